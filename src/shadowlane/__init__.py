@@ -1,0 +1,52 @@
+"""Try a new RAG pipeline, prompt, model or agent on live traffic, without touching the answer.
+
+The names in `__all__` are the public surface. Every submodule is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = [
+    "Candidate",
+    "MemoryStore",
+    "Record",
+    "Run",
+    "Shadow",
+    "ShadowlaneError",
+    "compare",
+    "record_contexts",
+    "record_usage",
+    "tag",
+]
+
+if TYPE_CHECKING:
+    from shadowlane.capture.shadow import Shadow
+    from shadowlane.comparison.compare import compare
+    from shadowlane.errors import ShadowlaneError
+    from shadowlane.record import Record, Run
+    from shadowlane.running.candidate import Candidate
+    from shadowlane.running.recorder import record_contexts, record_usage, tag
+    from shadowlane.store.memory import MemoryStore
+else:
+    # Names load on first use, so that a service does not pay for NumPy, nor a report for asyncio.
+    _HOMES = {
+        "Candidate": "running.candidate",
+        "MemoryStore": "store.memory",
+        "Record": "record",
+        "Run": "record",
+        "Shadow": "capture.shadow",
+        "ShadowlaneError": "errors",
+        "compare": "comparison.compare",
+        "record_contexts": "running.recorder",
+        "record_usage": "running.recorder",
+        "tag": "running.recorder",
+    }
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'shadowlane' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"shadowlane.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__():
+        return __all__

@@ -1,0 +1,1 @@
+"""The request path: sample, snapshot, queue and count."""

@@ -1,0 +1,25 @@
+"""The command line. Data goes to standard output, and messages to standard error."""
+
+import typer
+
+from shadowlane.cli import control, export
+from shadowlane.cli.options import say
+from shadowlane.errors import ShadowlaneError
+
+app = typer.Typer(
+    help="Try a new RAG pipeline, prompt, model or agent on live traffic.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (control.pause, control.resume, export.export):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="shadowlane")
+    except ShadowlaneError as error:
+        say(str(error))
+        raise SystemExit(2) from None

@@ -1,0 +1,35 @@
+"""The config file, `shadowlane.toml`."""
+
+import tomllib
+from pathlib import Path
+
+import msgspec
+
+from shadowlane.errors import ShadowlaneError
+from shadowlane.record import Frozen
+
+DEFAULT_PATH = Path("shadowlane.toml")
+
+
+class Metric(Frozen, frozen=True):
+    range: tuple[float, float] = (0.0, 1.0)
+    higher_is_better: bool = True
+
+    def __post_init__(self) -> None:
+        if not float("-inf") < self.range[0] < self.range[1] < float("inf"):
+            raise ValueError(f"range must be two finite numbers, the lower one first, got {list(self.range)}")
+
+
+class Config(Frozen, frozen=True):
+    metrics: dict[str, Metric] = {}
+
+
+def load_config(path: Path | None) -> Config:
+    """The named file, or else the default one if it is there."""
+    if path is None and not DEFAULT_PATH.exists():
+        return Config()
+    path = path or DEFAULT_PATH
+    try:
+        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Config)
+    except (OSError, ValueError, msgspec.ValidationError) as error:
+        raise ShadowlaneError(f"Cannot read the config file {path}: {error}") from error

@@ -1,0 +1,107 @@
+"""The record: one request, the primary's run and the candidates' runs. Its JSON form is the export format."""
+
+import hashlib
+import os
+import time
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+
+FORMAT = 1
+MAX_ERROR_CHARS = 2000
+
+Count = Annotated[int, msgspec.Meta(ge=0)]
+Amount = Annotated[float, msgspec.Meta(ge=0)]
+Evidence = Literal["enforced", "no_code", "imported", "none"]
+Stop = Literal["new_write", "unrecorded_read"]
+
+
+class Frozen(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    def replace(self, **changes: Any) -> Self:
+        """A copy with the given fields changed."""
+        return msgspec.structs.replace(self, **changes)
+
+
+class Error(Frozen, frozen=True):
+    type: str
+    message: str = ""
+
+    @classmethod
+    def of(cls, error: BaseException) -> Self:
+        try:
+            message = str(error)[:MAX_ERROR_CHARS]
+        except Exception:
+            message = "(unprintable)"
+        return cls(type(error).__name__, message)
+
+
+class Usage(Frozen, frozen=True):
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+
+
+class Effects(Frozen, frozen=True):
+    """What a candidate did to the world. A count is None unless it is proven."""
+
+    evidence: Evidence = "none"
+    external_writes: Count | None = None
+    approvals: Count | None = None
+    publishes: Count | None = None
+    blocked: list[str] = []
+
+
+class Run(Frozen, frozen=True, kw_only=True):
+    """One side's attempt at a request. A failure is a run with an `error`; an unknown value is None."""
+
+    name: str
+    version: str | None = None
+    trial: Count = 0
+    seed: int | None = None
+    control: bool = False
+    output: Any = None
+    error: Error | None = None
+    stopped: Stop | None = None
+    contexts: list[str] | None = None
+    latency_ms: Amount | None = None
+    models: list[str] = []
+    usage: Usage | None = None
+    cost_usd: Amount | None = None
+    steps: list[Any] = []
+    effects: Effects | None = None
+    scores: dict[str, float] = {}
+    judges: dict[str, str] = {}
+
+
+class Record(Frozen, frozen=True, kw_only=True):
+    """One request with all its runs, as plain data."""
+
+    format: int = FORMAT
+    kind: Literal["record"] = "record"
+    experiment: str
+    id: str
+    time: datetime | None = None
+    fingerprint: str | None = None
+    subject: str | None = None
+    request_id: str | None = None
+    tags: dict[str, str] = {}
+    facts: dict[str, Any] = {}
+    input: dict[str, Any]
+    reference: str | None = None
+    primary: Run
+    candidates: list[Run]
+
+    @property
+    def runs(self) -> list[Run]:
+        """The primary, then the candidates. Runs are only ever appended, so a position names one for good."""
+        return [self.primary, *self.candidates]
+
+
+def new_id() -> str:
+    """Unique, and ordered by time so that the store's index grows at its end."""
+    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+
+
+def fingerprint(value: Any) -> str:
+    """Equal for equal plain data, whatever the order of its keys."""
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:32]

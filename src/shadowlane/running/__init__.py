@@ -1,0 +1,1 @@
+"""Running one candidate on one input."""

@@ -1,0 +1,1 @@
+"""Where records, scores and ledgers are kept."""

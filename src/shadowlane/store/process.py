@@ -1,0 +1,48 @@
+"""One process's share of an experiment's ledger, and whether that process is still there."""
+
+import os
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from shadowlane.ledger import Ledger, after_unclean_stop
+from shadowlane.record import Frozen
+
+HEARTBEAT_SECONDS = 5.0
+SILENCE_SECONDS = 30.0
+
+
+class Process(Frozen, frozen=True, kw_only=True):
+    experiment: str
+    id: str
+    machine: str
+    pid: int
+    updated: float
+    state: Literal["running", "closed", "unclean"]
+    halted: str | None = None  # Why the process stopped shadowing by itself.
+    ledger: Ledger
+
+    def as_of_now(self) -> "Process":
+        """A process that died without closing has stopped uncleanly."""
+        if self.state == "running" and (time.time() - self.updated > SILENCE_SECONDS or self._is_gone()):
+            return self.replace(state="unclean", ledger=after_unclean_stop(self.ledger))
+        return self
+
+    def _is_gone(self) -> bool:
+        if os.name != "posix" or self.machine != this_machine():
+            return False
+        try:
+            os.kill(self.pid, 0)
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
+        return False
+
+
+def this_machine() -> str:
+    """Equal for two processes only if they mean the same by a process id, which containers on one host do not."""
+    namespace = ""
+    with suppress(OSError):
+        namespace = str(Path("/proc/self/ns/pid").readlink())
+    return f"{socket.gethostname()} {namespace}".strip()

@@ -1,0 +1,182 @@
+"""The SQL store: every query on records, scores and ledgers."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+import msgspec
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite import insert
+
+from shadowlane.errors import ShadowlaneError
+from shadowlane.record import Record
+from shadowlane.store.cards import Card, join_scores
+from shadowlane.store.database import Database
+from shadowlane.store.outline import Outline
+from shadowlane.store.process import Process
+from shadowlane.store.rows import Row, decode_record, to_row
+from shadowlane.store.schema import bodies, experiments, processes, records, scores
+
+T = TypeVar("T")
+
+_decode_card = msgspec.json.Decoder(Card).decode
+_decode_outline = msgspec.json.Decoder(Outline).decode
+
+
+class Stored(NamedTuple, Generic[T]):
+    key: int
+    value: T
+    cards: dict[str, Card]  # By judge.
+
+
+class Status(NamedTuple):
+    """An experiment at one instant. Reading records `until=last_key` gives those that the ledgers count."""
+
+    paused: bool
+    processes: list[Process]
+    records: int
+    last_key: int
+
+
+class SqlStore:
+    """A `location` of None is a store in memory."""
+
+    def __init__(self, location: str | os.PathLike[str] | None, *, create: bool = False) -> None:
+        if isinstance(location, str) and ("://" in location or not location.strip()):
+            raise ShadowlaneError("store must be the path of a SQLite file, such as shadowlane.db.")
+        self.database = Database(None if location is None else Path(location).expanduser(), create=create)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.database.close()
+
+    def experiments(self) -> list[str]:
+        query = sa.select(experiments.c.name).order_by(experiments.c.name)
+        return self.database.read(lambda connection: list(connection.scalars(query)))
+
+    def experiment(self, name: str | None) -> str:
+        """The named experiment, or the only one."""
+        names = self.experiments()
+        if name in names or (name is None and len(names) == 1):
+            return name or names[0]
+        if not names:
+            raise ShadowlaneError(f"The store at {self.database.name} holds no experiment yet.")
+        problem = "The store holds several experiments" if name is None else f"No experiment is named {name!r}"
+        raise ShadowlaneError(f"{problem}. Name one of: {', '.join(names)}.")
+
+    def paused(self, experiment: str) -> bool:
+        return self.database.read(lambda connection: _paused(connection, experiment))
+
+    def set_paused(self, experiment: str, paused: bool) -> None:
+        change = sa.update(experiments).where(experiments.c.name == experiment).values(paused=paused)
+        self.database.write(lambda connection: connection.execute(change))
+
+    def status(self, experiment: str) -> Status:
+        states = sa.select(processes.c.state).where(processes.c.experiment == experiment).order_by(processes.c.id)
+        extent = sa.select(sa.func.count(), sa.func.max(records.c.key)).where(records.c.experiment == experiment)
+
+        def read(connection: sa.Connection) -> Status:
+            found = [msgspec.json.decode(state, type=Process).as_of_now() for state in connection.scalars(states)]
+            count, last_key = connection.execute(extent).one()
+            return Status(_paused(connection, experiment), found, count, last_key or 0)
+
+        return self.database.read(read)
+
+    def save(self, batch: Iterable[Record]) -> None:
+        self.commit([to_row(record) for record in batch])
+
+    def commit(self, rows: Sequence[Row], process: Callable[[], Process] | None = None) -> None:
+        """Store records, and the ledger that counts them, in one transaction."""
+
+        def write(connection: sa.Connection) -> None:
+            insert_rows(connection, rows)
+            if process:
+                upsert_process(connection, process())
+
+        self.database.write(write)
+
+    def save_cards(self, judge: str, cards: Mapping[int, Card]) -> None:
+        """Set this judge's card for each record key."""
+        self.database.write(lambda connection: upsert_cards(connection, [(k, judge, c) for k, c in cards.items()]))
+
+    def outlines(self, experiment: str, *, until: int | None = None) -> Iterator[Stored[Outline]]:
+        return self._scan(sa.select(records.c.key, records.c.outline), _decode_outline, experiment, until, page=5000)
+
+    def bodies(self, experiment: str, *, until: int | None = None) -> Iterator[Stored[Record]]:
+        """Records without their scores, which are in the cards."""
+        query = sa.select(records.c.key, bodies.c.body).join_from(records, bodies)
+        return self._scan(query, decode_record, experiment, until, page=200)
+
+    def records(self, experiment: str) -> Iterator[Record]:
+        return (join_scores(record, cards) for _, record, cards in self.bodies(experiment))
+
+    def _scan(
+        self, query: sa.Select[Any, Any], decode: Callable[[bytes], T], experiment: str, until: int | None, page: int
+    ) -> Iterator[Stored[T]]:
+        """In pages, oldest first: memory stays flat, and no transaction is open while the caller works."""
+        ours = (records.c.experiment == experiment) & (records.c.key > sa.bindparam("after"))
+        query = query.where(ours, records.c.key <= (2**62 if until is None else until))
+        query = query.order_by(records.c.key).limit(page)
+        their_cards = sa.select(scores).join_from(records, scores).where(ours, records.c.key <= sa.bindparam("last"))
+        after = 0
+
+        def read(connection: sa.Connection) -> tuple[Sequence[Any], Sequence[Any]]:
+            rows = connection.execute(query, {"after": after}).all()
+            return rows, connection.execute(their_cards, {"after": after, "last": rows[-1][0] if rows else 0}).all()
+
+        while True:
+            rows, card_rows = self.database.read(read)
+            cards: defaultdict[int, dict[str, Card]] = defaultdict(dict)
+            for key, judge, card in card_rows:
+                cards[key][judge] = _decode_card(card)
+            for after, blob in rows:
+                yield Stored(after, decode(blob), cards[after])
+            if len(rows) < page:
+                return
+
+
+def insert_rows(connection: sa.Connection, rows: Sequence[Row]) -> int:
+    """Add the rows whose id is new to their experiment, and say how many those were."""
+    if not rows:
+        return 0
+    _ensure_experiments(connection, {row.experiment for row in rows})
+    added = connection.execute(
+        insert(records).on_conflict_do_nothing().returning(records.c.key, records.c.experiment, records.c.id),
+        [{"experiment": row.experiment, "id": row.id, "outline": row.outline} for row in rows],
+    )
+    by_id = {(row.experiment, row.id): row for row in reversed(rows)}
+    new = {key: by_id[experiment, record_id] for key, experiment, record_id in added}
+    if new:
+        connection.execute(sa.insert(bodies), [{"key": key, "body": row.body} for key, row in new.items()])
+    upsert_cards(connection, [(key, judge, card) for key, row in new.items() for judge, card in row.cards.items()])
+    return len(new)
+
+
+def upsert_cards(connection: sa.Connection, cards: Sequence[tuple[int, str, Card]]) -> None:
+    if cards:
+        upsert = insert(scores)
+        connection.execute(
+            upsert.on_conflict_do_update(scores.primary_key, set_={"card": upsert.excluded.card}),
+            [{"key": key, "judge": judge, "card": msgspec.json.encode(card)} for key, judge, card in cards],
+        )
+
+
+def upsert_process(connection: sa.Connection, process: Process) -> None:
+    _ensure_experiments(connection, {process.experiment})
+    upsert = insert(processes)
+    connection.execute(
+        upsert.on_conflict_do_update(processes.primary_key, set_={"state": upsert.excluded.state}),
+        {"experiment": process.experiment, "id": process.id, "state": msgspec.json.encode(process)},
+    )
+
+
+def _ensure_experiments(connection: sa.Connection, names: set[str]) -> None:
+    connection.execute(insert(experiments).on_conflict_do_nothing(), [{"name": name} for name in names])
+
+
+def _paused(connection: sa.Connection, experiment: str) -> bool:
+    return bool(connection.scalar(sa.select(experiments.c.paused).where(experiments.c.name == experiment)))

@@ -1,0 +1,66 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_a_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_a_skip_in_ci((yield))
+
+
+def fail_a_skip_in_ci(report):
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"CI runs every test, and this one skipped: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def clean_surroundings(tmp_path, monkeypatch):
+    """Each test runs in an empty folder, without the developer's settings."""
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("SHADOWLANE_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def no_swallowed_bug(caplog):
+    """The caller never sees our errors, so a test has to look for them."""
+    yield
+    bugs = [line for line in caplog.get_records("call") if "bug in shadowlane" in line.getMessage()]
+    assert not bugs
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not (SHARED / "data").is_dir():
+        pytest.skip("needs the public data sets in ../shared/data")
+    return SHARED / "data"
+
+
+@pytest.fixture
+def cli():
+    """Runs the real command in its own process, and checks its exit status."""
+
+    def run(*args, status=0, **options):
+        command = [sys.executable, "-m", "shadowlane", *map(str, args)]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=150, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run
