@@ -1,10 +1,15 @@
 import os
 import subprocess
 import sys
+import textwrap
+import threading
 from pathlib import Path
 
 import hypothesis
 import pytest
+
+import shadowlane as sl
+from tests.promises import assert_adds_up
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -61,6 +66,55 @@ def cli():
         done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=150, **options)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def store():
+    return sl.MemoryStore()
+
+
+@pytest.fixture
+def make_shadow(store):
+    """Shadows everything into `store` unless told otherwise, and closes what the test left open."""
+    made = []
+
+    def make(candidate=lambda **_: "candidate", name="test", **options):
+        made.append(sl.Shadow(name, candidate=candidate, **{"sample_rate": 1, "store": store, **options}))
+        return made[-1]
+
+    yield make
+    for shadow in made:
+        shadow.close()
+        assert_adds_up(shadow.counts())
+
+
+@pytest.fixture
+def stalled(make_shadow):
+    """A function that waits for `release`. It depends on `make_shadow` so that it is released before they close."""
+
+    def stalled(*args, **kwargs):
+        stalled.started.set()
+        stalled.release.wait()
+        return args[0] if args else "late"
+
+    stalled.started, stalled.release = threading.Event(), threading.Event()
+    yield stalled
+    stalled.release.set()
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Runs Python source in a process of its own, and returns what it printed."""
+
+    def run(source, status=0, **options):
+        (tmp_path / "script.py").write_text(textwrap.dedent(source))
+        done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, timeout=60, **options)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        assert "bug in shadowlane" not in done.stderr, done.stderr
         return done
 
     return run

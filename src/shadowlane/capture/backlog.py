@@ -1,0 +1,160 @@
+"""The bounded queue and its ledger. One lock covers both, so the ledger adds up at every read."""
+
+import asyncio
+import itertools
+import threading
+from collections import Counter, deque
+from collections.abc import Collection, Iterable
+from datetime import UTC, datetime
+from queue import SimpleQueue
+from typing import Literal
+
+import msgspec
+
+from shadowlane.ledger import Ledger
+from shadowlane.record import Error, Frozen
+from shadowlane.running.recorder import Recorder
+
+MAX_QUEUE_BYTES = 64 * 1024 * 1024
+MAX_FAILURES = 100
+MAX_REASONS = 50
+
+LOSSES: dict[str, Literal["dropped", "failed", "abandoned"]] = {
+    "queue_full": "dropped",
+    "closed": "dropped",
+    "paused": "dropped",
+    "bad_call": "dropped",
+    "redact_error": "failed",
+    "store_error": "failed",
+    "internal_error": "failed",
+    "drain_timeout": "abandoned",
+    "loop_stopped": "abandoned",
+}
+
+
+class Job(msgspec.Struct, eq=False):
+    """A sampled request, from its snapshot until it is stored or lost."""
+
+    time: float
+    given: bytes
+    facts: bytes | None
+    recorder: Recorder
+    excluded: str | None = None
+    seconds: float = 0.0
+    output: bytes | None = None
+    error: Error | None = None
+    loop: asyncio.AbstractEventLoop | None = None
+    size: int = 0
+
+
+class Failure(Frozen, frozen=True):
+    """A capture that failed. An exception's message may quote the request, so only its type is kept."""
+
+    time: datetime
+    reason: str
+    error_type: str
+
+
+class Backlog:
+    def __init__(self, capacity: int) -> None:
+        self.not_sampled = itertools.count()  # Advancing it is atomic, so the unsampled path takes no lock.
+        self.queue: SimpleQueue[Job | None] = SimpleQueue()
+        self.pending: set[Job] = set()
+        self.accepting = True
+        self._capacity = capacity
+        self._bytes = 0
+        self._processed = self._saved_late = 0
+        self._excluded: Counter[str] = Counter()
+        self._losses: Counter[str] = Counter()
+        self._failures: deque[Failure] = deque(maxlen=MAX_FAILURES)
+        # Re-entrant, because the garbage collector can close a dropped stream, and so count it, at any point.
+        self._lock = threading.RLock()
+
+    def exclude(self, reason: str) -> None:
+        with self._lock:
+            self._excluded[reason if reason in self._excluded or len(self._excluded) < MAX_REASONS else "other"] += 1
+
+    def offer(self, job: Job) -> None:
+        with self._lock:
+            if not self.accepting:
+                self._losses["closed"] += 1
+            elif len(self.pending) >= self._capacity or self._bytes + job.size > MAX_QUEUE_BYTES:
+                self._losses["queue_full"] += 1
+            else:
+                self._bytes += job.size
+                self.pending.add(job)
+                self.queue.put(job)
+
+    def grow(self, job: Job, size: int) -> None:
+        """Count a finished record against the bound for as long as it waits for the store."""
+        with self._lock:
+            if job in self.pending:
+                job.size += size
+                self._bytes += size
+
+    def saved(self, jobs: Iterable[Job]) -> None:
+        with self._lock:
+            for job in jobs:
+                if self._settle(job):
+                    self._processed += 1
+                else:
+                    self._saved_late += 1
+
+    def lose(self, job: Job, reason: str, error_type: str = "") -> None:
+        with self._lock:
+            if self._settle(job):
+                self._losses[reason] += 1
+                if LOSSES[reason] == "failed":
+                    self._failures.append(Failure(datetime.fromtimestamp(job.time, UTC), reason, error_type))
+
+    def abandon_all(self) -> int:
+        with self._lock:
+            self.accepting = False
+            jobs = list(self.pending)
+            for job in jobs:
+                self.lose(job, "drain_timeout")
+            return len(jobs)
+
+    def failures(self) -> list[Failure]:
+        with self._lock:
+            return list(self._failures)
+
+    def ledger(self, *, saving: Collection[Job] | None = None) -> Ledger:
+        """The counts now or, given `saving`, the counts to store together with those jobs' records.
+
+        What `close` gave up on stays abandoned in this process. The stored ledger describes the store, so there a
+        save that finished late is processed.
+        """
+        with self._lock:
+            excluded, losses = dict(self._excluded), Counter(self._losses)
+            processed, pending = self._processed, len(self.pending)
+            if saving is not None:
+                in_time = len(self.pending.intersection(saving))
+                processed += len(saving) + self._saved_late
+                pending -= in_time
+                losses["drain_timeout"] -= len(saving) - in_time + self._saved_late
+        not_sampled = int(repr(self.not_sampled).removeprefix("count(").removesuffix(")"))
+        lost: Counter[str] = Counter()
+        for reason, count in losses.items():
+            lost[LOSSES[reason]] += count
+        enqueued = processed + pending + lost.total()
+        return Ledger(
+            seen=not_sampled + sum(excluded.values()) + enqueued,
+            not_sampled=not_sampled,
+            excluded=excluded,
+            enqueued=enqueued,
+            processed=processed,
+            pending=pending,
+            dropped=lost["dropped"],
+            failed=lost["failed"],
+            abandoned=lost["abandoned"],
+            losses=dict(+losses),
+        )
+
+    def _settle(self, job: Job) -> bool:
+        """True only the first time, so that no job is counted twice."""
+        if job not in self.pending:
+            return False
+        self.pending.remove(job)
+        self._bytes -= job.size
+        return True

@@ -1,0 +1,99 @@
+"""The threads of one experiment in one process."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from shadowlane.capture.backlog import Backlog, Job
+from shadowlane.capture.intake import Intake
+from shadowlane.capture.keeper import Keeper
+from shadowlane.capture.sinks import Sink
+from shadowlane.capture.worker import Labels, LostError, make_record, redacted
+from shadowlane.errors import ShadowlaneError
+from shadowlane.record import Record
+from shadowlane.running.messages import Messages
+from shadowlane.running.runner import Runner
+from shadowlane.running.strikes import RULE
+from shadowlane.running.target import Target
+
+
+class Settings(NamedTuple):
+    labels: Labels
+    targets: Sequence[Target]
+    sample_rate: float
+    capacity: int
+    concurrency: int
+    drain_timeout: float
+    sink: Sink
+    redact: Callable[[Record], Record] | None
+
+
+class Crew:
+    """Every thread starts at once, because a process that is exiting may not be able to start one."""
+
+    def __init__(self, settings: Settings, intake: Intake, backlog: Backlog, messages: Messages) -> None:
+        self._settings, self._intake, self._backlog, self._messages = settings, intake, backlog, messages
+        self._workers = settings.concurrency if settings.sample_rate else 0
+        self._runner = Runner(settings.targets, self._workers)
+        self._paused = False
+        self.refusal: str | None = None  # The reason for which sampled requests are excluded at present.
+        self.keeper = Keeper(
+            settings.labels.experiment, settings.sink, backlog, messages, halted=self._halted, on_pause=self._on_pause
+        )
+        for _ in range(self._workers):
+            threading.Thread(target=self._serve, name="shadowlane-worker", daemon=True).start()
+        self.keeper.thread.start()
+
+    def stop(self) -> None:
+        self._runner.stop()
+        for _ in range(self._workers):
+            self._backlog.queue.put(None)
+        self.keeper.stop()
+
+    def _on_pause(self, paused: bool) -> None:
+        if self._paused and not paused:
+            self._runner.forgive()
+            self._intake.strikes.clear()
+        self._paused = paused
+        self._halted()
+
+    def _halted(self) -> str | None:
+        """Bring `refusal` up to date, and say what this process has paused by itself."""
+        notes = self._runner.paused()
+        all_blocking = len(notes) == len(self._settings.targets)
+        self.refusal = "paused" if self._paused else "blocking_candidate" if all_blocking else None
+        if self._intake.strikes.out:
+            notes.append(f"Shadowing is paused: a hook held up the request {RULE}. Keep I/O out of the hooks.")
+        for note in notes:
+            self._messages.once(note)
+        return " ".join(notes) or None
+
+    def _serve(self) -> None:
+        self.keeper.informed.wait()
+        for job in iter(self._backlog.queue.get, None):
+            try:
+                self._work(job)
+            except LostError as lost:
+                if job in self._backlog.pending:
+                    self._messages.once(lost.advice)
+                self._backlog.lose(job, lost.reason, lost.error_type)
+            except Exception as error:
+                self._messages.bug(error)
+                self._backlog.lose(job, "internal_error", type(error).__name__)
+
+    def _work(self, job: Job) -> None:
+        if self.refusal:
+            self._backlog.lose(job, "paused")
+        if job not in self._backlog.pending:
+            return
+        settings = self._settings
+        record = make_record(job, settings.labels, self._intake, self._runner)
+        self._halted()
+        if job not in self._backlog.pending:
+            return
+        try:
+            item = settings.sink.prepare(redacted(record, settings.redact))
+        except ShadowlaneError as error:
+            raise LostError("store_error", f"A record cannot be stored. {error}", type(error).__name__) from None
+        self._backlog.grow(job, settings.sink.size(item))
+        self.keeper.put(job, item)

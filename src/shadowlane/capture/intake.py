@@ -1,0 +1,143 @@
+"""From a call's arguments to the record's input: the hooks, the snapshot and the parameter names."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from inspect import Parameter
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from shadowlane.running.rebuild import parameter_hints
+from shadowlane.running.snapshot import SnapshotError, freeze, thaw
+from shadowlane.running.strikes import SLOW_SECONDS, Strikes
+from shadowlane.running.target import Target
+
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
+
+_MAX_REASON_CHARS = 64
+
+
+class Hooks(NamedTuple):
+    eligible: Callable[..., str | None] | None
+    project: Callable[..., Mapping[str, Any]] | None
+    facts: Callable[..., Mapping[str, Any]] | None
+
+
+class ExcludedError(Exception):
+    def __init__(self, reason: str, advice: str | None = None) -> None:
+        self.reason, self.advice = reason, advice
+
+
+class Intake:
+    def __init__(self, function: Callable[..., Any], hooks: Hooks, targets: Sequence[Target]) -> None:
+        self._hooks = hooks
+        self._hooked = any(hooks)
+        self.strikes = Strikes()
+        signature = inspect.signature(function)
+        parameters = list(signature.parameters.values())
+        self._receiver = _receiver(function, parameters, targets if hooks.project is None else None)
+        self._signature = signature.replace(parameters=parameters[1:] if self._receiver else parameters)
+        if hooks.project is None:
+            for target in targets:
+                target.fit(self._signature.parameters, parameter_hints(function))
+
+    def take(self, args: Args, kwargs: Kwargs) -> tuple[bytes, bytes | None]:
+        """On the request path: snapshots of the input and the facts. Naming the arguments is slow, and waits."""
+        if self._receiver:
+            args = args[1:]
+            if self._receiver in kwargs:
+                kwargs = {name: value for name, value in kwargs.items() if name != self._receiver}
+        facts = None
+        if self._hooked:
+            projected, facts = self._ask_hooks(args, kwargs)
+            if projected is not None:
+                args, kwargs = (), projected
+        try:
+            return freeze((args, kwargs)), facts
+        except SnapshotError as error:
+            raise ExcludedError(
+                error.reason,
+                f"Requests are excluded because {self._culprit(args, kwargs)} cannot be snapshotted: {error}. "
+                "Pass project= a function that returns just the plain data that the candidate needs.",
+            ) from None
+
+    def input(self, given: bytes) -> Kwargs:
+        """Raises TypeError if the caller's arguments did not fit the function."""
+        return self._named(*thaw(given))
+
+    def _named(self, args: Args, kwargs: Kwargs) -> Kwargs:
+        if self._hooks.project:
+            return kwargs
+        # Defaults are left out: the candidate's own may be the very change that is being tried.
+        named: Kwargs = {}
+        for name, value in self._signature.bind_partial(*args, **kwargs).arguments.items():
+            named |= value if self._signature.parameters[name].kind is Parameter.VAR_KEYWORD else {name: value}
+        return named
+
+    def _culprit(self, args: Args, kwargs: Kwargs) -> str:
+        sizes = {}
+        try:
+            for name, value in self._named(args, kwargs).items():
+                culprit = f"the parameter {name!r}"
+                sizes[culprit] = len(freeze(value))
+        except SnapshotError:
+            return culprit
+        except TypeError:
+            pass
+        return max(sizes, key=sizes.__getitem__, default="an argument")
+
+    def _ask_hooks(self, args: Args, kwargs: Kwargs) -> tuple[Kwargs | None, bytes | None]:
+        if self.strikes.out:
+            raise ExcludedError("slow_hook")
+        eligible, project, facts = self._hooks
+        started = perf_counter()
+        try:
+            if eligible and (reason := _ask("eligible", _reason, eligible, args, kwargs)):
+                raise ExcludedError(reason)
+            return (
+                _ask("project", _mapping, project, args, kwargs) if project else None,
+                _ask("facts", lambda value: freeze(_mapping(value)), facts, args, kwargs) if facts else None,
+            )
+        finally:
+            self.strikes.note(perf_counter() - started > SLOW_SECONDS)
+
+
+class _WrongAnswerError(Exception):
+    pass
+
+
+def _ask(name: str, check: Callable[[Any], Any], hook: Callable[..., Any], args: Args, kwargs: Kwargs) -> Any:
+    try:
+        return check(hook(*args, **kwargs))
+    except (_WrongAnswerError, SnapshotError) as error:
+        cause = f"returned a value that cannot be used: {error}"
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        cause = f"raised {type(error).__name__}. It gets the wrapped call's arguments, without a method's receiver"
+    raise ExcludedError("hook_error", f"Requests are excluded because {name}= {cause}.")
+
+
+def _reason(value: object) -> str | None:
+    if value is None:
+        return None
+    if not isinstance(value, str) or not value.strip() or not value.isprintable():
+        raise _WrongAnswerError("it must be None for an eligible request, or else a reason as text")
+    return str.__str__(value)[:_MAX_REASON_CHARS]
+
+
+def _mapping(value: object) -> Kwargs:
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise _WrongAnswerError("it must be a mapping whose keys are text")
+    return dict(value)
+
+
+def _receiver(function: object, parameters: list[Parameter], targets: Sequence[Target] | None) -> str | None:
+    """The name of a method's first parameter. While its class is being defined, a method is only a function."""
+    if not parameters or inspect.ismethod(function) or parameters[0].kind > Parameter.POSITIONAL_OR_KEYWORD:
+        return None
+    first = parameters[0]
+    owner = getattr(function, "__qualname__", "").rpartition(".")[0]
+    in_class = bool(owner) and not owner.endswith("<locals>")
+    wanted = targets is None or any(first.name in target.names for target in targets)
+    unconventional = in_class and first.annotation is first.empty and not wanted
+    return first.name if first.name == "self" or (in_class and first.name == "cls") or unconventional else None

@@ -1,0 +1,128 @@
+"""The one thread that talks to the store: it saves records, publishes the ledger and looks for a pause."""
+
+import logging
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from shadowlane.capture.backlog import Backlog, Job
+from shadowlane.capture.sinks import Sink
+from shadowlane.errors import ShadowlaneError
+from shadowlane.record import new_id
+from shadowlane.running.messages import Messages
+from shadowlane.store.process import HEARTBEAT_SECONDS, Process, this_machine
+
+_TICK_SECONDS = 0.5
+_GATHER_SECONDS = 0.01
+
+
+class Keeper:
+    def __init__(
+        self,
+        experiment: str,
+        sink: Sink,
+        backlog: Backlog,
+        messages: Messages,
+        *,
+        halted: Callable[[], str | None],
+        on_pause: Callable[[bool], None],
+    ) -> None:
+        self._experiment, self._sink, self._backlog, self._messages = experiment, sink, backlog, messages
+        self._halted, self._on_pause = halted, on_pause
+        self._id, self._machine = new_id(), this_machine()
+        self._ready: deque[tuple[Job, Any]] = deque()
+        self._requests: deque[threading.Event] = deque()
+        self._wake = threading.Event()
+        self._published: Process | None = None
+        self._closing = False
+        self.informed = threading.Event()  # Set once the store has been asked whether the experiment is paused.
+        self.thread = threading.Thread(target=self._serve, name="shadowlane-keeper", daemon=True)
+
+    def put(self, job: Job, item: Any) -> None:
+        self._ready.append((job, item))
+        self._wake.set()
+
+    def request_ledger(self) -> threading.Event:
+        """The event is set when the ledger as of now, or later, has been offered to the store."""
+        self._requests.append(done := threading.Event())
+        self._wake.set()
+        return done
+
+    def stop(self) -> None:
+        self._closing = True
+        self._wake.set()
+
+    def publish(self) -> None:
+        """Store the ledger if it has changed, or if a reader could start to doubt that this process lives."""
+        last, now = self._published, self._process(())
+        if last is None or last.replace(updated=now.updated) != now or now.updated - last.updated > self._heartbeat():
+            self._commit([])
+        if self._closing:
+            self._sink.close()
+
+    def _heartbeat(self) -> float:
+        return float("inf") if self._closing else HEARTBEAT_SECONDS
+
+    def _serve(self) -> None:
+        next_tick = 0.0
+        while not self._closing:
+            self._wake.clear()
+            answered = [self._requests.popleft() for _ in range(len(self._requests))]
+            try:
+                if answered or time.monotonic() >= next_tick:
+                    with suppress(ShadowlaneError):  # The last known state holds, and `publish` reports the cause.
+                        self._on_pause(self._sink.paused(self._experiment))
+                    self.informed.set()
+                    self.publish()
+                    next_tick = time.monotonic() + _TICK_SECONDS
+                self._save_ready()
+            except Exception as error:
+                self._messages.bug(error)
+                next_tick = time.monotonic() + _TICK_SECONDS
+            for request in answered:
+                request.set()
+            if not (self._ready or self._closing) and self._wake.wait(next_tick - time.monotonic()) and self._ready:
+                time.sleep(_GATHER_SECONDS if self._sink.batch > 1 else 0)
+        self._ready.clear()
+        self.informed.set()
+        self.publish()
+
+    def _save_ready(self) -> None:
+        taken = [self._ready.popleft() for _ in range(min(len(self._ready), self._sink.batch))]
+        if batch := [(job, item) for job, item in taken if job in self._backlog.pending]:
+            self._commit(batch)
+
+    def _commit(self, batch: Sequence[tuple[Job, Any]]) -> None:
+        jobs = [job for job, _ in batch]
+        written: list[Process] = []
+
+        def process() -> Process:
+            written.append(self._process(jobs))
+            return written[-1]
+
+        try:
+            self._sink.commit([item for _, item in batch], process)
+        except BaseException as error:
+            cause = str(error) if isinstance(error, ShadowlaneError) else f"Its save raised {type(error).__name__}."
+            self._messages.once(f"Captures fail for as long as the store does. {cause}", logging.ERROR)
+            for job in jobs:
+                self._backlog.lose(job, "store_error", type(error).__name__)
+        else:
+            self._backlog.saved(jobs)
+            self._published = written[-1] if written else None
+
+    def _process(self, saving: Sequence[Job]) -> Process:
+        return Process(
+            experiment=self._experiment,
+            id=self._id,
+            machine=self._machine,
+            pid=os.getpid(),
+            updated=time.time(),
+            state="closed" if self._closing else "running",
+            halted=self._halted(),
+            ledger=self._backlog.ledger(saving=saving),
+        )

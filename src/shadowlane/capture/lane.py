@@ -1,0 +1,208 @@
+"""One experiment in this process: the steps on the request path, and starting, draining, forking and exiting."""
+
+import atexit
+import os
+import sys
+import threading
+import weakref
+from asyncio import _get_running_loop
+from collections.abc import Callable, Generator
+from random import Random
+from time import monotonic, sleep, time
+from typing import Any
+
+from shadowlane.capture import telemetry
+from shadowlane.capture.backlog import Backlog, Job
+from shadowlane.capture.crew import Crew, Settings
+from shadowlane.capture.intake import Args, ExcludedError, Intake, Kwargs
+from shadowlane.record import Error
+from shadowlane.running.messages import Messages
+from shadowlane.running.recorder import Recorder, current
+from shadowlane.running.snapshot import MAX_BYTES, SnapshotError, TooLargeError, freeze
+
+POLL_SECONDS = 0.002
+_LAST_WRITE_SECONDS = 1.0
+
+# Yields for as long as it has to wait, so that one piece of code serves `close` and `aclose`.
+Waiting = Generator[None, None, None]
+
+_current = current.get
+
+
+class Lane:
+    intake: Intake  # Set by `wrap`, before any request.
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._rate = settings.sample_rate
+        self._messages = Messages(f"{settings.labels.experiment}: ")
+        self._deadline: float | None = None
+        self._reset()
+        _lanes.add(self)
+
+    def _reset(self) -> None:
+        """Also in a forked child: the threads are gone there, and the queued jobs are the parent's."""
+        self.backlog = Backlog(self._settings.capacity)
+        self.backlog.accepting = self._deadline is None
+        self._not_sampled = self.backlog.not_sampled
+        self._random = Random().random  # Not the module's, whose sequence the primary may rely on.
+        self._crew: Crew | None = None
+        self._cold = True
+        self._stopped = False
+        self._lock = threading.RLock()
+
+    def draw(self) -> bool:
+        """Whether to capture this request. It runs on every call, so it takes no lock."""
+        run = _current()
+        if run is not None and run.in_candidate:
+            return False
+        if self._cold:
+            self._start()
+        rate = self._rate
+        if rate and (rate == 1.0 or self._random() < rate):
+            return True
+        next(self._not_sampled)
+        return False
+
+    def begin(self, args: Args, kwargs: Kwargs) -> Job:
+        """Before the primary runs. An excluded request is a job too, and is counted when it ends."""
+        reason = self._crew and self._crew.refusal
+        if not reason:
+            try:
+                given, facts = self.intake.take(args, kwargs)
+                return Job(time(), given, facts, Recorder(_current()))
+            except Exception as error:
+                reason = self.reason_for(error)
+        return Job(0.0, b"", None, Recorder(_current(), open=False), reason)
+
+    def finish(self, job: Job, result: Any, error: BaseException | None) -> None:
+        """After the primary has ended."""
+        recorder = job.recorder
+        recorder.open, recorder.outer = False, None
+        if job.excluded is None:
+            try:
+                if recorder.size > MAX_BYTES:
+                    raise TooLargeError
+                if error is None:
+                    job.output = output = freeze(result)
+                    job.size = len(output)
+                elif isinstance(error, Exception):
+                    job.error = Error.of(error)
+                else:
+                    raise ExcludedError("cancelled")
+                job.size += len(job.given) + recorder.size + (len(job.facts) if job.facts else 0)
+                job.loop = _get_running_loop()
+                return self.backlog.offer(job)
+            except Exception as fault:
+                job.excluded = self.reason_for(fault)
+        return self.backlog.exclude(job.excluded)
+
+    def reason_for(self, error: Exception) -> str:
+        if isinstance(error, SnapshotError):
+            advice = f"Requests are excluded because what the primary produced cannot be snapshotted: {error}."
+            error = ExcludedError(error.reason, f"{advice} Wrap a function that returns or yields plain data.")
+        if not isinstance(error, ExcludedError):
+            self._messages.bug(error)
+            return "internal_error"
+        if error.advice:
+            self._messages.once(error.advice)
+        return error.reason
+
+    def _start(self) -> None:
+        # Whoever loses the race goes on at once. Its job waits in the queue.
+        if not self._lock.acquire(blocking=False):
+            return
+        try:
+            if self._cold:
+                self._cold = False
+                telemetry.watch(self._settings.labels.experiment, self.backlog)
+                if self._deadline is None:
+                    _close_at_exit(self)
+                    self._crew = Crew(self._settings, self.intake, self.backlog, self._messages)
+        except Exception as error:
+            self._messages.once(f"Shadowing could not start, so sampled requests are dropped: {error!r}")
+            self.backlog.accepting = False
+        finally:
+            self._lock.release()
+
+    def flushing(self, timeout: float | None) -> Generator[None, None, bool]:
+        deadline = monotonic() + (float("inf") if timeout is None else timeout)
+        earlier = self.backlog.pending.copy()
+        yield from _until(lambda: earlier.isdisjoint(self.backlog.pending), deadline)
+        if crew := self._crew:
+            published = crew.keeper.request_ledger()
+            yield from _until(lambda: published.is_set() or not crew.keeper.thread.is_alive(), deadline)
+        return earlier.isdisjoint(self.backlog.pending)
+
+    def closing(self) -> Waiting:
+        with self._lock:
+            self.backlog.accepting = False
+            if self._deadline is None:
+                self._deadline = monotonic() + self._settings.drain_timeout
+        try:
+            yield from _until(lambda: not self.backlog.pending, self._deadline)
+        finally:
+            self._stop()
+        if crew := self._crew:
+            yield from _until(lambda: not crew.keeper.thread.is_alive(), self._stopped_at + _LAST_WRITE_SECONDS)
+
+    def _stop(self) -> None:
+        with self._lock:
+            if self._stopped:
+                return
+            self._stopped, self._stopped_at = True, monotonic()
+            if abandoned := self.backlog.abandon_all():
+                hint = " Async candidates cannot run during close(): use aclose()." if _get_running_loop() else ""
+                self._messages.once(f"Closed with {abandoned} captures unfinished, which count as abandoned.{hint}")
+            if self._crew:
+                self._crew.stop()
+
+    def exit(self) -> None:
+        wait(self.closing())
+        if self._crew and not self._crew.keeper.thread.is_alive():
+            self._crew.keeper.publish()  # Requests that came after `close`.
+
+
+def wait(waiting: Generator[None, None, Any]) -> Any:
+    try:
+        while True:
+            next(waiting)
+            sleep(POLL_SECONDS)
+    except StopIteration as done:
+        return done.value
+    finally:
+        waiting.close()
+
+
+def _until(condition: Callable[[], bool], deadline: float) -> Waiting:
+    while not condition() and monotonic() < deadline:
+        yield
+
+
+_lanes: weakref.WeakSet[Lane] = weakref.WeakSet()
+_started: list[Lane] = []
+
+
+def _close_at_exit(lane: Lane) -> None:
+    if not _started:
+        # Registered late so as to run early, while the clients that candidates use are still open.
+        atexit.register(_exit)
+        if util := sys.modules.get("multiprocessing.util"):  # Its children skip atexit.
+            util.Finalize(None, _exit, exitpriority=100)
+    _started.append(lane)
+
+
+def _exit() -> None:
+    while _started:
+        _started.pop().exit()
+
+
+def _after_fork() -> None:
+    _started.clear()
+    telemetry.forget()
+    for lane in _lanes:
+        lane._reset()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,170 @@
+"""`Shadow`: one experiment on one function."""
+
+import asyncio
+import functools
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from typing import Any, ParamSpec, Self, TypeVar
+
+from shadowlane import checks
+from shadowlane.capture import telemetry
+from shadowlane.capture.backlog import Failure
+from shadowlane.capture.crew import Settings
+from shadowlane.capture.intake import Hooks, Intake
+from shadowlane.capture.lane import POLL_SECONDS, Lane, wait
+from shadowlane.capture.sinks import Saves, sink_for
+from shadowlane.capture.worker import Labels
+from shadowlane.capture.wrappers import wrapper_for
+from shadowlane.ledger import Ledger
+from shadowlane.record import Record
+from shadowlane.running.candidate import Candidate
+from shadowlane.running.target import Target
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+CandidateLike = Candidate | Callable[..., Any]
+
+
+class Shadow:
+    """Runs candidates on a sample of a function's calls, after the caller has its answer, and stores both sides.
+
+    No thread is started and no file is made before the first call.
+
+    Args:
+        name: The experiment's name in the store.
+        candidate: A callable, a `Candidate`, or a list of them.
+        sample_rate: The share of calls to shadow, from 0 to 1.
+        store: The path of a SQLite file, or any object with `save(records)`.
+        capacity: The most captures that may be unfinished at once. A newcomer beyond it is dropped.
+        drain_timeout: Seconds that `close` waits for unfinished captures.
+        concurrency: Records worked on at once.
+        primary_name: The primary's name in records and reports.
+        primary_version: Runs of different versions are never pooled.
+        project: Takes the call's arguments, and returns the mapping that becomes the input.
+        eligible: Takes the call's arguments, and returns None, or the reason to exclude the request.
+        facts: Takes the call's arguments, and returns what is known of the principal. It is stored.
+        redact: Takes a `Record` and returns the one to store. Without it, storage is verbatim.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        candidate: CandidateLike | Sequence[CandidateLike],
+        sample_rate: float = 0.0,
+        store: str | os.PathLike[str] | Saves = "shadowlane.db",
+        capacity: int = 1000,
+        drain_timeout: float = 5.0,
+        concurrency: int = 4,
+        primary_name: str = "primary",
+        primary_version: str | None = None,
+        project: Callable[..., Mapping[str, Any]] | None = None,
+        eligible: Callable[..., str | None] | None = None,
+        facts: Callable[..., Mapping[str, Any]] | None = None,
+        redact: Callable[[Record], Record] | None = None,
+    ) -> None:
+        checks.label("The experiment's name", name)
+        checks.label("primary_name", primary_name)
+        if primary_version is not None:
+            checks.label("primary_version", primary_version)
+        checks.share("sample_rate", sample_rate)
+        checks.count("capacity", capacity)
+        checks.count("concurrency", concurrency)
+        checks.seconds("drain_timeout", drain_timeout, zero=True)
+        self._hooks = Hooks(eligible, project, facts)
+        for option, hook in {**self._hooks._asdict(), "redact": redact}.items():
+            if hook is not None:
+                checks.plain_function(option, hook)
+        candidates = _candidates(candidate, primary_name)
+        self._disabled = disabled()
+        self._targets = [] if self._disabled else [Target(each) for each in candidates]
+        self._wrapped = False
+        self._lane = Lane(
+            Settings(
+                labels=Labels(name, primary_name, primary_version),
+                targets=self._targets,
+                sample_rate=float(sample_rate),
+                capacity=capacity,
+                concurrency=concurrency,
+                drain_timeout=drain_timeout,
+                sink=sink_for(store),
+                redact=redact,
+            )
+        )
+        if not self._disabled:
+            telemetry.register()
+
+    def wrap(self, function: Callable[P, R]) -> Callable[P, R]:
+        """Shadow a function, coroutine function, generator, async generator or method."""
+        if isinstance(function, staticmethod | classmethod):
+            return type(function)(self.wrap(function.__func__))
+        if self._wrapped:
+            raise ValueError("A Shadow wraps one function, and this one already does. Make a Shadow for each.")
+        if not self._disabled:
+            self._lane.intake = Intake(function, self._hooks, self._targets)
+            function = functools.wraps(function, updated=_copied(function))(wrapper_for(function, self._lane))
+        self._wrapped = True
+        return function
+
+    def counts(self) -> Ledger:
+        """This process's ledger. A sampled request is counted when its primary ends."""
+        return self._lane.backlog.ledger()
+
+    def failures(self) -> list[Failure]:
+        """The last 100 captures that failed in `redact` or the store, oldest first, without request text."""
+        return self._lane.backlog.failures()
+
+    def flush(self, timeout: float | None = None) -> bool:
+        """Wait until every capture made so far is stored or counted as lost. False if the time ran out first.
+
+        On an event loop, use `await asyncio.to_thread(shadow.flush)`.
+        """
+        if timeout is not None:
+            checks.seconds("timeout", timeout, zero=True)
+        return bool(wait(self._lane.flushing(timeout)))
+
+    def close(self) -> None:
+        """Stop accepting, drain for `drain_timeout`, and count the rest as abandoned. The function keeps working."""
+        wait(self._lane.closing())
+
+    async def aclose(self) -> None:
+        """`close` for an event loop, which keeps running meanwhile. Cancelling it ends the drain early."""
+        with closing(self._lane.closing()) as waiting:
+            for _ in waiting:
+                await asyncio.sleep(POLL_SECONDS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+
+def disabled() -> bool:
+    return os.environ.get("SHADOWLANE_DISABLED", "").strip().lower() not in ("", "0", "false", "no", "off")
+
+
+def _copied(function: object) -> tuple[str, ...]:
+    """A function's attributes carry over to its wrapper. A callable object's are its state, and do not."""
+    return ("__dict__",) if hasattr(function, "__code__") else ()
+
+
+def _candidates(given: CandidateLike | Sequence[CandidateLike], primary_name: str) -> list[Candidate]:
+    listed: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
+    candidates = [each if isinstance(each, Candidate) else Candidate(each) for each in listed]
+    if not candidates:
+        raise ValueError("candidate is an empty list. Give at least one.")
+    names = [primary_name.strip()]
+    for each in candidates:
+        if each.name.strip() in names:
+            raise ValueError(f"Two variants are named {each.name!r}. Give each its own: Candidate(..., name=...).")
+        names.append(each.name.strip())
+    return candidates

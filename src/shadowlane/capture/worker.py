@@ -1,0 +1,73 @@
+"""Off the request path: run a job's candidates, and make the record that is stored."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import msgspec
+
+from shadowlane.capture.backlog import Job
+from shadowlane.capture.intake import Intake
+from shadowlane.plain import as_json_data
+from shadowlane.record import Record, fingerprint, new_id
+from shadowlane.running.on_loop import LoopStoppedError
+from shadowlane.running.runner import Runner
+from shadowlane.running.snapshot import thaw
+
+
+class Labels(NamedTuple):
+    experiment: str
+    primary_name: str
+    primary_version: str | None
+
+
+class LostError(Exception):
+    def __init__(self, reason: str, advice: str, error_type: str = "") -> None:
+        self.reason, self.advice, self.error_type = reason, advice, error_type
+
+
+def make_record(job: Job, labels: Labels, intake: Intake, runner: Runner) -> Record:
+    try:
+        given = intake.input(job.given)
+    except TypeError:
+        raise LostError(
+            "bad_call", "A call's arguments did not fit the wrapped function, so it has no input."
+        ) from None
+    try:
+        candidates = runner.runs(given, job.loop)
+    except LoopStoppedError:
+        advice = "The event loop ended before an async candidate did. Call `await shadow.aclose()` before it ends."
+        raise LostError("loop_stopped", advice) from None
+    tags = as_json_data({key: value for each in job.recorder.tags for key, value in each.items()})
+    return Record(
+        experiment=labels.experiment,
+        id=new_id(),
+        time=datetime.fromtimestamp(job.time, UTC),
+        subject=tags.pop("subject", None),
+        request_id=tags.pop("request_id", None),
+        tags=tags,
+        facts=as_json_data(thaw(job.facts)) if job.facts else {},
+        input=as_json_data(given),
+        primary=job.recorder.run(
+            labels.primary_name, job.output, job.error, job.seconds, version=labels.primary_version
+        ),
+        candidates=candidates,
+    )
+
+
+def redacted(record: Record, redact: Callable[[Record], Record] | None) -> Record:
+    """The fingerprint is taken afterwards, since a hash of the raw input would confirm a guess at it."""
+    if redact:
+        try:
+            record = redact(record)
+        except BaseException as error:
+            kind = type(error).__name__
+            raise LostError("redact_error", f"redact= raised {kind}, so that record is not stored.", kind) from None
+        try:
+            if not isinstance(record, Record):
+                raise TypeError
+            record = msgspec.json.decode(msgspec.json.encode(record), type=Record)
+        except Exception:
+            advice = f"redact= must return a valid Record, and returned a {type(record).__name__} that is not one."
+            raise LostError("redact_error", advice, "TypeError") from None
+    return record if record.fingerprint else record.replace(fingerprint=fingerprint(record.input))

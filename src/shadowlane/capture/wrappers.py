@@ -1,0 +1,178 @@
+"""A wrapper for each kind of function. It is of the same kind, because frameworks dispatch on that."""
+
+import inspect
+import sys
+from collections.abc import AsyncGenerator, Callable, Generator
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import Token
+from time import perf_counter
+from typing import Any
+
+from shadowlane.capture.backlog import Job
+from shadowlane.capture.lane import Lane
+from shadowlane.checks import is_kind
+from shadowlane.running.recorder import Recorder, current
+from shadowlane.running.snapshot import Chunks
+
+Function = Callable[..., Any]
+
+
+def wrapper_for(function: Function, lane: Lane) -> Function:
+    if is_kind(function, inspect.isasyncgenfunction):
+        return _async_stream(function, lane)
+    if is_kind(function, inspect.isgeneratorfunction):
+        return _stream(function, lane)
+    if is_kind(function, inspect.iscoroutinefunction):
+        return _async(function, lane)
+    return _sync(function, lane)
+
+
+def _sync(function: Function, lane: Lane) -> Function:
+    draw, begin, finish = lane.draw, lane.begin, lane.finish
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if not draw():
+            return function(*args, **kwargs)
+        job = begin(args, kwargs)
+        token, started = current.set(job.recorder), perf_counter()
+        try:
+            result = function(*args, **kwargs)
+        except BaseException as error:
+            job.seconds = perf_counter() - started
+            finish(job, None, error)
+            raise
+        finally:
+            current.reset(token)
+        job.seconds = perf_counter() - started
+        finish(job, result, None)
+        return result
+
+    return wrapper
+
+
+def _async(function: Function, lane: Lane) -> Function:
+    async def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if not lane.draw():
+            return await function(*args, **kwargs)
+        job = lane.begin(args, kwargs)
+        try:
+            with _Running(job):
+                result = await function(*args, **kwargs)
+        except BaseException as error:
+            lane.finish(job, None, error)
+            raise
+        lane.finish(job, result, None)
+        return result
+
+    return wrapper
+
+
+class _Running:
+    """While the primary's own code runs, its recorder is current and its clock goes."""
+
+    __slots__ = ("_job", "_started", "_token")
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def __enter__(self) -> None:
+        self._token: Token[Recorder | None] = current.set(self._job.recorder)
+        self._started = perf_counter()
+
+    def __exit__(self, *exception: object) -> None:
+        self._job.seconds += perf_counter() - self._started
+        try:  # noqa: SIM105 (`suppress` costs more than the rest of this method)
+            current.reset(self._token)
+        except ValueError:  # The garbage collector is closing a coroutine from another context.
+            pass
+
+
+class _Tap:
+    """Watches one stream go by. Entered around the whole stream, it ends the job however the stream ends."""
+
+    def __init__(self, lane: Lane, job: Job | None) -> None:
+        self._lane, self._job, self._chunks = lane, job, Chunks()
+        self.running: AbstractContextManager[None] = _Running(job) if job else nullcontext()
+
+    def __enter__(self) -> "_Tap":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if job := self._job:
+            self._lane.finish(job, None if job.excluded else self._chunks.value(), error)
+
+    def saw(self, chunk: Any) -> None:
+        if self._job and not self._job.excluded:
+            try:
+                self._chunks.add(chunk)
+            except Exception as error:
+                self.exclude(self._lane.reason_for(error))
+
+    def got(self, sent: Any) -> None:
+        if sent is not None:
+            self.exclude("interactive_stream")
+
+    def interrupted(self, error: BaseException) -> None:
+        self.exclude("stream_dropped" if isinstance(error, GeneratorExit) else "cancelled")
+
+    def exclude(self, reason: str) -> None:
+        if self._job and not self._job.excluded:
+            self._job.excluded = reason
+
+
+def _stream(function: Function, lane: Lane) -> Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        if not lane.draw():
+            return (yield from function(*args, **kwargs))
+        with _Tap(lane, lane.begin(args, kwargs)) as tap:
+            stream = function(*args, **kwargs)
+            step, value = stream.send, None
+            while True:
+                try:
+                    with tap.running:
+                        chunk = step(value)
+                except StopIteration as stop:
+                    return stop.value
+                tap.saw(chunk)
+                try:
+                    step, value = stream.send, (yield chunk)
+                    tap.got(value)
+                except BaseException as error:
+                    tap.interrupted(error)
+                    step, value = stream.throw, error
+
+    return wrapper
+
+
+def _async_stream(function: Function, lane: Lane) -> Function:
+    async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        with _Tap(lane, lane.begin(args, kwargs) if lane.draw() else None) as tap:
+            stream = function(*args, **kwargs)
+            step = _first_step(stream)
+            while True:
+                try:
+                    with tap.running:
+                        chunk = await step
+                except StopAsyncIteration:
+                    return
+                tap.saw(chunk)
+                try:
+                    sent = yield chunk
+                except BaseException as error:
+                    tap.interrupted(error)
+                    step = stream.athrow(error)
+                else:
+                    tap.got(sent)
+                    step = stream.asend(sent)
+
+    return wrapper
+
+
+def _first_step(stream: AsyncGenerator[Any, Any]) -> Any:
+    """Hides the inner stream from the loop, which at shutdown would close it and the wrapper at the same time."""
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
+    try:
+        return stream.asend(None)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)

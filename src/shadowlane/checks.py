@@ -1,0 +1,55 @@
+"""Checks of options. A bad value is refused, never clamped."""
+
+import inspect
+import math
+import pkgutil
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+
+def label(option: str, value: object) -> None:
+    if not isinstance(value, str) or not value.strip() or not value.isprintable():
+        raise ValueError(f"{option} must be printable text that is not blank, got {value!r}.")
+
+
+def share(option: str, value: float) -> None:
+    if not _is_number(value) or not 0 <= value <= 1:
+        hint = f" For {value:g}% of requests, use {value / 100:g}." if _is_number(value) and 1 < value <= 100 else ""
+        raise ValueError(f"{option} must be between 0 and 1, got {value!r}.{hint}")
+
+
+def count(option: str, value: int) -> None:
+    if not _is_number(value) or not isinstance(value, Integral) or value < 1:
+        raise ValueError(f"{option} must be a whole number of at least 1, got {value!r}.")
+
+
+def seconds(option: str, value: float, *, zero: bool) -> None:
+    if not _is_number(value) or not 0 <= value < math.inf or (value == 0 and not zero):
+        least = "0 or more" if zero else "more than 0"
+        raise ValueError(f"{option} must be a finite number of seconds, {least}, got {value!r}.")
+
+
+def plain_function(option: str, value: object) -> None:
+    if not callable(value) or is_kind(value, inspect.iscoroutinefunction):
+        raise TypeError(f"{option} must be a function that is not async, got {value!r}.")
+
+
+def is_kind(function: object, test: Callable[[object], bool]) -> bool:
+    """An `inspect` test that also sees through an object with `__call__`."""
+    return test(function) or test(type(function).__call__)
+
+
+def imported(name: str) -> Any:
+    """The object that an import string names."""
+    try:
+        return pkgutil.resolve_name(name)
+    except Exception as error:
+        raise ValueError(
+            f"Cannot import {name!r}: {type(error).__name__}: {error}. "
+            'Write it as "package.module:name", importable from the working folder or the installed packages.'
+        ) from error
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)

@@ -1,0 +1,161 @@
+"""An async candidate as a guest on an event loop that may be serving requests."""
+
+import asyncio
+import threading
+import types
+from collections import Counter
+from collections.abc import Callable, Coroutine, Generator
+from contextlib import suppress
+from contextvars import Context, ContextVar
+from queue import Empty, SimpleQueue
+from time import monotonic, perf_counter
+from typing import Any
+
+from shadowlane.running.strikes import SLOW_SECONDS, Strikes
+
+_CLEANUP_SECONDS = 1.0
+_LOOK_SECONDS = 0.05
+
+_guest: ContextVar["Guest | None"] = ContextVar("shadowlane_guest", default=None)
+_guests_on: Counter[asyncio.AbstractEventLoop] = Counter()
+
+
+class LoopStoppedError(Exception):
+    """The application ended its loop under the run, which is no fault of the candidate's."""
+
+
+class Guest:
+    """One run. Every step of its task, and of the tasks that it starts, is timed and kept from ending the loop."""
+
+    def __init__(self, work: Coroutine[Any, Any, Any], context: Context, strikes: Strikes) -> None:
+        self._work, self._context, self._strikes = work, context, strikes
+        self._task: asyncio.Task[Any] | None = None
+        self._done: SimpleQueue[asyncio.Task[Any]] = SimpleQueue()
+        self._noted = self._dismissed = self._evicted = False
+        context.run(_guest.set, self)
+
+    def visit(self, loop: asyncio.AbstractEventLoop, timeout: float, wanted: Callable[[], bool]) -> Any:
+        """From another thread: what `work` returned, or None if it did not finish in time."""
+        deadline = monotonic() + timeout
+        with suppress(RuntimeError):  # Closed, which the wait below notices.
+            loop.call_soon_threadsafe(self._start, loop, context=Context())
+        while wanted() and not (loop.is_closed() and self._done.empty()) and (left := deadline - monotonic()) > 0:
+            with suppress(Empty):
+                task = self._done.get(timeout=min(left, _LOOK_SECONDS))
+                if task.cancelled():
+                    raise LoopStoppedError
+                return task.result()
+        self._dismissed = True
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(self._dismiss, loop, context=Context())
+        if not loop.is_running():
+            if loop.is_closed():
+                _guests_on.pop(loop, None)
+                if self._task is None:
+                    self._work.close()
+            raise LoopStoppedError
+        return None
+
+    def _start(self, loop: asyncio.AbstractEventLoop) -> None:
+        if self._dismissed:
+            self._work.close()
+            return
+        # An application's own factory stays, since libraries look at which one is set. Subtasks then go unwatched.
+        if loop.get_task_factory() is None:
+            loop.set_task_factory(_task_factory)
+        _guests_on[loop] += 1
+        self._task = self.task(self._work, loop, context=self._context)
+        self._task.add_done_callback(self._finish)
+
+    def _finish(self, task: asyncio.Task[Any]) -> None:
+        loop = task.get_loop()
+        _guests_on[loop] -= 1
+        if _guests_on[loop] <= 0:
+            del _guests_on[loop]
+            if loop.get_task_factory() is _task_factory:
+                loop.set_task_factory(None)
+        self._note(slow=False)
+        self._done.put(task)
+
+    def _dismiss(self, loop: asyncio.AbstractEventLoop) -> None:
+        if self._task and self._task.cancel():
+            loop.call_later(_CLEANUP_SECONDS, self._evict, self._task)
+
+    def _evict(self, task: asyncio.Task[Any]) -> None:
+        """A candidate that swallows its cancellation would keep `asyncio.run` from returning."""
+        self._evicted = task.cancel()
+
+    def _note(self, slow: bool) -> None:
+        if not self._noted:
+            self._noted = True
+            self._strikes.note(slow)
+
+    def task(self, work: Any, loop: asyncio.AbstractEventLoop, **options: Any) -> asyncio.Task[Any]:
+        async def contained() -> Any:
+            try:
+                return await self._steps(work)
+            except (SystemExit, KeyboardInterrupt) as error:
+                raise RuntimeError(f"A task of the candidate raised {error!r}.") from error
+
+        task = asyncio.Task(contained(), loop=loop, **options)
+        task.add_done_callback(lambda _: _close(work))  # A task cancelled before its first step never awaits it.
+        return task
+
+    @types.coroutine
+    def _steps(self, work: Any) -> Generator[Any, Any, Any]:
+        step, value = work.send, None
+        while True:
+            started = perf_counter()
+            try:
+                waiting_for = step(value)
+            except StopIteration as stop:
+                return stop.value
+            finally:
+                if perf_counter() - started > SLOW_SECONDS:
+                    self._note(slow=True)
+            try:
+                step, value = work.send, (yield waiting_for)
+            except BaseException as error:
+                if isinstance(error, GeneratorExit) or (self._evicted and work is self._work):
+                    raise
+                step, value = work.throw, error
+
+
+def _close(work: Any) -> None:
+    with suppress(BaseException):
+        work.close()
+
+
+def _task_factory(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
+    context = options.get("context")
+    guest = _guest.get() if context is None else context.get(_guest)
+    if guest and asyncio.iscoroutine(work):
+        return guest.task(work, loop, **options)
+    return asyncio.Task(work, loop=loop, **options)
+
+
+class OwnLoop:
+    """For requests that came without a loop. There is one, since an async client cannot move between loops."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def get(self) -> asyncio.AbstractEventLoop:
+        with self._lock:
+            if self._loop is None:
+                loop, running = asyncio.new_event_loop(), threading.Event()
+                loop.call_soon(running.set)
+                threading.Thread(target=self._serve, args=(loop,), name="shadowlane-loop", daemon=True).start()
+                running.wait()
+                self._loop = loop
+            return self._loop
+
+    def stop(self) -> None:
+        if loop := self._loop:
+            loop.call_soon_threadsafe(loop.call_later, _CLEANUP_SECONDS + 4 * _LOOK_SECONDS, loop.stop)
+
+    @staticmethod
+    def _serve(loop: asyncio.AbstractEventLoop) -> None:
+        loop.run_forever()
+        loop.close()

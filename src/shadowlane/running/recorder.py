@@ -1,0 +1,114 @@
+"""What a run says about itself while it runs. Nothing here raises, and outside a run nothing happens."""
+
+import math
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from contextvars import ContextVar
+from numbers import Real
+from typing import Any, NamedTuple
+
+import msgspec
+
+from shadowlane.plain import as_json_data, as_text
+from shadowlane.record import Error, Run, Usage
+from shadowlane.running.messages import Messages
+from shadowlane.running.snapshot import MAX_BYTES, thaw
+
+_messages = Messages()
+
+
+class ModelCall(NamedTuple):
+    model: str
+    input_tokens: float | None
+    output_tokens: float | None
+    cost_usd: float | None
+
+
+class Recorder(msgspec.Struct, eq=False):
+    """Lists, because appending is safe from several threads."""
+
+    outer: "Recorder | None" = None  # The sampled request of another experiment that this one runs inside.
+    in_candidate: bool = False
+    open: bool = True
+    size: int = 0
+    retrievals: list[list[str] | None] = []
+    calls: list[ModelCall] = []
+    tags: list[dict[str, str]] = []
+
+    def run(self, name: str, output: bytes | None, error: Error | None, seconds: float | None, **more: Any) -> Run:
+        calls = list(self.calls)
+        tokens = [_sum([call.input_tokens for call in calls]), _sum([call.output_tokens for call in calls])]
+        retrievals = [texts for texts in self.retrievals if texts is not None]
+        known = retrievals and len(retrievals) == len(self.retrievals)
+        return Run(
+            name=name,
+            output=None if output is None else as_json_data(thaw(output)),
+            error=error and error.replace(message=as_text(error.message)),
+            contexts=[as_text(text) for texts in retrievals for text in texts] if known else None,
+            latency_ms=None if seconds is None else round(seconds * 1000, 3),
+            models=list(dict.fromkeys(as_text(call.model) for call in calls)),
+            usage=Usage(*(None if count is None else int(count) for count in tokens)) if calls else None,
+            cost_usd=_sum([call.cost_usd for call in calls]),
+            **more,
+        )
+
+
+current: ContextVar[Recorder | None] = ContextVar("shadowlane_run", default=None)
+
+
+def record_contexts(texts: Collection[str]) -> None:
+    """Add retrieved passages, best first, to the current run."""
+    if current.get() is None:
+        return
+    copy = None
+    if isinstance(texts, Iterator):
+        _messages.once("record_contexts got an iterator, and reading it would empty it for your code. Pass a list.")
+    else:
+        with suppress(Exception):
+            copy = [texts] if isinstance(texts, str) else [str(text) for text in texts]
+    for recorder in _listening(sum(map(len, copy or ()))):
+        recorder.retrievals.append(copy)
+
+
+def record_usage(
+    *, model: str, input_tokens: int | None, output_tokens: int | None, cost_usd: float | None = None
+) -> None:
+    """Add one model call to the current run. A total is unknown if any call's part of it is."""
+    if current.get() is None:
+        return
+    call = ModelCall("unknown", None, None, None)
+    with suppress(Exception):
+        call = ModelCall(str(model), _amount(input_tokens), _amount(output_tokens), _amount(cost_usd))
+    for recorder in _listening(len(call.model)):
+        recorder.calls.append(call)
+
+
+def tag(*, subject: object = None, request_id: object = None, **labels: object) -> None:
+    """Label the current request. Values are stored as text. A candidate's tags are ignored."""
+    if current.get() is None:
+        return
+    with suppress(Exception):
+        given = {"subject": subject, "request_id": request_id, **labels}
+        texts = {key: str(value) for key, value in given.items() if value is not None}
+        for recorder in _listening(sum(map(len, texts.values()))):
+            recorder.tags.append(texts)
+
+
+def _listening(size: int) -> Iterator[Recorder]:
+    recorder = current.get()
+    while recorder:
+        if recorder.open:
+            recorder.size += size + 64
+            if recorder.size <= MAX_BYTES:
+                yield recorder
+        recorder = recorder.outer
+
+
+def _amount(value: Any) -> float | None:
+    number = float(value) if isinstance(value, Real) or hasattr(value, "as_integer_ratio") else math.nan
+    return number if 0 <= number < 1e15 else None
+
+
+def _sum(parts: list[float | None]) -> float | None:
+    known = [part for part in parts if part is not None]
+    return math.fsum(known) if parts and len(known) == len(parts) else None

@@ -1,0 +1,190 @@
+"""Runs candidates in this process. Whatever one does, the result is a `Run`."""
+
+import asyncio
+import inspect
+import marshal
+import threading
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import suppress
+from contextvars import Context
+from queue import Empty, SimpleQueue
+from random import Random
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from shadowlane.record import Effects, Error, Run
+from shadowlane.running.on_loop import Guest, OwnLoop
+from shadowlane.running.recorder import Recorder, current
+from shadowlane.running.snapshot import MAX_BYTES, Chunks, TooLargeError, freeze
+from shadowlane.running.strikes import RULE, Strikes
+from shadowlane.running.target import Target
+
+MAX_STUCK_THREADS = 16  # For each candidate. Python cannot kill a thread.
+
+
+class Outcome(NamedTuple):
+    output: bytes | None = None
+    error: Error | None = None
+    seconds: float | None = None
+    unfinished: Any = None  # An awaitable or an async stream, which needs a loop.
+
+
+class Hand:
+    """A reusable daemon thread that is left behind if its work does not return."""
+
+    def __init__(self) -> None:
+        self._work: SimpleQueue[Callable[[], Outcome] | None] = SimpleQueue()
+        self._outcomes: SimpleQueue[Outcome] = SimpleQueue()
+        self.thread = threading.Thread(target=self._serve, name="shadowlane-candidate", daemon=True)
+        self.thread.start()
+
+    def call(self, work: Callable[[], Outcome], timeout: float) -> Outcome | None:
+        self._work.put(work)
+        with suppress(Empty):
+            return self._outcomes.get(timeout=min(timeout, threading.TIMEOUT_MAX))
+        return None
+
+    def stop(self) -> None:
+        self._work.put(None)
+
+    def _serve(self) -> None:
+        for work in iter(self._work.get, None):
+            self._outcomes.put(work())
+
+
+class Runner:
+    """Shared by `concurrency` workers."""
+
+    def __init__(self, targets: Sequence[Target], concurrency: int) -> None:
+        self._targets = targets
+        self._idle = [Hand() for _ in range(concurrency)]
+        self._stuck: defaultdict[Target, set[threading.Thread]] = defaultdict(set)
+        self._strikes = {target: Strikes() for target in targets}
+        self._own_loop = OwnLoop()
+        self._random = Random()
+        self._stopped = False
+
+    def runs(self, values: dict[str, Any], loop: asyncio.AbstractEventLoop | None) -> list[Run]:
+        """Every trial of every candidate on one input."""
+        given, runs = marshal.dumps(values), []
+        for target in self._targets:
+            candidate = target.candidate
+            for trial in range(candidate.trials if self._random.random() < candidate.trial_rate else 1):
+                seed = self._random.getrandbits(31) if "seed" in target.names and "seed" not in values else None
+                recorder = Recorder(in_candidate=True)
+                outcome = self._refusal(target) or self._attempt(target, given, seed, recorder, loop)
+                recorder.open = False
+                if recorder.size > MAX_BYTES:
+                    # What it recorded is cut short, and a part of its spend must not pass for the whole.
+                    outcome, recorder = Outcome(error=Error.of(TooLargeError()), seconds=outcome.seconds), Recorder()
+                labels = {"version": candidate.version, "control": candidate.control, "trial": trial, "seed": seed}
+                runs.append(
+                    recorder.run(
+                        candidate.name, outcome.output, outcome.error, outcome.seconds, effects=Effects(), **labels
+                    )
+                )
+        return runs
+
+    def paused(self) -> list[str]:
+        """A message for each candidate that was paused for blocking the loop."""
+        return [
+            f"The candidate {target.candidate.name!r} is paused: it blocked the event loop {RULE}. "
+            "Make it a plain def, which runs in a thread, or move the blocking call into asyncio.to_thread."
+            for target, strikes in self._strikes.items()
+            if strikes.out
+        ]
+
+    def forgive(self) -> None:
+        for strikes in self._strikes.values():
+            strikes.clear()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._own_loop.stop()
+        self._release_hands()
+
+    def _release_hands(self) -> None:
+        with suppress(IndexError):
+            while self._stopped:
+                self._idle.pop().stop()
+
+    def _refusal(self, target: Target) -> Outcome | None:
+        stuck = self._stuck[target]
+        stuck.difference_update([thread for thread in stuck.copy() if not thread.is_alive()])
+        if len(stuck) >= MAX_STUCK_THREADS:
+            return Outcome(error=Error("NotRun", f"{len(stuck)} earlier runs have timed out and still not returned."))
+        if self._strikes[target].out:
+            return Outcome(error=Error("NotRun", "The candidate is paused for blocking the event loop."))
+        return Outcome(error=Error("NotRun", "The experiment is closed.")) if self._stopped else None
+
+    def _attempt(
+        self, target: Target, given: bytes, seed: int | None, recorder: Recorder, loop: asyncio.AbstractEventLoop | None
+    ) -> Outcome:
+        # An empty context, or the candidate would inherit the request's checkpointer and write to it.
+        context = Context()
+        context.run(current.set, recorder)
+        timeout, started = target.candidate.timeout, perf_counter()
+        try:
+            hand = self._idle.pop()
+        except IndexError:
+            hand = Hand()
+        outcome = hand.call(lambda: context.run(_call, target, given, seed, recorder), timeout)
+        if outcome is None:
+            hand.stop()
+            self._stuck[target].add(hand.thread)
+        else:
+            self._idle.append(hand)
+            self._release_hands()
+        if outcome and (unfinished := outcome.unfinished) is not None:
+            # The caller's own loop, because an async client shared with another loop breaks the primary's next request.
+            host = self._own_loop.get() if loop is None or loop.is_closed() else loop
+            guest = Guest(_finish(unfinished, outcome.seconds or 0.0), context, self._strikes[target])
+            try:
+                outcome = guest.visit(host, timeout - (perf_counter() - started), lambda: not self._stopped)
+            finally:
+                if inspect.iscoroutine(unfinished) and inspect.getcoroutinestate(unfinished) == "CORO_CREATED":
+                    with suppress(Exception):
+                        unfinished.close()
+        late = Error("TimeoutError", f"The candidate did not finish within {timeout:g} s.")
+        return outcome or Outcome(error=late, seconds=perf_counter() - started)
+
+
+def _call(target: Target, given: bytes, seed: int | None, recorder: Recorder) -> Outcome:
+    started = perf_counter()
+    try:
+        arguments = target.arguments(given, seed)
+        started = perf_counter()
+        result = target.function(**arguments)
+        if inspect.isawaitable(result) or isinstance(result, AsyncIterator):
+            return Outcome(seconds=perf_counter() - started, unfinished=result)
+        if isinstance(result, Iterator):
+            chunks = Chunks()
+            for chunk in result:
+                if not recorder.open:
+                    break
+                chunks.add(chunk)
+            result = chunks.value()
+        seconds = perf_counter() - started
+        return Outcome(freeze(result), seconds=seconds)
+    except BaseException as error:
+        return Outcome(error=Error.of(error), seconds=perf_counter() - started)
+
+
+async def _finish(result: Any, spent: float) -> Outcome:
+    started = perf_counter() - spent
+    task = asyncio.current_task()
+    try:
+        if inspect.isawaitable(result):
+            result = await result
+        if isinstance(result, AsyncIterator):
+            chunks = Chunks()
+            async for chunk in result:
+                chunks.add(chunk)
+            result = chunks.value()
+        seconds = perf_counter() - started
+        return Outcome(freeze(result), seconds=seconds)
+    except BaseException as error:
+        if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+            raise
+        return Outcome(error=Error.of(error), seconds=perf_counter() - started)

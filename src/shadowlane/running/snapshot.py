@@ -1,0 +1,81 @@
+"""Snapshots: a value frozen as bytes, so that later changes to it do not show and its size is known."""
+
+import marshal
+import sys
+from collections import deque
+from pathlib import PurePath
+from types import MappingProxyType
+from typing import Any
+
+from msgspec import to_builtins
+
+MAX_BYTES = 2 * 1024 * 1024
+
+_SUBSTITUTES: dict[type, Any] = {str: str.__str__, int: int, float: float, deque: list, MappingProxyType: dict}
+
+
+class SnapshotError(Exception):
+    """The message holds a type's name at most, never a value."""
+
+    reason = "unsnapshottable"
+
+
+class TooLargeError(SnapshotError):
+    reason = "too_large"
+
+    def __init__(self) -> None:
+        super().__init__(f"it is over the limit of {MAX_BYTES // 2**20} MiB")
+
+
+def freeze(value: Any) -> bytes:
+    # marshal keeps what JSON and MessagePack refuse or bend (lone surrogates, NaN, huge integers), and is as fast.
+    # Only bytes that this process made are ever thawed.
+    try:
+        frozen = marshal.dumps(to_builtins(value, builtin_types=(bytes,), enc_hook=_plainer))
+    except SnapshotError:
+        raise
+    except RecursionError:
+        raise SnapshotError("it contains itself or is nested too deeply") from None
+    except Exception as error:
+        raise SnapshotError(f"reading it raised {type(error).__name__}") from None
+    if len(frozen) > MAX_BYTES:
+        raise TooLargeError
+    return frozen
+
+
+thaw = marshal.loads
+
+
+def _plainer(value: Any) -> Any:
+    # A library that is not loaded cannot have made the value, and loading one here would hold up the request.
+    numpy, pydantic = sys.modules.get("numpy"), sys.modules.get("pydantic")
+    if numpy and isinstance(value, numpy.ndarray | numpy.generic):
+        if value.nbytes > MAX_BYTES:
+            raise TooLargeError
+        return (value.astype(str) if value.dtype.kind == "M" else value).tolist()
+    if pydantic and isinstance(value, pydantic.BaseModel):
+        return value.model_dump(round_trip=True, warnings=False, serialize_as_any=True)
+    if isinstance(value, PurePath) or (pydantic and isinstance(value, pydantic.AnyUrl)):
+        return str(value)
+    for kind, plain in _SUBSTITUTES.items():
+        if isinstance(value, kind):
+            return plain(value)
+    raise SnapshotError(f"it holds a {type(value).__name__}, which is not plain data")
+
+
+class Chunks:
+    """A stream's output: its chunks, joined when they are all text."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+        self._size = 0
+
+    def add(self, chunk: Any) -> None:
+        self._parts.append(part := freeze(chunk))
+        self._size += len(part)
+        if self._size > MAX_BYTES:
+            raise TooLargeError
+
+    def value(self) -> Any:
+        chunks = [thaw(part) for part in self._parts]
+        return "".join(chunks) if all(isinstance(chunk, str) for chunk in chunks) else chunks

@@ -1,0 +1,54 @@
+"""A candidate's function, and how an input becomes its arguments."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from inspect import Parameter
+from typing import Any
+
+from shadowlane import checks
+from shadowlane.running.candidate import Candidate
+from shadowlane.running.rebuild import parameter_hints, rebuild
+from shadowlane.running.snapshot import SnapshotError, freeze, thaw
+
+_BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+
+
+class Target:
+    def __init__(self, candidate: Candidate) -> None:
+        self.candidate = candidate
+        target = candidate.target
+        self.function: Callable[..., Any] = checks.imported(target) if isinstance(target, str) else target
+        parameters = inspect.signature(self.function).parameters.values()
+        self.names = {each.name for each in parameters if each.kind in _BY_NAME}
+        self._takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in parameters)
+        self._required = {each.name for each in parameters if each.default is each.empty} & self.names
+        self._hints = parameter_hints(self.function)
+        self._defaults = freeze({})
+        for each in parameters:
+            if each.kind is Parameter.POSITIONAL_ONLY and each.default is each.empty:
+                raise self._misfit(f"its parameter {each.name!r} is positional-only")
+
+    def fit(self, offered: Mapping[str, Parameter], hints: Mapping[str, Any]) -> None:
+        """Refuse a primary whose calls this function could not take. Borrow the hints and defaults that it lacks."""
+        named = {name: each for name, each in offered.items() if each.kind is not Parameter.VAR_KEYWORD}
+        if not self._takes_any and (extra := named.keys() - self.names):
+            raise self._misfit(f"it has no parameter {min(extra)!r}")
+        if len(named) == len(offered) and (missing := self._required - named.keys() - {"seed"}):
+            raise self._misfit(f"it requires {min(missing)!r}, which the wrapped function does not have")
+        borrowed = {name: each.default for name, each in named.items() if name in self._required}
+        try:
+            self._defaults = freeze({name: value for name, value in borrowed.items() if value is not Parameter.empty})
+        except SnapshotError:
+            self._defaults = freeze({})  # A marker such as FastAPI's Query(), which every call replaces.
+        self._hints = {**hints, **self._hints}
+
+    def arguments(self, given: bytes, seed: int | None) -> dict[str, Any]:
+        """Fresh objects for every run, so that no run sees what another changed."""
+        values = thaw(self._defaults) | thaw(given) | ({} if seed is None else {"seed": seed})
+        return {name: rebuild(value, self._hints.get(name, Any)) for name, value in values.items()}
+
+    def _misfit(self, cause: str) -> TypeError:
+        return TypeError(
+            f"The candidate {self.candidate.name!r} is called as candidate(**input), but {cause}. "
+            "Give it the wrapped function's parameter names, or shape the input with project=."
+        )

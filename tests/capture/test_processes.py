@@ -1,0 +1,162 @@
+import json
+import signal
+import textwrap
+
+import pytest
+
+import shadowlane as sl
+from shadowlane.store.sql import SqlStore
+from tests.promises import assert_adds_up
+
+SERVICE = """
+import multiprocessing, os, signal, sys, threading, time
+import shadowlane as sl
+
+def serve(candidate, **options):
+    shadow = sl.Shadow("test", candidate=candidate, **{"sample_rate": 1, **options})
+    return shadow, shadow.wrap(lambda question: question)
+
+def forever(*args, **kwargs):
+    threading.Event().wait()
+"""
+
+
+@pytest.fixture
+def service(script):
+    return lambda source, **options: script(SERVICE + textwrap.dedent(source), **options)
+
+
+def stored():
+    with SqlStore("shadowlane.db") as sql:
+        questions = sorted(record.input["question"] for record in sql.records("test"))
+    assert_adds_up(ledger := sl.compare("shadowlane.db").ledger)
+    return questions, ledger
+
+
+def test_a_normal_exit_drains(service):
+    service("""
+        shadow, answer = serve(lambda question: time.sleep(0.05))
+        for n in range(10):
+            answer(n)
+    """)
+    questions, ledger = stored()
+    assert (questions, ledger.processed, ledger.unclean_stops) == (list(range(10)), 10, 0)
+
+
+def test_the_process_exits_with_a_hung_candidate_and_later_requests_are_stored_as_dropped(service):
+    done = service("""
+        shadow, answer = serve(forever, drain_timeout=0.5)
+        answer(1)
+        shadow.close()
+        answer(2)
+    """)
+    assert stored()[1].losses == {"drain_timeout": 1, "closed": 1}
+    assert done.stderr.count("abandoned") == 1
+
+
+def test_the_process_exits_with_a_hung_store(service):
+    done = service("""
+        shadow, answer = serve(lambda question: 0, store=type("Hung", (), {"save": forever})(), drain_timeout=0.1)
+        answer(1)
+    """)
+    assert "1 captures unfinished" in done.stderr
+
+
+def test_a_killed_process_is_an_unclean_stop_with_its_pending_work_abandoned(service, cli):
+    source = """
+        shadow, answer = serve(forever)
+        for n in range(5):
+            answer(n)
+        def published():
+            try:
+                return sl.compare("shadowlane.db").ledger.pending == 5
+            except sl.ShadowlaneError:
+                return False
+        while not published():
+            time.sleep(0.05)
+        os.kill(os.getpid(), signal.SIGKILL)
+    """
+    service(source, status=-signal.SIGKILL)
+    ledger = stored()[1]
+    assert (ledger.seen, ledger.pending, ledger.abandoned, ledger.unclean_stops) == (5, 0, 5, 1)
+    assert "unclean" in cli("status").stdout
+
+
+@pytest.mark.parametrize("how", ["fork", "multiprocessing"])
+def test_a_job_queued_before_a_fork_is_stored_once(service, how):
+    service(f"""
+        parent, go = os.getpid(), threading.Event()
+        shadow, answer = serve(lambda question: os.getpid() != parent or go.wait())
+        answer("parent")
+
+        def child(name):
+            for n in range(3):
+                answer(f"{{name}}{{n}}")
+
+        for name in "ab":
+            if {how!r} == "multiprocessing":
+                multiprocessing.get_context("fork").Process(target=child, args=[name]).start()
+            elif os.fork() == 0:
+                sys.exit(child(name))
+        assert os.wait()[1] == os.wait()[1] == 0
+        go.set()
+    """)
+    questions, ledger = stored()
+    assert questions == ["a0", "a1", "a2", "b0", "b1", "b2", "parent"]
+    assert (ledger.seen, ledger.processed, ledger.unclean_stops) == (7, 7, 0)
+
+
+def test_a_child_keeps_its_records_when_the_parent_closes_the_store_first(service):
+    service("""
+        shadow, answer = serve(lambda question: 0)
+        answer("parent")
+        shadow.flush()
+        child_wrote, parent_closed = os.pipe(), os.pipe()
+        if os.fork() == 0:
+            answer("early")
+            shadow.flush()
+            os.write(child_wrote[1], b".")
+            os.read(parent_closed[0], 1)
+            answer("late")
+            shadow.flush()
+            os._exit(0)
+        os.read(child_wrote[0], 1)
+        shadow.close()
+        os.write(parent_closed[1], b".")
+        os.wait()
+    """)
+    assert stored()[0] == ["early", "late", "parent"]
+
+
+def test_forked_children_sample_independently(service):
+    done = service("""
+        shadow, answer = serve(lambda question: 0, sample_rate=0.5, store=sl.MemoryStore())
+        for _ in range(2):
+            if os.fork() == 0:
+                print([answer(0) or shadow.counts().enqueued for _ in range(64)])
+                sys.exit()
+            os.wait()
+    """)
+    assert len(set(done.stdout.splitlines())) == 2
+
+
+def test_the_counters_are_opentelemetry_counters(service):
+    done = service("""
+        from opentelemetry import metrics
+        from opentelemetry.sdk.metrics import MeterProvider
+        from opentelemetry.sdk.metrics.export import InMemoryMetricReader
+
+        shadow, answer = serve(lambda question: 0, eligible=lambda question: question)
+        metrics.set_meter_provider(MeterProvider(metric_readers=[reader := InMemoryMetricReader()]))
+        for question in (None, None, "private"):
+            answer(question)
+        shadow.close()
+        answer(None)
+        print(reader.get_metrics_data().to_json())
+    """)
+    found = json.loads(done.stdout)["resource_metrics"][0]["scope_metrics"][0]["metrics"]
+    points = {each["name"].removeprefix("shadowlane."): each["data"]["data_points"][0] for each in found}
+    counted = {"seen": 4, "excluded": 1, "enqueued": 3, "processed": 2, "dropped": 1}
+    zero = dict.fromkeys(["not_sampled", "pending", "failed", "abandoned"], 0)
+    assert {name: point["value"] for name, point in points.items()} == counted | zero
+    assert points["excluded"]["attributes"] == {"experiment": "test", "reason": "private"}
