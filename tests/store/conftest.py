@@ -1,0 +1,22 @@
+import pytest
+
+from shadowlane.record import Record, Run
+from shadowlane.store.sql import SqlStore
+
+
+@pytest.fixture
+def record():
+    def make(id="1", experiment="support", output="30 days."):
+        runs = {"primary": Run(name="primary", output=output), "candidates": [Run(name="shadow", output="A month.")]}
+        return Record(experiment=experiment, id=id, input={"question": "How long do refunds take?"}, **runs)
+
+    return make
+
+
+@pytest.fixture
+def store(tmp_path, record):
+    """The path of a closed store at the default location, holding record "1" of experiment "support"."""
+    path = tmp_path / "shadowlane.db"
+    with SqlStore(path, create=True) as sql:
+        sql.save([record()])
+    return path
