@@ -1,0 +1,83 @@
+"""Question answering over the Python reference, with and without a cache of answers."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import bm25s
+
+from shadowlane import Candidate, Shadow, record_contexts
+
+EXPERIMENT = "demo-rag"
+SOURCES = 3
+SIMILAR = 0.7
+CACHED_ONE_IN = 4
+
+_FILLER = frozenset(["a", "about", "do", "does", "i", "know", "should", "the", "what"])
+
+
+class Pipeline:
+    """Retrieves passages with BM25, and quotes the opening sentence of the one whose title fits best."""
+
+    def __init__(self, passages: Sequence[str]) -> None:
+        self._passages = passages
+        self._index = bm25s.BM25()
+        # The title is repeated, or a passing mention would outrank the entry itself.
+        terms = [_title_words(text) * 4 + _words(text) for text in passages]
+        self._index.index(terms, show_progress=False)
+
+    def answer(self, question: str) -> str:
+        return _quote(question, self.search(question))
+
+    def search(self, question: str) -> list[str]:
+        [ranked], _ = self._index.retrieve([_words(question)], k=SOURCES, show_progress=False)
+        sources = [self._passages[position] for position in ranked]
+        record_contexts(sources)
+        return sources
+
+
+class CachedPipeline:
+    """Still looks up the sources to show, but reuses the answer to a similar earlier question if there is one.
+
+    The flaw is the usual one of such caches: questions on `str.lstrip` and `str.rstrip` look alike.
+    """
+
+    def __init__(self, pipeline: Pipeline, earlier_questions: Sequence[str]) -> None:
+        self._pipeline = pipeline
+        self._answers = {_key(question): pipeline.answer(question) for question in earlier_questions}
+
+    def answer(self, question: str) -> str:
+        sources = self._pipeline.search(question)
+        similar = difflib.get_close_matches(_key(question), self._answers, n=1, cutoff=SIMILAR)
+        return self._answers[similar[0]] if similar else _quote(question, sources)
+
+
+def serve(passages: Sequence[str], questions: Sequence[str], store: Path) -> None:
+    """Answer every question with the primary, and shadow each one."""
+    primary = Pipeline(passages)
+    candidate = Candidate(CachedPipeline(primary, questions[::CACHED_ONE_IN]).answer, name="cached")
+    with Shadow(EXPERIMENT, candidate=candidate, sample_rate=1.0, store=store, drain_timeout=20.0) as shadow:
+        answer = shadow.wrap(primary.answer)
+        for question in questions:
+            answer(question)
+
+
+def _quote(question: str, sources: Sequence[str]) -> str:
+    asked = set(_words(question))
+    best = min(sources, key=lambda source: len(asked.symmetric_difference(_title_words(source))))
+    sentence = re.split(r"(?<=\.) (?=[A-Z])", best.splitlines()[1])[0]
+    # A final colon leads to a code sample, which the passages leave out.
+    return re.sub(r":$", ".", sentence)
+
+
+def _key(question: str) -> str:
+    return " ".join(_words(question))
+
+
+def _title_words(passage: str) -> list[str]:
+    return _words(passage.partition("\n")[0])
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in re.findall(r"\w+", text.lower()) if word not in _FILLER]

@@ -1,0 +1,73 @@
+import json
+import os
+import re
+import shlex
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import shadowlane as sl
+from shadowlane.store.sql import SqlStore
+
+STORE = "shadowlane-demo.db"
+
+
+def real_store(path):
+    with SqlStore(path, create=True) as sql:
+        sql.save([sl.Record(experiment="support", id="1", input={}, primary=sl.Run(name="primary"), candidates=[])])
+
+
+def other_database(path):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("CREATE TABLE orders (id)")
+
+
+def test_the_demo_shadows_every_question_and_shows_that_the_cache_does_harm(cli):
+    done = cli("demo")
+    asked = int(re.search(r"Asking (\d+) questions", done.stderr)[1])
+    report = sl.compare(STORE, "demo-rag")
+    [comparison] = report.comparisons
+    assert report.ledger.seen == report.ledger.processed == comparison.pairs == asked > 200
+    assert comparison.failures.both == (0, 0)
+    assert comparison.cost_usd.both == (None, None)
+    assert comparison.metrics["faithfulness"].interval[1] < -0.05
+    assert "no language model is involved" in done.stderr
+    assert done.stdout == cli("report", "demo-rag", "--store", STORE).stdout
+
+    suggested = re.findall(r"^  shadowlane (.*)", done.stderr, re.MULTILINE)
+    assert suggested
+    assert all(cli(*shlex.split(command)).stdout for command in suggested)
+
+
+def test_each_run_starts_afresh_and_ignores_the_users_store_and_config(cli, tmp_path):
+    real_store(tmp_path / "real.db")
+    before = (tmp_path / "real.db").read_bytes()
+    cli("demo")
+    first = sl.compare(STORE, "demo-rag")
+    cli("pause", "demo-rag", "--store", STORE)
+    (tmp_path / "shadowlane.toml").write_text("not = [toml")
+    cli("demo", env=os.environ | {"SHADOWLANE_STORE": "real.db"})
+    (tmp_path / "shadowlane.toml").unlink()
+    assert sl.compare(STORE, "demo-rag").ledger == first.ledger
+    assert (tmp_path / "real.db").read_bytes() == before
+    assert {path.name for path in tmp_path.glob("*.db")} == {"real.db", STORE}
+
+
+@pytest.mark.parametrize("make", [real_store, other_database, lambda path: path.write_text("notes")])
+def test_a_file_that_is_not_a_demo_store_is_never_replaced(cli, tmp_path, make):
+    make(tmp_path / STORE)
+    before = (tmp_path / STORE).read_bytes()
+    assert f"{STORE} is not a demo store" in cli("demo", status=2).stderr
+    assert (tmp_path / STORE).read_bytes() == before
+
+
+def test_the_empty_file_of_an_interrupted_demo_is_replaced(cli, tmp_path):
+    (tmp_path / STORE).touch()
+    cli("demo")
+    assert json.loads(cli("report", "demo-rag", "--store", STORE, "--format", "json").stdout)["ledger"]["processed"]
+
+
+def test_the_demo_says_why_it_cannot_run_when_shadowing_is_off(cli, tmp_path):
+    assert "SHADOWLANE_DISABLED" in cli("demo", status=2, env=os.environ | {"SHADOWLANE_DISABLED": "1"}).stderr
+    assert not list(tmp_path.iterdir())
