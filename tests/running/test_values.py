@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 import shadowlane as sl
 from shadowlane.plain import as_json_data
-from shadowlane.running.snapshot import freeze, thaw
+from shadowlane.running.snapshot import snapshot
 from shadowlane.store.sql import SqlStore
 from tests.promises import echo
 
@@ -108,7 +108,12 @@ def received(make_shadow):
     ],
 )
 def test_the_candidate_gets_values_rebuilt_from_hints(received, value, hint, hinted):
-    assert repr(received(value, hint, hinted=hinted)) == repr(value)
+    got = received(value, hint, hinted=hinted)
+    assert (got, type(got)) == (value, type(value))
+
+
+def test_a_datetime_keeps_its_offset(received):
+    assert received(WHEN, datetime).isoformat() == received(QUESTION, Question).asked.isoformat() == WHEN.isoformat()
 
 
 def test_arrays_keep_their_shape_and_a_hinted_dtype(received):
@@ -146,7 +151,7 @@ def test_an_iterator_argument_is_not_consumed_and_a_cycle_or_secret_is_not_follo
     assert shadow.counts().excluded == {"unsnapshottable": 3}
 
 
-@pytest.mark.parametrize("large", ["x" * 2**21, np.zeros(2**22)], ids=["text", "array"])
+@pytest.mark.parametrize("large", ["x" * 2**22, np.zeros(2**22)], ids=["text", "array"])
 def test_a_snapshot_over_the_limit_is_excluded_with_one_message(make_shadow, caplog, large):
     shadow = make_shadow()
     answer = shadow.wrap(lambda question, document: question)
@@ -202,4 +207,4 @@ JSON = st.recursive(
 
 @given(JSON)
 def test_json_data_survives_a_snapshot_unchanged(value):
-    assert repr(as_json_data(thaw(freeze(value)))) == repr(value)
+    assert repr(as_json_data(snapshot(value)[0])) == repr(value)

@@ -5,12 +5,15 @@ import itertools
 import threading
 from collections import Counter, deque
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
-from queue import SimpleQueue
-from typing import Literal
+from queue import Empty, SimpleQueue
+from time import monotonic
+from typing import Any, Literal
 
 import msgspec
 
+from shadowlane.capture.intake import Taken
 from shadowlane.ledger import Ledger
 from shadowlane.record import Error, Frozen
 from shadowlane.running.recorder import Recorder
@@ -18,6 +21,8 @@ from shadowlane.running.recorder import Recorder
 MAX_QUEUE_BYTES = 64 * 1024 * 1024
 MAX_FAILURES = 100
 MAX_REASONS = 50
+_POLL_SECONDS = 0.005
+_QUIET_SECONDS = 0.5
 
 LOSSES: dict[str, Literal["dropped", "failed", "abandoned"]] = {
     "queue_full": "dropped",
@@ -36,15 +41,14 @@ class Job(msgspec.Struct, eq=False):
     """A sampled request, from its snapshot until it is stored or lost."""
 
     time: float
-    given: bytes
-    facts: bytes | None
+    taken: Taken
+    size: int
     recorder: Recorder
     excluded: str | None = None
     seconds: float = 0.0
-    output: bytes | None = None
+    output: Any = None
     error: Error | None = None
     loop: asyncio.AbstractEventLoop | None = None
-    size: int = 0
 
 
 class Failure(Frozen, frozen=True):
@@ -58,7 +62,10 @@ class Failure(Frozen, frozen=True):
 class Backlog:
     def __init__(self, capacity: int) -> None:
         self.not_sampled = itertools.count()  # Advancing it is atomic, so the unsampled path takes no lock.
-        self.queue: SimpleQueue[Job | None] = SimpleQueue()
+        self._queue: deque[Job] = deque()
+        self._turn = threading.Lock()  # Held by the one worker that watches the queue.
+        self._bell: SimpleQueue[None] = SimpleQueue()
+        self._asleep = self._ended = False
         self.pending: set[Job] = set()
         self.accepting = True
         self._capacity = capacity
@@ -83,7 +90,25 @@ class Backlog:
             else:
                 self._bytes += job.size
                 self.pending.add(job)
-                self.queue.put(job)
+                self._queue.append(job)
+                if self._asleep:
+                    self._asleep = False
+                    self._bell.put(None)
+
+    def take(self) -> Job | None:
+        """The next job, or None after `abandon_all`.
+
+        Waking a thread would cost a request more than its snapshot does. So a worker polls while there is traffic,
+        and asks to be woken only after a quiet spell.
+        """
+        with self._turn:
+            quiet_at = monotonic() + _QUIET_SECONDS
+            while not (self._queue or self._ended):
+                with self._lock:
+                    asleep = self._asleep = not self._queue and monotonic() > quiet_at
+                with suppress(Empty):
+                    self._bell.get(timeout=None if asleep else _POLL_SECONDS)
+            return None if self._ended else self._queue.popleft()
 
     def grow(self, job: Job, size: int) -> None:
         """Count a finished record against the bound for as long as it waits for the store."""
@@ -109,7 +134,8 @@ class Backlog:
 
     def abandon_all(self) -> int:
         with self._lock:
-            self.accepting = False
+            self.accepting, self._ended = False, True
+            self._bell.put(None)
             jobs = list(self.pending)
             for job in jobs:
                 self.lose(job, "drain_timeout")

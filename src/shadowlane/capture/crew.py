@@ -33,21 +33,19 @@ class Crew:
 
     def __init__(self, settings: Settings, intake: Intake, backlog: Backlog, messages: Messages) -> None:
         self._settings, self._intake, self._backlog, self._messages = settings, intake, backlog, messages
-        self._workers = settings.concurrency if settings.sample_rate else 0
-        self._runner = Runner(settings.targets, self._workers)
+        workers = settings.concurrency if settings.sample_rate else 0
+        self._runner = Runner(settings.targets, workers)
         self._paused = False
         self.refusal: str | None = None  # The reason for which sampled requests are excluded at present.
         self.keeper = Keeper(
             settings.labels.experiment, settings.sink, backlog, messages, halted=self._halted, on_pause=self._on_pause
         )
-        for _ in range(self._workers):
+        for _ in range(workers):
             threading.Thread(target=self._serve, name="shadowlane-worker", daemon=True).start()
         self.keeper.thread.start()
 
     def stop(self) -> None:
         self._runner.stop()
-        for _ in range(self._workers):
-            self._backlog.queue.put(None)
         self.keeper.stop()
 
     def _on_pause(self, paused: bool) -> None:
@@ -70,7 +68,7 @@ class Crew:
 
     def _serve(self) -> None:
         self.keeper.informed.wait()
-        for job in iter(self._backlog.queue.get, None):
+        for job in iter(self._backlog.take, None):
             try:
                 self._work(job)
             except LostError as lost:

@@ -8,12 +8,13 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from shadowlane.running.rebuild import parameter_hints
-from shadowlane.running.snapshot import SnapshotError, freeze, thaw
+from shadowlane.running.snapshot import SnapshotError, snapshot
 from shadowlane.running.strikes import SLOW_SECONDS, Strikes
 from shadowlane.running.target import Target
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
+Taken = tuple[Args, Kwargs, Kwargs | None]  # The arguments, or what `project` made of them, and the facts.
 
 _MAX_REASON_CHARS = 64
 
@@ -38,12 +39,11 @@ class Intake:
         parameters = list(signature.parameters.values())
         self._receiver = _receiver(function, parameters, targets if hooks.project is None else None)
         self._signature = signature.replace(parameters=parameters[1:] if self._receiver else parameters)
-        if hooks.project is None:
-            for target in targets:
-                target.fit(self._signature.parameters, parameter_hints(function))
+        for target in targets:
+            target.fit(None if hooks.project else self._signature.parameters, parameter_hints(function))
 
-    def take(self, args: Args, kwargs: Kwargs) -> tuple[bytes, bytes | None]:
-        """On the request path: snapshots of the input and the facts. Naming the arguments is slow, and waits."""
+    def take(self, args: Args, kwargs: Kwargs) -> tuple[Taken, int]:
+        """On the request path: a snapshot and its size. Naming the arguments is slow, and waits."""
         if self._receiver:
             args = args[1:]
             if self._receiver in kwargs:
@@ -54,7 +54,7 @@ class Intake:
             if projected is not None:
                 args, kwargs = (), projected
         try:
-            return freeze((args, kwargs)), facts
+            return snapshot((args, kwargs, facts))
         except SnapshotError as error:
             raise ExcludedError(
                 error.reason,
@@ -62,11 +62,8 @@ class Intake:
                 "Pass project= a function that returns just the plain data that the candidate needs.",
             ) from None
 
-    def input(self, given: bytes) -> Kwargs:
-        """Raises TypeError if the caller's arguments did not fit the function."""
-        return self._named(*thaw(given))
-
-    def _named(self, args: Args, kwargs: Kwargs) -> Kwargs:
+    def named(self, args: Args, kwargs: Kwargs) -> Kwargs:
+        """The input. Raises TypeError if the caller's arguments did not fit the function."""
         if self._hooks.project:
             return kwargs
         # Defaults are left out: the candidate's own may be the very change that is being tried.
@@ -78,16 +75,16 @@ class Intake:
     def _culprit(self, args: Args, kwargs: Kwargs) -> str:
         sizes = {}
         try:
-            for name, value in self._named(args, kwargs).items():
+            for name, value in self.named(args, kwargs).items():
                 culprit = f"the parameter {name!r}"
-                sizes[culprit] = len(freeze(value))
+                sizes[culprit] = snapshot(value)[1]
         except SnapshotError:
             return culprit
         except TypeError:
             pass
         return max(sizes, key=sizes.__getitem__, default="an argument")
 
-    def _ask_hooks(self, args: Args, kwargs: Kwargs) -> tuple[Kwargs | None, bytes | None]:
+    def _ask_hooks(self, args: Args, kwargs: Kwargs) -> tuple[Kwargs | None, Kwargs | None]:
         if self.strikes.out:
             raise ExcludedError("slow_hook")
         eligible, project, facts = self._hooks
@@ -97,7 +94,7 @@ class Intake:
                 raise ExcludedError(reason)
             return (
                 _ask("project", _mapping, project, args, kwargs) if project else None,
-                _ask("facts", lambda value: freeze(_mapping(value)), facts, args, kwargs) if facts else None,
+                _ask("facts", lambda value: snapshot(_mapping(value))[0], facts, args, kwargs) if facts else None,
             )
         finally:
             self.strikes.note(perf_counter() - started > SLOW_SECONDS)

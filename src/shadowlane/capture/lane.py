@@ -18,7 +18,7 @@ from shadowlane.capture.intake import Args, ExcludedError, Intake, Kwargs
 from shadowlane.record import Error
 from shadowlane.running.messages import Messages
 from shadowlane.running.recorder import Recorder, current
-from shadowlane.running.snapshot import MAX_BYTES, SnapshotError, TooLargeError, freeze
+from shadowlane.running.snapshot import MAX_BYTES, SnapshotError, TooLargeError, snapshot
 
 POLL_SECONDS = 0.002
 _LAST_WRITE_SECONDS = 1.0
@@ -69,11 +69,11 @@ class Lane:
         reason = self._crew and self._crew.refusal
         if not reason:
             try:
-                given, facts = self.intake.take(args, kwargs)
-                return Job(time(), given, facts, Recorder(_current()))
+                taken, size = self.intake.take(args, kwargs)
+                return Job(time(), taken, size, Recorder(_current()))
             except Exception as error:
                 reason = self.reason_for(error)
-        return Job(0.0, b"", None, Recorder(_current(), open=False), reason)
+        return Job(0.0, ((), {}, None), 0, Recorder(_current(), open=False), reason)
 
     def finish(self, job: Job, result: Any, error: BaseException | None) -> None:
         """After the primary has ended."""
@@ -84,13 +84,13 @@ class Lane:
                 if recorder.size > MAX_BYTES:
                     raise TooLargeError
                 if error is None:
-                    job.output = output = freeze(result)
-                    job.size = len(output)
+                    job.output, size = snapshot(result)
+                    job.size += size
                 elif isinstance(error, Exception):
                     job.error = Error.of(error)
                 else:
                     raise ExcludedError("cancelled")
-                job.size += len(job.given) + recorder.size + (len(job.facts) if job.facts else 0)
+                job.size += recorder.size
                 job.loop = _get_running_loop()
                 return self.backlog.offer(job)
             except Exception as fault:

@@ -12,7 +12,6 @@ from shadowlane.plain import as_json_data
 from shadowlane.record import Record, fingerprint, new_id
 from shadowlane.running.on_loop import LoopStoppedError
 from shadowlane.running.runner import Runner
-from shadowlane.running.snapshot import thaw
 
 
 class Labels(NamedTuple):
@@ -27,8 +26,9 @@ class LostError(Exception):
 
 
 def make_record(job: Job, labels: Labels, intake: Intake, runner: Runner) -> Record:
+    args, kwargs, facts = job.taken
     try:
-        given = intake.input(job.given)
+        given = intake.named(args, kwargs)
     except TypeError:
         raise LostError(
             "bad_call", "A call's arguments did not fit the wrapped function, so it has no input."
@@ -46,7 +46,7 @@ def make_record(job: Job, labels: Labels, intake: Intake, runner: Runner) -> Rec
         subject=tags.pop("subject", None),
         request_id=tags.pop("request_id", None),
         tags=tags,
-        facts=as_json_data(thaw(job.facts)) if job.facts else {},
+        facts=as_json_data(facts or {}),
         input=as_json_data(given),
         primary=job.recorder.run(
             labels.primary_name, job.output, job.error, job.seconds, version=labels.primary_version

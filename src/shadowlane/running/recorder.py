@@ -12,7 +12,7 @@ import msgspec
 from shadowlane.plain import as_json_data, as_text
 from shadowlane.record import Error, Run, Usage
 from shadowlane.running.messages import Messages
-from shadowlane.running.snapshot import MAX_BYTES, thaw
+from shadowlane.running.snapshot import MAX_BYTES
 
 _messages = Messages()
 
@@ -35,14 +35,14 @@ class Recorder(msgspec.Struct, eq=False):
     calls: list[ModelCall] = []
     tags: list[dict[str, str]] = []
 
-    def run(self, name: str, output: bytes | None, error: Error | None, seconds: float | None, **more: Any) -> Run:
+    def run(self, name: str, output: Any, error: Error | None, seconds: float | None, **more: Any) -> Run:
         calls = list(self.calls)
         tokens = [_sum([call.input_tokens for call in calls]), _sum([call.output_tokens for call in calls])]
         retrievals = [texts for texts in self.retrievals if texts is not None]
         known = retrievals and len(retrievals) == len(self.retrievals)
         return Run(
             name=name,
-            output=None if output is None else as_json_data(thaw(output)),
+            output=as_json_data(output),
             error=error and error.replace(message=as_text(error.message)),
             contexts=[as_text(text) for texts in retrievals for text in texts] if known else None,
             latency_ms=None if seconds is None else round(seconds * 1000, 3),

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import marshal
 import threading
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
@@ -16,7 +15,7 @@ from typing import Any, NamedTuple
 from shadowlane.record import Effects, Error, Run
 from shadowlane.running.on_loop import Guest, OwnLoop
 from shadowlane.running.recorder import Recorder, current
-from shadowlane.running.snapshot import MAX_BYTES, Chunks, TooLargeError, freeze
+from shadowlane.running.snapshot import MAX_BYTES, Chunks, TooLargeError, snapshot
 from shadowlane.running.strikes import RULE, Strikes
 from shadowlane.running.target import Target
 
@@ -24,7 +23,7 @@ MAX_STUCK_THREADS = 16  # For each candidate. Python cannot kill a thread.
 
 
 class Outcome(NamedTuple):
-    output: bytes | None = None
+    output: Any = None
     error: Error | None = None
     seconds: float | None = None
     unfinished: Any = None  # An awaitable or an async stream, which needs a loop.
@@ -65,13 +64,13 @@ class Runner:
         self._random = Random()
         self._stopped = False
 
-    def runs(self, values: dict[str, Any], loop: asyncio.AbstractEventLoop | None) -> list[Run]:
+    def runs(self, given: dict[str, Any], loop: asyncio.AbstractEventLoop | None) -> list[Run]:
         """Every trial of every candidate on one input."""
-        given, runs = marshal.dumps(values), []
+        runs = []
         for target in self._targets:
             candidate = target.candidate
             for trial in range(candidate.trials if self._random.random() < candidate.trial_rate else 1):
-                seed = self._random.getrandbits(31) if "seed" in target.names and "seed" not in values else None
+                seed = self._random.getrandbits(31) if "seed" in target.names and "seed" not in given else None
                 recorder = Recorder(in_candidate=True)
                 outcome = self._refusal(target) or self._attempt(target, given, seed, recorder, loop)
                 recorder.open = False
@@ -119,7 +118,12 @@ class Runner:
         return Outcome(error=Error("NotRun", "The experiment is closed.")) if self._stopped else None
 
     def _attempt(
-        self, target: Target, given: bytes, seed: int | None, recorder: Recorder, loop: asyncio.AbstractEventLoop | None
+        self,
+        target: Target,
+        given: dict[str, Any],
+        seed: int | None,
+        recorder: Recorder,
+        loop: asyncio.AbstractEventLoop | None,
     ) -> Outcome:
         # An empty context, or the candidate would inherit the request's checkpointer and write to it.
         context = Context()
@@ -150,7 +154,7 @@ class Runner:
         return outcome or Outcome(error=late, seconds=perf_counter() - started)
 
 
-def _call(target: Target, given: bytes, seed: int | None, recorder: Recorder) -> Outcome:
+def _call(target: Target, given: dict[str, Any], seed: int | None, recorder: Recorder) -> Outcome:
     started = perf_counter()
     try:
         arguments = target.arguments(given, seed)
@@ -166,7 +170,7 @@ def _call(target: Target, given: bytes, seed: int | None, recorder: Recorder) ->
                 chunks.add(chunk)
             result = chunks.value()
         seconds = perf_counter() - started
-        return Outcome(freeze(result), seconds=seconds)
+        return Outcome(snapshot(result)[0], seconds=seconds)
     except BaseException as error:
         return Outcome(error=Error.of(error), seconds=perf_counter() - started)
 
@@ -183,7 +187,7 @@ async def _finish(result: Any, spent: float) -> Outcome:
                 chunks.add(chunk)
             result = chunks.value()
         seconds = perf_counter() - started
-        return Outcome(freeze(result), seconds=seconds)
+        return Outcome(snapshot(result)[0], seconds=seconds)
     except BaseException as error:
         if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
             raise

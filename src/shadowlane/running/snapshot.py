@@ -1,4 +1,4 @@
-"""Snapshots: a value frozen as bytes, so that later changes to it do not show and its size is known."""
+"""Snapshots: a value copied as plain data, so that later changes to it do not show and its size is known."""
 
 import marshal
 import sys
@@ -7,10 +7,12 @@ from pathlib import PurePath
 from types import MappingProxyType
 from typing import Any
 
-from msgspec import to_builtins
+from msgspec import msgpack, to_builtins
 
 MAX_BYTES = 2 * 1024 * 1024
 
+_pack = msgpack.Encoder().encode
+_KEPT = (bytes,)
 _SUBSTITUTES: dict[type, Any] = {str: str.__str__, int: int, float: float, deque: list, MappingProxyType: dict}
 
 
@@ -27,23 +29,31 @@ class TooLargeError(SnapshotError):
         super().__init__(f"it is over the limit of {MAX_BYTES // 2**20} MiB")
 
 
-def freeze(value: Any) -> bytes:
-    # marshal keeps what JSON and MessagePack refuse or bend (lone surrogates, NaN, huge integers), and is as fast.
-    # Only bytes that this process made are ever thawed.
-    try:
-        frozen = marshal.dumps(to_builtins(value, builtin_types=(bytes,), enc_hook=_plainer))
-    except SnapshotError:
-        raise
-    except RecursionError:
-        raise SnapshotError("it contains itself or is nested too deeply") from None
-    except Exception as error:
-        raise SnapshotError(f"reading it raised {type(error).__name__}") from None
-    if len(frozen) > MAX_BYTES:
+def snapshot(value: Any) -> tuple[Any, int]:
+    """A plain copy, and its size when serialised. Strings cannot change, so they are shared."""
+    if type(value) is str:
+        size = len(value) if value.isascii() else len(value.encode(errors="surrogatepass"))
+    else:
+        try:
+            value = to_builtins(value, builtin_types=_KEPT, enc_hook=_plainer)
+            try:
+                size = len(_pack(value))
+            except (OverflowError, UnicodeError):  # A huge integer or a lone surrogate.
+                size = len(marshal.dumps(value))
+        except SnapshotError:
+            raise
+        except RecursionError:
+            raise SnapshotError("it contains itself or is nested too deeply") from None
+        except Exception as error:
+            raise SnapshotError(f"reading it raised {type(error).__name__}") from None
+    if size > MAX_BYTES:
         raise TooLargeError
-    return frozen
+    return value, size
 
 
-thaw = marshal.loads
+def fresh(plain: Any) -> Any:
+    """Another copy of a snapshot, for code that may change it."""
+    return to_builtins(plain, builtin_types=_KEPT)
 
 
 def _plainer(value: Any) -> Any:
@@ -67,15 +77,16 @@ class Chunks:
     """A stream's output: its chunks, joined when they are all text."""
 
     def __init__(self) -> None:
-        self._parts: list[bytes] = []
+        self._parts: list[Any] = []
         self._size = 0
 
     def add(self, chunk: Any) -> None:
-        self._parts.append(part := freeze(chunk))
-        self._size += len(part)
+        part, size = snapshot(chunk)
+        self._parts.append(part)
+        self._size += size + 1  # Or a stream of empty chunks would have no bound.
         if self._size > MAX_BYTES:
             raise TooLargeError
 
     def value(self) -> Any:
-        chunks = [thaw(part) for part in self._parts]
+        chunks = self._parts
         return "".join(chunks) if all(isinstance(chunk, str) for chunk in chunks) else chunks

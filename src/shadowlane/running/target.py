@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from inspect import Parameter
 from typing import Any
 
 from shadowlane import checks
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.rebuild import parameter_hints, rebuild
-from shadowlane.running.snapshot import SnapshotError, freeze, thaw
+from shadowlane.running.snapshot import SnapshotError, fresh, snapshot
 
 _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 
@@ -23,28 +24,32 @@ class Target:
         self._takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in parameters)
         self._required = {each.name for each in parameters if each.default is each.empty} & self.names
         self._hints = parameter_hints(self.function)
-        self._defaults = freeze({})
-        for each in parameters:
+        self._defaults: dict[str, Any] = {}
+
+    def fit(self, offered: Mapping[str, Parameter] | None, hints: Mapping[str, Any]) -> None:
+        """Refuse a primary whose calls this function could not take. Borrow the hints and defaults that it lacks.
+
+        `offered` is None if the input's names are not known before a request.
+        """
+        for each in inspect.signature(self.function).parameters.values():
             if each.kind is Parameter.POSITIONAL_ONLY and each.default is each.empty:
                 raise self._misfit(f"its parameter {each.name!r} is positional-only")
-
-    def fit(self, offered: Mapping[str, Parameter], hints: Mapping[str, Any]) -> None:
-        """Refuse a primary whose calls this function could not take. Borrow the hints and defaults that it lacks."""
+        if offered is None:
+            return
         named = {name: each for name, each in offered.items() if each.kind is not Parameter.VAR_KEYWORD}
         if not self._takes_any and (extra := named.keys() - self.names):
             raise self._misfit(f"it has no parameter {min(extra)!r}")
         if len(named) == len(offered) and (missing := self._required - named.keys() - {"seed"}):
             raise self._misfit(f"it requires {min(missing)!r}, which the wrapped function does not have")
-        borrowed = {name: each.default for name, each in named.items() if name in self._required}
-        try:
-            self._defaults = freeze({name: value for name, value in borrowed.items() if value is not Parameter.empty})
-        except SnapshotError:
-            self._defaults = freeze({})  # A marker such as FastAPI's Query(), which every call replaces.
+        for name in self._required & named.keys():
+            # No default at all, or a marker such as FastAPI's Query(), is not data, and every call replaces it.
+            with suppress(SnapshotError):
+                self._defaults[name], _ = snapshot(named[name].default)
         self._hints = {**hints, **self._hints}
 
-    def arguments(self, given: bytes, seed: int | None) -> dict[str, Any]:
+    def arguments(self, given: dict[str, Any], seed: int | None) -> dict[str, Any]:
         """Fresh objects for every run, so that no run sees what another changed."""
-        values = thaw(self._defaults) | thaw(given) | ({} if seed is None else {"seed": seed})
+        values = fresh(self._defaults | given) | ({} if seed is None else {"seed": seed})
         return {name: rebuild(value, self._hints.get(name, Any)) for name, value in values.items()}
 
     def _misfit(self, cause: str) -> TypeError:
