@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import random
 import time
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
@@ -97,11 +98,20 @@ class Record(Frozen, frozen=True, kw_only=True):
         return [self.primary, *self.candidates]
 
 
+# Not os.urandom, which gives up the interpreter lock, and so costs a thread switch for every record.
+_random = random.Random()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_random.seed)
+
+
 def new_id() -> str:
     """Unique, and ordered by time so that the store's index grows at its end."""
-    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
+    return f"{time.time_ns() // 1_000_000:012x}{_random.getrandbits(80):020x}"
 
 
 def fingerprint(value: Any) -> str:
     """Equal for equal plain data, whatever the order of its keys."""
-    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:32]
+    text, digest = msgspec.json.encode(value, order="sorted"), hashlib.sha256()
+    for start in range(0, len(text), 2000):  # hashlib gives up the interpreter lock for a longer piece.
+        digest.update(text[start : start + 2000])
+    return digest.hexdigest()[:32]

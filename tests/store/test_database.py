@@ -148,3 +148,18 @@ def test_a_failed_upgrade_is_rolled_back_whole(store, monkeypatch):
             saved_ids(store)
     assert files(store.parent) == before
     assert saved_ids(store) == ["1"]
+
+
+def test_an_open_store_stops_writing_once_a_newer_process_has_upgraded_it(store, record):
+    with SqlStore(store) as old:
+        old.experiments()
+        with closing(sqlite3.connect(store)) as newer, newer:
+            newer.execute("UPDATE shadowlane_format SET version = 99")
+        with pytest.raises(ShadowlaneError, match="format 99"):
+            old.save([record(id="2")])
+
+
+def test_a_score_that_is_not_a_number_is_refused_before_it_can_spoil_a_report(store, record):
+    bad = record(id="2")
+    with SqlStore(store) as sql, pytest.raises(ShadowlaneError, match="finite"):
+        sql.save([bad.replace(primary=bad.primary.replace(scores={"x": float("nan")}))])

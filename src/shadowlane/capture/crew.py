@@ -1,6 +1,5 @@
 """The threads of one experiment in one process."""
 
-import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -12,8 +11,9 @@ from shadowlane.capture.worker import Labels, LostError, make_record, redacted
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
 from shadowlane.running.messages import Messages
+from shadowlane.running.pool import Pool, Task
 from shadowlane.running.runner import Runner
-from shadowlane.running.strikes import RULE
+from shadowlane.running.strikes import RULE, SLOW_SECONDS
 from shadowlane.running.target import Target
 
 
@@ -33,19 +33,19 @@ class Crew:
 
     def __init__(self, settings: Settings, intake: Intake, backlog: Backlog, messages: Messages) -> None:
         self._settings, self._intake, self._backlog, self._messages = settings, intake, backlog, messages
-        workers = settings.concurrency if settings.sample_rate else 0
-        self._runner = Runner(settings.targets, workers)
+        self._runner = Runner(settings.targets)
         self._paused = False
         self.refusal: str | None = None  # The reason for which sampled requests are excluded at present.
         self.keeper = Keeper(
             settings.labels.experiment, settings.sink, backlog, messages, halted=self._halted, on_pause=self._on_pause
         )
-        for _ in range(workers):
-            threading.Thread(target=self._serve, name="shadowlane-worker", daemon=True).start()
+        self._pool = Pool(settings.concurrency, self._next_task) if settings.sample_rate else None
         self.keeper.thread.start()
 
     def stop(self) -> None:
         self._runner.stop()
+        if self._pool:
+            self._pool.stop()
         self.keeper.stop()
 
     def _on_pause(self, paused: bool) -> None:
@@ -66,27 +66,32 @@ class Crew:
             self._messages.once(note)
         return " ".join(notes) or None
 
-    def _serve(self) -> None:
-        self.keeper.informed.wait()
-        for job in iter(self._backlog.take, None):
-            try:
-                self._work(job)
-            except LostError as lost:
-                if job in self._backlog.pending:
-                    self._messages.once(lost.advice)
-                self._backlog.lose(job, lost.reason, lost.error_type)
-            except Exception as error:
-                self._messages.bug(error)
-                self._backlog.lose(job, "internal_error", type(error).__name__)
+    def _next_task(self) -> Task[None] | None:
+        if not self.keeper.informed.is_set():
+            self.keeper.informed.wait()
+        job = self._backlog.take()
+        return None if job is None else self._settle(job)
 
-    def _work(self, job: Job) -> None:
+    def _settle(self, job: Job) -> Task[None]:
+        try:
+            yield from self._work(job)
+        except LostError as lost:
+            if job in self._backlog.pending:
+                self._messages.once(lost.advice)
+            self._backlog.lose(job, lost.reason, lost.error_type)
+        except Exception as error:
+            self._messages.bug(error)
+            self._backlog.lose(job, "internal_error", type(error).__name__)
+
+    def _work(self, job: Job) -> Task[None]:
         if self.refusal:
             self._backlog.lose(job, "paused")
         if job not in self._backlog.pending:
             return
         settings = self._settings
-        record = make_record(job, settings.labels, self._intake, self._runner)
-        self._halted()
+        record = yield from make_record(job, settings.labels, self._intake, self._runner)
+        if any(run.latency_ms is None or run.latency_ms > SLOW_SECONDS * 1000 for run in record.candidates):
+            self._halted()
         if job not in self._backlog.pending:
             return
         try:

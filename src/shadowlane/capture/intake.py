@@ -39,6 +39,8 @@ class Intake:
         parameters = list(signature.parameters.values())
         self._receiver = _receiver(function, parameters, targets if hooks.project is None else None)
         self._signature = signature.replace(parameters=parameters[1:] if self._receiver else parameters)
+        parameters = list(self._signature.parameters.values())
+        self._positional = [each.name for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD]
         for target in targets:
             target.fit(None if hooks.project else self._signature.parameters, parameter_hints(function))
 
@@ -67,6 +69,8 @@ class Intake:
         if self._hooks.project:
             return kwargs
         # Defaults are left out: the candidate's own may be the very change that is being tried.
+        if not kwargs and len(args) <= len(self._positional):
+            return dict(zip(self._positional, args, strict=False))
         named: Kwargs = {}
         for name, value in self._signature.bind_partial(*args, **kwargs).arguments.items():
             named |= value if self._signature.parameters[name].kind is Parameter.VAR_KEYWORD else {name: value}

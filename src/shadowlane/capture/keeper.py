@@ -44,7 +44,8 @@ class Keeper:
 
     def put(self, job: Job, item: Any) -> None:
         self._ready.append((job, item))
-        self._wake.set()
+        if not self._wake.is_set():
+            self._wake.set()
 
     def request_ledger(self) -> threading.Event:
         """The event is set when the ledger as of now, or later, has been offered to the store."""

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+import msgspec
+
 from shadowlane import checks
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
@@ -56,7 +58,7 @@ class UserSink:
         return record
 
     def size(self, item: Any) -> int:
-        return len(repr(item))
+        return len(msgspec.json.encode(item))
 
     def commit(self, items: Sequence[Any], process: Callable[[], Process]) -> None:
         if items:

@@ -11,6 +11,7 @@ from shadowlane.capture.intake import Intake
 from shadowlane.plain import as_json_data
 from shadowlane.record import Record, fingerprint, new_id
 from shadowlane.running.on_loop import LoopStoppedError
+from shadowlane.running.pool import Task
 from shadowlane.running.runner import Runner
 
 
@@ -25,7 +26,7 @@ class LostError(Exception):
         self.reason, self.advice, self.error_type = reason, advice, error_type
 
 
-def make_record(job: Job, labels: Labels, intake: Intake, runner: Runner) -> Record:
+def make_record(job: Job, labels: Labels, intake: Intake, runner: Runner) -> Task[Record]:
     args, kwargs, facts = job.taken
     try:
         given = intake.named(args, kwargs)
@@ -34,7 +35,7 @@ def make_record(job: Job, labels: Labels, intake: Intake, runner: Runner) -> Rec
             "bad_call", "A call's arguments did not fit the wrapped function, so it has no input."
         ) from None
     try:
-        candidates = runner.runs(given, job.loop)
+        candidates = yield from runner.runs(given, job.loop)
     except LoopStoppedError:
         advice = "The event loop ended before an async candidate did. Call `await shadow.aclose()` before it ends."
         raise LostError("loop_stopped", advice) from None

@@ -36,8 +36,11 @@ class Recorder(msgspec.Struct, eq=False):
     tags: list[dict[str, str]] = []
 
     def run(self, name: str, output: Any, error: Error | None, seconds: float | None, **more: Any) -> Run:
-        calls = list(self.calls)
-        tokens = [_sum([call.input_tokens for call in calls]), _sum([call.output_tokens for call in calls])]
+        if calls := list(self.calls):
+            models, *amounts = zip(*calls, strict=True)
+            *tokens, more["cost_usd"] = map(_sum, amounts)
+            more["usage"] = Usage(*(None if count is None else int(count) for count in tokens))
+            more["models"] = list(dict.fromkeys(map(as_text, models)))
         retrievals = [texts for texts in self.retrievals if texts is not None]
         known = retrievals and len(retrievals) == len(self.retrievals)
         return Run(
@@ -46,9 +49,6 @@ class Recorder(msgspec.Struct, eq=False):
             error=error and error.replace(message=as_text(error.message)),
             contexts=[as_text(text) for texts in retrievals for text in texts] if known else None,
             latency_ms=None if seconds is None else round(seconds * 1000, 3),
-            models=list(dict.fromkeys(as_text(call.model) for call in calls)),
-            usage=Usage(*(None if count is None else int(count) for count in tokens)) if calls else None,
-            cost_usd=_sum([call.cost_usd for call in calls]),
             **more,
         )
 
@@ -109,6 +109,5 @@ def _amount(value: Any) -> float | None:
     return number if 0 <= number < 1e15 else None
 
 
-def _sum(parts: list[float | None]) -> float | None:
-    known = [part for part in parts if part is not None]
-    return math.fsum(known) if parts and len(known) == len(parts) else None
+def _sum(parts: tuple[Any, ...]) -> float | None:
+    return None if None in parts else math.fsum(parts)

@@ -4,16 +4,16 @@ import asyncio
 import inspect
 import threading
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from contextvars import Context
-from queue import Empty, SimpleQueue
 from random import Random
 from time import perf_counter
 from typing import Any, NamedTuple
 
 from shadowlane.record import Effects, Error, Run
 from shadowlane.running.on_loop import Guest, OwnLoop
+from shadowlane.running.pool import Task
 from shadowlane.running.recorder import Recorder, current
 from shadowlane.running.snapshot import MAX_BYTES, Chunks, TooLargeError, snapshot
 from shadowlane.running.strikes import RULE, Strikes
@@ -29,42 +29,18 @@ class Outcome(NamedTuple):
     unfinished: Any = None  # An awaitable or an async stream, which needs a loop.
 
 
-class Hand:
-    """A reusable daemon thread that is left behind if its work does not return."""
-
-    def __init__(self) -> None:
-        self._work: SimpleQueue[Callable[[], Outcome] | None] = SimpleQueue()
-        self._outcomes: SimpleQueue[Outcome] = SimpleQueue()
-        self.thread = threading.Thread(target=self._serve, name="shadowlane-candidate", daemon=True)
-        self.thread.start()
-
-    def call(self, work: Callable[[], Outcome], timeout: float) -> Outcome | None:
-        self._work.put(work)
-        with suppress(Empty):
-            return self._outcomes.get(timeout=min(timeout, threading.TIMEOUT_MAX))
-        return None
-
-    def stop(self) -> None:
-        self._work.put(None)
-
-    def _serve(self) -> None:
-        for work in iter(self._work.get, None):
-            self._outcomes.put(work())
-
-
 class Runner:
-    """Shared by `concurrency` workers."""
+    """Its runs are tasks for a `Pool`."""
 
-    def __init__(self, targets: Sequence[Target], concurrency: int) -> None:
+    def __init__(self, targets: Sequence[Target]) -> None:
         self._targets = targets
-        self._idle = [Hand() for _ in range(concurrency)]
         self._stuck: defaultdict[Target, set[threading.Thread]] = defaultdict(set)
         self._strikes = {target: Strikes() for target in targets}
         self._own_loop = OwnLoop()
         self._random = Random()
         self._stopped = False
 
-    def runs(self, given: dict[str, Any], loop: asyncio.AbstractEventLoop | None) -> list[Run]:
+    def runs(self, given: dict[str, Any], loop: asyncio.AbstractEventLoop | None) -> Task[list[Run]]:
         """Every trial of every candidate on one input."""
         runs = []
         for target in self._targets:
@@ -72,7 +48,7 @@ class Runner:
             for trial in range(candidate.trials if self._random.random() < candidate.trial_rate else 1):
                 seed = self._random.getrandbits(31) if "seed" in target.names and "seed" not in given else None
                 recorder = Recorder(in_candidate=True)
-                outcome = self._refusal(target) or self._attempt(target, given, seed, recorder, loop)
+                outcome = self._refusal(target) or (yield from self._attempt(target, given, seed, recorder, loop))
                 recorder.open = False
                 if recorder.size > MAX_BYTES:
                     # What it recorded is cut short, and a part of its spend must not pass for the whole.
@@ -101,12 +77,6 @@ class Runner:
     def stop(self) -> None:
         self._stopped = True
         self._own_loop.stop()
-        self._release_hands()
-
-    def _release_hands(self) -> None:
-        with suppress(IndexError):
-            while self._stopped:
-                self._idle.pop().stop()
 
     def _refusal(self, target: Target) -> Outcome | None:
         stuck = self._stuck[target]
@@ -124,22 +94,17 @@ class Runner:
         seed: int | None,
         recorder: Recorder,
         loop: asyncio.AbstractEventLoop | None,
-    ) -> Outcome:
+    ) -> Task[Outcome]:
         # An empty context, or the candidate would inherit the request's checkpointer and write to it.
         context = Context()
         context.run(current.set, recorder)
         timeout, started = target.candidate.timeout, perf_counter()
-        try:
-            hand = self._idle.pop()
-        except IndexError:
-            hand = Hand()
-        outcome = hand.call(lambda: context.run(_call, target, given, seed, recorder), timeout)
+        thread = threading.current_thread()
+        outcome: Outcome | None = yield lambda: context.run(_call, target, given, seed, recorder), timeout
         if outcome is None:
-            hand.stop()
-            self._stuck[target].add(hand.thread)
-        else:
-            self._idle.append(hand)
-            self._release_hands()
+            self._stuck[target].add(thread)
+        elif outcome.unfinished is None and perf_counter() - started > timeout:
+            outcome = None
         if outcome and (unfinished := outcome.unfinished) is not None:
             # The caller's own loop, because an async client shared with another loop breaks the primary's next request.
             host = self._own_loop.get() if loop is None or loop.is_closed() else loop
@@ -150,8 +115,10 @@ class Runner:
                 if inspect.iscoroutine(unfinished) and inspect.getcoroutinestate(unfinished) == "CORO_CREATED":
                     with suppress(Exception):
                         unfinished.close()
-        late = Error("TimeoutError", f"The candidate did not finish within {timeout:g} s.")
-        return outcome or Outcome(error=late, seconds=perf_counter() - started)
+        return outcome or Outcome(
+            error=Error("TimeoutError", f"The candidate did not finish within {timeout:g} s."),
+            seconds=perf_counter() - started,
+        )
 
 
 def _call(target: Target, given: dict[str, Any], seed: int | None, recorder: Recorder) -> Outcome:

@@ -3,6 +3,7 @@
 import marshal
 import sys
 from collections import deque
+from functools import partial
 from pathlib import PurePath
 from types import MappingProxyType
 from typing import Any
@@ -11,8 +12,6 @@ from msgspec import msgpack, to_builtins
 
 MAX_BYTES = 2 * 1024 * 1024
 
-_pack = msgpack.Encoder().encode
-_KEPT = (bytes,)
 _SUBSTITUTES: dict[type, Any] = {str: str.__str__, int: int, float: float, deque: list, MappingProxyType: dict}
 
 
@@ -35,7 +34,7 @@ def snapshot(value: Any) -> tuple[Any, int]:
         size = len(value) if value.isascii() else len(value.encode(errors="surrogatepass"))
     else:
         try:
-            value = to_builtins(value, builtin_types=_KEPT, enc_hook=_plainer)
+            value = _copy(value)
             try:
                 size = len(_pack(value))
             except (OverflowError, UnicodeError):  # A huge integer or a lone surrogate.
@@ -53,7 +52,7 @@ def snapshot(value: Any) -> tuple[Any, int]:
 
 def fresh(plain: Any) -> Any:
     """Another copy of a snapshot, for code that may change it."""
-    return to_builtins(plain, builtin_types=_KEPT)
+    return _copy(plain)
 
 
 def _plainer(value: Any) -> Any:
@@ -71,6 +70,10 @@ def _plainer(value: Any) -> Any:
         if isinstance(value, kind):
             return plain(value)
     raise SnapshotError(f"it holds a {type(value).__name__}, which is not plain data")
+
+
+_copy = partial(to_builtins, builtin_types=(bytes,), enc_hook=_plainer)
+_pack = msgpack.Encoder().encode
 
 
 class Chunks:

@@ -40,7 +40,12 @@ class Database:
 
     def write(self, work: Callable[[sa.Connection], T]) -> T:
         """All of `work` or none of it. It is called again if another process held the lock."""
-        return self._transact("BEGIN IMMEDIATE", work)
+
+        def checked(connection: sa.Connection) -> T:
+            schema.known_version(connection, self.name)  # In a rolling deploy, a newer process may have upgraded it.
+            return work(connection)
+
+        return self._transact("BEGIN IMMEDIATE", checked)
 
     def close(self) -> None:
         with self._lock:

@@ -71,6 +71,10 @@ def stored_version(connection: sa.Connection, name: str) -> int:
         return 0
     if format_version.name not in tables:
         raise ShadowlaneError(f"{name} is a database, but not a shadowlane store. Give the store a file of its own.")
+    return known_version(connection, name)
+
+
+def known_version(connection: sa.Connection, name: str) -> int:
     version: int = connection.execute(sa.select(format_version.c.version)).scalar_one()
     if version > current_version():
         raise ShadowlaneError(
