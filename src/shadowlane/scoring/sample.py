@@ -1,0 +1,60 @@
+"""What a judge sees of one run: the texts, taken out of the record's data."""
+
+from typing import Any
+
+from shadowlane.record import Frozen, Record, Run
+
+QUESTION_FIELDS = ("question", "query", "q", "prompt", "message", "messages", "input", "text")
+ANSWER_FIELDS = ("answer", "response", "output", "result", "summary", "reply", "content", "text", "message")
+
+
+class Sample(Frozen, frozen=True, kw_only=True):
+    question: str | None = None
+    answer: str
+    contexts: list[str] | None
+    reference: str | None = None
+
+
+def sample_of(record: Record, run: Run) -> Sample | str:
+    """The texts of a run, or the reason why no judge can score it."""
+    if run.error:
+        return "failed"
+    if run.stopped:
+        return "stopped"
+    answer = answer_text(run.output)
+    if answer is None:
+        return "no_answer"
+    question = question_text(record.input)
+    return Sample(question=question, answer=answer, contexts=run.contexts, reference=record.reference)
+
+
+def question_text(value: Any) -> str | None:
+    """Text; a mapping's question field, or its only field; a chat's last user message."""
+    if isinstance(value, dict):
+        return question_text(next(iter(_fields(value, QUESTION_FIELDS)), None))
+    if isinstance(value, list):
+        asked = [message for message in value if isinstance(message, dict) and message.get("role") == "user"]
+        return answer_text(asked[-1]) if asked else None
+    return value if isinstance(value, str) else None
+
+
+def answer_text(value: Any) -> str | None:
+    """Text or a number; a mapping's answer field, or its only field; a chat's last message; a list's items as lines."""
+    if value is None:
+        return ""
+    if isinstance(value, dict):
+        fields = _fields(value, ANSWER_FIELDS)
+        return answer_text(fields[0]) if fields else None
+    if isinstance(value, list):
+        if value and isinstance(value[-1], dict) and "role" in value[-1]:
+            return answer_text(value[-1]) if value[-1]["role"] == "assistant" else None
+        lines = [line for item in value if (line := answer_text(item)) is not None]
+        return "\n".join(lines) if len(lines) == len(value) else None
+    return None if isinstance(value, bool) else str(value)
+
+
+def _fields(mapping: dict[str, Any], names: tuple[str, ...]) -> list[Any]:
+    by_name = {key.lower(): value for key, value in mapping.items()}
+    named = [by_name[name] for name in names if name in by_name]
+    # A lone `error` is a failure in disguise, and must not be read as an answer.
+    return named or (list(mapping.values()) if len(mapping) == 1 and "error" not in by_name else [])

@@ -1,0 +1,93 @@
+import json
+import math
+
+import pytest
+
+from shadowlane.record import Error, Record, Run
+from shadowlane.scoring.judge import Judge
+from shadowlane.scoring.score import BATCH, Counts, score_store
+from shadowlane.store.sql import SqlStore
+
+
+def run(output="Refunds take 30 days.", name="shadow", **fields):
+    return Run(name=name, output=output, **{"contexts": ["Refunds take 30 days."], **fields})
+
+
+def record(number, *candidates):
+    primary = run(name="primary")
+    return Record(experiment="faq", id=str(number), input={"q": "How long?"}, primary=primary, candidates=[*candidates])
+
+
+def cards(sql, judge="lexical/1"):
+    return [stored.cards.get(judge) for stored in sql.bodies("faq")]
+
+
+@pytest.fixture
+def sql():
+    with SqlStore("shadowlane.db", create=True) as store:
+        yield store
+
+
+def test_every_run_gets_a_score_or_a_reason(sql):
+    expected = [
+        (run({"answer": "Refunds take 90 days."}), 0.0),
+        (run(contexts=[]), 0.0),
+        (run(contexts=None), "no_contexts"),
+        (run("I don't know."), "abstained"),
+        (run(error=Error("TimeoutError")), "failed"),
+        (run(stopped="new_write"), "stopped"),
+        (run({"a": 1, "b": 2}), "no_answer"),
+    ]
+    sql.save([record(1, *(candidate for candidate, _ in expected))])
+    reasons = {result: 1 for _, result in expected[2:]}
+    assert score_store(sql, "faq") == Counts(scored=3, unscored=reasons)
+    assert cards(sql) == [[{"faithfulness": result} for result in [1.0, *(result for _, result in expected)]]]
+    assert score_store(sql, "faq") == Counts(already_judged=8)
+
+
+def test_only_runs_added_since_are_scored(sql):
+    sql.save([record(1, run())])
+    sql.save_cards("lexical/1", {next(sql.bodies("faq")).key: [{"faithfulness": 0.25}]})
+    assert score_store(sql, "faq") == Counts(scored=1, already_judged=1)
+    assert cards(sql) == [[{"faithfulness": 0.25}, {"faithfulness": 1.0}]]
+
+
+def test_the_scores_of_another_judge_or_experiment_are_left_alone(sql):
+    judged = run(scores={"faithfulness": 0.5}, judges={"faithfulness": "big/1"})
+    sql.save([record(1, judged), record(2).replace(experiment="other")])
+    assert score_store(sql, "faq") == Counts(scored=2)
+    assert cards(sql, "big/1") == [[{}, {"faithfulness": 0.5}]]
+    assert next(sql.bodies("other")).cards == {}
+
+
+def test_an_interrupted_run_keeps_its_work_and_the_next_one_resumes(sql):
+    sql.save(record(number) for number in range(BATCH + 20))
+
+    def interrupt(done, total):
+        if done == BATCH + 5:
+            assert sum(card is not None for card in cards(sql)) == BATCH
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        score_store(sql, "faq", progress=interrupt)
+    assert score_store(sql, "faq") == Counts(scored=15, already_judged=BATCH + 5)
+
+
+def test_a_scorer_that_raises_or_gives_nan_costs_only_that_score(sql):
+    sql.save([record(1, run("raise"), run("nan")), record(2)])
+    results = {"Refunds take 30 days.": 1.0, "nan": math.nan}
+    judge = Judge("shaky/1", {"style": lambda sample: results[sample.answer]})
+    assert score_store(sql, "faq", judge=judge) == Counts(scored=2, unscored={"judge_error": 1, "not_finite": 1})
+
+
+def test_the_command_reports_on_standard_error_and_its_scores_are_exported(sql, cli):
+    sql.save([record(1, run(contexts=None))])
+    done = cli("score")
+    assert done.stdout == ""
+    for part in ("proxy", "1/1", "1 scored, 1 unscored", "record_contexts"):
+        assert part in done.stderr
+    exported = json.loads(cli("export").stdout)
+    assert exported["primary"]["scores"] == {"faithfulness": 1.0}
+    assert exported["primary"]["judges"] == {"faithfulness": "lexical/1"}
+    assert exported["candidates"][0]["scores"] == {}
+    assert "faq" in cli("score", "fqa", status=2).stderr
