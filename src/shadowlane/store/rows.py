@@ -12,6 +12,14 @@ from shadowlane.store.cards import Card, split_scores
 from shadowlane.store.outline import outline
 
 decode_record = msgspec.json.Decoder(Record).decode
+decode_card = msgspec.json.Decoder(Card).decode
+
+
+class Scored(NamedTuple):
+    """A record without scores, and its cards by judge."""
+
+    record: Record
+    cards: dict[str, Card]
 
 
 class Row(NamedTuple):
@@ -20,6 +28,9 @@ class Row(NamedTuple):
     outline: bytes
     body: bytes
     cards: dict[str, Card]
+
+    def decoded(self) -> Scored:
+        return Scored(decode_record(self.body), self.cards)
 
 
 def to_row(record: Record) -> Row:

@@ -16,12 +16,13 @@ from shadowlane.store.cards import Card, join_scores
 from shadowlane.store.database import Database
 from shadowlane.store.outline import Outline
 from shadowlane.store.process import Process
-from shadowlane.store.rows import Row, decode_record, to_row
+from shadowlane.store.rows import Row, Scored, decode_card, decode_record, to_row
 from shadowlane.store.schema import bodies, experiments, processes, records, scores
 
 T = TypeVar("T")
 
-_decode_card = msgspec.json.Decoder(Card).decode
+PAGE = 500  # The most values that one query names.
+
 _decode_outline = msgspec.json.Decoder(Outline).decode
 
 
@@ -103,6 +104,27 @@ class SqlStore:
         """Set this judge's card for each record key."""
         self.database.write(lambda connection: upsert_cards(connection, [(k, judge, c) for k, c in cards.items()]))
 
+    def revise(self, changes: Mapping[int, T], apply: Callable[[Scored, T], Scored]) -> int:
+        """Change up to a page of records, by key, in one transaction. Says how many came out different.
+
+        Each is read again inside the transaction, so that what another process has added to it is kept.
+        """
+
+        def write(connection: sa.Connection) -> int:
+            found = find_rows(connection, records.c.key.in_(list(changes)))
+            before = {key: row.decoded() for key, row in found.items()}
+            after = {key: new for key, old in before.items() if (new := apply(old, changes[key])) != old}
+            replace_rows(connection, after)
+            return len(after)
+
+        return self.database.write(write) if changes else 0
+
+    def known_ids(self, experiment: str, ids: Sequence[str]) -> set[str]:
+        """Those of `ids` that a record has."""
+        query = sa.select(records.c.id).where(records.c.experiment == experiment)
+        pages = [query.where(records.c.id.in_(ids[start : start + PAGE])) for start in range(0, len(ids), PAGE)]
+        return self.database.read(lambda connection: {found for page in pages for found in connection.scalars(page)})
+
     def outlines(self, experiment: str, *, until: int | None = None) -> Iterator[Stored[Outline]]:
         return self._scan(sa.select(records.c.key, records.c.outline), _decode_outline, experiment, until, page=5000)
 
@@ -132,7 +154,7 @@ class SqlStore:
             rows, card_rows = self.database.read(read)
             cards: defaultdict[int, dict[str, Card]] = defaultdict(dict)
             for key, judge, card in card_rows:
-                cards[key][judge] = _decode_card(card)
+                cards[key][judge] = decode_card(card)
             for after, blob in rows:
                 yield Stored(after, decode(blob), cards[after])
             if len(rows) < page:
@@ -154,6 +176,27 @@ def insert_rows(connection: sa.Connection, rows: Sequence[Row]) -> int:
         connection.execute(sa.insert(bodies), [{"key": key, "body": row.body} for key, row in new.items()])
     upsert_cards(connection, [(key, judge, card) for key, row in new.items() for judge, card in row.cards.items()])
     return len(new)
+
+
+def find_rows(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> dict[int, Row]:
+    """The records that meet a condition on their table, by key."""
+    query = sa.select(records.c.key, records.c.experiment, records.c.id, records.c.outline, bodies.c.body)
+    found = connection.execute(query.join_from(records, bodies).where(condition))
+    rows = {key: Row._make([*columns, {}]) for key, *columns in found}
+    for key, judge, card in connection.execute(sa.select(scores).where(scores.c.key.in_(list(rows)))):
+        rows[key].cards[judge] = decode_card(card)
+    return rows
+
+
+def replace_rows(connection: sa.Connection, revised: Mapping[int, Scored]) -> None:
+    if revised:
+        rows = {key: to_row(each.record) for key, each in revised.items()}
+        for table, column in ((records, "outline"), (bodies, "body")):
+            connection.execute(
+                sa.update(table).where(table.c.key == sa.bindparam("at")),
+                [{"at": key, column: getattr(row, column)} for key, row in rows.items()],
+            )
+        upsert_cards(connection, [(key, *card) for key, each in revised.items() for card in each.cards.items()])
 
 
 def upsert_cards(connection: sa.Connection, cards: Sequence[tuple[int, str, Card]]) -> None:

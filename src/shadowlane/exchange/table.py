@@ -1,0 +1,113 @@
+"""A table with named columns, from JSON Lines or from CSV as a spreadsheet saves it."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from shadowlane.errors import ShadowlaneError
+from shadowlane.exchange.jsonl import MAX_LINE_BYTES, LineError, read_objects
+from shadowlane.plain import as_text
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 50  # Rows.
+
+Needs = Sequence[Sequence[str]]
+
+
+class TableRow(NamedTuple):
+    line: int
+    cells: dict[str, str]  # Every column that was asked for. One that the row lacks is "".
+
+
+def read_table(path: Path, needs: Needs) -> list[TableRow]:
+    """The rows that are not empty. The table must have a column from each group of lower-case names in `needs`."""
+    try:
+        data = path.read_bytes()
+        text = data.decode("utf-8-sig")
+        is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(("{", "[{"))
+        rows = _json_rows(data, needs) if is_json else _csv_rows(text, needs)
+        return [row for row in rows if any(row.cells.values())]
+    except OSError as error:
+        raise ShadowlaneError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ShadowlaneError(f'{path} is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".') from None
+    except LineError as error:
+        raise ShadowlaneError(f"{path}, {error}") from None
+
+
+def _json_rows(data: bytes, needs: Needs) -> Iterator[TableRow]:
+    for number, line in read_objects(io.BytesIO(data)):
+        columns = _columns(number, list(line), needs)
+        if line and not _meets(list(line), needs):
+            raise LineError(number, f"it needs the keys {_described(needs)}, and has {list(line)[:10]}")
+        values = list(line.values())
+        for name, position in columns.items():
+            if isinstance(values[position], dict | list):
+                raise LineError(number, f"{name!r} must be one text or number, not a list or an object")
+        yield _row(number, ["" if value is None else as_text(str(value)) for value in values], columns, needs)
+
+
+def _csv_rows(text: str, needs: Needs) -> Iterator[TableRow]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    start, header, separator = _header(text, needs)
+    columns = _columns(start, header, needs)
+    for number, cells in _split(text, separator, skip=start - 1):
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise LineError(
+                number,
+                f"it has {len(cells)} cells and the header has {len(header)}. "
+                f"Put double quotes around a text that holds {separator!r}",
+            )
+        if cells != header:
+            yield _row(number, cells, columns, needs)
+
+
+def _header(text: str, needs: Needs) -> tuple[int, list[str], str]:
+    """The first line that names the columns. It passes over titles, and shows which separator is in use."""
+    for number, line in enumerate(islice(io.StringIO(text, newline=None), _HEADER_WITHIN), start=1):
+        for separator in _SEPARATORS:
+            with suppress(LineError):
+                if _meets(next(_split(line, separator))[1], needs):
+                    return number, next(_split(text, separator, skip=number - 1))[1], separator
+    first = text.lstrip().partition("\n")[0].strip()[:80]
+    raise LineError(1, f"no header names the columns {_described(needs)}. The file starts with {first!r}")
+
+
+def _split(text: str, separator: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
+    lines = islice(io.StringIO(text, newline=None), skip, None)
+    # Strict, or a quote that is never closed would swallow the rows after it.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    number = skip + 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = skip + reader.line_num + 1
+    except csv.Error as error:
+        advice = "Put double quotes around the whole cell, and write each one inside it twice"
+        raise LineError(number, f"its quotes do not pair up ({error}). {advice}") from None
+
+
+def _meets(names: list[str], needs: Needs) -> bool:
+    found = {name.strip().lower() for name in names}
+    return all(found.intersection(group) for group in needs)
+
+
+def _columns(number: int, names: list[str], needs: Needs) -> dict[str, int]:
+    columns: dict[str, int] = {}
+    for position, name in enumerate(name.strip().lower() for name in names):
+        if any(name in group for group in needs) and columns.setdefault(name, position) != position:
+            raise LineError(number, f"two columns are named {name!r}. Rename or remove one")
+    return columns
+
+
+def _row(number: int, cells: list[str], columns: dict[str, int], needs: Needs) -> TableRow:
+    found = {name: cells[position].strip() for name, position in columns.items() if position < len(cells)}
+    return TableRow(number, {name: found.get(name, "") for group in needs for name in group})
+
+
+def _described(needs: Needs) -> str:
+    return ", and ".join(" or ".join(map(repr, group)) for group in needs)
