@@ -1,6 +1,7 @@
 """The config file, `shadowlane.toml`."""
 
 import tomllib
+from enum import StrEnum
 from pathlib import Path
 
 import msgspec
@@ -20,8 +21,19 @@ class Metric(Frozen, frozen=True):
             raise ValueError(f"range must be two finite numbers, the lower one first, got {list(self.range)}")
 
 
+class Acceptance(StrEnum):
+    LEXICAL = "lexical"
+    UNVERIFIED = "unverified"
+
+
+class Gate(Frozen, frozen=True):
+    require: list[str] = []
+    accept: list[Acceptance] = []
+
+
 class Config(Frozen, frozen=True):
     metrics: dict[str, Metric] = {}
+    gate: Gate = Gate()
 
 
 def load_config(path: Path | None) -> Config:

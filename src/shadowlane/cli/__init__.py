@@ -2,7 +2,7 @@
 
 import typer
 
-from shadowlane.cli import control, demo, export, report, score
+from shadowlane.cli import control, demo, export, imports, gate, report, rerun, score
 from shadowlane.cli.options import say
 from shadowlane.errors import ShadowlaneError
 
@@ -13,8 +13,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, control.pause, control.resume, export.export, score.score, report.report, report.status):
+for command in (
+    demo.demo,
+    control.pause,
+    control.resume,
+    export.export,
+    score.score,
+    report.report,
+    gate.gate,
+    report.status,
+):
     app.command()(command)
+app.command("import")(imports.import_)
+app.command()(rerun.rerun)
 
 
 def main() -> None:

@@ -1,8 +1,9 @@
 """`report` and `status`."""
 
 import sys
+from collections.abc import Callable
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import msgspec
 import typer
@@ -10,15 +11,38 @@ import typer
 from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Store, opened
 from shadowlane.config import load_config
 
+if TYPE_CHECKING:
+    from shadowlane.comparison.page import Page
+
+T = TypeVar("T")
+
 
 class Format(StrEnum):
     TEXT = "text"
     JSON = "json"
+    MARKDOWN = "markdown"
+
+
+Output = Annotated[Format, typer.Option("--format", help="Markdown suits a pull-request comment.")]
+Judge = Annotated[
+    str | None, typer.Option("--judge", metavar="NAME", help="Whose scores to prefer, where several judges scored.")
+]
+
+
+def show(result: T, output: Format, render: Callable[[T, "Page"], None]) -> None:
+    from shadowlane.comparison.page import MarkdownPage, Page
+
+    if output is Format.JSON:
+        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(result)) + b"\n")
+    else:
+        render(result, MarkdownPage() if output is Format.MARKDOWN else Page())
 
 
 def report(
     experiment: Experiment = None,
-    output: Annotated[Format, typer.Option("--format", help="Text for people, JSON for programs.")] = Format.TEXT,
+    by: Annotated[list[str] | None, typer.Option(metavar="TAG", help="Also slice by this tag. Repeatable.")] = None,
+    judge: Judge = None,
+    output: Output = Format.TEXT,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
@@ -27,11 +51,7 @@ def report(
     from shadowlane.comparison.text import print_report
 
     with opened(store, experiment, config) as (sql, name, settings):
-        result = build_report(sql, name, settings)
-    if output is Format.JSON:
-        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(result)) + b"\n")
-    else:
-        print_report(result)
+        show(build_report(sql, name, settings, by=by or (), judge=judge), output, print_report)
 
 
 def status(

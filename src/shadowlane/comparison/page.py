@@ -1,5 +1,6 @@
 """Headings, notes and tables on standard output. Stored text stays text, and nothing is ever cut to fit."""
 
+import re
 import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,8 @@ from rich.text import Text
 
 _PROSE_WIDTH = 80
 _INDENT = 2
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~#$!]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![0-9])|(?<=[0-9])[.)](?= )")
+_LINKS = re.compile(r"@|\\#|:(?=//|\w+:)|www(?=\.)", re.IGNORECASE)
 
 
 class Page:
@@ -49,3 +52,27 @@ class Page:
         """Control characters, and those that the output cannot encode, are spelt out."""
         visible = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
         return visible.encode(self._console.encoding, "backslashreplace").decode(self._console.encoding)
+
+
+class MarkdownPage(Page):
+    def gap(self) -> None:
+        """Every block ends with a blank line already."""
+
+    def heading(self, text: str) -> None:
+        self._block(f"### {self._escaped(text)}")
+
+    def note(self, text: str, style: str = "dim") -> None:
+        self._block(f"**{self._escaped(text)}**" if style == "bold" else self._escaped(text))
+
+    def table(self, rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> None:
+        cells = [[self._escaped(cell).replace("  ", "&emsp;") for cell in row] for row in rows]
+        width = len(header or cells[0])
+        lines = [header or [""] * width, ["---"] + ["--:"] * (width - 1), *cells]
+        self._block("\n".join(f"| {' | '.join(line)} |" for line in lines))
+
+    def _block(self, text: str) -> None:
+        self._console.file.write(text + "\n\n")
+
+    def _escaped(self, text: str) -> str:
+        # A forge finds mentions and bare links after it has read the escapes, so those get an invisible joiner.
+        return _LINKS.sub(r"\g<0>&#8288;", _MARKUP.sub(r"\\\g<0>", self._printable(text)))

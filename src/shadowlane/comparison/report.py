@@ -1,6 +1,6 @@
 """The report as data. Its JSON form is the output of `report --format json`."""
 
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
@@ -8,6 +8,17 @@ from shadowlane.record import Frozen
 FORMAT = 1
 
 T = TypeVar("T")
+
+Interval = tuple[float, float]
+Verdict = Literal["better", "worse", "undecided"]
+Doubt = Literal["out_of_range", "fails_more", "abstains_more", "unscored_more"]
+
+WHY: dict[Doubt, str] = {
+    "out_of_range": "a value lies outside its range, which [metrics.NAME] in the config file declares",
+    "fails_more": "the candidate fails more often than the primary",
+    "abstains_more": "the candidate abstains more often than the primary",
+    "unscored_more": "the candidate's runs lack this score more often than the primary's",
+}
 
 
 class Sides(Frozen, Generic[T], frozen=True):
@@ -46,11 +57,46 @@ class MetricResult(Frozen, frozen=True, kw_only=True):
     primary: float | None
     candidate: float | None
     delta: float | None
-    interval: tuple[float, float] | None
+    interval: Interval | None
+    anytime_interval: Interval | None
+    verdict: Verdict
+    withheld: list[Doubt]  # Why the verdict does not follow the anytime interval.
+    pairs_needed: int | None
     proxy: bool
     higher_is_better: bool
     unscored: Sides[dict[str, int]]  # Runs, by the judge's reason.
     other_judges: list[str | None]
+
+
+class Rate(Frozen, frozen=True, kw_only=True):
+    """How often something happens to each side. The interval is that of the delta."""
+
+    n: int
+    primary: float | None
+    candidate: float | None
+    delta: float | None
+    anytime_interval: Interval | None
+
+
+class Disagreement(Frozen, frozen=True, kw_only=True):
+    """How often the candidate differs from the primary, beside how often the primary differs from itself."""
+
+    n: int
+    candidate: float | None
+    anytime_interval: Interval | None
+    control_pairs: int
+    control: float | None
+    excess: float | None
+    excess_interval: Interval | None
+
+
+class Slice(Frozen, frozen=True, kw_only=True):
+    tag: str
+    value: str | None
+    pairs: int
+    metrics: dict[str, MetricResult]
+    rates: dict[str, Rate]
+    disagreements: dict[str, Disagreement]
 
 
 class Comparison(Frozen, frozen=True, kw_only=True):
@@ -60,7 +106,9 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     primary_version: str | None
     candidate: str
     candidate_version: str | None
+    control: bool
     pairs: int
+    evidence: dict[str, int]  # The candidate's runs, by what proves that they had no effect.
     runs: Sides[int]
     failures: Sides[int]
     latency_ms: Sides[Latency]
@@ -70,6 +118,9 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     output_tokens: Sides[int | None]
     per_request: PerRequest
     metrics: dict[str, MetricResult]
+    rates: dict[str, Rate]
+    disagreements: dict[str, Disagreement]
+    slices: list[Slice]
 
 
 class Report(Frozen, frozen=True, kw_only=True):

@@ -5,17 +5,19 @@ from typing import TypeVar
 
 import numpy as np
 
-from shadowlane.comparison.columns import Pairs
-from shadowlane.comparison.metrics import compare_metrics
+from shadowlane.comparison.evidence import Evidence
+from shadowlane.comparison.metrics import disagreement, metric_result, rate
+from shadowlane.comparison.pairs import Pairs
 from shadowlane.comparison.report import Comparison, Latency, PerRequest, Sides, Spend
-from shadowlane.config import Config
+from shadowlane.comparison.slices import slices
 from shadowlane.stats.bootstrap import Floats
-from shadowlane.stats.clusters import Groups, Ints, mean
+from shadowlane.stats.clusters import mean
 
 T = TypeVar("T")
 
 
-def summarize(pairs: Pairs, config: Config) -> Comparison:
+def summarize(evidence: Evidence) -> Comparison:
+    pairs = evidence.pairs
     first = pairs.first_trials
     latencies = _latencies(pairs)
     cost, cost_each = _spend(pairs, pairs.primary.cost_usd, pairs.candidate.cost_usd, float)
@@ -26,7 +28,9 @@ def summarize(pairs: Pairs, config: Config) -> Comparison:
         primary_version=pairs.primary_variant.version,
         candidate=pairs.candidate_variant.name,
         candidate_version=pairs.candidate_variant.version,
+        control=pairs.control,
         pairs=len(first),
+        evidence=pairs.evidence.counts(),
         runs=Sides(len(first), len(pairs.keys)),
         failures=Sides(int(pairs.primary.failed[first].sum()), int(pairs.candidate.failed.sum())),
         latency_ms=Sides(*map(_percentiles, latencies)),
@@ -35,7 +39,10 @@ def summarize(pairs: Pairs, config: Config) -> Comparison:
         input_tokens=read,
         output_tokens=written,
         per_request=PerRequest(cost_each, read_each, written_each),
-        metrics=compare_metrics(pairs, config),
+        metrics={name: metric_result(evidence, name) for name in evidence.metrics},
+        rates={name: rate(figure, evidence.alpha) for name, figure in evidence.rates.items()},
+        disagreements={name: disagreement(evidence, name) for name in pairs.disagreements},
+        slices=slices(evidence),
     )
 
 
@@ -57,9 +64,9 @@ def _spend(
     """Each side's total, and its mean for one request."""
     first = pairs.first_trials
     totals = [None if np.isnan(side).any() else unit(np.sort(side).sum()) for side in (primary[first], candidate)]
-    return Sides(*totals), Sides(_per_request(primary[first], pairs.keys[first]), _per_request(candidate, pairs.keys))
+    each = [_per_request(primary[first], primary[first]), _per_request(candidate, pairs.by_record.means(candidate))]
+    return Sides(*totals), Sides(*each)
 
 
-def _per_request(amounts: Floats, keys: Ints) -> Spend:
-    measured = ~np.isnan(amounts)
-    return Spend(mean(Groups(keys[measured]).means(amounts[measured])), int(measured.sum()))
+def _per_request(runs: Floats, records: Floats) -> Spend:
+    return Spend(mean(records[~np.isnan(records)]), int(np.count_nonzero(~np.isnan(runs))))

@@ -12,15 +12,16 @@ class Groups:
     """The rows that share a code, in the order of the codes."""
 
     def __init__(self, codes: Ints) -> None:
-        _, self.first_rows, self._group, self._sizes = np.unique(
-            codes, return_index=True, return_inverse=True, return_counts=True
-        )
+        self.codes, self.first_rows, self._group = np.unique(codes, return_index=True, return_inverse=True)
 
     def __len__(self) -> int:
-        return len(self._sizes)
+        return len(self.codes)
 
     def means(self, values: Floats) -> Floats:
-        return np.bincount(self._group, weights=values) / self._sizes
+        """Of the values that are not NaN, and NaN for a group without one."""
+        known = ~np.isnan(values)
+        with np.errstate(invalid="ignore"):
+            return np.bincount(self._group, np.where(known, values, 0)) / np.bincount(self._group, known)
 
 
 def mean(values: Floats) -> float | None:

@@ -2,50 +2,63 @@
 
 import msgspec
 
-from shadowlane.record import Evidence, Record, Run, Stop, Usage
+from shadowlane.record import Evidence, Record, Run, Usage
+
+AMOUNTS = ("latency_ms", "cost_usd", "input_tokens", "output_tokens")
+UNKNOWN = -1.0  # No amount is negative, and a list of floats alone is packed into an array in one call.
 
 
-class RunOutline(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class Kind(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What a run shares with many others, so that a reader can code all of it with one look-up."""
+
     name: str
     version: str | None
     trial: int
     control: bool
     failed: bool
-    stopped: Stop | None
-    latency_ms: float | None
-    input_tokens: int | None
-    output_tokens: int | None
-    cost_usd: float | None
+    stopped: bool
     evidence: Evidence | None
-    steps: int
+    changed_output: bool | None  # Against the primary's. None where either side has none to compare.
+    changed_contexts: bool | None
 
 
 class Outline(msgspec.Struct, frozen=True, array_like=True, gc=False):
     time: float | None
     subject: str | None
     tags: dict[str, str]
-    has_reference: bool
-    runs: list[RunOutline]  # In the order of `Record.runs`.
+    has_steps: bool
+    kinds: list[Kind]  # In the order of `Record.runs`.
+    amounts: list[float]  # `AMOUNTS` for each run in turn.
 
 
 def outline(record: Record) -> Outline:
-    time = record.time.timestamp() if record.time else None
-    return Outline(time, record.subject, record.tags, record.reference is not None, [_run(run) for run in record.runs])
+    runs = record.runs
+    return Outline(
+        record.time.timestamp() if record.time else None,
+        record.subject,
+        record.tags,
+        any(run.steps for run in runs),
+        [_kind(run, record.primary) for run in runs],
+        [UNKNOWN if amount is None else amount for run in runs for amount in _amounts(run)],
+    )
 
 
-def _run(run: Run) -> RunOutline:
-    usage = run.usage or Usage()
-    return RunOutline(
+def _kind(run: Run, primary: Run) -> Kind:
+    finished = run is not primary and not (run.error or run.stopped or primary.error or primary.stopped)
+    retrieved = finished and run.contexts is not None and primary.contexts is not None
+    return Kind(
         run.name,
         run.version,
         run.trial,
         run.control,
         run.error is not None,
-        run.stopped,
-        run.latency_ms,
-        usage.input_tokens,
-        usage.output_tokens,
-        run.cost_usd,
+        run.stopped is not None,
         run.effects.evidence if run.effects else None,
-        len(run.steps),
+        run.output != primary.output if finished else None,
+        run.contexts != primary.contexts if retrieved else None,
     )
+
+
+def _amounts(run: Run) -> tuple[float | None, ...]:
+    usage = run.usage or Usage()
+    return run.latency_ms, run.cost_usd, usage.input_tokens, usage.output_tokens

@@ -1,0 +1,52 @@
+"""`gate`."""
+
+from typing import Annotated
+
+import typer
+
+from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Store
+from shadowlane.cli.report import Format, Judge, Output, show
+from shadowlane.config import Acceptance, load_config
+from shadowlane.errors import ShadowlaneError
+
+_STATUS = {"pass": 0, "fail": 1, "undecided": 3}
+
+
+def gate(
+    experiment: Experiment = None,
+    require: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="Such as 'faithfulness.delta >= -0.02'. Repeatable.")
+    ] = None,
+    accept: Annotated[
+        list[Acceptance] | None, typer.Option(help="Pass on lexical scores, or on runs that may have had effects.")
+    ] = None,
+    candidate: Annotated[
+        str | None, typer.Option(metavar="NAME[@VERSION]", help="Default: every one that is not a control.")
+    ] = None,
+    primary: Annotated[str | None, typer.Option(metavar="NAME[@VERSION]", help="Default: every version.")] = None,
+    judge: Judge = None,
+    output: Output = Format.TEXT,
+    store: Store = DEFAULT_STORE,
+    config: ConfigFile = None,
+) -> None:
+    """Decide on promotion. Exits with 0 to pass, 1 to fail, and 3 if the evidence is not enough."""
+    from shadowlane.comparison import gate as gating
+    from shadowlane.comparison.compare import gather
+    from shadowlane.comparison.gate_text import print_gate
+    from shadowlane.comparison.requirements import parse
+    from shadowlane.store.sql import SqlStore
+
+    settings = load_config(config)
+    requirements = [parse(text) for text in dict.fromkeys([*settings.gate.require, *(require or ())])]
+    if not requirements:
+        raise ShadowlaneError(
+            "The gate has no default thresholds. Give --require 'faithfulness.delta >= -0.02', "
+            "or list requirements under [gate] in the config file."
+        )
+    with SqlStore(store) as sql:
+        name = sql.experiment(experiment) if sql.experiments() else experiment
+        ledger, comparisons = gather(sql, name or "", settings, judge=judge)
+    comparisons = gating.chosen(comparisons, primary=primary, candidate=candidate)
+    result = gating.gate(name, ledger, comparisons, settings, requirements, {*settings.gate.accept, *(accept or ())})
+    show(result, output, print_gate)
+    raise typer.Exit(_STATUS[result.result])

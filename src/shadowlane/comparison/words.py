@@ -1,0 +1,37 @@
+"""Figures as text."""
+
+from math import floor, log10
+
+UNKNOWN = "unknown"
+
+
+def variant(name: str, version: str | None) -> str:
+    return name if version is None else f"{name} ({version})"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def share(part: int, whole: int) -> str:
+    return f"{part:,} ({number(100 * part / whole, 1)}%)" if part else "0"
+
+
+def number(value: float | None, decimals: int, sign: str = "-") -> str:
+    """With more decimals where a small amount would otherwise read as 0."""
+    if value is None:
+        return UNKNOWN
+    value = round(value, 12) or 0  # Anything smaller is the noise of floating point.
+    if value and not round(value, decimals):
+        decimals = 1 - floor(log10(abs(value)))
+    return f"{value:{sign},.{decimals}f}"
+
+
+def percent(value: float | None, sign: str = "-") -> str:
+    return UNKNOWN if value is None else f"{number(100 * value, 1, sign)}%"
+
+
+def bracket(interval: tuple[float, float] | None, sign: str = "+", *, percents: bool = False) -> str:
+    if interval is None:
+        return UNKNOWN
+    return f"[{', '.join(percent(end, sign) if percents else number(end, 3, sign) for end in interval)}]"
