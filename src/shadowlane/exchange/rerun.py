@@ -1,0 +1,187 @@
+"""Stored inputs, played through a new candidate."""
+
+import inspect
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from queue import SimpleQueue
+from typing import Any
+
+from shadowlane.errors import ShadowlaneError
+from shadowlane.plain import MAX_DEPTH, too_deep
+from shadowlane.record import Error, Record, Run
+from shadowlane.running.candidate import Candidate
+from shadowlane.running.pool import Pool, Task
+from shadowlane.running.runner import Runner
+from shadowlane.running.target import Target
+from shadowlane.store.merge import identity
+from shadowlane.store.rows import Scored
+from shadowlane.store.sql import PAGE, SqlStore
+
+_READ_AHEAD = 100  # Records that wait for a thread, or for the store.
+
+
+@dataclass
+class Counts:
+    done_before: int = 0  # Records. The others count runs.
+    stored: int = 0
+    failures: Counter[str] = field(default_factory=Counter)  # Among those stored, by the error's type.
+    not_run: Counter[str] = field(default_factory=Counter)  # By reason.
+
+
+def rerun(
+    sql: SqlStore,
+    experiment: str,
+    candidate: Candidate,
+    *,
+    concurrency: int = 4,
+    progress: Callable[[int, int], object] = lambda done, total: None,
+) -> Counts:
+    """Append the trials that each record lacks. `progress` is told the records done, and how many there are to do."""
+    # One trial at a time, so that a record can be taken up where it was left.
+    target = _target(replace(candidate, trials=1))
+    status = sql.status(experiment)
+    total = _count_and_check(sql, experiment, status.last_key, candidate, target)
+    player = _Player(sql, target, concurrency, lambda done: progress(done, total))
+    player.counts.done_before = status.records - total
+    try:
+        if total:
+            progress(0, total)
+        for key, record, _ in sql.bodies(experiment, until=status.last_key):
+            if trials := _missing_trials(record, candidate):
+                player.play(key, record.input, trials)
+        player.wait(for_all_but=0)
+    finally:
+        player.close()
+    return player.counts
+
+
+def _target(candidate: Candidate) -> Target:
+    try:
+        return Target(candidate)
+    except (TypeError, ValueError) as error:
+        raise ShadowlaneError(f"Cannot use the candidate: {error}") from None
+    except SystemExit:
+        raise ShadowlaneError(
+            f'Importing {candidate.target!r} exits. Put its script under `if __name__ == "__main__":`.'
+        ) from None
+
+
+def _missing_trials(record: Record, candidate: Candidate) -> list[int]:
+    present = set(map(identity, record.candidates))
+    return [trial for trial in range(candidate.trials) if (candidate.name, candidate.version, trial) not in present]
+
+
+def _count_and_check(sql: SqlStore, experiment: str, until: int, candidate: Candidate, target: Target) -> int:
+    """A mistake in the command must not be stored as the candidate's failure, so every record is looked at first."""
+    signature, seed = inspect.signature(target.function), dict.fromkeys(target.names & {"seed"})
+    total = 0
+    for _, record, _ in sql.bodies(experiment, until=until):
+        if record.primary.name == candidate.name:
+            raise ShadowlaneError(f"{candidate.name!r} is the name of the primary. Give the candidate another --name.")
+        if _missing_trials(record, candidate):
+            total += 1
+            try:
+                signature.bind(**seed | record.input)
+            except TypeError as error:
+                raise ShadowlaneError(
+                    f"The candidate is called as candidate(**input), and cannot take the record {record.id!r}: "
+                    f"{error}. That input has the keys {list(record.input)}. Name the parameters after them, "
+                    "and give any other a default."
+                ) from None
+    return total
+
+
+class _Player:
+    """Threads run the candidate, and the calling thread alone writes to the store."""
+
+    def __init__(self, sql: SqlStore, target: Target, concurrency: int, progress: Callable[[int], object]) -> None:
+        self.counts = Counts()
+        self._sql, self._concurrency, self._progress = sql, concurrency, progress
+        self._runner = Runner([target])
+        self._tasks: SimpleQueue[Task[None] | None] = SimpleQueue()
+        # An entry leaves only once it is stored, so Ctrl-C at any point loses no finished run.
+        self._finished: dict[tuple[int, int], Run | str] = {}
+        self._ended: SimpleQueue[None] = SimpleQueue()
+        self._news = threading.Event()
+        self._started = self._done = 0
+        self._closed = False
+        self._pool = Pool(concurrency, self._next_task)
+
+    def play(self, key: int, given: dict[str, Any], trials: list[int]) -> None:
+        self._tasks.put(self._run(key, given, trials))
+        self._started += 1
+        self.wait(for_all_but=self._concurrency + _READ_AHEAD)
+
+    def wait(self, *, for_all_but: int) -> None:
+        while self._started - self._done > for_all_but:
+            self._news.wait()
+            self._news.clear()
+            while not self._ended.empty():
+                self._ended.get()
+                self._done += 1
+            self._save()
+            self._progress(self._done)
+
+    def close(self) -> None:
+        """Runs still in progress are given up, and are not stored."""
+        self._closed = True
+        self._runner.stop()
+        self._pool.stop()
+        for _ in range(self._concurrency):
+            self._tasks.put(None)
+        self._save()
+
+    def _next_task(self) -> Task[None] | None:
+        task = self._tasks.get()
+        return None if self._closed else task
+
+    def _run(self, key: int, given: dict[str, Any], trials: list[int]) -> Task[None]:
+        for trial in trials:
+            self._runner.forgive()  # No primary shares this event loop, so blocking it is no offence.
+            try:
+                [run] = yield from self._runner.runs(given, None)
+                result = _storable(run.replace(trial=trial))
+            except Exception as error:
+                result = f"The run ended in {type(error).__name__}, outside the candidate's call."
+            if self._closed:
+                return
+            self._finished[key, trial] = result
+            self._news.set()
+        self._ended.put(None)
+        self._news.set()
+
+    def _save(self) -> None:
+        finished = list(self._finished.copy().items())
+        for start in range(0, len(finished), PAGE):
+            page = finished[start : start + PAGE]
+            runs: dict[int, list[Run]] = {}
+            for (key, _), result in page:
+                if isinstance(result, Run):
+                    runs.setdefault(key, []).append(result)
+            self._sql.revise(runs, _with_runs)
+            for place, result in page:
+                del self._finished[place]
+                if isinstance(result, str):
+                    self.counts.not_run[result] += 1
+                    continue
+                self.counts.stored += 1
+                if result.error:
+                    self.counts.failures[result.error.type] += 1
+
+
+def _storable(run: Run) -> Run | str:
+    """The run, or the reason why the runner did not start it, which says nothing of this input."""
+    if run.error and run.error.type == "NotRun" and run.latency_ms is None:
+        return run.error.message
+    if too_deep({"candidates": [{"output": run.output}]}):
+        return run.replace(output=None, error=Error("SnapshotError", f"it is nested more than {MAX_DEPTH} levels deep"))
+    return run
+
+
+def _with_runs(stored: Scored, runs: list[Run]) -> Scored:
+    record = stored.record
+    present = set(map(identity, record.runs))
+    new = [run for run in runs if identity(run) not in present]
+    return Scored(record.replace(candidates=record.candidates + new), stored.cards)

@@ -1,0 +1,142 @@
+"""An import, checked and encoded in a temporary database before the store is touched.
+
+Memory stays flat that way, and the store's write lock is held for the copying alone.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+
+import msgspec
+
+from shadowlane import checks
+from shadowlane.errors import ShadowlaneError
+from shadowlane.exchange.jsonl import LineError
+from shadowlane.exchange.lines import LedgerLine, Line, ScoresLine
+from shadowlane.record import Record, Usage
+from shadowlane.store.bulk import Loaded, StoredConflictError, load, supersedes
+from shadowlane.store.cards import Card
+from shadowlane.store.merge import ConflictError, completed, identity, merged, with_entry
+from shadowlane.store.process import Process
+from shadowlane.store.rows import Row, Scored, to_row
+from shadowlane.store.sql import SqlStore
+
+_MAX_COUNT = 2**53  # A report holds counts as floats.
+_COLUMNS = "experiment, id, outline, body, cards"
+
+_decode_cards = msgspec.json.Decoder(dict[str, Card]).decode
+
+
+def import_lines(sql: SqlStore, lines: Iterable[tuple[int, Line]], experiment: str | None = None) -> Loaded:
+    """Store all of the numbered lines, or none. A format has only to yield its records. `experiment` renames them."""
+    try:
+        # With no name, SQLite makes a file that nobody else can open and that is gone when the process is.
+        with closing(sqlite3.connect("")) as connection:
+            stage = _Stage(connection)
+            for number, line in lines:
+                stage.add(number, line if experiment is None else line.replace(experiment=experiment))
+            return stage.copy_to(sql)
+    except sqlite3.Error as error:
+        raise ShadowlaneError(f"Cannot write a temporary file: {error}. Set TMPDIR to a folder with room.") from None
+
+
+class _Stage:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._execute = connection.execute
+        self._execute(f"CREATE TABLE records (line, {_COLUMNS}, UNIQUE (experiment, id))")
+        self._execute("CREATE TABLE scores (line, body)")
+        self._processes: dict[tuple[str, str], Process] = {}
+        self._records = 0
+
+    def add(self, number: int, line: Line) -> None:
+        try:
+            checks.label("experiment", line.experiment)
+            if not line.id.strip():
+                raise ValueError("id must not be blank")
+            if isinstance(line, ScoresLine):
+                self._execute("INSERT INTO scores VALUES (?, ?)", (number, msgspec.json.encode(line)))
+            elif isinstance(line, LedgerLine):
+                self._add_process(line.process())
+            else:
+                self._add_record(number, line)
+        except (ValueError, ShadowlaneError) as error:
+            raise LineError(number, error) from None
+
+    def copy_to(self, sql: SqlStore) -> Loaded:
+        # Only now, so that the order of the lines does not matter.
+        for number, body in self._execute("SELECT line, body FROM scores"):
+            try:
+                self._add_scores(msgspec.json.decode(body, type=ScoresLine))
+            except ConflictError as conflict:
+                raise LineError(number, f"another line gives that run a different {conflict}") from None
+            except ValueError as error:
+                raise LineError(number, error) from None
+        if not self._records and not self._processes:
+            raise ShadowlaneError("The input holds no record.")
+        try:
+            loaded = load(sql, self._rows, self._processes.values())
+        except StoredConflictError as conflict:
+            number, row = self._find(conflict.row.experiment, conflict.row.id)
+            raise LineError(
+                number,
+                f"the store already holds the record {row.id!r}, with a different {conflict.difference}. "
+                "Give it another id, or import under another name with --experiment",
+            ) from None
+        loaded.present = self._records - loaded.added - loaded.extended
+        return loaded
+
+    def _add_record(self, number: int, record: Record) -> None:
+        _check_runs(record)
+        row = to_row(completed(record))
+        self._records += 1
+        insert = "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, ?)"
+        if self._execute(insert, (number, *row[:-1], msgspec.json.encode(row.cards))).rowcount:
+            return
+        first, earlier = self._find(row.experiment, row.id)
+        try:
+            self._replace(merged(earlier.decoded(), row.decoded()))
+        except ConflictError as conflict:
+            raise ValueError(
+                f"line {first} has the id {row.id!r} too, with a different {conflict}. Give each record its own id"
+            ) from None
+
+    def _add_scores(self, line: ScoresLine) -> None:
+        record, cards = self._find(line.experiment, line.id)[1].decoded()
+        positions = {identity(run): position for position, run in enumerate(record.runs)}
+        for run in line.runs:
+            if (position := positions.get((run.name, run.version, run.trial))) is None:
+                raise ValueError(f"it scores the run {run.name!r}, which the record {line.id!r} does not have")
+            cards[run.judge] = with_entry(cards.get(run.judge, []), position, run.results)
+        update = "UPDATE records SET cards = ? WHERE experiment = ? AND id = ?"
+        self._execute(update, (msgspec.json.encode(cards), line.experiment, line.id))
+
+    def _add_process(self, process: Process) -> None:
+        if supersedes(process, self._processes.setdefault((process.experiment, process.id), process)):
+            self._processes[process.experiment, process.id] = process
+
+    def _find(self, experiment: str, record_id: str) -> tuple[int, Row]:
+        query = f"SELECT line, {_COLUMNS} FROM records WHERE experiment = ? AND id = ?"
+        if (found := self._execute(query, (experiment, record_id)).fetchone()) is None:
+            raise ValueError(f"it is about the record {record_id!r}, which is not in the file")
+        return found[0], Row._make([*found[1:-1], _decode_cards(found[-1])])
+
+    def _replace(self, scored: Scored) -> None:
+        row = to_row(scored.record)
+        update = "UPDATE records SET outline = ?, body = ?, cards = ? WHERE experiment = ? AND id = ?"
+        self._execute(update, (row.outline, row.body, msgspec.json.encode(scored.cards), row.experiment, row.id))
+
+    def _rows(self) -> Iterator[Row]:
+        for *columns, cards in self._execute(f"SELECT {_COLUMNS} FROM records ORDER BY rowid"):
+            yield Row._make([*columns, _decode_cards(cards)])
+
+
+def _check_runs(record: Record) -> None:
+    seen = set()
+    for run in record.runs:
+        checks.label("a run's name", run.name)
+        if identity(run) in seen:
+            raise ValueError(f"two runs are named {run.name!r}. Give each its own name, version or trial")
+        seen.add(identity(run))
+        usage = run.usage or Usage()
+        if max(run.trial, usage.input_tokens or 0, usage.output_tokens or 0) > _MAX_COUNT:
+            raise ValueError(f"the run {run.name!r} has a trial or a token count over {_MAX_COUNT:,}")

@@ -1,0 +1,64 @@
+"""One record from two copies of it, of which either may have gained runs, scores or a reference."""
+
+from typing import Any
+
+from shadowlane.record import Effects, Record, Run, fingerprint
+from shadowlane.store.cards import Card
+from shadowlane.store.rows import Scored
+
+
+class ConflictError(ValueError):
+    """The copies contradict each other. The message says in what."""
+
+
+def identity(run: Run) -> tuple[str, str | None, int]:
+    """No two runs of a record share it."""
+    return run.name, run.version, run.trial
+
+
+def completed(record: Record) -> Record:
+    """With what an import fills in."""
+    candidates = [run if run.effects else run.replace(effects=Effects("imported")) for run in record.candidates]
+    return record.replace(fingerprint=record.fingerprint or fingerprint(record.input), candidates=candidates)
+
+
+def merged(ours: Scored, theirs: Scored) -> Scored:
+    """`ours`, and whatever only `theirs` has. Runs keep their positions, since cards name them by position."""
+    old, new = completed(ours.record), completed(theirs.record)
+    _same(old, new.replace(fingerprint=old.fingerprint, reference=old.reference, candidates=old.candidates), "")
+    if None not in (old.reference, new.reference) and old.reference != new.reference:
+        raise ConflictError("reference")
+    known = {identity(run): run for run in old.runs}
+    for run in new.candidates:
+        _same(known.get(identity(run), run), run, f" in the run {run.name!r}")
+    record = ours.record.replace(
+        reference=new.reference if old.reference is None else old.reference,
+        candidates=ours.record.candidates + [run for run in new.candidates if identity(run) not in known],
+    )
+    positions = {identity(run): position for position, run in enumerate(record.runs)}
+    cards = dict(ours.cards)
+    for judge, card in theirs.cards.items():
+        for run, entry in zip(new.runs, card, strict=False):
+            if entry:
+                cards[judge] = with_entry(cards.get(judge, []), positions[identity(run)], entry)
+    return Scored(record, cards)
+
+
+def with_entry(card: Card, position: int, entry: dict[str, float | str]) -> Card:
+    """A copy of the card with more results for one run. A score replaces the reason why there was none."""
+    card = [*card, *({} for _ in range(len(card), position + 1))]
+    card[position] = results = dict(card[position])
+    for metric, result in entry.items():
+        if isinstance(result, str):
+            results.setdefault(metric, result)
+        elif isinstance(results.get(metric, ""), str):
+            results[metric] = result
+        elif results[metric] != result:
+            raise ConflictError(f"score for {metric!r}")
+    return card
+
+
+def _same(old: Any, new: Any, where: str) -> None:
+    if old != new:
+        name = next(name for name in old.__struct_fields__ if getattr(old, name) != getattr(new, name))
+        raise ConflictError(name + where)

@@ -1,0 +1,234 @@
+import io
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import shadowlane as sl
+from shadowlane.errors import ShadowlaneError
+from shadowlane.exchange import jsonl
+from shadowlane.exchange.lines import export_lines
+from shadowlane.exchange.native import read_native
+from shadowlane.exchange.staging import import_lines
+from shadowlane.ledger import Ledger, total
+from shadowlane.record import fingerprint
+from shadowlane.store.process import Process
+from shadowlane.store.sql import SqlStore
+
+PRIMARY = {"name": "primary", "output": "30 days."}
+SHADOW = {"name": "shadow", "output": "A month."}
+
+
+def line(id="1", **more):
+    least = {"experiment": "support", "id": id, "input": {"question": "When?"}}
+    return json.dumps(least | {"primary": PRIMARY, "candidates": [SHADOW]} | more)
+
+
+def load(sql, *lines):
+    return import_lines(sql, read_native(io.BytesIO("\n".join(lines).encode())))
+
+
+def exported(sql):
+    return [msgspec.json.encode(each).decode() for each in export_lines(sql, "support", everything=True)]
+
+
+def process(seen, **more):
+    ledger = Ledger(seen=seen, enqueued=seen, processed=seen - 1, pending=1)
+    fields = {"machine": "far away", "pid": 4242, "updated": time.time(), "state": "running", "ledger": ledger}
+    return Process(experiment="support", id="p", **fields | more)
+
+
+def ledger(sql):
+    return total(each.ledger for each in sql.status("support").processes)
+
+
+@pytest.fixture
+def sql():
+    with SqlStore("shadowlane.db", create=True) as sql:
+        yield sql
+
+
+@pytest.fixture
+def other():
+    with SqlStore(None, create=True) as sql:
+        yield sql
+
+
+def test_export_all_then_import_gives_the_same_report(cli, sql):
+    def candidate(n):
+        sl.record_contexts([f"It takes {n} days."])
+        return "I don't know." if n % 7 == 0 else f"It takes {n + 1 // (n % 5)} days."
+
+    with sl.Shadow("support", candidate=candidate, sample_rate=1, eligible=lambda n: None if n else "zero") as shadow:
+
+        @shadow.wrap
+        def answer(n):
+            sl.tag(subject=n % 40)
+            sl.record_contexts([f"It takes {n} days."])
+            return f"It takes {n} days."
+
+        for n in range(80):
+            answer(n)
+    cli("score")
+    sql.save_cards("big/1", {key: [{"faithfulness": 0.5}, {"faithfulness": "unreadable"}] for key in range(1, 30)})
+    everything = cli("export", "--all").stdout
+    assert {json.loads(each)["kind"] for each in everything.splitlines()} == {"record", "scores", "ledger"}
+    assert {json.loads(each)["kind"] for each in cli("export").stdout.splitlines()} == {"record"}
+    assert "79 added, 0 already there." in cli("import", "-", "--store", "copy.db", input=everything).stderr
+    assert "0 added, 79 already there." in cli("import", "-", "--store", "copy.db", input=everything).stderr
+    report = cli("report", "--format", "json").stdout
+    assert json.loads(report)["ledger"]["excluded"] == {"zero": 1}
+    assert cli("report", "--format", "json", "--store", "copy.db").stdout == report
+
+
+ENTRIES = st.dictionaries(st.sampled_from("ab"), st.floats(0, 1) | st.just("abstained"))
+
+
+@given(
+    st.dictionaries(st.sampled_from(["", "lexical/1", "local/1", "big"]), st.lists(ENTRIES, max_size=2)), st.randoms()
+)
+def test_every_card_survives_in_any_order_of_lines(cards, random):
+    def results(sql):
+        [(_, _, cards)] = sql.bodies("support")
+        return {(judge, at): entry for judge, card in cards.items() for at, entry in enumerate(card) if entry}
+
+    with SqlStore(None, create=True) as source, SqlStore(None, create=True) as copy:
+        load(source, line())
+        for judge, card in cards.items():
+            source.save_cards(judge, {1: card})
+        random.shuffle(lines := exported(source))
+        load(copy, *lines)
+        assert results(copy) == results(source)
+        assert load(source, *lines).present == 1
+
+
+def test_a_running_process_is_counted_once_and_never_turns_unclean(sql, other, monkeypatch):
+    sql.commit([], lambda: process(3))
+    older = exported(sql)
+    sql.commit([], lambda: process(5))
+    newer = exported(sql)
+    assert not any(secret in newer[0] for secret in ("far away", "pid"))
+    for lines, seen in ((older, 3), (newer, 5), (older, 5), (newer + older, 5)):
+        load(other, *lines)
+        assert ledger(other).seen == seen
+    later = time.time() + 3600
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert ledger(other) == process(5).ledger
+    load(other, *exported(sql))
+    load(other, *newer)
+    assert (ledger(other).unclean_stops, ledger(other).abandoned) == (1, 1)
+
+
+def test_an_import_never_overwrites_a_live_process(sql, other):
+    sql.commit([], lambda: process(5))
+    live = process(3)
+    other.commit([], lambda: live)
+    load(other, *exported(sql))
+    assert other.status("support").processes == [live]
+
+
+def test_a_closed_pipe_ends_the_export_quietly(sql):
+    load(sql, *(line(n) for n in range(500)))
+    command = [sys.executable, "-m", "shadowlane", "export"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as export:
+        assert json.loads(export.stdout.readline())["id"] == "0"
+        export.stdout.close()
+        assert export.stderr.read() == b""
+
+
+def test_the_least_record_is_completed_and_leaves_the_ledger_alone(sql):
+    primary = {"name": "primary", "version": 2, "output": None, "scores": {"a": None, "b": True}}
+    failed = {"name": "shadow", "error": {"type": "Oops"}, "latency_ms": float("nan")}
+    more = {"subject": 5, "tags": {"n": 1, "gone": None}, "facts": None, "time": "2026-12-25T10:00:00"}
+    load(sql, "\ufeff" + line(7, primary=primary, candidates=[failed], input={"q": "\ud800"}, **more) + "\r", " ", "")
+    [record] = sql.records("support")
+    assert (record.id, record.subject, record.tags) == ("7", "5", {"n": "1"})
+    assert record.time.isoformat() == "2026-12-25T10:00:00+00:00"
+    assert record.fingerprint == fingerprint({"q": "\\ud800"})
+    assert record.primary == sl.Run(name="primary", version="2", scores={"b": 1.0})
+    assert (record.candidates[0].effects.evidence, record.candidates[0].latency_ms) == ("imported", None)
+    assert ledger(sql) == Ledger()
+
+
+LEDGER = {"kind": "ledger", "experiment": "support", "id": "p", "updated": 1, "state": "closed"}
+SCORES = {"kind": "scores", "experiment": "support", "runs": [{"name": "who", "judge": "j", "results": {}}]}
+BAD = {
+    "unknown field `sujbect\\x1b`": line("2", **{"sujbect\x1b": "x"}),
+    "missing required field `experiment`": '{"id": "2"}',
+    'needs an "output"': line("2", candidates=[{"name": "shadow", "error": None}]),
+    "two runs are named 'shadow'": line("2", candidates=[SHADOW, SHADOW]),
+    "two runs are named 'primary'": line("2", candidates=[PRIMARY]),
+    "name must be printable text that is not blank": line("2", candidates=[SHADOW | {"name": " "}]),
+    "id must not be blank": line(""),
+    "finite": line("2", primary=PRIMARY | {"scores": {"a": float("nan")}}),
+    "token count": line("2", primary=PRIMARY | {"usage": {"input_tokens": 10**400}}),
+    "Upgrade shadowlane": line("2", format=2, novelty=1),
+    "kind must be one of": line("2", kind=["x"]),
+    "line 1 has the id '1' too, with a different input": line(input={}),
+    "JSON array": f"[{line('2')}]",
+    "pretty-printed": json.dumps(json.loads(line("2")), indent=2),
+    "not valid JSON": line("2") + ",",
+    "nested more than 100": '{"input":' * 100_000,
+    "does not add up": json.dumps(LEDGER | {"ledger": {"seen": 1}}),
+    "not in the file": json.dumps(SCORES | {"id": "2"}),
+    "does not have": json.dumps(SCORES | {"id": "1"}),
+}
+
+
+@pytest.mark.parametrize("cause", BAD)
+def test_a_bad_line_is_named_and_leaves_no_store(sql, tmp_path, cause):
+    with pytest.raises(ShadowlaneError, match=r"^line 3: ") as refusal:
+        load(sql, line(), "", BAD[cause])
+    assert cause in str(refusal.value)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_line_over_the_limit_is_refused_without_reading_on(sql, monkeypatch):
+    monkeypatch.setattr(jsonl, "MAX_LINE_BYTES", 1000)
+    stream = io.BytesIO(b"x" * 5000)
+    with pytest.raises(ShadowlaneError, match="line 1: it is over the limit"):
+        import_lines(sql, read_native(stream))
+    assert stream.tell() == 1001
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"candidates": [SHADOW | {"output": "Never."}]}, "output in the run 'shadow'"),
+        ({"reference": "Other."}, "reference"),
+        ({"primary": PRIMARY | {"scores": {"a": 0}}}, "score for 'a'"),
+    ],
+)
+def test_a_line_that_contradicts_the_store_undoes_the_whole_import(sql, change, named):
+    load(sql, line(reference="Soon.", primary=PRIMARY | {"scores": {"a": 1}}))
+    before = exported(sql)
+    with pytest.raises(ShadowlaneError, match=f"line 601: .* different {named}"):
+        load(sql, *(line(f"new {n}") for n in range(600)), line(**change))
+    assert exported(sql) == before
+
+
+def test_a_later_copy_adds_its_runs_and_scores_and_an_earlier_one_takes_nothing_away(sql):
+    load(sql, line(candidates=[SHADOW, {"name": "ours", "output": 1, "scores": {"a": 0.1}}]))
+    later = line(reference="Soon.", candidates=[SHADOW, {"name": "theirs", "output": 2, "scores": {"a": 0.2}}])
+    assert load(sql, later).extended == 1
+    assert load(sql, line(), line()).present == 2
+    [record] = sql.records("support")
+    assert [(run.name, run.scores) for run in record.candidates[1:]] == [("ours", {"a": 0.1}), ("theirs", {"a": 0.2})]
+    [(_, outline, _)] = sql.outlines("support")
+    assert (record.reference, len(outline.runs)) == ("Soon.", 4)
+
+
+def test_the_command_renames_and_names_what_it_cannot_read(cli):
+    Path("utf16.jsonl").write_text(line(), encoding="utf-16")
+    assert "utf16.jsonl, line 1: it is not UTF-8" in cli("import", "utf16.jsonl", status=2).stderr
+    assert "Cannot read gone.jsonl" in cli("import", "gone.jsonl", status=2).stderr
+    assert "holds no record" in cli("import", "-", input="\n", status=2).stderr
+    assert not Path("shadowlane.db").exists()
+    cli("import", "-", "--experiment", "renamed", input=line())
+    assert json.loads(cli("export").stdout)["experiment"] == "renamed"
