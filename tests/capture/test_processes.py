@@ -1,5 +1,6 @@
 import json
 import signal
+import sys
 import textwrap
 
 import pytest
@@ -160,3 +161,29 @@ def test_the_counters_are_opentelemetry_counters(service):
     zero = dict.fromkeys(["not_sampled", "pending", "failed", "abandoned"], 0)
     assert {name: point["value"] for name, point in points.items()} == counted | zero
     assert points["excluded"]["attributes"] == {"experiment": "test", "reason": "private"}
+
+
+@pytest.mark.parametrize("candidate", ["pooled", "threaded"])
+def test_the_drain_at_exit_never_blames_a_candidate_that_uses_threads(service, candidate):
+    service(f"""
+        import asyncio
+        from concurrent.futures import ThreadPoolExecutor
+
+        def pooled(question):
+            time.sleep(0.05)
+            with ThreadPoolExecutor() as pool:
+                return pool.submit(str, question).result()
+
+        async def threaded(question):
+            await asyncio.sleep(0.05)
+            return await asyncio.to_thread(str, question)
+
+        shadow, answer = serve({candidate})
+        for n in range(5):
+            answer(n)
+    """)
+    report = sl.compare("shadowlane.db")
+    assert sum(each.failures.candidate for each in report.comparisons) == 0
+    # Python 3.12.0 to 3.12.2 start no thread at all once the main one has ended.
+    early_312 = (3, 12) <= sys.version_info < (3, 12, 3)
+    assert (report.ledger.losses.get("cut_short") if early_312 else report.ledger.processed) == 5

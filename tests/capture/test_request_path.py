@@ -357,3 +357,22 @@ def test_the_kill_switch_turns_everything_off(monkeypatch, tmp_path):
     with sl.Shadow("test", candidate="not.even:imported", sample_rate=1) as shadow:
         assert shadow.wrap(echo) is echo
     assert (shadow.counts().seen, shadow.flush(), list(tmp_path.iterdir())) == (0, True, [])
+
+
+def test_a_process_that_cannot_start_a_thread_still_serves_and_counts(make_shadow, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    shadow = make_shadow()
+    assert shadow.wrap(echo)("q") == "q"
+    assert shadow.counts().dropped == 1
+
+
+def test_a_bug_of_ours_is_counted_and_does_not_reach_the_caller(make_shadow, monkeypatch, caplog):
+    monkeypatch.setattr("shadowlane.capture.lane.snapshot", lambda value: 1 / 0)
+    shadow = make_shadow()
+    assert shadow.wrap(echo)("q") == "q"
+    assert shadow.counts().excluded == {"internal_error": 1}
+    assert "bug in shadowlane" in caplog.text
+    caplog.clear()

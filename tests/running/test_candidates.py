@@ -8,6 +8,7 @@ import time
 import pytest
 
 import shadowlane as sl
+from shadowlane.running import strikes
 from shadowlane.running.runner import MAX_STUCK_THREADS
 from tests.promises import echo, eventually
 
@@ -204,4 +205,38 @@ def test_a_loop_that_ends_under_a_candidate_is_a_loss_and_not_its_failure(make_s
 
     asyncio.run(main())
     shadow.flush()
-    assert (shadow.counts().losses, store.records) == ({"loop_stopped": 1}, [])
+    assert (shadow.counts().losses, store.records) == ({"cut_short": 1}, [])
+
+
+def test_hung_to_thread_calls_leave_the_applications_executor_free(make_shadow, store, stalled, caplog):
+    async def candidate(question):
+        await asyncio.to_thread(stalled)
+
+    # `serve` needs the default executor after every request, and `asyncio.run` joins it at the end.
+    loop = serve(make_shadow(sl.Candidate(candidate, timeout=0.1)), 20, then=asyncio.get_running_loop)
+    assert [record.candidates[0].error.type for record in store.records][-1] == "NotRun"
+    assert "threads stuck" in caplog.text
+    assert "run_in_executor" not in vars(loop)
+
+
+def test_a_pause_for_blocking_ends_by_itself(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(strikes, "monotonic", lambda: now[0])
+    counter = strikes.Strikes()
+    for ban in (60, 120):
+        for _ in range(3):
+            counter.note(slow=True)
+        now[0] += ban - 1
+        assert counter.out
+        now[0] += 1
+        assert not counter.out
+
+
+def test_flush_refuses_to_block_the_loop_that_a_candidate_needs(make_shadow, store):
+    async def main():
+        async with make_shadow(primary) as shadow:
+            await shadow.wrap(primary)()
+            return shadow.flush()
+
+    assert asyncio.run(main()) is False
+    assert store.records[0].candidates[0].output is not None

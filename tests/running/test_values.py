@@ -2,19 +2,22 @@ import enum
 import math
 import sqlite3
 import uuid
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 import numpy.typing as npt
 import pydantic
 import pytest
+import sqlalchemy as sa
 from hypothesis import given
 from hypothesis import strategies as st
+from sqlalchemy import orm
 
 import shadowlane as sl
 from shadowlane.plain import as_json_data
@@ -208,3 +211,56 @@ JSON = st.recursive(
 @given(JSON)
 def test_json_data_survives_a_snapshot_unchanged(value):
     assert repr(as_json_data(snapshot(value)[0])) == repr(value)
+
+
+class Prefixed(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(arbitrary_types_allowed=True)
+    text: Annotated[str, pydantic.AfterValidator(lambda text: "query: " + text), pydantic.PlainSerializer(len)]
+    link: pydantic.HttpUrl = pydantic.HttpUrl("https://example.com/a")
+    token: str = pydantic.Field("none", exclude=True)
+
+
+class Explained(Feedback):
+    why: str
+
+
+@dataclass
+class LongPrompt(Prompt):
+    more: int = 0
+
+
+@pytest.mark.parametrize(
+    ("value", "hint"),
+    [
+        (Prefixed(text="hi"), Prefixed),
+        ([Feedback(), Explained(why="slow")], list[Feedback]),
+        (LongPrompt("x", 1), Prompt),
+        (Counter("aab"), Counter[str]),
+    ],
+)
+def test_validators_serialisers_and_subclasses_do_not_change_the_input(received, value, hint):
+    assert repr(received(value, hint)) == repr(value)
+
+
+def test_a_field_that_is_marked_as_not_for_storage_excludes_the_request(make_shadow, caplog):
+    shadow = make_shadow()
+    shadow.wrap(echo)(Prefixed(text="hi", token="key"))
+    assert (shadow.counts().excluded, "Prefixed.token" in caplog.text) == ({"unsnapshottable": 1}, True)
+
+
+def test_a_snapshot_never_queries_the_callers_database(make_shadow):
+    class Base(orm.MappedAsDataclass, orm.DeclarativeBase): ...
+
+    class User(Base):
+        __tablename__ = "users"
+        id: orm.Mapped[int] = orm.mapped_column(primary_key=True)
+
+    engine, queries, shadow = sa.create_engine("sqlite://"), [], make_shadow()
+    Base.metadata.create_all(engine)
+    with orm.Session(engine) as session:
+        session.add(user := User(1))
+        session.commit()
+        sa.event.listen(engine, "before_cursor_execute", lambda *args: queries.append(args))
+        assert shadow.wrap(echo)([user]) == [user]
+    engine.dispose()
+    assert (queries, shadow.counts().excluded) == ([], {"unsnapshottable": 1})

@@ -33,7 +33,7 @@ LOSSES: dict[str, Literal["dropped", "failed", "abandoned"]] = {
     "store_error": "failed",
     "internal_error": "failed",
     "drain_timeout": "abandoned",
-    "loop_stopped": "abandoned",
+    "cut_short": "abandoned",
 }
 
 

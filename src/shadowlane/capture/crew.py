@@ -60,6 +60,7 @@ class Crew:
         notes = self._runner.paused()
         all_blocking = len(notes) == len(self._settings.targets)
         self.refusal = "paused" if self._paused else "blocking_candidate" if all_blocking else None
+        notes += self._runner.stuck()
         if self._intake.strikes.out:
             notes.append(f"Shadowing is paused: a hook held up the request {RULE}. Keep I/O out of the hooks.")
         for note in notes:

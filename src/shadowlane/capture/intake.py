@@ -35,6 +35,7 @@ class Intake:
         self._hooks = hooks
         self._hooked = any(hooks)
         self.strikes = Strikes()
+        self._explained: set[str] = set()
         signature = inspect.signature(function)
         parameters = list(signature.parameters.values())
         self._receiver = _receiver(function, parameters, targets if hooks.project is None else None)
@@ -58,6 +59,10 @@ class Intake:
         try:
             return snapshot((args, kwargs, facts))
         except SnapshotError as error:
+            # Finding the parameter repeats the work, so it is done only until it has been said.
+            if str(error) in self._explained:
+                raise ExcludedError(error.reason) from None
+            self._explained.add(str(error))
             raise ExcludedError(
                 error.reason,
                 f"Requests are excluded because {self._culprit(args, kwargs)} cannot be snapshotted: {error}. "
@@ -80,7 +85,8 @@ class Intake:
         sizes = {}
         try:
             for name, value in self.named(args, kwargs).items():
-                culprit = f"the parameter {name!r}"
+                declared = self._hooks.project or name in self._signature.parameters  # Other names are request text.
+                culprit = f"the parameter {name!r}" if declared else "a keyword argument"
                 sizes[culprit] = snapshot(value)[1]
         except SnapshotError:
             return culprit
@@ -139,6 +145,6 @@ def _receiver(function: object, parameters: list[Parameter], targets: Sequence[T
     first = parameters[0]
     owner = getattr(function, "__qualname__", "").rpartition(".")[0]
     in_class = bool(owner) and not owner.endswith("<locals>")
-    wanted = targets is None or any(first.name in target.names for target in targets)
+    wanted = targets is None or any(target.takes_any or first.name in target.names for target in targets)
     unconventional = in_class and first.annotation is first.empty and not wanted
     return first.name if first.name == "self" or (in_class and first.name == "cls") or unconventional else None

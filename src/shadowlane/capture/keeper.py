@@ -65,6 +65,10 @@ class Keeper:
         if self._closing:
             self._sink.close()
 
+    @property
+    def closed_cleanly(self) -> bool:
+        return not self.thread.is_alive() and self._published is not None and self._published.state == "closed"
+
     def _heartbeat(self) -> float:
         return float("inf") if self._closing else HEARTBEAT_SECONDS
 

@@ -1,17 +1,13 @@
 """One experiment in this process: the steps on the request path, and starting, draining, forking and exiting."""
 
-import atexit
-import os
-import sys
 import threading
-import weakref
 from asyncio import _get_running_loop
 from collections.abc import Callable, Generator
 from random import Random
 from time import monotonic, sleep, time
 from typing import Any
 
-from shadowlane.capture import telemetry
+from shadowlane.capture import lifetime, telemetry
 from shadowlane.capture.backlog import Backlog, Job
 from shadowlane.capture.crew import Crew, Settings
 from shadowlane.capture.intake import Args, ExcludedError, Intake, Kwargs
@@ -37,16 +33,17 @@ class Lane:
         self._rate = settings.sample_rate
         self._messages = Messages(f"{settings.labels.experiment}: ")
         self._deadline: float | None = None
-        self._reset()
-        _lanes.add(self)
+        self.reset()
+        lifetime.track(self)
 
-    def _reset(self) -> None:
+    def reset(self) -> None:
         """Also in a forked child: the threads are gone there, and the queued jobs are the parent's."""
         self.backlog = Backlog(self._settings.capacity)
         self.backlog.accepting = self._deadline is None
         self._not_sampled = self.backlog.not_sampled
         self._random = Random().random  # Not the module's, whose sequence the primary may rely on.
         self._crew: Crew | None = None
+        self._drain_timeout = self._settings.drain_timeout
         self._cold = True
         self._stopped = False
         self._lock = threading.RLock()
@@ -117,7 +114,7 @@ class Lane:
                 self._cold = False
                 telemetry.watch(self._settings.labels.experiment, self.backlog)
                 if self._deadline is None:
-                    _close_at_exit(self)
+                    lifetime.close_at_exit(self)
                     self._crew = Crew(self._settings, self.intake, self.backlog, self._messages)
         except Exception as error:
             self._messages.once(f"Shadowing could not start, so sampled requests are dropped: {error!r}")
@@ -128,6 +125,10 @@ class Lane:
     def flushing(self, timeout: float | None) -> Generator[None, None, bool]:
         deadline = monotonic() + (float("inf") if timeout is None else timeout)
         earlier = self.backlog.pending.copy()
+        loop = _get_running_loop()
+        if loop and any(each.is_async for each in self._settings.targets) and any(job.loop is loop for job in earlier):
+            self._messages.once("flush() would block the loop that candidates need. Use asyncio.to_thread(flush).")
+            return False
         yield from _until(lambda: earlier.isdisjoint(self.backlog.pending), deadline)
         if crew := self._crew:
             published = crew.keeper.request_ledger()
@@ -138,7 +139,7 @@ class Lane:
         with self._lock:
             self.backlog.accepting = False
             if self._deadline is None:
-                self._deadline = monotonic() + self._settings.drain_timeout
+                self._deadline = monotonic() + self._drain_timeout
         try:
             yield from _until(lambda: not self.backlog.pending, self._deadline)
         finally:
@@ -157,9 +158,16 @@ class Lane:
             if self._crew:
                 self._crew.stop()
 
+    def drain_early(self) -> None:
+        """The first part of the drain at exit, while thread pools still work. Other threads may yet be serving."""
+        if self._deadline is None:
+            started = monotonic()
+            wait(self.flushing(self._drain_timeout))
+            self._drain_timeout -= monotonic() - started
+
     def exit(self) -> None:
         wait(self.closing())
-        if self._crew and not self._crew.keeper.thread.is_alive():
+        if self._crew and self._crew.keeper.closed_cleanly:
             self._crew.keeper.publish()  # Requests that came after `close`.
 
 
@@ -177,32 +185,3 @@ def wait(waiting: Generator[None, None, Any]) -> Any:
 def _until(condition: Callable[[], bool], deadline: float) -> Waiting:
     while not condition() and monotonic() < deadline:
         yield
-
-
-_lanes: weakref.WeakSet[Lane] = weakref.WeakSet()
-_started: list[Lane] = []
-
-
-def _close_at_exit(lane: Lane) -> None:
-    if not _started:
-        # Registered late so as to run early, while the clients that candidates use are still open.
-        atexit.register(_exit)
-        if util := sys.modules.get("multiprocessing.util"):  # Its children skip atexit.
-            util.Finalize(None, _exit, exitpriority=100)
-    _started.append(lane)
-
-
-def _exit() -> None:
-    while _started:
-        _started.pop().exit()
-
-
-def _after_fork() -> None:
-    _started.clear()
-    telemetry.forget()
-    for lane in _lanes:
-        lane._reset()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)

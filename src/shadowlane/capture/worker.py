@@ -10,7 +10,7 @@ from shadowlane.capture.backlog import Job
 from shadowlane.capture.intake import Intake
 from shadowlane.plain import as_json_data
 from shadowlane.record import Record, fingerprint, new_id
-from shadowlane.running.on_loop import LoopStoppedError
+from shadowlane.running.on_loop import CutShortError
 from shadowlane.running.pool import Task
 from shadowlane.running.runner import Runner
 
@@ -36,9 +36,9 @@ def make_record(job: Job, labels: Labels, intake: Intake, runner: Runner) -> Tas
         ) from None
     try:
         candidates = yield from runner.runs(given, job.loop)
-    except LoopStoppedError:
-        advice = "The event loop ended before an async candidate did. Call `await shadow.aclose()` before it ends."
-        raise LostError("loop_stopped", advice) from None
+    except CutShortError:
+        advice = "The event loop or the interpreter ended under a candidate. Close the Shadow before they end."
+        raise LostError("cut_short", advice) from None
     tags = as_json_data({key: value for each in job.recorder.tags for key, value in each.items()})
     return Record(
         experiment=labels.experiment,
@@ -59,6 +59,7 @@ def make_record(job: Job, labels: Labels, intake: Intake, runner: Runner) -> Tas
 def redacted(record: Record, redact: Callable[[Record], Record] | None) -> Record:
     """The fingerprint is taken afterwards, since a hash of the raw input would confirm a guess at it."""
     if redact:
+        identity = {"experiment": record.experiment, "id": record.id}  # Or the store would not match the ledger.
         try:
             record = redact(record)
         except BaseException as error:
@@ -67,7 +68,7 @@ def redacted(record: Record, redact: Callable[[Record], Record] | None) -> Recor
         try:
             if not isinstance(record, Record):
                 raise TypeError
-            record = msgspec.json.decode(msgspec.json.encode(record), type=Record)
+            record = msgspec.json.decode(msgspec.json.encode(record.replace(**identity)), type=Record)
         except Exception:
             advice = f"redact= must return a valid Record, and returned a {type(record).__name__} that is not one."
             raise LostError("redact_error", advice, "TypeError") from None

@@ -7,10 +7,12 @@ from collections import Counter
 from collections.abc import Callable, Coroutine, Generator
 from contextlib import suppress
 from contextvars import Context, ContextVar
+from functools import partial
 from queue import Empty, SimpleQueue
 from time import monotonic, perf_counter
 from typing import Any
 
+from shadowlane.running.executor import DaemonExecutor
 from shadowlane.running.strikes import SLOW_SECONDS, Strikes
 
 _CLEANUP_SECONDS = 1.0
@@ -20,8 +22,8 @@ _guest: ContextVar["Guest | None"] = ContextVar("shadowlane_guest", default=None
 _guests_on: Counter[asyncio.AbstractEventLoop] = Counter()
 
 
-class LoopStoppedError(Exception):
-    """The application ended its loop under the run, which is no fault of the candidate's."""
+class CutShortError(Exception):
+    """The application ended its loop, or the interpreter, under the run. That is no fault of the candidate's."""
 
 
 class Guest:
@@ -32,6 +34,7 @@ class Guest:
         self._task: asyncio.Task[Any] | None = None
         self._done: SimpleQueue[asyncio.Task[Any]] = SimpleQueue()
         self._noted = self._dismissed = self._evicted = False
+        self.executor = DaemonExecutor()
         context.run(_guest.set, self)
 
     def visit(self, loop: asyncio.AbstractEventLoop, timeout: float, wanted: Callable[[], bool]) -> Any:
@@ -43,7 +46,7 @@ class Guest:
             with suppress(Empty):
                 task = self._done.get(timeout=min(left, _LOOK_SECONDS))
                 if task.cancelled():
-                    raise LoopStoppedError
+                    raise CutShortError
                 return task.result()
         self._dismissed = True
         with suppress(RuntimeError):
@@ -53,7 +56,7 @@ class Guest:
                 _guests_on.pop(loop, None)
                 if self._task is None:
                     self._work.close()
-            raise LoopStoppedError
+            raise CutShortError
         return None
 
     def _start(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -63,6 +66,8 @@ class Guest:
         # An application's own factory stays, since libraries look at which one is set. Subtasks then go unwatched.
         if loop.get_task_factory() is None:
             loop.set_task_factory(_task_factory)
+        if "run_in_executor" not in getattr(loop, "__dict__", ["run_in_executor"]):
+            vars(loop)["run_in_executor"] = partial(_run_in_executor, loop)
         _guests_on[loop] += 1
         self._task = self.task(self._work, loop, context=self._context)
         self._task.add_done_callback(self._finish)
@@ -74,6 +79,8 @@ class Guest:
             del _guests_on[loop]
             if loop.get_task_factory() is _task_factory:
                 loop.set_task_factory(None)
+            if getattr(loop.run_in_executor, "func", None) is _run_in_executor:
+                del vars(loop)["run_in_executor"]
         self._note(slow=False)
         self._done.put(task)
 
@@ -132,6 +139,12 @@ def _task_factory(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) ->
     if guest and asyncio.iscoroutine(work):
         return guest.task(work, loop, **options)
     return asyncio.Task(work, loop=loop, **options)
+
+
+def _run_in_executor(loop: asyncio.AbstractEventLoop, executor: Any, func: Any, *args: Any) -> Any:
+    if executor is None and (guest := _guest.get()):
+        return asyncio.wrap_future(guest.executor.submit(partial(func, *args)), loop=loop)
+    return type(loop).run_in_executor(loop, executor, func, *args)
 
 
 class OwnLoop:

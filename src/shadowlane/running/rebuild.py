@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import sys
 import typing
-from collections import abc, deque
+from collections import Counter, OrderedDict, abc, deque
 from contextlib import suppress
 from functools import partial
 from pathlib import PurePath
@@ -52,24 +52,35 @@ def _convert(value: Any, hint: Any) -> Any:
         return type(value)(rebuild(item, inner[0]) for item in value)
     if origin in _DICTS and inner and isinstance(value, dict):
         return {rebuild(key, inner[0]): rebuild(item, inner[1]) for key, item in value.items()}
-    if isinstance(hint, type) and issubclass(hint, dict) and isinstance(value, dict):
-        return _fields(value, hint)
-    if isinstance(hint, type) and dataclasses.is_dataclass(hint) and isinstance(value, dict):
-        return _dataclass(value, hint)
+    if isinstance(value, dict) and isinstance(kind := origin or hint, type):
+        if issubclass(kind, dict):
+            return kind(value) if kind in (Counter, OrderedDict) else _fields(value, kind)
+        if _field_names(kind):
+            return _instance(value, min(_family(kind), key=partial(_mismatch, value)))
     return msgspec.convert(value, hint, dec_hook=_construct, str_keys=True)
 
 
 def _best_member(value: Any, members: tuple[Any, ...]) -> Any:
-    """Of several classes that accept a mapping, the one whose fields are its keys."""
-
-    def mismatch(member: Any) -> int:
-        fields = getattr(member, "model_fields", None) or getattr(member, "__dataclass_fields__", ())
-        return len(value.keys() ^ set(fields)) if isinstance(value, dict) else 0
-
-    for member in sorted(members, key=mismatch):
+    for member in sorted(members, key=partial(_mismatch, value)):
         with suppress(Exception):
             return _convert(value, member)
     return value
+
+
+def _mismatch(value: Any, kind: Any) -> int:
+    """Of several classes, a mapping was most likely the one whose fields are its keys."""
+    return len(value.keys() ^ _field_names(kind)) if isinstance(value, dict) else 0
+
+
+def _field_names(kind: Any) -> set[str]:
+    if dataclasses.is_dataclass(kind):
+        return {field.name for field in dataclasses.fields(kind)}
+    return set(getattr(kind, "model_fields", ()))
+
+
+def _family(kind: type) -> list[type]:
+    children: list[type] = kind.__subclasses__()
+    return [kind, *(member for child in children for member in _family(child))]
 
 
 def _fields(value: dict[str, Any], owner: type) -> dict[str, Any]:
@@ -80,21 +91,28 @@ def _fields(value: dict[str, Any], owner: type) -> dict[str, Any]:
     return {key: rebuild(item, hints.get(key, Any)) for key, item in value.items()}
 
 
-def _dataclass(value: dict[str, Any], hint: Any) -> Any:
-    # The values have been through __post_init__ once, and must not go through it again.
-    fields = dataclasses.fields(hint)
-    if value.keys() != {field.name for field in fields}:
-        return hint(**_fields(value, hint))
-    instance = object.__new__(hint)
-    for name, item in _fields(value, hint).items():
+def _instance(value: dict[str, Any], kind: Any) -> Any:
+    """The values have been through the class's validators or `__post_init__` once, and must not be again."""
+    if not dataclasses.is_dataclass(kind):
+        fields = kind.model_fields
+        if any(field.is_required() and name not in value for name, field in fields.items()):
+            return kind.model_validate(value)
+        hints = {name: field.annotation for name, field in fields.items()}
+        return kind.model_construct(**{name: rebuild(item, hints.get(name, Any)) for name, item in value.items()})
+    build: Any = kind
+    if _mismatch(value, kind):
+        return build(**_fields(value, build))
+    instance = object.__new__(build)
+    for name, item in _fields(value, build).items():
         object.__setattr__(instance, name, item)
     return instance
 
 
 def _construct(hint: Any, value: Any) -> Any:
     numpy, kind = sys.modules.get("numpy"), get_origin(hint) or hint
-    if hasattr(kind, "model_validate"):
-        return kind.model_validate(value, strict=False, by_name=True)
+    pydantic = sys.modules.get("pydantic")
+    if pydantic and issubclass(kind, pydantic.AnyUrl):
+        return kind(value)
     if numpy and kind is numpy.ndarray:
         scalar = next((dtype for part in get_args(hint)[1:] for dtype in get_args(part)), None)
         return numpy.array(value, dtype=scalar if scalar in numpy.sctypeDict.values() else None)

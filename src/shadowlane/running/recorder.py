@@ -1,7 +1,7 @@
 """What a run says about itself while it runs. Nothing here raises, and outside a run nothing happens."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sized
 from contextlib import suppress
 from contextvars import ContextVar
 from numbers import Real
@@ -61,8 +61,8 @@ def record_contexts(texts: Collection[str]) -> None:
     if current.get() is None:
         return
     copy = None
-    if isinstance(texts, Iterator):
-        _messages.once("record_contexts got an iterator, and reading it would empty it for your code. Pass a list.")
+    if not isinstance(texts, Sized) or isinstance(texts, Iterator):
+        _messages.once("record_contexts needs a list. It leaves an iterator unread, or your code would find it empty.")
     else:
         with suppress(Exception):
             copy = [texts] if isinstance(texts, str) else [str(text) for text in texts]

@@ -12,7 +12,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from shadowlane.record import Effects, Error, Run
-from shadowlane.running.on_loop import Guest, OwnLoop
+from shadowlane.running.on_loop import CutShortError, Guest, OwnLoop
 from shadowlane.running.pool import Task
 from shadowlane.running.recorder import Recorder, current
 from shadowlane.running.snapshot import MAX_BYTES, Chunks, TooLargeError, snapshot
@@ -39,6 +39,8 @@ class Runner:
         self._own_loop = OwnLoop()
         self._random = Random()
         self._stopped = False
+        if any(target.is_async for target in targets):
+            self._own_loop.get()  # A process that is exiting may not be able to start it.
 
     def runs(self, given: dict[str, Any], loop: asyncio.AbstractEventLoop | None) -> Task[list[Run]]:
         """Every trial of every candidate on one input."""
@@ -50,6 +52,8 @@ class Runner:
                 recorder = Recorder(in_candidate=True)
                 outcome = self._refusal(target) or (yield from self._attempt(target, given, seed, recorder, loop))
                 recorder.open = False
+                if outcome.error and outcome.error.message.endswith(" interpreter shutdown"):
+                    raise CutShortError
                 if recorder.size > MAX_BYTES:
                     # What it recorded is cut short, and a part of its spend must not pass for the whole.
                     outcome, recorder = Outcome(error=Error.of(TooLargeError()), seconds=outcome.seconds), Recorder()
@@ -70,6 +74,15 @@ class Runner:
             if strikes.out
         ]
 
+    def stuck(self) -> list[str]:
+        """A message for each candidate that is not run because too many of its threads have not returned."""
+        return [
+            f"The candidate {target.candidate.name!r} has {MAX_STUCK_THREADS} threads stuck past its timeout, and its "
+            "runs fail as NotRun until some return. Give its clients a timeout of their own."
+            for target in self._targets
+            if self._is_stuck(target)
+        ]
+
     def forgive(self) -> None:
         for strikes in self._strikes.values():
             strikes.clear()
@@ -78,11 +91,14 @@ class Runner:
         self._stopped = True
         self._own_loop.stop()
 
-    def _refusal(self, target: Target) -> Outcome | None:
+    def _is_stuck(self, target: Target) -> bool:
         stuck = self._stuck[target]
         stuck.difference_update([thread for thread in stuck.copy() if not thread.is_alive()])
-        if len(stuck) >= MAX_STUCK_THREADS:
-            return Outcome(error=Error("NotRun", f"{len(stuck)} earlier runs have timed out and still not returned."))
+        return len(stuck) >= MAX_STUCK_THREADS
+
+    def _refusal(self, target: Target) -> Outcome | None:
+        if self._is_stuck(target):
+            return Outcome(error=Error("NotRun", "Too many earlier runs have timed out and still not returned."))
         if self._strikes[target].out:
             return Outcome(error=Error("NotRun", "The candidate is paused for blocking the event loop."))
         return Outcome(error=Error("NotRun", "The experiment is closed.")) if self._stopped else None
@@ -112,6 +128,7 @@ class Runner:
             try:
                 outcome = guest.visit(host, timeout - (perf_counter() - started), lambda: not self._stopped)
             finally:
+                self._stuck[target].update(guest.executor.threads.copy())
                 if inspect.iscoroutine(unfinished) and inspect.getcoroutinestate(unfinished) == "CORO_CREATED":
                     with suppress(Exception):
                         unfinished.close()

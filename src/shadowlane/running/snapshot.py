@@ -1,18 +1,23 @@
 """Snapshots: a value copied as plain data, so that later changes to it do not show and its size is known."""
 
+import dataclasses
 import marshal
 import sys
 from collections import deque
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
 from functools import partial
 from pathlib import PurePath
-from types import MappingProxyType
+from types import MappingProxyType, MemberDescriptorType
 from typing import Any
+from uuid import UUID
 
-from msgspec import msgpack, to_builtins
+from msgspec import Struct, to_builtins
 
 MAX_BYTES = 2 * 1024 * 1024
 
-_SUBSTITUTES: dict[type, Any] = {str: str.__str__, int: int, float: float, deque: list, MappingProxyType: dict}
+_SCALARS: dict[type, Any] = {str: str.__str__, int: int, float: float, bytes: bytes, bytearray: bytes}
 
 
 class SnapshotError(Exception):
@@ -34,11 +39,14 @@ def snapshot(value: Any) -> tuple[Any, int]:
         size = len(value) if value.isascii() else len(value.encode(errors="surrogatepass"))
     else:
         try:
-            value = _copy(value)
             try:
-                size = len(_pack(value))
-            except (OverflowError, UnicodeError):  # A huge integer or a lone surrogate.
+                # In C, this measures the value and shows that it holds no object whose fields could run code.
                 size = len(marshal.dumps(value))
+            except ValueError:
+                walk = _Walk()
+                return walk.plain(value), walk.size
+            if size <= MAX_BYTES:
+                value = _copy(value)
         except SnapshotError:
             raise
         except RecursionError:
@@ -55,25 +63,74 @@ def fresh(plain: Any) -> Any:
     return _copy(plain)
 
 
+class _Walk:
+    """Copies a value that holds objects, and gives up as soon as it passes the limit."""
+
+    def __init__(self) -> None:
+        self.size = 0
+
+    def plain(self, value: Any) -> Any:
+        kind = type(value)
+        self.size += 8 + len(value) if kind is str or kind is bytes else 8
+        if self.size > MAX_BYTES:
+            raise TooLargeError
+        if value is None or kind in (str, int, float, bool, bytes):
+            return value
+        if isinstance(value, dict | MappingProxyType):
+            return {self.plain(key): self.plain(item) for key, item in value.items()}
+        if isinstance(value, list | set | frozenset | deque):
+            return [self.plain(item) for item in value]
+        if isinstance(value, tuple):
+            return tuple(self.plain(item) for item in value)
+        return self.plain(_plainer(value))
+
+
 def _plainer(value: Any) -> Any:
+    """One step from an object towards plain data."""
     # A library that is not loaded cannot have made the value, and loading one here would hold up the request.
     numpy, pydantic = sys.modules.get("numpy"), sys.modules.get("pydantic")
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, date | time | timedelta | Decimal | UUID):
+        return value.isoformat() if isinstance(value, date | time) else to_builtins(value)
     if numpy and isinstance(value, numpy.ndarray | numpy.generic):
         if value.nbytes > MAX_BYTES:
             raise TooLargeError
         return (value.astype(str) if value.dtype.kind == "M" else value).tolist()
     if pydantic and isinstance(value, pydantic.BaseModel):
-        return value.model_dump(round_trip=True, warnings=False, serialize_as_any=True)
+        return _model_fields(value)
+    if dataclasses.is_dataclass(type(value)):
+        return {field.name: _stored(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Struct):
+        return to_builtins(value, builtin_types=(bytes,), enc_hook=_plainer)
     if isinstance(value, PurePath) or (pydantic and isinstance(value, pydantic.AnyUrl)):
         return str(value)
-    for kind, plain in _SUBSTITUTES.items():
+    for kind, plain in _SCALARS.items():
         if isinstance(value, kind):
             return plain(value)
     raise SnapshotError(f"it holds a {type(value).__name__}, which is not plain data")
 
 
+def _model_fields(model: Any) -> dict[str, Any]:
+    """The values that the primary sees. `model_dump` would run serialisers, which the candidate could not undo."""
+    fields = type(model).model_fields
+    hidden = {name for name, field in fields.items() if field.exclude}
+    if withheld := hidden & model.model_fields_set:
+        raise SnapshotError(f"{type(model).__name__}.{min(withheld)} is set, and is marked as not to be serialised")
+    return {name: _stored(model, name) for name in fields if name not in hidden} | (model.model_extra or {})
+
+
+def _stored(owner: object, name: str) -> Any:
+    """A field, without running a descriptor: an ORM's would query, and flush, on the caller's own session."""
+    if name in (held := getattr(owner, "__dict__", {})):
+        return held[name]
+    found = getattr(type(owner), name)
+    if hasattr(type(found), "__get__") and not isinstance(found, MemberDescriptorType):
+        raise SnapshotError(f"reading {type(owner).__name__}.{name} would run code, such as a query")
+    return getattr(owner, name)
+
+
 _copy = partial(to_builtins, builtin_types=(bytes,), enc_hook=_plainer)
-_pack = msgpack.Encoder().encode
 
 
 class Chunks:

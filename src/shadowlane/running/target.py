@@ -21,7 +21,10 @@ class Target:
         self.function: Callable[..., Any] = checks.imported(target) if isinstance(target, str) else target
         parameters = inspect.signature(self.function).parameters.values()
         self.names = {each.name for each in parameters if each.kind in _BY_NAME}
-        self._takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in parameters)
+        self.is_async = checks.is_kind(self.function, inspect.iscoroutinefunction) or checks.is_kind(
+            self.function, inspect.isasyncgenfunction
+        )
+        self.takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in parameters)
         self._required = {each.name for each in parameters if each.default is each.empty} & self.names
         self._hints = parameter_hints(self.function)
         self._defaults: dict[str, Any] = {}
@@ -37,7 +40,7 @@ class Target:
         if offered is None:
             return
         named = {name: each for name, each in offered.items() if each.kind is not Parameter.VAR_KEYWORD}
-        if not self._takes_any and (extra := named.keys() - self.names):
+        if not self.takes_any and (extra := named.keys() - self.names):
             raise self._misfit(f"it has no parameter {min(extra)!r}")
         if len(named) == len(offered) and (missing := self._required - named.keys() - {"seed"}):
             raise self._misfit(f"it requires {min(missing)!r}, which the wrapped function does not have")

@@ -18,7 +18,7 @@ from shadowlane.store import schema
 T = TypeVar("T")
 
 LOCK_WAIT_SECONDS = 5.0
-_BUSY_SECONDS = 0.1  # The wait is made of short tries, because a fork has to sit out the one in progress.
+_BUSY_SECONDS = 0.005  # The wait is made of short tries, because a fork has to sit out the one in progress.
 _FORK_WAIT_SECONDS = 5.0
 
 
