@@ -144,8 +144,8 @@ def test_a_closed_pipe_ends_the_export_quietly(sql):
 
 def test_the_least_record_is_completed_and_leaves_the_ledger_alone(sql):
     primary = {"name": "primary", "version": 2, "output": None, "scores": {"a": None, "b": True}}
-    failed = {"name": "shadow", "error": {"type": "Oops"}, "latency_ms": float("nan")}
-    more = {"subject": 5, "tags": {"n": 1, "gone": None}, "facts": None, "time": "2026-12-25T10:00:00"}
+    failed = {"name": "shadow", "error": {"type": "Oops"}, "latency_ms": float("nan"), "usage": {"input_tokens": 9.0}}
+    more = {"subject": 5.0, "tags": {"n": 1, "gone": None}, "facts": None, "time": "2026-12-25T10:00:00"}
     load(sql, "\ufeff" + line(7, primary=primary, candidates=[failed], input={"q": "\ud800"}, **more) + "\r", " ", "")
     [record] = sql.records("support")
     assert (record.id, record.subject, record.tags) == ("7", "5", {"n": "1"})
@@ -153,6 +153,7 @@ def test_the_least_record_is_completed_and_leaves_the_ledger_alone(sql):
     assert record.fingerprint == fingerprint({"q": "\\ud800"})
     assert record.primary == sl.Run(name="primary", version="2", scores={"b": 1.0})
     assert (record.candidates[0].effects.evidence, record.candidates[0].latency_ms) == ("imported", None)
+    assert record.candidates[0].usage.input_tokens == 9
     assert ledger(sql) == Ledger()
 
 
@@ -221,7 +222,7 @@ def test_a_later_copy_adds_its_runs_and_scores_and_an_earlier_one_takes_nothing_
     [record] = sql.records("support")
     assert [(run.name, run.scores) for run in record.candidates[1:]] == [("ours", {"a": 0.1}), ("theirs", {"a": 0.2})]
     [(_, outline, _)] = sql.outlines("support")
-    assert (record.reference, len(outline.runs)) == ("Soon.", 4)
+    assert (record.reference, len(outline.kinds)) == ("Soon.", 4)
 
 
 def test_the_command_renames_and_names_what_it_cannot_read(cli):

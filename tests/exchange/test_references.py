@@ -52,7 +52,7 @@ def test_a_file_as_people_save_it_reaches_every_record_that_asked(sql, text):
 
 
 def test_an_id_outranks_a_question_and_skipped_rows_are_named(sql):
-    rows = ["id,question,reference", ",Where is the café?,Left", "2,,Right", ",When?,Now", ",when?,Never", "9,,x"]
+    rows = ["id,question,reference", ",Where is the café?,Left", "2.0,,Right", ",When?,Now", ",when?,Never", "9,,x"]
     result = add(sql, "\n".join([*rows, ",Who\x1b[2J?,Me", ",Why?,"]))
     assert references(sql) == ["Left", "Right", None]
     assert result.conflicting == [(4, "When?"), (5, "when?")]

@@ -2,7 +2,7 @@
 
 import typer
 
-from shadowlane.cli import control, demo, export, imports, gate, report, rerun, score
+from shadowlane.cli import control, demo, export, gate, imports, report, rerun, score
 from shadowlane.cli.options import say
 from shadowlane.errors import ShadowlaneError
 

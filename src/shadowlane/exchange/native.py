@@ -33,6 +33,7 @@ def _line(data: dict[str, Any]) -> Line:
         raise ValueError(f"format must be {FORMAT}, got {version!r}")
     if not isinstance(kind, str) or kind not in _KINDS:
         raise ValueError(f"kind must be one of {', '.join(_KINDS)}, got {kind!r}")
+    _whole(data, "id", "subject", "request_id")
     _loosen(data, "id", "subject", "request_id", "reference")
     if kind == "record":
         _loosen_record(data)
@@ -53,6 +54,9 @@ def _loosen_record(data: dict[str, Any]) -> None:
     for run in [data.get("primary"), *(candidates if isinstance(candidates, list) else ())]:
         if isinstance(run, dict):
             _loosen(run, "version")
+            _whole(run, "trial", "seed")
+            if isinstance(usage := run.get("usage"), dict):
+                _whole(usage, *usage)
             if "name" in run and "output" not in run and run.get("error") is None:
                 raise ValueError(f'the run {run["name"]!r} needs an "output", which may be null, or an "error"')
             if isinstance(scores := run.get("scores"), dict):
@@ -67,6 +71,13 @@ def _loosen(data: dict[str, Any], *texts: str) -> None:
     for key in _EMPTY_IF_NULL:
         if key in data and data[key] is None:
             del data[key]
+
+
+def _whole(data: dict[str, Any], *keys: str) -> None:
+    """A data frame writes 17 as 17.0 once its column has a gap."""
+    for key in keys:
+        if isinstance(value := data.get(key), float) and value.is_integer():
+            data[key] = int(value)
 
 
 def _score(metric: str, score: Any) -> Any:

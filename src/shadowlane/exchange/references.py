@@ -51,10 +51,11 @@ def add_references(sql: SqlStore, experiment: str, path: str | os.PathLike[str])
     """A row whose id is a record's is for that record alone. Any other is for every record that asked its question."""
     result = References()
     rows = read_table(Path(path), [("question", "id"), ("reference",)])
-    known_ids = sql.known_ids(experiment, [row.cells["id"] for row in rows if row.cells["id"]])
+    known_ids = sql.known_ids(experiment, list({each for row in rows for each in _spellings(row.cells["id"])}))
     groups: defaultdict[tuple[str, str], list[TableRow]] = defaultdict(list)
     for row in rows:
-        record_id, question = row.cells["id"], row.cells["question"]
+        record_id = next((each for each in _spellings(row.cells["id"]) if each in known_ids), row.cells["id"])
+        question = row.cells["question"]
         if not row.cells["reference"] or not (record_id or question):
             result.incomplete.append(_skipped(row))
         elif record_id in known_ids or not question:
@@ -82,6 +83,12 @@ def add_references(sql: SqlStore, experiment: str, path: str | os.PathLike[str])
     result.unmatched = sorted(_skipped(row) for name in unmatched for row in groups[name])
     result.conflicting = sorted(_skipped(row) for name in conflicts for row in groups[name])
     return result
+
+
+def _spellings(record_id: str) -> list[str]:
+    """A data frame writes 17 as 17.0 once its column has a gap."""
+    whole = record_id.removesuffix(".0")
+    return [record_id, whole] if whole.isdigit() else [record_id]
 
 
 def _with_reference(stored: Scored, reference: str) -> Scored:
