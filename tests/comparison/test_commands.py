@@ -66,7 +66,9 @@ def test_text_opens_with_the_ledger_and_fits_80_columns(cli, traffic):
         "cost in USD per request unknown 0.000020 total unknown unknown runs measured 0 of 41 40 of 41",
         "under different load",
         "lexical/1 (a proxy",
-        "faithfulness 40 0.500 0.625 +0.125 [+0.",
+        "faithfulness 0.500 0.625 +0.125 [-0.",
+        "undecided faithfulness: 40 pairs; 95% bootstrap interval [+0.",
+        "more pairs would decide it",
     ):
         assert fact in words(printed)
     assert max(map(len, printed.splitlines())) <= 80
@@ -85,10 +87,12 @@ def test_the_text_explains_what_a_metric_leaves_out(cli):
     records = [record(primary(), run(), subject="a") for _ in range(3)]
     seed(records, cards={"model": [scored, scored, declined], "lexical/1": [scored]})
     printed = words(cli("report").stdout)
-    assert "words 2 10.000 1,500.000 +1,490.000 unknown" in printed
-    assert "lower is better; 1 cluster, weighted equally; 1 candidate run unscored (abstained)" in printed
+    assert "words 10.000 1,500.000 +1,490.000 [-1," in printed
+    assert "undecided words: 2 pairs" in printed
+    assert "1 cluster, weighted equally; lower is better" in printed
+    assert "1 candidate run unscored (abstained)" in printed
     assert "also judged by lexical/1 (a proxy" in printed
-    assert "An interval needs 30 clusters" in printed
+    assert "A bootstrap interval needs 30 clusters" in printed
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
@@ -97,7 +101,7 @@ def test_names_stay_whole_and_stay_text_in_a_narrow_terminal(cli, encoding):
     seed([record(primary(scores={name: 123456789}), run(name, scores={name: 0}))], [process(excluded={name: 1})])
     printed = cli("report", env=os.environ | {"COLUMNS": "30", "PYTHONIOENCODING": encoding}).stdout
     shown = name.replace("\x1b", "\\x1b").encode(encoding, "backslashreplace").decode()
-    assert printed.count(shown) == 3
+    assert printed.count(shown) == 4
     assert "-123,456,789.000" in printed
 
 
@@ -106,7 +110,7 @@ def test_status_shows_every_experiment_and_why_running_processes_halted(cli, tra
     with SqlStore(STORE) as sql:
         sql.set_paused("billing", True)
     billing, support = words(cli("status").stdout).split("Ledger of ")[1:]
-    assert billing.startswith("billing requests seen 0")
+    assert billing.startswith("billing No process has counted a request")
     assert "Paused" in billing
     assert billing.count("Halted: Over budget.") == 1
     assert "Not paused. 41 records stored. Processes: 0 running, 1 closed, 1 stopped uncleanly." in support

@@ -62,7 +62,10 @@ def _ledger(page: Page, experiment: str, ledger: Ledger) -> None:
         rows.append(("lost, by reason", sum(ledger.losses.values())))
         rows.extend((f"  {reason}", times) for reason, times in ledger.losses.items())
     page.heading(f"Ledger of {experiment}")
-    page.table((label, f"{times:,}") for label, times in rows)
+    if ledger.seen:
+        page.table((label, f"{times:,}") for label, times in rows)
+    else:
+        page.note("No process has counted a request, so the traffic behind any imported records is unknown.", "")
     if ledger.unclean_stops:
         page.note(
             f"{count(ledger.unclean_stops, 'unclean stop')}: work last known to be pending is counted as abandoned, "
