@@ -98,7 +98,9 @@ def test_the_text_explains_what_a_metric_leaves_out(cli):
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii"])
 def test_names_stay_whole_and_stay_text_in_a_narrow_terminal(cli, encoding):
     name = "[red]:smile:\x1b[2J模型" + "x" * 150
-    seed([record(primary(scores={name: 123456789}), run(name, scores={name: 0}))], [process(excluded={name: 1})])
+    seed(
+        [record(primary(scores={name: 123456789}), run(name, scores={name: 0}))], [process(seen=1, excluded={name: 1})]
+    )
     printed = cli("report", env=os.environ | {"COLUMNS": "30", "PYTHONIOENCODING": encoding}).stdout
     shown = name.replace("\x1b", "\\x1b").encode(encoding, "backslashreplace").decode()
     assert printed.count(shown) == 4
