@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from shadowlane.errors import ShadowlaneError
     from shadowlane.record import Record, Run
     from shadowlane.running.candidate import Candidate
-    from shadowlane.running.recorder import record_contexts, record_usage, tag
+    from shadowlane.recording.recorder import record_contexts, record_usage, tag
     from shadowlane.store.memory import MemoryStore
 else:
     # Names load on first use, so that a service does not pay for NumPy, nor a report for asyncio.
@@ -37,9 +37,9 @@ else:
         "Shadow": "capture.shadow",
         "ShadowlaneError": "errors",
         "compare": "comparison.compare",
-        "record_contexts": "running.recorder",
-        "record_usage": "running.recorder",
-        "tag": "running.recorder",
+        "record_contexts": "recording.recorder",
+        "record_usage": "recording.recorder",
+        "tag": "recording.recorder",
     }
 
     def __getattr__(name):

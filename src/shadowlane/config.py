@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.record import Frozen
+from shadowlane.record import Frozen, Risk
 
 DEFAULT_PATH = Path("shadowlane.toml")
 
@@ -31,9 +31,25 @@ class Gate(Frozen, frozen=True):
     accept: list[Acceptance] = []
 
 
+class Write(Frozen, frozen=True):
+    risk: Risk = "low"
+    cosmetic: list[str] = []
+
+
+class ToolSettings(Frozen, frozen=True):
+    read: list[str] = []
+    write: dict[str, Write] = {}
+    policy: str | None = None
+
+    def __post_init__(self) -> None:
+        if both := self.write.keys() & self.read:
+            raise ValueError(f"{min(both)!r} is listed as both a read and a write")
+
+
 class Config(Frozen, frozen=True):
     metrics: dict[str, Metric] = {}
     gate: Gate = Gate()
+    tools: ToolSettings = ToolSettings()
 
 
 def load_config(path: Path | None) -> Config:

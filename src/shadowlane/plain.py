@@ -20,9 +20,9 @@ def as_text(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def too_deep(value: Any) -> bool:
+def too_deep(value: Any, depth: int = MAX_DEPTH) -> bool:
     level = [value]
-    for _ in range(MAX_DEPTH):
+    for _ in range(depth):
         level = [
             child
             for node in level

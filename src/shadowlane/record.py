@@ -15,6 +15,8 @@ MAX_ERROR_CHARS = 2000
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Amount = Annotated[float, msgspec.Meta(ge=0)]
 Evidence = Literal["enforced", "no_code", "imported", "none"]
+Permission = Literal["allow", "deny", "require_approval"]
+Risk = Literal["low", "high"]
 Stop = Literal["new_write", "unrecorded_read"]
 
 
@@ -51,6 +53,40 @@ class Effects(Frozen, frozen=True):
     publishes: Count | None = None
     blocked: list[str] = []
 
+    @property
+    def seen(self) -> bool:
+        return bool(self.blocked or self.external_writes or self.approvals or self.publishes)
+
+
+class Ruling(Frozen, frozen=True):
+    """A policy's decision as it is stored. The version is None where there was no policy."""
+
+    result: Permission
+    version: str | None = None
+    reason_codes: list[str] = []
+
+
+class ToolStep(Frozen, frozen=True, kw_only=True, tag_field="kind", tag="tool"):
+    """One proposal, and what came of it. A tool that nobody classified is a write."""
+
+    turn: Count = 0
+    action: str
+    args: Any = {}  # A mapping, unless the call is invalid: then whatever was given.
+    invalid: bool = False
+    schema_version: str | None = None  # None if no toolbox knew the tool.
+    reason_code: str | None = None
+    confidence: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
+    confidence_source: Literal["model", "calibrator"] | None = None
+    side_effect: Literal["read", "write"] = "write"
+    risk: Risk | None = None
+    cosmetic: list[str] = []
+    policy: Ruling | None = None
+    approved: bool | None = None  # Only the primary ever asks.
+    source: Literal["executed", "recorded", "shadow"] | None = None  # Of the result. None if the call got none.
+    stale: bool = False  # A candidate's read, answered as of other writes than those that it had made.
+    result: Any = None
+    error: Error | None = None
+
 
 class Run(Frozen, frozen=True, kw_only=True):
     """One side's attempt at a request. A failure is a run with an `error`; an unknown value is None."""
@@ -68,7 +104,7 @@ class Run(Frozen, frozen=True, kw_only=True):
     models: list[str] = []
     usage: Usage | None = None
     cost_usd: Amount | None = None
-    steps: list[Any] = []
+    steps: list[ToolStep] = []
     effects: Effects | None = None
     scores: dict[str, float] = {}
     judges: dict[str, str] = {}

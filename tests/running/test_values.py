@@ -21,7 +21,7 @@ from sqlalchemy import orm
 
 import shadowlane as sl
 from shadowlane.plain import as_json_data
-from shadowlane.running.snapshot import snapshot
+from shadowlane.recording.snapshot import snapshot
 from shadowlane.store.sql import SqlStore
 from tests.promises import echo
 

@@ -16,7 +16,7 @@ import msgspec
 from shadowlane.capture.intake import Taken
 from shadowlane.ledger import Ledger
 from shadowlane.record import Error, Frozen
-from shadowlane.running.recorder import Recorder
+from shadowlane.recording.recorder import Recorder
 
 MAX_QUEUE_BYTES = 64 * 1024 * 1024
 MAX_FAILURES = 100

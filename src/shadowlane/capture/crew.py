@@ -10,7 +10,7 @@ from shadowlane.capture.sinks import Sink
 from shadowlane.capture.worker import Labels, LostError, make_record, redacted
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
-from shadowlane.running.messages import Messages
+from shadowlane.recording.messages import Messages
 from shadowlane.running.pool import Pool, Task
 from shadowlane.running.runner import Runner
 from shadowlane.running.strikes import RULE, SLOW_SECONDS

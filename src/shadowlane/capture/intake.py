@@ -7,8 +7,8 @@ from inspect import Parameter
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from shadowlane.running.rebuild import parameter_hints
-from shadowlane.running.snapshot import SnapshotError, snapshot
+from shadowlane.recording.rebuild import parameter_hints
+from shadowlane.recording.snapshot import SnapshotError, snapshot
 from shadowlane.running.strikes import SLOW_SECONDS, Strikes
 from shadowlane.running.target import Target
 

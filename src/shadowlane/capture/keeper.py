@@ -13,7 +13,7 @@ from shadowlane.capture.backlog import Backlog, Job
 from shadowlane.capture.sinks import Sink
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import new_id
-from shadowlane.running.messages import Messages
+from shadowlane.recording.messages import Messages
 from shadowlane.store.process import HEARTBEAT_SECONDS, Process, this_machine
 
 _TICK_SECONDS = 0.5

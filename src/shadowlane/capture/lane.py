@@ -12,9 +12,9 @@ from shadowlane.capture.backlog import Backlog, Job
 from shadowlane.capture.crew import Crew, Settings
 from shadowlane.capture.intake import Args, ExcludedError, Intake, Kwargs
 from shadowlane.record import Error
-from shadowlane.running.messages import Messages
-from shadowlane.running.recorder import Recorder, current
-from shadowlane.running.snapshot import MAX_BYTES, SnapshotError, TooLargeError, snapshot
+from shadowlane.recording.messages import Messages
+from shadowlane.recording.recorder import Recorder, current
+from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, TooLargeError, snapshot
 
 POLL_SECONDS = 0.002
 _LAST_WRITE_SECONDS = 1.0

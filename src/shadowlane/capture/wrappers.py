@@ -11,8 +11,8 @@ from typing import Any
 from shadowlane.capture.backlog import Job
 from shadowlane.capture.lane import Lane
 from shadowlane.checks import is_kind
-from shadowlane.running.recorder import Recorder, current
-from shadowlane.running.snapshot import Chunks
+from shadowlane.recording.recorder import Recorder, current
+from shadowlane.recording.snapshot import Chunks
 
 Function = Callable[..., Any]
 

@@ -6,7 +6,7 @@ from typing import Literal
 from shadowlane.ledger import Ledger
 from shadowlane.record import FORMAT, Count, Frozen, Record
 from shadowlane.store.cards import NO_JUDGE, Card, join_scores
-from shadowlane.store.process import Process
+from shadowlane.store.process import Missed, Process
 from shadowlane.store.sql import SqlStore
 
 
@@ -38,6 +38,7 @@ class LedgerLine(Frozen, frozen=True, kw_only=True):
     updated: float
     state: Literal["running", "closed", "unclean"]
     ledger: Ledger
+    missed: Missed = {}
 
     def process(self) -> Process:
         """The other store cannot watch a running process, and would take its silence for an unclean stop."""
@@ -49,6 +50,7 @@ class LedgerLine(Frozen, frozen=True, kw_only=True):
             updated=self.updated,
             state="closed" if self.state == "running" else self.state,
             ledger=self.ledger,
+            missed=self.missed,
         )
 
 
@@ -63,7 +65,14 @@ def export_lines(sql: SqlStore, experiment: str, *, everything: bool) -> Iterato
             yield ScoresLine(experiment=experiment, id=record.id, runs=rest)
     # Last, so that an export which is cut short does not count records that it lacks.
     for each in status.processes if everything else ():
-        yield LedgerLine(experiment=experiment, id=each.id, updated=each.updated, state=each.state, ledger=each.ledger)
+        yield LedgerLine(
+            experiment=experiment,
+            id=each.id,
+            updated=each.updated,
+            state=each.state,
+            ledger=each.ledger,
+            missed=each.missed,
+        )
 
 
 def _left_out(record: Record, cards: dict[str, Card]) -> Iterator[RunScores]:

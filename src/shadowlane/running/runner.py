@@ -12,10 +12,10 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from shadowlane.record import Effects, Error, Run
+from shadowlane.recording.recorder import Recorder, current
+from shadowlane.recording.snapshot import MAX_BYTES, Chunks, TooLargeError, snapshot
 from shadowlane.running.on_loop import CutShortError, Guest, OwnLoop
 from shadowlane.running.pool import Task
-from shadowlane.running.recorder import Recorder, current
-from shadowlane.running.snapshot import MAX_BYTES, Chunks, TooLargeError, snapshot
 from shadowlane.running.strikes import RULE, Strikes
 from shadowlane.running.target import Target
 

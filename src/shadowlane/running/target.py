@@ -7,9 +7,9 @@ from inspect import Parameter
 from typing import Any
 
 from shadowlane import checks
+from shadowlane.recording.rebuild import parameter_hints, rebuild
+from shadowlane.recording.snapshot import SnapshotError, fresh, snapshot
 from shadowlane.running.candidate import Candidate
-from shadowlane.running.rebuild import parameter_hints, rebuild
-from shadowlane.running.snapshot import SnapshotError, fresh, snapshot
 
 _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 

@@ -26,7 +26,7 @@ class Outline(msgspec.Struct, frozen=True, array_like=True, gc=False):
     time: float | None
     subject: str | None
     tags: dict[str, str]
-    has_steps: bool
+    acts: bool  # Some run has a step, or was seen to attempt an effect.
     kinds: list[Kind]  # In the order of `Record.runs`.
     amounts: list[float]  # `AMOUNTS` for each run in turn.
 
@@ -37,7 +37,7 @@ def outline(record: Record) -> Outline:
         record.time.timestamp() if record.time else None,
         record.subject,
         record.tags,
-        any(run.steps for run in runs),
+        any(run.steps or (run.effects and run.effects.seen) for run in runs),
         [_kind(run, record.primary) for run in runs],
         [UNKNOWN if amount is None else amount for run in runs for amount in _amounts(run)],
     )

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Literal
 
 from shadowlane.ledger import Ledger, after_unclean_stop
-from shadowlane.record import Frozen
+from shadowlane.record import Count, Frozen
 
 HEARTBEAT_SECONDS = 5.0
 SILENCE_SECONDS = 30.0
+
+Missed = dict[str, dict[str, Count]]  # Sampled requests that never reached the queue, by slice name and value.
 
 
 class Process(Frozen, frozen=True, kw_only=True):
@@ -23,6 +25,7 @@ class Process(Frozen, frozen=True, kw_only=True):
     state: Literal["running", "closed", "unclean"]
     halted: str | None = None  # Why the process stopped shadowing by itself.
     ledger: Ledger
+    missed: Missed = {}
 
     def as_of_now(self) -> "Process":
         """A process that died without closing has stopped uncleanly."""

@@ -11,8 +11,8 @@ import msgspec
 
 from shadowlane.plain import as_json_data, as_text
 from shadowlane.record import Error, Run, Usage
-from shadowlane.running.messages import Messages
-from shadowlane.running.snapshot import MAX_BYTES
+from shadowlane.recording.messages import Messages
+from shadowlane.recording.snapshot import MAX_BYTES
 
 _messages = Messages()
 

@@ -1,0 +1,1 @@
+"""Tools: proposals, policy, execution for the primary and playback for candidates."""

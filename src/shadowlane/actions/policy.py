@@ -1,0 +1,70 @@
+"""Proposals, and the one pure function that decides on them for both sides."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from shadowlane import checks
+from shadowlane.record import Permission, Ruling, ToolStep
+from shadowlane.recording.snapshot import fresh
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A tool call before anything is done about it. `args` is validated plain data, with the defaults filled in."""
+
+    action: str
+    schema_version: str | None
+    args: dict[str, Any]
+    reason_code: str | None = None
+    confidence: float | None = None
+    confidence_source: Literal["model", "calibrator"] | None = None
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What a policy says of a proposal: `"allow"`, `"deny"` or `"require_approval"`."""
+
+    result: Permission
+    reason_codes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.result not in get_args(Permission):
+            raise ValueError(f"result must be one of {', '.join(get_args(Permission))}, got {self.result!r}.")
+        codes = [self.reason_codes] if isinstance(self.reason_codes, str) else self.reason_codes
+        for code in (codes := tuple(codes)):
+            checks.label("A reason code", code)
+        object.__setattr__(self, "reason_codes", codes)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`decide(proposal, facts)` must be pure, because it is also asked about calls that will never be made."""
+
+    version: str
+    decide: Callable[[Proposal, Mapping[str, Any]], Decision]
+
+    def __post_init__(self) -> None:
+        checks.label("A policy's version", self.version)
+        checks.plain_function("decide", self.decide)
+
+
+def proposal_of(step: ToolStep) -> Proposal:
+    """With a copy of the arguments, so that whoever reads it cannot change what is run or stored."""
+    hints = step.reason_code, step.confidence, step.confidence_source
+    return Proposal(step.action, step.schema_version, fresh(step.args), *hints)
+
+
+def rule(policy: Policy | None, step: ToolStep, facts: Mapping[str, Any] | None) -> Ruling:
+    """Without a policy all is allowed. One that raises, or whose facts could not be had (None), denies."""
+    if policy is None:
+        return Ruling("allow")
+    if facts is None:
+        return Ruling("deny", policy.version, ["facts_error"])
+    try:
+        decision = policy.decide(proposal_of(step), fresh(facts))
+    except (Exception, SystemExit) as error:
+        return Ruling("deny", policy.version, ["policy_error", type(error).__name__])
+    if not isinstance(decision, Decision):
+        return Ruling("deny", policy.version, ["policy_error", "not_a_decision"])
+    return Ruling(decision.result, policy.version, list(decision.reason_codes))

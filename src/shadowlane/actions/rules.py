@@ -1,0 +1,48 @@
+"""The config file's tool classes and policy, applied to recorded calls."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from shadowlane import checks
+from shadowlane.actions.policy import Policy, rule
+from shadowlane.config import ToolSettings
+from shadowlane.errors import ShadowlaneError
+from shadowlane.record import ToolStep
+
+
+class Rules:
+    def __init__(self, settings: ToolSettings) -> None:
+        self.policy = _imported(settings.policy) if settings.policy else None
+        self._classes: dict[str, dict[str, Any]] = {
+            **{name: {"side_effect": "read", "risk": None, "cosmetic": []} for name in settings.read},
+            **{
+                name: {"side_effect": "write", "risk": write.risk, "cosmetic": write.cosmetic}
+                for name, write in settings.write.items()
+            },
+        }
+
+    def __bool__(self) -> bool:
+        return bool(self.policy or self._classes)
+
+    def apply(self, step: ToolStep, facts: Mapping[str, Any]) -> ToolStep:
+        """A class that was declared in code stands, and so does a decision that this version of the policy made."""
+        if step.schema_version is None and (listed := self._classes.get(step.action)):
+            step = step.replace(**listed)
+        policy = self.policy
+        if policy and not step.invalid and (step.policy is None or step.policy.version != policy.version):
+            step = step.replace(policy=rule(policy, step, facts))
+        return step
+
+
+def _imported(name: str) -> Policy:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    try:
+        policy = checks.imported(name)
+    except ValueError as error:
+        raise ShadowlaneError(f"The config file's policy: {error}") from None
+    if not isinstance(policy, Policy):
+        raise ShadowlaneError(f"The config file's policy {name!r} must be a shadowlane.Policy(version, decide).")
+    return policy

@@ -1,0 +1,1 @@
+"""Taking down what a run is given and what it does, without disturbing it."""
