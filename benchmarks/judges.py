@@ -1,21 +1,26 @@
-"""How well the judges agree with the people who labelled RAGTruth: `python -m benchmarks.judges`."""
+"""How well the judges agree with the people who labelled RAGTruth: `python -m benchmarks.judges [lexical|local]`."""
 
 import hashlib
 import json
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from scipy.stats import rankdata
 
+from shadowlane.scoring import lexical, local
 from shadowlane.scoring.claims import sentences
-from shadowlane.scoring.lexical import LEXICAL, verdicts
 from shadowlane.scoring.sample import Sample
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "ragtruth" / "qa.jsonl"
 RESAMPLES = 2000
-TARGET = 0.75
+# Each judge, its verdicts by claim, and its target per held-out answer.
+JUDGES = {
+    "lexical": (lambda: lexical.LEXICAL, lexical.verdicts, 0.75),
+    "local": (local.local_judge, local.verdicts, 0.80),
+}
 
 # The judge's suspicion, the length in characters, and whether people marked a hallucination.
 Row = tuple[float, int, bool]
@@ -31,16 +36,16 @@ def halves(path: Path) -> dict[str, list[dict]]:
     return split
 
 
-def answer_rows(question: dict) -> list[Row]:
+def answer_rows(question: dict, judge=lexical.LEXICAL) -> list[Row]:
     """An answer without a score counts as unsuspected, so that the judge cannot gain by leaving hard ones out."""
     rows = []
     for sample, labels in _samples(question):
-        score = LEXICAL.scorers["faithfulness"](sample)
+        score = judge.scorers["faithfulness"](sample)
         rows.append((0.0 if isinstance(score, str) else 1 - score, len(sample.answer), bool(labels)))
     return rows
 
 
-def sentence_rows(question: dict) -> list[Row]:
+def sentence_rows(question: dict, verdicts=lexical.verdicts) -> list[Row]:
     """Every sentence, whether or not the judge takes it for a claim."""
     rows = []
     for sample, labels in _samples(question):
@@ -75,17 +80,23 @@ def _cells(clusters: list[np.ndarray]) -> str:
     return "".join(f"{f'{v:.3f} [{lo:.3f}, {hi:.3f}]':<25}" for v, lo, hi in zip(measured[0], lows, highs, strict=True))
 
 
-def main() -> None:
+def main(which: str = "lexical") -> None:
+    if which not in JUDGES:
+        sys.exit(f"No judge is named {which!r}. There are: {', '.join(JUDGES)}.")
     if not DATA.is_file():
         print("Judges: skipped, needs ../shared/data/ragtruth/qa.jsonl.")
         return
-    print(f"AUROC on RAGTruth, with 95% bootstrap intervals over questions. Target: {TARGET} per held-out answer.")
-    print(f"{'half':<10}{'questions':<11}{'per':<10}{'n':<7}{LEXICAL.name:<25}{'length alone':<25}difference")
+    load, verdicts, target = JUDGES[which]
+    judge = load()
+    print(f"AUROC on RAGTruth, with 95% bootstrap intervals over questions. Target: {target:.2f} per held-out answer.")
+    print(f"{'half':<10}{'questions':<11}{'per':<10}{'n':<7}{judge.name:<25}{'length alone':<25}difference")
     for half, questions in halves(DATA).items():
-        for unit, rows in (("answer", answer_rows), ("sentence", sentence_rows)):
-            clusters = [np.array(rows(question), dtype=float) for question in questions]
+        # Both units of a question together, while the local judge still remembers its models' outputs.
+        rows = [(answer_rows(question, judge), sentence_rows(question, verdicts)) for question in questions]
+        for unit, by_question in zip(("answer", "sentence"), zip(*rows, strict=True), strict=True):
+            clusters = [np.array(each, dtype=float) for each in by_question]
             print(f"{half:<10}{len(questions):<11}{unit:<10}{sum(map(len, clusters)):<7}{_cells(clusters)}".rstrip())
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:2])

@@ -23,8 +23,9 @@ class Models:
     def __init__(self) -> None:
         self._embedding = _load(transformers.AutoModel, *EMBEDDING)
         self._entailment = _load(transformers.AutoModelForSequenceClassification, *ENTAILMENT)
-        # The runs of a record, and the metrics of a run, mostly look at the same contexts.
+        # The runs of a record, and the metrics of a run, often ask the same.
         self.embed = lru_cache(maxsize=256)(self._embed)
+        self.infer = lru_cache(maxsize=256)(self._infer)
 
     def _embed(self, texts: tuple[str, ...]) -> NDArray[np.float64]:
         """A unit vector for each text."""
@@ -35,7 +36,7 @@ class Models:
             vectors[rows] = torch.nn.functional.normalize(sums).numpy()
         return vectors
 
-    def infer(self, pairs: Sequence[tuple[str, str]]) -> NDArray[np.float64]:
+    def _infer(self, pairs: tuple[tuple[str, str], ...]) -> NDArray[np.float64]:
         """For each premise and hypothesis, the probabilities of entailment and of contradiction."""
         tokenizer, model = self._entailment
         labels = [model.config.label2id[label] for label in ("entailment", "contradiction")]
