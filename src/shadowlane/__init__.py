@@ -8,11 +8,18 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "Candidate",
+    "Decision",
+    "Denied",
     "MemoryStore",
+    "Policy",
+    "Proposal",
     "Record",
     "Run",
     "Shadow",
     "ShadowlaneError",
+    "Stopped",
+    "Toolbox",
+    "Tools",
     "compare",
     "record_contexts",
     "record_usage",
@@ -20,22 +27,32 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from shadowlane.actions.policy import Decision, Policy, Proposal
+    from shadowlane.actions.toolbox import Denied, Stopped, Toolbox
+    from shadowlane.actions.tools import Tools
     from shadowlane.capture.shadow import Shadow
     from shadowlane.comparison.compare import compare
     from shadowlane.errors import ShadowlaneError
     from shadowlane.record import Record, Run
-    from shadowlane.running.candidate import Candidate
     from shadowlane.recording.recorder import record_contexts, record_usage, tag
+    from shadowlane.running.candidate import Candidate
     from shadowlane.store.memory import MemoryStore
 else:
     # Names load on first use, so that a service does not pay for NumPy, nor a report for asyncio.
     _HOMES = {
         "Candidate": "running.candidate",
+        "Decision": "actions.policy",
+        "Denied": "actions.toolbox",
         "MemoryStore": "store.memory",
+        "Policy": "actions.policy",
+        "Proposal": "actions.policy",
         "Record": "record",
         "Run": "record",
         "Shadow": "capture.shadow",
         "ShadowlaneError": "errors",
+        "Stopped": "actions.toolbox",
+        "Toolbox": "actions.toolbox",
+        "Tools": "actions.tools",
         "compare": "comparison.compare",
         "record_contexts": "recording.recorder",
         "record_usage": "recording.recorder",

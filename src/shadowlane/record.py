@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
+from shadowlane.plain import as_text
+
 FORMAT = 1
 MAX_ERROR_CHARS = 2000
 
@@ -33,7 +35,7 @@ class Error(Frozen, frozen=True):
     @classmethod
     def of(cls, error: BaseException) -> Self:
         try:
-            message = str(error)[:MAX_ERROR_CHARS]
+            message = as_text(str(error)[:MAX_ERROR_CHARS])
         except Exception:
             message = "(unprintable)"
         return cls(type(error).__name__, message)

@@ -9,6 +9,8 @@ import msgspec
 
 from shadowlane.plain import MAX_DEPTH, too_deep
 
+MAX_ARGUMENT_DEPTH = MAX_DEPTH - 10  # Room is left for the levels of the record around them.
+
 _encode = msgspec.json.Encoder(order="sorted").encode
 _WHOLE_FLOAT = re.compile(rb"\.0[,\]}]|[0-9]e\+?[0-9]+[,\]}]")
 
@@ -19,8 +21,7 @@ def parse_arguments(text: str) -> dict[str, Any] | None:
         parsed = msgspec.json.decode(text) if text.strip() else {}
     except (ValueError, RecursionError, msgspec.DecodeError):
         return None
-    # Room is left for the levels of the record around it.
-    return parsed if isinstance(parsed, dict) and not too_deep(parsed, MAX_DEPTH - 10) else None
+    return parsed if isinstance(parsed, dict) and not too_deep(parsed, MAX_ARGUMENT_DEPTH) else None
 
 
 def identity(args: Any, ignoring: Collection[str] = ()) -> bytes:
@@ -39,3 +40,11 @@ def normalised(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [normalised(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def whole_numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [whole_numbers(item) for item in value]
+    return value if isinstance(value, str) else normalised(value)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from shadowlane import checks
-from shadowlane.record import Permission, Ruling, ToolStep
+from shadowlane.record import Error, Permission, Ruling, ToolStep
 from shadowlane.recording.snapshot import fresh
 
 
@@ -68,3 +68,9 @@ def rule(policy: Policy | None, step: ToolStep, facts: Mapping[str, Any] | None)
     if not isinstance(decision, Decision):
         return Ruling("deny", policy.version, ["policy_error", "not_a_decision"])
     return Ruling(decision.result, policy.version, list(decision.reason_codes))
+
+
+def refusal(action: str, ruling: Ruling) -> Error:
+    why = "the policy denies it" if ruling.result == "deny" else "it needs approval, which was not given"
+    codes = f" ({', '.join(ruling.reason_codes)})" if ruling.reason_codes else ""
+    return Error("Denied", f"{action} was not run: {why}{codes}.")

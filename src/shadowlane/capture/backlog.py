@@ -14,6 +14,7 @@ from typing import Any, Literal
 import msgspec
 
 from shadowlane.capture.intake import Taken
+from shadowlane.capture.missed import MissedSlices
 from shadowlane.ledger import Ledger
 from shadowlane.record import Error, Frozen
 from shadowlane.recording.recorder import Recorder
@@ -68,6 +69,7 @@ class Backlog:
         self._asleep = self._ended = False
         self.pending: set[Job] = set()
         self.accepting = True
+        self.missed = MissedSlices()
         self._capacity = capacity
         self._bytes = 0
         self._processed = self._saved_late = 0
@@ -81,7 +83,7 @@ class Backlog:
         with self._lock:
             self._excluded[reason if reason in self._excluded or len(self._excluded) < MAX_REASONS else "other"] += 1
 
-    def offer(self, job: Job) -> None:
+    def offer(self, job: Job) -> bool:
         with self._lock:
             if not self.accepting:
                 self._losses["closed"] += 1
@@ -94,6 +96,8 @@ class Backlog:
                 if self._asleep:
                     self._asleep = False
                     self._bell.put(None)
+                return True
+        return False
 
     def take(self) -> Job | None:
         """The next job, or None after `abandon_all`.

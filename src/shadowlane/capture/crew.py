@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from shadowlane.actions.tools import Tools
 from shadowlane.capture.backlog import Backlog, Job
 from shadowlane.capture.intake import Intake
 from shadowlane.capture.keeper import Keeper
@@ -25,6 +26,7 @@ class Settings(NamedTuple):
     concurrency: int
     drain_timeout: float
     sink: Sink
+    tools: Tools | None
     redact: Callable[[Record], Record] | None
 
 
@@ -33,11 +35,17 @@ class Crew:
 
     def __init__(self, settings: Settings, intake: Intake, backlog: Backlog, messages: Messages) -> None:
         self._settings, self._intake, self._backlog, self._messages = settings, intake, backlog, messages
-        self._runner = Runner(settings.targets)
+        self._runner = Runner(settings.targets, settings.tools)
         self._paused = False
         self.refusal: str | None = None  # The reason for which sampled requests are excluded at present.
         self.keeper = Keeper(
-            settings.labels.experiment, settings.sink, backlog, messages, halted=self._halted, on_pause=self._on_pause
+            settings.labels.experiment,
+            settings.sink,
+            backlog,
+            messages,
+            halted=self._halted,
+            missed=lambda: backlog.missed.stored(settings.labels.experiment, settings.redact),
+            on_pause=self._on_pause,
         )
         self._pool = Pool(settings.concurrency, self._next_task) if settings.sample_rate else None
         self.keeper.thread.start()

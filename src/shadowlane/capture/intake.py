@@ -31,26 +31,24 @@ class ExcludedError(Exception):
 
 
 class Intake:
-    def __init__(self, function: Callable[..., Any], hooks: Hooks, targets: Sequence[Target]) -> None:
+    def __init__(self, function: Callable[..., Any], hooks: Hooks, targets: Sequence[Target], *, tools: bool) -> None:
         self._hooks = hooks
         self._hooked = any(hooks)
         self.strikes = Strikes()
         self._explained: set[str] = set()
         signature = inspect.signature(function)
-        parameters = list(signature.parameters.values())
+        parameters = [each for each in signature.parameters.values() if not (tools and each.name == "tools")]
         self._receiver = _receiver(function, parameters, targets if hooks.project is None else None)
         self._signature = signature.replace(parameters=parameters[1:] if self._receiver else parameters)
         parameters = list(self._signature.parameters.values())
         self._positional = [each.name for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD]
         for target in targets:
-            target.fit(None if hooks.project else self._signature.parameters, parameter_hints(function))
+            target.fit(None if hooks.project else self._signature.parameters, parameter_hints(function), tools=tools)
 
     def take(self, args: Args, kwargs: Kwargs) -> tuple[Taken, int]:
         """On the request path: a snapshot and its size. Naming the arguments is slow, and waits."""
         if self._receiver:
-            args = args[1:]
-            if self._receiver in kwargs:
-                kwargs = {name: value for name, value in kwargs.items() if name != self._receiver}
+            args, kwargs = self.without_receiver(args, kwargs)
         facts = None
         if self._hooked:
             projected, facts = self._ask_hooks(args, kwargs)
@@ -68,6 +66,11 @@ class Intake:
                 f"Requests are excluded because {self._culprit(args, kwargs)} cannot be snapshotted: {error}. "
                 "Pass project= a function that returns just the plain data that the candidate needs.",
             ) from None
+
+    def without_receiver(self, args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs]:
+        if self._receiver in kwargs:
+            return args, {name: value for name, value in kwargs.items() if name != self._receiver}
+        return args[1:] if self._receiver else args, kwargs
 
     def named(self, args: Args, kwargs: Kwargs) -> Kwargs:
         """The input. Raises TypeError if the caller's arguments did not fit the function."""

@@ -14,7 +14,7 @@ from shadowlane.capture.sinks import Sink
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import new_id
 from shadowlane.recording.messages import Messages
-from shadowlane.store.process import HEARTBEAT_SECONDS, Process, this_machine
+from shadowlane.store.process import HEARTBEAT_SECONDS, Missed, Process, this_machine
 
 _TICK_SECONDS = 0.5
 _GATHER_SECONDS = 0.01
@@ -29,10 +29,13 @@ class Keeper:
         messages: Messages,
         *,
         halted: Callable[[], str | None],
+        missed: Callable[[], Missed],
         on_pause: Callable[[bool], None],
     ) -> None:
         self._experiment, self._sink, self._backlog, self._messages = experiment, sink, backlog, messages
         self._halted, self._on_pause = halted, on_pause
+        self._find_missed = missed
+        self._missed: Missed = {}
         self._id, self._machine = new_id(), this_machine()
         self._ready: deque[tuple[Job, Any]] = deque()
         self._requests: deque[threading.Event] = deque()
@@ -59,6 +62,7 @@ class Keeper:
 
     def publish(self) -> None:
         """Store the ledger if it has changed, or if a reader could start to doubt that this process lives."""
+        self._missed = self._find_missed()  # It may call `redact`, which must not run inside a transaction.
         last, now = self._published, self._process(())
         if last is None or last.replace(updated=now.updated) != now or now.updated - last.updated > self._heartbeat():
             self._commit([])
@@ -129,5 +133,6 @@ class Keeper:
             updated=time.time(),
             state="closed" if self._closing else "running",
             halted=self._halted(),
+            missed=self._missed,
             ledger=self._backlog.ledger(saving=saving),
         )

@@ -48,6 +48,10 @@ class Lane:
         self._stopped = False
         self._lock = threading.RLock()
 
+    def disable(self) -> None:
+        """An agent still needs its wrapper for the toolbox, but nothing is started or counted."""
+        self.draw = lambda: False  # type: ignore[method-assign]
+
     def draw(self) -> bool:
         """Whether to capture this request. It runs on every call, so it takes no lock."""
         run = _current()
@@ -63,14 +67,13 @@ class Lane:
 
     def begin(self, args: Args, kwargs: Kwargs) -> Job:
         """Before the primary runs. An excluded request is a job too, and is counted when it ends."""
-        reason = self._crew and self._crew.refusal
-        if not reason:
-            try:
-                taken, size = self.intake.take(args, kwargs)
-                return Job(time(), taken, size, Recorder(_current()))
-            except Exception as error:
-                reason = self.reason_for(error)
-        return Job(0.0, ((), {}, None), 0, Recorder(_current(), open=False), reason)
+        if self._crew and (reason := self._crew.refusal):
+            return Job(0.0, ((), {}, None), 0, Recorder(_current(), open=False), reason)
+        try:
+            taken, size = self.intake.take(args, kwargs)
+            return Job(time(), taken, size, Recorder(_current()))
+        except Exception as error:
+            return Job(0.0, ((), {}, None), 0, Recorder(_current()), self.reason_for(error))
 
     def finish(self, job: Job, result: Any, error: BaseException | None) -> None:
         """After the primary has ended."""
@@ -80,6 +83,8 @@ class Lane:
             try:
                 if recorder.size > MAX_BYTES:
                     raise TooLargeError
+                if recorder.journal and recorder.journal.unsupported:
+                    raise ExcludedError("unsupported_tool")
                 if error is None:
                     job.output, size = snapshot(result)
                     job.size += size
@@ -89,10 +94,17 @@ class Lane:
                     raise ExcludedError("cancelled")
                 job.size += recorder.size
                 job.loop = _get_running_loop()
-                return self.backlog.offer(job)
+                if self.backlog.offer(job):
+                    return
             except Exception as fault:
                 job.excluded = self.reason_for(fault)
-        return self.backlog.exclude(job.excluded)
+        if job.excluded:
+            self.backlog.exclude(job.excluded)
+        try:
+            if recorder.tags or recorder.journal:
+                self.backlog.missed.count(recorder)
+        except Exception as fault:
+            self._messages.bug(fault)
 
     def reason_for(self, error: Exception) -> str:
         if isinstance(error, SnapshotError):

@@ -5,12 +5,15 @@ import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar, cast, overload
 
 from shadowlane import checks
+from shadowlane.actions.tools import Tools
 from shadowlane.capture import telemetry
+from shadowlane.capture.agent_types import Agent
 from shadowlane.capture.backlog import Failure
 from shadowlane.capture.crew import Settings
+from shadowlane.capture.equip import Equipped, without_tools
 from shadowlane.capture.intake import Hooks, Intake
 from shadowlane.capture.lane import POLL_SECONDS, Lane, wait
 from shadowlane.capture.sinks import Saves, sink_for
@@ -45,7 +48,10 @@ class Shadow:
         project: Takes the call's arguments, and returns the mapping that becomes the input.
         eligible: Takes the call's arguments, and returns None, or the reason to exclude the request.
         facts: Takes the call's arguments, and returns what is known of the principal. It is stored.
+        context: Takes the call's arguments, and returns what the real tools need. It is never stored.
         redact: Takes a `Record` and returns the one to store. Without it, storage is verbatim.
+        tools: Each side gets a `Toolbox` of these, as the keyword argument `tools`.
+        allow_unverified: Accept write tools although nothing proves that a candidate has no effect.
     """
 
     def __init__(
@@ -63,7 +69,10 @@ class Shadow:
         project: Callable[..., Mapping[str, Any]] | None = None,
         eligible: Callable[..., str | None] | None = None,
         facts: Callable[..., Mapping[str, Any]] | None = None,
+        context: Callable[..., object] | None = None,
         redact: Callable[[Record], Record] | None = None,
+        tools: Tools | None = None,
+        allow_unverified: bool = False,
     ) -> None:
         checks.label("The experiment's name", name)
         checks.label("primary_name", primary_name)
@@ -74,10 +83,15 @@ class Shadow:
         checks.count("concurrency", concurrency)
         checks.seconds("drain_timeout", drain_timeout, zero=True)
         self._hooks = Hooks(eligible, project, facts)
-        for option, hook in {**self._hooks._asdict(), "redact": redact}.items():
+        for option, hook in {**self._hooks._asdict(), "context": context, "redact": redact}.items():
             if hook is not None:
                 checks.plain_function(option, hook)
         candidates = _candidates(candidate, primary_name)
+        if tools is not None and not isinstance(tools, Tools):
+            raise TypeError(f"tools must be a shadowlane.Tools, got a {type(tools).__name__}.")
+        if tools and not allow_unverified:
+            tools._refuse_writes()
+        self._tools, self._context = tools, context
         self._disabled = disabled()
         self._targets = [] if self._disabled else [Target(each) for each in candidates]
         self._wrapped = False
@@ -91,22 +105,39 @@ class Shadow:
                 drain_timeout=drain_timeout,
                 sink=sink_for(store),
                 redact=redact,
+                tools=tools,
             )
         )
-        if not self._disabled:
+        if self._disabled:
+            self._lane.disable()
+        else:
             telemetry.register()
 
-    def wrap(self, function: Callable[P, R]) -> Callable[P, R]:
+    @overload
+    def wrap(self, function: Agent[R]) -> Callable[..., R]: ...
+    @overload
+    def wrap(self, function: Callable[P, R]) -> Callable[P, R]: ...
+    def wrap(self, function: Any) -> Any:
         """Shadow a function, coroutine function, generator, async generator or method."""
         if isinstance(function, staticmethod | classmethod):
             return type(function)(self.wrap(function.__func__))
         if self._wrapped:
             raise ValueError("A Shadow wraps one function, and this one already does. Make a Shadow for each.")
-        if not self._disabled:
-            self._lane.intake = Intake(function, self._hooks, self._targets)
-            function = functools.wraps(function, updated=_copied(function))(wrapper_for(function, self._lane))
+        wrapped = function if self._disabled and not self._tools else self._wrapper(function)
         self._wrapped = True
-        return function
+        return wrapped
+
+    def _wrapper(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        tools, call = self._tools, function
+        signature = without_tools(function) if tools else None
+        self._lane.intake = intake = Intake(function, self._hooks, self._targets, tools=bool(tools))
+        if tools:
+            call = Equipped(function, tools, intake.without_receiver, facts=self._hooks.facts, context=self._context)
+        wrapper: Any = functools.wraps(function, updated=_copied(function))(wrapper_for(function, call, self._lane))
+        if signature:
+            wrapper.__signature__ = signature
+            wrapper.__annotations__ = {name: hint for name, hint in wrapper.__annotations__.items() if name != "tools"}
+        return cast(Callable[..., Any], wrapper)
 
     def counts(self) -> Ledger:
         """This process's ledger. A sampled request is counted when its primary ends."""

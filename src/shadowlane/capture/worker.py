@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from shadowlane.actions.playback import Recording
 from shadowlane.capture.backlog import Job
 from shadowlane.capture.intake import Intake
 from shadowlane.plain import as_json_data
@@ -34,8 +35,10 @@ def make_record(job: Job, labels: Labels, intake: Intake, runner: Runner) -> Tas
         raise LostError(
             "bad_call", "A call's arguments did not fit the wrapped function, so it has no input."
         ) from None
+    facts, journal = as_json_data(facts or {}), job.recorder.journal
+    recording = Recording(journal.steps(), facts, journal.context) if journal else Recording((), facts)
     try:
-        candidates = yield from runner.runs(given, job.loop)
+        candidates = yield from runner.runs(given, job.loop, recording)
     except CutShortError:
         advice = "The event loop or the interpreter ended under a candidate. Close the Shadow before they end."
         raise LostError("cut_short", advice) from None
@@ -47,7 +50,7 @@ def make_record(job: Job, labels: Labels, intake: Intake, runner: Runner) -> Tas
         subject=tags.pop("subject", None),
         request_id=tags.pop("request_id", None),
         tags=tags,
-        facts=as_json_data(facts or {}),
+        facts=facts,
         input=as_json_data(given),
         primary=job.recorder.run(
             labels.primary_name, job.output, job.error, job.seconds, version=labels.primary_version

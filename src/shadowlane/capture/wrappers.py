@@ -17,14 +17,15 @@ from shadowlane.recording.snapshot import Chunks
 Function = Callable[..., Any]
 
 
-def wrapper_for(function: Function, lane: Lane) -> Function:
+def wrapper_for(function: Function, call: Function, lane: Lane) -> Function:
+    """A wrapper of `function`'s kind, which reaches it through `call`."""
     if is_kind(function, inspect.isasyncgenfunction):
-        return _async_stream(function, lane)
+        return _async_stream(call, lane)
     if is_kind(function, inspect.isgeneratorfunction):
-        return _stream(function, lane)
+        return _stream(call, lane)
     if is_kind(function, inspect.iscoroutinefunction):
-        return _async(function, lane)
-    return _sync(function, lane)
+        return _async(call, lane)
+    return _sync(call, lane)
 
 
 def _sync(function: Function, lane: Lane) -> Function:
@@ -125,7 +126,8 @@ def _stream(function: Function, lane: Lane) -> Function:
         if not lane.draw():
             return (yield from function(*args, **kwargs))
         with _Tap(lane, lane.begin(args, kwargs)) as tap:
-            stream = function(*args, **kwargs)
+            with tap.running:
+                stream = function(*args, **kwargs)
             step, value = stream.send, None
             while True:
                 try:
@@ -147,7 +149,8 @@ def _stream(function: Function, lane: Lane) -> Function:
 def _async_stream(function: Function, lane: Lane) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         with _Tap(lane, lane.begin(args, kwargs) if lane.draw() else None) as tap:
-            stream = function(*args, **kwargs)
+            with tap.running:
+                stream = function(*args, **kwargs)
             step = _first_step(stream)
             while True:
                 try:

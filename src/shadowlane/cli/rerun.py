@@ -2,12 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from shadowlane import checks
 from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Store, opened, say
 from shadowlane.errors import ShadowlaneError
+
+if TYPE_CHECKING:
+    from shadowlane.actions.tools import Tools
 
 
 def rerun(
@@ -20,6 +24,12 @@ def rerun(
     timeout: Annotated[float, typer.Option(help="Seconds after which a run is stored as failed.")] = 60.0,
     concurrency: Annotated[int, typer.Option(min=1, max=1000, help="Records worked on at once.")] = 4,
     control: Annotated[bool, typer.Option("--control", help="The candidate is the primary again.")] = False,
+    tools: Annotated[
+        str | None, typer.Option(metavar="PKG.MOD:TOOLS", help="An agent's Tools. Recorded calls are played back.")
+    ] = None,
+    allow_unverified: Annotated[
+        bool, typer.Option("--allow-unverified", help="Accept write tools, though the candidate is not confined.")
+    ] = False,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
@@ -35,6 +45,7 @@ def rerun(
     except ValueError as error:
         raise ShadowlaneError(str(error)) from None
     sys.path.insert(0, str(Path.cwd()))
+    known = _tools(tools, allow_unverified) if tools else None
     bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True))
     task = bar.add_task("Records")
 
@@ -45,7 +56,7 @@ def rerun(
     with opened(store, experiment, config) as (sql, experiment, _):
         try:
             try:
-                counts = play(sql, experiment, candidate, concurrency=concurrency, progress=progress)
+                counts = play(sql, experiment, candidate, tools=known, concurrency=concurrency, progress=progress)
             finally:
                 if bar.live.is_started:
                     bar.stop()
@@ -62,3 +73,16 @@ def rerun(
         say("Run the same command to go on.")
         raise typer.Exit(1)
     say("Next: shadowlane score, then shadowlane report")
+
+
+def _tools(name: str, allow_unverified: bool) -> "Tools":
+    from shadowlane.actions.tools import Tools
+
+    try:
+        if not isinstance(tools := checks.imported(name), Tools):
+            raise ValueError(f"--tools {name} must name a shadowlane.Tools.")
+        if not allow_unverified:
+            tools._refuse_writes()
+    except ValueError as error:
+        raise ShadowlaneError(str(error).replace("allow_unverified=True", "--allow-unverified")) from None
+    return tools

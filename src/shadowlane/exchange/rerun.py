@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
-from typing import Any
 
+from shadowlane.actions.playback import Recording
+from shadowlane.actions.tools import Tools
 from shadowlane.errors import ShadowlaneError
 from shadowlane.plain import MAX_DEPTH, too_deep
 from shadowlane.record import Error, Record, Run
@@ -35,6 +36,7 @@ def rerun(
     experiment: str,
     candidate: Candidate,
     *,
+    tools: Tools | None = None,
     concurrency: int = 4,
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Counts:
@@ -42,15 +44,15 @@ def rerun(
     # One trial at a time, so that a record can be taken up where it was left.
     target = _target(replace(candidate, trials=1))
     status = sql.status(experiment)
-    total = _count_and_check(sql, experiment, status.last_key, candidate, target)
-    player = _Player(sql, target, concurrency, lambda done: progress(done, total))
+    total = _count_and_check(sql, experiment, status.last_key, candidate, target, tools)
+    player = _Player(sql, Runner([target], tools), concurrency, lambda done: progress(done, total))
     player.counts.done_before = status.records - total
     try:
         if total:
             progress(0, total)
         for key, record, _ in sql.bodies(experiment, until=status.last_key):
             if trials := _missing_trials(record, candidate):
-                player.play(key, record.input, trials)
+                player.play(key, record, trials)
         player.wait(for_all_but=0)
     finally:
         player.close()
@@ -73,9 +75,12 @@ def _missing_trials(record: Record, candidate: Candidate) -> list[int]:
     return [trial for trial in range(candidate.trials) if (candidate.name, candidate.version, trial) not in present]
 
 
-def _count_and_check(sql: SqlStore, experiment: str, until: int, candidate: Candidate, target: Target) -> int:
+def _count_and_check(
+    sql: SqlStore, experiment: str, until: int, candidate: Candidate, target: Target, tools: Tools | None
+) -> int:
     """A mistake in the command must not be stored as the candidate's failure, so every record is looked at first."""
-    signature, seed = inspect.signature(target.function), dict.fromkeys(target.names & {"seed"})
+    signature = inspect.signature(target.function)
+    supplied = dict.fromkeys(target.names & ({"seed", "tools"} if tools else {"seed"}))
     total = 0
     for _, record, _ in sql.bodies(experiment, until=until):
         if record.primary.name == candidate.name:
@@ -83,12 +88,12 @@ def _count_and_check(sql: SqlStore, experiment: str, until: int, candidate: Cand
         if _missing_trials(record, candidate):
             total += 1
             try:
-                signature.bind(**seed | record.input)
+                signature.bind(**supplied | record.input)
             except TypeError as error:
                 raise ShadowlaneError(
                     f"The candidate is called as candidate(**input), and cannot take the record {record.id!r}: "
                     f"{error}. That input has the keys {list(record.input)}. Name the parameters after them, "
-                    "and give any other a default."
+                    "and give any other a default. An agent's `tools` come from --tools."
                 ) from None
     return total
 
@@ -96,10 +101,10 @@ def _count_and_check(sql: SqlStore, experiment: str, until: int, candidate: Cand
 class _Player:
     """Threads run the candidate, and the calling thread alone writes to the store."""
 
-    def __init__(self, sql: SqlStore, target: Target, concurrency: int, progress: Callable[[int], object]) -> None:
+    def __init__(self, sql: SqlStore, runner: Runner, concurrency: int, progress: Callable[[int], object]) -> None:
         self.counts = Counts()
         self._sql, self._concurrency, self._progress = sql, concurrency, progress
-        self._runner = Runner([target])
+        self._runner = runner
         self._tasks: SimpleQueue[Task[None] | None] = SimpleQueue()
         # An entry leaves only once it is stored, so Ctrl-C at any point loses no finished run.
         self._finished: dict[tuple[int, int], Run | str] = {}
@@ -109,8 +114,8 @@ class _Player:
         self._closed = False
         self._pool = Pool(concurrency, self._next_task)
 
-    def play(self, key: int, given: dict[str, Any], trials: list[int]) -> None:
-        self._tasks.put(self._run(key, given, trials))
+    def play(self, key: int, record: Record, trials: list[int]) -> None:
+        self._tasks.put(self._run(key, record, trials))
         self._started += 1
         self.wait(for_all_but=self._concurrency + _READ_AHEAD)
 
@@ -137,11 +142,11 @@ class _Player:
         task = self._tasks.get()
         return None if self._closed else task
 
-    def _run(self, key: int, given: dict[str, Any], trials: list[int]) -> Task[None]:
+    def _run(self, key: int, record: Record, trials: list[int]) -> Task[None]:
         for trial in trials:
             self._runner.forgive()  # No primary shares this event loop, so blocking it is no offence.
             try:
-                [run] = yield from self._runner.runs(given, None)
+                [run] = yield from self._runner.runs(record.input, None, Recording(record.primary.steps, record.facts))
                 result = _storable(run.replace(trial=trial))
             except Exception as error:
                 result = f"The run ended in {type(error).__name__}, outside the candidate's call."

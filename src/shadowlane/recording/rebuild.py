@@ -17,15 +17,25 @@ _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection)
 _DICTS = (dict, abc.Mapping, abc.MutableMapping)
 
 
-def parameter_hints(function: abc.Callable[..., Any]) -> dict[str, Any]:
-    """Resolved one by one, so that a name imported for type checkers alone costs only its own hint."""
+def parameter_hints(function: abc.Callable[..., Any], *, extras: bool = False) -> dict[str, Any]:
+    parameters = inspect.signature(function).parameters.values()
+    written = {each.name: each.annotation for each in parameters if each.kind is not each.VAR_POSITIONAL}
+    return _resolved(function, written, extras)
+
+
+def return_hint(function: abc.Callable[..., Any]) -> Any:
+    return _resolved(function, {"return": inspect.signature(function).return_annotation}, False).get("return", Any)
+
+
+def _resolved(function: abc.Callable[..., Any], written: dict[str, Any], extras: bool) -> dict[str, Any]:
+    """One by one, so that a name imported for type checkers alone costs only its own hint."""
     source = inspect.unwrap(function.func if isinstance(function, partial) else function)
     scope = getattr(source if inspect.isroutine(source) else type(source).__call__, "__globals__", {})
     hints: dict[str, Any] = {}
-    for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.annotation is not parameter.empty and parameter.kind is not parameter.VAR_POSITIONAL:
+    for name, hint in written.items():
+        if hint is not inspect.Parameter.empty:
             with suppress(Exception):
-                hints |= typing.get_type_hints(SimpleNamespace(__annotations__={name: parameter.annotation}), scope)
+                hints |= typing.get_type_hints(SimpleNamespace(__annotations__={name: hint}), scope, None, extras)
     return hints
 
 

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from shadowlane.plain import as_json_data, as_text
-from shadowlane.record import Error, Run, Usage
+from shadowlane.record import Effects, Error, Run, ToolStep, Usage
+from shadowlane.recording.journal import Journal
 from shadowlane.recording.messages import Messages
-from shadowlane.recording.snapshot import MAX_BYTES
+from shadowlane.recording.snapshot import MAX_BYTES, snapshot
 
 _messages = Messages()
 
@@ -34,6 +35,20 @@ class Recorder(msgspec.Struct, eq=False):
     retrievals: list[list[str] | None] = []
     calls: list[ModelCall] = []
     tags: list[dict[str, str]] = []
+    journal: Journal | None = None
+    playback: Any = None  # A candidate's, for the wrapped agents that it calls.
+
+    def journal_now(self) -> Journal:
+        self.journal = self.journal or Journal()
+        return self.journal
+
+    def note(self, entry: object, step: ToolStep) -> None:
+        """Add a tool call, or bring it up to date. Raises SnapshotError if its result is not data."""
+        if self.open and (self.size <= MAX_BYTES or self.in_candidate):
+            entries = self.journal_now().entries
+            result, size = snapshot(step.result)
+            self.size += size + (0 if entry in entries else len(msgspec.json.encode(step.args)) + 256)
+            entries[entry] = step.replace(result=result)
 
     def run(self, name: str, output: Any, error: Error | None, seconds: float | None, **more: Any) -> Run:
         if calls := list(self.calls):
@@ -41,12 +56,18 @@ class Recorder(msgspec.Struct, eq=False):
             *tokens, more["cost_usd"] = map(_sum, amounts)
             more["usage"] = Usage(*(None if count is None else int(count) for count in tokens))
             more["models"] = list(dict.fromkeys(map(as_text, models)))
+        if journal := self.journal:
+            more["steps"] = journal.stored_steps()
+            if journal.stopped:  # Whatever it did afterwards, it did on an answer that it never got.
+                more["stopped"], output, error = journal.stopped, None, None
+        if self.in_candidate:
+            more["effects"] = Effects(blocked=list(journal.blocked) if journal else [])
         retrievals = [texts for texts in self.retrievals if texts is not None]
         known = retrievals and len(retrievals) == len(self.retrievals)
         return Run(
             name=name,
             output=as_json_data(output),
-            error=error and error.replace(message=as_text(error.message)),
+            error=error,
             contexts=[as_text(text) for texts in retrievals for text in texts] if known else None,
             latency_ms=None if seconds is None else round(seconds * 1000, 3),
             **more,
@@ -66,7 +87,7 @@ def record_contexts(texts: Collection[str]) -> None:
     else:
         with suppress(Exception):
             copy = [texts] if isinstance(texts, str) else [str(text) for text in texts]
-    for recorder in _listening(sum(map(len, copy or ()))):
+    for recorder in listening(sum(map(len, copy or ()))):
         recorder.retrievals.append(copy)
 
 
@@ -79,7 +100,7 @@ def record_usage(
     call = ModelCall("unknown", None, None, None)
     with suppress(Exception):
         call = ModelCall(str(model), _amount(input_tokens), _amount(output_tokens), _amount(cost_usd))
-    for recorder in _listening(len(call.model)):
+    for recorder in listening(len(call.model)):
         recorder.calls.append(call)
 
 
@@ -90,11 +111,11 @@ def tag(*, subject: object = None, request_id: object = None, **labels: object) 
     with suppress(Exception):
         given = {"subject": subject, "request_id": request_id, **labels}
         texts = {key: str(value) for key, value in given.items() if value is not None}
-        for recorder in _listening(sum(map(len, texts.values()))):
+        for recorder in listening(sum(map(len, texts.values()))):
             recorder.tags.append(texts)
 
 
-def _listening(size: int) -> Iterator[Recorder]:
+def listening(size: int) -> Iterator[Recorder]:
     recorder = current.get()
     while recorder:
         if recorder.open:

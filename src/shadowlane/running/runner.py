@@ -11,7 +11,10 @@ from random import Random
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from shadowlane.record import Effects, Error, Run
+from shadowlane.actions.playback import Catalogue, Playback, Recording
+from shadowlane.actions.tools import Tools
+from shadowlane.record import Error, Run
+from shadowlane.recording.journal import Journal
 from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, Chunks, TooLargeError, snapshot
 from shadowlane.running.on_loop import CutShortError, Guest, OwnLoop
@@ -32,8 +35,9 @@ class Outcome(NamedTuple):
 class Runner:
     """Its runs are tasks for a `Pool`."""
 
-    def __init__(self, targets: Sequence[Target]) -> None:
+    def __init__(self, targets: Sequence[Target], tools: Tools | None = None) -> None:
         self._targets = targets
+        self._catalogue = Catalogue.of(tools) if tools else None
         self._stuck: defaultdict[Target, set[threading.Thread]] = defaultdict(set)
         self._strikes = {target: Strikes() for target in targets}
         self._own_loop = OwnLoop()
@@ -42,27 +46,27 @@ class Runner:
         if any(target.is_async for target in targets):
             self._own_loop.get()  # A process that is exiting may not be able to start it.
 
-    def runs(self, given: dict[str, Any], loop: asyncio.AbstractEventLoop | None) -> Task[list[Run]]:
+    def runs(
+        self, given: dict[str, Any], loop: asyncio.AbstractEventLoop | None, recording: Recording
+    ) -> Task[list[Run]]:
         """Every trial of every candidate on one input."""
         runs = []
         for target in self._targets:
             candidate = target.candidate
             for trial in range(candidate.trials if self._random.random() < candidate.trial_rate else 1):
                 seed = self._random.getrandbits(31) if "seed" in target.names and "seed" not in given else None
-                recorder = Recorder(in_candidate=True)
+                recorder = Recorder(in_candidate=True, journal=Journal())
+                recorder.playback = Playback(recording, recorder)
                 outcome = self._refusal(target) or (yield from self._attempt(target, given, seed, recorder, loop))
                 recorder.open = False
                 if outcome.error and outcome.error.message.endswith(" interpreter shutdown"):
                     raise CutShortError
                 if recorder.size > MAX_BYTES:
                     # What it recorded is cut short, and a part of its spend must not pass for the whole.
-                    outcome, recorder = Outcome(error=Error.of(TooLargeError()), seconds=outcome.seconds), Recorder()
+                    outcome = Outcome(error=Error.of(TooLargeError()), seconds=outcome.seconds)
+                    recorder = Recorder(in_candidate=True, journal=recorder.journal)
                 labels = {"version": candidate.version, "control": candidate.control, "trial": trial, "seed": seed}
-                runs.append(
-                    recorder.run(
-                        candidate.name, outcome.output, outcome.error, outcome.seconds, effects=Effects(), **labels
-                    )
-                )
+                runs.append(recorder.run(candidate.name, outcome.output, outcome.error, outcome.seconds, **labels))
         return runs
 
     def paused(self) -> list[str]:
@@ -115,8 +119,11 @@ class Runner:
         context = Context()
         context.run(current.set, recorder)
         timeout, started = target.candidate.timeout, perf_counter()
+        more: dict[str, Any] = {} if seed is None else {"seed": seed}
+        if self._catalogue and ("tools" in target.names or target.takes_any):
+            more["tools"] = recorder.playback.toolbox(self._catalogue)
         thread = threading.current_thread()
-        outcome: Outcome | None = yield lambda: context.run(_call, target, given, seed, recorder), timeout
+        outcome: Outcome | None = yield lambda: context.run(_call, target, given, more, recorder), timeout
         if outcome is None:
             self._stuck[target].add(thread)
         elif outcome.unfinished is None and perf_counter() - started > timeout:
@@ -138,10 +145,10 @@ class Runner:
         )
 
 
-def _call(target: Target, given: dict[str, Any], seed: int | None, recorder: Recorder) -> Outcome:
+def _call(target: Target, given: dict[str, Any], more: dict[str, Any], recorder: Recorder) -> Outcome:
     started = perf_counter()
     try:
-        arguments = target.arguments(given, seed)
+        arguments = target.arguments(given) | more
         started = perf_counter()
         result = target.function(**arguments)
         if inspect.isawaitable(result) or isinstance(result, AsyncIterator):

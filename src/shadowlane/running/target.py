@@ -29,7 +29,7 @@ class Target:
         self._hints = parameter_hints(self.function)
         self._defaults: dict[str, Any] = {}
 
-    def fit(self, offered: Mapping[str, Parameter] | None, hints: Mapping[str, Any]) -> None:
+    def fit(self, offered: Mapping[str, Parameter] | None, hints: Mapping[str, Any], *, tools: bool) -> None:
         """Refuse a primary whose calls this function could not take. Borrow the hints and defaults that it lacks.
 
         `offered` is None if the input's names are not known before a request.
@@ -42,7 +42,8 @@ class Target:
         named = {name: each for name, each in offered.items() if each.kind is not Parameter.VAR_KEYWORD}
         if not self.takes_any and (extra := named.keys() - self.names):
             raise self._misfit(f"it has no parameter {min(extra)!r}")
-        if len(named) == len(offered) and (missing := self._required - named.keys() - {"seed"}):
+        supplied = {"seed", "tools"} if tools else {"seed"}
+        if len(named) == len(offered) and (missing := self._required - named.keys() - supplied):
             raise self._misfit(f"it requires {min(missing)!r}, which the wrapped function does not have")
         for name in self._required & named.keys():
             # No default at all, or a marker such as FastAPI's Query(), is not data, and every call replaces it.
@@ -50,9 +51,9 @@ class Target:
                 self._defaults[name], _ = snapshot(named[name].default)
         self._hints = {**hints, **self._hints}
 
-    def arguments(self, given: dict[str, Any], seed: int | None) -> dict[str, Any]:
+    def arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         """Fresh objects for every run, so that no run sees what another changed."""
-        values = fresh(self._defaults | given) | ({} if seed is None else {"seed": seed})
+        values = fresh(self._defaults | given)
         return {name: rebuild(value, self._hints.get(name, Any)) for name, value in values.items()}
 
     def _misfit(self, cause: str) -> TypeError:

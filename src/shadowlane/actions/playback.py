@@ -1,0 +1,167 @@
+"""The candidate's toolbox. It repeats the decision and never the effect, and never invents a success."""
+
+import asyncio
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from functools import cache
+from itertools import count
+from typing import Any, NamedTuple
+
+from shadowlane.actions.descriptor import Call, Descriptor, propose
+from shadowlane.actions.policy import Policy, refusal, rule
+from shadowlane.actions.tape import Found, Tape
+from shadowlane.actions.toolbox import Answer, Denied, Stopped, Toolbox, resolved
+from shadowlane.actions.tools import Implementation, Tools
+from shadowlane.record import Error, ToolStep
+from shadowlane.recording.rebuild import rebuild
+from shadowlane.recording.recorder import Recorder
+from shadowlane.recording.snapshot import MAX_BYTES, fresh
+
+_MOST_CALLS_AFTER_STOP = 50
+
+
+class Catalogue(NamedTuple):
+    """What a candidate may use of `Tools`. The real functions and the approver are not in it."""
+
+    descriptors: Mapping[str, Descriptor]
+    policy: Policy | None
+    shadows: Mapping[str, Implementation]
+
+    @classmethod
+    def of(cls, tools: Tools) -> "Catalogue":
+        return cls(tools._descriptors, tools._policy, tools._shadows)
+
+
+class Recording(NamedTuple):
+    steps: Sequence[ToolStep] = ()
+    facts: Mapping[str, Any] = {}
+    context: object = None  # Only for a `shadow` implementation that asks for it.
+
+
+class Halted(BaseException):
+    """Ends a candidate that keeps catching `Stopped`, and would otherwise spin for good."""
+
+
+class Playback:
+    """One candidate run's side of the tools. It has one toolbox, from the first catalogue that it is asked with."""
+
+    def __init__(self, recording: Recording, recorder: Recorder) -> None:
+        self._recording, self._recorder = recording, recorder
+        self._lock = threading.Lock()
+        self._toolbox: Toolbox | None = None
+        self._calls_after_stop = count()
+
+    def toolbox(self, catalogue: Catalogue) -> Toolbox:
+        with self._lock:
+            if self._toolbox is None:
+                self._catalogue, self._tape = catalogue, Tape(self._recording.steps, catalogue.descriptors)
+                _playbacks[ticket := next(_tickets)] = self
+                self._toolbox = _CandidateToolbox(ticket, catalogue.descriptors)
+            return self._toolbox
+
+    async def turn(self, calls: list[Call], can_wait: bool) -> list[Answer]:
+        recorder, journal = self._recorder, self._recorder.journal_now()
+        proposed = [self._proposed(call) for call in calls]
+        with self._lock:
+            if journal.stopped or not recorder.open or recorder.size > MAX_BYTES:
+                raise Halted if next(self._calls_after_stop) > _MOST_CALLS_AFTER_STOP else Stopped(journal.stopped)
+            steps = self._matched([step for step, _ in proposed], next(journal.turns)) if calls else []
+            # The whole turn is recorded before it stops, or a second parallel refund would stay hidden.
+            entries = [object() for _ in steps]
+            for entry, step in zip(entries, steps, strict=True):
+                recorder.note(entry, step)
+            unanswered = {step.side_effect for step in steps if not (step.source or step.error)}
+            if unanswered:
+                journal.stopped = "new_write" if "write" in unanswered else "unrecorded_read"
+                raise Stopped(journal.stopped)
+        work = [
+            self._answer(entry, step, keywords, can_wait)
+            for entry, step, (_, keywords) in zip(entries, steps, proposed, strict=True)
+        ]
+        return await asyncio.gather(*work) if can_wait and len(work) > 1 else [await each for each in work]
+
+    def _proposed(self, call: Call) -> tuple[ToolStep, dict[str, Any]]:
+        step, keywords = propose(call, self._catalogue.descriptors.get(call.name))
+        ruling = None if step.invalid else rule(self._catalogue.policy, step, self._recording.facts)
+        return step.replace(policy=ruling), keywords
+
+    def _matched(self, steps: list[ToolStep], turn: int) -> list[ToolStep]:
+        """Each step with its answer, or where that is to come from. Writes go first: a turn has no order."""
+        self._tape.begin_turn()
+        writes = {at: self._tape.write(step) for at, step in enumerate(steps) if step.side_effect == "write"}
+        return [
+            (_played(step, writes[at]) if at in writes else self._read(step)).replace(turn=turn)
+            for at, step in enumerate(steps)
+        ]
+
+    def _read(self, step: ToolStep) -> ToolStep:
+        if step.policy is None:
+            return step
+        if step.policy.result == "deny":
+            return step.replace(error=refusal(step.action, step.policy))
+        found = self._tape.read(step)
+        # Nobody approves for a candidate, so a read that needs approval is only ever played back.
+        if (found is None or found.stale) and step.action in self._catalogue.shadows and step.policy.result == "allow":
+            return step.replace(source="shadow", stale=self._tape.world_has_moved)
+        return _played(step, found)
+
+    async def _answer(self, entry: object, step: ToolStep, keywords: dict[str, Any], can_wait: bool) -> Answer:
+        if step.source != "shadow":
+            descriptor = self._catalogue.descriptors.get(step.action)
+            result = rebuild(fresh(step.result), descriptor.returns if descriptor else Any)
+            return Answer(result, _exception(step.error) if step.error else None)
+        try:
+            reading = self._catalogue.shadows[step.action](keywords, self._recording.context)
+            result = await resolved(reading, can_wait=can_wait)
+            self._recorder.note(entry, step.replace(result=result))
+        except Exception as error:
+            self._recorder.note(entry, step.replace(error=Error.of(error)))
+            return Answer(error=error)
+        return Answer(result)
+
+
+def _played(step: ToolStep, found: Found | None) -> ToolStep:
+    if found is None:
+        return step.replace(error=None)
+    return step.replace(source="recorded", stale=found.stale, result=found.step.result, error=found.step.error)
+
+
+def _exception(error: Error) -> Exception:
+    """Of the recorded class where its name is unambiguous, so that the candidate's `except` clauses work."""
+    if error.type == "Denied":
+        return Denied(error.message)
+    named, frontier = set(), [Exception]
+    while frontier:
+        frontier += (kind := frontier.pop()).__subclasses__()
+        if kind.__name__ == error.type and kind.__module__ != __name__:
+            named.add(kind)
+    builtin = {kind for kind in named if kind.__module__ == "builtins"}
+    [base] = builtin or (named if len(named) == 1 else [Exception])
+    try:
+        return _replayed(error.type, base)(error.message)
+    except TypeError:
+        return _replayed(error.type, Exception)(error.message)
+
+
+@cache
+def _replayed(name: str, base: type[Exception]) -> type[Exception]:
+    """The class's own constructor and text may need attributes that were not recorded."""
+    return type(name, (base,), {"__init__": Exception.__init__, "__str__": Exception.__str__, "__module__": __name__})
+
+
+_tickets = count()
+_playbacks: weakref.WeakValueDictionary[int, Playback] = weakref.WeakValueDictionary()
+
+
+class _CandidateToolbox(Toolbox):
+    """Holds schemas and a number, and so no path to a function of the application's, whose globals lead anywhere."""
+
+    def __init__(self, ticket: int, descriptors: Mapping[str, Descriptor]) -> None:
+        super().__init__(descriptors.values())
+        self._ticket = ticket
+
+    async def _turn(self, calls: list[Call], *, can_wait: bool) -> list[Answer]:
+        if (playback := _playbacks.get(self._ticket)) is None:
+            raise Stopped("The run is over.")
+        return await playback.turn(calls, can_wait)
