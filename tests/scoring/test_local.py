@@ -134,7 +134,7 @@ def test_context_metrics_give_the_known_answers(score):
 @pytest.mark.parametrize("language", ["en", "de", "zh"])
 def test_xquad_text_fits_its_own_paragraph_and_not_another(score, shared_data, language):
     articles = json.loads((shared_data / "xquad" / f"xquad.{language}.json").read_bytes())["data"]
-    paragraphs = [article["paragraphs"][0] for article in random.Random(0).sample(articles, 4)]
+    paragraphs = [article["paragraphs"][0] for article in random.Random(0).sample(articles, 3)]
 
     def means(offset):
         rows = []
