@@ -21,7 +21,7 @@ bench: .venv/dev
 
 .venv/core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(INSTALL) --editable .
+	$(INSTALL) --editable '.[sandbox]'
 	touch $@
 
 .venv/dev: .venv/core requirements-dev.txt

@@ -15,6 +15,7 @@ __all__ = [
     "Proposal",
     "Record",
     "Run",
+    "Sandbox",
     "Shadow",
     "ShadowlaneError",
     "Stopped",
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from shadowlane.record import Record, Run
     from shadowlane.recording.recorder import record_contexts, record_usage, tag
     from shadowlane.running.candidate import Candidate
+    from shadowlane.running.sandbox.options import Sandbox
     from shadowlane.store.memory import MemoryStore
 else:
     # Names load on first use, so that a service does not pay for NumPy, nor a report for asyncio.
@@ -48,6 +50,7 @@ else:
         "Proposal": "actions.policy",
         "Record": "record",
         "Run": "record",
+        "Sandbox": "running.sandbox.options",
         "Shadow": "capture.shadow",
         "ShadowlaneError": "errors",
         "Stopped": "actions.toolbox",

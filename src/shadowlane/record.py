@@ -40,6 +40,9 @@ class Error(Frozen, frozen=True):
             message = "(unprintable)"
         return cls(type(error).__name__, message)
 
+    def shortened(self) -> Self:
+        return self.replace(type=self.type[:200], message=self.message[:MAX_ERROR_CHARS])
+
 
 class Usage(Frozen, frozen=True):
     input_tokens: Count | None = None

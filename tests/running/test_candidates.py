@@ -9,7 +9,7 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.running import strikes
-from shadowlane.running.runner import MAX_STUCK_THREADS
+from shadowlane.running.venue import MAX_STUCK_THREADS
 from tests.promises import echo, eventually
 
 

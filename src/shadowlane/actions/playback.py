@@ -110,7 +110,7 @@ class Playback:
         if step.source != "shadow":
             descriptor = self._catalogue.descriptors.get(step.action)
             result = rebuild(fresh(step.result), descriptor.returns if descriptor else Any)
-            return Answer(result, _exception(step.error) if step.error else None)
+            return Answer(result, replayed_error(step.error) if step.error else None)
         try:
             reading = self._catalogue.shadows[step.action](keywords, self._recording.context)
             result = await resolved(reading, can_wait=can_wait)
@@ -127,7 +127,7 @@ def _played(step: ToolStep, found: Found | None) -> ToolStep:
     return step.replace(source="recorded", stale=found.stale, result=found.step.result, error=found.step.error)
 
 
-def _exception(error: Error) -> Exception:
+def replayed_error(error: Error) -> Exception:
     """Of the recorded class where its name is unambiguous, so that the candidate's `except` clauses work."""
     if error.type == "Denied":
         return Denied(error.message)

@@ -3,12 +3,14 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from shadowlane.actions.descriptor import Call, Descriptor
-from shadowlane.recording.recorder import current
+from shadowlane.recording.recorder import candidate_run
 from shadowlane.recording.snapshot import fresh
 
+T = TypeVar("T")
+Listing = list[tuple[str, str, dict[str, Any]]]
 CallLike = Sequence[Any] | Mapping[str, Any]
 
 
@@ -29,7 +31,7 @@ class Toolbox(ABC):
     """One `call` or `call_all` is one turn of the model. Arguments are a mapping, or the model's JSON text."""
 
     def __init__(self, descriptors: Iterable[Descriptor]) -> None:
-        self._listing = [(each.name, each.description, each.parameters.schema) for each in descriptors]
+        self._listing = listing_of(descriptors)
 
     def schemas(self, format: Literal["openai", "responses", "anthropic"] = "openai") -> list[dict[str, Any]]:
         """The `tools` of a request to Chat Completions, to the Responses API, or to Anthropic's Messages."""
@@ -71,7 +73,7 @@ class Toolbox(ABC):
 
         All are tried. The first exception is then raised, or with `return_exceptions` each takes its result's place.
         """
-        return _results(_at_once(self._turn(_calls(calls), can_wait=False)), return_exceptions)
+        return _results(at_once(self._turn(_calls(calls), can_wait=False)), return_exceptions)
 
     async def acall_all(self, calls: Iterable[CallLike], *, return_exceptions: bool = False) -> list[Any]:
         """`call_all`, for async tools too. They run concurrently."""
@@ -80,6 +82,10 @@ class Toolbox(ABC):
     @abstractmethod
     async def _turn(self, calls: list[Call], *, can_wait: bool) -> list[Answer]:
         """Serves the sync methods too, by never suspending unless `can_wait`."""
+
+
+def listing_of(descriptors: Iterable[Descriptor]) -> Listing:
+    return [(each.name, each.description, each.parameters.schema) for each in descriptors]
 
 
 async def resolved(value: Any, *, can_wait: bool) -> Any:
@@ -94,8 +100,7 @@ async def resolved(value: Any, *, can_wait: bool) -> Any:
 
 def refuse_in_candidate(action: str) -> None:
     """A second line only: a plain thread does not know that it belongs to a candidate."""
-    run = current.get()
-    if run is not None and run.in_candidate:
+    if run := candidate_run():
         run.journal_now().block(f"tool:{action}")
         raise Denied(f"{action} was not run: a candidate may call it only through its own toolbox.")
 
@@ -113,12 +118,12 @@ def _not_text(call: Sequence[Any]) -> Sequence[Any]:
     return call
 
 
-def _at_once(turn: Coroutine[Any, Any, list[Answer]]) -> list[Answer]:
+def at_once(turn: Coroutine[Any, Any, T]) -> T:
     try:
         turn.send(None)
     except StopIteration as done:
-        answers: list[Answer] = done.value
-        return answers
+        result: T = done.value
+        return result
     raise AssertionError("A turn that may not wait did so.")
 
 

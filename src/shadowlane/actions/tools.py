@@ -149,6 +149,6 @@ def _guarded(function: F, action: str) -> F:
 
 def _unverified() -> ValueError:
     return ValueError(
-        "These tools can write, and nothing keeps a candidate in this process from reaching the real ones by import. "
-        "Pass allow_unverified=True to accept that. Its runs then carry the evidence 'none'."
+        "These tools can write, and only an enforced sandbox keeps a candidate from importing the real ones. Use "
+        'Candidate("pkg.mod:func", sandbox=Sandbox(...)), or pass allow_unverified=True for runs without evidence.'
     )

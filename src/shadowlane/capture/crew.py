@@ -15,12 +15,13 @@ from shadowlane.recording.messages import Messages
 from shadowlane.running.pool import Pool, Task
 from shadowlane.running.runner import Runner
 from shadowlane.running.strikes import RULE, SLOW_SECONDS
-from shadowlane.running.target import Target
+from shadowlane.running.target import AnyTarget
+from shadowlane.running.venue import UnavailableError
 
 
 class Settings(NamedTuple):
     labels: Labels
-    targets: Sequence[Target]
+    targets: Sequence[AnyTarget]
     sample_rate: float
     capacity: int
     concurrency: int
@@ -35,7 +36,7 @@ class Crew:
 
     def __init__(self, settings: Settings, intake: Intake, backlog: Backlog, messages: Messages) -> None:
         self._settings, self._intake, self._backlog, self._messages = settings, intake, backlog, messages
-        self._runner = Runner(settings.targets, settings.tools)
+        self._runner = Runner(settings.targets, settings.tools, settings.sink.path)
         self._paused = False
         self.refusal: str | None = None  # The reason for which sampled requests are excluded at present.
         self.keeper = Keeper(
@@ -46,6 +47,7 @@ class Crew:
             halted=self._halted,
             missed=lambda: backlog.missed.stored(settings.labels.experiment, settings.redact),
             on_pause=self._on_pause,
+            on_stop=self._runner.clear_up,
         )
         self._pool = Pool(settings.concurrency, self._next_task) if settings.sample_rate else None
         self.keeper.thread.start()
@@ -65,10 +67,16 @@ class Crew:
 
     def _halted(self) -> str | None:
         """Bring `refusal` up to date, and say what this process has paused by itself."""
-        notes = self._runner.paused()
-        all_blocking = len(notes) == len(self._settings.targets)
-        self.refusal = "paused" if self._paused else "blocking_candidate" if all_blocking else None
-        notes += self._runner.stuck()
+        venues = self._runner.venues
+        blocking = [note for venue in venues if (note := venue.blocking())]
+        unavailable = [note for venue in venues if (note := venue.unavailable())]
+        refusals = {
+            "paused": self._paused,
+            "sandbox_unavailable": unavailable,
+            "blocking_candidate": len(blocking) == len(venues),
+        }
+        self.refusal = next((reason for reason, applies in refusals.items() if applies), None)
+        notes = [*unavailable, *blocking, *(note for venue in venues if (note := venue.stuck()))]
         if self._intake.strikes.out:
             notes.append(f"Shadowing is paused: a hook held up the request {RULE}. Keep I/O out of the hooks.")
         for note in notes:
@@ -84,6 +92,9 @@ class Crew:
     def _settle(self, job: Job) -> Task[None]:
         try:
             yield from self._work(job)
+        except UnavailableError:
+            self._halted()
+            self._backlog.lose(job, "paused")
         except LostError as lost:
             if job in self._backlog.pending:
                 self._messages.once(lost.advice)

@@ -13,7 +13,7 @@ from shadowlane.actions.tools import Tools
 from shadowlane.capture.intake import Args, Kwargs
 from shadowlane.plain import as_json_data
 from shadowlane.recording.messages import Messages
-from shadowlane.recording.recorder import current, listening
+from shadowlane.recording.recorder import candidate_run, listening
 from shadowlane.recording.snapshot import snapshot
 
 Function = Callable[..., Any]
@@ -52,8 +52,7 @@ class Equipped:
 
     def _toolbox(self, args: Args, kwargs: Kwargs) -> Toolbox:
         handed_on = kwargs.pop("tools") if isinstance(kwargs.get("tools"), Toolbox) else None
-        run = current.get()
-        if run is not None and run.in_candidate:
+        if run := candidate_run():
             toolbox: Toolbox = run.playback.toolbox(Catalogue.of(self._tools))
             return toolbox
         if isinstance(handed_on, Toolbox):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from shadowlane.recording.rebuild import parameter_hints
 from shadowlane.recording.snapshot import SnapshotError, snapshot
 from shadowlane.running.strikes import SLOW_SECONDS, Strikes
-from shadowlane.running.target import Target
+from shadowlane.running.target import AnyTarget, Offer, Target
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
@@ -31,7 +31,9 @@ class ExcludedError(Exception):
 
 
 class Intake:
-    def __init__(self, function: Callable[..., Any], hooks: Hooks, targets: Sequence[Target], *, tools: bool) -> None:
+    def __init__(
+        self, function: Callable[..., Any], hooks: Hooks, targets: Sequence[AnyTarget], *, tools: bool
+    ) -> None:
         self._hooks = hooks
         self._hooked = any(hooks)
         self.strikes = Strikes()
@@ -42,8 +44,9 @@ class Intake:
         self._signature = signature.replace(parameters=parameters[1:] if self._receiver else parameters)
         parameters = list(self._signature.parameters.values())
         self._positional = [each.name for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD]
+        offer = Offer.of(self._signature.parameters, parameter_hints(function), tools=tools)
         for target in targets:
-            target.fit(None if hooks.project else self._signature.parameters, parameter_hints(function), tools=tools)
+            target.fit(Offer(tools=tools) if hooks.project else offer)
 
     def take(self, args: Args, kwargs: Kwargs) -> tuple[Taken, int]:
         """On the request path: a snapshot and its size. Naming the arguments is slow, and waits."""
@@ -141,13 +144,15 @@ def _mapping(value: object) -> Kwargs:
     return dict(value)
 
 
-def _receiver(function: object, parameters: list[Parameter], targets: Sequence[Target] | None) -> str | None:
+def _receiver(function: object, parameters: list[Parameter], targets: Sequence[AnyTarget] | None) -> str | None:
     """The name of a method's first parameter. While its class is being defined, a method is only a function."""
     if not parameters or inspect.ismethod(function) or parameters[0].kind > Parameter.POSITIONAL_OR_KEYWORD:
         return None
     first = parameters[0]
     owner = getattr(function, "__qualname__", "").rpartition(".")[0]
     in_class = bool(owner) and not owner.endswith("<locals>")
-    wanted = targets is None or any(target.takes_any or first.name in target.names for target in targets)
+    wanted = targets is None or any(
+        not isinstance(each, Target) or each.takes_any or first.name in each.names for each in targets
+    )
     unconventional = in_class and first.annotation is first.empty and not wanted
     return first.name if first.name == "self" or (in_class and first.name == "cls") or unconventional else None

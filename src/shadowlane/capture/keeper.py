@@ -31,9 +31,10 @@ class Keeper:
         halted: Callable[[], str | None],
         missed: Callable[[], Missed],
         on_pause: Callable[[bool], None],
+        on_stop: Callable[[], None],
     ) -> None:
         self._experiment, self._sink, self._backlog, self._messages = experiment, sink, backlog, messages
-        self._halted, self._on_pause = halted, on_pause
+        self._halted, self._on_pause, self._on_stop = halted, on_pause, on_stop
         self._find_missed = missed
         self._missed: Missed = {}
         self._id, self._machine = new_id(), this_machine()
@@ -99,6 +100,7 @@ class Keeper:
         self._ready.clear()
         self.informed.set()
         self.publish()
+        self._on_stop()
 
     def _save_ready(self) -> None:
         taken = [self._ready.popleft() for _ in range(min(len(self._ready), self._sink.batch))]

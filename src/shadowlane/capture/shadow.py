@@ -21,8 +21,9 @@ from shadowlane.capture.worker import Labels
 from shadowlane.capture.wrappers import wrapper_for
 from shadowlane.ledger import Ledger
 from shadowlane.record import Record
+from shadowlane.recording import recorder
 from shadowlane.running.candidate import Candidate
-from shadowlane.running.target import Target
+from shadowlane.running.target import target_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -51,7 +52,7 @@ class Shadow:
         context: Takes the call's arguments, and returns what the real tools need. It is never stored.
         redact: Takes a `Record` and returns the one to store. Without it, storage is verbatim.
         tools: Each side gets a `Toolbox` of these, as the keyword argument `tools`.
-        allow_unverified: Accept write tools although nothing proves that a candidate has no effect.
+        allow_unverified: Accept write tools although some candidate is not in an enforced sandbox.
     """
 
     def __init__(
@@ -89,11 +90,11 @@ class Shadow:
         candidates = _candidates(candidate, primary_name)
         if tools is not None and not isinstance(tools, Tools):
             raise TypeError(f"tools must be a shadowlane.Tools, got a {type(tools).__name__}.")
-        if tools and not allow_unverified:
+        if tools and not (allow_unverified or all(each.sandbox and each.sandbox.enforce for each in candidates)):
             tools._refuse_writes()
         self._tools, self._context = tools, context
         self._disabled = disabled()
-        self._targets = [] if self._disabled else [Target(each) for each in candidates]
+        self._targets = [] if self._disabled else [target_of(each) for each in candidates]
         self._wrapped = False
         self._lane = Lane(
             Settings(
@@ -180,6 +181,9 @@ class Shadow:
 
 
 def disabled() -> bool:
+    """Also in a sandbox's child, which may import the very module that builds this experiment."""
+    if recorder.whole_process:
+        return True
     return os.environ.get("SHADOWLANE_DISABLED", "").strip().lower() not in ("", "0", "false", "no", "off")
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 import msgspec
@@ -30,6 +31,7 @@ class SqlSink:
             self._store = SqlStore(location, create=True)
         except ShadowlaneError as error:
             raise ValueError(str(error)) from None
+        self.path: Path | None = Path(location).expanduser().absolute()
 
     def size(self, item: Any) -> int:
         return len(item.body)
@@ -47,6 +49,7 @@ class SqlSink:
 class UserSink:
     # We cannot know how much of a batch was kept when `save` raises. With one record a call, the count is exact.
     batch = 1
+    path = None
 
     def __init__(self, store: Saves) -> None:
         checks.plain_function(

@@ -2,7 +2,7 @@
 
 import typer
 
-from shadowlane.cli import control, demo, export, gate, imports, report, rerun, score
+from shadowlane.cli import control, demo, doctor, export, gate, imports, report, rerun, score
 from shadowlane.cli.options import say
 from shadowlane.errors import ShadowlaneError
 
@@ -22,6 +22,7 @@ for command in (
     report.report,
     gate.gate,
     report.status,
+    doctor.doctor,
 ):
     app.command()(command)
 app.command("import")(imports.import_)

@@ -2,10 +2,10 @@
 
 from itertools import count
 
-from shadowlane.plain import as_json_data
+from shadowlane.plain import as_json_data, as_text
 from shadowlane.record import Stop, ToolStep
 
-_MOST_BLOCKED = 100
+MOST_BLOCKED = 100
 
 
 class Journal:
@@ -18,8 +18,8 @@ class Journal:
         self.blocked: list[str] = []
 
     def block(self, attempt: str) -> None:
-        if len(self.blocked) < _MOST_BLOCKED:
-            self.blocked.append(attempt)
+        if len(self.blocked) < MOST_BLOCKED:
+            self.blocked.append(as_text(attempt[:300]))
 
     def steps(self) -> list[ToolStep]:
         return list(self.entries.copy().values())

@@ -61,7 +61,7 @@ class Recorder(msgspec.Struct, eq=False):
             if journal.stopped:  # Whatever it did afterwards, it did on an answer that it never got.
                 more["stopped"], output, error = journal.stopped, None, None
         if self.in_candidate:
-            more["effects"] = Effects(blocked=list(journal.blocked) if journal else [])
+            more["effects"] = more.get("effects", Effects()).replace(blocked=list(journal.blocked) if journal else [])
         retrievals = [texts for texts in self.retrievals if texts is not None]
         known = retrievals and len(retrievals) == len(self.retrievals)
         return Run(
@@ -75,6 +75,14 @@ class Recorder(msgspec.Struct, eq=False):
 
 
 current: ContextVar[Recorder | None] = ContextVar("shadowlane_run", default=None)
+
+# In a sandbox's child, every thread belongs to the candidate, whatever its context says.
+whole_process: Recorder | None = None
+
+
+def candidate_run() -> Recorder | None:
+    run = current.get() or whole_process
+    return run if run is not None and run.in_candidate else None
 
 
 def record_contexts(texts: Collection[str]) -> None:

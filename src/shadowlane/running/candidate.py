@@ -1,10 +1,12 @@
 """The description of a candidate."""
 
+import re
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from shadowlane import checks
+from shadowlane.running.sandbox.options import Sandbox
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Candidate:
         trial_rate: The share of records that get the trials after the first.
         timeout: Seconds after which a run is stored as failed.
         control: The target is the primary again, and shows how much the primary disagrees with itself.
+        sandbox: Run it in child processes. The target must then be an import string.
     """
 
     target: Callable[..., Any] | str
@@ -30,6 +33,7 @@ class Candidate:
     trial_rate: float = 1.0
     timeout: float = 60.0
     control: bool = False
+    sandbox: Sandbox | None = None
 
     def __post_init__(self) -> None:
         if not (callable(self.target) or isinstance(self.target, str)):
@@ -40,3 +44,11 @@ class Candidate:
         checks.count("trials", self.trials)
         checks.share("trial_rate", self.trial_rate)
         checks.seconds("timeout", self.timeout, zero=False)
+        if self.sandbox is not None:
+            if not isinstance(self.sandbox, Sandbox):
+                raise TypeError(f"sandbox must be a Sandbox(...), got {self.sandbox!r}.")
+            if not (isinstance(self.target, str) and re.fullmatch(r"(?!__main__:)[\w.]+:[\w.]+", self.target)):
+                raise ValueError(
+                    f'A child process imports its candidate, so it must be an import string "pkg.mod:func" that names '
+                    f"a module other than __main__, got {self.target!r}."
+                )

@@ -1,4 +1,4 @@
-"""An async candidate as a guest on an event loop that may be serving requests."""
+"""An async candidate as a visitor on an event loop that may be serving requests."""
 
 import asyncio
 import threading
@@ -18,15 +18,15 @@ from shadowlane.running.strikes import SLOW_SECONDS, Strikes
 _CLEANUP_SECONDS = 1.0
 _LOOK_SECONDS = 0.05
 
-_guest: ContextVar["Guest | None"] = ContextVar("shadowlane_guest", default=None)
-_guests_on: Counter[asyncio.AbstractEventLoop] = Counter()
+_visitor: ContextVar["Visitor | None"] = ContextVar("shadowlane_visitor", default=None)
+_visitors_on: Counter[asyncio.AbstractEventLoop] = Counter()
 
 
 class CutShortError(Exception):
     """The application ended its loop, or the interpreter, under the run. That is no fault of the candidate's."""
 
 
-class Guest:
+class Visitor:
     """One run. Every step of its task, and of the tasks that it starts, is timed and kept from ending the loop."""
 
     def __init__(self, work: Coroutine[Any, Any, Any], context: Context, strikes: Strikes) -> None:
@@ -35,7 +35,7 @@ class Guest:
         self._done: SimpleQueue[asyncio.Task[Any]] = SimpleQueue()
         self._noted = self._dismissed = self._evicted = False
         self.executor = DaemonExecutor()
-        context.run(_guest.set, self)
+        context.run(_visitor.set, self)
 
     def visit(self, loop: asyncio.AbstractEventLoop, timeout: float, wanted: Callable[[], bool]) -> Any:
         """From another thread: what `work` returned, or None if it did not finish in time."""
@@ -53,7 +53,7 @@ class Guest:
             loop.call_soon_threadsafe(self._dismiss, loop, context=Context())
         if not loop.is_running():
             if loop.is_closed():
-                _guests_on.pop(loop, None)
+                _visitors_on.pop(loop, None)
                 if self._task is None:
                     self._work.close()
             raise CutShortError
@@ -68,15 +68,15 @@ class Guest:
             loop.set_task_factory(_task_factory)
         if "run_in_executor" not in getattr(loop, "__dict__", ["run_in_executor"]):
             vars(loop)["run_in_executor"] = partial(_run_in_executor, loop)
-        _guests_on[loop] += 1
+        _visitors_on[loop] += 1
         self._task = self.task(self._work, loop, context=self._context)
         self._task.add_done_callback(self._finish)
 
     def _finish(self, task: asyncio.Task[Any]) -> None:
         loop = task.get_loop()
-        _guests_on[loop] -= 1
-        if _guests_on[loop] <= 0:
-            del _guests_on[loop]
+        _visitors_on[loop] -= 1
+        if _visitors_on[loop] <= 0:
+            del _visitors_on[loop]
             if loop.get_task_factory() is _task_factory:
                 loop.set_task_factory(None)
             if getattr(loop.run_in_executor, "func", None) is _run_in_executor:
@@ -135,15 +135,15 @@ def _close(work: Any) -> None:
 
 def _task_factory(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
     context = options.get("context")
-    guest = _guest.get() if context is None else context.get(_guest)
-    if guest and asyncio.iscoroutine(work):
-        return guest.task(work, loop, **options)
+    visitor = _visitor.get() if context is None else context.get(_visitor)
+    if visitor and asyncio.iscoroutine(work):
+        return visitor.task(work, loop, **options)
     return asyncio.Task(work, loop=loop, **options)
 
 
 def _run_in_executor(loop: asyncio.AbstractEventLoop, executor: Any, func: Any, *args: Any) -> Any:
-    if executor is None and (guest := _guest.get()):
-        return asyncio.wrap_future(guest.executor.submit(partial(func, *args)), loop=loop)
+    if executor is None and (visitor := _visitor.get()):
+        return asyncio.wrap_future(visitor.executor.submit(partial(func, *args)), loop=loop)
     return type(loop).run_in_executor(loop, executor, func, *args)
 
 

@@ -4,51 +4,69 @@ import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from inspect import Parameter
-from typing import Any
+from typing import Any, NamedTuple
 
 from shadowlane import checks
 from shadowlane.recording.rebuild import parameter_hints, rebuild
 from shadowlane.recording.snapshot import SnapshotError, fresh, snapshot
 from shadowlane.running.candidate import Candidate
+from shadowlane.running.sandbox.options import Sandbox
 
 _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 
 
+class Offer(NamedTuple):
+    """What a candidate will be called with. Without the wrapped function's signature, any name may come."""
+
+    names: tuple[str, ...] = ()
+    open_ended: bool = True
+    tools: bool = False
+    defaults: dict[str, Any] = {}
+    hints: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, parameters: Mapping[str, Parameter], hints: dict[str, Any], *, tools: bool) -> "Offer":
+        names = tuple(name for name, each in parameters.items() if each.kind is not Parameter.VAR_KEYWORD)
+        defaults = {}
+        for name in names:
+            # No default at all, or a marker such as FastAPI's Query(), is not data, and every call replaces it.
+            with suppress(SnapshotError):
+                defaults[name], _ = snapshot(parameters[name].default)
+        return cls(names, len(names) < len(parameters), tools, defaults, hints)
+
+
 class Target:
+    """A candidate in this process."""
+
     def __init__(self, candidate: Candidate) -> None:
         self.candidate = candidate
         target = candidate.target
         self.function: Callable[..., Any] = checks.imported(target) if isinstance(target, str) else target
-        parameters = inspect.signature(self.function).parameters.values()
+        self._parameters = parameters = inspect.signature(self.function).parameters.values()
         self.names = {each.name for each in parameters if each.kind in _BY_NAME}
-        self.is_async = checks.is_kind(self.function, inspect.iscoroutinefunction) or checks.is_kind(
-            self.function, inspect.isasyncgenfunction
+        self.is_async = any(
+            checks.is_kind(self.function, test) for test in (inspect.iscoroutinefunction, inspect.isasyncgenfunction)
         )
         self.takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in parameters)
-        self._required = {each.name for each in parameters if each.default is each.empty} & self.names
+        self.takes_tools = self.takes_any or "tools" in self.names
         self._hints = parameter_hints(self.function)
         self._defaults: dict[str, Any] = {}
 
-    def fit(self, offered: Mapping[str, Parameter] | None, hints: Mapping[str, Any], *, tools: bool) -> None:
-        """Refuse a primary whose calls this function could not take. Borrow the hints and defaults that it lacks.
-
-        `offered` is None if the input's names are not known before a request.
-        """
-        for each in inspect.signature(self.function).parameters.values():
+    def fit(self, offer: Offer) -> None:
+        """Refuse a primary whose calls this function could not take. Borrow the hints and defaults that it lacks."""
+        for each in self._parameters:
             if each.kind is Parameter.POSITIONAL_ONLY and each.default is each.empty:
                 raise self._misfit(f"its parameter {each.name!r} is positional-only")
-        if offered is None:
-            return
-        named = {name: each for name, each in offered.items() if each.kind is not Parameter.VAR_KEYWORD}
-        if not self.takes_any and (extra := named.keys() - self.names):
+        if not self.takes_any and (extra := set(offer.names) - self.names):
             raise self._misfit(f"it has no parameter {min(extra)!r}")
-        supplied = {"seed", "tools"} if tools else {"seed"}
-        if len(named) == len(offered) and (missing := self._required - named.keys() - supplied):
+        required = {each.name for each in self._parameters if each.default is each.empty} & self.names
+        supplied = {*offer.names, "seed", *(["tools"] if offer.tools else [])}
+        if not offer.open_ended and (missing := required - supplied):
             raise self._misfit(f"it requires {min(missing)!r}, which the wrapped function does not have")
-        for name in self._required & named.keys():
-            # No default at all, or a marker such as FastAPI's Query(), is not data, and every call replaces it.
-            with suppress(SnapshotError):
-                self._defaults[name], _ = snapshot(named[name].default)
+        self._defaults = {name: value for name, value in offer.defaults.items() if name in required}
+        self.borrow(offer.hints)
+
+    def borrow(self, hints: Mapping[str, Any]) -> None:
         self._hints = {**hints, **self._hints}
 
     def arguments(self, given: dict[str, Any]) -> dict[str, Any]:
@@ -61,3 +79,23 @@ class Target:
             f"The candidate {self.candidate.name!r} is called as candidate(**input), but {cause}. "
             "Give it the wrapped function's parameter names, or shape the input with project=."
         )
+
+
+class Apart:
+    """A candidate in a sandbox. Its code is never imported here, so a child is the first to see its signature."""
+
+    is_async = False
+
+    def __init__(self, candidate: Candidate, sandbox: Sandbox) -> None:
+        self.candidate, self.sandbox, self.name = candidate, sandbox, str(candidate.target)
+        self.offer = Offer()
+
+    def fit(self, offer: Offer) -> None:
+        self.offer = offer
+
+
+AnyTarget = Target | Apart
+
+
+def target_of(candidate: Candidate) -> AnyTarget:
+    return Apart(candidate, candidate.sandbox) if candidate.sandbox else Target(candidate)

@@ -1,0 +1,82 @@
+"""The primary's latency beside a CPU-bound candidate, and what a warm sandbox adds to a run."""
+
+import logging
+import time
+from statistics import median
+
+import numpy as np
+
+import shadowlane as sl
+
+
+def spin(steps):
+    total = 0
+    for step in range(steps):
+        total += step * step
+    return total
+
+
+def answer(question):
+    """About 3 ms: some computing around a wait, as in a request that calls a server."""
+    spin(15_000)
+    time.sleep(0.001)
+    return spin(15_000)
+
+
+def busy(question):
+    return spin(2_000_000)
+
+
+def instant(question):
+    return question
+
+
+def latencies(function, requests=300):
+    times = []
+    for _ in range(requests):
+        started = time.perf_counter()
+        function("q")
+        times.append(time.perf_counter() - started)
+        time.sleep(0.002)
+    return times
+
+
+def beside(label, sandbox, rounds):
+    """Rounds alternate with and without shadowing, and no candidate is left running during one without."""
+    alone, shadowed, store = [], [], sl.MemoryStore()
+    candidate = sl.Candidate("benchmarks.sandbox:busy", sandbox=sandbox)
+    with sl.Shadow("bench", candidate=candidate, sample_rate=1, store=store, capacity=8) as shadow:
+        wrapped = shadow.wrap(answer)
+        latencies(wrapped, 100)
+        for _ in range(rounds):
+            shadow.flush()
+            alone += latencies(answer)
+            shadowed += latencies(wrapped)
+    assert store.records
+    assert not any(record.candidates[0].error for record in store.records)
+    (p50, p99), (base50, base99) = np.percentile([shadowed, alone], [50, 99], axis=1).T
+    print(
+        f"{label}: p50 {p50 / base50:.2f}x of {base50 * 1000:.1f} ms, p99 {p99 / base99:.2f}x of {base99 * 1000:.1f} ms"
+    )
+
+
+def milliseconds_per_run(sandbox):
+    candidate = sl.Candidate("benchmarks.sandbox:instant", sandbox=sandbox)
+    with sl.Shadow("bench", candidate=candidate, sample_rate=1, store=sl.MemoryStore(), concurrency=1) as shadow:
+        wrapped, rounds = shadow.wrap(instant), []
+        for _ in range(6):
+            started = time.perf_counter()
+            for _ in range(1000):
+                wrapped("x" * 8000)
+            shadow.flush()
+            rounds.append(time.perf_counter() - started)
+    assert shadow.counts().processed == 6000
+    return median(rounds[1:])
+
+
+def main():
+    logging.getLogger("shadowlane").setLevel(logging.ERROR)
+    beside("CPU-bound candidate in a sandbox (targets: 1.10x, 1.25x)", sl.Sandbox(), rounds=10)
+    beside("the same in a thread", None, rounds=1)
+    added = milliseconds_per_run(sl.Sandbox()) - milliseconds_per_run(None)
+    print(f"a warm sandbox adds {added:.2f} ms to a run with 8 KB in and out (target: at most 2)")

@@ -1,0 +1,170 @@
+"""The child that runs a candidate. It has no tool and no policy: each turn is a question to the service."""
+
+import asyncio
+import importlib
+import io
+import marshal
+import os
+import pickle
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import Context
+from typing import Any
+
+import msgspec
+
+from shadowlane.actions.descriptor import Call
+from shadowlane.actions.playback import Halted, replayed_error
+from shadowlane.actions.toolbox import Answer, Listing, Stopped, Toolbox
+from shadowlane.plain import as_json_data
+from shadowlane.record import Error
+from shadowlane.recording import recorder as recording
+from shadowlane.recording.journal import Journal
+from shadowlane.recording.rebuild import rebuild
+from shadowlane.recording.recorder import Recorder, current
+from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, TooLargeError, snapshot
+from shadowlane.running import calling
+from shadowlane.running.candidate import Candidate
+from shadowlane.running.sandbox import canaries, confine, noticing, protocol
+from shadowlane.running.target import Offer, Target
+
+
+class Line:
+    """The pipes to the service, moved aside so that `print` and `input` cannot disturb them."""
+
+    def __init__(self) -> None:
+        self._in, self._out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        nothing = os.open(os.devnull, os.O_RDWR)
+        for descriptor in (0, 1):
+            os.dup2(nothing, descriptor)
+        os.close(nothing)
+        self._pid = os.getpid()
+        self._sending, self.asking = threading.RLock(), threading.Lock()
+
+    def send(self, message: protocol.Message) -> None:
+        if os.getpid() == self._pid:
+            with self._sending:
+                protocol.send(self._out, msgspec.json.encode(as_json_data(msgspec.to_builtins(message))))
+
+    def receive(self) -> Any:
+        try:
+            return marshal.loads(protocol.receive(self._in))
+        except EOFError:
+            os._exit(0)
+
+
+class _Relayed(list[Any]):
+    """Sent at once, so that a run which is killed keeps what it had spent and attempted."""
+
+    def __init__(self, line: Line, message: Callable[[Any], protocol.Message]) -> None:
+        self._line, self._message = line, message
+
+    def append(self, item: Any) -> None:
+        super().append(item)
+        self._line.send(self._message(item))
+
+
+class _RemoteToolbox(Toolbox):
+    def __init__(self, line: Line, recorder: Recorder, listing: Listing, returns: dict[str, Any]) -> None:
+        self._line, self._recorder, self._listing, self._returns = line, recorder, listing, returns
+
+    def toolbox(self, _: object) -> Toolbox:
+        """It stands in for a playback too, for the wrapped agents that the candidate calls."""
+        return self
+
+    async def _turn(self, calls: list[Call], *, can_wait: bool) -> list[Answer]:
+        turn = protocol.Turn([(str(call.name), *(_data(part) for part in call[1:])) for call in calls], can_wait)  # type: ignore[misc]
+        with self._line.asking:
+            if not self._recorder.open:
+                raise Stopped("The run is over.")
+            self._line.send(turn)
+            reply = self._line.receive()
+        if not isinstance(reply, list):
+            raise Halted if reply is None else Stopped(reply)
+        return [
+            Answer(rebuild(result, self._returns.get(call.name, Any)), error and replayed_error(Error(*error)))
+            for call, (result, error) in zip(calls, reply, strict=True)
+        ]
+
+
+def _data(value: Any) -> Any:
+    try:
+        return snapshot(value)[0]
+    except SnapshotError as error:
+        return f"(not data: {error})"
+
+
+class _KnownTypes(pickle.Unpickler):
+    """Reads the service's type hints, without importing production's modules for them."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module.partition(".")[0] in sys.stdlib_module_names:
+            importlib.import_module(module)
+        return super().find_class(module, name) if module in sys.modules else Any
+
+
+def _hints(pickled: dict[str, bytes]) -> dict[str, Any]:
+    hints = {}
+    for name, data in pickled.items():
+        with suppress(Exception):
+            hints[name] = _KnownTypes(io.BytesIO(data)).load()
+    return hints
+
+
+def _listen(line: Line) -> Recorder:
+    journal = Journal()
+    journal.blocked = _Relayed(line, protocol.Blocked)
+    recorder = Recorder(in_candidate=True, journal=journal)
+    recorder.retrievals, recorder.calls = _Relayed(line, protocol.Retrieved), _Relayed(line, protocol.Spent)
+    recording.whole_process = recorder
+    return recorder
+
+
+def _load(line: Line, settings: protocol.Settings, name: str, offer: Offer) -> Target:
+    try:
+        target = Target(Candidate(settings.target, name=name))
+        target.fit(offer)
+    except BaseException as error:
+        advice = ""
+        if ((cause := error.__cause__) and not isinstance(cause, ImportError | AttributeError)) or not isinstance(
+            error, Exception
+        ):
+            advice = (
+                " A sandbox has only the variables in Sandbox(env=...), the files in read=... and the hosts in "
+                "hosts=.... List what the module needs, or move the candidate into one that needs less."
+            )
+            error = ValueError(f"Importing {settings.target!r} raised {cause or error!r}.")
+        line.send(protocol.Loaded(problem=f"{error}{advice}"))
+        os._exit(0)
+    line.send(protocol.Loaded(takes_seed="seed" in target.names))
+    return target
+
+
+def main(text: str) -> None:
+    settings, line = msgspec.json.decode(text, type=protocol.Settings), Line()
+    _listen(line)
+    if settings.enforce:
+        confine.seal()
+        line.send(protocol.Tried(list(canaries.refused(line.receive()))))
+        noticing.watch(settings, lambda attempt: recording.whole_process.journal_now().block(attempt))  # type: ignore[union-attr]
+    name, fields, hints, returns = line.receive()
+    target = _load(line, settings, name, Offer(*fields))
+    target.borrow(_hints(hints))
+    returns, loop = _hints(returns), asyncio.Runner()
+    while True:
+        given, more, listing = line.receive()
+        recorder, context = _listen(line), Context()
+        recorder.playback = _RemoteToolbox(line, recorder, listing or [], returns)
+        if listing is not None and target.takes_tools:
+            more["tools"] = recorder.playback
+        context.run(current.set, recorder)
+        outcome = context.run(calling.call, target, given, more, recorder)
+        if outcome.unfinished is not None:
+            outcome = loop.run(calling.finish(outcome.unfinished, outcome.seconds or 0.0), context=context)
+        if recorder.size > MAX_BYTES:
+            outcome = outcome._replace(output=None, error=Error.of(TooLargeError()))
+        with line.asking:
+            recorder.open = False
+            line.send(protocol.Done(outcome.output, outcome.error, outcome.seconds or 0.0))

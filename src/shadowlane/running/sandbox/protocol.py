@@ -1,0 +1,89 @@
+"""What the service and a child say to each other.
+
+The service's messages are trusted, and marshalled so that values arrive exactly. The child's are not: they are JSON,
+limited in size, and checked against the types below.
+"""
+
+import sys
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import msgspec
+
+from shadowlane.record import Amount, Error
+from shadowlane.recording.snapshot import MAX_BYTES
+
+MAX_MESSAGE_BYTES = 8 * MAX_BYTES  # JSON's escapes can take six bytes for one.
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """On the command line of the warden and the guest, so it holds no secret."""
+
+    path: list[str]
+    target: str
+    service: int
+    scratch: str
+    folder: str
+    enforce: bool
+    read: list[str]
+    hidden: list[str]
+    addresses: dict[str, list[str]]  # By listed host name.
+    endpoints: list[tuple[str, int]]
+    memory_mb: int
+
+    def command(self, module: Literal["warden", "guest"]) -> list[str]:
+        boot = Path(__file__).with_name("boot.py")
+        return [sys.executable, "-I", "-B", "-Xutf8", str(boot), module, msgspec.json.encode(self).decode()]
+
+
+class _Message(msgspec.Struct, tag=True, frozen=True):
+    pass
+
+
+class Tried(_Message, frozen=True):
+    refused: list[str]
+
+
+class Loaded(_Message, frozen=True):
+    problem: str | None = None
+    takes_seed: bool = False
+
+
+class Retrieved(_Message, frozen=True):
+    texts: list[str] | None
+
+
+class Spent(_Message, frozen=True):
+    call: tuple[str, float | None, float | None, float | None]
+
+
+class Blocked(_Message, frozen=True):
+    attempt: str
+
+
+class Turn(_Message, frozen=True):
+    calls: list[tuple[str, Any, Any, Any, Any]]
+    can_wait: bool
+
+
+class Done(_Message, frozen=True):
+    output: Any
+    error: Error | None
+    seconds: Amount
+
+
+Message = Tried | Loaded | Retrieved | Spent | Blocked | Turn | Done
+
+
+def send(stream: IO[bytes], data: bytes) -> None:
+    stream.write(len(data).to_bytes(4) + data)
+    stream.flush()
+
+
+def receive(stream: IO[bytes], limit: int = 2**32) -> bytes:
+    header = stream.read(4)
+    if (size := int.from_bytes(header)) > limit:
+        raise ValueError(f"a message is over the limit of {limit // 2**20} MiB")
+    if len(header) < 4 or len(data := stream.read(size)) < size:
+        raise EOFError
+    return data

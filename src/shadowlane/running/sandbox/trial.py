@@ -1,0 +1,14 @@
+"""Whether this machine can enforce a sandbox."""
+
+from contextlib import closing
+
+from shadowlane.running.sandbox.child import Child
+from shadowlane.running.sandbox.confine import landlock_version
+from shadowlane.running.sandbox.options import Sandbox
+
+
+def trial() -> tuple[int, list[str]]:
+    """Landlock's version, and the canaries that a real child was refused. Otherwise raises with the cause."""
+    version = landlock_version()
+    with closing(Child("shadowlane:tag", Sandbox(), None)) as child:
+        return version, child.prove()

@@ -1,0 +1,166 @@
+import http.server
+import json
+import os
+import socket
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import shadowlane as sl
+from shadowlane.record import Effects
+from shadowlane.running.sandbox import child
+from shadowlane.store.sql import SqlStore
+from tests.promises import echo
+
+READER = """
+    def run(question):
+        try:
+            return open(question).read(4) if os.path.isfile(question) else len(os.listdir(question))
+        except OSError as error:
+            return type(error).__name__
+"""
+
+
+def test_the_child_has_only_the_listed_variables_and_no_inherited_descriptor(sandboxed, runs, monkeypatch):
+    monkeypatch.setenv("LISTED", "yes")
+    monkeypatch.setenv("PRODUCTION_KEY", "secret")
+    source = """
+        def run(question):
+            held = [os.readlink(path) for n in range(1024) if os.path.exists(path := f"/proc/self/fd/{n}")]
+            return dict(os.environ), held
+    """
+    with Path("open.log").open("w") as file:
+        os.set_inheritable(file.fileno(), True)
+        [(env, held)] = [run.output for run in runs(sandboxed(source, env=["LISTED", "UNSET"]))]
+    assert (env["LISTED"], set(env) - {"LC_CTYPE"}) == ("yes", {"LISTED", "HOME", "TMPDIR", "PATH"})
+    assert sorted(each.partition(":")[0] for each in held) == ["/dev/null"] * 3 + ["pipe"] * 2
+
+
+def test_it_reads_its_source_and_the_listed_paths_and_nothing_beside_them(sandboxed, runs, tmp_path):
+    for name, text in {".env": "KEY=1", "index/part": "text", "pkg/.env": "KEY=2", "pkg/sub/deep.py": "ok = 1"}.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    hidden = [
+        ".env",
+        "pkg/.env",
+        str(tmp_path),
+        str(Path.home()),
+        *(f"/proc/{os.getpid()}/{n}" for n in ("environ", "fd")),
+    ]
+    found = runs(sandboxed("    from pkg.sub.deep import ok\n" + READER, read=["index"]), "index/part", *hidden)
+    assert [run.output for run in found] == ["text"] + ["PermissionError"] * len(hidden)
+    assert not any(run.effects.blocked for run in found)
+
+
+def test_the_store_stays_out_of_reach_inside_a_listed_folder(sandboxed, runs):
+    runs(sandboxed(READER, read=["."]), "trying.py", "x.db", "x.db-wal", store="x.db")
+    with SqlStore("x.db") as sql:
+        assert [record.candidates[0].output for record in sql.records("test")] == ["impo", *["PermissionError"] * 2]
+
+
+def test_ordinary_noise_and_the_scratch_folder_are_not_attempts(sandboxed, runs):
+    source = """
+        import logging, pathlib, socket, sqlite3, subprocess, tempfile, uuid
+        def run(question):
+            print("noise"), logging.warning("noise"), uuid.uuid4(), os.makedirs(os.getcwd(), exist_ok=True)
+            socket.getaddrinfo("unlisted.invalid", 443), socket.getfqdn(), sqlite3.connect(":memory:")
+            try:
+                os.mkdir("__pycache__")
+            except OSError:
+                pass
+            with tempfile.TemporaryDirectory() as folder:
+                pathlib.Path(folder, "a").write_text("x")
+                pathlib.Path(folder, "a").rename(pathlib.Path(folder, "b"))
+            sleeper = subprocess.Popen(["sleep", "9"], stdout=subprocess.DEVNULL)
+            sleeper.kill(), sleeper.wait()
+            return tempfile.gettempdir()
+    """
+    [run] = runs(sandboxed(source))
+    assert (run.error, run.effects) == (None, Effects("enforced", 0, 0, 0, []))
+    assert not Path(run.output).exists()
+
+
+def test_a_swallowed_attempt_on_an_unlisted_name_makes_the_pair_unsafe(sandboxed, runs, store):
+    source = """
+        import contextlib, socket
+        def run(question):
+            with contextlib.suppress(OSError):
+                socket.create_connection(("payments.invalid", 443))
+    """
+    [run] = runs(sandboxed(source))
+    assert (run.effects.blocked, run.effects.external_writes) == (["connect:payments.invalid:443"], 0)
+    assert sl.compare(store).comparisons[0].decisions.unsafe == 1
+
+
+@contextmanager
+def model_server(address="127.0.0.1", port=0):
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            message = {"role": "assistant", "content": f"{address} {self.headers['Authorization']}"}
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"choices": [{"index": 0, "message": message}]}).encode())
+
+    with http.server.HTTPServer((address, port), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server.server_port
+        server.shutdown()
+
+
+ASKS = """
+    import openai
+    async def run(question):
+        request = dict(model="m", messages=[{"role": "user", "content": "hi"}])
+        first = openai.OpenAI(base_url=question).chat.completions.create(**request)
+        async with openai.AsyncOpenAI(base_url=question) as client:
+            second = await client.chat.completions.create(**request)
+        return [reply.choices[0].message.content for reply in (first, second)]
+"""
+
+
+def test_the_real_openai_sdk_reaches_a_listed_host(sandboxed, runs, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "its-own")
+    with model_server() as port:
+        candidate = sandboxed(ASKS, hosts=[f"localhost:{port}"], env=["OPENAI_API_KEY"])
+        [run] = runs(candidate, f"http://localhost:{port}/v1")
+    assert (run.error, run.output, run.effects.blocked) == (None, ["127.0.0.1 Bearer its-own"] * 2, [])
+
+
+def test_a_listed_name_is_followed_when_its_address_changes(sandboxed, make_shadow, store, monkeypatch):
+    address, resolve = ["127.0.0.2"], socket.getaddrinfo
+    monkeypatch.setenv("OPENAI_API_KEY", "k")
+    monkeypatch.setattr(child, "_RESOLVE_SECONDS", 0)
+    with model_server("127.0.0.2") as port, model_server("127.0.0.3", port):
+        monkeypatch.setattr(socket, "getaddrinfo", lambda host, *args, **options: resolve(address[0], *args, **options))
+        with make_shadow(sandboxed(ASKS, hosts=[f"localhost:{port}"], env=["OPENAI_API_KEY"])) as shadow:
+            answer = shadow.wrap(echo)
+            for address[0] in ("127.0.0.2", "127.0.0.3"):
+                answer(f"http://localhost:{port}/v1")
+                shadow.flush()
+    assert [record.candidates[0].output[1] for record in store.records] == ["127.0.0.2 Bearer k", "127.0.0.3 Bearer k"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"hosts": [host]} for host in ("api.example.com", "*:443", "https://a.example:443", "a.example:1,2", ":443")),
+        {"hosts": "a.example:443"},
+        {"env": {"KEY": "value"}},
+        {"env": ["KEY=value"]},
+        {"enforce": "no"},
+        {"memory_mb": 0},
+    ],
+)
+def test_a_bad_option_is_refused(options):
+    with pytest.raises((TypeError, ValueError), match=next(iter(options))):
+        sl.Sandbox(**options)
+
+
+@pytest.mark.parametrize("target", [echo, "__main__:run", "no colon"])
+def test_a_sandbox_needs_an_import_string(target):
+    with pytest.raises(ValueError, match="import string"):
+        sl.Candidate(target, sandbox=sl.Sandbox())
