@@ -12,7 +12,7 @@ import pytest
 import shadowlane as sl
 from shadowlane.errors import ShadowlaneError
 from shadowlane.exchange.rerun import rerun
-from shadowlane.running.runner import MAX_STUCK_THREADS
+from shadowlane.running.venue import MAX_STUCK_THREADS
 from shadowlane.store.sql import SqlStore
 
 
