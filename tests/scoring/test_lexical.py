@@ -71,6 +71,13 @@ def test_an_answer_of_common_words_is_still_looked_up():
     assert score("The Who") == 0
 
 
+def test_a_sentence_that_ends_in_a_colon_and_leads_into_nothing_is_a_claim():
+    assert score("Refunds take 90 days:") == score("退款需要90天：") == 0
+    assert score("Refunds take 30 days:") == 1
+    assert score("Refunds take 30 days. Buyers get ponies:") == 0.5
+    assert score("Here is the result:\nI don't know.") == "abstained"
+
+
 def test_a_bare_yes_cannot_be_checked():
     assert score("Yes.") == "no_claims"
 

@@ -5,8 +5,8 @@ import pytest
 
 from shadowlane.record import Error, Record, Run
 from shadowlane.scoring.judge import Judge
+from shadowlane.scoring.lexical import LEXICAL
 from shadowlane.scoring.score import BATCH, Counts, score_store
-from shadowlane.store.sql import SqlStore
 
 
 def run(output="Refunds take 30 days.", name="shadow", **fields):
@@ -18,14 +18,13 @@ def record(number, *candidates):
     return Record(experiment="faq", id=str(number), input={"q": "How long?"}, primary=primary, candidates=[*candidates])
 
 
+def score_faithfulness(sql, **options):
+    judge = LEXICAL._replace(scorers={"faithfulness": LEXICAL.scorers["faithfulness"]})
+    return score_store(sql, "faq", judge=judge, **options)
+
+
 def cards(sql, judge="lexical/1"):
     return [stored.cards.get(judge) for stored in sql.bodies("faq")]
-
-
-@pytest.fixture
-def sql():
-    with SqlStore("shadowlane.db", create=True) as store:
-        yield store
 
 
 def test_every_run_gets_a_score_or_a_reason(sql):
@@ -40,22 +39,22 @@ def test_every_run_gets_a_score_or_a_reason(sql):
     ]
     sql.save([record(1, *(candidate for candidate, _ in expected))])
     reasons = {result: 1 for _, result in expected[2:]}
-    assert score_store(sql, "faq") == Counts(scored=3, unscored=reasons)
+    assert score_faithfulness(sql) == Counts(scored=3, unscored=reasons)
     assert cards(sql) == [[{"faithfulness": result} for result in [1.0, *(result for _, result in expected)]]]
-    assert score_store(sql, "faq") == Counts(already_judged=8)
+    assert score_faithfulness(sql) == Counts(already_judged=8)
 
 
 def test_only_runs_added_since_are_scored(sql):
     sql.save([record(1, run())])
     sql.save_cards("lexical/1", {next(sql.bodies("faq")).key: [{"faithfulness": 0.25}]})
-    assert score_store(sql, "faq") == Counts(scored=1, already_judged=1)
+    assert score_faithfulness(sql) == Counts(scored=1, already_judged=1)
     assert cards(sql) == [[{"faithfulness": 0.25}, {"faithfulness": 1.0}]]
 
 
 def test_the_scores_of_another_judge_or_experiment_are_left_alone(sql):
     judged = run(scores={"faithfulness": 0.5}, judges={"faithfulness": "big/1"})
     sql.save([record(1, judged), record(2).replace(experiment="other")])
-    assert score_store(sql, "faq") == Counts(scored=2)
+    assert score_faithfulness(sql) == Counts(scored=2)
     assert cards(sql, "big/1") == [[{}, {"faithfulness": 0.5}]]
     assert next(sql.bodies("other")).cards == {}
 
@@ -69,8 +68,8 @@ def test_an_interrupted_run_keeps_its_work_and_the_next_one_resumes(sql):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        score_store(sql, "faq", progress=interrupt)
-    assert score_store(sql, "faq") == Counts(scored=15, already_judged=BATCH + 5)
+        score_faithfulness(sql, progress=interrupt)
+    assert score_faithfulness(sql) == Counts(scored=15, already_judged=BATCH + 5)
 
 
 def test_a_scorer_that_raises_or_gives_nan_costs_only_that_score(sql):
@@ -84,10 +83,23 @@ def test_the_command_reports_on_standard_error_and_its_scores_are_exported(sql, 
     sql.save([record(1, run(contexts=None))])
     done = cli("score")
     assert done.stdout == ""
-    for part in ("proxy", "1/1", "1 scored, 1 unscored", "record_contexts"):
+    for part in ("proxy", "1/1", "3 scored, 1 unscored", "record_contexts", "0 of 1 records"):
         assert part in done.stderr
     exported = json.loads(cli("export").stdout)
-    assert exported["primary"]["scores"] == {"faithfulness": 1.0}
-    assert exported["primary"]["judges"] == {"faithfulness": "lexical/1"}
-    assert exported["candidates"][0]["scores"] == {}
+    assert exported["primary"]["scores"] == {"faithfulness": 1.0, "answer_relevance": 0.0}
+    assert exported["primary"]["judges"] == {"faithfulness": "lexical/1", "answer_relevance": "lexical/1"}
+    assert exported["candidates"][0]["scores"] == {"answer_relevance": 0.0}
     assert "faq" in cli("score", "fqa", status=2).stderr
+
+
+def test_the_context_metrics_wait_for_a_reference(sql, cli, tmp_path):
+    sql.save([record(1, run(contexts=["Ponies.", "Refunds take 30 days."])), record(2)])
+    cli("score")
+    assert {metric for card in cards(sql) for entry in card for metric in entry} == {"faithfulness", "answer_relevance"}
+    (tmp_path / "known.csv").write_text("id,reference\n1,30 days\nmissing,Paris\n")
+    printed = cli("score", "--references", "known.csv").stderr
+    for part in ("'missing'", "4 scored, 0 unscored, 6 judged before", "1 of 2 records"):
+        assert part in printed
+    first, second = cards(sql)
+    assert [(entry["context_precision"], entry["context_recall"]) for entry in first] == [(1, 1), (0.5, 1)]
+    assert "context_recall" not in second[0]

@@ -60,6 +60,7 @@ def sentences(text: str) -> Iterator[Claim]:
 def _read(answer: str) -> tuple[list[Claim], bool]:
     """The claims, and whether any part of the answer declines."""
     found: list[Claim] = []
+    lead_ins: list[Claim] = []
     declines = False
     for sentence in sentences(answer):
         clauses = list(_clauses(answer, sentence))
@@ -67,12 +68,16 @@ def _read(answer: str) -> tuple[list[Claim], bool]:
         if any(refusing):
             declines = True
             found += _beside_refusal(clauses, refusing)
-        elif not sentence.text.rstrip("*").endswith((":", "：", "?", "？")):
+        elif sentence.text.rstrip("*").endswith((":", "：")):
+            lead_ins.append(sentence)
+        elif not sentence.text.rstrip("*").endswith(("?", "？")):
             found.append(sentence)
     found = [claim for claim in found if not COURTESY.search(claim.text)]
     if declines:
-        found = [claim for claim in found if content_words(claim.text) and not REFERRAL.search(claim.text)]
-    return found, declines
+        return [claim for claim in found if content_words(claim.text) and not REFERRAL.search(claim.text)], True
+    # A sentence that leads into no claim has to stand for itself.
+    end = found[-1].end if found else 0
+    return found + [claim for claim in lead_ins if claim.start >= end and not COURTESY.search(claim.text)], False
 
 
 def _beside_refusal(clauses: list[tuple[Claim, bool]], refusing: list[bool]) -> Iterator[Claim]:

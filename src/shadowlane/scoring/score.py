@@ -2,71 +2,118 @@
 
 import logging
 import math
+import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record, Run
-from shadowlane.scoring.judge import Judge, Scorer
+from shadowlane.scoring.judge import REFERENCE_METRICS, Judge, Scorer, has_reference
 from shadowlane.scoring.lexical import LEXICAL
 from shadowlane.scoring.sample import sample_of
 from shadowlane.store.cards import Card
-from shadowlane.store.sql import SqlStore
+from shadowlane.store.sql import SqlStore, Stored
 
 BATCH = 200
+SAVE_SECONDS = 5.0
 
 logger = logging.getLogger("shadowlane")
+
+Progress = Callable[[int, int], object]  # Told the records done, and how many there are.
+
+
+class Postponed(Exception):
+    """A scorer cannot judge this run now. Nothing is stored, so the next `score` tries again."""
+
+
+class Filled(NamedTuple):
+    stored: Stored[Record]
+    card: Card
+    postponed: int = 0
 
 
 @dataclass
 class Counts:
-    """Each run counts once for each of the judge's metrics."""
+    """The first four count each run once for each metric."""
 
     scored: int = 0
     unscored: Counter[str] = field(default_factory=Counter)  # By reason.
     already_judged: int = 0
+    postponed: int = 0
+    records: int = field(default=0, compare=False)
+    with_reference: int = field(default=0, compare=False)
+
+    def add(self, filled: Filled, before: Card) -> None:
+        self.records += 1
+        self.with_reference += has_reference(filled.stored.value.reference)
+        self.postponed += filled.postponed
+        for entry, old in zip(filled.card, before, strict=True):
+            for metric, result in entry.items():
+                if metric in old:
+                    self.already_judged += 1
+                elif isinstance(result, str):
+                    self.unscored[result] += 1
+                else:
+                    self.scored += 1
 
 
 def score_store(
+    sql: SqlStore, experiment: str, *, judge: Judge = LEXICAL, progress: Progress = lambda done, total: None
+) -> Counts:
+    """Judge every run that this judge has not seen."""
+    return fill_cards(sql, experiment, judge.name, lambda records: (fill(each, judge) for each in records), progress)
+
+
+def fill_cards(
     sql: SqlStore,
     experiment: str,
+    judge: str,
+    filler: Callable[[Iterable[Stored[Record]]], Iterable[Filled]],
+    progress: Progress,
     *,
-    judge: Judge = LEXICAL,
-    progress: Callable[[int, int], object] = lambda done, total: None,
+    confirmed: Callable[[], bool] = lambda: True,
 ) -> Counts:
-    """Judge every run that this judge has not seen. `progress` is told the records done, and how many there are."""
+    """Save the cards that `filler` changes. Until the judge is `confirmed` to exist, only a run that ends well does."""
     status = sql.status(experiment)
     counts = Counts()
     unsaved: dict[int, Card] = {}
+    due, finished = time.monotonic() + SAVE_SECONDS, False
     try:
         # Live traffic may arrive faster than it is scored, so the end is fixed at the start.
-        for done, (key, record, cards) in enumerate(sql.bodies(experiment, until=status.last_key), start=1):
-            stored = cards.get(judge.name, [])
-            if (card := _completed(stored, record, judge, counts)) != stored:
-                unsaved[key] = card
-            if len(unsaved) >= BATCH:
-                sql.save_cards(judge.name, unsaved)
-                unsaved = {}
-            progress(done, status.records)
+        for filled in filler(sql.bodies(experiment, until=status.last_key)):
+            counts.add(filled, before := card_of(filled.stored, judge))
+            if filled.card != before:
+                unsaved[filled.stored.key] = filled.card
+            if unsaved and (len(unsaved) >= BATCH or time.monotonic() > due) and confirmed():
+                sql.save_cards(judge, unsaved)
+                unsaved, due = {}, time.monotonic() + SAVE_SECONDS
+            progress(counts.records, status.records)
+        finished = True
     finally:
-        if unsaved:
-            sql.save_cards(judge.name, unsaved)
+        if unsaved and (finished or confirmed()):
+            sql.save_cards(judge, unsaved)
     return counts
 
 
-def _completed(stored: Card, record: Record, judge: Judge, counts: Counts) -> Card:
-    card = [dict(stored[position]) if position < len(stored) else {} for position in range(len(record.runs))]
+def card_of(stored: Stored[Record], judge: str) -> Card:
+    """A copy of the judge's card, with an entry for every run."""
+    card = stored.cards.get(judge, [])
+    return [dict(card[position]) if position < len(card) else {} for position in range(len(stored.value.runs))]
+
+
+def fill(stored: Stored[Record], judge: Judge) -> Filled:
+    record, card = stored.value, card_of(stored, judge.name)
+    # Not even a reason is stored for want of a reference, because the record may get one later.
+    metrics = [each for each in judge.scorers if has_reference(record.reference) or each not in REFERENCE_METRICS]
     for run, entry in zip(record.runs, card, strict=True):
-        for metric, scorer in judge.scorers.items():
-            if metric in entry:
-                counts.already_judged += 1
-                continue
-            entry[metric] = result = _judged(scorer, record, run)
-            if isinstance(result, str):
-                counts.unscored[result] += 1
-            else:
-                counts.scored += 1
-    return card
+        for metric in metrics:
+            if metric not in entry:
+                with suppress(Postponed):
+                    entry[metric] = _judged(judge.scorers[metric], record, run)
+    return Filled(stored, card, postponed=sum(metric not in entry for entry in card for metric in metrics))
 
 
 def _judged(scorer: Scorer, record: Record, run: Run) -> float | str:
@@ -76,6 +123,8 @@ def _judged(scorer: Scorer, record: Record, run: Run) -> float | str:
         if isinstance(result, str):
             return result
         return float(result) if math.isfinite(result) else "not_finite"
+    except (Postponed, ShadowlaneError):
+        raise
     except Exception as error:
         # Only the type, because the message may quote a user's text.
         logger.warning("Scoring run %r of record %r raised %s.", run.name, record.id, type(error).__name__)

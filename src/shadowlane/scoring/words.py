@@ -1,5 +1,6 @@
 """Text as words that can be compared across inflections, number formats and scripts without spaces."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -64,6 +65,15 @@ def all_words(text: str) -> set[Word]:
 
 def content_words(text: str) -> set[Word]:
     return set(_words(_EMPTY_CHINESE.sub(" ", _normal(text)), _EMPTY))
+
+
+def word_cosine(first: str, second: str) -> float:
+    """The cosine between two texts as sets of content words, or of all words where one has no others."""
+    for words in (content_words, all_words):
+        a, b = ({form for word in words(text) for form in word.forms} for text in (first, second))
+        if a and b:
+            return len(a & b) / math.sqrt(len(a) * len(b))
+    return 0.0
 
 
 def _normal(text: str) -> str:

@@ -59,6 +59,15 @@ scores = sa.Table(
     sqlite_with_rowid=False,
 )
 
+# A model judge's replies, by a digest of what it was asked. They quote a record's text, and so go when the record does.
+judgements = sa.Table(
+    "shadowlane_judgements",
+    metadata,
+    sa.Column("key", _Key, sa.ForeignKey(records.c.key, ondelete="CASCADE"), primary_key=True),
+    sa.Column("digest", sa.Text, primary_key=True, index=True),
+    sa.Column("reply", sa.LargeBinary, nullable=False),
+)
+
 
 def current_version() -> int:
     return len(UPGRADES) + 1

@@ -1,0 +1,110 @@
+"""A user's own scorer: a plain function of one `Case`."""
+
+import inspect
+import logging
+import math
+import re
+import traceback
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import Any, SupportsFloat
+
+from shadowlane import checks
+from shadowlane.errors import ShadowlaneError
+from shadowlane.record import Frozen, Record, Run
+from shadowlane.scoring.judge import METRICS
+from shadowlane.scoring.sample import answer_text, question_text
+from shadowlane.scoring.score import Counts, Filled, Progress, card_of, fill_cards
+from shadowlane.store.sql import SqlStore, Stored
+
+_BUILT_IN = (*METRICS, "cost_usd", "latency_ms", "failure_rate", "abstention_rate")
+_TRIED_AGAIN = {"scorer_error", "not_a_number"}  # The function has probably been mended since.
+
+logger = logging.getLogger("shadowlane")
+
+
+class Case(Frozen, frozen=True, kw_only=True):
+    """One run. `question` and `answer` are None where the input or the output holds no such text."""
+
+    question: str | None
+    answer: str | None
+    contexts: list[str] | None
+    reference: str | None
+    input: dict[str, Any]
+    output: Any
+
+
+class CustomScorer:
+    def __init__(self, target: str) -> None:
+        try:
+            self._function: Callable[[Case], object] = checks.imported(target)
+            checks.plain_function(f"--scorer {target}", self._function)
+            signature = inspect.signature(self._function)
+        except (TypeError, ValueError) as error:
+            raise ShadowlaneError(str(error)) from error
+        try:
+            signature.bind(None)
+        except TypeError:
+            raise ShadowlaneError(f"{target} takes {signature}. A scorer takes one argument: def f(case).") from None
+        self.name = f"scorer/{target}"
+        self._own_metric = self._checked(re.split("[.:]", target)[-1])
+        self._metrics = [self._own_metric]  # As last returned. A run without a result has its reason under each.
+        self._logged: set[str] = set()
+
+    def score(self, sql: SqlStore, experiment: str, progress: Progress) -> Counts:
+        return fill_cards(sql, experiment, self.name, lambda records: map(self._fill, records), progress)
+
+    def _fill(self, stored: Stored[Record]) -> Filled:
+        card = [{} if _TRIED_AGAIN & set(entry.values()) else entry for entry in card_of(stored, self.name)]
+        stored = stored._replace(cards={self.name: card})
+        results = [entry or self._result(stored.value, run) for run, entry in zip(stored.value.runs, card, strict=True)]
+        for result in results:
+            if isinstance(result, dict) and any(isinstance(value, float) for value in result.values()):
+                self._metrics = list(result)
+        return Filled(stored, [dict.fromkeys(self._metrics, r) if isinstance(r, str) else r for r in results])
+
+    def _result(self, record: Record, run: Run) -> dict[str, float | str] | str:
+        if run.error or run.stopped:
+            return "failed" if run.error else "stopped"
+        case = Case(
+            question=question_text(record.input),
+            answer=answer_text(run.output),
+            contexts=run.contexts,
+            reference=record.reference,
+            input=record.input,
+            output=run.output,
+        )
+        try:
+            # A copy, or the candidate would be scored on an input that the call for the primary has changed.
+            returned = self._function(deepcopy(case))
+        except (Exception, SystemExit) as error:
+            self._log(error, record)
+            return "scorer_error"
+        if isinstance(returned, Mapping):
+            return {self._checked(metric): _score(value) for metric, value in returned.items()} or "unknown"
+        return score if isinstance(score := _score(returned), str) else {self._own_metric: score}
+
+    def _checked(self, metric: object) -> str:
+        if not isinstance(metric, str) or not re.fullmatch(r"[\w.-]+", metric):
+            raise ShadowlaneError(f"{self.name} names a metric {metric!r}. Use letters, digits, '_', '-' and '.'.")
+        if metric.lower() in _BUILT_IN:
+            raise ShadowlaneError(f"{self.name} would replace the built-in {metric!r}. Call yours 'my_{metric}'.")
+        return metric
+
+    def _log(self, error: BaseException, record: Record) -> None:
+        # Not the message, which may quote a user's text.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        cause = f"{type(error).__name__} at {frame.filename}:{frame.lineno}"
+        if cause not in self._logged:
+            self._logged.add(cause)
+            logger.warning("%s raised %s, first on record %r.", self.name, cause, record.id)
+
+
+def _score(value: object) -> float | str:
+    if value is None:
+        return "unknown"
+    try:
+        number = float(value) if isinstance(value, SupportsFloat) else None
+    except (TypeError, ValueError, OverflowError):  # Such as an array, which has `__float__` and refuses.
+        number = None
+    return "not_a_number" if number is None else number if math.isfinite(number) else "not_finite"

@@ -1,0 +1,85 @@
+"""What a model judge has cost. A call that reports no usage is unknown, never free."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import msgspec
+
+from shadowlane.record import Count
+
+
+class _Details(msgspec.Struct):
+    cached_tokens: Count | None = None
+
+
+class Tokens(msgspec.Struct):
+    prompt_tokens: Count
+    completion_tokens: Count | None = None
+    prompt_tokens_details: _Details | None = None
+
+
+@dataclass
+class _Account:
+    calls: int = 0
+    measured: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    price_list: str = ""
+
+
+class Spend:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._lock = threading.Lock()
+        self._accounts: dict[str, _Account] = {}
+        self._has_prices = find_spec("genai_prices") is not None
+
+    def add(self, model: str, tokens: Tokens | None) -> None:
+        with self._lock:
+            account = self._accounts.setdefault(model, _Account())
+            account.calls += 1
+            if tokens:
+                account.measured += 1
+                account.input_tokens += tokens.prompt_tokens
+                account.output_tokens += tokens.completion_tokens or 0
+                # Call by call, because some prices rise with the length of a prompt.
+                if self._has_prices and account.cost_usd is not None and (priced := self._price(model, tokens)):
+                    account.cost_usd, account.price_list = account.cost_usd + priced[0], priced[1]
+                else:
+                    account.cost_usd = None
+
+    def lines(self) -> Iterator[str]:
+        if not self._accounts:
+            yield "Judge's spend: no calls."
+        for model, account in self._accounts.items():
+            yield f"Judge's spend on {model}: {account.calls:,} calls, {self._amounts(account)}."
+
+    def _amounts(self, account: _Account) -> str:
+        if not account.measured:
+            return "tokens and cost unknown (the server reported no usage)"
+        unmeasured = account.calls - account.measured
+        amounts = f"{account.input_tokens:,} input and {account.output_tokens:,} output tokens, "
+        if account.cost_usd is not None:
+            amounts += f"${account.cost_usd:,.6f} at the list prices of {account.price_list}"
+        else:
+            amounts += f"cost unknown ({'no list price' if self._has_prices else 'pip install genai-prices'})"
+        return f"at least {amounts}; the usage of {unmeasured:,} calls is unknown" if unmeasured else amounts
+
+    def _price(self, model: str, tokens: Tokens) -> tuple[float, str] | None:
+        from genai_prices import Usage, calc_price
+
+        cached = tokens.prompt_tokens_details.cached_tokens if tokens.prompt_tokens_details else None
+        usage = Usage(
+            input_tokens=tokens.prompt_tokens,
+            output_tokens=tokens.completion_tokens or 0,
+            cache_read_tokens=cached or 0,
+        )
+        for url in (self._url, None):  # Behind a gateway, the model's name alone tells the provider.
+            with suppress(LookupError, ValueError):
+                price = calc_price(usage, model, provider_api_url=url)
+                return float(price.total_price), price.provider.name
+        return None

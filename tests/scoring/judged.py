@@ -1,0 +1,51 @@
+"""A store, a scripted server and a model judge between them."""
+
+import pytest
+
+from shadowlane.record import Record, Run
+from shadowlane.scoring import endpoint
+from shadowlane.scoring.address import address_of
+from shadowlane.scoring.model import ModelJudge
+from shadowlane.store.sql import SqlStore
+from tests.scoring.scripted import Server
+
+CONTEXTS = ["Refunds take 30 days. Shipping is free.", "Ponies neigh.", "The office is in Paris."]
+ANSWER = "Refunds take 30 days. Shipping is free. The office is in Paris. Buyers get cake."
+
+
+def record(number=0, *answers, reference=None, contexts=CONTEXTS):
+    runs = [Run(name=f"side {at}", output=text, contexts=contexts) for at, text in enumerate(answers or [ANSWER])]
+    question = {"question": "How long do refunds take?"}
+    return Record(
+        experiment="faq", id=str(number), input=question, reference=reference, primary=runs[0], candidates=runs[1:]
+    )
+
+
+def entries(sql):
+    """What the one judge in the store made of each run."""
+    return [entry for stored in sql.bodies("faq") for card in stored.cards.values() for entry in card]
+
+
+@pytest.fixture
+def sql():
+    with SqlStore("shadowlane.db", create=True) as store:
+        yield store
+
+
+@pytest.fixture
+def server(monkeypatch):
+    server = Server()
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)  # No test may reach a provider.
+    monkeypatch.setattr(endpoint, "FIRST_WAIT_SECONDS", 0.001)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def score(sql, server):
+    def run(model="m", embedding_model=None, concurrency=4):
+        run.judge = ModelJudge(model, address_of(server.url), embedding_model=embedding_model, concurrency=concurrency)
+        return run.judge.score(sql, "faq", lambda done, total: None)
+
+    return run
