@@ -2,8 +2,9 @@
 
 import sys
 from contextlib import nullcontext
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,27 +13,85 @@ from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Store, say
 from shadowlane.config import load_config
 from shadowlane.errors import ShadowlaneError
 
+if TYPE_CHECKING:
+    from shadowlane.store.bulk import Loaded
+
+_USAGE = (
+    "Give a FILE of records, or message logs as: "
+    "import --format openai|anthropic --experiment NAME --primary FILE [--candidate FILE]"
+)
+
+
+class LogFormat(StrEnum):
+    OPENAI = "openai"
+    ANTHROPIC = "anthropic"
+
 
 def import_(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="JSON Lines of records, or - for standard input.")],
+    file: Annotated[
+        str | None, typer.Argument(metavar="[FILE]", help="JSON Lines of records, or - for standard input.")
+    ] = None,
     experiment: Annotated[
         str | None, typer.Option("--experiment", metavar="NAME", help="Store every line under this experiment.")
+    ] = None,
+    log_format: Annotated[
+        LogFormat | None, typer.Option("--format", help="Read message logs of this format instead of FILE.")
+    ] = None,
+    primary: Annotated[Path | None, typer.Option("--primary", metavar="FILE", help="The primary's log.")] = None,
+    candidates: Annotated[
+        list[Path] | None, typer.Option("--candidate", metavar="FILE", help="The candidate's log. Repeat for trials.")
+    ] = None,
+    control: Annotated[
+        Path | None, typer.Option("--control", metavar="FILE", help="The log of another run of the primary.")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="The candidate's name. Default: its first file's.")
+    ] = None,
+    primary_name: Annotated[
+        str | None, typer.Option("--primary-name", metavar="NAME", help="The primary's name. Default: its file's.")
     ] = None,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Add records to a store, all of them or none. Importing a file twice adds nothing."""
-    from shadowlane.exchange.jsonl import LineError
-    from shadowlane.exchange.native import read_native
-    from shadowlane.exchange.staging import import_lines
+    """Add records or message logs to a store, all of them or none. Importing twice adds nothing."""
+    from shadowlane.exchange.logs import READERS, LogImport, named_logs
     from shadowlane.store.sql import SqlStore
 
-    load_config(config)  # A broken file is an error here, as for every command.
+    settings = load_config(config)
     if experiment is not None:
         try:
             checks.label("--experiment", experiment)
         except ValueError as error:
             raise ShadowlaneError(str(error)) from None
+    if file is not None:
+        if log_format or primary or candidates or control or name or primary_name:
+            raise ShadowlaneError(f"{file} cannot be combined with the options for message logs. {_USAGE}")
+        _summarise(_import_records(file, experiment, store))
+        return
+    if log_format is None or experiment is None or primary is None:
+        needed = {"--format": log_format, "--experiment": experiment, "--primary": primary}
+        raise ShadowlaneError(f"Missing {', '.join(key for key, value in needed.items() if value is None)}. {_USAGE}")
+    try:
+        logs = named_logs(primary, candidates or [], control, primary_name=primary_name, name=name)
+    except ValueError as error:
+        raise ShadowlaneError(str(error)) from None
+    importing = LogImport(logs, READERS[log_format], experiment, settings.tools)
+    try:
+        with SqlStore(store, create=True) as sql:
+            loaded = importing.into(sql)
+    except ShadowlaneError as error:
+        raise ShadowlaneError(f"{error}\nNothing was imported.") from None
+    _summarise(loaded)
+    for message in importing.messages():
+        say(message)
+
+
+def _import_records(file: str, experiment: str | None, store: str) -> "Loaded":
+    from shadowlane.exchange.jsonl import LineError
+    from shadowlane.exchange.native import read_native
+    from shadowlane.exchange.staging import import_lines
+    from shadowlane.store.sql import SqlStore
+
     source = "Standard input" if file == "-" else file
     try:
         # The store opens on first use, which is after the last line has been checked.
@@ -40,11 +99,14 @@ def import_(
             nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream,
             SqlStore(store, create=True) as sql,
         ):
-            loaded = import_lines(sql, read_native(stream), experiment)
+            return import_lines(sql, read_native(stream), experiment)
     except OSError as error:
         raise ShadowlaneError(f"Cannot read {source}: {error.strerror}.") from None
     except LineError as error:
         raise ShadowlaneError(f"{source}, {error}\nNothing was imported.") from None
+
+
+def _summarise(loaded: "Loaded") -> None:
     extended = f", {loaded.extended:,} extended with runs, scores or a reference" if loaded.extended else ""
     names = ", ".join(map(repr, sorted(loaded.experiments)))
     say(f"Records of {names}: {loaded.added:,} added, {loaded.present:,} already there{extended}.")

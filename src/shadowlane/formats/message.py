@@ -1,0 +1,65 @@
+"""What a message says, whichever provider wrote it."""
+
+import re
+from typing import Any, NamedTuple
+
+import msgspec
+
+from shadowlane.actions.arguments import parse_arguments
+from shadowlane.record import ToolStep
+
+# A reply that was cut short never closes its section, and a prefilled one never opens it.
+_SECTION = re.compile(r"<(think(?:ing)?)>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
+_PREFILLED = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL | re.IGNORECASE)
+
+
+class Call(NamedTuple):
+    id: str | int | None
+    name: str
+    arguments: Any  # The model's JSON text, or the data that it stood for.
+
+    def step(self, turn: int) -> ToolStep:
+        given = self.arguments
+        text = given if isinstance(given, str) else "" if given is None else msgspec.json.encode(given).decode()
+        args = parse_arguments(text)
+        return ToolStep(turn=turn, action=self.name, args=text if args is None else args, invalid=args is None)
+
+
+class Result(NamedTuple):
+    id: str | int | None
+    content: Any
+    failed: bool
+
+
+class Message(NamedTuple):
+    role: str
+    text: str
+    calls: list[Call]
+    results: list[Result]
+
+
+def spoken(role: str, texts: list[str]) -> str:
+    """Only the model reasons: the same tags in anyone else's text are content."""
+    if role != "assistant":
+        return "\n".join(texts)
+    text = "".join(texts)  # Citations split a reply in the middle of a sentence.
+    said = _PREFILLED.sub("", _SECTION.sub("", text))
+    return text if said == text else said.strip()
+
+
+def result_content(content: Any) -> Any:
+    """Parts that are all text are joined, so that a result does not depend on how it was wrapped."""
+    match content:
+        case [_, *_] if all(_is_text(part) for part in content):
+            return "\n".join(part["text"] for part in content)
+    return content
+
+
+def refuse_if_call(kind: str, advice: str) -> None:
+    """Unknown parts are passed over, but to pass over a call would hide a write."""
+    if re.search("tool|function|call", kind, re.IGNORECASE):
+        raise ValueError(f"it has a part of type {kind!r}, which this format does not have. {advice}")
+
+
+def _is_text(part: Any) -> bool:
+    return isinstance(part, dict) and part.get("type") == "text" and isinstance(part.get("text"), str)
