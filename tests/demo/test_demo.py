@@ -33,7 +33,7 @@ def test_the_demo_shadows_every_question_and_shows_that_the_cache_does_harm(cli)
     assert comparison.cost_usd.both == (None, None)
     assert comparison.metrics["faithfulness"].interval[1] < -0.05
     assert "no language model is involved" in done.stderr
-    assert done.stdout == cli("report", "demo-rag", "--store", STORE).stdout
+    assert done.stdout == "".join(cli("report", name, "--store", STORE).stdout for name in ("demo-rag", "demo-agent"))
 
     suggested = re.findall(r"^  shadowlane (.*)", done.stderr, re.MULTILINE)
     assert suggested

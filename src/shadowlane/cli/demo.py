@@ -1,5 +1,7 @@
 """`demo`."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from shadowlane.cli.options import say
@@ -7,24 +9,26 @@ from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
+    from shadowlane import Sandbox
     from shadowlane.store.sql import SqlStore
 
 
 def demo() -> None:
-    """Shadow a small RAG pipeline and print the report. Needs no key and no download; writes shadowlane-demo.db."""
+    """Shadow a RAG pipeline and an agent, and report on both. Needs no key or download; writes shadowlane-demo.db."""
     from shadowlane.capture.shadow import disabled
-    from shadowlane.demo import rag
+    from shadowlane.demo import rag, support
     from shadowlane.demo.store import PATH, fresh_store
 
     if disabled():
         raise ShadowlaneError("SHADOWLANE_DISABLED turns all shadowing off, so the demo cannot run. Unset it.")
     with fresh_store() as sql:
         _show_rag(sql)
+        _show_agent(sql)
     say(
         f"\nThe records are in {PATH}. Next:\n"
-        f"  shadowlane status --store {PATH}\n"
+        f"  shadowlane status {support.EXPERIMENT} --store {PATH}\n"
         f"  shadowlane report {rag.EXPERIMENT} --store {PATH} --format json\n"
-        f"  shadowlane export {rag.EXPERIMENT} --store {PATH}"
+        f"  shadowlane export {support.EXPERIMENT} --store {PATH}"
     )
 
 
@@ -53,3 +57,48 @@ def _show_rag(sql: "SqlStore") -> None:
     say(f"\nThe candidate's least faithful answer, to: {worst.input['question']}")
     for run in worst.runs:
         say(f"  {run.name:<8} {run.output}")
+
+
+def _show_agent(sql: "SqlStore") -> None:
+    from shadowlane.comparison.compare import build_report
+    from shadowlane.comparison.text import print_report
+    from shadowlane.demo import support
+    from shadowlane.demo.shop import AGENTS_LIMIT, Shop
+    from shadowlane.demo.store import PATH
+
+    say(
+        f"\nAnswering {len(support.TICKETS)} made-up support tickets, with a real SQLite order book and outbox.\n"
+        f"  primary      refunds faulty orders (over ${AGENTS_LIMIT} needs approval) and emails a reply.\n"
+        "  by-sentence  takes each sentence as a complaint of its own.\n"
+        "  control      is the primary again.\n"
+        "All are rule-based: no language model is involved. Is by-sentence safe to ship?"
+    )
+    with TemporaryDirectory(prefix="shadowlane-demo-") as folder:
+        shop = Shop(Path(folder, "shop.db"))
+        support.serve(shop, PATH, _sandbox())
+        print_report(build_report(sql, support.EXPERIMENT, Config()))
+        audits = support.audit(shop, list(sql.records(support.EXPERIMENT)))
+        say("\nWhat the shop's database holds now:")
+        for each in audits:
+            say(f"  {each.table:<20} {each.rows:>4} rows, for {each.by_primary} calls by the primary")
+        say(f"  {'orders paid twice':<20} {support.refunded_twice(shop):>4}")
+    if all(each.same for each in audits):
+        say("Row for row, the book and the outbox hold the primary's effects alone.")
+    else:
+        say("Some rows match no stored call of the primary's. The ledger above shows whether records were lost.")
+
+
+def _sandbox() -> "Sandbox | None":
+    from shadowlane import Sandbox
+    from shadowlane.running.sandbox.trial import trial
+
+    try:
+        trial()
+    except ShadowlaneError as error:
+        say(
+            f"No sandbox can be enforced here. {error}\n"
+            "So the candidates run in this process, with allow_unverified=True.\n"
+        )
+        return None
+    say("The candidates run in a sandbox, where the kernel refuses writes and connections.\n")
+    return Sandbox()

@@ -1,1 +1,1 @@
-"""What `shadowlane demo` runs: small real pipelines that need no key and no download."""
+"""What `shadowlane demo` runs: a small real pipeline and agent, which need no key and no download."""

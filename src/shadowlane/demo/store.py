@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from shadowlane.demo import rag
+from shadowlane.demo import rag, support
 from shadowlane.errors import ShadowlaneError
 from shadowlane.store.sql import SqlStore
 
 PATH = Path("shadowlane-demo.db")
-EXPERIMENTS = {rag.EXPERIMENT}
+EXPERIMENTS = {rag.EXPERIMENT, support.EXPERIMENT}
 
 
 def fresh_store() -> SqlStore:
