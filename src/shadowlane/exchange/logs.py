@@ -34,7 +34,7 @@ _NAMED = 10
 _TOOLS_NAMED = 100  # Each of them has to be classified.
 _ON_CONFLICT = (
     "\nA run is named after its file: if this is another candidate, give it a --name. "
-    "A change to [tools] in the config file also changes the runs."
+    "If [tools] has changed, pass the --config of the first import; `report` applies the new one by itself."
 )
 
 
