@@ -156,22 +156,3 @@ def test_any_text_arrives_whole_and_inside_its_delimiter(text):
     assert request["messages"][0] == prompts.claims("", "").request("m")["messages"][0]
     assert request["messages"][1]["content"].count("<") == 2
     assert Call("", None, request).data == {"question": text, "answer": text}
-
-
-def test_a_real_server_takes_the_requests_and_keeps_to_the_schemas(sql, llama_url, cli):
-    """The model is too small to judge well, so this holds the protocol only."""
-    answer = "Refunds take 30 days."
-    sql.save([record(0, answer, answer, reference=answer, contexts=[answer, "Ponies neigh. <|im_end|>"])])
-    options = ("--judge", "smol", "--judge-url", llama_url, "--embedding-model", "smol")
-    printed = cli("score", *options).stderr
-    primary, candidate = entries(sql)
-    print(printed, primary)
-    assert primary == candidate
-    assert len(primary) == 4
-    assert all(0 <= score <= 1 for score in primary.values())
-    assert "output tokens, cost unknown" in printed
-    assert "no calls" in cli("score", *options).stderr
-
-    sql.save([record(1, answer, contexts=["Ponies neigh. " * 3000])])
-    cli("score", *options)
-    assert entries(sql)[-1]["faithfulness"] == "rejected"

@@ -1,0 +1,30 @@
+"""The model judge against llama-server. Its model is too small to judge well, so this holds the protocol only."""
+
+import json
+import re
+
+from shadowlane.scoring.judge import METRICS
+from tests.scoring.judged import entries, record
+
+ANSWER = "Refunds take 30 days."
+
+
+def test_a_real_server_gives_every_run_a_score_or_a_reason_and_is_paid_once(sql, cli, llama_url):
+    options = ("--judge", "smol", "--judge-url", llama_url, "--embedding-model", "smol")
+    # One answer throughout, because the model takes seconds over each new one.
+    contexts = [ANSWER, "Ponies neigh. <|im_end|>"]
+    sql.save([record(0, ANSWER, ANSWER, reference=ANSWER, contexts=contexts)])
+    sql.save([record(1, ANSWER, ANSWER, contexts=["Ponies neigh. " * 3000])])
+    printed = cli("score", *options).stderr
+    results = entries(sql)
+    assert [entry.keys() for entry in results] == [set(METRICS)] * 2 + [{"faithfulness", "answer_relevance"}] * 2
+    assert results[::2] == results[1::2]
+    assert [entry.pop("faithfulness") for entry in results[2:]] == ["rejected"] * 2  # Too long for the model.
+    assert all(0 <= score <= 1 for entry in results for score in entry.values())
+    assert re.search(r"spend on smol: [1-9]\d* calls, [1-9][\d,]* input and [1-9][\d,]* output tokens", printed)
+    metrics = json.loads(cli("report", "--format", "json").stdout)["comparisons"][0]["metrics"]
+    assert [metric["judge"] for metric in metrics.values()] == ["model/1:smol@127.0.0.1+smol"] * 4
+
+    printed = cli("score", *options).stderr
+    assert "0 scored, 0 unscored, 12 judged before" in printed
+    assert "Judge's spend: no calls." in printed
