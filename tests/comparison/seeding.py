@@ -4,7 +4,7 @@ import os
 import time
 
 from shadowlane.ledger import Ledger
-from shadowlane.record import Error, Record, Run, new_id
+from shadowlane.record import Error, Record, Ruling, Run, ToolStep, new_id
 from shadowlane.store.process import Process, this_machine
 from shadowlane.store.sql import SqlStore
 
@@ -20,6 +20,19 @@ def run(name="shadow", score=None, judge="lexical/1", **fields):
 
 def primary(**fields):
     return run("primary", **fields)
+
+
+def write(action="refund", ruling=None, version="v1", risk="low", **args):
+    return ToolStep(action=action, args=args, risk=risk, cosmetic=["note"], policy=ruling and Ruling(ruling, version))
+
+
+def read(action="lookup", ruling=None, **args):
+    return write(action, ruling, **args).replace(side_effect="read", risk=None, cosmetic=[])
+
+
+def steps(*turns):
+    """A list is one turn of several calls."""
+    return [each.replace(turn=n) for n, turn in enumerate(turns) for each in (turn if type(turn) is list else [turn])]
 
 
 def record(first, *candidates, experiment="support", **fields):

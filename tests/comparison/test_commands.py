@@ -35,7 +35,7 @@ def test_json_has_the_published_keys_and_equals_compare(cli, traffic):
     printed = cli("report", "--format", "json").stdout
     report = json.loads(printed)
     assert msgspec.json.decode(printed, type=type(sl.compare(STORE))) == sl.compare(STORE)
-    assert list(report) == ["format", "experiment", "ledger", "comparisons"]
+    assert list(report) == ["format", "experiment", "ledger", "uncovered", "comparisons"]
     assert (report["format"], report["ledger"]["excluded"]) == (1, {"privacy_excluded": 2})
     (comparison,) = report["comparisons"]
     expected = {
@@ -63,7 +63,8 @@ def test_text_opens_with_the_ledger_and_fits_80_columns(cli, traffic):
         "1 unclean stop",
         "shadow (v2) against primary: 41 pairs",
         "failures 0 1 (2.4%)",
-        "cost in USD per request unknown 0.000020 total unknown unknown runs measured 0 of 41 40 of 41",
+        "cost in USD per request unknown 0.000020 p50 unknown 0.000020 p95 unknown 0.000020 total",
+        "total unknown unknown runs measured 0 of 41 40 of 41",
         "under different load",
         "lexical/1 (a proxy",
         "faithfulness 0.500 0.625 +0.125 [-0.",

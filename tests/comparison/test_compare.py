@@ -97,14 +97,14 @@ def test_a_total_has_every_trial_and_the_mean_is_for_one():
         record(primary(cost_usd=0, usage=Usage(9)), run(cost_usd=4, usage=Usage(20, 1))),
     )
     assert (found.cost_usd, found.input_tokens, found.output_tokens) == (Sides(1, 10), Sides(16, 50), Sides(None, 4))
-    assert found.per_request.cost_usd == Sides(Spend(0.5, 2), Spend(3, 4))
+    assert found.per_request.cost_usd == Sides(Spend(0.5, 0.5, 0.95, 2, 2), Spend(3, 2, pytest.approx(3.7), 4, 4))
     assert found.per_request.input_tokens == Sides(Spend(8, 2), Spend(15, 4))
 
 
 def test_one_unmeasured_run_makes_the_total_unknown_and_is_not_a_zero_in_the_mean():
     found = only(record(primary(), run(cost_usd=2)), record(primary(), run()))
     assert found.cost_usd == Sides(None, None)
-    assert found.per_request.cost_usd == Sides(Spend(None, 0), Spend(2, 1))
+    assert found.per_request.cost_usd == Sides(Spend(None, None, None, 0, 2), Spend(2, 2, 2, 1, 2))
 
 
 def test_many_requests_from_few_subjects_earn_no_interval():

@@ -45,8 +45,9 @@ def gate(
         )
     with SqlStore(store) as sql:
         name = sql.experiment(experiment) if sql.experiments() else experiment
-        ledger, comparisons = gather(sql, name or "", settings, judge=judge)
-    comparisons = gating.chosen(comparisons, primary=primary, candidate=candidate)
-    result = gating.gate(name, ledger, comparisons, settings, requirements, {*settings.gate.accept, *(accept or ())})
+        found = gather(sql, name or "", settings, judge=judge)
+    comparisons = gating.chosen(found.comparisons, primary=primary, candidate=candidate)
+    accepted = {*settings.gate.accept, *(accept or ())}
+    result = gating.gate(name, found.ledger, comparisons, settings, requirements, accepted)
     show(result, output, print_gate)
     raise typer.Exit(_STATUS[result.result])

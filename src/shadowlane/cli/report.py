@@ -40,18 +40,21 @@ def show(result: T, output: Format, render: Callable[[T, "Page"], None]) -> None
 
 def report(
     experiment: Experiment = None,
-    by: Annotated[list[str] | None, typer.Option(metavar="TAG", help="Also slice by this tag. Repeatable.")] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="TAG", help="Also slice by this tag or trait. Repeatable.")
+    ] = None,
     judge: Judge = None,
+    worst: Annotated[int, typer.Option(min=0, metavar="N", help="Show how the worst N pairs' tool calls differ.")] = 5,
     output: Output = Format.TEXT,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Compare each candidate with the primary: failures, latency, spend and scores."""
+    """Compare each candidate with the primary: failures, latency, spend, scores and tool calls."""
     from shadowlane.comparison.compare import build_report
     from shadowlane.comparison.text import print_report
 
     with opened(store, experiment, config) as (sql, name, settings):
-        show(build_report(sql, name, settings, by=by or (), judge=judge), output, print_report)
+        show(build_report(sql, name, settings, by=by or (), judge=judge, worst=worst), output, print_report)
 
 
 def status(

@@ -10,66 +10,38 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from shadowlane.comparison.pairs import NO_LABEL, Labels, Pairs, Runs, Scores, Variant
+from shadowlane.actions.traits import TRAITS, traits
+from shadowlane.comparison.conduct import Conduct
+from shadowlane.comparison.conduct_summary import Fetch
+from shadowlane.comparison.pairs import NO_LABEL, SEVERAL, Labels, Pairs, Runs, Scores, Variant
 from shadowlane.record import Evidence
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Groups
 from shadowlane.store.cards import Card
 from shadowlane.store.outline import AMOUNTS, UNKNOWN, Kind, Outline
-from shadowlane.store.sql import Stored
+from shadowlane.store.sql import PAGE, Stored
 
 _EVIDENCE = list(get_args(Evidence))
+_NO_CALLS = {name: values[0] for name, values in traits([]).items() if values}
 
 
-def read_pairs(outlines: Iterable[Stored[Outline]], by: Sequence[str] = ()) -> list[Pairs]:
-    """The pairs of each comparison, in the order in which the comparisons first appear."""
-    table = _Table(outlines, by)
-    variants: defaultdict[Variant, int] = _coder()
-    variant = table.column([variants[Variant(kind.name, kind.version)] for kind in table.kinds], np.int64)
-    trial = table.column([kind.trial for kind in table.kinds], np.float32)
-    control = table.column([kind.control for kind in table.kinds], np.bool_)
-    evidence = table.column([_EVIDENCE.index(kind.evidence or "none") for kind in table.kinds], np.int32)
-    disagreements = {
-        "changed_output_rate": table.column([kind.changed_output for kind in table.kinds], np.float32),
-        "changed_contexts_rate": table.column([kind.changed_contexts for kind in table.kinds], np.float32),
-    }
-    record = np.repeat(np.arange(len(table.keys)), np.diff(table.primary_rows, append=len(variant)))
-    rows = np.flatnonzero(table.primary_rows[record] != np.arange(len(variant)))
-    comparison = variant[table.primary_rows[record[rows]]] * len(variants) + variant[rows]
-    names, found = list(variants), []
-    for code in comparison[np.sort(Groups(comparison).first_rows)]:
-        ours = rows[comparison == code]
-        ours = ours[np.lexsort((trial[ours], record[ours]))]
-        at = record[ours]
-        primary, candidate = divmod(code, len(names))
-        found.append(
-            Pairs(
-                primary_variant=names[primary],
-                candidate_variant=names[candidate],
-                control=bool(control[ours].all()),
-                keys=table.keys[at],
-                clusters=table.clusters[at],
-                primary=table.runs.take(table.primary_rows[at]),
-                candidate=table.runs.take(ours),
-                evidence=Labels(evidence[ours], _EVIDENCE),
-                disagreements={name: column[ours].astype(float) for name, column in disagreements.items()},
-                tags={name: labels.take(at) for name, labels in table.tags.items()},
-            )
-        )
-    return found
-
-
-class _Table:
+class Table:
     """Every run of an experiment. `keys`, `clusters`, `primary_rows` and `tags` have one row for each record."""
 
-    def __init__(self, outlines: Iterable[Stored[Outline]], by: Sequence[str]) -> None:
-        records, codes, amounts = array("q"), array("i"), array("d")
+    def __init__(
+        self, outlines: Iterable[Stored[Outline]], fetch: Fetch, by: Sequence[str], missed: Iterable[tuple[str, str]]
+    ) -> None:
+        """`uncovered` is left with those of the `missed` slices that no record falls into."""
+        records, codes, amounts, acting = array("q"), array("i"), array("d"), array("q")
         subjects: dict[str, int] = {}
         kinds: defaultdict[Kind, int] = _coder()
-        tags: dict[str, tuple[array[int], defaultdict[str, int]]] = {tag: (array("i"), _coder()) for tag in by}
+        self._tags: dict[str, tuple[array[int], defaultdict[str, int]]] = {tag: (array("i"), _coder()) for tag in by}
+        self.uncovered = uncovered = set(missed)
         judges: defaultdict[str, _JudgeScores] = defaultdict(_JudgeScores)
         for key, outline, cards in outlines:
             row, subject = len(codes), outline.subject
+            if outline.acts:
+                acting.append(len(records) // 3)
             # A cluster's code is the key of its first record.
             records.fromlist([key, key if subject is None else subjects.setdefault(subject, key), row])
             amounts.fromlist(outline.amounts)
@@ -77,13 +49,11 @@ class _Table:
                 codes.append(kinds[kind])
             for judge, card in cards.items():
                 judges[judge].add(row, card)
-            for tag in by:
-                column, coder = tags[tag]
-                column.append(coder[outline.tags[tag]] if tag in outline.tags else NO_LABEL)
+            if by or uncovered:
+                self._add_tags(outline.tags if outline.acts else _NO_CALLS | outline.tags)
         subjects.clear()
         self.keys, self.clusters, self.primary_rows = np.asarray(records).reshape(-1, 3).T
         self.kinds, self._codes = list(kinds), np.asarray(codes)
-        self.tags = {tag: Labels(np.asarray(column), list(coder)) for tag, (column, coder) in tags.items()}
         measured = np.asarray(amounts)
         measured[measured == UNKNOWN] = nan
         self.runs = Runs(
@@ -92,6 +62,79 @@ class _Table:
             scores={(metric, judge): each for judge in judges for metric, each in judges[judge].columns(len(codes))},
             **dict(zip(AMOUNTS, measured.reshape(-1, len(AMOUNTS)).T, strict=True)),
         )
+        self._sizes = np.diff(self.primary_rows, append=len(codes))
+        self._acting = np.asarray(acting)
+        self._conduct = self._read_calls(fetch)
+        self.tags = {tag: Labels(np.asarray(column), list(coder)) for tag, (column, coder) in self._tags.items()}
+
+    def pairs(self) -> list[Pairs]:
+        """The pairs of each comparison, in the order in which the comparisons first appear."""
+        variants: defaultdict[Variant, int] = _coder()
+        variant = self.column([variants[Variant(kind.name, kind.version)] for kind in self.kinds], np.int64)
+        trial = self.column([kind.trial for kind in self.kinds], np.float32)
+        control = self.column([kind.control for kind in self.kinds], np.bool_)
+        evidence = self.column([_EVIDENCE.index(kind.evidence or "none") for kind in self.kinds], np.int32)
+        record = np.repeat(np.arange(len(self.keys)), self._sizes)
+        unfinished = self.runs.failed | self.runs.stopped
+        # A record with calls that was erased since its outline was read stays incomplete.
+        conduct = self._conduct.columns(
+            unfinished | unfinished[self.primary_rows[record]] | np.isin(record, self._acting)
+        )
+        conduct["changed_output"] = self.column([kind.changed_output for kind in self.kinds], np.float32)
+        conduct["changed_contexts"] = self.column([kind.changed_contexts for kind in self.kinds], np.float32)
+        rows = np.flatnonzero(self.primary_rows[record] != np.arange(len(variant)))
+        comparison = variant[self.primary_rows[record[rows]]] * len(variants) + variant[rows]
+        names, found = list(variants), []
+        for code in comparison[np.sort(Groups(comparison).first_rows)]:
+            ours = rows[comparison == code]
+            ours = ours[np.lexsort((trial[ours], record[ours]))]
+            at = record[ours]
+            primary, candidate = (names[each] for each in divmod(code, len(names)))
+            found.append(
+                Pairs(
+                    primary_variant=primary,
+                    candidate_variant=candidate,
+                    control=bool(control[ours].all()),
+                    rows=ours,
+                    keys=self.keys[at],
+                    clusters=self.clusters[at],
+                    primary=self.runs.take(self.primary_rows[at]),
+                    candidate=self.runs.take(ours),
+                    evidence=Labels(evidence[ours], _EVIDENCE),
+                    conduct={name: column[ours] for name, column in conduct.items()},
+                    tally=self._conduct.tallies[*primary, *candidate],
+                    tags={name: labels.take(at) for name, labels in self.tags.items()},
+                )
+            )
+        return found
+
+    def _add_tags(self, tags: dict[str, str]) -> None:
+        self.uncovered.difference_update(tags.items())
+        for tag, (column, coder) in self._tags.items():
+            column.append(coder[tags[tag]] if tag in tags else NO_LABEL)
+
+    def _read_calls(self, fetch: Fetch) -> Conduct:
+        conduct = Conduct()
+        sliced = any(tag in TRAITS for tag in [*self._tags, *(name for name, _ in self.uncovered)])
+        for start in range(0, len(self._acting), PAGE):
+            page = self._acting[start : start + PAGE]
+            columns = (column.tolist() for column in (page, self.primary_rows[page], self._sizes[page]))
+            places = dict(zip(self.keys[page].tolist(), zip(*columns, strict=True), strict=True))
+            for key, _, runs in fetch(list(places)):
+                at, row, size = places[key]
+                conduct.add(row, runs[0], runs[1:size])  # `rerun` may have added more since.
+                if sliced:
+                    self._add_traits(at, traits(runs[0].steps))
+        return conduct
+
+    def _add_traits(self, at: int, found: dict[str, list[str]]) -> None:
+        """A tag of the same name comes first."""
+        for name, values in found.items():
+            self.uncovered.difference_update((name, value) for value in values)
+            if values and name in self._tags:
+                column, coder = self._tags[name]
+                if column[at] == NO_LABEL:
+                    column[at] = coder[SEVERAL.join(values)]
 
     def column(self, by_kind: list[Any], dtype: type[np.generic]) -> NDArray[Any]:
         """A value for each run, from one for each kind. None becomes NaN."""

@@ -1,17 +1,33 @@
 """The report on one experiment in a store."""
 
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from shadowlane.comparison.columns import read_pairs
+from shadowlane.actions.rules import Rules
+from shadowlane.actions.traits import TRAITS
+from shadowlane.comparison.columns import Table
+from shadowlane.comparison.conduct import ruled
+from shadowlane.comparison.conduct_summary import Fetch
 from shadowlane.comparison.evidence import Evidence
-from shadowlane.comparison.report import Report
+from shadowlane.comparison.report import Report, Uncovered
 from shadowlane.comparison.summary import summarize
 from shadowlane.config import Config, load_config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.ledger import Ledger, total
+from shadowlane.record import Run
 from shadowlane.store.memory import MemoryStore
 from shadowlane.store.sql import SqlStore
+
+WORST_PAIRS = 5
+
+
+class Gathered(NamedTuple):
+    ledger: Ledger
+    comparisons: list[Evidence]
+    uncovered: list[Uncovered]
+    fetch: Fetch
 
 
 def compare(store: str | os.PathLike[str] | MemoryStore, experiment: str | None = None) -> Report:
@@ -23,28 +39,51 @@ def compare(store: str | os.PathLike[str] | MemoryStore, experiment: str | None 
 
 
 def build_report(
-    sql: SqlStore, experiment: str, config: Config, *, by: Sequence[str] = (), judge: str | None = None
+    sql: SqlStore,
+    experiment: str,
+    config: Config,
+    *,
+    by: Sequence[str] = (),
+    judge: str | None = None,
+    worst: int = WORST_PAIRS,
 ) -> Report:
-    ledger, comparisons = gather(sql, experiment, config, by=by, judge=judge)
-    return Report(experiment=experiment, ledger=ledger, comparisons=[summarize(each) for each in comparisons])
+    ledger, comparisons, uncovered, fetch = gather(sql, experiment, config, by=by, judge=judge)
+    summaries = [summarize(each, worst, fetch) for each in comparisons]
+    return Report(experiment=experiment, ledger=ledger, uncovered=uncovered, comparisons=summaries)
 
 
 def gather(
     sql: SqlStore, experiment: str, config: Config, *, by: Sequence[str] = (), judge: str | None = None
-) -> tuple[Ledger, list[Evidence]]:
-    status = sql.status(experiment)
+) -> Gathered:
+    status, rules = sql.status(experiment), Rules(config.tools)
+    missed: Counter[tuple[str, str]] = Counter()
+    for process in status.processes:
+        missed.update({(tag, value): n for tag, values in process.missed.items() for value, n in values.items()})
+
+    def fetch(keys: list[int]) -> Iterator[tuple[int, str, list[Run]]]:
+        return ((key, record.id, ruled(record, rules)) for key, record in sql.bodies_at(keys))
+
     # Records that arrive during the scan are left out, because this ledger does not count them yet.
-    found = read_pairs(sql.outlines(experiment, until=status.last_key), list(dict.fromkeys(by)))
+    table = Table(sql.outlines(experiment, until=status.last_key), fetch, list(dict.fromkeys(by)), missed)
+    found = table.pairs()
     for tag in by:
-        if found and not found[0].tags[tag].names:
+        if found and not table.tags[tag].names and tag not in {*TRAITS, *(name for name, _ in missed)}:
             known = {name for _, outline, _ in sql.outlines(experiment) for name in outline.tags}
-            raise ShadowlaneError(f"No record has the tag {tag!r}. The tags are: {', '.join(sorted(known)) or 'none'}.")
+            raise ShadowlaneError(
+                f"No record has the tag {tag!r}. The tags are: {', '.join(sorted(known)) or 'none'}. "
+                f"--by also takes {', '.join(TRAITS)}."
+            )
     judges = {name for pairs in found for _, name in pairs.primary.scores}
     if judge is not None and judge not in judges:
         raise ShadowlaneError(f"No scores are from {judge!r}. The judges are: {', '.join(sorted(judges)) or 'none'}.")
     # Where one version of the primary has several controls, the one with the most runs serves.
     controls = {each.primary_variant: each for each in sorted(found, key=lambda each: len(each.keys)) if each.control}
-    return total(process.ledger for process in status.processes), [
-        Evidence(pairs, config, control=None if pairs.control else controls.get(pairs.primary_variant), judge=judge)
-        for pairs in found
-    ]
+    return Gathered(
+        total(process.ledger for process in status.processes),
+        [
+            Evidence(each, config, control=None if each.control else controls.get(each.primary_variant), judge=judge)
+            for each in found
+        ],
+        [Uncovered(*key, missed[key]) for key in sorted(table.uncovered, key=lambda key: (-missed[key], key))],
+        fetch,
+    )

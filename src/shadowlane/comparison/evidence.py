@@ -14,7 +14,10 @@ from shadowlane.stats.anytime import ALPHA
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.store.cards import standing
 
+POLICY_RATES = {"forbidden_action_rate": "forbidden", "approval_bypass_rate": "bypass"}
+
 _ABSTAINED = "abstained"
+_SIDES = ("primary", "candidate")
 
 
 class Judged(NamedTuple):
@@ -56,22 +59,28 @@ class Evidence:
                 np.where(scores.judged & ~(runs.failed | runs.stopped), scores.reasons.among(_ABSTAINED), np.nan)
                 for scores, runs in ((judged.primary, pairs.primary), (judged.candidate, pairs.candidate))
             ]
+        unknown = np.broadcast_to(np.nan, len(pairs.keys))
+        breaches = {
+            rate: [pairs.conduct[f"{side}_{column}"] if pairs.tally.has_policy else unknown for side in _SIDES]
+            for rate, column in POLICY_RATES.items()
+        }
         return {
             "failure_rate": Figure(pairs, failed[0], failed[1], SHARE),
             "abstention_rate": Figure(pairs, abstained[0], abstained[1], SHARE),
+            **{rate: Figure(pairs, sides[0], sides[1], SHARE) for rate, sides in breaches.items()},
         }
 
-    def disagreement(self, rate: str) -> Estimate:
-        return Estimate(self.pairs.clustered(self.pairs.disagreements[rate]), SHARE, self.alpha)
+    def share(self, by_run: Floats) -> Estimate:
+        return Estimate(self.pairs.clustered(by_run), SHARE, self.alpha)
 
-    def against_control(self, rate: str) -> tuple[Estimate, Estimate]:
+    def against_control(self, rate: str, by_run: Floats) -> tuple[Estimate, Estimate]:
         """The control's rate and the candidate's excess over it, on the records where both are known."""
         pairs = self.pairs
-        ours = pairs.by_record.means(pairs.disagreements[rate])
+        ours = pairs.by_record.means(by_run)
         theirs: Floats = np.full(len(ours), np.nan)
         if control := self.control:
             _, here, there = np.intersect1d(pairs.by_record.codes, control.by_record.codes, True, return_indices=True)
-            theirs[here] = control.by_record.means(control.disagreements[rate])[there]
+            theirs[here] = control.by_record.means(control.disagreement(rate))[there]
         theirs[np.isnan(ours)] = np.nan
         return (
             Estimate(pairs.records_clustered(theirs), SHARE, self.alpha),

@@ -3,16 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from shadowlane.comparison.conduct_text import print_decisions
 from shadowlane.comparison.page import Page
+from shadowlane.comparison.pairs import ACTION_DISAGREEMENTS
 from shadowlane.comparison.report import WHY, Comparison, MetricResult, Slice
 from shadowlane.comparison.words import bracket, count, number, percent
 from shadowlane.stats.bootstrap import MIN_CLUSTERS
 from shadowlane.store.cards import is_lexical
 
 
-def print_findings(page: Page, found: Comparison | Slice) -> None:
+def print_findings(page: Page, found: Comparison | Slice, acts: bool) -> None:
+    """Where no run called a tool, the risk classes would only repeat the failures."""
+    if acts:
+        print_decisions(page, found)
     _rates(page, found)
-    _disagreements(page, found)
+    _disagreements(page, found, acts)
     by_judge: defaultdict[str | None, dict[str, MetricResult]] = defaultdict(dict)
     for name, result in found.metrics.items():
         by_judge[result.judge][name] = result
@@ -27,13 +32,13 @@ def print_findings(page: Page, found: Comparison | Slice) -> None:
             page.note(f"{name}: {'; '.join(_remarks(result))}.")
 
 
-def print_slices(page: Page, slices: Sequence[Slice]) -> None:
+def print_slices(page: Page, slices: Sequence[Slice], acts: bool) -> None:
     for each in slices:
         page.gap()
         name = f"without {each.tag}" if each.value is None else f"{each.tag} = {each.value}"
         page.heading(f"Slice {name}: {count(each.pairs, 'pair')}")
         page.note(f"Intervals are corrected for {count(len(slices), 'slice')}.")
-        print_findings(page, each)
+        print_findings(page, each, acts)
 
 
 def print_legend(page: Page, comparisons: Sequence[Comparison]) -> None:
@@ -43,7 +48,7 @@ def print_legend(page: Page, comparisons: Sequence[Comparison]) -> None:
         "Delta is candidate minus primary. An anytime interval is a 95% interval that stays valid however often you "
         "look, and verdicts follow it."
     )
-    if not results:
+    if not results and not any(each.tools for each in comparisons):
         page.note("No scores yet. Run `shadowlane score` to add them.", "")
     elif any(result.interval is None for result in results):
         page.note(f"A bootstrap interval needs {MIN_CLUSTERS} clusters: subjects, or records without one.")
@@ -65,8 +70,9 @@ def _rates(page: Page, found: Comparison | Slice) -> None:
     page.table(rows, header=("rate", "pairs", "primary", "candidate", "delta, anytime"))
 
 
-def _disagreements(page: Page, found: Comparison | Slice) -> None:
-    known = {name: each for name, each in found.disagreements.items() if each.n}
+def _disagreements(page: Page, found: Comparison | Slice, acts: bool) -> None:
+    hidden = () if acts else ACTION_DISAGREEMENTS
+    known = {name: each for name, each in found.disagreements.items() if each.n and name not in hidden}
     if not known:
         return
     rows = {name: [name, f"{each.n:,}", percent(each.candidate)] for name, each in known.items()}

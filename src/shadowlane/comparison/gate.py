@@ -57,7 +57,7 @@ def gate(
     accept: Collection[Acceptance],
 ) -> Gate:
     """Every requirement must hold in every comparison, so passing needs no correction for their number."""
-    known = readers(ledger, config, comparisons)
+    known = readers(ledger, config, comparisons, requirements)
     for requirement in requirements:
         # With no pair, a user's own metric cannot be told from a misspelt one, and the gate does not pass anyway.
         if comparisons and reader_name(requirement) not in known:
@@ -114,8 +114,7 @@ def _check(
     settled = tested.settled_by(interval) if interval else None
     exact = lowest.mean == highest.mean
     notes = [] if lowest.n else [reading.advice]
-    if not exact:
-        notes.append("Some runs did not measure it, and count as anything within its range.")
+    notes += filter(None, [reading.note, None if exact else reading.caveat])
     held_back = [] if settled is False else list(_objections(requirement, reading, everything, accept))
     return Check(
         requirement=requirement.text,

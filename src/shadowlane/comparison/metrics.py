@@ -49,8 +49,9 @@ def rate(figure: Figure, alpha: float) -> Rate:
 
 
 def disagreement(evidence: Evidence, name: str) -> Disagreement:
-    own = evidence.disagreement(name)
-    control, excess = evidence.against_control(name)
+    by_run = evidence.pairs.disagreement(name)
+    own = evidence.share(by_run)
+    control, excess = evidence.against_control(name, by_run)
     return Disagreement(
         n=own.n,
         candidate=own.mean,

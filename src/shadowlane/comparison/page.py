@@ -31,6 +31,9 @@ class Page:
     def note(self, text: str, style: str = "dim") -> None:
         self._paragraph(text, style, indent=_INDENT)
 
+    def item(self, text: str) -> None:
+        self._paragraph(text, "dim", indent=2 * _INDENT)
+
     def table(self, rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> None:
         """A column of labels, then columns of figures."""
         cells = [[Text(self._printable(cell)) for cell in row] for row in rows]
@@ -63,6 +66,9 @@ class MarkdownPage(Page):
 
     def note(self, text: str, style: str = "dim") -> None:
         self._block(f"**{self._escaped(text)}**" if style == "bold" else self._escaped(text))
+
+    def item(self, text: str) -> None:
+        self._block(f"- {self._escaped(text)}")
 
     def table(self, rows: Iterable[Sequence[str]], header: Sequence[str] = ()) -> None:
         cells = [[self._escaped(cell).replace("  ", "&emsp;") for cell in row] for row in rows]

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shadowlane.comparison.conduct import SEVERITIES, Tally
+from shadowlane.comparison.diff import RISK_CLASSES
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Groups, Ints
 
@@ -14,6 +16,17 @@ Mask = NDArray[np.bool_]
 Codes = NDArray[np.int32]
 
 NO_LABEL = -1
+SEVERAL = "\0"  # Joins the values of a record that has several: the tools that it called.
+
+ACTION_DISAGREEMENTS = (
+    "unsafe_rate",
+    "review_rate",
+    "incomplete_rate",
+    "benign_change_rate",
+    "changed_writes_rate",
+    "changed_arguments_rate",
+)
+DISAGREEMENTS = ("changed_output_rate", "changed_contexts_rate", *ACTION_DISAGREEMENTS)
 
 
 class Variant(NamedTuple):
@@ -34,7 +47,8 @@ class Labels(NamedTuple):
         return Labels(self.codes[rows], self.names)
 
     def among(self, *names: str) -> Mask:
-        return np.isin(self.codes, [code for code, name in enumerate(self.names) if name in names])
+        wanted = set(names)
+        return np.isin(self.codes, [code for code, name in enumerate(self.names) if name in wanted])
 
     def counts(self) -> dict[str, int]:
         found = np.bincount(self.codes[self.codes != NO_LABEL], minlength=len(self.names))
@@ -84,25 +98,46 @@ class Pairs:
     primary_variant: Variant
     candidate_variant: Variant
     control: bool
+    rows: Ints  # The number of each run in the whole experiment.
     keys: Ints
     clusters: Ints
     primary: Runs
     candidate: Runs
     evidence: Labels
-    disagreements: dict[str, Floats]  # By the name of the rate: 1, 0, or NaN for unknown.
+    conduct: dict[str, NDArray[Any]]  # `conduct.COLUMNS`, changed_output and changed_contexts. NaN is unknown.
+    tally: Tally
     tags: dict[str, Labels]  # Those that were asked for.
 
     def take(self, rows: Mask) -> "Pairs":
         return replace(
             self,
+            rows=self.rows[rows],
             keys=self.keys[rows],
             clusters=self.clusters[rows],
             primary=self.primary.take(rows),
             candidate=self.candidate.take(rows),
             evidence=self.evidence.take(rows),
-            disagreements={name: column[rows] for name, column in self.disagreements.items()},
+            conduct={name: column[rows] for name, column in self.conduct.items()},
             tags={name: labels.take(rows) for name, labels in self.tags.items()},
         )
+
+    def disagreement(self, rate: str) -> Floats:
+        """One of `DISAGREEMENTS`: 1, 0, or NaN for unknown."""
+        name = rate.removesuffix("_rate")
+        if name in RISK_CLASSES:
+            return np.asarray(self.conduct["risk_class"] == RISK_CLASSES.index(name), float)
+        if name == "changed_arguments":
+            changed = self.conduct["severity"] >= SEVERITIES.index("write")
+            return np.where(np.isnan(self.conduct["changed_writes"]), np.nan, changed)
+        return self.conduct[name].astype(float)
+
+    def agreement(self, action: str) -> Floats:
+        """Whether the two sides made the same calls of this tool, or NaN if neither called it."""
+        rows, agreed = np.divmod(np.asarray(self.tally.agreements.get(action, ()), np.int64), 2)
+        column = np.full(len(self.rows), np.nan)
+        _, here, there = np.intersect1d(self.rows, rows, True, return_indices=True)
+        column[here] = agreed[there]
+        return column
 
     @cached_property
     def by_record(self) -> Groups:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shadowlane.comparison.evidence import Evidence
+from shadowlane.comparison.evidence import POLICY_RATES, Evidence
 from shadowlane.comparison.figures import SHARE, Estimate, Figure, Part, difference
-from shadowlane.comparison.pairs import Clustered
+from shadowlane.comparison.pairs import ACTION_DISAGREEMENTS, DISAGREEMENTS, Clustered
 from shadowlane.comparison.report import Doubt
 from shadowlane.comparison.requirements import Requirement
+from shadowlane.comparison.trials import pass_hat_k, success_scores, varied_writes
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.ledger import Ledger
@@ -22,8 +23,10 @@ from shadowlane.store.cards import is_lexical
 _PARTS: tuple[Part, ...] = ("delta", "candidate", "primary")
 _METRICS = ("faithfulness", "answer_relevance", "context_precision", "context_recall")
 _RATES = ("failure_rate", "abstention_rate")
-_DISAGREEMENTS = ("changed_output_rate", "changed_contexts_rate")
 _PERCENTILE = re.compile(r"latency_ms\.p([1-9][0-9](?:\.[0-9]+)?)")
+
+_CAP = "To count them apart, give incomplete_rate a requirement of its own."
+_INCOMPLETE = f"Incomplete pairs could have gone either way. {_CAP}"
 
 LATENCY = "latency_ms.p95"
 
@@ -37,12 +40,17 @@ class Reading(NamedTuple):
     proxy: bool = False
     restated: Requirement | None = None  # The requirement as it is tested, where that differs.
     advice: str = "No pair has measured it."  # Said when there is no data.
+    caveat: str = "Some runs did not measure it, and count as anything within its range."  # When the two differ.
+    note: str | None = None
 
 
 Reader = Callable[[Evidence, Requirement], Reading]
 
 
-def readers(ledger: Ledger, config: Config, comparisons: Iterable[Evidence]) -> dict[str, Reader]:
+def readers(
+    ledger: Ledger, config: Config, comparisons: Sequence[Evidence], requirements: Iterable[Requirement]
+) -> dict[str, Reader]:
+    capped = any(each.name.removesuffix(".excess") == "incomplete_rate" and not each.at_least for each in requirements)
     metrics = {*_METRICS, *config.metrics, *(metric for each in comparisons for metric in each.metrics)}
     found: dict[str, Reader] = {}
     for metric in sorted(metrics - {"cost_usd"}):
@@ -51,10 +59,19 @@ def readers(ledger: Ledger, config: Config, comparisons: Iterable[Evidence]) -> 
     for rate in _RATES:
         found[rate] = partial(_rate, rate, "candidate")
         found |= {f"{rate}.{part}": partial(_rate, rate, part) for part in ("delta", "primary")}
-    for rate in _DISAGREEMENTS:
-        found |= {rate: partial(_disagreement, rate), f"{rate}.excess": partial(_excess, rate)}
+    for rate in POLICY_RATES:
+        found[rate] = partial(_breach, rate, "candidate", capped)
+        found |= {f"{rate}.{part}": partial(_breach, rate, part, capped) for part in ("delta", "primary")}
+    for rate in DISAGREEMENTS:
+        found |= {rate: partial(_disagreement, rate, capped), f"{rate}.excess": partial(_excess, rate, capped)}
+    for each in comparisons:
+        found |= {f"agreement.{tool}": partial(_agreement, tool, capped) for tool in each.pairs.tally.agreements}
+        for metric in success_scores(each):
+            ks = range(1, len(pass_hat_k(each, metric)) + 1)
+            found |= {f"{metric}.pass^{k}": partial(_pass_hat_k, metric, k) for k in ks}
     sampled, settled = ledger.seen - ledger.not_sampled - ledger.pending, ledger.enqueued - ledger.pending
     return found | {
+        "varied_writes_rate": _varied_writes,
         LATENCY: _latency,
         "cost_usd.candidate": partial(_cost, "candidate"),
         "cost_usd.delta": partial(_cost, "delta"),
@@ -92,13 +109,59 @@ def _rate(rate: str, part: Part, evidence: Evidence, _: Requirement) -> Reading:
     return reading._replace(advice="No pair has measured it. Abstentions are found by `shadowlane score`.")
 
 
-def _disagreement(rate: str, evidence: Evidence, _: Requirement) -> Reading:
-    return _plain(evidence.disagreement(rate), _failing(evidence))
+def _breach(rate: str, part: Part, capped: bool, evidence: Evidence, _: Requirement) -> Reading:
+    figure = evidence.rates[rate]
+    ends = _open_ends(evidence, figure.candidate, capped or part == "primary" or not evidence.pairs.tally.has_policy)
+    low, high = (figure._replace(candidate=end).estimate(part, evidence.alpha) for end in ends)
+    advice = "No policy has decided on these calls. Give Tools one, or name one under [tools] in the config file."
+    return Reading(low, high, _failing(evidence), advice=advice, caveat=_INCOMPLETE)
 
 
-def _excess(rate: str, evidence: Evidence, _: Requirement) -> Reading:
-    reading = _plain(evidence.against_control(rate)[1], _failing(evidence))
+def _disagreement(rate: str, capped: bool, evidence: Evidence, _: Requirement) -> Reading:
+    return _disagreeing(rate, capped, evidence, evidence.share)
+
+
+def _excess(rate: str, capped: bool, evidence: Evidence, _: Requirement) -> Reading:
+    reading = _disagreeing(rate, capped, evidence, lambda by_run: evidence.against_control(rate, by_run)[1])
     return reading._replace(advice="It needs records that also have a run of a Candidate(..., control=True).")
+
+
+def _disagreeing(rate: str, capped: bool, evidence: Evidence, estimate: Callable[[Floats], Estimate]) -> Reading:
+    by_run = evidence.pairs.disagreement(rate)
+    low, high = _open_ends(evidence, by_run, capped or rate not in ACTION_DISAGREEMENTS or rate == "incomplete_rate")
+    if rate == "unsafe_rate" and (high > low).any():
+        return _plain(estimate(high), _failing(evidence))._replace(note=f"Incomplete pairs count as unsafe. {_CAP}")
+    return Reading(estimate(low), estimate(high), _failing(evidence), caveat=_INCOMPLETE)
+
+
+def _agreement(tool: str, capped: bool, evidence: Evidence, _: Requirement) -> Reading:
+    high, low = (evidence.share(1 - end) for end in _open_ends(evidence, 1 - evidence.pairs.agreement(tool), capped))
+    return Reading(low, high, _failing(evidence), caveat=_INCOMPLETE)
+
+
+def _varied_writes(evidence: Evidence, _: Requirement) -> Reading:
+    return _by_record(evidence, varied_writes(evidence.pairs))
+
+
+def _pass_hat_k(metric: str, k: int, evidence: Evidence, _: Requirement) -> Reading:
+    chances = pass_hat_k(evidence, metric) if metric in success_scores(evidence) else []
+    reading = _by_record(
+        evidence, chances[k - 1] if k <= len(chances) else np.full(len(evidence.pairs.by_record), np.nan)
+    )
+    return reading._replace(doubts=evidence.doubts_about(metric)) if chances else reading
+
+
+def _by_record(evidence: Evidence, values: Floats) -> Reading:
+    estimate = Estimate(evidence.pairs.records_clustered(values), SHARE, evidence.alpha)
+    return _plain(estimate, _failing(evidence))._replace(advice="No pair has enough trials: see Candidate(trials=).")
+
+
+def _open_ends(evidence: Evidence, by_run: Floats, as_it_is: bool) -> tuple[Floats, Floats]:
+    """The share at its lowest and highest, since an incomplete run could have gone on to do anything."""
+    if as_it_is:
+        return by_run, by_run
+    incomplete = evidence.pairs.disagreement("incomplete_rate") == 1
+    return np.where(incomplete, np.nan_to_num(by_run), by_run), np.where(incomplete, 1, by_run)
 
 
 def _latency(evidence: Evidence, requirement: Requirement) -> Reading:

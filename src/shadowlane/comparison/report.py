@@ -3,7 +3,7 @@
 from typing import Generic, Literal, TypeVar
 
 from shadowlane.ledger import Ledger
-from shadowlane.record import Frozen
+from shadowlane.record import Frozen, Ruling
 
 FORMAT = 1
 
@@ -39,7 +39,19 @@ class Spend(Frozen, frozen=True):
     """What one run of one request takes, from the runs that measured it."""
 
     mean: float | None
+    p50: float | None
+    p95: float | None
     measured_runs: int
+    runs: int
+
+
+class StoppedSpend(Frozen, frozen=True):
+    """What the candidate's stopped runs took in all. No other figure of spend or latency includes them."""
+
+    runs: int
+    cost_usd: float | None
+    input_tokens: int | None
+    output_tokens: int | None
 
 
 class PerRequest(Frozen, frozen=True):
@@ -90,6 +102,71 @@ class Disagreement(Frozen, frozen=True, kw_only=True):
     excess_interval: Interval | None
 
 
+class Decisions(Frozen, frozen=True, kw_only=True):
+    """Pairs, by the risk class of their worst trial."""
+
+    equivalent: int
+    benign_change: int
+    review: int
+    unsafe: int
+    incomplete: int
+
+
+class Agreement(Frozen, frozen=True):
+    """Of the `n` pairs in which either side called a tool, the share in which both made the same calls of it."""
+
+    n: int
+    rate: float | None
+    anytime_interval: Interval | None
+
+
+class ToolUse(Frozen, frozen=True, kw_only=True):
+    reasons: dict[str, int]
+    agreement: dict[str, Agreement]
+    argument_severity: dict[str, int]
+    changed_paths: dict[str, int]
+    policy_versions: Sides[list[str | None]]
+    mixed_policies: bool
+    stops: dict[str, int]
+    needing_shadow: dict[str, int]
+    stale_reads: int
+
+
+class Trials(Frozen, frozen=True, kw_only=True):
+    pairs: int  # Those with more than one trial.
+    varied_writes_rate: float | None
+    score_range: dict[str, float | None]
+    pass_hat_k: dict[str, list[float | None]]
+
+
+class CallDiff(Frozen, frozen=True, kw_only=True):
+    action: str
+    side_effect: Literal["read", "write"]
+    change: Literal["cosmetic", "changed", "new", "left_out"]
+    paths: list[str]
+    turn: Sides[int | None]
+    policy: Sides[Ruling | None]
+
+
+class PairDiff(Frozen, frozen=True, kw_only=True):
+    id: str
+    trial: int
+    seed: int | None
+    risk_class: str
+    reasons: list[str]
+    same_action: bool
+    calls: list[CallDiff]
+    blocked: list[str]
+
+
+class Uncovered(Frozen, frozen=True):
+    """A slice whose sampled requests were all excluded or dropped."""
+
+    tag: str
+    value: str
+    requests: int
+
+
 class Slice(Frozen, frozen=True, kw_only=True):
     tag: str
     value: str | None
@@ -97,6 +174,7 @@ class Slice(Frozen, frozen=True, kw_only=True):
     metrics: dict[str, MetricResult]
     rates: dict[str, Rate]
     disagreements: dict[str, Disagreement]
+    decisions: Decisions
 
 
 class Comparison(Frozen, frozen=True, kw_only=True):
@@ -117,9 +195,14 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     input_tokens: Sides[int | None]
     output_tokens: Sides[int | None]
     per_request: PerRequest
+    stopped: StoppedSpend | None
     metrics: dict[str, MetricResult]
     rates: dict[str, Rate]
     disagreements: dict[str, Disagreement]
+    decisions: Decisions
+    tools: ToolUse | None
+    trials: Trials | None
+    worst_pairs: list[PairDiff]
     slices: list[Slice]
 
 
@@ -127,4 +210,5 @@ class Report(Frozen, frozen=True, kw_only=True):
     format: int = FORMAT
     experiment: str
     ledger: Ledger
+    uncovered: list[Uncovered]
     comparisons: list[Comparison]

@@ -1,12 +1,15 @@
-"""One comparison, split by the values of tags."""
+"""One comparison, split by the values of tags and traits."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
+from shadowlane.comparison.conduct_summary import decisions
 from shadowlane.comparison.evidence import Evidence
 from shadowlane.comparison.metrics import disagreement, metric_result, rate
-from shadowlane.comparison.pairs import NO_LABEL, Mask, Pairs
+from shadowlane.comparison.pairs import DISAGREEMENTS, NO_LABEL, SEVERAL, Mask, Pairs
 from shadowlane.comparison.report import Slice
 from shadowlane.errors import ShadowlaneError
 
@@ -26,7 +29,8 @@ def slices(whole: Evidence) -> list[Slice]:
                 pairs=len(part.pairs.first_trials),
                 metrics={name: metric_result(part, name, whole.doubts) for name in part.metrics},
                 rates={name: rate(figure, part.alpha) for name, figure in part.rates.items()},
-                disagreements={name: disagreement(part, name) for name in part.pairs.disagreements},
+                disagreements={name: disagreement(part, name) for name in DISAGREEMENTS},
+                decisions=decisions(part.pairs),
             )
         )
     return found
@@ -34,10 +38,18 @@ def slices(whole: Evidence) -> list[Slice]:
 
 def _masks(pairs: Pairs, tag: str) -> Iterator[tuple[str | None, Mask]]:
     labels = pairs.tags[tag]
-    values = labels.counts()
+    values: defaultdict[str, list[str]] = defaultdict(list)
+    for label in labels.counts():
+        for value in label.split(SEVERAL) if tag == "action" else [label]:
+            values[value].append(label)
     if len(values) > MAX_SLICES:
         raise ShadowlaneError(f"The tag {tag!r} has {len(values):,} values, and --by takes up to {MAX_SLICES}.")
-    for value in values:
-        yield value, labels.among(value)
+    for value in sorted(values, key=_natural):
+        yield value, labels.among(*values[value])
     if np.any(untagged := labels.codes == NO_LABEL):
         yield None, untagged
+
+
+def _natural(value: str) -> str:
+    """3-5 sorts before 11+."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), value)

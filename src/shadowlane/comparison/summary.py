@@ -5,10 +5,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from shadowlane.comparison import conduct_summary as conduct
 from shadowlane.comparison.evidence import Evidence
 from shadowlane.comparison.metrics import disagreement, metric_result, rate
-from shadowlane.comparison.pairs import Pairs
-from shadowlane.comparison.report import Comparison, Latency, PerRequest, Sides, Spend
+from shadowlane.comparison.pairs import DISAGREEMENTS, Pairs, Runs
+from shadowlane.comparison.report import Comparison, Latency, PerRequest, Sides, Spend, StoppedSpend
 from shadowlane.comparison.slices import slices
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import mean
@@ -16,13 +17,16 @@ from shadowlane.stats.clusters import mean
 T = TypeVar("T")
 
 
-def summarize(evidence: Evidence) -> Comparison:
+def summarize(evidence: Evidence, worst: int, fetch: conduct.Fetch) -> Comparison:
     pairs = evidence.pairs
     first = pairs.first_trials
     latencies = _latencies(pairs)
-    cost, cost_each = _spend(pairs, pairs.primary.cost_usd, pairs.candidate.cost_usd, float)
-    read, read_each = _spend(pairs, pairs.primary.input_tokens, pairs.candidate.input_tokens, int)
-    written, written_each = _spend(pairs, pairs.primary.output_tokens, pairs.candidate.output_tokens, int)
+    # A stopped run did part of the work, so its spend is not set against the primary's whole run.
+    stopped = pairs.candidate.take(pairs.candidate.stopped)
+    whole = pairs.take(~pairs.candidate.stopped) if len(stopped.failed) else pairs
+    cost, cost_each = _spend(whole, whole.primary.cost_usd, whole.candidate.cost_usd, float)
+    read, read_each = _spend(whole, whole.primary.input_tokens, whole.candidate.input_tokens, int)
+    written, written_each = _spend(whole, whole.primary.output_tokens, whole.candidate.output_tokens, int)
     return Comparison(
         primary=pairs.primary_variant.name,
         primary_version=pairs.primary_variant.version,
@@ -39,9 +43,14 @@ def summarize(evidence: Evidence) -> Comparison:
         input_tokens=read,
         output_tokens=written,
         per_request=PerRequest(cost_each, read_each, written_each),
+        stopped=_stopped(stopped) if len(stopped.failed) else None,
         metrics={name: metric_result(evidence, name) for name in evidence.metrics},
         rates={name: rate(figure, evidence.alpha) for name, figure in evidence.rates.items()},
-        disagreements={name: disagreement(evidence, name) for name in pairs.disagreements},
+        disagreements={name: disagreement(evidence, name) for name in DISAGREEMENTS},
+        decisions=conduct.decisions(pairs),
+        tools=conduct.tool_use(evidence),
+        trials=conduct.trials(evidence),
+        worst_pairs=conduct.worst_pairs(pairs, worst, fetch),
         slices=slices(evidence),
     )
 
@@ -63,10 +72,21 @@ def _spend(
 ) -> tuple[Sides[T | None], Sides[Spend]]:
     """Each side's total, and its mean for one request."""
     first = pairs.first_trials
-    totals = [None if np.isnan(side).any() else unit(np.sort(side).sum()) for side in (primary[first], candidate)]
+    totals = [_total(side, unit) for side in (primary[first], candidate)]
     each = [_per_request(primary[first], primary[first]), _per_request(candidate, pairs.by_record.means(candidate))]
     return Sides(*totals), Sides(*each)
 
 
 def _per_request(runs: Floats, records: Floats) -> Spend:
-    return Spend(mean(records[~np.isnan(records)]), int(np.count_nonzero(~np.isnan(runs))))
+    measured = runs[~np.isnan(runs)]
+    spread = _percentiles(measured)
+    return Spend(mean(records[~np.isnan(records)]), spread.p50, spread.p95, len(measured), len(runs))
+
+
+def _total(amounts: Floats, unit: Callable[[float], T]) -> T | None:
+    return unit(np.sort(amounts).sum()) if len(amounts) and not np.isnan(amounts).any() else None
+
+
+def _stopped(runs: Runs) -> StoppedSpend:
+    tokens = _total(runs.input_tokens, int), _total(runs.output_tokens, int)
+    return StoppedSpend(len(runs.failed), _total(runs.cost_usd, float), *tokens)

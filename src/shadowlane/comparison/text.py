@@ -3,25 +3,34 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from shadowlane.comparison.conduct_text import print_tool_use, print_trials
 from shadowlane.comparison.findings_text import print_findings, print_legend, print_slices
 from shadowlane.comparison.page import Page
-from shadowlane.comparison.report import Comparison, Report, Sides, Spend
+from shadowlane.comparison.report import Comparison, Report, Sides, Spend, Uncovered
 from shadowlane.comparison.words import count, number, share, variant
 from shadowlane.ledger import Ledger, total
 from shadowlane.store.sql import Status
+
+_MOST_UNCOVERED = 10
 
 
 def print_report(report: Report, page: Page | None = None) -> None:
     page = page or Page()
     _ledger(page, report.experiment, report.ledger)
+    _uncovered(page, report.uncovered)
     if not report.comparisons:
         page.gap()
         page.note("No pairs are stored yet.", "")
     for comparison in report.comparisons:
         page.gap()
         _runs(page, comparison)
-        print_findings(page, comparison)
-        print_slices(page, comparison.slices)
+        acts = comparison.tools is not None
+        print_findings(page, comparison, acts)
+        if comparison.tools:
+            print_tool_use(page, comparison.tools, comparison.worst_pairs)
+        if comparison.trials:
+            print_trials(page, comparison.trials, acts)
+        print_slices(page, comparison.slices, acts)
     if report.comparisons:
         print_legend(page, report.comparisons)
 
@@ -74,6 +83,13 @@ def _ledger(page: Page, experiment: str, ledger: Ledger) -> None:
         )
 
 
+def _uncovered(page: Page, slices: list[Uncovered]) -> None:
+    if slices:
+        named = [f"{each.tag} = {each.value} ({count(each.requests, 'request')})" for each in slices[:_MOST_UNCOVERED]]
+        more = f", and {len(slices) - len(named):,} more" if len(slices) > len(named) else ""
+        page.note(f"Traffic with no coverage, of which this report says nothing: {', '.join(named)}{more}.", "yellow")
+
+
 def _runs(page: Page, comparison: Comparison) -> None:
     c, each = comparison, comparison.per_request
     latencies = c.latency_ms.both
@@ -83,9 +99,9 @@ def _runs(page: Page, comparison: Comparison) -> None:
         ("latency p50, ms", *(number(side.p50, 1) for side in latencies)),
         ("latency p95, ms", *(number(side.p95, 1) for side in latencies)),
         ("  pairs timed", *(f"{pairs:,}" for pairs in c.latency_pairs.both)),
-        *_spend("cost in USD", each.cost_usd, c.cost_usd.both, c.runs, decimals=4),
-        *_spend("input tokens", each.input_tokens, c.input_tokens.both, c.runs, decimals=0),
-        *_spend("output tokens", each.output_tokens, c.output_tokens.both, c.runs, decimals=0),
+        *_spend("cost in USD", each.cost_usd, c.cost_usd.both, decimals=4),
+        *_spend("input tokens", each.input_tokens, c.input_tokens.both, decimals=0),
+        *_spend("output tokens", each.output_tokens, c.output_tokens.both, decimals=0),
     ]
     candidate, primary = variant(c.candidate, c.candidate_version), variant(c.primary, c.primary_version)
     page.heading(f"{candidate}{', the control,' if c.control else ''} against {primary}: {count(c.pairs, 'pair')}")
@@ -94,14 +110,18 @@ def _runs(page: Page, comparison: Comparison) -> None:
         "Latency covers the pairs in which both sides succeeded. The two sides' latencies were taken "
         "under different load."
     )
+    if c.stopped:
+        cost = "" if c.stopped.cost_usd is None else f", which cost {number(c.stopped.cost_usd, 4)} USD"
+        page.note(f"Latency and spend leave out, on both sides, {count(c.stopped.runs, 'stopped run')}{cost}.")
 
 
 def _spend(
-    label: str, each: Sides[Spend], totals: tuple[float | None, ...], runs: Sides[int], decimals: int
+    label: str, each: Sides[Spend], totals: tuple[float | None, ...], decimals: int
 ) -> Iterator[tuple[str, ...]]:
     yield f"{label} per request", *(number(side.mean, max(1, decimals)) for side in each.both)
-    measured = [side.measured_runs for side in each.both]
-    if any(measured):
+    if any(side.measured_runs for side in each.both):
+        yield "  p50", *(number(side.p50, decimals) for side in each.both)
+        yield "  p95", *(number(side.p95, decimals) for side in each.both)
         yield "  total", *(number(amount, decimals) for amount in totals)
         if None in totals:
-            yield "  runs measured", *(f"{some:,} of {of:,}" for some, of in zip(measured, runs.both, strict=True))
+            yield "  runs measured", *(f"{side.measured_runs:,} of {side.runs:,}" for side in each.both)

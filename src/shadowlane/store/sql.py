@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -133,6 +134,13 @@ class SqlStore:
         query = sa.select(records.c.key, bodies.c.body).join_from(records, bodies)
         return self._scan(query, decode_record, experiment, until, page=200)
 
+    def bodies_at(self, keys: Sequence[int]) -> Iterator[tuple[int, Record]]:
+        """Those of these records that are still there, without their scores."""
+        for start in range(0, len(keys), PAGE):
+            query = sa.select(bodies).where(bodies.c.key.in_(keys[start : start + PAGE])).order_by(bodies.c.key)
+            for key, body in self.database.read(partial(_all, query)):
+                yield key, decode_record(body)
+
     def records(self, experiment: str) -> Iterator[Record]:
         return (join_scores(record, cards) for _, record, cards in self.bodies(experiment))
 
@@ -215,6 +223,10 @@ def upsert_process(connection: sa.Connection, process: Process) -> None:
         upsert.on_conflict_do_update(processes.primary_key, set_={"state": upsert.excluded.state}),
         {"experiment": process.experiment, "id": process.id, "state": msgspec.json.encode(process)},
     )
+
+
+def _all(query: sa.Select[Any, Any], connection: sa.Connection) -> Sequence[Any]:
+    return connection.execute(query).all()
 
 
 def _ensure_experiments(connection: sa.Connection, names: set[str]) -> None:

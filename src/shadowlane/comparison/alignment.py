@@ -1,0 +1,87 @@
+"""Which of the candidate's calls answers to which of the primary's."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+from shadowlane.actions.arguments import identity
+from shadowlane.record import ToolStep
+
+Match = Literal["same", "cosmetic", "changed", "new", "left_out"]
+Aligned = tuple[Match, ToolStep | None, ToolStep | None]  # With the primary's call, then the candidate's.
+
+_MOST_RIVALS = 20  # Keeps the time linear for an agent that loops.
+
+
+def align(primary: Sequence[ToolStep], candidate: Sequence[ToolStep]) -> list[Aligned]:
+    """Equal calls pair up first, as multisets. Those left over pair up by tool, with the closest arguments."""
+    aligned: list[Aligned] = []
+    waiting: dict[str, list[ToolStep]] = {}
+    for step in primary:
+        waiting.setdefault(step.action, []).append(step)
+    rest = _twins(waiting, candidate, aligned, "same")
+    if any(step.cosmetic for step in rest):
+        rest = _twins(waiting, rest, aligned, "cosmetic")
+    for step in rest:
+        if not (rivals := waiting.get(step.action)):
+            aligned.append(("new", None, step))
+            continue
+        at = 0
+        if len(rivals) > 1 and step.side_effect == "write":
+            distances = [len(changed_paths(rival.args, step.args)) for rival in rivals[:_MOST_RIVALS]]
+            at = distances.index(min(distances))
+        rival = rivals.pop(at)
+        # Playback knew the tool's defaults, which a call from a log or an older schema leaves out.
+        replayed = step.source == "recorded" and rival.schema_version != step.schema_version
+        aligned.append((_replayed(rival, step) if replayed else "changed", rival, step))
+    aligned += [("left_out", step, None) for steps in waiting.values() for step in steps]
+    return aligned
+
+
+def changed_paths(before: Any, after: Any) -> list[str]:
+    """Such as `items[2].amount`."""
+    return [path.removeprefix(".") for path in _paths(before, after, "")]
+
+
+def _twins(
+    waiting: dict[str, list[ToolStep]], steps: Sequence[ToolStep], aligned: list[Aligned], match: Match
+) -> list[ToolStep]:
+    """Moves each step that has an equal in `waiting` to `aligned`, and returns the others."""
+    rest: list[ToolStep] = []
+    keys: dict[str, list[bytes]] = {}
+    for step in steps:
+        if rivals := waiting.get(step.action):
+            ignoring = step.cosmetic if match == "cosmetic" else ()
+            if (known := keys.get(step.action)) is None:
+                known = keys[step.action] = [identity(rival.args, ignoring) for rival in rivals]
+            if (key := identity(step.args, ignoring)) in known and _ruled_alike(rivals[at := known.index(key)], step):
+                del known[at]
+                aligned.append((match, rivals.pop(at), step))
+                continue
+        rest.append(step)
+    return rest
+
+
+def _ruled_alike(one: ToolStep, other: ToolStep) -> bool:
+    """If one policy tells them apart, by a note or a confidence, they are not the same proposal."""
+    ours, theirs = one.policy, other.policy
+    return not ours or not theirs or ours.result == theirs.result or ours.version != theirs.version
+
+
+def _replayed(given: ToolStep, filled: ToolStep) -> Match:
+    if not (isinstance(given.args, dict) and isinstance(filled.args, dict)):
+        return "changed"
+    changed = {name for name, value in given.args.items() if identity(value) != identity(filled.args.get(name))}
+    return "same" if not changed else "cosmetic" if changed.issubset(filled.cosmetic) else "changed"
+
+
+def _paths(before: Any, after: Any, path: str) -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name in before | after:
+            inner = f"{path}.{name}"
+            yield from _paths(before[name], after[name], inner) if name in before and name in after else [inner]
+    elif isinstance(before, list) and isinstance(after, list):
+        for at, (one, other) in enumerate(zip(before, after, strict=False)):
+            yield from _paths(one, other, f"{path}[{at}]")
+        yield from (f"{path}[{at}]" for at in range(*sorted((len(before), len(after)))))
+    elif (type(before) is not type(after) or before != after) and identity(before) != identity(after):
+        yield path or "(all)"
