@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shadowlane.scoring.refusals import COURTESY, REFERRAL, REFUSAL
-from shadowlane.scoring.words import content_words
+from shadowlane.scoring.words import content_words, weight
 
 MIN_CLAUSE_WORDS = 3
 
@@ -86,7 +86,7 @@ def _beside_refusal(clauses: list[tuple[Claim, bool]], refusing: list[bool]) -> 
     for (clause, turns), refuses in zip(clauses, refusing, strict=True):
         trailing = refuses or (trailing and not turns)
         # After a mere comma, a few words are more of what is unknown: "... about prices, sizes, or colours".
-        too_short = trailing and sum(word.weight for word in content_words(clause.text)) < MIN_CLAUSE_WORDS
+        too_short = trailing and weight(content_words(clause.text)) < MIN_CLAUSE_WORDS
         if not (refuses or too_short or _DEPENDENT.match(clause.text) or clause.text.endswith(("?", "？"))):
             yield clause
 

@@ -1,14 +1,14 @@
 """The lexical judge: a claim is supported when the contexts hold its words. It is a proxy, and needs no model."""
 
 import re
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from shadowlane.scoring.claims import Claim, claims, sentences
-from shadowlane.scoring.judge import Judge, answer_relevance, context_precision, context_recall, faithfulness
+from shadowlane.scoring.judge import Judge, Scorer, answer_relevance, context_precision, context_recall, faithfulness
 from shadowlane.scoring.sample import Sample
-from shadowlane.scoring.words import Word, all_words, content_words, vocabulary
+from shadowlane.scoring.words import Word, all_words, content_words, telling_words, vocabulary, weight
 
 MAX_MISSING_SHARE = 0.4
 MAX_MISSING_WORDS = 3.5
@@ -31,36 +31,72 @@ class Verdict(NamedTuple):
     supported: bool
 
 
-def verdicts(sample: Sample) -> list[Verdict]:
+class Overlap(NamedTuple):
+    """A claim, held against the words of the contexts."""
+
+    claim: Claim
+    text: str  # Without citations.
+    words: set[Word]
+    missing: set[Word]
+    missing_share: float  # 1 if the contexts lack all that the claim adds to the question.
+
+    @property
+    def lacks_exact_word(self) -> bool:
+        return any(word.exact for word in self.missing)
+
+
+def overlaps(sample: Sample) -> list[Overlap]:
     """One for each claim that has words to look for, in the answer's order."""
     known = set().union(*map(_vocabulary, sample.contexts or []))
     question = sample.question or ""
-    asked = vocabulary(question) if _weight(content_words(question)) <= MAX_QUESTION_WORDS else set()
-    texts = {claim: _CITATION.sub(" ", claim.text) for claim in claims(sample.answer)}
+    asked = vocabulary(question) if weight(content_words(question)) <= MAX_QUESTION_WORDS else set()
+    texts = {claim: " ".join(_CITATION.sub(" ", claim.text).split()) for claim in claims(sample.answer)}
     texts = {claim: text for claim, text in texts.items() if not _YES_OR_NO.fullmatch(text)}
     words = {claim: content_words(text) for claim, text in texts.items()}
     if not any(words.values()):
-        # A short answer may be made of common words alone: "The Who".
         words = {claim: all_words(text) for claim, text in texts.items()}
-    return [Verdict(claim, _supported(own, known, asked)) for claim, own in words.items() if own]
+    return [Overlap(claim, texts[claim], own, *_missing(own, known, asked)) for claim, own in words.items() if own]
 
 
-def _supported(words: set[Word], known: set[str], asked: set[str]) -> bool:
+def _missing(words: set[Word], known: set[str], asked: set[str]) -> tuple[set[Word], float]:
     found = {word for word in words if word.occurs_in(known)}
     # Words taken from the question are no invention, unless the claim is nothing else.
     added = {word for word in words if not word.occurs_in(asked)} or words
     missing = added - found
-    if missing == added or any(word.exact for word in missing):
-        return False
-    return _weight(missing) <= min(MAX_MISSING_WORDS, MAX_MISSING_SHARE * _weight(found | missing))
+    return missing, 1.0 if missing == added else weight(missing) / weight(found | missing)
 
 
-def _weight(words: Iterable[Word]) -> float:
-    return sum(word.weight for word in words)
+def verdicts(sample: Sample) -> list[Verdict]:
+    return [Verdict(overlap.claim, _supported(overlap)) for overlap in overlaps(sample)]
 
 
-def _faithfulness(sample: Sample) -> float | str:
-    return faithfulness(sample, lambda sample: [verdict.supported for verdict in verdicts(sample)])
+def _supported(overlap: Overlap) -> bool:
+    few = overlap.missing_share <= MAX_MISSING_SHARE and weight(overlap.missing) <= MAX_MISSING_WORDS
+    return few and not overlap.lacks_exact_word
+
+
+def claim_scorers(verdicts: Callable[[Sample], list[Verdict]]) -> dict[str, Scorer]:
+    """The three metrics that follow from verdicts on claims. A reference is read as if it were the answer."""
+
+    def claims_supported(sample: Sample) -> list[bool]:
+        return [verdict.supported for verdict in verdicts(sample)]
+
+    def statements_supported(sample: Sample) -> list[bool]:
+        return claims_supported(sample.replace(answer=sample.reference))
+
+    def relevant(sample: Sample) -> list[bool]:
+        return [any(statements_supported(sample.replace(contexts=[context]))) for context in sample.contexts or []]
+
+    def precision(sample: Sample) -> float | str:
+        # No context can be shown to back a bare "Yes", and that is not the same as none backing it.
+        recall = context_recall(sample, statements_supported)
+        return recall if isinstance(recall, str) else context_precision(sample, relevant)
+
+    return {
+        "faithfulness": partial(faithfulness, verdicts=claims_supported),
+        "context_precision": precision,
+        "context_recall": partial(context_recall, verdicts=statements_supported),
+    }
 
 
 def _answer_relevance(sample: Sample) -> float | str:
@@ -73,8 +109,8 @@ def _question_covered(sample: Sample) -> list[float]:
     "30 days" takes up none by itself, so an answer is read with the sentence of the contexts that it comes from.
     """
     stated = "\n".join(_CITATION.sub(" ", claim.text) for claim in claims(sample.answer))
-    asked = content_words(sample.question or "") or all_words(sample.question or "")
-    words, own = content_words(stated) or all_words(stated), vocabulary(stated)
+    asked = telling_words(sample.question or "")
+    words, own = telling_words(stated), vocabulary(stated)
     if not (words and asked):
         return []
 
@@ -84,32 +120,7 @@ def _question_covered(sample: Sample) -> list[float]:
 
     around = [sentence.text for context in filter(holds_it, sample.contexts or []) for sentence in sentences(context)]
     readings = [own, *(own | _vocabulary(source) for source in filter(holds_it, around))]
-    return [max(_weight(word for word in asked if word.occurs_in(known)) for known in readings) / _weight(asked)]
+    return [max(weight(word for word in asked if word.occurs_in(known)) for known in readings) / weight(asked)]
 
 
-def _context_precision(sample: Sample) -> float | str:
-    def relevant(sample: Sample) -> list[bool]:
-        return [any(_statements_supported(sample.replace(contexts=[context]))) for context in sample.contexts or []]
-
-    # Words cannot show which context backs a bare "Yes", and that is not the same as none.
-    recall = _context_recall(sample)
-    return recall if isinstance(recall, str) else context_precision(sample, relevant)
-
-
-def _context_recall(sample: Sample) -> float | str:
-    return context_recall(sample, _statements_supported)
-
-
-def _statements_supported(sample: Sample) -> list[bool]:
-    return [verdict.supported for verdict in verdicts(sample.replace(answer=sample.reference))]
-
-
-LEXICAL = Judge(
-    "lexical/1",
-    {
-        "faithfulness": _faithfulness,
-        "answer_relevance": _answer_relevance,
-        "context_precision": _context_precision,
-        "context_recall": _context_recall,
-    },
-)
+LEXICAL = Judge("lexical/1", claim_scorers(verdicts) | {"answer_relevance": _answer_relevance})

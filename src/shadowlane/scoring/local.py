@@ -1,20 +1,19 @@
 """The local judge: word overlap, corrected by an entailment model that reads the closest context sentences."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache, partial
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.scoring import lexical
 from shadowlane.scoring.claims import Claim, abstains, sentences
-from shadowlane.scoring.judge import Judge, answer_relevance, context_precision, context_recall, faithfulness
-from shadowlane.scoring.lexical import _CITATION, MAX_QUESTION_WORDS, Verdict
+from shadowlane.scoring.judge import Judge, answer_relevance
+from shadowlane.scoring.lexical import Verdict, claim_scorers, overlaps
 from shadowlane.scoring.sample import Sample
-from shadowlane.scoring.words import Word, all_words, content_words, vocabulary
+from shadowlane.scoring.words import Word, telling_words, vocabulary, weight
 
 if TYPE_CHECKING:
     from shadowlane.scoring.local_models import Models
@@ -51,51 +50,34 @@ class _Evidence(NamedTuple):
 def local_judge() -> Judge:
     """Loads the models now, so that a missing one ends the command before any run is stored as unscored."""
     _models()
-    return Judge(
-        "local/1",
-        {
-            "faithfulness": partial(faithfulness, verdicts=_claims_supported),
-            "answer_relevance": _answer_relevance,
-            "context_precision": _context_precision,
-            "context_recall": partial(context_recall, verdicts=_statements_supported),
-        },
-    )
+    return Judge("local/1", claim_scorers(verdicts) | {"answer_relevance": _answer_relevance})
 
 
 def verdicts(sample: Sample) -> list[Verdict]:
     """One for each claim that the lexical judge finds, in the answer's order."""
-    claims = _claims(sample)
-    sources = _sources(sample)
-    known = set().union(*(source.vocabulary for source in sources))
-    question = sample.question or ""
-    asked = vocabulary(question) if _weight(content_words(question)) <= MAX_QUESTION_WORDS else set()
+    claims, sources = overlaps(sample), _sources(sample)
     undecided: dict[Claim, _Evidence] = {}
-    for (claim, text), vector in zip(claims.items(), _models().embed(tuple(claims.values())), strict=True):
-        words = _words(text)
-        found = {word for word in words if word.occurs_in(known)}
-        # Words taken from the question are no invention, unless the claim is nothing else.
-        added = {word for word in words if not word.occurs_in(asked)} or words
-        missing = added - found
+    for overlap, vector in zip(claims, _models().embed(tuple(each.text for each in claims)), strict=True):
         # The entailment model lets a changed number or name through too often to be asked.
-        if not sources or any(word.exact for word in missing):
+        if not sources or overlap.lacks_exact_word:
             continue
         cosines = np.array([source.vector @ vector for source in sources])
-        share = 1.0 if missing == added else _weight(missing) / _weight(found | missing)
-        evidence = _Evidence(_premise(words, sources, cosines), text, share, cosines.max())
+        premise = _premise(overlap.words, sources, cosines)
+        evidence = _Evidence(premise, overlap.text, overlap.missing_share, cosines.max())
         # Entailment is the slow part, and is left out where its best answer would not help.
         if evidence.supports(entailment=1, contradiction=0):
-            undecided[claim] = evidence
+            undecided[overlap.claim] = evidence
     chances = _models().infer(tuple((evidence.premise, evidence.hypothesis) for evidence in undecided.values()))
     supported = {claim for claim, row in zip(undecided, chances, strict=True) if undecided[claim].supports(*row)}
-    return [Verdict(claim, claim in supported) for claim in claims]
+    return [Verdict(overlap.claim, overlap.claim in supported) for overlap in claims]
 
 
 def _premise(words: set[Word], sources: Sequence[_Source], cosines: NDArray[np.float64]) -> str:
     """The closest sentences by meaning and by words. Words count once, so that a claim can join two facts."""
-    total = _weight(words)
+    total = weight(words)
     chosen: list[int] = []
     for _ in range(min(PREMISE_SENTENCES, len(sources))):
-        held = [_weight(word for word in words if word.occurs_in(source.vocabulary)) for source in sources]
+        held = [weight(word for word in words if word.occurs_in(source.vocabulary)) for source in sources]
         closeness = cosines + np.array(held) / total
         closeness[chosen] = -np.inf
         chosen.append(best := int(closeness.argmax()))
@@ -105,7 +87,7 @@ def _premise(words: set[Word], sources: Sequence[_Source], cosines: NDArray[np.f
 
 def _answer_relevance(sample: Sample) -> float | str:
     # A bare "Yes" has no topic to compare, and that is not the same as being off it.
-    return answer_relevance(sample, _question_cosine) if _claims(sample) or abstains(sample.answer) else "no_claims"
+    return answer_relevance(sample, _question_cosine) if overlaps(sample) or abstains(sample.answer) else "no_claims"
 
 
 def _question_cosine(sample: Sample) -> list[float]:
@@ -113,34 +95,12 @@ def _question_cosine(sample: Sample) -> list[float]:
 
     "30 days" is about nothing by itself, so a sentence of the contexts that holds the whole answer may stand for it.
     """
-    texts = tuple(_claims(sample).values())
-    whole, words = _models().embed(texts).sum(axis=0), _words("\n".join(texts))
+    texts = tuple(overlap.text for overlap in overlaps(sample))
+    whole, words = _models().embed(texts).sum(axis=0), telling_words("\n".join(texts))
     readings = [whole / np.linalg.norm(whole)]
     readings += [each.vector for each in _sources(sample) if all(word.occurs_in(each.vocabulary) for word in words)]
     [question] = _models().embed((sample.question or "",))
     return [float((np.array(readings) @ question).max())]
-
-
-def _context_precision(sample: Sample) -> float | str:
-    def relevant(sample: Sample) -> list[bool]:
-        return [any(_statements_supported(sample.replace(contexts=[context]))) for context in sample.contexts or []]
-
-    # No context can be shown to back a bare "Yes", and that is not the same as none backing it.
-    recall = context_recall(sample, _statements_supported)
-    return recall if isinstance(recall, str) else context_precision(sample, relevant)
-
-
-def _claims_supported(sample: Sample) -> list[bool]:
-    return [verdict.supported for verdict in verdicts(sample)]
-
-
-def _statements_supported(sample: Sample) -> list[bool]:
-    return _claims_supported(sample.replace(answer=sample.reference))
-
-
-def _claims(sample: Sample) -> dict[Claim, str]:
-    """Each claim, and its text without citations."""
-    return {claim: " ".join(_CITATION.sub(" ", claim.text).split()) for claim, _ in lexical.verdicts(sample)}
 
 
 def _sources(sample: Sample) -> list[_Source]:
@@ -152,14 +112,6 @@ def _sources(sample: Sample) -> list[_Source]:
 def _read(context: str) -> list[_Source]:
     texts = tuple(part for sentence in sentences(context) for part in textwrap.wrap(sentence.text, SENTENCE_CHARACTERS))
     return [_Source(text, vocabulary(text), vector) for text, vector in zip(texts, _models().embed(texts), strict=True)]
-
-
-def _words(text: str) -> set[Word]:
-    return content_words(text) or all_words(text)
-
-
-def _weight(words: Iterable[Word]) -> float:
-    return sum(word.weight for word in words)
 
 
 @cache

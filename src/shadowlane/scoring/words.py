@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 STEM_LENGTH = 5
@@ -65,6 +65,15 @@ def all_words(text: str) -> set[Word]:
 
 def content_words(text: str) -> set[Word]:
     return set(_words(_EMPTY_CHINESE.sub(" ", _normal(text)), _EMPTY))
+
+
+def telling_words(text: str) -> set[Word]:
+    """The content words, or all words where a short text has no others: "The Who"."""
+    return content_words(text) or all_words(text)
+
+
+def weight(words: Iterable[Word]) -> float:
+    return sum(word.weight for word in words)
 
 
 def word_cosine(first: str, second: str) -> float:
