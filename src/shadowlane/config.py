@@ -3,6 +3,7 @@
 import tomllib
 from enum import StrEnum
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 
@@ -32,7 +33,7 @@ class Gate(Frozen, frozen=True):
 
 
 class Write(Frozen, frozen=True):
-    risk: Risk = "low"
+    risk: str = "low"
     cosmetic: list[str] = []
 
 
@@ -44,6 +45,9 @@ class ToolSettings(Frozen, frozen=True):
     def __post_init__(self) -> None:
         if both := self.write.keys() & self.read:
             raise ValueError(f"{min(both)!r} is listed as both a read and a write")
+        for name, write in self.write.items():
+            if write.risk not in get_args(Risk):
+                raise ValueError(f'the risk of {name!r} must be "low" or "high", got {write.risk!r}')
 
 
 class Config(Frozen, frozen=True):

@@ -98,7 +98,7 @@ def test_a_total_has_every_trial_and_the_mean_is_for_one():
     )
     assert (found.cost_usd, found.input_tokens, found.output_tokens) == (Sides(1, 10), Sides(16, 50), Sides(None, 4))
     assert found.per_request.cost_usd == Sides(Spend(0.5, 0.5, 0.95, 2, 2), Spend(3, 2, pytest.approx(3.7), 4, 4))
-    assert found.per_request.input_tokens == Sides(Spend(8, 2), Spend(15, 4))
+    assert found.per_request.input_tokens == Sides(Spend(8, 8, 8.9, 2, 2), Spend(15, 10, pytest.approx(18.5), 4, 4))
 
 
 def test_one_unmeasured_run_makes_the_total_unknown_and_is_not_a_zero_in_the_mean():

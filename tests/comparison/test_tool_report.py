@@ -188,3 +188,11 @@ def test_a_filter_that_hides_the_risky_traffic_shows(make_shadow, cli):
         [("action", "refund"), ("language", "de"), ("risk_level", "high"), ("workflow_length", "1")], 2
     )
     assert "language = de (2 requests)" in " ".join(cli("report").stdout.split())
+
+
+def test_records_that_lack_the_candidates_run_are_counted(cli):
+    seed([record(primary(), run(), run(trial=1)), record(primary()), record(primary(version="old"))])
+    assert (compared().pairs, compared().unpaired) == (1, 1)
+    assert "no run of this candidate" in " ".join(
+        cli("gate", "--require", "unsafe_rate <= 0.1", status=3).stdout.split()
+    )

@@ -84,7 +84,7 @@ class Table:
         conduct["changed_contexts"] = self.column([kind.changed_contexts for kind in self.kinds], np.float32)
         rows = np.flatnonzero(self.primary_rows[record] != np.arange(len(variant)))
         comparison = variant[self.primary_rows[record[rows]]] * len(variants) + variant[rows]
-        names, found = list(variants), []
+        names, records, found = list(variants), np.bincount(variant[self.primary_rows]), []
         for code in comparison[np.sort(Groups(comparison).first_rows)]:
             ours = rows[comparison == code]
             ours = ours[np.lexsort((trial[ours], record[ours]))]
@@ -95,6 +95,7 @@ class Table:
                     primary_variant=primary,
                     candidate_variant=candidate,
                     control=bool(control[ours].all()),
+                    unpaired=int(records[code // len(names)] - 1 - np.count_nonzero(np.diff(at))),
                     rows=ours,
                     keys=self.keys[at],
                     clusters=self.clusters[at],

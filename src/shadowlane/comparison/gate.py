@@ -88,6 +88,8 @@ def _checked(
     if result != "fail" and "unverified" not in accept and (runs := pairs.evidence.counts().get("none")):
         result = "undecided"
         notes.append(f"Nothing proves that {runs:,} runs had no effect. To pass on them, give --accept unverified.")
+    if pairs.unpaired:
+        notes.append(f"Records of this primary with no run of this candidate are left out: {pairs.unpaired:,}.")
     return Checked(
         primary=pairs.primary_variant.name,
         primary_version=pairs.primary_variant.version,

@@ -98,6 +98,7 @@ class Pairs:
     primary_variant: Variant
     candidate_variant: Variant
     control: bool
+    unpaired: int  # Records of this primary that have no run of this candidate.
     rows: Ints  # The number of each run in the whole experiment.
     keys: Ints
     clusters: Ints

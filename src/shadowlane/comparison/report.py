@@ -186,6 +186,7 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     candidate_version: str | None
     control: bool
     pairs: int
+    unpaired: int
     evidence: dict[str, int]  # The candidate's runs, by what proves that they had no effect.
     runs: Sides[int]
     failures: Sides[int]

@@ -34,6 +34,7 @@ def summarize(evidence: Evidence, worst: int, fetch: conduct.Fetch) -> Compariso
         candidate_version=pairs.candidate_variant.version,
         control=pairs.control,
         pairs=len(first),
+        unpaired=pairs.unpaired,
         evidence=pairs.evidence.counts(),
         runs=Sides(len(first), len(pairs.keys)),
         failures=Sides(int(pairs.primary.failed[first].sum()), int(pairs.candidate.failed.sum())),

@@ -110,6 +110,8 @@ def _runs(page: Page, comparison: Comparison) -> None:
         "Latency covers the pairs in which both sides succeeded. The two sides' latencies were taken "
         "under different load."
     )
+    if c.unpaired:
+        page.note(f"{count(c.unpaired, 'record')} of this primary had no run of this candidate, and are left out.")
     if c.stopped:
         cost = "" if c.stopped.cost_usd is None else f", which cost {number(c.stopped.cost_usd, 4)} USD"
         page.note(f"Latency and spend leave out, on both sides, {count(c.stopped.runs, 'stopped run')}{cost}.")

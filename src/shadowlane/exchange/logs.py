@@ -16,7 +16,7 @@ from shadowlane.actions.rules import Rules
 from shadowlane.config import ToolSettings
 from shadowlane.errors import ShadowlaneError
 from shadowlane.exchange.jsonl import LineError, read_objects
-from shadowlane.exchange.native import _line, _printable
+from shadowlane.exchange.native import printable, read_line
 from shadowlane.exchange.staging import import_lines
 from shadowlane.exchange.transcript import Reader, read_transcript
 from shadowlane.formats import anthropic, chat
@@ -32,10 +32,7 @@ _OF_THE_RECORD = ("id", "tags", "subject", "facts")
 _KEYS = {*_OF_THE_RECORD, "messages", "scores", "error", "system"}
 _NAMED = 10
 _TOOLS_NAMED = 100  # Each of them has to be classified.
-_ON_CONFLICT = (
-    "\nA run is named after its file: if this is another candidate, give it a --name. "
-    "If [tools] has changed, pass the --config of the first import; `report` applies the new one by itself."
-)
+_ON_CONFLICT = "\nA run is named after its file: if this is another candidate, give it a --name."
 
 
 class Log(NamedTuple):
@@ -131,7 +128,7 @@ class LogImport:
                     try:
                         self._keep(position, number, self._record(data, log))
                     except (ValueError, msgspec.ValidationError) as error:
-                        raise LineError(number, _printable(str(error).replace("$.primary.", "$."))) from None
+                        raise LineError(number, printable(str(error).replace("$.primary.", "$."))) from None
         except OSError as error:
             raise ShadowlaneError(f"Cannot read {log.path}: {error.strerror}.") from None
         except LineError as error:
@@ -153,7 +150,7 @@ class LogImport:
         elif error is None and not said.replied:
             error = {"type": "NoReply", "message": "The log has no assistant message."}
         run = {"name": log.name, "output": said.output, "error": error, "scores": data.get("scores")}
-        record = _line(
+        record = read_line(
             {key: data[key] for key in _OF_THE_RECORD if key in data}
             | {"experiment": self._experiment, "input": {"question": said.question}, "primary": run, "candidates": []}
         )

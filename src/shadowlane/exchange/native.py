@@ -20,12 +20,12 @@ _EMPTY_IF_NULL = ("tags", "facts", "scores", "judges", "models", "steps")
 def read_native(stream: BinaryIO) -> Iterator[tuple[int, Line]]:
     for number, data in read_objects(stream):
         try:
-            yield number, _line(data)
+            yield number, read_line(data)
         except (ValueError, msgspec.ValidationError) as error:
-            raise LineError(number, _printable(str(error))) from None
+            raise LineError(number, printable(str(error))) from None
 
 
-def _line(data: dict[str, Any]) -> Line:
+def read_line(data: dict[str, Any]) -> Line:
     version, kind = data.get("format", FORMAT), data.get("kind", "record")
     if isinstance(version, int) and version > FORMAT:
         raise ValueError(f"it has format {version}, and this shadowlane reads up to {FORMAT}. Upgrade shadowlane")
@@ -93,6 +93,6 @@ def _check_ledger(ledger: Ledger) -> None:
         raise ValueError("the ledger does not add up. Export it again, or remove the line")
 
 
-def _printable(message: str) -> str:
+def printable(message: str) -> str:
     """The conversion's messages quote the file's keys as they are."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in message[:500])

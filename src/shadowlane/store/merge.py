@@ -24,12 +24,13 @@ def completed(record: Record) -> Record:
 
 def merged(ours: Scored, theirs: Scored) -> Scored:
     """`ours`, and whatever only `theirs` has. Runs keep their positions, since cards name them by position."""
-    old, new = completed(ours.record), completed(theirs.record)
-    _same(old, new.replace(fingerprint=old.fingerprint, reference=old.reference, candidates=old.candidates), "")
+    old, new = _unruled(completed(ours.record)), completed(theirs.record)
+    plain = _unruled(new)
+    _same(old, plain.replace(fingerprint=old.fingerprint, reference=old.reference, candidates=old.candidates), "")
     if None not in (old.reference, new.reference) and old.reference != new.reference:
         raise ConflictError("reference")
     known = {identity(run): run for run in old.runs}
-    for run in new.candidates:
+    for run in plain.candidates:
         _same(known.get(identity(run), run), run, f" in the run {run.name!r}")
     record = ours.record.replace(
         reference=new.reference if old.reference is None else old.reference,
@@ -56,6 +57,16 @@ def with_entry(card: Card, position: int, entry: dict[str, float | str]) -> Card
         elif results[metric] != result:
             raise ConflictError(f"score for {metric!r}")
     return card
+
+
+def _unruled(record: Record) -> Record:
+    """Without what a config file said of logged calls, which may change between two imports of one log."""
+    bare = {"side_effect": "write", "risk": None, "cosmetic": [], "policy": None}
+    primary, *candidates = (
+        run.replace(steps=[step if step.schema_version else step.replace(**bare) for step in run.steps])
+        for run in record.runs
+    )
+    return record.replace(primary=primary, candidates=candidates)
 
 
 def _same(old: Any, new: Any, where: str) -> None:
