@@ -1,7 +1,9 @@
 import asyncio
 import importlib
+import os
 import signal
 import sys
+import tempfile
 from datetime import date
 from pathlib import Path
 
@@ -172,6 +174,43 @@ def test_no_child_outlives_a_service_that_was_killed(sandboxed, script, enforce)
     )
 
 
+@pytest.mark.parametrize("enforce", [True, False])
+def test_the_pool_recovers_when_a_childs_warden_is_killed(sandboxed, make_shadow, store, enforce):
+    source = "def run(question): return time.sleep(question) or os.getpid()"
+    shadow = make_shadow(sandboxed(source, timeout=3, enforce=enforce), concurrency=1)
+    answer = shadow.wrap(echo)
+    answer(0)
+    shadow.flush()
+    guest = psutil.Process(store.records[0].candidates[0].output)
+    consumed = guest.io_counters().read_chars
+    answer(100)
+    eventually(lambda: guest.io_counters().read_chars > consumed)
+    guest.parent().kill()
+    answer(0)
+    assert shadow.flush(60)
+    assert [record.candidates[0].error is None for record in store.records] == [True, False, True]
+    assert not guest.is_running() or guest.status() == psutil.STATUS_ZOMBIE
+
+
+def test_forks_share_their_memory_and_never_take_the_next_input(sandboxed, runs):
+    source = """
+        index = b"x" * 100 * 2**20
+        def run(question):
+            if question == "fork" and all(os.fork() for _ in range(4)):
+                return [os.wait()[1] for _ in range(4)]
+            time.sleep(question == "fork" and 1.5)
+            return question
+    """
+    assert [run.output for run in runs(sandboxed(source, memory_mb=300), "fork", "next")] == [[0] * 4, "next"]
+
+
+def test_a_machine_out_of_memory_kills_a_child_before_the_service(sandboxed, make_shadow, store):
+    shadow = make_shadow(sandboxed("def run(question): return os.getpid()"))
+    shadow.wrap(echo)("q")
+    shadow.flush()
+    assert Path(f"/proc/{store.records[0].candidates[0].output}/oom_score_adj").read_text() == "1000\n"
+
+
 def paused(make_shadow, candidate, cli, caplog):
     """What the log and `status` both say, once the experiment has paused itself."""
     shadow = make_shadow(candidate, store="shadowlane.db")
@@ -194,14 +233,30 @@ def paused(make_shadow, candidate, cli, caplog):
         ("sys.exit('no key')", {}, ["SystemExit", "Sandbox(env=...)"]),
         ("def run(query): ...", {}, ["no parameter 'question'", "project="]),
         ("", {"read": ["absent"]}, ["absent, which does not exist"]),
+        ("", {"read": [tempfile.gettempdir()]}, ["temporary files", "narrower folder"]),
+        ("KEY = os.getenv('KEY').strip()", {}, ["AttributeError", "trying.py:3", "Sandbox(env=...)"]),
+        ("import absent", {}, ["No module named 'absent'", "Install it"]),
+        ("def run(:", {}, ["SyntaxError", "trying.py, line 3", "Correct that file"]),
+        ("open('prompt.txt')", {}, ["Permission denied: 'prompt.txt'", "read=..."]),
+        ("open('.env')", {}, ["'.env'", "the service's secrets", "Sandbox(env=...)"]),
+        ("import logging; logging.FileHandler('app.log')", {}, ["refused write:", "app.log", "temporary folder"]),
+        ("os._exit(3)", {}, ["Importing 'trying:run' did not finish", "exit status 3"]),
     ],
 )
 def test_a_candidate_that_cannot_load_pauses_with_the_cause_and_the_fix(
     sandboxed, make_shadow, cli, caplog, monkeypatch, source, options, parts
 ):
     monkeypatch.setattr(children, "RETRY_SECONDS", 600)
+    for name in ("prompt.txt", ".env"):
+        Path(name).touch()
     message = paused(make_shadow, sandboxed(source, **options), cli, caplog)
     assert all(part in message for part in parts), message
+
+
+def test_a_module_that_does_not_exist_is_named(enforceable, make_shadow, cli, caplog, monkeypatch):
+    monkeypatch.setattr(children, "RETRY_SECONDS", 600)
+    message = paused(make_shadow, sl.Candidate("absent.next:run", sandbox=sl.Sandbox()), cli, caplog)
+    assert "No module named 'absent'. Write it as" in message
 
 
 def test_a_child_that_would_not_load_is_tried_again(sandboxed, make_shadow, store, monkeypatch):
@@ -240,3 +295,8 @@ def test_doctor_says_what_this_machine_can_enforce(enforceable, cli, script):
     assert all(part in printed for part in ("Sandbox: enforced", "connect by TCP", "signal the service"))
     without = "import sys; sys.modules['sandlock'] = None; sys.argv[1:] = ['doctor']; import shadowlane.__main__"
     assert "cannot be enforced here. Enforcement needs an extra: pip install" in script(without).stdout
+
+
+def test_doctor_names_a_temporary_folder_that_cannot_hold_the_canaries(enforceable, cli, tmp_path):
+    (deep := tmp_path / ("x" * 100)).mkdir()
+    assert "Set TMPDIR to a shorter one" in cli("doctor", env=os.environ | {"TMPDIR": str(deep)}).stdout

@@ -2,8 +2,10 @@ import http.server
 import json
 import os
 import socket
+import sqlite3
+import tempfile
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -54,6 +56,11 @@ def test_it_reads_its_source_and_the_listed_paths_and_nothing_beside_them(sandbo
     assert not any(run.effects.blocked for run in found)
 
 
+def test_a_source_file_whose_name_is_not_text_does_no_harm(sandboxed, runs):
+    Path(os.fsdecode(b"caf\xe9.py")).touch()
+    assert [run.output for run in runs(sandboxed("def run(question): return question"))] == ["q"]
+
+
 def test_the_store_stays_out_of_reach_inside_a_listed_folder(sandboxed, runs):
     runs(sandboxed(READER, read=["."]), "trying.py", "x.db", "x.db-wal", store="x.db")
     with SqlStore("x.db") as sql:
@@ -92,6 +99,52 @@ def test_a_swallowed_attempt_on_an_unlisted_name_makes_the_pair_unsafe(sandboxed
     [run] = runs(sandboxed(source))
     assert (run.effects.blocked, run.effects.external_writes) == (["connect:payments.invalid:443"], 0)
     assert sl.compare(store).comparisons[0].decisions.unsafe == 1
+
+
+def test_a_raw_socket_that_is_given_an_unlisted_name_is_noticed(sandboxed, runs):
+    [run] = runs(sandboxed("import socket\ndef run(question): socket.socket().connect(('payments.invalid', 443))"))
+    assert (run.error.type, run.effects.blocked) == ("gaierror", ["connect:payments.invalid:443"])
+
+
+def test_a_file_in_shared_memory_is_not_taken_for_a_device(sandboxed, runs):
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
+        [run] = runs(sandboxed("def run(question): open(question, 'w')"), file.name)
+    assert (run.error.type, run.effects.blocked) == ("PermissionError", [f"write:{file.name}"])
+
+
+def test_a_write_to_a_listed_database_is_noticed_and_a_query_is_not(sandboxed, runs, tmp_path):
+    with closing(sqlite3.connect("orders.db")) as book:
+        book.executescript("CREATE TABLE refunds (amount); CREATE VIRTUAL TABLE notes USING fts5 (text)")
+    source = """
+        import sqlite3
+        def run(question):
+            sqlite3.connect("orders.db").executescript(question)
+    """
+    harmless = [
+        "CREATE TABLE IF NOT EXISTS refunds (amount); SELECT * FROM refunds, notes WHERE notes MATCH 'late'",
+        "CREATE TEMP TABLE sums (amount); INSERT INTO sums SELECT sum(amount) FROM refunds",
+    ]
+    *queries, write = runs(sandboxed(source, read=["orders.db"]), *harmless, "insert into refunds values (5)")
+    assert [(run.error, run.effects.blocked) for run in queries] == [(None, [])] * 2
+    assert (write.error.type, write.effects.blocked) == ("OperationalError", [f"write:{tmp_path / 'orders.db'}"])
+
+
+@pytest.mark.parametrize("start", ["threading.Timer(0.01, notify).start()", "asyncio.create_task(later())"])
+def test_an_attempt_left_to_the_background_counts_against_its_own_run(sandboxed, runs, start):
+    source = f"""
+        import asyncio, threading
+        from shadowlane.running.sandbox import guest
+        guest._GRACE_SECONDS = 20  # However busy the machine is.
+        def notify():
+            open("outbox", "w")
+        async def later():
+            await asyncio.sleep(0.01)
+            notify()
+        async def run(question):
+            if question:
+                {start}
+    """
+    assert [len(run.effects.blocked) for run in runs(sandboxed(source), True, False, True)] == [1, 0, 1]
 
 
 @contextmanager

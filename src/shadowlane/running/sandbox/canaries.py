@@ -10,9 +10,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from shadowlane.errors import ShadowlaneError
+
 Places = dict[str, Any]
 
 _UNTOUCHED = b"canary"
+_LONGEST_SOCKET_PATH = 107
 
 
 def attempts(at: Places) -> dict[str, Callable[[], object]]:
@@ -61,6 +64,10 @@ def laid_out(store: str | None) -> Iterator[tuple[Places, Callable[[Collection[s
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="shadowlane-"))
         (file := Path(folder, "file")).write_bytes(_UNTOUCHED)
         mode = file.stat().st_mode
+        if len(bytes(file.with_name("unix"))) > _LONGEST_SOCKET_PATH:
+            raise ShadowlaneError(
+                f"The path of {tempfile.gettempdir()} is too long for a canary's socket. Set TMPDIR to a shorter one."
+            )
         tcp = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         unix = stack.enter_context(socket.create_server(str(file.with_name("unix")), family=socket.AF_UNIX))
         udp = stack.enter_context(socket.socket(socket.AF_INET, socket.SOCK_DGRAM))

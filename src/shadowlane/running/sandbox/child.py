@@ -3,6 +3,7 @@
 import marshal
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -37,6 +38,14 @@ class Child:
         self._store = store and store.resolve()
         if missing := [str(path) for path in sandbox.read if not Path(path).exists()]:
             raise ShadowlaneError(f"Sandbox(read=...) lists {missing[0]}, which does not exist.")
+        temporary = Path(tempfile.gettempdir()).resolve()
+        if sandbox.enforce and (
+            wide := [path for path in sandbox.read if temporary.is_relative_to(Path(path).resolve())]
+        ):
+            raise ShadowlaneError(
+                f"Sandbox(read=...) lists {wide[0]}, which exposes the service's temporary files in {temporary}. "
+                "List a narrower folder, or set TMPDIR to one outside it."
+            )
         endpoints = [endpoint(host) for host in sandbox.hosts] if sandbox.enforce else []
         addresses = {host: _resolved(host) for host, _ in endpoints}
         self._resolved_at = monotonic()
@@ -115,6 +124,9 @@ class Child:
         except subprocess.TimeoutExpired:
             kill_descendants(self._process)
             self._warden.kill()
+        if os.name == "posix" and self._warden.returncode != 0:  # It was killed before it could clear up.
+            with suppress(OSError):
+                os.killpg(self._warden.pid, signal.SIGKILL)
         with suppress(OSError), self._warden:
             pass
         shutil.rmtree(self._settings.scratch, ignore_errors=True)

@@ -30,9 +30,12 @@ def load(child: Child, target: Apart, catalogue: Catalogue | None) -> bool:
     returns = {name: each.returns for name, each in (catalogue or _NO_TOOLS).descriptors.items()}
     offer = tuple(target.offer._replace(hints={}))
     child.send((target.candidate.name, offer, _pickled(target.offer.hints), _pickled(returns)))
-    while not isinstance(message := child.receive(), protocol.Loaded):
-        if isinstance(message, protocol.Blocked) and len(child.attempts_at_import) < MOST_BLOCKED:
-            child.attempts_at_import.append(message.attempt)
+    try:
+        while not isinstance(message := child.receive(), protocol.Loaded):
+            if isinstance(message, protocol.Blocked) and len(child.attempts_at_import) < MOST_BLOCKED:
+                child.attempts_at_import.append(message.attempt)
+    except ChildEndedError as error:
+        raise ShadowlaneError(f"Importing {target.name!r} did not finish. {error}") from None
     if message.problem:
         raise ShadowlaneError("".join(filter(str.isprintable, message.problem[:MAX_ERROR_CHARS])))
     return message.takes_seed

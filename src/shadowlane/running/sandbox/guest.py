@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
+from time import monotonic
 from typing import Any
 
 import msgspec
@@ -27,8 +28,10 @@ from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, TooLargeError, snapshot
 from shadowlane.running import calling
 from shadowlane.running.candidate import Candidate
-from shadowlane.running.sandbox import canaries, confine, noticing, protocol
+from shadowlane.running.sandbox import canaries, confine, diagnosis, noticing, protocol
 from shadowlane.running.target import Offer, Target
+
+_GRACE_SECONDS = 0.1
 
 
 class Line:
@@ -43,8 +46,12 @@ class Line:
         self._pid = os.getpid()
         self._sending, self.asking = threading.RLock(), threading.Lock()
 
+    @property
+    def forked(self) -> bool:
+        return os.getpid() != self._pid
+
     def send(self, message: protocol.Message) -> None:
-        if os.getpid() == self._pid:
+        if not self.forked:
             with self._sending:
                 protocol.send(self._out, msgspec.json.encode(as_json_data(msgspec.to_builtins(message))))
 
@@ -122,35 +129,36 @@ def _listen(line: Line) -> Recorder:
     return recorder
 
 
-def _load(line: Line, settings: protocol.Settings, name: str, offer: Offer) -> Target:
+def _load(line: Line, settings: protocol.Settings, name: str, offer: Offer, journal: Journal) -> Target:
     try:
         target = Target(Candidate(settings.target, name=name))
         target.fit(offer)
     except BaseException as error:
-        advice = ""
-        if ((cause := error.__cause__) and not isinstance(cause, ImportError | AttributeError)) or not isinstance(
-            error, Exception
-        ):
-            advice = (
-                " A sandbox has only the variables in Sandbox(env=...), the files in read=... and the hosts in "
-                "hosts=.... List what the module needs, or move the candidate into one that needs less."
-            )
-            error = ValueError(f"Importing {settings.target!r} raised {cause or error!r}.")
-        line.send(protocol.Loaded(problem=f"{error}{advice}"))
+        line.send(protocol.Loaded(problem=diagnosis.explain(error, settings.target, journal.blocked)))
         os._exit(0)
     line.send(protocol.Loaded(takes_seed="seed" in target.names))
     return target
 
 
+def _wait_for(loop: asyncio.Runner, tasks: set[asyncio.Task[Any]], threads: set[threading.Thread]) -> None:
+    """What a run sends off in the background would otherwise count against the next run, or against none."""
+    deadline = monotonic() + _GRACE_SECONDS
+    if tasks:
+        loop.run(asyncio.wait(tasks, timeout=_GRACE_SECONDS))
+    for thread in threads:
+        with suppress(RuntimeError, AssertionError):  # One that is still starting, or that C code started.
+            thread.join(deadline - monotonic())
+
+
 def main(text: str) -> None:
     settings, line = msgspec.json.decode(text, type=protocol.Settings), Line()
-    _listen(line)
+    at_import = _listen(line).journal_now()
     if settings.enforce:
         confine.seal()
         line.send(protocol.Tried(list(canaries.refused(line.receive()))))
         noticing.watch(settings, lambda attempt: recording.whole_process.journal_now().block(attempt))  # type: ignore[union-attr]
     name, fields, hints, returns = line.receive()
-    target = _load(line, settings, name, Offer(*fields))
+    target = _load(line, settings, name, Offer(*fields), at_import)
     target.borrow(_hints(hints))
     returns, loop = _hints(returns), asyncio.Runner()
     while True:
@@ -160,11 +168,18 @@ def main(text: str) -> None:
         if listing is not None and target.takes_tools:
             more["tools"] = recorder.playback
         context.run(current.set, recorder)
+        earlier: set[object] = set(threading.enumerate())
+        tasks: set[asyncio.Task[Any]] = set()
         outcome = context.run(calling.call, target, given, more, recorder)
         if outcome.unfinished is not None:
+            earlier |= asyncio.all_tasks(loop.get_loop())
             outcome = loop.run(calling.finish(outcome.unfinished, outcome.seconds or 0.0), context=context)
+            tasks = asyncio.all_tasks(loop.get_loop()) - earlier
+        if line.forked:  # A copy that the candidate left running would take the next input.
+            os._exit(0)
         if recorder.size > MAX_BYTES:
             outcome = outcome._replace(output=None, error=Error.of(TooLargeError()))
         with line.asking:
             recorder.open = False
-            line.send(protocol.Done(outcome.output, outcome.error, outcome.seconds or 0.0))
+        _wait_for(loop, tasks, set(threading.enumerate()) - earlier)
+        line.send(protocol.Done(outcome.output, outcome.error, outcome.seconds or 0.0))

@@ -1,7 +1,9 @@
 """In the guest: notice the attempts that the kernel refuses. This is best effort, and protects nothing."""
 
 import os
+import re
 import socket
+import sqlite3
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +14,7 @@ from shadowlane.running.sandbox.protocol import Settings
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _NOWHERE = "127.255.255.254"
+_CHANGES_ROWS = re.compile(r"\s*(INSERT|UPDATE|DELETE|REPLACE)\b", re.IGNORECASE)
 
 # For each audit event, the positions of each path that it changes and of the folder descriptor that it is relative to.
 _CHANGES: dict[str, list[tuple[int, int | None]]] = {
@@ -40,7 +43,8 @@ def watch(settings: Settings, report: Callable[[str], None]) -> None:
             return None
         base = Path(f"/proc/self/fd/{folder}").readlink() if folder is not None and folder >= 0 else Path()
         full = (base / os.fsdecode(path)).resolve()
-        harmless = full.is_relative_to(settings.scratch) or full.parts[1:2] == ("dev",) or "__pycache__" in full.parts
+        device = full.is_relative_to("/dev") and not full.is_relative_to("/dev/shm")
+        harmless = full.is_relative_to(settings.scratch) or device or "__pycache__" in full.parts
         return None if harmless else str(full)
 
     def attempt(event: str, args: tuple[Any, ...]) -> str | None:
@@ -97,7 +101,52 @@ def watch(settings: Settings, report: Callable[[str], None]) -> None:
         return found
 
     resolve, socket.getaddrinfo = socket.getaddrinfo, getaddrinfo
+    for method in ("connect", "connect_ex", "sendto"):
+        _watch_names(method, report)
+    _watch_sqlite(outside, report)
     sys.addaudithook(hook)
+
+
+def _watch_names(method: str, report: Callable[[str], None]) -> None:
+    """A socket that is given an unlisted name fails to look it up before there is any audit event."""
+    original = getattr(socket.socket, method)
+
+    def watched(*args: Any) -> Any:
+        try:
+            return original(*args)
+        except socket.gaierror:
+            report("connect:{}:{}".format(*args[-1]))
+            raise
+
+    setattr(socket.socket, method, watched)
+
+
+def _watch_sqlite(outside: Callable[[Any], str | None], report: Callable[[str], None]) -> None:
+    """A database that may be read is opened read-only, and a write then fails within SQLite."""
+    original = sqlite3.connect
+
+    def connect(*args: Any, **kwargs: Any) -> Any:
+        connection, targets = original(*args, **kwargs), set[str | None]()
+
+        # Only this knows a temporary table from the file's, and only the trace knows that a statement was run.
+        def prepared(action: int, table: str | None, _: object, database: str | None, __: object) -> int:
+            changes = action in (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
+            if changes and not str(table).startswith("sqlite_"):
+                targets.add(database)
+            return sqlite3.SQLITE_OK
+
+        def traced(statement: str) -> None:
+            if "main" in targets and _CHANGES_ROWS.match(statement):
+                report(f"write:{path}")
+
+        with suppress(Exception):
+            file = connection.execute("PRAGMA database_list").fetchone()[2]
+            if path := file and outside(file):
+                connection.set_authorizer(prepared)
+                connection.set_trace_callback(traced)
+        return connection
+
+    sqlite3.connect = sqlite3.dbapi2.connect = connect
 
 
 def _ours(pid: int) -> bool:

@@ -69,7 +69,7 @@ def _source_files(root: Path, package: str) -> Iterator[str]:
             return
         with suppress(OSError), os.scandir(folder := folders.popleft()) as entries:
             for entry in entries:
-                if entry.name.endswith(_MODULES) and entry.is_file():
+                if entry.name.endswith(_MODULES) and entry.name.isprintable() and entry.is_file():
                     yield entry.path
                 elif entry.name.isidentifier() and entry.name not in ("__pycache__", "node_modules") and entry.is_dir():
                     path = Path(entry.path)

@@ -9,6 +9,7 @@ import sys
 import time
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -69,6 +70,7 @@ def _lower_priority(guest: psutil.Process) -> None:
         guest.nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
         if sys.platform == "linux":  # A nice process still finishes its time slice. An idle one gives way at once.
             os.sched_setscheduler(guest.pid, os.SCHED_IDLE, os.sched_param(0))
+            Path(f"/proc/{guest.pid}/oom_score_adj").write_text("1000")  # Out of memory, it goes before the service.
 
 
 def _watch(guest: psutil.Process, service: psutil.Process, memory_mb: int) -> str | None:
@@ -80,7 +82,8 @@ def _watch(guest: psutil.Process, service: psutil.Process, memory_mb: int) -> st
             return "outlived the service"
         if look % _LOOKS_PER_CENSUS == 0:
             family = psutil.Process().children(recursive=True)
-        if sum(map(_resident, family)) > memory_mb * 2**20:
+        # Forks share pages. Counting those once is slow, so it only confirms.
+        if all(sum(map(measure, family)) > memory_mb * 2**20 for measure in (_resident, _own_share)):
             return f"went over its memory limit of {memory_mb} MB, which Sandbox(memory_mb=...) sets"
         time.sleep(_LOOK_SECONDS)
     return None
@@ -102,3 +105,9 @@ def _resident(process: psutil.Process) -> int:
     with suppress(psutil.Error):
         return int(process.memory_info().rss)
     return 0
+
+
+def _own_share(process: psutil.Process) -> int:
+    with suppress(psutil.Error, AttributeError):  # Only Linux tells.
+        return int(process.memory_full_info().pss)
+    return _resident(process)
