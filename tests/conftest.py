@@ -9,6 +9,8 @@ import hypothesis
 import pytest
 
 import shadowlane as sl
+from tests.llama import llama_url  # noqa: F401
+from tests.models.provider import make_provider, provider  # noqa: F401
 from tests.promises import assert_adds_up
 
 SHARED = Path(__file__).parents[2] / "shared"

@@ -11,6 +11,7 @@ __all__ = [
     "Decision",
     "Denied",
     "MemoryStore",
+    "Model",
     "Policy",
     "Proposal",
     "Record",
@@ -22,6 +23,7 @@ __all__ = [
     "Toolbox",
     "Tools",
     "compare",
+    "instrument",
     "record_contexts",
     "record_usage",
     "tag",
@@ -34,9 +36,11 @@ if TYPE_CHECKING:
     from shadowlane.capture.shadow import Shadow
     from shadowlane.comparison.compare import compare
     from shadowlane.errors import ShadowlaneError
+    from shadowlane.models.instrument import instrument
     from shadowlane.record import Record, Run
     from shadowlane.recording.recorder import record_contexts, record_usage, tag
     from shadowlane.running.candidate import Candidate
+    from shadowlane.running.model import Model
     from shadowlane.running.sandbox.options import Sandbox
     from shadowlane.store.memory import MemoryStore
 else:
@@ -46,6 +50,7 @@ else:
         "Decision": "actions.policy",
         "Denied": "actions.toolbox",
         "MemoryStore": "store.memory",
+        "Model": "running.model",
         "Policy": "actions.policy",
         "Proposal": "actions.policy",
         "Record": "record",
@@ -57,6 +62,7 @@ else:
         "Toolbox": "actions.toolbox",
         "Tools": "actions.tools",
         "compare": "comparison.compare",
+        "instrument": "models.instrument",
         "record_contexts": "recording.recorder",
         "record_usage": "recording.recorder",
         "tag": "recording.recorder",

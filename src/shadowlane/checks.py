@@ -30,6 +30,11 @@ def seconds(option: str, value: float, *, zero: bool) -> None:
         raise ValueError(f"{option} must be a finite number of seconds, {least}, got {value!r}.")
 
 
+def amount(option: str, value: float) -> None:
+    if not _is_number(value) or not 0 <= value < math.inf:
+        raise ValueError(f"{option} must be a finite amount, 0 or more, got {value!r}.")
+
+
 def plain_function(option: str, value: object) -> None:
     if not callable(value) or is_kind(value, inspect.iscoroutinefunction):
         raise TypeError(f"{option} must be a function that is not async, got {value!r}.")

@@ -8,7 +8,7 @@ from typing import get_args
 import msgspec
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.record import Frozen, Risk
+from shadowlane.record import Amount, Frozen, Risk
 
 DEFAULT_PATH = Path("shadowlane.toml")
 
@@ -50,10 +50,24 @@ class ToolSettings(Frozen, frozen=True):
                 raise ValueError(f'the risk of {name!r} must be "low" or "high", got {write.risk!r}')
 
 
+class Price(Frozen, frozen=True):
+    """USD for a million tokens. The two cache prices default to that of other input."""
+
+    input: Amount
+    output: Amount
+    cached_input: Amount | None = None
+    cache_write: Amount | None = None
+
+    def __post_init__(self) -> None:
+        if float("inf") in (self.input, self.output, self.cached_input, self.cache_write):
+            raise ValueError("a price must be finite")
+
+
 class Config(Frozen, frozen=True):
     metrics: dict[str, Metric] = {}
     gate: Gate = Gate()
     tools: ToolSettings = ToolSettings()
+    prices: dict[str, Price] = {}
 
 
 def load_config(path: Path | None) -> Config:

@@ -16,6 +16,7 @@ MAX_ERROR_CHARS = 2000
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Amount = Annotated[float, msgspec.Meta(ge=0)]
+Api = Literal["chat", "responses", "anthropic"]
 Evidence = Literal["enforced", "no_code", "imported", "none"]
 Permission = Literal["allow", "deny", "require_approval"]
 Risk = Literal["low", "high"]
@@ -47,6 +48,7 @@ class Error(Frozen, frozen=True):
 class Usage(Frozen, frozen=True):
     input_tokens: Count | None = None
     output_tokens: Count | None = None
+    cached_input_tokens: Count | None = None  # A part of `input_tokens`.
 
 
 class Effects(Frozen, frozen=True):
@@ -93,6 +95,19 @@ class ToolStep(Frozen, frozen=True, kw_only=True, tag_field="kind", tag="tool"):
     error: Error | None = None
 
 
+class ModelCall(Frozen, frozen=True, kw_only=True):
+    """One request to a model, and its reply. It holds no credential and no reasoning."""
+
+    api: Api
+    request: dict[str, Any] | None = None  # The primary's, unless it is the record's input or could not be screened.
+    removed: list[str] = []  # What of the primary's request a model candidate is not given.
+    text: str | None = None
+    proposals: list[ToolStep] = []  # The primary's, by the turns that a model candidate's steps have.
+    error: Error | None = None
+    latency_ms: Amount | None = None
+    usage: Usage | None = None
+
+
 class Run(Frozen, frozen=True, kw_only=True):
     """One side's attempt at a request. A failure is a run with an `error`; an unknown value is None."""
 
@@ -110,9 +125,14 @@ class Run(Frozen, frozen=True, kw_only=True):
     usage: Usage | None = None
     cost_usd: Amount | None = None
     steps: list[ToolStep] = []
+    model_calls: list[ModelCall] = []
     effects: Effects | None = None
     scores: dict[str, float] = {}
     judges: dict[str, str] = {}
+
+    @property
+    def proposals(self) -> list[ToolStep]:
+        return [step for call in self.model_calls for step in call.proposals]
 
 
 class Record(Frozen, frozen=True, kw_only=True):

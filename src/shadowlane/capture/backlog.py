@@ -29,6 +29,8 @@ LOSSES: dict[str, Literal["dropped", "failed", "abandoned"]] = {
     "queue_full": "dropped",
     "closed": "dropped",
     "paused": "dropped",
+    "over_budget": "dropped",
+    "rate_limited": "dropped",
     "bad_call": "dropped",
     "redact_error": "failed",
     "store_error": "failed",

@@ -1,14 +1,18 @@
 """The threads of one experiment in one process."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from shadowlane.actions.rules import Rules
 from shadowlane.actions.tools import Tools
 from shadowlane.capture.backlog import Backlog, Job
+from shadowlane.capture.budget import Budget
 from shadowlane.capture.intake import Intake
 from shadowlane.capture.keeper import Keeper
 from shadowlane.capture.sinks import Sink
-from shadowlane.capture.worker import Labels, LostError, make_record, redacted
+from shadowlane.capture.worker import Keeping, Labels, LostError, make_record, redacted
+from shadowlane.config import Price
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
 from shadowlane.recording.messages import Messages
@@ -17,6 +21,8 @@ from shadowlane.running.runner import Runner
 from shadowlane.running.strikes import RULE, SLOW_SECONDS
 from shadowlane.running.target import AnyTarget
 from shadowlane.running.venue import UnavailableError
+
+_QUEUED_LOSSES = {"budget_excluded": "over_budget", "rate_limited": "rate_limited"}
 
 
 class Settings(NamedTuple):
@@ -29,6 +35,10 @@ class Settings(NamedTuple):
     sink: Sink
     tools: Tools | None
     redact: Callable[[Record], Record] | None
+    prices: Mapping[str, Price]
+    daily_budget_usd: float | None
+    model_calls: Keeping
+    rules: Rules | None = None
 
 
 class Crew:
@@ -36,7 +46,15 @@ class Crew:
 
     def __init__(self, settings: Settings, intake: Intake, backlog: Backlog, messages: Messages) -> None:
         self._settings, self._intake, self._backlog, self._messages = settings, intake, backlog, messages
-        self._runner = Runner(settings.targets, settings.tools, settings.sink.path)
+        self._budget = budget = Budget(math.inf if settings.daily_budget_usd is None else settings.daily_budget_usd)
+        self._runner = Runner(
+            settings.targets,
+            settings.tools,
+            settings.sink.path,
+            rules=settings.rules,
+            prices=settings.prices,
+            charge=budget.charge,
+        )
         self._paused = False
         self.refusal: str | None = None  # The reason for which sampled requests are excluded at present.
         self.keeper = Keeper(
@@ -44,6 +62,7 @@ class Crew:
             settings.sink,
             backlog,
             messages,
+            budget=budget,
             halted=self._halted,
             missed=lambda: backlog.missed.stored(settings.labels.experiment, settings.redact),
             on_pause=self._on_pause,
@@ -61,6 +80,7 @@ class Crew:
     def _on_pause(self, paused: bool) -> None:
         if self._paused and not paused:
             self._runner.forgive()
+            self._budget.forgive()
             self._intake.strikes.clear()
         self._paused = paused
         self._halted()
@@ -70,13 +90,17 @@ class Crew:
         venues = self._runner.venues
         blocking = [note for venue in venues if (note := venue.blocking())]
         unavailable = [note for venue in venues if (note := venue.unavailable())]
+        limited = [note for venue in venues if (note := venue.rate_limited())]
+        spent = self._budget.spent()
         refusals = {
             "paused": self._paused,
+            "budget_excluded": spent,
+            "rate_limited": limited,
             "sandbox_unavailable": unavailable,
             "blocking_candidate": len(blocking) == len(venues),
         }
         self.refusal = next((reason for reason, applies in refusals.items() if applies), None)
-        notes = [*unavailable, *blocking, *(note for venue in venues if (note := venue.stuck()))]
+        notes = [*unavailable, *blocking, *limited, *filter(None, [spent, *(venue.stuck() for venue in venues)])]
         if self._intake.strikes.out:
             notes.append(f"Shadowing is paused: a hook held up the request {RULE}. Keep I/O out of the hooks.")
         for note in notes:
@@ -104,13 +128,16 @@ class Crew:
             self._backlog.lose(job, "internal_error", type(error).__name__)
 
     def _work(self, job: Job) -> Task[None]:
-        if self.refusal:
-            self._backlog.lose(job, "paused")
+        if refusal := self.refusal:
+            self._backlog.lose(job, _QUEUED_LOSSES.get(refusal, "paused"))
         if job not in self._backlog.pending:
             return
         settings = self._settings
-        record = yield from make_record(job, settings.labels, self._intake, self._runner)
-        if any(run.latency_ms is None or run.latency_ms > SLOW_SECONDS * 1000 for run in record.candidates):
+        record = yield from make_record(job, settings.labels, settings.model_calls, self._intake, self._runner)
+        slow = (
+            run.error or run.latency_ms is None or run.latency_ms > SLOW_SECONDS * 1000 for run in record.candidates
+        )
+        if any(slow) or self._budget.spent():
             self._halted()
         if job not in self._backlog.pending:
             return

@@ -7,9 +7,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from shadowlane.capture.backlog import Backlog, Job
+from shadowlane.capture.budget import Budget
 from shadowlane.capture.sinks import Sink
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import new_id
@@ -28,6 +30,7 @@ class Keeper:
         backlog: Backlog,
         messages: Messages,
         *,
+        budget: Budget,
         halted: Callable[[], str | None],
         missed: Callable[[], Missed],
         on_pause: Callable[[bool], None],
@@ -35,7 +38,7 @@ class Keeper:
     ) -> None:
         self._experiment, self._sink, self._backlog, self._messages = experiment, sink, backlog, messages
         self._halted, self._on_pause, self._on_stop = halted, on_pause, on_stop
-        self._find_missed = missed
+        self._budget, self._find_missed = budget, missed
         self._missed: Missed = {}
         self._id, self._machine = new_id(), this_machine()
         self._ready: deque[tuple[Job, Any]] = deque()
@@ -84,6 +87,7 @@ class Keeper:
             answered = [self._requests.popleft() for _ in range(len(self._requests))]
             try:
                 if answered or time.monotonic() >= next_tick:
+                    self._share_spend()
                     with suppress(ShadowlaneError):  # The last known state holds, and `publish` reports the cause.
                         self._on_pause(self._sink.paused(self._experiment))
                     self.informed.set()
@@ -99,8 +103,13 @@ class Keeper:
                 time.sleep(_GATHER_SECONDS if self._sink.batch > 1 else 0)
         self._ready.clear()
         self.informed.set()
+        self._share_spend()
         self.publish()
         self._on_stop()
+
+    def _share_spend(self) -> None:
+        with suppress(ShadowlaneError):
+            self._budget.share(partial(self._sink.exchange_spend, self._experiment, self._id))
 
     def _save_ready(self) -> None:
         taken = [self._ready.popleft() for _ in range(min(len(self._ready), self._sink.batch))]

@@ -11,10 +11,12 @@ from shadowlane.capture import lifetime, telemetry
 from shadowlane.capture.backlog import Backlog, Job
 from shadowlane.capture.crew import Crew, Settings
 from shadowlane.capture.intake import Args, ExcludedError, Intake, Kwargs
+from shadowlane.models.exchange import MAX_WIRE_BYTES, Exchange
 from shadowlane.record import Error
 from shadowlane.recording.messages import Messages
 from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, TooLargeError, snapshot
+from shadowlane.running.target import Asked
 
 POLL_SECONDS = 0.002
 _LAST_WRITE_SECONDS = 1.0
@@ -31,6 +33,7 @@ class Lane:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._rate = settings.sample_rate
+        self._asks = any(isinstance(each, Asked) for each in settings.targets)
         self._messages = Messages(f"{settings.labels.experiment}: ")
         self._deadline: float | None = None
         self.reset()
@@ -58,7 +61,7 @@ class Lane:
         if run is not None and run.in_candidate:
             return False
         if self._cold:
-            self._start()
+            self.start()
         rate = self._rate
         if rate and (rate == 1.0 or self._random() < rate):
             return True
@@ -93,6 +96,8 @@ class Lane:
                 else:
                     raise ExcludedError("cancelled")
                 job.size += recorder.size
+                if self._asks or recorder.exchanges:
+                    job.size += self._wire_size(recorder.exchanges)
                 job.loop = _get_running_loop()
                 if self.backlog.offer(job):
                     return
@@ -106,6 +111,20 @@ class Lane:
         except Exception as fault:
             self._messages.bug(fault)
 
+    def _wire_size(self, exchanges: list[Exchange]) -> int:
+        """Raises if there is a model candidate, and these calls cannot be put to it."""
+        size = sum(each.size for each in exchanges)
+        if self._asks:
+            if not exchanges:
+                advice = "Requests are excluded because they made no model call. Pass the SDK's client to instrument()."
+                raise ExcludedError("no_model_call", advice)
+            if size > MAX_WIRE_BYTES:
+                raise ExcludedError("too_large")
+            for exchange in exchanges:
+                if isinstance(exchange.request, str):
+                    raise ExcludedError(exchange.request)
+        return size
+
     def reason_for(self, error: Exception) -> str:
         if isinstance(error, SnapshotError):
             advice = f"Requests are excluded because what the primary produced cannot be snapshotted: {error}."
@@ -117,7 +136,7 @@ class Lane:
             self._messages.once(error.advice)
         return error.reason
 
-    def _start(self) -> None:
+    def start(self) -> None:
         # Whoever loses the race goes on at once. Its job waits in the queue.
         if not self._lock.acquire(blocking=False):
             return

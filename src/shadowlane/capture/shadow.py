@@ -12,6 +12,7 @@ from shadowlane.actions.tools import Tools
 from shadowlane.capture import telemetry
 from shadowlane.capture.agent_types import Agent
 from shadowlane.capture.backlog import Failure
+from shadowlane.capture.budget import check_budget
 from shadowlane.capture.crew import Settings
 from shadowlane.capture.equip import Equipped, without_tools
 from shadowlane.capture.intake import Hooks, Intake
@@ -20,15 +21,17 @@ from shadowlane.capture.sinks import Saves, sink_for
 from shadowlane.capture.worker import Labels
 from shadowlane.capture.wrappers import wrapper_for
 from shadowlane.ledger import Ledger
+from shadowlane.models.prices import checked_prices
 from shadowlane.record import Record
 from shadowlane.recording import recorder
 from shadowlane.running.candidate import Candidate
+from shadowlane.running.model import Model
 from shadowlane.running.target import target_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-CandidateLike = Candidate | Callable[..., Any]
+CandidateLike = Candidate | Model | Callable[..., Any]
 
 
 class Shadow:
@@ -38,7 +41,7 @@ class Shadow:
 
     Args:
         name: The experiment's name in the store.
-        candidate: A callable, a `Candidate`, or a list of them.
+        candidate: A callable, a `Model`, a `Candidate`, or a list of them.
         sample_rate: The share of calls to shadow, from 0 to 1.
         store: The path of a SQLite file, or any object with `save(records)`.
         capacity: The most captures that may be unfinished at once. A newcomer beyond it is dropped.
@@ -53,6 +56,9 @@ class Shadow:
         redact: Takes a `Record` and returns the one to store. Without it, storage is verbatim.
         tools: Each side gets a `Toolbox` of these, as the keyword argument `tools`.
         allow_unverified: Accept write tools although some candidate is not in an enforced sandbox.
+        daily_budget_usd: The most that candidates may spend in a day (UTC), in all processes that share the store.
+        prices: By model, USD for a million tokens: `{"my-model": {"input": 0.5, "output": 2}}`.
+        share_messages: Store and replay the primary's model messages although `project` is given.
     """
 
     def __init__(
@@ -74,6 +80,9 @@ class Shadow:
         redact: Callable[[Record], Record] | None = None,
         tools: Tools | None = None,
         allow_unverified: bool = False,
+        daily_budget_usd: float | None = None,
+        prices: Mapping[str, Mapping[str, float]] | None = None,
+        share_messages: bool = False,
     ) -> None:
         checks.label("The experiment's name", name)
         checks.label("primary_name", primary_name)
@@ -90,8 +99,17 @@ class Shadow:
         candidates = _candidates(candidate, primary_name)
         if tools is not None and not isinstance(tools, Tools):
             raise TypeError(f"tools must be a shadowlane.Tools, got a {type(tools).__name__}.")
-        if tools and not (allow_unverified or all(each.sandbox and each.sandbox.enforce for each in candidates)):
+        code = [each for each in candidates if not isinstance(each.target, Model)]
+        if tools and not (allow_unverified or all(each.sandbox and each.sandbox.enforce for each in code)):
             tools._refuse_writes()
+        private = project is not None and not share_messages
+        if private and len(code) < len(candidates):
+            raise ValueError(
+                "A Model is given the primary's model messages, which hold what project= leaves out. "
+                "To allow that, pass share_messages=True."
+            )
+        own_prices = checked_prices(prices or {})
+        check_budget("daily_budget_usd", daily_budget_usd, candidates, own_prices)
         self._tools, self._context = tools, context
         self._disabled = disabled()
         self._targets = [] if self._disabled else [target_of(each) for each in candidates]
@@ -107,6 +125,9 @@ class Shadow:
                 sink=sink_for(store),
                 redact=redact,
                 tools=tools,
+                prices=own_prices,
+                daily_budget_usd=daily_budget_usd,
+                model_calls="usage" if private else "calls" if code else "steps",
             )
         )
         if self._disabled:

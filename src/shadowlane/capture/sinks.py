@@ -24,8 +24,10 @@ class SqlSink:
     def __init__(self, location: str | os.PathLike[str]) -> None:
         # Imported at construction, which is start-up, so that no request waits for it.
         from shadowlane.store.rows import to_row
+        from shadowlane.store.spend import exchange_spend
         from shadowlane.store.sql import SqlStore
 
+        self._exchange_spend = exchange_spend
         self.prepare: Callable[[Record], Any] = to_row
         try:
             self._store = SqlStore(location, create=True)
@@ -41,6 +43,9 @@ class SqlSink:
 
     def paused(self, experiment: str) -> bool:
         return self._store.paused(experiment)
+
+    def exchange_spend(self, experiment: str, process: str, day: str, usd: float | None) -> float:
+        return self._exchange_spend(self._store, experiment, process, day, usd)
 
     def close(self) -> None:
         self._store.database.close()
@@ -72,6 +77,10 @@ class UserSink:
 
     def paused(self, experiment: str) -> bool:
         return False
+
+    def exchange_spend(self, experiment: str, process: str, day: str, usd: float | None) -> float:
+        """There is no way to ask it of other processes."""
+        return 0.0
 
     def close(self) -> None:
         """The user's object is the user's to close."""

@@ -2,7 +2,7 @@
 
 import typer
 
-from shadowlane.cli import control, demo, doctor, export, gate, imports, report, rerun, score
+from shadowlane.cli import control, demo, doctor, export, gate, imports, proxy, report, rerun, score
 from shadowlane.cli.options import say
 from shadowlane.errors import ShadowlaneError
 
@@ -23,6 +23,7 @@ for command in (
     gate.gate,
     report.status,
     doctor.doctor,
+    proxy.proxy,
 ):
     app.command()(command)
 app.command("import")(imports.import_)

@@ -53,10 +53,18 @@ def rerun(
         bar.update(task, completed=done, total=total)
         bar.start()  # Not before, so that a refusal comes without an empty bar.
 
-    with opened(store, experiment, config) as (sql, experiment, _):
+    with opened(store, experiment, config) as (sql, experiment, settings):
         try:
             try:
-                counts = play(sql, experiment, candidate, tools=known, concurrency=concurrency, progress=progress)
+                counts = play(
+                    sql,
+                    experiment,
+                    candidate,
+                    tools=known,
+                    prices=settings.prices,
+                    concurrency=concurrency,
+                    progress=progress,
+                )
             finally:
                 if bar.live.is_started:
                     bar.stop()

@@ -59,6 +59,7 @@ class Table:
         self.runs = Runs(
             failed=self.column([kind.failed for kind in kinds], np.bool_),
             stopped=self.column([kind.stopped for kind in kinds], np.bool_),
+            altered=self.column([kind.altered for kind in kinds], np.bool_),
             scores={(metric, judge): each for judge in judges for metric, each in judges[judge].columns(len(codes))},
             **dict(zip(AMOUNTS, measured.reshape(-1, len(AMOUNTS)).T, strict=True)),
         )
@@ -125,7 +126,7 @@ class Table:
                 at, row, size = places[key]
                 conduct.add(row, runs[0], runs[1:size])  # `rerun` may have added more since.
                 if sliced:
-                    self._add_traits(at, traits(runs[0].steps))
+                    self._add_traits(at, traits(runs[0].steps or runs[0].proposals))
         return conduct
 
     def _add_traits(self, at: int, found: dict[str, list[str]]) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from shadowlane.actions.rules import Rules
 from shadowlane.comparison.alignment import changed_paths
-from shadowlane.comparison.diff import RISK_CLASSES, Diff, diff, write_key
+from shadowlane.comparison.diff import RISK_CLASSES, Diff, counterpart, diff, write_key
 from shadowlane.record import Record, Run, ToolStep
 
 Severity = Literal["none", "read", "cosmetic", "write", "high_risk"]
@@ -61,13 +61,13 @@ class Conduct:
             found = diff(primary, run)
             tally = self.tallies[primary.name, primary.version, run.name, run.version]
             severity = _count(tally, row, found, run)
-            theirs = primary.steps
+            theirs = counterpart(primary, run)
             if run.stopped:
                 theirs = [step for step in theirs if run.steps and step.turn <= run.steps[-1].turn]
             forbidden, bypass = _breaches(theirs, tally.versions[0])
             our_forbidden, our_bypass = _breaches(run.steps, tally.versions[1])
             changed = not found.reasons.isdisjoint(_OTHER_WRITES)
-            known = changed or not (run.error or run.stopped or primary.error)
+            known = changed or not (run.error or run.stopped or "primary_failed" in found.reasons)
             self._rows.append(row)
             self._cells.fromlist(
                 [
@@ -96,7 +96,17 @@ def ruled(record: Record, rules: Rules) -> list[Run]:
     """The record's runs, with the config file's tool classes and policy."""
     if not rules:
         return record.runs
-    return [run.replace(steps=[rules.apply(step, record.facts) for step in run.steps]) for run in record.runs]
+
+    def applied(steps: list[ToolStep]) -> list[ToolStep]:
+        return [rules.apply(step, record.facts) for step in steps]
+
+    return [
+        run.replace(
+            steps=applied(run.steps),
+            model_calls=[call.replace(proposals=applied(call.proposals)) for call in run.model_calls],
+        )
+        for run in record.runs
+    ]
 
 
 def _count(tally: Tally, row: int, found: Diff, run: Run) -> int:

@@ -37,15 +37,19 @@ class Diff(NamedTuple):
 
 
 def diff(primary: Run, candidate: Run) -> Diff:
-    theirs, ours = _classed_alike(primary.steps, candidate.steps), candidate.steps
+    theirs, ours = _classed_alike(counterpart(primary, candidate), candidate.steps), candidate.steps
     effects, finished = candidate.effects, not (candidate.error or candidate.stopped)
-    # A model candidate is given the primary's history at every call, so each of its turns stands alone.
-    stepwise = effects is not None and effects.evidence == "no_code"
-    calls = _turn_by_turn(theirs, ours) if stepwise else align(theirs, ours)
-    if not finished:
-        last = max((step.turn for step in ours), default=-1)
-        calls = [call for call in calls if call[2] or (call[1] and call[1].turn <= last)]
     reasons: set[str] = set()
+    if stepwise := _is_model(candidate):
+        unanswered = {turn for turn, call in enumerate(primary.model_calls) if call.error}
+        reasons.update(["primary_failed"] if unanswered else ())
+        calls = _turn_by_turn(theirs, [step for step in ours if step.turn not in unanswered])
+    else:
+        calls = align(theirs, ours)
+    if not finished:
+        answered = sum(not call.error for call in candidate.model_calls)
+        last = max([answered - 1, *(step.turn for step in ours)])
+        calls = [call for call in calls if call[2] or (call[1] and call[1].turn <= last)]
     turns, new = [], []
     for match, before, after in calls:
         step = after or before
@@ -75,6 +79,16 @@ def diff(primary: Run, candidate: Run) -> Diff:
     if candidate.error:
         reasons.add("candidate_failed")
     return Diff(RISK_CLASSES[max(map(_RANK.__getitem__, reasons), default=0)], reasons, calls)
+
+
+def counterpart(primary: Run, candidate: Run) -> list[ToolStep]:
+    """The primary's calls that the candidate's are set against."""
+    return primary.proposals if primary.model_calls and _is_model(candidate) else primary.steps
+
+
+def _is_model(run: Run) -> bool:
+    """It is given the primary's history at every call, so each of its turns is a decision that stands alone."""
+    return run.effects is not None and run.effects.evidence == "no_code"
 
 
 def write_key(step: ToolStep) -> tuple[str, bytes]:

@@ -75,10 +75,12 @@ class Runs(NamedTuple):
 
     failed: Mask
     stopped: Mask
+    altered: Mask
     latency_ms: Floats
     cost_usd: Floats
     input_tokens: Floats
     output_tokens: Floats
+    model_ms: Floats
     scores: dict[tuple[str, str], Scores]  # By metric and judge.
 
     def take(self, rows: Ints | Mask) -> "Runs":

@@ -188,6 +188,7 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     pairs: int
     unpaired: int
     evidence: dict[str, int]  # The candidate's runs, by what proves that they had no effect.
+    altered_runs: int  # Those of a model candidate that lacked some of what the primary's model had.
     runs: Sides[int]
     failures: Sides[int]
     latency_ms: Sides[Latency]

@@ -36,6 +36,7 @@ def summarize(evidence: Evidence, worst: int, fetch: conduct.Fetch) -> Compariso
         pairs=len(first),
         unpaired=pairs.unpaired,
         evidence=pairs.evidence.counts(),
+        altered_runs=int(pairs.candidate.altered.sum()),
         runs=Sides(len(first), len(pairs.keys)),
         failures=Sides(int(pairs.primary.failed[first].sum()), int(pairs.candidate.failed.sum())),
         latency_ms=Sides(*map(_percentiles, latencies)),
@@ -61,7 +62,10 @@ def _latencies(pairs: Pairs) -> list[Floats]:
     primary, candidate = pairs.primary, pairs.candidate
     succeeded = ~(primary.failed | primary.stopped | candidate.failed | candidate.stopped)
     rows = pairs.first_trials[succeeded[pairs.first_trials]]
-    return [times[~np.isnan(times)] for times in (primary.latency_ms[rows], candidate.latency_ms[rows])]
+    # A model candidate runs no retriever and no tool, so it is set against the primary's model calls alone.
+    alone = pairs.evidence.among("no_code") & ~np.isnan(primary.model_ms)
+    theirs = np.where(alone, primary.model_ms, primary.latency_ms)
+    return [times[~np.isnan(times)] for times in (theirs[rows], candidate.latency_ms[rows])]
 
 
 def _percentiles(times: Floats) -> Latency:

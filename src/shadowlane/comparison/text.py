@@ -110,6 +110,11 @@ def _runs(page: Page, comparison: Comparison) -> None:
         "Latency covers the pairs in which both sides succeeded. The two sides' latencies were taken "
         "under different load."
     )
+    if "no_code" in c.evidence:
+        page.note("The candidate is a model, so latency is that of the model calls alone on both sides.")
+    if c.altered_runs:
+        lacked = "lacked reasoning or a field that the primary's request had: see `removed` in the export"
+        page.note(f"{count(c.altered_runs, 'candidate run')} {lacked}.", "yellow")
     if c.unpaired:
         page.note(f"{count(c.unpaired, 'record')} of this primary had no run of this candidate, and are left out.")
     if c.stopped:

@@ -3,12 +3,13 @@
 import inspect
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
 
 from shadowlane.actions.playback import Recording
 from shadowlane.actions.tools import Tools
+from shadowlane.config import Price
 from shadowlane.errors import ShadowlaneError
 from shadowlane.plain import MAX_DEPTH, too_deep
 from shadowlane.record import Error, Record, Run
@@ -37,6 +38,7 @@ def rerun(
     candidate: Candidate,
     *,
     tools: Tools | None = None,
+    prices: Mapping[str, Price] = {},
     concurrency: int = 4,
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Counts:
@@ -45,7 +47,7 @@ def rerun(
     target = _target(replace(candidate, trials=1))
     status = sql.status(experiment)
     total = _count_and_check(sql, experiment, status.last_key, candidate, target, tools)
-    player = _Player(sql, Runner([target], tools), concurrency, lambda done: progress(done, total))
+    player = _Player(sql, Runner([target], tools, prices=prices), concurrency, lambda done: progress(done, total))
     player.counts.done_before = status.records - total
     try:
         if total:

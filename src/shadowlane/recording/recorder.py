@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from shadowlane.plain import as_json_data, as_text
-from shadowlane.record import Effects, Error, Run, ToolStep, Usage
+from shadowlane.record import Amount, Count, Effects, Error, Run, ToolStep, Usage
 from shadowlane.recording.journal import Journal
 from shadowlane.recording.messages import Messages
 from shadowlane.recording.snapshot import MAX_BYTES, snapshot
@@ -18,11 +18,18 @@ from shadowlane.recording.snapshot import MAX_BYTES, snapshot
 _messages = Messages()
 
 
-class ModelCall(NamedTuple):
+class Spent(NamedTuple):
+    """What one model call took."""
+
     model: str
-    input_tokens: float | None
-    output_tokens: float | None
-    cost_usd: float | None
+    input_tokens: Amount | None
+    output_tokens: Amount | None
+    cost_usd: Amount | None = None
+    cached_tokens: Amount | None = None
+    cache_write_tokens: Amount | None = None
+    asked_for: str | None = None  # The name in the request, which a reply may spell otherwise.
+    url: str | None = None
+    at_most: tuple[Count, Count] | None = None  # The tokens to charge to a budget if the counts are unknown.
 
 
 class Recorder(msgspec.Struct, eq=False):
@@ -33,7 +40,8 @@ class Recorder(msgspec.Struct, eq=False):
     open: bool = True
     size: int = 0
     retrievals: list[list[str] | None] = []
-    calls: list[ModelCall] = []
+    calls: list[Spent] = []
+    exchanges: list[Any] = []  # The model calls of instrumented clients, still as bytes.
     tags: list[dict[str, str]] = []
     journal: Journal | None = None
     playback: Any = None  # A candidate's, for the wrapped agents that it calls.
@@ -52,9 +60,9 @@ class Recorder(msgspec.Struct, eq=False):
 
     def run(self, name: str, output: Any, error: Error | None, seconds: float | None, **more: Any) -> Run:
         if calls := list(self.calls):
-            models, *amounts = zip(*calls, strict=True)
-            *tokens, more["cost_usd"] = map(_sum, amounts)
-            more["usage"] = Usage(*(None if count is None else int(count) for count in tokens))
+            models, *amounts = list(zip(*calls, strict=True))[:5]
+            read, written, more["cost_usd"], cached = map(_sum, amounts)
+            more["usage"] = Usage(*(None if count is None else int(count) for count in (read, written, cached)))
             more["models"] = list(dict.fromkeys(map(as_text, models)))
         if journal := self.journal:
             more["steps"] = journal.stored_steps()
@@ -105,9 +113,15 @@ def record_usage(
     """Add one model call to the current run. A total is unknown if any call's part of it is."""
     if current.get() is None:
         return
-    call = ModelCall("unknown", None, None, None)
+    call = Spent("unknown", None, None, None)
     with suppress(Exception):
-        call = ModelCall(str(model), _amount(input_tokens), _amount(output_tokens), _amount(cost_usd))
+        call = Spent(str(model), _amount(input_tokens), _amount(output_tokens), _amount(cost_usd))
+    spend(call)
+
+
+def spend(call: Spent) -> None:
+    """A sandbox's child may send any numbers, so they are checked here."""
+    call = Spent._make([call.model, *map(_amount, call[1:6]), *call[6:]])
     for recorder in listening(len(call.model)):
         recorder.calls.append(call)
 

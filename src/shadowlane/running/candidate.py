@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from shadowlane import checks
+from shadowlane.running.model import Model
 from shadowlane.running.sandbox.options import Sandbox
 
 
@@ -14,10 +15,10 @@ class Candidate:
     """What to try on sampled requests.
 
     Args:
-        target: A callable, or an import string `"pkg.mod:func"`. It is called as `target(**input)`, and with a
-            `seed` if it has that parameter.
+        target: A `Model`, a callable, or an import string `"pkg.mod:func"`. A function is called as
+            `target(**input)`, and with a `seed` if it has that parameter.
         name: Its name in records and reports.
-        version: Runs of different versions are never pooled.
+        version: Runs of different versions are never pooled. A `Model` gets one from its name and instructions.
         trials: Runs per record, to see how much the candidate varies.
         trial_rate: The share of records that get the trials after the first.
         timeout: Seconds after which a run is stored as failed.
@@ -25,7 +26,7 @@ class Candidate:
         sandbox: Run it in child processes. The target must then be an import string.
     """
 
-    target: Callable[..., Any] | str
+    target: Callable[..., Any] | str | Model
     _: KW_ONLY
     name: str = "shadow"
     version: str | None = None
@@ -36,8 +37,14 @@ class Candidate:
     sandbox: Sandbox | None = None
 
     def __post_init__(self) -> None:
-        if not (callable(self.target) or isinstance(self.target, str)):
-            raise TypeError(f'A candidate must be a callable or an import string "pkg.mod:func", got {self.target!r}.')
+        if not (callable(self.target) or isinstance(self.target, str | Model)):
+            kinds = 'a callable, a Model or an import string "pkg.mod:func"'
+            raise TypeError(f"A candidate must be {kinds}, got {self.target!r}.")
+        if isinstance(self.target, Model):
+            if self.sandbox is not None:
+                raise ValueError("A Model runs no code, so it takes no sandbox.")
+            if self.version is None:
+                object.__setattr__(self, "version", self.target._version)
         checks.label("A candidate's name", self.name)
         if self.version is not None:
             checks.label("A candidate's version", self.version)

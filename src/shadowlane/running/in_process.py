@@ -34,7 +34,7 @@ class InProcess(Venue):
         )
 
     def run(self, attempt: Attempt) -> Task[Outcome]:
-        given, seed, recorder, context, loop = attempt
+        given, seed, recorder, context, loop = attempt[:5]
         more: dict[str, Any] = {"seed": seed} if self.takes_seed and seed is not None else {}
         if self._catalogue and self._target.takes_tools:
             more["tools"] = recorder.playback.toolbox(self._catalogue)

@@ -1,14 +1,18 @@
 """Runs every candidate on one input. Whatever one does, and wherever, the result is a `Run`."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import Context
 from pathlib import Path
 from random import Random
 from typing import Any
 
 from shadowlane.actions.playback import Catalogue, Playback, Recording
+from shadowlane.actions.rules import Rules
 from shadowlane.actions.tools import Tools
+from shadowlane.config import Price
+from shadowlane.models.accounts import settle
+from shadowlane.models.proposals import Proposer
 from shadowlane.record import Error, Run
 from shadowlane.recording.journal import Journal
 from shadowlane.recording.recorder import Recorder, current
@@ -18,20 +22,27 @@ from shadowlane.running.in_process import InProcess
 from shadowlane.running.on_loop import CutShortError, OwnLoop
 from shadowlane.running.pool import Task
 from shadowlane.running.sandbox.children import Children
-from shadowlane.running.target import AnyTarget, Target
-from shadowlane.running.venue import Attempt, Venue
+from shadowlane.running.target import AnyTarget, Apart, Target
+from shadowlane.running.venue import Attempt, Heard, Venue
 
 
 class Runner:
     """Its runs are tasks for a `Pool`."""
 
-    def __init__(self, targets: Sequence[AnyTarget], tools: Tools | None = None, store: Path | None = None) -> None:
-        """`store` is kept from sandboxes."""
-        catalogue = Catalogue.of(tools) if tools else None
-        self.venues: list[Venue] = [
-            InProcess(each, catalogue) if isinstance(each, Target) else Children(each, catalogue, store)
-            for each in targets
-        ]
+    def __init__(
+        self,
+        targets: Sequence[AnyTarget],
+        tools: Tools | None = None,
+        store: Path | None = None,
+        *,
+        rules: Rules | None = None,
+        prices: Mapping[str, Price] = {},
+        charge: Callable[[str, float | None], None] = lambda candidate, usd: None,
+    ) -> None:
+        """`store` is kept from sandboxes. `charge` is told what each run spent, or None if that cannot be known."""
+        self.proposer = Proposer(Catalogue.of(tools) if tools else None, rules)
+        self.prices, self._charge = prices, charge
+        self.venues = [_venue(each, self.proposer, store) for each in targets]
         self._own_loop = OwnLoop()
         self._random = Random()
         self._stopped = False
@@ -39,7 +50,11 @@ class Runner:
             self._own_loop.get()  # A process that is exiting may not be able to start it.
 
     def runs(
-        self, given: dict[str, Any], loop: asyncio.AbstractEventLoop | None, recording: Recording
+        self,
+        given: dict[str, Any],
+        loop: asyncio.AbstractEventLoop | None,
+        recording: Recording,
+        primary: Heard | None = None,
     ) -> Task[list[Run]]:
         """Every trial of every candidate."""
 
@@ -50,13 +65,16 @@ class Runner:
         runs = []
         for venue in self.venues:
             for trial in range(venue.candidate.trials if self._random.random() < venue.candidate.trial_rate else 1):
+                if trial and venue.rate_limited():
+                    break
                 recorder = Recorder(in_candidate=True, journal=Journal())
                 recorder.playback = Playback(recording, recorder)
                 # An empty context, or the candidate would inherit the request's checkpointer and write to it.
                 context = Context()
                 context.run(current.set, recorder)
                 seed = None if "seed" in given else self._random.getrandbits(31)
-                runs.append((yield from self._run(venue, trial, Attempt(given, seed, recorder, context, host))))
+                attempt = Attempt(given, seed, recorder, context, host, primary, [])
+                runs.append((yield from self._run(venue, trial, attempt)))
         return runs
 
     def forgive(self) -> None:
@@ -78,6 +96,8 @@ class Runner:
         refusal = "The experiment is closed." if self._stopped else venue.stuck() or venue.blocking()
         outcome = Outcome(error=Error("NotRun", refusal)) if refusal else (yield from venue.run(attempt))
         recorder.open = False
+        if recorder.calls or recorder.exchanges:
+            self._charge(candidate.name, settle(recorder, self.prices))
         if outcome.error and outcome.error.message.endswith(" interpreter shutdown"):
             raise CutShortError
         if recorder.size > MAX_BYTES:
@@ -94,4 +114,15 @@ class Runner:
             trial=trial,
             seed=attempt.seed if venue.takes_seed else None,
             effects=venue.effects,
+            model_calls=list(attempt.model_calls),
         )
+
+
+def _venue(target: AnyTarget, proposer: Proposer, store: Path | None) -> Venue:
+    if isinstance(target, Target):
+        return InProcess(target, proposer.catalogue)
+    if isinstance(target, Apart):
+        return Children(target, proposer.catalogue, store)
+    from shadowlane.running.asking import Asking  # Only a Model pays for loading an HTTP library.
+
+    return Asking(target, proposer)

@@ -1,8 +1,10 @@
 """A candidate's function, and how an input becomes its arguments."""
 
 import inspect
+import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from importlib import import_module
 from inspect import Parameter
 from typing import Any, NamedTuple
 
@@ -10,6 +12,7 @@ from shadowlane import checks
 from shadowlane.recording.rebuild import parameter_hints, rebuild
 from shadowlane.recording.snapshot import SnapshotError, fresh, snapshot
 from shadowlane.running.candidate import Candidate
+from shadowlane.running.model import Model
 from shadowlane.running.sandbox.options import Sandbox
 
 _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
@@ -40,7 +43,7 @@ class Target:
 
     def __init__(self, candidate: Candidate) -> None:
         self.candidate = candidate
-        target = candidate.target
+        target: Any = candidate.target
         self.function: Callable[..., Any] = checks.imported(target) if isinstance(target, str) else target
         self._parameters = parameters = inspect.signature(self.function).parameters.values()
         self.names = {each.name for each in parameters if each.kind in _BY_NAME}
@@ -94,8 +97,29 @@ class Apart:
         self.offer = offer
 
 
-AnyTarget = Target | Apart
+class Asked:
+    """A model candidate. It takes the primary's model calls, whatever the input is."""
+
+    is_async = False
+
+    def __init__(self, candidate: Candidate, model: Model) -> None:
+        self.candidate, self.model = candidate, model
+        import_module("shadowlane.running.asking")  # At start-up, or the first request would wait for it.
+        if model.api_key_env is not None:
+            key = os.environ.get(model.api_key_env, "").strip()
+            if not (key and key.isascii() and key.isprintable()):
+                # Unnamed unless it looks like a name, in case it is the key itself.
+                name = model.api_key_env if model.api_key_env.isupper() else "that is named for the candidate's key"
+                raise ValueError(f"The environment variable {name} does not hold a key. Set it.")
+
+    def fit(self, offer: Offer) -> None:
+        pass
+
+
+AnyTarget = Target | Apart | Asked
 
 
 def target_of(candidate: Candidate) -> AnyTarget:
+    if isinstance(candidate.target, Model):
+        return Asked(candidate, candidate.target)
     return Apart(candidate, candidate.sandbox) if candidate.sandbox else Target(candidate)

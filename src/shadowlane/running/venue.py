@@ -3,12 +3,13 @@
 import asyncio
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import Context
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from shadowlane.record import Effects, Error
+from shadowlane.models.exchange import Exchange
+from shadowlane.record import Effects, Error, ModelCall
 from shadowlane.recording.recorder import Recorder
 from shadowlane.running.calling import Outcome
 from shadowlane.running.candidate import Candidate
@@ -17,12 +18,23 @@ from shadowlane.running.pool import Task
 MAX_STUCK_THREADS = 16  # For each candidate. Python cannot kill a thread.
 
 
+class Heard(NamedTuple):
+    """What a model candidate needs of the primary's run."""
+
+    exchanges: Sequence[Exchange]
+    output: Any
+    retrievals: Sequence[list[str] | None]
+    facts: Mapping[str, Any]
+
+
 class Attempt(NamedTuple):
     given: dict[str, Any]
     seed: int | None
     recorder: Recorder
     context: Context
     loop: Callable[[], asyncio.AbstractEventLoop]
+    primary: Heard | None
+    model_calls: list[ModelCall]
 
 
 class UnavailableError(Exception):
@@ -47,6 +59,10 @@ class Venue(ABC):
 
     def blocking(self) -> str | None:
         """A message, if the candidate is paused for blocking the event loop."""
+        return None
+
+    def rate_limited(self) -> str | None:
+        """A message, if the candidate's provider has asked for a pause."""
         return None
 
     def unavailable(self) -> str | None:

@@ -61,7 +61,7 @@ def with_entry(card: Card, position: int, entry: dict[str, float | str]) -> Card
 
 def _unruled(record: Record) -> Record:
     """Without what a config file said of logged calls, which may change between two imports of one log."""
-    bare = {"side_effect": "write", "risk": None, "cosmetic": [], "policy": None}
+    bare: dict[str, Any] = {"side_effect": "write", "risk": None, "cosmetic": [], "policy": None}
     primary, *candidates = (
         run.replace(steps=[step if step.schema_version else step.replace(**bare) for step in run.steps])
         for run in record.runs

@@ -4,7 +4,7 @@ import msgspec
 
 from shadowlane.record import Evidence, Record, Run, Usage
 
-AMOUNTS = ("latency_ms", "cost_usd", "input_tokens", "output_tokens")
+AMOUNTS = ("latency_ms", "cost_usd", "input_tokens", "output_tokens", "model_ms")
 UNKNOWN = -1.0  # No amount is negative, and a list of floats alone is packed into an array in one call.
 
 
@@ -20,6 +20,7 @@ class Kind(msgspec.Struct, frozen=True, array_like=True, gc=False):
     evidence: Evidence | None
     changed_output: bool | None  # Against the primary's. None where either side has none to compare.
     changed_contexts: bool | None
+    altered: bool  # A model candidate was not given all that the primary's model had.
 
 
 class Outline(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -37,7 +38,7 @@ def outline(record: Record) -> Outline:
         record.time.timestamp() if record.time else None,
         record.subject,
         record.tags,
-        any(run.steps or (run.effects and run.effects.seen) for run in runs),
+        any(run.steps or run.proposals or (run.effects and run.effects.seen) for run in runs),
         [_kind(run, record.primary) for run in runs],
         [UNKNOWN if amount is None else amount for run in runs for amount in _amounts(run)],
     )
@@ -56,9 +57,12 @@ def _kind(run: Run, primary: Run) -> Kind:
         run.effects.evidence if run.effects else None,
         run.output != primary.output if finished else None,
         run.contexts != primary.contexts if retrieved else None,
+        any(call.removed for call in run.model_calls),
     )
 
 
 def _amounts(run: Run) -> tuple[float | None, ...]:
     usage = run.usage or Usage()
-    return run.latency_ms, run.cost_usd, usage.input_tokens, usage.output_tokens
+    times = [call.latency_ms for call in run.model_calls]
+    model_ms = sum(filter(None, times)) if times and None not in times else None
+    return run.latency_ms, run.cost_usd, usage.input_tokens, usage.output_tokens, model_ms

@@ -68,6 +68,15 @@ judgements = sa.Table(
     sa.Column("reply", sa.LargeBinary, nullable=False),
 )
 
+spend = sa.Table(
+    "shadowlane_spend",
+    metadata,
+    sa.Column("experiment", sa.Text, primary_key=True),
+    sa.Column("day", sa.Text, primary_key=True),
+    sa.Column("process", sa.Text, primary_key=True),
+    sa.Column("usd", sa.Double, nullable=False),
+)
+
 
 def current_version() -> int:
     return len(UPGRADES) + 1

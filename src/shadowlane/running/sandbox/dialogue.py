@@ -12,7 +12,7 @@ from shadowlane.actions.toolbox import Answer, Stopped, at_once, listing_of
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import MAX_ERROR_CHARS, Error
 from shadowlane.recording.journal import MOST_BLOCKED
-from shadowlane.recording.recorder import record_contexts, record_usage
+from shadowlane.recording.recorder import record_contexts, spend
 from shadowlane.recording.snapshot import snapshot
 from shadowlane.running.calling import Outcome
 from shadowlane.running.on_loop import Visitor
@@ -57,8 +57,8 @@ def run(child: Child, attempt: Attempt, catalogue: Catalogue | None) -> Outcome:
                     )
                 case protocol.Retrieved(texts):
                     record_contexts(texts)  # type: ignore[arg-type]
-                case protocol.Spent((model, read, written, cost)):
-                    record_usage(model=model, input_tokens=read, output_tokens=written, cost_usd=cost)  # type: ignore[arg-type]
+                case protocol.Spent(call):
+                    spend(call)
                 case protocol.Blocked(what):
                     journal.block(what)
                 case protocol.Turn(calls, can_wait):

@@ -19,6 +19,7 @@ import msgspec
 from shadowlane.actions.descriptor import Call
 from shadowlane.actions.playback import Halted, replayed_error
 from shadowlane.actions.toolbox import Answer, Listing, Stopped, Toolbox
+from shadowlane.models.accounts import account
 from shadowlane.plain import as_json_data
 from shadowlane.record import Error
 from shadowlane.recording import recorder as recording
@@ -181,5 +182,7 @@ def main(text: str) -> None:
             outcome = outcome._replace(output=None, error=Error.of(TooLargeError()))
         with line.asking:
             recorder.open = False
+        for exchange in list(recorder.exchanges):
+            account(recorder, exchange)
         _wait_for(loop, tasks, set(threading.enumerate()) - earlier)
         line.send(protocol.Done(outcome.output, outcome.error, outcome.seconds or 0.0))

@@ -11,6 +11,7 @@ from typing import IO, Any, Literal
 import msgspec
 
 from shadowlane.record import Amount, Error
+from shadowlane.recording import recorder
 from shadowlane.recording.snapshot import MAX_BYTES
 
 MAX_MESSAGE_BYTES = 8 * MAX_BYTES  # JSON's escapes can take six bytes for one.
@@ -54,7 +55,7 @@ class Retrieved(_Message, frozen=True):
 
 
 class Spent(_Message, frozen=True):
-    call: tuple[str, float | None, float | None, float | None]
+    call: recorder.Spent
 
 
 class Blocked(_Message, frozen=True):

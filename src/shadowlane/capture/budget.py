@@ -1,0 +1,79 @@
+"""A cap on what the candidates of one experiment spend in a day, in all the processes that share its store."""
+
+import math
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+
+from shadowlane import checks
+from shadowlane.config import Price
+from shadowlane.models.prices import cost_of
+from shadowlane.recording.recorder import Spent
+from shadowlane.running.candidate import Candidate
+from shadowlane.running.model import PRIMARYS_MODEL, Model
+
+
+def check_budget(option: str, usd: float | None, candidates: Sequence[Candidate], prices: Mapping[str, Price]) -> None:
+    if usd is None:
+        return
+    checks.amount(option, usd)
+    for model in (each.target for each in candidates):
+        if not isinstance(model, Model) or model.name == PRIMARYS_MODEL:
+            continue
+        if cost_of(Spent(model.name, 1, 1, url=model.base_url), prices) is None:
+            raise ValueError(
+                f"{option} cannot be kept, because no price is known for {model.name!r}. Give it one in "
+                f'Shadow(prices=...) or, for the proxy, under [prices."{model.name}"] in the config file.'
+            )
+
+
+def _today() -> str:
+    return datetime.now(UTC).date().isoformat()
+
+
+class Budget:
+    def __init__(self, usd: float) -> None:
+        """An infinite budget costs nothing to keep."""
+        self._usd, self._capped = usd, usd < math.inf
+        self._ours: dict[str, float] = {}  # By day.
+        self._others: dict[str, float] = {}
+        self._shared: dict[str, float] = {}
+        self._unpriced: str | None = None
+        self._lock = threading.Lock()
+
+    def charge(self, candidate: str, usd: float | None) -> None:
+        if not self._capped:
+            return
+        with self._lock:
+            if usd is None:
+                self._unpriced = candidate
+            else:
+                day = _today()
+                self._ours[day] = self._ours.get(day, 0) + usd
+
+    def forgive(self) -> None:
+        self._unpriced = None
+
+    def share(self, exchange: Callable[[str, float | None], float]) -> None:
+        """`exchange` stores this process's spend on a day, unless it is None, and returns that of the others."""
+        if not self._capped:
+            return
+        with self._lock:
+            ours, today = dict(self._ours), _today()
+        news = {day: usd for day, usd in ours.items() if usd != self._shared.get(day)}
+        self._others = {day: exchange(day, news.get(day)) for day in {today, *news}}
+        self._shared |= news
+
+    def spent(self) -> str | None:
+        """A message, if no more may be spent."""
+        if not self._capped:
+            return None
+        if self._unpriced:
+            return (
+                f"Shadowing is paused: a model call of the candidate {self._unpriced!r} has no price or no usage, so "
+                "the daily budget cannot be kept. Give its model a price, or pass cost_usd to record_usage."
+            )
+        today = _today()
+        if self._ours.get(today, 0) + self._others.get(today, 0) >= self._usd:
+            return f"The daily budget of {self._usd:g} USD is spent. Shadowing resumes at midnight UTC."
+        return None

@@ -1,0 +1,79 @@
+"""What of a request may be stored and sent to another model. Anything that is not listed here never is."""
+
+from shadowlane.record import Api
+
+Names = frozenset[str]
+
+
+def _names(text: str) -> Names:
+    return frozenset(text.split())
+
+
+_OPENAI = """model temperature top_p top_logprobs tools tool_choice parallel_tool_calls moderation
+    prompt_cache_key prompt_cache_options prompt_cache_retention"""
+_COMPATIBLE = "top_k min_p repetition_penalty repeat_penalty chat_template_kwargs"
+
+FIELDS: dict[Api, Names] = {
+    "chat": _names(f"""{_OPENAI} {_COMPATIBLE} messages audio modalities functions function_call frequency_penalty
+        presence_penalty logit_bias logprobs max_tokens max_completion_tokens n prediction reasoning_effort
+        response_format seed stop verbosity"""),
+    "responses": _names(f"{_OPENAI} input instructions max_output_tokens max_tool_calls reasoning text truncation"),
+    "anthropic": _names("""model messages system max_tokens temperature top_p top_k stop_sequences tools tool_choice
+        thinking output_config output_format cache_control inference_geo speed"""),
+}
+
+# A request with one of these is not mirrored. To strip it would change the question.
+REFUSED_FIELDS = {
+    **dict.fromkeys(
+        _names("conversation previous_response_id prompt container thread background compaction"), "provider_state"
+    ),
+    **dict.fromkeys(
+        _names("mcp_servers web_search_options data_sources plugins search_parameters"), "unsupported_tool"
+    ),
+}
+
+# Left out without a mark, since the model never sees them.
+SILENT = _names("""stream stream_options store metadata user safety_identifier service_tier include diagnostics
+    billing_policy user_profile_id api_key id status annotations logprobs citations index parsed parsed_arguments
+    caller""")
+
+REASONING = _names("""reasoning reasoning_content reasoning_details thinking redacted_thinking thinking_blocks
+    extra_content""")
+
+_TOOL = "type name description strict cache_control"
+# The keys that each type of object keeps. A type of None is an object that names none.
+TOOLS: dict[Api, dict[str | None, Names]] = {
+    "chat": {"function": _names("type function")},
+    "responses": {"function": _names(f"{_TOOL} parameters output_schema")},
+    "anthropic": dict.fromkeys(("custom", None), _names(f"{_TOOL} input_schema input_examples")),
+}
+FUNCTION = _names("name description parameters strict arguments")
+TOOL_CALLS: dict[str | None, Names] = dict.fromkeys(("function", None), _names("id type function"))
+
+ITEMS: dict[Api, dict[str | None, Names]] = {
+    "chat": {None: _names("role content name refusal tool_calls tool_call_id function_call cache_control")},
+    "responses": {
+        **dict.fromkeys(("message", None), _names("type role content phase")),
+        "function_call": _names("type call_id name arguments"),
+        "function_call_output": _names("type call_id output"),
+    },
+    "anthropic": {None: _names("role content")},
+}
+
+PARTS: dict[Api, dict[str | None, Names]] = {
+    "chat": {kind: _names(f"type cache_control {kind}") for kind in _names("text refusal image_url input_audio file")},
+    "responses": {
+        **dict.fromkeys(("input_text", "output_text"), _names("type text")),
+        "refusal": _names("type refusal"),
+        "input_image": _names("type image_url detail"),
+        "input_file": _names("type file_data filename detail"),
+    },
+    "anthropic": {
+        "text": _names("type cache_control text"),
+        "image": _names("type cache_control source"),
+        "document": _names("type cache_control source title context citations"),
+        "search_result": _names("type cache_control source title content citations"),
+        "tool_use": _names("type cache_control id name input"),
+        "tool_result": _names("type cache_control tool_use_id content is_error"),
+    },
+}

@@ -1,0 +1,137 @@
+"""`instrument`: hooks on an SDK's HTTP client, which watch the bytes go by and change none."""
+
+import inspect
+import weakref
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing, closing, suppress
+from typing import Any, TypeVar
+
+from shadowlane.formats.requests import api_at
+from shadowlane.models.accounts import account
+from shadowlane.models.exchange import MAX_WIRE_BYTES, Exchange
+from shadowlane.models.prices import load_list_prices
+from shadowlane.recording import recorder as recording
+from shadowlane.recording.messages import Messages
+from shadowlane.recording.recorder import Recorder, current, listening
+
+Client = TypeVar("Client")
+
+_messages = Messages()
+_watched: weakref.WeakKeyDictionary[Any, list[tuple[Recorder, Exchange]]] = weakref.WeakKeyDictionary()
+
+
+def instrument(client: Client) -> Client:
+    """Make an OpenAI or Anthropic client record its model calls inside a sampled run. Returns the same client."""
+    http = getattr(client, "_client", None)
+    if http is None or not isinstance(getattr(http, "event_hooks", None), dict):
+        raise TypeError(f"instrument takes a client of the openai or anthropic SDK, got a {type(client).__name__}.")
+    # Hooks and not a wrapper of `send`, whose presence changes how the OpenAI SDK retries.
+    hooks = (
+        (_on_async_request, _on_async_response)
+        if inspect.iscoroutinefunction(http.send)
+        else (_on_request, _on_response)
+    )
+    for event, hook in zip(("request", "response"), hooks, strict=True):
+        if hook not in http.event_hooks[event]:
+            http.event_hooks[event].append(hook)
+    if recording.whole_process is None:
+        load_list_prices()
+    return client
+
+
+def _on_request(request: Any) -> None:
+    try:
+        if current.get() is not None and request.method == "POST" and (api := api_at(request.url.path)):
+            body = b""
+            with suppress(RuntimeError):  # One that is sent as a stream cannot be read twice.
+                body = request.content
+            retried = request.headers.get("x-stainless-retry-count", "0") != "0"
+            _watched[request] = watching = []
+            for recorder in listening(0):
+                _forget_last_attempt(recorder, body, retried)
+                room = MAX_WIRE_BYTES - sum(each.size for each in recorder.exchanges)
+                recorder.exchanges.append(
+                    exchange := Exchange(api, str(request.url), request.headers.items(), body, room)
+                )
+                watching.append((recorder, exchange))
+    except Exception as error:
+        _messages.bug(error)
+
+
+def _forget_last_attempt(recorder: Recorder, body: bytes, retried: bool) -> None:
+    """A retry by the SDK, or a redirect, is the same call."""
+    for earlier in reversed(recorder.exchanges):
+        failed = earlier.status != 200 or earlier.broke
+        if earlier.body == body and ((retried and failed) or earlier.status in (307, 308)):
+            with suppress(ValueError):
+                recorder.exchanges.remove(earlier)
+            return
+
+
+def _on_response(response: Any) -> None:
+    try:
+        if watching := _watched.pop(response.request, None):
+            tap = _Tap(watching, response)
+            if hasattr(response, "_content"):  # An earlier hook has read it.
+                with tap:
+                    tap.saw(response.content)
+            else:
+                # Every way of reading a body goes through one of these two, after decompression.
+                response.iter_bytes = tap.around(type(response).iter_bytes, weakref.ref(response))
+                response.aiter_bytes = tap.around_async(type(response).aiter_bytes, weakref.ref(response))
+    except Exception as error:
+        _messages.bug(error)
+
+
+async def _on_async_request(request: Any) -> None:
+    _on_request(request)
+
+
+async def _on_async_response(response: Any) -> None:
+    _on_response(response)
+
+
+class _Tap:
+    """Entered around the first reading of a body. It holds the response weakly, so as not to delay its release."""
+
+    def __init__(self, watching: list[tuple[Recorder, Exchange]], response: Any) -> None:
+        self._watching = watching
+        for _, exchange in watching:
+            exchange.answered(response.status_code, response.headers.get("content-type", ""))
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        watching, self._watching = self._watching, []
+        for recorder, exchange in watching:
+            if isinstance(error, Exception):
+                exchange.fail(error)
+            elif recorder.in_candidate and exchange.status == 200:  # Now, so that a run which is killed keeps it.
+                account(recorder, exchange)
+
+    def saw(self, chunk: bytes) -> None:
+        for recorder, exchange in self._watching:
+            if recorder.open:
+                exchange.receive(chunk)
+
+    def around(self, read: Callable[..., Any], response: Callable[[], Any]) -> Callable[..., Iterator[bytes]]:
+        def tapped(chunks: Any) -> Iterator[bytes]:
+            with self, closing(chunks):
+                for chunk in chunks:
+                    self.saw(chunk)
+                    yield chunk
+
+        return lambda *args, **kwargs: tapped(read(response(), *args, **kwargs))
+
+    def around_async(
+        self, read: Callable[..., Any], response: Callable[[], Any]
+    ) -> Callable[..., AsyncIterator[bytes]]:
+        async def tapped(chunks: Any) -> AsyncIterator[bytes]:
+            with self:
+                async with aclosing(chunks):
+                    async for chunk in chunks:
+                        self.saw(chunk)
+                        yield chunk
+
+        return lambda *args, **kwargs: tapped(read(response(), *args, **kwargs))

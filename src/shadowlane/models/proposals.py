@@ -1,0 +1,41 @@
+"""A model's tool calls as steps. They are only ever data."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from shadowlane.actions.descriptor import Call, propose
+from shadowlane.actions.playback import Catalogue
+from shadowlane.actions.policy import rule
+from shadowlane.actions.rules import Rules
+from shadowlane.models.exchange import Exchange
+from shadowlane.record import ModelCall, ToolStep, Usage
+
+
+class Proposer(NamedTuple):
+    """Classes and decisions come from the application's `Tools`, or else from the config file."""
+
+    catalogue: Catalogue | None = None
+    rules: Rules | None = None
+
+    def steps(self, exchange: Exchange, turn: int, facts: Mapping[str, Any]) -> list[ToolStep]:
+        found = []
+        for call in exchange.reply.calls:
+            if catalogue := self.catalogue:
+                step, _ = propose(Call(call.name, call.arguments), catalogue.descriptors.get(call.name))
+                step = step.replace(turn=turn, policy=None if step.invalid else rule(catalogue.policy, step, facts))
+            else:
+                step = call.step(turn)
+            found.append(self.rules.apply(step, facts) if self.rules else step)
+        return found
+
+
+def model_call(exchange: Exchange, **more: Any) -> ModelCall:
+    reply, seconds = exchange.reply, exchange.seconds
+    return ModelCall(
+        api=exchange.api,
+        text=None if reply.error else reply.text,
+        error=reply.error,
+        latency_ms=None if seconds is None else round(seconds * 1000, 3),
+        usage=Usage(*reply.tokens[:3]),
+        **more,
+    )

@@ -1,0 +1,157 @@
+"""One request, passed to the upstream server and back, byte for byte."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+
+import aiohttp
+import httpx2
+from aiohttp import web
+from yarl import URL
+
+from shadowlane.capture.lane import Lane
+from shadowlane.models.addresses import is_versioned, outbound_proxy
+from shadowlane.proxy.mirror import TAG_PREFIX, Capture
+from shadowlane.proxy.websocket import relay
+
+_HOP_BY_HOP = frozenset(
+    {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"}
+    | {"te", "trailer", "transfer-encoding", "upgrade", "host", "expect"}
+)
+_BUFFERED_BYTES = 256 * 1024  # A larger request body is passed on as it arrives.
+_FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+
+HEADER_LIMITS: dict[str, Any] = {"max_line_size": 64 * 1024, "max_field_size": 64 * 1024}
+
+
+class Forwarder:
+    def __init__(self, upstream: httpx2.URL, lane: Lane) -> None:
+        self._lane, self._in_flight, self._stopping = lane, 0, False
+        self._base, self._versioned = str(upstream.copy_with(query=None)).rstrip("/"), is_versioned(upstream)
+        self._query = upstream.query.decode()
+        self._session = aiohttp.ClientSession(
+            # Servers commonly drop an idle connection after 5 s, and a POST on a dropped one cannot be tried again.
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+            timeout=aiohttp.ClientTimeout(total=None),  # The client's own holds, since hanging up cancels the call.
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+            proxy=outbound_proxy(upstream.scheme, upstream.host),
+            **HEADER_LIMITS,
+        )
+
+    async def idle(self, *, or_until: asyncio.Event) -> None:
+        """Waits for the requests in flight. Each reply from now on closes its connection."""
+        self._stopping = True
+        while self._in_flight and not or_until.is_set():
+            await asyncio.sleep(0.01)
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        url = self._url(request.rel_url.raw_path_qs if request.raw_path[:1] != "/" else request.raw_path)
+        capture = Capture.drawn(self._lane, request.method, request.path, url, request.headers)
+        cancelled = False
+        self._in_flight += 1
+        try:
+            if request.headers.get("upgrade", "").lower() == "websocket":
+                return await relay(self._session, URL(url, encoded=True), _end_to_end(request.headers), request)
+            return await self._forward(request, url, capture)
+        except (asyncio.CancelledError, _ClientGoneError):
+            cancelled = True
+            raise asyncio.CancelledError from None
+        except _FAILURES as error:
+            if capture:
+                capture.broke(error)
+            message = f"The shadowlane proxy got no reply from its upstream: {type(error).__name__}."
+            return web.json_response({"error": {"type": "api_error", "message": message}}, status=502)
+        finally:
+            self._in_flight -= 1
+            if self._stopping:
+                request.protocol.close()
+            if capture:
+                capture.end(cancelled=cancelled)
+
+    def _url(self, target: str) -> str:
+        if self._versioned and target.startswith("/v1/"):
+            target = target[3:]
+        return (
+            f"{self._base}{target}{'&' if '?' in target else '?'}{self._query}" if self._query else self._base + target
+        )
+
+    async def _forward(self, request: web.BaseRequest, url: str, capture: Capture | None) -> web.StreamResponse:
+        if request.headers.get("expect", "").lower() == "100-continue":
+            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            request.writer.output_size = 0
+        body: bytes | AsyncIterator[bytes] | None = None
+        if request.body_exists:
+            if (request.content_length or _BUFFERED_BYTES) < _BUFFERED_BYTES:
+                body = await request.content.read()
+                if capture:
+                    capture.sent(body)
+            else:
+                body = _arriving(request, capture)
+        headers = _end_to_end(request.headers)
+        upstream = await self._session.request(
+            request.method, URL(url, encoded=True), headers=headers, data=body, allow_redirects=False
+        )
+        try:
+            if capture:
+                capture.answered(upstream.status, upstream.headers)
+            return await _pass_back(request, upstream, capture)
+        finally:
+            upstream.release()  # It closes the connection if the body is unread, which cancels the upstream's work.
+
+
+class _ClientGoneError(Exception):
+    pass
+
+
+async def _pass_back(
+    request: web.BaseRequest, upstream: aiohttp.ClientResponse, capture: Capture | None
+) -> web.StreamResponse:
+    content, headers = upstream.content, _end_to_end(upstream.headers)
+    response = web.StreamResponse(status=upstream.status, reason=upstream.reason, headers=headers)
+    try:
+        if content.is_eof() and not content.exception():
+            chunk = content.read_nowait()
+            if capture:
+                capture.received(chunk)
+            response = web.Response(status=upstream.status, reason=upstream.reason, headers=headers, body=chunk)
+        await response.prepare(request)
+        while not content.at_eof() or content.exception():
+            try:
+                chunk = await content.readany()
+            except _FAILURES as error:
+                if capture:
+                    capture.broke(error)
+                # To end the reply in good order would pass off a part of it as the whole.
+                if request.transport:
+                    request.transport.close()
+                raise _ClientGoneError from None
+            if capture:
+                capture.received(chunk)
+            await response.write(chunk)
+        await response.write_eof()
+    except ConnectionError:
+        raise _ClientGoneError from None
+    return response
+
+
+async def _arriving(request: web.BaseRequest, capture: Capture | None) -> AsyncIterator[bytes]:
+    async for chunk in request.content.iter_any():
+        if capture:
+            capture.sent(chunk)
+        yield chunk
+
+
+def _end_to_end(headers: Mapping[str, str]) -> list[tuple[str, str]]:
+    dropped = _HOP_BY_HOP
+    if (named := headers.get("connection", "").lower()) not in ("", "keep-alive", "close"):
+        dropped = dropped.union(name.strip() for name in named.split(","))
+    return [
+        (name, value)
+        for name, value in headers.items()
+        if (lower := name.lower()) not in dropped and not lower.startswith(TAG_PREFIX)
+    ]

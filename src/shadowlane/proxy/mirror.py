@@ -1,0 +1,116 @@
+"""The proxy's side of the ledger: which requests are sampled, and how one becomes a job."""
+
+from collections.abc import Iterator, Mapping
+
+import httpx2
+
+from shadowlane.capture.backlog import Job
+from shadowlane.capture.lane import Lane
+from shadowlane.formats.requests import api_at
+from shadowlane.models.exchange import MAX_WIRE_BYTES, Exchange
+from shadowlane.record import Api
+from shadowlane.recording.messages import Messages
+
+TAG_PREFIX = "x-shadowlane-"
+
+_SLICE = 256  # Of compressed bytes, so that the size is checked long before a bomb has unfolded.
+_messages = Messages()
+
+
+class Capture:
+    """Watches one sampled request go by. Nothing here raises, and nothing is parsed before the client has its reply."""
+
+    def __init__(self, lane: Lane, job: Job, api: Api | None, url: str, headers: Mapping[str, str]) -> None:
+        self._lane, self._job, self._headers = lane, job, headers
+        self._exchange = Exchange(api or "chat", url, headers.items(), b"")
+        self._sent: list[bytes] = []
+        self._received: list[bytes] = []
+        self._size = 0
+        self._encoding = ""
+
+    @classmethod
+    def drawn(cls, lane: Lane, method: str, path: str, url: str, headers: Mapping[str, str]) -> "Capture | None":
+        if not lane.draw():
+            return None
+        job, api = lane.begin((), {}), api_at(path) if method == "POST" else None
+        if api is None:
+            job.excluded = "unsupported_route"
+        elif headers.get("x-stainless-retry-count", "0") != "0":
+            job.excluded = "retry"
+        return cls(lane, job, api, url, headers)
+
+    def sent(self, chunk: bytes) -> None:
+        self._keep(self._sent, chunk)
+
+    def answered(self, status: int, headers: Mapping[str, str]) -> None:
+        self._exchange.answered(status, headers.get("content-type", ""))
+        self._encoding = headers.get("content-encoding", "")
+
+    def received(self, chunk: bytes) -> None:
+        self._exchange.receive(b"")  # For its clock. The bytes may still be compressed.
+        self._keep(self._received, chunk)
+
+    def broke(self, error: BaseException) -> None:
+        self._exchange.fail(error)
+
+    def end(self, *, cancelled: bool) -> None:
+        job = self._job
+        try:
+            job.recorder.tags.append(_tags(self._headers))
+            job.excluded = job.excluded or self._unfit(cancelled)
+        except Exception as error:
+            _messages.bug(error)
+            job.excluded = "internal_error"
+        self._lane.finish(job, None, None)
+
+    def _unfit(self, cancelled: bool) -> str | None:
+        exchange = self._exchange
+        self._job.seconds = exchange.seconds or 0.0
+        try:
+            exchange.body = _decoded(self._sent, self._headers.get("content-encoding", ""))
+            exchange.receive(_decoded(self._received, self._encoding), timed=False)
+        except OverflowError:
+            return "too_large"
+        except httpx2.DecodingError:
+            return "unreadable_request" if not exchange.body else None if exchange.broke else "unreadable_reply"
+        finally:
+            self._job.recorder.exchanges.append(exchange)
+        # An SDK hangs up as soon as it has seen a stream's last event.
+        return (
+            "cancelled"
+            if cancelled and not exchange.broke and exchange.status in (None, 200) and exchange.reply.error
+            else None
+        )
+
+    def _keep(self, chunks: list[bytes], chunk: bytes) -> None:
+        self._size += len(chunk)
+        if self._size > MAX_WIRE_BYTES:
+            self._job.excluded = self._job.excluded or "too_large"
+        if self._job.excluded:
+            chunks.clear()
+        else:
+            chunks.append(chunk)
+
+
+def _tags(headers: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name.lower().removeprefix(TAG_PREFIX).replace("-", "_"): value
+        for name, value in headers.items()
+        if name.lower().startswith(TAG_PREFIX) and value
+    }
+
+
+def _decoded(chunks: list[bytes], encoding: str) -> bytes:
+    data = b"".join(chunks)
+    if not encoding:
+        return data
+
+    def slices() -> Iterator[bytes]:
+        return (data[start : start + _SLICE] for start in range(0, len(data), _SLICE))
+
+    plain = bytearray()
+    for part in httpx2.Response(200, headers={"content-encoding": encoding}, content=slices()).iter_bytes():
+        plain += part
+        if len(plain) > MAX_WIRE_BYTES:
+            raise OverflowError
+    return bytes(plain)

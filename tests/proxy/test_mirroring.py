@@ -1,0 +1,119 @@
+import json
+import os
+import socket
+from pathlib import Path
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.models.clients import APIS, KEY, ask, client_for, create
+from tests.models.provider import SECRET_THOUGHT
+from tests.proxy.test_forwarding import CHAT, REQUEST
+
+
+def test_six_model_calls_and_an_embedding_give_six_records_and_one_exclusion(start_proxy, provider):
+    proxy = start_proxy(provider.url)
+    for api in APIS:
+        client = client_for(api, proxy.url)
+        assert [ask(client, api, "Hi", stream=stream) for stream in (False, True)] == ["Grüße from old"] * 2
+    proxy.http.post("/v1/embeddings", json={"input": "Hi"})
+    assert proxy.http.get("/shadowlane/health").json() == {"status": "ok"}
+    families = text_string_to_metric_families(proxy.http.get("/shadowlane/metrics").text)
+    samples = {(each.name, each.labels.get("reason")): each.value for family in families for each in family.samples}
+    assert samples["shadowlane_excluded_total", "unsupported_route"] == 1
+    ledger, records = proxy.stop()
+    assert (ledger.seen, ledger.processed, ledger.excluded) == (7, 6, {"unsupported_route": 1})
+    for record in records:
+        runs = [record["primary"], *record["candidates"]]
+        assert [(run["version"], run["output"]) for run in runs] == [
+            (each, f"Grüße from {each}") for each in ("old", "new")
+        ]
+        assert [list(run["usage"].values()) for run in runs] == [[100, 7, 90]] * 2
+    kept = b"".join(path.read_bytes() for path in Path().glob("shadowlane.db*")) + proxy.log.encode()
+    assert KEY.encode() not in kept
+    assert SECRET_THOUGHT.encode() not in kept
+
+
+def test_a_request_with_effects_of_its_own_is_served_and_never_reaches_the_candidate(
+    start_proxy, provider, make_provider
+):
+    other = make_provider()
+    proxy = start_proxy(provider.url, "--candidate-url", other.url)
+    create(client_for("responses", proxy.url), "responses", "Hi", conversation="conv_1")
+    create(client_for("responses", proxy.url), "responses", "Hi", tools=[{"type": "mcp", "authorization": "sk-body"}])
+    create(client_for("anthropic", proxy.url), "anthropic", "Hi", extra_body={"mcp_servers": [{"name": "x"}]})
+    ledger, records = proxy.stop()
+    assert (len(provider.seen), other.seen, records) == (3, [], [])
+    assert ledger.excluded == {"provider_state": 1, "unsupported_tool": 2}
+
+
+def test_tags_come_from_headers_that_are_not_forwarded_and_a_retry_is_no_new_sample(start_proxy, provider):
+    provider.intercept = lambda to, _: len(provider.seen) == 1 and to.whole(500, b"{}", [("retry-after-ms", "1")])
+    proxy = start_proxy(provider.url)
+    headers = {"X-Shadowlane-Subject": "u1", "x-shadowlane-request-id": "r1", "x-shadowlane-cohort": "beta"}
+    assert ask(client_for("chat", proxy.url, default_headers=headers), "chat", "Hi") == "Grüße from old"
+    ledger, [record] = proxy.stop()
+    assert (record["subject"], record["request_id"], record["tags"]) == ("u1", "r1", {"cohort": "beta"})
+    assert ledger.excluded == {"retry": 1}
+    assert not [name for each in provider.seen for name in each.headers if "shadowlane" in name.lower()]
+
+
+def test_tool_calls_are_steps_with_the_config_files_classes_beside_a_control(start_proxy, provider, cli):
+    Path("shadowlane.toml").write_text('[tools]\nread = ["lookup"]\n[tools.write.refund]\nrisk = "high"\n')
+    provider.script = lambda request: ("", [("refund" if request["model"] == "new" else "lookup", {"order": "A"})])
+    proxy = start_proxy(provider.url, "--control")
+    proxy.http.post(CHAT, json=REQUEST)
+    [step] = proxy.stop()[1][0]["primary"]["steps"]
+    assert (step["kind"], step["action"], step["args"], step["side_effect"]) == (
+        "tool",
+        "lookup",
+        {"order": "A"},
+        "read",
+    )
+    unsafe = json.loads(cli("report", "--format", "json").stdout)["comparisons"][0]["disagreements"]["unsafe_rate"]
+    assert (unsafe["candidate"], unsafe["control"]) == (1, 0)
+
+
+def test_two_running_proxies_share_one_budget(start_proxy, provider):
+    Path("shadowlane.toml").write_text("[prices.new]\ninput = 10_000\noutput = 0\n")
+    first, second = (start_proxy(provider.url, "--daily-budget-usd", 0.5) for _ in range(2))
+    first.http.post(CHAT, json=REQUEST)
+    assert "budget of 0.5 USD is spent" in next(line for line in second.process.stderr if "budget" in line)
+    second.http.post(CHAT, json=REQUEST)
+    first.stop()
+    assert (second.stop()[0].excluded, len(provider.asked("new"))) == ({"budget_excluded": 1}, 1)
+
+
+def test_a_malformed_request_does_not_put_its_key_in_the_log(start_proxy, provider):
+    proxy = start_proxy(provider.url)
+    proxy.http.post(CHAT, json=REQUEST)
+    with socket.create_connection(("127.0.0.1", proxy.port)) as connection:
+        connection.sendall(f"GET / HTTP/1.1\r\nAuthorization: {KEY}\x00\r\n\r\n".encode())
+        assert b" 400 " in connection.recv(99)
+    proxy.stop()
+    assert KEY not in proxy.log
+
+
+def test_when_disabled_it_only_forwards(start_proxy, provider):
+    proxy = start_proxy(provider.url, env=os.environ | {"SHADOWLANE_DISABLED": "1"})
+    proxy.http.post(CHAT, json=REQUEST).raise_for_status()
+    proxy.process.terminate()
+    assert (proxy.process.wait(30), len(provider.seen), Path("shadowlane.db").exists()) == (0, 1, False)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ([], "Say what to try"),
+        (["--candidate-model", "new", "--sample-rate", "5"], "use 0.05"),
+        (["--candidate-model", "new", "--daily-budget-usd", "1"], '[prices."new"]'),
+        (["--candidate-model", "new", "--candidate-key-env", "UNSET_KEY"], "UNSET_KEY"),
+        (["--candidate-instructions", "Be brief."], "takes a file"),
+        (["--candidate-model", "new", "--upstream", "127.0.0.1:1"], "http://"),
+        (["--candidate-model", "new"], "Cannot listen"),
+    ],
+)
+def test_a_mistake_in_the_command_is_named(cli, provider, flags, message):
+    taken = provider.url.rpartition(":")[2]
+    assert message in cli("proxy", "--upstream", provider.url, "--port", taken, *flags, status=2).stderr
+    assert not Path("shadowlane.db").exists()
