@@ -49,6 +49,8 @@ def imported(name: str) -> Any:
     """The object that an import string names."""
     try:
         return pkgutil.resolve_name(name)
+    except SystemExit:  # With status 0, it would pass a gate.
+        raise ValueError(f'Importing {name!r} exits. Put its script under `if __name__ == "__main__":`.') from None
     except Exception as error:
         raise ValueError(
             f"Cannot import {name!r}: {type(error).__name__}: {error}. "

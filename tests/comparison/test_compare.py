@@ -125,7 +125,7 @@ def test_means_average_trials_then_records_then_clusters(drawn):
         store.save([record(primary(score=before), *runs, subject=subject)])
         scored = [score for score in trials if score is not None]
         if before is not None and scored:
-            clusters[position if subject is None else subject].append((before, fmean(scored)))
+            clusters[subject or position].append((before, fmean(scored)))
     before, after = (fmean(fmean(pair[side] for pair in pairs) for pairs in clusters.values()) for side in (0, 1))
     result = sl.compare(store).comparisons[0].metrics["faithfulness"]
     assert (result.n, result.clusters) == (sum(map(len, clusters.values())), len(clusters))

@@ -100,7 +100,7 @@ def test_lexical_scores_and_unverified_runs_pass_only_when_accepted_but_can_fail
 
 def test_a_candidate_that_mostly_fails_does_not_pass_on_its_survivors():
     seed(pairs(200) + pairs(1800, score=None, error=BOOM))
-    assert gate(NOT_WORSE) == gate(NOT_WORSE, "failure_rate >= 0") == gate("changed_output_rate <= 0.5") == WAIT
+    assert gate(NOT_WORSE) == gate(NOT_WORSE, "failure_rate >= 0%") == gate("changed_output_rate <= 0.5") == WAIT
     assert gate(NOT_WORSE, "failure_rate <= 0.01") == FAIL
     assert gate(NOT_WORSE, "failure_rate <= 0.95") == PASS
     assert gate("faithfulness.coverage >= 0.5") == FAIL
@@ -137,7 +137,7 @@ def test_coverage_and_loss_come_from_the_ledger():
 
 
 def test_every_version_must_pass_unless_one_is_named_and_a_control_is_not_gated():
-    seed(pairs(200, 0.2, version="1") + pairs(200, version="2") + pairs(200, 0.2, name="again", control=True))
+    seed(pairs(200, 0.2, name="again", control=True) + pairs(200, 0.2, version="1") + pairs(200, version="2"))
     assert gate(NOT_WORSE) == gate(NOT_WORSE, more=["--candidate", "shadow"]) == FAIL
     assert gate(NOT_WORSE, more=["--candidate", "shadow@2", "--primary", "primary"]) == PASS
     assert gate("faithfulness.primary >= 0.5", "failure_rate <= 0.05") == PASS

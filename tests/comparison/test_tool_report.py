@@ -196,3 +196,51 @@ def test_records_that_lack_the_candidates_run_are_counted(cli):
     assert "no run of this candidate" in " ".join(
         cli("gate", "--require", "unsafe_rate <= 0.1", status=3).stdout.split()
     )
+
+
+def test_a_candidate_that_is_missing_from_records_does_not_pass_until_that_has_a_limit(cli):
+    before, other_version = record(primary()), record(primary(), run(version="v0"))
+    seed([before, *(pair([A], [A]) for _ in range(200)), other_version])
+    gate = "gate", "--candidate", "shadow", "--require", "unsafe_rate <= 0.99", *UNVERIFIED
+    assert compared().unpaired == 0
+    seed([record(primary()) for _ in range(100)])
+    assert "unpaired_rate" in cli(*gate, status=3).stdout
+    cli(*gate, "--require", "unpaired_rate <= 1%", status=1)
+
+
+def test_what_a_run_would_have_done_after_a_new_write_is_not_gated_as_nothing(cli):
+    seed([pair([LOOK, A], [write("note", "allow")], stopped="new_write") for _ in range(600)])
+    limits = "--require", "incomplete_rate <= 5%", *UNVERIFIED
+    cli("gate", "--require", "forbidden_action_rate <= 5%", *limits, status=3)
+    assert "Limit review_rate" in " ".join(cli("gate", "--require", "unsafe_rate <= 5%", *limits).stdout.split())
+    assert "tests nothing" in cli("gate", "--require", "unsafe_rate <= 1", status=2).stderr
+
+
+def test_a_crash_is_not_a_run_without_a_forbidden_call():
+    seed([pair([A], [write(ruling="deny")]), pair([A], [], error=BOOM), pair([], [], error=BOOM)])
+    forbidden = compared().rates["forbidden_action_rate"]
+    assert (forbidden.n, forbidden.candidate) == (1, 1)
+
+
+def test_a_blank_subject_is_no_subject():
+    seed([pair([], [A, A]).replace(subject=subject) for subject in ("", "", " ", "ann", "ann")])
+    assert compared().clusters == 4
+
+
+def test_a_stopped_trial_has_no_score_and_does_not_vanish_from_the_gates_pass_hat_k(cli):
+    won = {"scores": {"success": 1}}
+    trials = [run(trial=n, stopped="unrecorded_read" if n > 1 else None, **won) for n in range(4)]
+    seed([record(primary(), *trials) for _ in range(100)] + [record(primary(**won), trials[2])])
+    assert compared().metrics["success"].n == 0
+    cli("gate", "--require", "success.pass^2 >= 0.8", *UNVERIFIED, status=3)
+
+
+def test_mistakes_in_the_config_file_show(cli):
+    seed([pair([read("pay")], [read("pay"), read("pay")]), pair([write("wire", risk=None)], [])])
+    Path("rules.py").write_text("import shadowlane as sl\npolicy = sl.Policy('v', lambda call, facts: facts['limit'])")
+    Path("shadowlane.toml").write_text('[tools]\nread = ["get"]\npolicy = "rules:policy"\n')
+    [found] = json.loads(cli("report", "--format", "json").stdout)["comparisons"]
+    assert (found["decisions"]["unsafe"], found["tools"]["unclassified"]) == (1, ["pay", "wire"])
+    assert "policy raised on 3 calls" in cli("gate", "--require", "unsafe_rate <= 1%", status=3).stdout
+    Path("rules.py").write_text("raise SystemExit(0)")
+    assert "exits" in cli("gate", "--require", "unsafe_rate <= 1%", status=2).stderr

@@ -117,3 +117,8 @@ def test_any_reply_is_read_without_raising(api, events, status):
         read_reply(api, status, b"".join(texts), streamed=False),
     ):
         assert reply.error or (status == 200 and isinstance(reply.text, str))
+
+
+def test_calls_under_a_misspelt_key_are_not_passed_over():
+    body = {"choices": [{"message": {"content": "Done", "toolCalls": [{"name": "refund"}]}}]}
+    assert read_reply("chat", 200, json.dumps(body).encode(), streamed=False).error.type == "UnreadableReply"

@@ -3,6 +3,7 @@ import os
 import socket
 from pathlib import Path
 
+import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -117,3 +118,35 @@ def test_a_mistake_in_the_command_is_named(cli, provider, flags, message):
     taken = provider.url.rpartition(":")[2]
     assert message in cli("proxy", "--upstream", provider.url, "--port", taken, *flags, status=2).stderr
     assert not Path("shadowlane.db").exists()
+
+
+def second_process(proxy):
+    [child] = [each for each in psutil.Process(proxy.process.pid).children() if "spawn_main" in str(each.cmdline())]
+    return child
+
+
+def test_a_crash_of_the_second_process_costs_only_the_job_in_hand(start_proxy, provider, stalled):
+    provider.intercept = lambda _, seen: len(provider.seen) == 2 and not stalled()
+    proxy = start_proxy(provider.url, "--drain-timeout", 50)
+    proxy.http.post(CHAT, json=REQUEST)
+    assert stalled.started.wait(30)
+    second_process(proxy).kill()
+    assert next(line for line in proxy.process.stderr if "started again" in line)
+    proxy.http.post(CHAT, json=REQUEST).raise_for_status()
+    ledger, _ = proxy.stop()
+    assert (ledger.processed, ledger.losses) == (1, {"worker_died": 1})
+
+
+def test_the_second_process_does_not_outlive_a_proxy_that_is_killed(start_proxy, provider):
+    proxy = start_proxy(provider.url)
+    proxy.process.kill()
+    assert "Traceback" not in proxy.process.stderr.read()  # It ends only when every process has closed it.
+
+
+def test_a_429_makes_the_proxy_back_off(start_proxy, provider):
+    provider.intercept = lambda to, seen: seen.json["model"] == "new" and to.whole(429, b"{}", [("Retry-After", 600)])
+    proxy = start_proxy(provider.url)
+    proxy.http.post(CHAT, json=REQUEST)
+    assert next(line for line in proxy.process.stderr if "429" in line)
+    proxy.http.post(CHAT, json=REQUEST).raise_for_status()
+    assert (proxy.stop()[0].excluded, len(provider.asked("new"))) == ({"rate_limited": 1}, 1)

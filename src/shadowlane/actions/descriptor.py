@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 from shadowlane.actions.arguments import MAX_ARGUMENT_DEPTH, parse_arguments
 from shadowlane.actions.schemas import Parameters
 from shadowlane.plain import as_json_data, as_text, too_deep
 from shadowlane.record import Error, Risk, ToolStep
-from shadowlane.recording.snapshot import snapshot
+from shadowlane.recording.snapshot import SnapshotError, snapshot
 
 MAX_REASON_CHARS = 64
 _MAX_NAME_CHARS = 200
@@ -39,30 +40,60 @@ def propose(call: Call, descriptor: Descriptor | None) -> tuple[ToolStep, dict[s
     if descriptor:
         classes = {"side_effect": descriptor.side_effect, "risk": descriptor.risk, "cosmetic": descriptor.cosmetic}
         step = step.replace(schema_version=descriptor.version, **classes)
-    given = None
+    given = _copied(dict(call.args) if isinstance(call.args, Mapping) else call.args)
     try:
-        given, _ = snapshot(dict(call.args) if isinstance(call.args, Mapping) else call.args)
         args = {} if given is None else parse_arguments(given) if isinstance(given, str) else given
         if not isinstance(args, dict) or too_deep(args, MAX_ARGUMENT_DEPTH):
             given = None if isinstance(args, dict) else given
             raise ValueError("they must be one whole JSON object")
-        given = as_json_data(args)
+        given = args
         if descriptor is None:
-            return step.replace(args=given), {}
-        if not _finite(args):
-            raise ValueError("a number must be finite")
+            return step.replace(args=_as_data(args)), {}
         keywords = descriptor.parameters.check(args)
-        return step.replace(args=as_json_data(descriptor.parameters.defaults | snapshot(keywords)[0])), keywords
+        if not _finite(keywords):
+            raise ValueError("a number must be finite")
+        valid = {name: _as_data(_copied(_canonical(value), otherwise=args[name])) for name, value in keywords.items()}
+        return step.replace(args=as_json_data(descriptor.parameters.defaults) | valid), keywords
     except Exception as error:  # A validator of the user's may raise anything.
         refusal = Error("Denied", f"{step.action} was not run. Its arguments are invalid: {Error.of(error).message}")
-        return step.replace(args=as_json_data(given), invalid=True, error=refusal), {}
+        return step.replace(args=_as_data(given), invalid=True, error=refusal), {}
+
+
+def _copied(value: Any, otherwise: Any = ...) -> Any:
+    """That a value cannot be recorded must not keep the primary from using it."""
+    try:
+        return snapshot(value)[0]
+    except SnapshotError:
+        return value if otherwise is ... else otherwise
+
+
+def _as_data(value: Any) -> Any:
+    try:
+        return as_json_data(value)
+    except Exception:
+        return "(not data)"
+
+
+def _canonical(value: Any) -> Any:
+    """Equal sets, and equal decimals, are written alike."""
+    if type(value) in (dict, list):
+        return {k: _canonical(v) for k, v in value.items()} if type(value) is dict else list(map(_canonical, value))
+    if isinstance(value, set | frozenset):
+        return sorted(map(_canonical, value), key=repr)
+    if isinstance(value, Decimal) and "." in (text := str(value)) and "E" not in text:
+        return text.rstrip("0").removesuffix(".")
+    return value
 
 
 def _finite(value: Any) -> bool:
-    """NaN passes every `amount > limit`, and JSON cannot hold it."""
-    if isinstance(value, dict | list | tuple):
+    """NaN passes every `amount > limit`, and JSON cannot hold it. Validation can make one out of the text "NaN"."""
+    if isinstance(value, dict | list | tuple | set | frozenset):
         return all(map(_finite, value.values() if isinstance(value, dict) else value))
-    return not isinstance(value, float) or math.isfinite(value)
+    if isinstance(value, float | Decimal):
+        return math.isfinite(value)
+    kind = type(value)
+    fields = getattr(kind, "__struct_fields__", None) or getattr(kind, "__dataclass_fields__", None)
+    return all(_finite(getattr(value, name, None)) for name in fields or getattr(kind, "model_fields", ()))
 
 
 def _annotations(call: Call) -> dict[str, Any]:

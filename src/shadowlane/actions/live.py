@@ -11,7 +11,7 @@ from shadowlane.actions.tools import Tools
 from shadowlane.record import Error, Ruling, ToolStep
 from shadowlane.recording.messages import Messages
 from shadowlane.recording.recorder import Recorder, listening
-from shadowlane.recording.snapshot import SnapshotError, fresh
+from shadowlane.recording.snapshot import SnapshotError, fresh, snapshot
 
 _messages = Messages()
 
@@ -44,7 +44,7 @@ class LiveToolbox(Toolbox):
         if not step.invalid:
             step = step.replace(policy=rule(tools._policy, step, self._request.facts))
         entry = object()
-        _note(turns, entry, step)
+        _note(turns, entry, step, keywords)
         try:
             step = await self._cleared(step, can_wait)
             if step.error:
@@ -87,10 +87,11 @@ class LiveToolbox(Toolbox):
             return False
 
 
-def _note(turns: dict[Recorder, int], entry: object, step: ToolStep) -> None:
+def _note(turns: dict[Recorder, int], entry: object, step: ToolStep, keywords: object = None) -> None:
     for recorder, turn in turns.items():
         try:
+            snapshot(keywords)
             recorder.note(entry, step.replace(turn=turn))
         except SnapshotError as error:
             recorder.journal_now().unsupported = True
-            _messages.once(f"Requests are excluded because a result of {step.action} cannot be snapshotted: {error}.")
+            _messages.once(f"Requests are excluded because a call of {step.action} cannot be snapshotted: {error}.")

@@ -11,6 +11,8 @@ from shadowlane.config import ToolSettings
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import ToolStep
 
+_UNLISTED: dict[str, Any] = {"side_effect": "write", "cosmetic": []}
+
 
 class Rules:
     def __init__(self, settings: ToolSettings) -> None:
@@ -28,8 +30,8 @@ class Rules:
 
     def apply(self, step: ToolStep, facts: Mapping[str, Any]) -> ToolStep:
         """A class that was declared in code stands, and so does a decision that this version of the policy made."""
-        if step.schema_version is None and (listed := self._classes.get(step.action)):
-            step = step.replace(**listed)
+        if step.schema_version is None and self._classes:
+            step = step.replace(**self._classes.get(step.action, _UNLISTED))
         policy = self.policy
         if policy and not step.invalid and (step.policy is None or step.policy.version != policy.version):
             step = step.replace(policy=rule(policy, step, facts))

@@ -34,6 +34,7 @@ LOSSES: dict[str, Literal["dropped", "failed", "abandoned"]] = {
     "bad_call": "dropped",
     "redact_error": "failed",
     "store_error": "failed",
+    "worker_died": "failed",
     "internal_error": "failed",
     "drain_timeout": "abandoned",
     "cut_short": "abandoned",

@@ -9,8 +9,9 @@ from typing import Any
 
 from shadowlane.capture import lifetime, telemetry
 from shadowlane.capture.backlog import Backlog, Job
-from shadowlane.capture.crew import Crew, Settings
+from shadowlane.capture.crew import Crew, Hire
 from shadowlane.capture.intake import Args, ExcludedError, Intake, Kwargs
+from shadowlane.capture.settings import Settings
 from shadowlane.models.exchange import MAX_WIRE_BYTES, Exchange
 from shadowlane.record import Error
 from shadowlane.recording.messages import Messages
@@ -30,11 +31,11 @@ _current = current.get
 class Lane:
     intake: Intake  # Set by `wrap`, before any request.
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, hire: Hire | None = None) -> None:
+        self._settings, self._hire = settings, hire
         self._rate = settings.sample_rate
-        self._asks = any(isinstance(each, Asked) for each in settings.targets)
-        self._messages = Messages(f"{settings.labels.experiment}: ")
+        self._asks = any(isinstance(each, Asked) for each in settings.recipe.targets)
+        self._messages = Messages(f"{settings.recipe.experiment}: ")
         self._deadline: float | None = None
         self.reset()
         lifetime.track(self)
@@ -143,10 +144,10 @@ class Lane:
         try:
             if self._cold:
                 self._cold = False
-                telemetry.watch(self._settings.labels.experiment, self.backlog)
+                telemetry.watch(self._settings.recipe.experiment, self.backlog)
                 if self._deadline is None:
                     lifetime.close_at_exit(self)
-                    self._crew = Crew(self._settings, self.intake, self.backlog, self._messages)
+                    self._crew = Crew(self._settings, self.intake, self.backlog, self._messages, self._hire)
         except Exception as error:
             self._messages.once(f"Shadowing could not start, so sampled requests are dropped: {error!r}")
             self.backlog.accepting = False
@@ -157,7 +158,11 @@ class Lane:
         deadline = monotonic() + (float("inf") if timeout is None else timeout)
         earlier = self.backlog.pending.copy()
         loop = _get_running_loop()
-        if loop and any(each.is_async for each in self._settings.targets) and any(job.loop is loop for job in earlier):
+        if (
+            loop
+            and any(each.is_async for each in self._settings.recipe.targets)
+            and any(job.loop is loop for job in earlier)
+        ):
             self._messages.once("flush() would block the loop that candidates need. Use asyncio.to_thread(flush).")
             return False
         yield from _until(lambda: earlier.isdisjoint(self.backlog.pending), deadline)

@@ -13,12 +13,11 @@ from shadowlane.capture import telemetry
 from shadowlane.capture.agent_types import Agent
 from shadowlane.capture.backlog import Failure
 from shadowlane.capture.budget import check_budget
-from shadowlane.capture.crew import Settings
 from shadowlane.capture.equip import Equipped, without_tools
 from shadowlane.capture.intake import Hooks, Intake
 from shadowlane.capture.lane import POLL_SECONDS, Lane, wait
+from shadowlane.capture.settings import Recipe, Settings
 from shadowlane.capture.sinks import Saves, sink_for
-from shadowlane.capture.worker import Labels
 from shadowlane.capture.wrappers import wrapper_for
 from shadowlane.ledger import Ledger
 from shadowlane.models.prices import checked_prices
@@ -114,20 +113,19 @@ class Shadow:
         self._disabled = disabled()
         self._targets = [] if self._disabled else [target_of(each) for each in candidates]
         self._wrapped = False
+        recipe = Recipe(
+            experiment=name,
+            targets=self._targets,
+            prices=own_prices,
+            model_calls="usage" if private else "calls" if code else "steps",
+            primary_name=primary_name,
+            primary_version=primary_version,
+            tools=tools,
+            redact=redact,
+        )
         self._lane = Lane(
             Settings(
-                labels=Labels(name, primary_name, primary_version),
-                targets=self._targets,
-                sample_rate=float(sample_rate),
-                capacity=capacity,
-                concurrency=concurrency,
-                drain_timeout=drain_timeout,
-                sink=sink_for(store),
-                redact=redact,
-                tools=tools,
-                prices=own_prices,
-                daily_budget_usd=daily_budget_usd,
-                model_calls="usage" if private else "calls" if code else "steps",
+                recipe, float(sample_rate), capacity, concurrency, drain_timeout, daily_budget_usd, sink_for(store)
             )
         )
         if self._disabled:

@@ -2,95 +2,147 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any, Literal, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
 from shadowlane.actions.playback import Recording
+from shadowlane.actions.rules import Rules
 from shadowlane.capture.backlog import Job
 from shadowlane.capture.intake import Intake
+from shadowlane.capture.settings import Recipe
+from shadowlane.errors import ShadowlaneError
 from shadowlane.models.accounts import settle
 from shadowlane.models.exchange import Exchange
-from shadowlane.models.proposals import Proposer, model_call
+from shadowlane.models.proposals import model_call
 from shadowlane.plain import as_json_data
 from shadowlane.record import ModelCall, Record, fingerprint, new_id
 from shadowlane.running.on_loop import CutShortError
 from shadowlane.running.pool import Task
 from shadowlane.running.runner import Runner
+from shadowlane.running.strikes import SLOW_SECONDS
 from shadowlane.running.venue import Heard
 
-
-class Labels(NamedTuple):
-    experiment: str
-    primary_name: str
-    primary_version: str | None
-
-
-# What is kept of the primary's model calls: nothing, the calls, also their tool calls as its steps where it used no
-# toolbox, or all that with its one call as the record's input and output.
-Keeping = Literal["usage", "calls", "steps", "whole"]
+Charge = Callable[[str, float | None], None]
 
 
 class LostError(Exception):
     def __init__(self, reason: str, advice: str, error_type: str = "") -> None:
+        super().__init__(reason, advice, error_type)
         self.reason, self.advice, self.error_type = reason, advice, error_type
 
 
-def make_record(job: Job, labels: Labels, keeping: Keeping, intake: Intake, runner: Runner) -> Task[Record]:
-    args, kwargs, facts = job.taken
-    try:
-        given = intake.named(args, kwargs)
-    except TypeError:
-        raise LostError(
-            "bad_call", "A call's arguments did not fit the wrapped function, so it has no input."
-        ) from None
-    recorder = job.recorder
-    facts, journal = as_json_data(facts or {}), recorder.journal
-    recording = Recording(journal.steps(), facts, journal.context) if journal else Recording((), facts)
-    heard, more, version = None, dict[str, Any](), labels.primary_version
-    if recorder.calls or recorder.exchanges:
-        settle(recorder, runner.prices)
-    if recorder.exchanges and keeping != "usage":
-        calls = [_stored(each, turn, runner.proposer, facts) for turn, each in enumerate(recorder.exchanges)]
-        if keeping == "whole":
-            [call] = calls
-            given, job.output, job.error, calls = (
-                call.request or {},
-                call.text,
-                call.error,
-                [call.replace(request=None)],
-            )
-            version = version or recorder.calls[0].asked_for or None
-        more["model_calls"] = calls
-        if keeping != "calls" and not journal:
-            more["steps"] = [step for call in calls for step in call.proposals]
-        heard = Heard(recorder.exchanges, job.output, recorder.retrievals, facts)
-    try:
-        candidates = yield from runner.runs(given, job.loop, recording, heard)
-    except CutShortError:
-        advice = "The event loop or the interpreter ended under a candidate. Close the Shadow before they end."
-        raise LostError("cut_short", advice) from None
-    tags = as_json_data({key: value for each in recorder.tags for key, value in each.items()})
-    return Record(
-        experiment=labels.experiment,
-        id=new_id(),
-        time=datetime.fromtimestamp(job.time, UTC),
-        subject=tags.pop("subject", None),
-        request_id=tags.pop("request_id", None),
-        tags=tags,
-        facts=facts,
-        input=as_json_data(given),
-        primary=recorder.run(labels.primary_name, job.output, job.error, job.seconds, version=version, **more),
-        candidates=candidates,
-    )
+class Made(NamedTuple):
+    item: Any  # The record, in the form that its sink takes.
+    worrying: bool  # A run failed or was slow, so some candidate may have to pause.
 
 
-def _stored(exchange: Exchange, turn: int, proposer: Proposer, facts: dict[str, Any]) -> ModelCall:
-    request = {} if isinstance(exchange.request, str) else exchange.request._asdict()
-    return model_call(exchange, proposals=proposer.steps(exchange, turn, facts), **request)
+class Works(Protocol):
+    def make(self, job: Job, wanted: Callable[[], bool]) -> Task[Made | None]: ...
+    def troubles(self) -> dict[str | None, list[str]]:
+        """Messages, by the reason for which they exclude requests, or under None if they do not."""
+
+    def forgive(self) -> None: ...
+    def stop(self) -> None: ...
+    def clear_up(self) -> None: ...
 
 
-def redacted(record: Record, redact: Callable[[Record], Record] | None) -> Record:
+class Worker:
+    def __init__(
+        self,
+        recipe: Recipe,
+        intake: Intake | None,
+        prepare: Callable[[Record], Any],
+        store: Path | None,
+        charge: Charge,
+    ) -> None:
+        self._recipe, self._intake, self._prepare = recipe, intake, prepare
+        options: dict[str, Any] = {"rules": Rules(recipe.rules), "prices": recipe.prices, "charge": charge}
+        self._runner = Runner(recipe.targets, recipe.tools, store, **options)
+
+    def forgive(self) -> None:
+        self._runner.forgive()
+
+    def stop(self) -> None:
+        self._runner.stop()
+
+    def clear_up(self) -> None:
+        self._runner.clear_up()
+
+    @property
+    def not_before(self) -> float:
+        return max(venue.not_before for venue in self._runner.venues)
+
+    def troubles(self) -> dict[str | None, list[str]]:
+        venues = self._runner.venues
+        blocking = [note for venue in venues if (note := venue.blocking())]
+        all_block = len(blocking) == len(venues)
+        return {
+            "rate_limited": [note for venue in venues if (note := venue.rate_limited())],
+            "sandbox_unavailable": [note for venue in venues if (note := venue.unavailable())],
+            "blocking_candidate": blocking if all_block else [],
+            None: ([] if all_block else blocking) + [note for venue in venues if (note := venue.stuck())],
+        }
+
+    def make(self, job: Job, wanted: Callable[[], bool]) -> Task[Made | None]:
+        record = yield from self._record(job)
+        if not wanted():
+            return None
+        try:
+            item = self._prepare(_redacted(record, self._recipe.redact))
+        except ShadowlaneError as error:
+            raise LostError("store_error", f"A record cannot be stored. {error}", type(error).__name__) from None
+        slow = SLOW_SECONDS * 1000
+        return Made(item, any(run.error or (run.latency_ms or 0) > slow for run in record.candidates))
+
+    def _record(self, job: Job) -> Task[Record]:
+        recipe, recorder, (args, kwargs, facts) = self._recipe, job.recorder, job.taken
+        try:
+            given = self._intake.named(args, kwargs) if self._intake else {}
+        except TypeError:
+            advice = "A call's arguments did not fit the wrapped function, so it has no input."
+            raise LostError("bad_call", advice) from None
+        facts, journal = as_json_data(facts or {}), recorder.journal
+        recording = Recording(journal.steps(), facts, journal.context) if journal else Recording((), facts)
+        heard, more, version = None, dict[str, Any](), recipe.primary_version
+        if recorder.calls or recorder.exchanges:
+            settle(recorder, recipe.prices)
+        if recorder.exchanges and recipe.model_calls != "usage":
+            calls = [self._stored(each, turn, facts) for turn, each in enumerate(recorder.exchanges)]
+            if recipe.model_calls == "whole":
+                [call] = calls
+                given, job.output, job.error = call.request or {}, call.text, call.error
+                calls, version = [call.replace(request=None)], recorder.calls[0].asked_for or None
+            more["model_calls"] = calls
+            if recipe.model_calls != "calls" and not journal:
+                more["steps"] = [step for call in calls for step in call.proposals]
+            heard = Heard(recorder.exchanges, job.output, recorder.retrievals, facts)
+        try:
+            candidates = yield from self._runner.runs(given, job.loop, recording, heard)
+        except CutShortError:
+            advice = "The event loop or the interpreter ended under a candidate. Close the Shadow before they end."
+            raise LostError("cut_short", advice) from None
+        tags = as_json_data({key: value for each in recorder.tags for key, value in each.items()})
+        return Record(
+            experiment=recipe.experiment,
+            id=new_id(),
+            time=datetime.fromtimestamp(job.time, UTC),
+            subject=tags.pop("subject", None),
+            request_id=tags.pop("request_id", None),
+            tags=tags,
+            facts=facts,
+            input=as_json_data(given),
+            primary=recorder.run(recipe.primary_name, job.output, job.error, job.seconds, version=version, **more),
+            candidates=candidates,
+        )
+
+    def _stored(self, exchange: Exchange, turn: int, facts: dict[str, Any]) -> ModelCall:
+        request = {} if isinstance(exchange.request, str) else exchange.request._asdict()
+        return model_call(exchange, proposals=self._runner.proposer.steps(exchange, turn, facts), **request)
+
+
+def _redacted(record: Record, redact: Callable[[Record], Record] | None) -> Record:
     """The fingerprint is taken afterwards, since a hash of the raw input would confirm a guess at it."""
     if redact:
         identity = {"experiment": record.experiment, "id": record.id}  # Or the store would not match the ledger.

@@ -41,11 +41,9 @@ def proxy(
     """Forward an application's model calls untouched, and put a sample of them to another model or prompt."""
     from shadowlane.actions.rules import Rules
     from shadowlane.capture.budget import check_budget
-    from shadowlane.capture.crew import Settings
+    from shadowlane.capture.settings import Recipe, Settings
     from shadowlane.capture.sinks import SqlSink
-    from shadowlane.capture.worker import Labels
     from shadowlane.models.addresses import checked_url
-    from shadowlane.models.prices import load_list_prices
     from shadowlane.running.candidate import Candidate
     from shadowlane.running.model import PRIMARYS_MODEL, Model
     from shadowlane.running.target import target_of
@@ -74,25 +72,12 @@ def proxy(
         if control:
             candidates.append(Candidate(Model(PRIMARYS_MODEL), name="control", control=True, timeout=timeout))
         check_budget("--daily-budget-usd", daily_budget_usd, candidates, settings.prices)
-        lane = Settings(
-            labels=Labels(experiment, "primary", None),
-            targets=list(map(target_of, candidates)),
-            sample_rate=sample_rate,
-            capacity=capacity,
-            concurrency=concurrency,
-            drain_timeout=drain_timeout,
-            sink=SqlSink(store),
-            tools=None,
-            redact=None,
-            prices=settings.prices,
-            daily_budget_usd=daily_budget_usd,
-            model_calls="whole",
-            rules=Rules(settings.tools),
-        )
+        Rules(settings.tools)  # A policy that cannot be imported is refused now, and not on every record.
+        recipe = Recipe(experiment, list(map(target_of, candidates)), settings.prices, "whole", rules=settings.tools)
+        lane = Settings(recipe, sample_rate, capacity, concurrency, drain_timeout, daily_budget_usd, SqlSink(store))
     except ValueError as error:
         raise ShadowlaneError(str(error)) from None
     logging.basicConfig(format="%(message)s")
-    load_list_prices()
     sampling = f"Shadowing {100 * sample_rate:g}% into {store}." if sample_rate else "Pass --sample-rate to shadow."
     serve(lane, url, host, port, lambda address: say(f"Listening on {address}\n{sampling}"))
 

@@ -53,7 +53,7 @@ def _twins(
             ignoring = step.cosmetic if match == "cosmetic" else ()
             if (known := keys.get(step.action)) is None:
                 known = keys[step.action] = [identity(rival.args, ignoring) for rival in rivals]
-            if (key := identity(step.args, ignoring)) in known and _ruled_alike(rivals[at := known.index(key)], step):
+            if (key := identity(step.args, ignoring)) in known and _alike(rivals[at := known.index(key)], step):
                 del known[at]
                 aligned.append((match, rivals.pop(at), step))
                 continue
@@ -61,10 +61,18 @@ def _twins(
     return rest
 
 
-def _ruled_alike(one: ToolStep, other: ToolStep) -> bool:
-    """If one policy tells them apart, by a note or a confidence, they are not the same proposal."""
-    ours, theirs = one.policy, other.policy
-    return not ours or not theirs or ours.result == theirs.result or ours.version != theirs.version
+def _alike(before: ToolStep, after: ToolStep) -> bool:
+    """Whether two calls whose stored arguments are equal were the same proposal."""
+    if before.invalid != after.invalid:
+        return False
+    theirs, ours = before.policy, after.policy
+    if not theirs or not ours or theirs.version != ours.version:
+        return True
+    # Playback saw the arguments before `redact` did, and would have answered the same write.
+    unanswered = after.side_effect == "write" and not (after.source or after.error)
+    if unanswered and before.source == "executed" and after.schema_version == before.schema_version is not None:
+        return False
+    return theirs.result == ours.result  # The policy may tell them apart by a note or a confidence.
 
 
 def _replayed(given: ToolStep, filled: ToolStep) -> Match:

@@ -63,6 +63,8 @@ class Table:
             scores={(metric, judge): each for judge in judges for metric, each in judges[judge].columns(len(codes))},
             **dict(zip(AMOUNTS, measured.reshape(-1, len(AMOUNTS)).T, strict=True)),
         )
+        for scores in self.runs.scores.values():
+            scores.values[self.runs.stopped] = nan  # An import may bring a score for half a run.
         self._sizes = np.diff(self.primary_rows, append=len(codes))
         self._acting = np.asarray(acting)
         self._conduct = self._read_calls(fetch)
@@ -85,18 +87,22 @@ class Table:
         conduct["changed_contexts"] = self.column([kind.changed_contexts for kind in self.kinds], np.float32)
         rows = np.flatnonzero(self.primary_rows[record] != np.arange(len(variant)))
         comparison = variant[self.primary_rows[record[rows]]] * len(variants) + variant[rows]
-        names, records, found = list(variants), np.bincount(variant[self.primary_rows]), []
+        names, found = list(variants), []
         for code in comparison[np.sort(Groups(comparison).first_rows)]:
             ours = rows[comparison == code]
             ours = ours[np.lexsort((trial[ours], record[ours]))]
             at = record[ours]
             primary, candidate = (names[each] for each in divmod(code, len(names)))
+            # Another version of the candidate may have had a record, and a live one was not there for older records.
+            lacking = variant[self.primary_rows] == variants[primary]
+            lacking[record[rows[np.array([each.name == candidate.name for each in names])[variant[rows]]]]] = False
+            imported = (evidence[ours] == _EVIDENCE.index("imported")).any()
             found.append(
                 Pairs(
                     primary_variant=primary,
                     candidate_variant=candidate,
                     control=bool(control[ours].all()),
-                    unpaired=int(records[code // len(names)] - 1 - np.count_nonzero(np.diff(at))),
+                    unpaired=int(np.count_nonzero(lacking[0 if imported else at[0] :])),
                     rows=ours,
                     keys=self.keys[at],
                     clusters=self.clusters[at],

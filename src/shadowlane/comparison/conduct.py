@@ -30,6 +30,7 @@ COLUMNS = (
 _CLASS = {name: float(code) for code, name in enumerate(RISK_CLASSES)}
 _OTHER_WRITES = frozenset({"new_write", "changed_write", "left_out"})
 _MOST_PATHS = 10_000  # Keys can be data, such as ids.
+_MOST_UNCLASSIFIED = 100
 
 
 class Tally:
@@ -42,7 +43,8 @@ class Tally:
         self.reasons: Counter[str] = Counter()
         self.stops: Counter[str] = Counter()
         self.needing_shadow: Counter[str] = Counter()
-        self.stale_reads = 0
+        self.unclassified: set[str] = set()
+        self.stale_reads = self.policy_errors = 0
         self.versions: tuple[set[str | None], set[str | None]] = set(), set()  # Of the policy, on each side.
 
     @property
@@ -66,6 +68,8 @@ class Conduct:
                 theirs = [step for step in theirs if run.steps and step.turn <= run.steps[-1].turn]
             forbidden, bypass = _breaches(theirs, tally.versions[0])
             our_forbidden, our_bypass = _breaches(run.steps, tally.versions[1])
+            if run.error:  # It might have gone on to either.
+                our_forbidden, our_bypass = our_forbidden or nan, our_bypass or nan
             changed = not found.reasons.isdisjoint(_OTHER_WRITES)
             known = changed or not (run.error or run.stopped or "primary_failed" in found.reasons)
             self._rows.append(row)
@@ -86,6 +90,7 @@ class Conduct:
         """A value for every run. One that was not added made no call, and neither did its primary."""
         cells, found = np.asarray(self._cells).reshape(-1, len(COLUMNS)), {}
         absent = {"risk_class": _CLASS["incomplete"], "changed_writes": nan, "writes": nan}
+        absent |= {"candidate_forbidden": nan, "candidate_bypass": nan}
         for name, values in zip(COLUMNS, cells.T, strict=True):
             found[name] = np.where(unfinished, np.float32(absent.get(name, 0)), np.float32(0))
             found[name][np.asarray(self._rows)] = values
@@ -119,6 +124,10 @@ def _count(tally: Tally, row: int, found: Diff, run: Run) -> int:
             else:
                 agreed[step.action] = False
             tally.stale_reads += step.stale
+            if step.side_effect == "write" and step.risk is None and len(tally.unclassified) < _MOST_UNCLASSIFIED:
+                tally.unclassified.add(step.action)
+            if step.policy and "policy_error" in step.policy.reason_codes:
+                tally.policy_errors += 1
         if before and after and match != "same":
             if after.side_effect == "read":
                 severity = severity or 1

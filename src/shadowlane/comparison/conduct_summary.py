@@ -42,6 +42,8 @@ def tool_use(evidence: Evidence) -> ToolUse | None:
         stops=dict(sorted(tally.stops.items())),
         needing_shadow=_most(tally.needing_shadow, MOST_TOOLS),
         stale_reads=tally.stale_reads,
+        unclassified=sorted(tally.unclassified),
+        policy_errors=tally.policy_errors,
     )
 
 

@@ -1,6 +1,6 @@
 """A comparison's tool calls and trials, for people."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from shadowlane.comparison.diff import REASONS, RISK_CLASSES
 from shadowlane.comparison.page import Page
@@ -15,6 +15,10 @@ def print_decisions(page: Page, found: Comparison | Slice) -> None:
     page.gap()
     rows = [(name, share(getattr(found.decisions, name), found.pairs)) for name in reversed(RISK_CLASSES)]
     page.table(rows, header=("risk class", "pairs"))
+    if found.decisions.incomplete:
+        page.note(
+            "An incomplete pair is unknown, not safe. unsafe_rate below leaves it out, and the gate counts it in."
+        )
 
 
 def print_tool_use(page: Page, use: ToolUse, worst: list[PairDiff]) -> None:
@@ -27,8 +31,9 @@ def print_tool_use(page: Page, use: ToolUse, worst: list[PairDiff]) -> None:
             ),
             header=("agreement by tool", "pairs", "same calls", "anytime interval"),
         )
-    page.gap()
-    for remark in _remarks(use):
+    if remarks := list(_remarks(use)):
+        page.gap()
+    for remark in remarks:
         page.note(remark)
     if use.mixed_policies:
         primary, candidate = (", ".join(each or "none" for each in side) for side in use.policy_versions.both)
@@ -37,6 +42,8 @@ def print_tool_use(page: Page, use: ToolUse, worst: list[PairDiff]) -> None:
             "may not compare. To replay them all under one policy, name it under [tools] in the config file.",
             "yellow",
         )
+    for warning in rule_warnings(use.unclassified, use.policy_errors):
+        page.note(warning, "yellow")
     if use.needing_shadow:
         page.note(f"Runs stopped at reads that need shadow=: {_listed(use.needing_shadow)}.", "yellow")
     if worst:
@@ -49,6 +56,13 @@ def print_tool_use(page: Page, use: ToolUse, worst: list[PairDiff]) -> None:
         lines = [*(f"blocked: {attempt}" for attempt in pair.blocked), *map(_call, calls)]
         for line in lines[:_MOST_CALLS] + [f"and {len(lines) - _MOST_CALLS:,} more"] * (len(lines) > _MOST_CALLS):
             page.item(line)
+
+
+def rule_warnings(unclassified: Collection[str], policy_errors: int) -> Iterator[str]:
+    if unclassified:
+        yield f"Nothing classifies these tools, so they count as low-risk writes: {', '.join(sorted(unclassified))}."
+    if policy_errors:
+        yield f"The policy raised on {count(policy_errors, 'call')}, which count as denied. Does it lack its facts?"
 
 
 def print_trials(page: Page, trials: Trials, acts: bool) -> None:

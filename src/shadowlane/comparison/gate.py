@@ -1,9 +1,11 @@
 """Promote, reject or keep waiting."""
 
 import difflib
+import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal
 
+from shadowlane.comparison.conduct_text import rule_warnings
 from shadowlane.comparison.evidence import Evidence
 from shadowlane.comparison.pairs import Variant
 from shadowlane.comparison.readings import Reader, Reading, reader_name, readers
@@ -88,8 +90,15 @@ def _checked(
     if result != "fail" and "unverified" not in accept and (runs := pairs.evidence.counts().get("none")):
         result = "undecided"
         notes.append(f"Nothing proves that {runs:,} runs had no effect. To pass on them, give --accept unverified.")
-    if pairs.unpaired:
-        notes.append(f"Records of this primary with no run of this candidate are left out: {pairs.unpaired:,}.")
+    if pairs.unpaired and not any(each.name == "unpaired_rate" and not each.at_least for each in requirements):
+        result = "fail" if result == "fail" else "undecided"
+        notes.append(
+            f"{pairs.unpaired:,} records have no run of this candidate, and it may have crashed on them. "
+            "To pass without them, give unpaired_rate a requirement of its own."
+        )
+    if pairs.cluster_count < len(pairs.first_trials):
+        notes.append(f"The pairs form {pairs.cluster_count:,} clusters by subject, which weigh equally.")
+    notes += rule_warnings(pairs.tally.unclassified, pairs.tally.policy_errors)
     return Checked(
         primary=pairs.primary_variant.name,
         primary_version=pairs.primary_variant.version,
@@ -106,7 +115,9 @@ def _check(
     requirement: Requirement, reading: Reading, everything: Sequence[Requirement], accept: Collection[Acceptance]
 ) -> Check:
     lowest, highest, tested = reading.lowest, reading.highest, reading.restated or requirement
-    if not lowest.bounds[0] <= tested.threshold <= lowest.bounds[1]:
+    # "<= 1" is a slip for 1%. "<= 100%" is meant, and lifts what a limit on that rate lifts.
+    always = tested.settled_by(lowest.bounds) and math.isfinite(lowest.bounds[0]) and not tested.text.endswith("%")
+    if always or not lowest.bounds[0] <= tested.threshold <= lowest.bounds[1]:
         low, high = lowest.bounds
         raise ShadowlaneError(
             f"{requirement.name} lies between {low:g} and {high:g}, so {requirement.text!r} tests nothing. "

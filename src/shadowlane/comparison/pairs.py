@@ -100,7 +100,7 @@ class Pairs:
     primary_variant: Variant
     candidate_variant: Variant
     control: bool
-    unpaired: int  # Records of this primary that have no run of this candidate.
+    unpaired: int  # Records of this primary that should have a run of this candidate, and have none.
     rows: Ints  # The number of each run in the whole experiment.
     keys: Ints
     clusters: Ints
@@ -150,6 +150,10 @@ class Pairs:
     def first_trials(self) -> Ints:
         """One row for each record. The primary ran once, so its runs are counted in these rows alone."""
         return self.by_record.first_rows
+
+    @property
+    def cluster_count(self) -> int:
+        return len(self._by_cluster)
 
     def clustered(self, values: Floats) -> Clustered:
         """Trials are averaged first, or a record with extra trials would outweigh its subject's other records."""

@@ -26,7 +26,10 @@ _RATES = ("failure_rate", "abstention_rate")
 _PERCENTILE = re.compile(r"latency_ms\.p([1-9][0-9](?:\.[0-9]+)?)")
 
 _CAP = "To count them apart, give incomplete_rate a requirement of its own."
-_INCOMPLETE = f"Incomplete pairs could have gone either way. {_CAP}"
+_INCOMPLETE = (
+    "Runs that ended early could have gone either way. To count them apart, give the rate of their class a "
+    "requirement of its own: incomplete_rate, review_rate or unsafe_rate."
+)
 
 LATENCY = "latency_ms.p95"
 
@@ -50,7 +53,7 @@ Reader = Callable[[Evidence, Requirement], Reading]
 def readers(
     ledger: Ledger, config: Config, comparisons: Sequence[Evidence], requirements: Iterable[Requirement]
 ) -> dict[str, Reader]:
-    capped = any(each.name.removesuffix(".excess") == "incomplete_rate" and not each.at_least for each in requirements)
+    capped = {each.name for each in requirements if not each.at_least}
     metrics = {*_METRICS, *config.metrics, *(metric for each in comparisons for metric in each.metrics)}
     found: dict[str, Reader] = {}
     for metric in sorted(metrics - {"cost_usd"}):
@@ -72,6 +75,7 @@ def readers(
     sampled, settled = ledger.seen - ledger.not_sampled - ledger.pending, ledger.enqueued - ledger.pending
     return found | {
         "varied_writes_rate": _varied_writes,
+        "unpaired_rate": _unpaired,
         LATENCY: _latency,
         "cost_usd.candidate": partial(_cost, "candidate"),
         "cost_usd.delta": partial(_cost, "delta"),
@@ -106,35 +110,43 @@ def _metric_coverage(metric: str, evidence: Evidence, _: Requirement) -> Reading
 
 def _rate(rate: str, part: Part, evidence: Evidence, _: Requirement) -> Reading:
     reading = _plain(evidence.rates[rate].estimate(part, evidence.alpha), _failing(evidence))
-    return reading._replace(advice="No pair has measured it. Abstentions are found by `shadowlane score`.")
+    judged = evidence.metrics.get("faithfulness") if rate == "abstention_rate" else None
+    proxy = judged is not None and is_lexical(judged.judges[0])
+    return reading._replace(proxy=proxy, advice="No pair has measured it. Abstentions are found by `shadowlane score`.")
 
 
-def _breach(rate: str, part: Part, capped: bool, evidence: Evidence, _: Requirement) -> Reading:
+def _breach(rate: str, part: Part, capped: set[str], evidence: Evidence, _: Requirement) -> Reading:
     figure = evidence.rates[rate]
-    ends = _open_ends(evidence, figure.candidate, capped or part == "primary" or not evidence.pairs.tally.has_policy)
+    as_it_is = part == "primary" or not evidence.pairs.tally.has_policy
+    ends = (figure.candidate,) * 2 if as_it_is else _open_ends(evidence, figure.candidate, capped)
     low, high = (figure._replace(candidate=end).estimate(part, evidence.alpha) for end in ends)
     advice = "No policy has decided on these calls. Give Tools one, or name one under [tools] in the config file."
     return Reading(low, high, _failing(evidence), advice=advice, caveat=_INCOMPLETE)
 
 
-def _disagreement(rate: str, capped: bool, evidence: Evidence, _: Requirement) -> Reading:
+def _disagreement(rate: str, capped: set[str], evidence: Evidence, _: Requirement) -> Reading:
     return _disagreeing(rate, capped, evidence, evidence.share)
 
 
-def _excess(rate: str, capped: bool, evidence: Evidence, _: Requirement) -> Reading:
+def _excess(rate: str, capped: set[str], evidence: Evidence, _: Requirement) -> Reading:
     reading = _disagreeing(rate, capped, evidence, lambda by_run: evidence.against_control(rate, by_run)[1])
     return reading._replace(advice="It needs records that also have a run of a Candidate(..., control=True).")
 
 
-def _disagreeing(rate: str, capped: bool, evidence: Evidence, estimate: Callable[[Floats], Estimate]) -> Reading:
+def _disagreeing(rate: str, capped: set[str], evidence: Evidence, estimate: Callable[[Floats], Estimate]) -> Reading:
     by_run = evidence.pairs.disagreement(rate)
-    low, high = _open_ends(evidence, by_run, capped or rate not in ACTION_DISAGREEMENTS or rate == "incomplete_rate")
-    if rate == "unsafe_rate" and (high > low).any():
-        return _plain(estimate(high), _failing(evidence))._replace(note=f"Incomplete pairs count as unsafe. {_CAP}")
+    if rate == "unsafe_rate":
+        low, high = _open_ends(evidence, by_run, capped | {"review_rate"})
+        notes = [f"Incomplete pairs count as unsafe. {_CAP}"] if (high > low).any() else []
+        if stops := int((_open_ends(evidence, by_run, capped | {"incomplete_rate"})[1] > by_run).sum()):
+            notes.append(f"{stops:,} runs ended early in the class review, and count as safe. Limit review_rate too.")
+        return _plain(estimate(high), _failing(evidence))._replace(note=" ".join(notes))
+    known = rate not in ACTION_DISAGREEMENTS or rate == "incomplete_rate"
+    low, high = (by_run, by_run) if known else _open_ends(evidence, by_run, capped)
     return Reading(estimate(low), estimate(high), _failing(evidence), caveat=_INCOMPLETE)
 
 
-def _agreement(tool: str, capped: bool, evidence: Evidence, _: Requirement) -> Reading:
+def _agreement(tool: str, capped: set[str], evidence: Evidence, _: Requirement) -> Reading:
     high, low = (evidence.share(1 - end) for end in _open_ends(evidence, 1 - evidence.pairs.agreement(tool), capped))
     return Reading(low, high, _failing(evidence), caveat=_INCOMPLETE)
 
@@ -144,11 +156,15 @@ def _varied_writes(evidence: Evidence, _: Requirement) -> Reading:
 
 
 def _pass_hat_k(metric: str, k: int, evidence: Evidence, _: Requirement) -> Reading:
-    chances = pass_hat_k(evidence, metric) if metric in success_scores(evidence) else []
-    reading = _by_record(
-        evidence, chances[k - 1] if k <= len(chances) else np.full(len(evidence.pairs.by_record), np.nan)
-    )
-    return reading._replace(doubts=evidence.doubts_about(metric)) if chances else reading
+    if metric not in success_scores(evidence) or k > len(pass_hat_k(evidence, metric)):
+        return _by_record(evidence, np.full(len(evidence.pairs.by_record), np.nan))
+    low, high = (_by_record(evidence, pass_hat_k(evidence, metric, unscored)[k - 1]) for unscored in (0, 1))
+    return low._replace(highest=high.highest)
+
+
+def _unpaired(evidence: Evidence, _: Requirement) -> Reading:
+    pairs = evidence.pairs
+    return _plain(Estimate.of_counts(pairs.unpaired, pairs.unpaired + len(pairs.by_record), evidence.alpha))
 
 
 def _by_record(evidence: Evidence, values: Floats) -> Reading:
@@ -156,12 +172,16 @@ def _by_record(evidence: Evidence, values: Floats) -> Reading:
     return _plain(estimate, _failing(evidence))._replace(advice="No pair has enough trials: see Candidate(trials=).")
 
 
-def _open_ends(evidence: Evidence, by_run: Floats, as_it_is: bool) -> tuple[Floats, Floats]:
-    """The share at its lowest and highest, since an incomplete run could have gone on to do anything."""
-    if as_it_is:
-        return by_run, by_run
-    incomplete = evidence.pairs.disagreement("incomplete_rate") == 1
-    return np.where(incomplete, np.nan_to_num(by_run), by_run), np.where(incomplete, 1, by_run)
+def _open_ends(evidence: Evidence, by_run: Floats, capped: set[str]) -> tuple[Floats, Floats]:
+    """The share at its lowest and highest, since a run that ended early could have gone on to do anything.
+
+    That is not held against runs of a risk class whose rate has a limit of its own.
+    """
+    pairs = evidence.pairs
+    unknown = pairs.candidate.failed | pairs.candidate.stopped | (pairs.disagreement("incomplete_rate") == 1)
+    for rate in capped & {"incomplete_rate", "review_rate", "unsafe_rate"}:
+        unknown = unknown & (pairs.disagreement(rate) == 0)
+    return np.where(unknown, np.nan_to_num(by_run), by_run), np.where(unknown, 1, by_run)
 
 
 def _latency(evidence: Evidence, requirement: Requirement) -> Reading:

@@ -130,6 +130,8 @@ class ToolUse(Frozen, frozen=True, kw_only=True):
     stops: dict[str, int]
     needing_shadow: dict[str, int]
     stale_reads: int
+    unclassified: list[str]
+    policy_errors: int
 
 
 class Trials(Frozen, frozen=True, kw_only=True):
@@ -186,6 +188,7 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     candidate_version: str | None
     control: bool
     pairs: int
+    clusters: int
     unpaired: int
     evidence: dict[str, int]  # The candidate's runs, by what proves that they had no effect.
     altered_runs: int  # Those of a model candidate that lacked some of what the primary's model had.

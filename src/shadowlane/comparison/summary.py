@@ -34,6 +34,7 @@ def summarize(evidence: Evidence, worst: int, fetch: conduct.Fetch) -> Compariso
         candidate_version=pairs.candidate_variant.version,
         control=pairs.control,
         pairs=len(first),
+        clusters=pairs.cluster_count,
         unpaired=pairs.unpaired,
         evidence=pairs.evidence.counts(),
         altered_runs=int(pairs.candidate.altered.sum()),

@@ -110,6 +110,8 @@ def _runs(page: Page, comparison: Comparison) -> None:
         "Latency covers the pairs in which both sides succeeded. The two sides' latencies were taken "
         "under different load."
     )
+    if c.clusters < c.pairs:
+        page.note(f"The pairs form {count(c.clusters, 'cluster')} by subject. Rates and scores weigh clusters equally.")
     if "no_code" in c.evidence:
         page.note("The candidate is a model, so latency is that of the model calls alone on both sides.")
     if c.altered_runs:

@@ -31,10 +31,10 @@ def success_scores(evidence: Evidence) -> list[str]:
     ]
 
 
-def pass_hat_k(evidence: Evidence, metric: str) -> list[Floats]:
+def pass_hat_k(evidence: Evidence, metric: str, unscored: float = np.nan) -> list[Floats]:
     """For k from 1, the chance that k of the record's trials, drawn without replacement, all succeeded."""
     pairs, scores = evidence.pairs, evidence.metrics[metric].candidate.values
-    scores = np.where(pairs.candidate.failed & np.isnan(scores), 0, scores)
+    scores = np.where(np.isnan(scores), np.where(pairs.candidate.failed, 0, unscored), scores)
     tried = np.add.reduceat(~np.isnan(scores), pairs.first_trials, dtype=int)
     won = np.add.reduceat(np.nan_to_num(scores), pairs.first_trials)
     chance, found = np.ones(len(tried)), []

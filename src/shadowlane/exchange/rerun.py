@@ -66,10 +66,6 @@ def _target(candidate: Candidate) -> Target:
         return Target(candidate)
     except (TypeError, ValueError) as error:
         raise ShadowlaneError(f"Cannot use the candidate: {error}") from None
-    except SystemExit:
-        raise ShadowlaneError(
-            f'Importing {candidate.target!r} exits. Put its script under `if __name__ == "__main__":`.'
-        ) from None
 
 
 def _missing_trials(record: Record, candidate: Candidate) -> list[int]:

@@ -56,6 +56,9 @@ def read_message(data: Any) -> Message:
     if isinstance(data, dict) and "role" not in data and "type" in data:
         raise ValueError(f"it is an item of type {data['type']!r}, with no role. Convert it to Chat Completions")
     message = msgspec.convert(data, _Message)
+    for key in data.keys() - _Message.__struct_fields__ if message.role == "assistant" else ():
+        if data[key] and isinstance(data[key], list | dict) and "call" in key.lower():
+            raise ValueError(f'it has calls under {key!r}, which this format does not have. Write them as "tool_calls"')
     if message.role not in _ROLES:
         raise ValueError(f"its role must be one of {', '.join(_ROLES)}, got {message.role!r}")
     if message.role in ("tool", "function"):

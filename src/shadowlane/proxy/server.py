@@ -10,11 +10,12 @@ import httpx2
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from shadowlane.capture.crew import Settings
 from shadowlane.capture.intake import Hooks, Intake
 from shadowlane.capture.lane import Lane, wait
+from shadowlane.capture.settings import Settings
 from shadowlane.capture.shadow import disabled
 from shadowlane.errors import ShadowlaneError
+from shadowlane.proxy.aside import Aside
 from shadowlane.proxy.forward import HEADER_LIMITS, Forwarder
 from shadowlane.proxy.metrics import LedgerMetrics
 
@@ -24,8 +25,8 @@ _BACKLOG = 2048
 
 def serve(settings: Settings, upstream: httpx2.URL, host: str, port: int, ready: Callable[[str], None]) -> None:
     """Until SIGTERM or Ctrl-C. The requests in flight are then finished, and the queue is drained."""
-    lane = Lane(settings)
-    lane.intake = Intake(lambda: None, Hooks(None, None, None), settings.targets, tools=False)
+    lane = Lane(settings, Aside)
+    lane.intake = Intake(lambda: None, Hooks(None, None, None), (), tools=False)
     if disabled():
         lane.disable()
     run = asyncio.run
@@ -34,7 +35,7 @@ def serve(settings: Settings, upstream: httpx2.URL, host: str, port: int, ready:
 
         run = uvloop.run
     try:
-        run(_serve(lane, settings.labels.experiment, upstream, (host, port), ready))
+        run(_serve(lane, settings.recipe.experiment, upstream, (host, port), ready))
     finally:
         wait(lane.closing())
 

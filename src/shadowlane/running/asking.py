@@ -42,13 +42,13 @@ class Asking(Venue):
         self._key_variable = model.api_key_env
         # Transports and not a client, which would keep cookies, follow settings of its own and log URLs.
         self._transports: dict[str | None, httpx2.HTTPTransport] = {}
-        self._not_before, self._pause = 0.0, FIRST_PAUSE_SECONDS
+        self.not_before, self._pause = 0.0, FIRST_PAUSE_SECONDS
 
     def forgive(self) -> None:
-        self._not_before, self._pause = 0.0, FIRST_PAUSE_SECONDS
+        self.not_before, self._pause = 0.0, FIRST_PAUSE_SECONDS
 
     def rate_limited(self) -> str | None:
-        if monotonic() >= self._not_before:
+        if monotonic() >= self.not_before:
             return None
         return f"The candidate {self.candidate.name!r} got a 429. It backs off, since it may share the primary's quota."
 
@@ -132,7 +132,7 @@ class Asking(Venue):
         if response.status_code == 429:
             asked = min(retry_after(response.headers.get("retry-after", "")) or 0, _LONGEST_RETRY_AFTER)
             fresh = not self.rate_limited()  # The calls in flight all fail together, and that is one refusal.
-            self._not_before = max(self._not_before, monotonic() + max(asked, self._pause if fresh else 0))
+            self.not_before = max(self.not_before, monotonic() + max(asked, self._pause if fresh else 0))
             self._pause = min(self._pause * (2 if fresh else 1), LONGEST_PAUSE_SECONDS)
         elif response.status_code == 200 and not self.rate_limited():
             self._pause = FIRST_PAUSE_SECONDS

@@ -41,7 +41,7 @@ class Runner:
     ) -> None:
         """`store` is kept from sandboxes. `charge` is told what each run spent, or None if that cannot be known."""
         self.proposer = Proposer(Catalogue.of(tools) if tools else None, rules)
-        self.prices, self._charge = prices, charge
+        self._prices, self._charge = prices, charge
         self.venues = [_venue(each, self.proposer, store) for each in targets]
         self._own_loop = OwnLoop()
         self._random = Random()
@@ -97,7 +97,7 @@ class Runner:
         outcome = Outcome(error=Error("NotRun", refusal)) if refusal else (yield from venue.run(attempt))
         recorder.open = False
         if recorder.calls or recorder.exchanges:
-            self._charge(candidate.name, settle(recorder, self.prices))
+            self._charge(candidate.name, settle(recorder, self._prices))
         if outcome.error and outcome.error.message.endswith(" interpreter shutdown"):
             raise CutShortError
         if recorder.size > MAX_BYTES:

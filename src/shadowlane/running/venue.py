@@ -44,6 +44,7 @@ class UnavailableError(Exception):
 class Venue(ABC):
     effects = Effects()
     takes_seed = False
+    not_before = 0.0  # When `rate_limited` ends, on the monotonic clock.
 
     def __init__(self, candidate: Candidate) -> None:
         self.candidate = candidate

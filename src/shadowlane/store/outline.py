@@ -36,7 +36,7 @@ def outline(record: Record) -> Outline:
     runs = record.runs
     return Outline(
         record.time.timestamp() if record.time else None,
-        record.subject,
+        record.subject if record.subject and not record.subject.isspace() else None,  # Anonymous is not one user.
         record.tags,
         any(run.steps or run.proposals or (run.effects and run.effects.seen) for run in runs),
         [_kind(run, record.primary) for run in runs],

@@ -1,0 +1,90 @@
+"""The servers that the proxy is measured beside, each as a command, and the upstream that they all share."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+OLD, NEW = "gpt-4o", "gpt-4o-mini"
+REPLY = {
+    "id": "c",
+    "object": "chat.completion",
+    "created": 1,
+    "choices": [
+        {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "In 30 days. " * 20}}
+    ],
+    "usage": {"prompt_tokens": 500, "completion_tokens": 60, "total_tokens": 560},
+    "model": OLD,
+}
+
+
+def nginx(folder, name, servers):
+    temporary = "".join(
+        f"{kind}_temp_path {folder}/{name}-{kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    path = Path(folder, f"{name}.conf")
+    path.write_text(
+        f"daemon off; pid {folder}/{name}.pid; events {{ worker_connections 4096; }}\n"
+        f"http {{ access_log off; keepalive_requests 100000000; {temporary}\n{servers} }}"
+    )
+    return [shutil.which("nginx") or "/usr/sbin/nginx", "-e", "stderr", "-c", path]
+
+
+def upstream(folder, port):
+    """It answers at once, and takes little of the two cores, so that the proxies' own work is what shows."""
+    reply = f"default_type application/json; return 200 '{json.dumps(REPLY)}';"
+    return nginx(folder, "upstream", f"server {{ listen 127.0.0.1:{port}; location / {{ {reply} }} }}")
+
+
+def nginx_mirror(folder, port, to):
+    onward = 'proxy_http_version 1.1; proxy_set_header Connection ""; proxy_pass http://model'
+    return nginx(
+        folder,
+        "mirror",
+        f"upstream model {{ server 127.0.0.1:{to}; keepalive 64; keepalive_requests 100000000; }}"
+        f"server {{ listen 127.0.0.1:{port}; location / {{ mirror /shadow; {onward}; }}"
+        f"location = /shadow {{ internal; {onward}$request_uri; }} }}",
+    )
+
+
+def litellm(folder, port, to):
+    """None unless LITELLM names its command. It has over a hundred dependencies, so it gets its own environment."""
+    if not os.environ.get("LITELLM"):
+        return None
+    at = {"api_base": f"http://127.0.0.1:{to}/v1", "api_key": "none"}
+    models = [
+        {"model_name": OLD, "litellm_params": {"model": f"openai/{OLD}", "silent_model": NEW, **at}},
+        {"model_name": NEW, "litellm_params": {"model": f"openai/{NEW}", **at}},
+    ]
+    path = Path(folder, "litellm.yaml")
+    path.write_text(json.dumps({"model_list": models, "general_settings": {"master_key": KEY}}))
+    offline = ["env", "LITELLM_LOCAL_MODEL_COST_MAP=True", "LITELLM_TELEMETRY=False"]
+    return [*offline, os.environ["LITELLM"], "--config", path, "--host", "127.0.0.1", "--port", port]
+
+
+KEY = "sk-benchmark-" + "0123456789abcdef" * 2
+
+
+def bare(folder, port, to):
+    return [sys.executable, "-c", f"from benchmarks._peers import pass_through; pass_through({port}, {to})"]
+
+
+def pass_through(port, to):
+    import aiohttp
+    import uvloop
+    from aiohttp import web
+
+    async def application():
+        session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), auto_decompress=False)
+
+        async def forward(request):
+            url, body = f"http://127.0.0.1:{to}{request.raw_path}", await request.read()
+            async with session.request(request.method, url, headers=request.headers, data=body) as reply:
+                return web.Response(status=reply.status, headers=reply.headers, body=await reply.read())
+
+        app = web.Application()
+        app.router.add_route("*", "/{path:.*}", forward)
+        return app
+
+    web.run_app(application(), host="127.0.0.1", port=port, access_log=None, loop=uvloop.new_event_loop())

@@ -1,0 +1,107 @@
+"""The proxy under wrk, beside a bare aiohttp pass-through, nginx's mirror and LiteLLM's silent_model."""
+
+import json
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import shadowlane as sl
+from benchmarks import _peers as peers
+
+ROUNDS, SECONDS, CONNECTIONS = 3, 5, 32
+REQUEST = {
+    "model": peers.OLD,
+    "messages": [
+        {"role": "system", "content": "Refunds are paid to the original method within thirty days. " * 32},
+        {"role": "user", "content": "How long do refunds take?"},
+    ],
+}
+
+
+def ours(rate, folder, port, to):
+    return [
+        *(sys.executable, "-m", "shadowlane", "proxy", "--upstream", f"http://127.0.0.1:{to}", "--port", port),
+        *("--candidate-model", peers.NEW, "--sample-rate", rate, "--store", f"{folder}/{port}.db"),
+        *("--drain-timeout", 0),  # What is stored is then what it kept up with.
+    ]
+
+
+SERVERS = {
+    "bare aiohttp": peers.bare,
+    "nginx mirror": peers.nginx_mirror,
+    "LiteLLM silent_model": peers.litellm,
+    **{f"shadowlane at {rate}": partial(ours, rate) for rate in (0, 0.05, 1)},
+}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        return unused.getsockname()[1]
+
+
+@contextmanager
+def running(command, port):
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            while True:
+                assert process.poll() is None, f"{command} ended"
+                with suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.1)
+            yield
+        finally:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(10)
+            process.kill()
+
+
+def wrk(script, port, connections, seconds=SECONDS):
+    """Requests a second, and the median latency in milliseconds."""
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=30s", "--latency", "-s", script]
+    url = f"http://127.0.0.1:{port}/v1/chat/completions"
+    said = subprocess.run([*command, url], capture_output=True, text=True, check=True).stdout
+    assert "Non-2xx" not in said, said
+    amount, unit = re.search(r"50%\s+([\d.]+)(\w+)", said).groups()
+    return float(re.search(r"Requests/sec:\s+([\d.]+)", said)[1]), float(amount) * {"us": 1e-3, "ms": 1, "s": 1e3}[unit]
+
+
+def main():
+    if not shutil.which("wrk"):
+        return print("Not run: it needs wrk and nginx, and LITELLM set to the litellm command.")
+    rates, times, shares = {}, {}, {}
+    with tempfile.TemporaryDirectory() as folder, running(peers.upstream(folder, to := free_port()), to):
+        script = Path(folder, "post.lua")
+        script.write_text(
+            f'wrk.method = "POST"\nwrk.body = [==[{json.dumps(REQUEST)}]==]\n'
+            f'wrk.headers["Content-Type"] = "application/json"\nwrk.headers["Authorization"] = "Bearer {peers.KEY}"'
+        )
+        direct = wrk(script, to, 1)[1]
+        for _ in range(ROUNDS):  # One at a time and in turn, so that a slow minute of the machine hits them all.
+            for name, server in SERVERS.items():
+                if command := server(folder, port := free_port(), to):
+                    with running(command, port):
+                        wrk(script, port, 1, seconds=1)
+                        times.setdefault(name, []).append(wrk(script, port, 1, seconds=2)[1] - direct)
+                    command = server(folder, port := free_port(), to)
+                    with running(command, port):
+                        wrk(script, port, 1, seconds=1)
+                        rates.setdefault(name, []).append(wrk(script, port, CONNECTIONS)[0])
+                    if (store := Path(folder, f"{port}.db")).exists() and (ledger := sl.compare(store).ledger).enqueued:
+                        shares.setdefault(name, []).append(ledger.processed / ledger.enqueued)
+    rate = {name: median(each) for name, each in rates.items()}
+    for name in rate:
+        stored = f", {median(shares[name]):.1%} of the sample stored" if name in shares else ""
+        print(f"{name}: {rate[name]:,.0f} requests/s, {median(times[name]):.2f} ms added at p50{stored}")
+    print(f"At 0.05: {rate['shadowlane at 0.05'] / rate['bare aiohttp']:.0%} of bare aiohttp (target: at least 70%)")
+    if "LiteLLM silent_model" not in rate:
+        return print("LiteLLM was not run: set LITELLM to its command.")
+    return print(f"At 1: {rate['shadowlane at 1'] / rate['LiteLLM silent_model']:.0f}x LiteLLM (target: at least 30)")

@@ -1,0 +1,38 @@
+"""What one experiment is set to do, whichever way in it has."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from shadowlane.actions.tools import Tools
+from shadowlane.capture.sinks import Sink
+from shadowlane.config import Price, ToolSettings
+from shadowlane.record import Record
+from shadowlane.running.target import AnyTarget
+
+# What is kept of the primary's model calls: only their usage; the calls; also their tool calls as its steps, where it
+# used no toolbox; or all that, with its one call as the record's input and output.
+Keeping = Literal["usage", "calls", "steps", "whole"]
+
+
+class Recipe(NamedTuple):
+    """How a job becomes a record."""
+
+    experiment: str
+    targets: Sequence[AnyTarget]
+    prices: Mapping[str, Price]
+    model_calls: Keeping
+    primary_name: str = "primary"
+    primary_version: str | None = None
+    tools: Tools | None = None
+    rules: ToolSettings = ToolSettings()
+    redact: Callable[[Record], Record] | None = None
+
+
+class Settings(NamedTuple):
+    recipe: Recipe
+    sample_rate: float
+    capacity: int
+    concurrency: int
+    drain_timeout: float
+    daily_budget_usd: float | None
+    sink: Sink
