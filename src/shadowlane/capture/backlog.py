@@ -108,6 +108,14 @@ class Backlog:
         Waking a thread would cost a request more than its snapshot does. So a worker polls while there is traffic,
         and asks to be woken only after a quiet spell.
         """
+        while not self._ended:
+            try:
+                return self._queue.popleft()  # Without the lock, behind which busy workers would form a convoy.
+            except IndexError:
+                self._await_job()
+        return None
+
+    def _await_job(self) -> None:
         with self._turn:
             quiet_at = monotonic() + _QUIET_SECONDS
             while not (self._queue or self._ended):
@@ -115,7 +123,6 @@ class Backlog:
                     asleep = self._asleep = not self._queue and monotonic() > quiet_at
                 with suppress(Empty):
                     self._bell.get(timeout=None if asleep else _POLL_SECONDS)
-            return None if self._ended else self._queue.popleft()
 
     def grow(self, job: Job, size: int) -> None:
         """Count a finished record against the bound for as long as it waits for the store."""

@@ -1,7 +1,7 @@
 """Support tickets, answered by an agent that pays refunds and sends emails."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -50,7 +50,7 @@ def serve(shop: Shop, store: Path, sandbox: Sandbox | None) -> None:
         concurrency=1,
         drain_timeout=60.0,
     ) as shadow:
-        answer = shadow.wrap(agents.current)
+        answer: Callable[..., str] = shadow.wrap(agents.current)
         for ticket in TICKETS:
             answer(ticket)
 

@@ -1,16 +1,15 @@
 """Where a model judge is, and which key may be sent there."""
 
 import os
-import re
 from dataclasses import dataclass, field
 
 import httpx2
 
 from shadowlane.errors import ShadowlaneError
+from shadowlane.models.addresses import below, checked_url, origin
 
 KEY_VARIABLE = "SHADOWLANE_JUDGE_API_KEY"
 _OPENAI = "https://api.openai.com/v1"
-_EXAMPLE = "Give --judge-url the API's base, such as http://127.0.0.1:8080/v1."
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,12 @@ def address_of(url: str | None) -> Address:
     paired = os.environ.get("OPENAI_BASE_URL") or _OPENAI
     base = _base(paired if url is None else url)
     variable = KEY_VARIABLE
-    if not os.environ.get(variable) and _origin(base) == _origin(_base(paired)):
+    if not os.environ.get(variable) and origin(base) == origin(_base(paired)):
         variable = "OPENAI_API_KEY"
     key = os.environ.get(variable, "").strip()
     if not (key.isascii() and key.isprintable()):
         raise ShadowlaneError(f"{variable} holds a character that no key has. Set it again.")
-    if not key and _origin(base) == _origin(_base(_OPENAI)):
+    if not key and origin(base) == origin(_base(_OPENAI)):
         raise ShadowlaneError(
             f"A model judge needs a key for OpenAI in OPENAI_API_KEY or {KEY_VARIABLE}, or --judge-url for another "
             "server. The judges lexical and local need neither."
@@ -50,19 +49,10 @@ def address_of(url: str | None) -> Address:
 
 
 def _base(text: str) -> httpx2.URL:
-    # The messages leave the value out, because it may hold a password.
     try:
-        url = httpx2.URL(text.strip())
-    except httpx2.InvalidURL:
-        raise ShadowlaneError(f"The judge's URL is malformed. {_EXAMPLE}") from None
-    if url.scheme not in ("http", "https") or not url.host:
-        raise ShadowlaneError(f"The judge's URL must start with http:// or https:// and a host. {_EXAMPLE}")
-    if url.userinfo:
-        raise ShadowlaneError(f"The judge's URL holds a user or password. Put the key in {KEY_VARIABLE}.")
-    path = url.path.rstrip("/")
-    whole = path.endswith("/chat/completions") or re.search(r"/v\d", path)
-    return url.copy_with(path=path.removesuffix("/chat/completions") or "/" if whole else f"{path}/v1")
-
-
-def _origin(url: httpx2.URL) -> tuple[str, str, int | None]:
-    return url.scheme, url.host, url.port
+        url = checked_url("The judge's URL", text)
+    except ValueError as error:
+        raise ShadowlaneError(str(error).replace("an environment variable", KEY_VARIABLE)) from None
+    if url.path.endswith("/chat/completions"):
+        return url.copy_with(path=url.path.removesuffix("/chat/completions") or "/")
+    return below(url, "")

@@ -4,13 +4,13 @@ import random
 import threading
 import time
 from contextlib import suppress
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 import httpx2
 import msgspec
 
 from shadowlane.errors import ShadowlaneError
+from shadowlane.models.waiting import retry_after
 from shadowlane.scoring.address import Address
 from shadowlane.scoring.score import Postponed
 from shadowlane.scoring.spend import Spend, Tokens
@@ -151,13 +151,6 @@ class Endpoint:
     def _quoted(self, text: str) -> str:
         """Servers repeat the key that they refuse."""
         return repr((text.replace(self.address.key, "[key]") if self.address.key else text)[:300])
-
-
-def retry_after(header: str) -> float | None:
-    """Seconds to wait, from a number or an HTTP date."""
-    with suppress(ValueError, OverflowError):
-        return max(0.0, mktime_tz(date) - time.time() if (date := parsedate_tz(header)) else float(header))
-    return None
 
 
 def _tokens(path: str, reply: Json) -> Tokens | None:

@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 import msgspec
 
+from shadowlane.models.prices import cost_of
 from shadowlane.record import Count
+from shadowlane.recording.recorder import Spent
 
 
 class _Details(msgspec.Struct):
@@ -36,7 +36,6 @@ class Spend:
         self._url = url
         self._lock = threading.Lock()
         self._accounts: dict[str, _Account] = {}
-        self._has_prices = find_spec("genai_prices") is not None
 
     def add(self, model: str, tokens: Tokens | None) -> None:
         with self._lock:
@@ -47,7 +46,7 @@ class Spend:
                 account.input_tokens += tokens.prompt_tokens
                 account.output_tokens += tokens.completion_tokens or 0
                 # Call by call, because some prices rise with the length of a prompt.
-                if self._has_prices and account.cost_usd is not None and (priced := self._price(model, tokens)):
+                if account.cost_usd is not None and (priced := self._price(model, tokens)):
                     account.cost_usd, account.price_list = account.cost_usd + priced[0], priced[1]
                 else:
                     account.cost_usd = None
@@ -66,20 +65,10 @@ class Spend:
         if account.cost_usd is not None:
             amounts += f"${account.cost_usd:,.6f} at the list prices of {account.price_list}"
         else:
-            amounts += f"cost unknown ({'no list price' if self._has_prices else 'pip install genai-prices'})"
+            amounts += "cost unknown (no list price)"
         return f"at least {amounts}; the usage of {unmeasured:,} calls is unknown" if unmeasured else amounts
 
     def _price(self, model: str, tokens: Tokens) -> tuple[float, str] | None:
-        from genai_prices import Usage, calc_price
-
         cached = tokens.prompt_tokens_details.cached_tokens if tokens.prompt_tokens_details else None
-        usage = Usage(
-            input_tokens=tokens.prompt_tokens,
-            output_tokens=tokens.completion_tokens or 0,
-            cache_read_tokens=cached or 0,
-        )
-        for url in (self._url, None):  # Behind a gateway, the model's name alone tells the provider.
-            with suppress(LookupError, ValueError):
-                price = calc_price(usage, model, provider_api_url=url)
-                return float(price.total_price), price.provider.name
-        return None
+        call = Spent(model, tokens.prompt_tokens, tokens.completion_tokens or 0, cached_tokens=cached, url=self._url)
+        return cost_of(call, {})
