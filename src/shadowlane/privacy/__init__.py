@@ -1,0 +1,1 @@
+"""Redaction: finding personal data in a record, and replacing it with keyed pseudonyms."""

@@ -1,0 +1,69 @@
+"""Keyed pseudonyms: how they are made, and how they are recognised."""
+
+import hashlib
+import re
+from typing import Any
+
+import msgspec
+
+KEY_VARIABLE = "SHADOWLANE_REDACT_KEY"
+EMAIL_DOMAIN = "@redacted.example"
+KIND = re.compile(r"[a-z][a-z0-9_]{0,31}")
+DIGITS = 20  # 80 bits: two of a billion values collide with a chance below one in a million.
+
+PSEUDONYM = re.compile(rf"\[{KIND.pattern}:[0-9a-f]{{{DIGITS}}}\]|[0-9a-f]{{{DIGITS}}}{re.escape(EMAIL_DOMAIN)}")
+_BRACKETED = re.compile(rf"\[{KIND.pattern}:[0-9a-f]{{{DIGITS}}}\]".encode())
+_SUBJECT = re.compile(r"subject:([0-9a-f]{8}):[0-9a-f]{32}")
+_FINGERPRINT = re.compile(r"k[0-9a-f]{32}")
+
+
+class Pseudonyms:
+    """Equal values get equal pseudonyms. Without the key, a guess at a value cannot be tested."""
+
+    def __init__(self, key: str | bytes) -> None:
+        if not isinstance(key, str | bytes) or not key.strip():
+            raise ValueError("The redaction key must be text or bytes, and not blank.")
+        raw = key.encode(errors="surrogateescape") if isinstance(key, str) else key
+        self._key = hashlib.blake2b(raw, person=b"shadowlane").digest()
+        self.key_id = self._digest("key id", b"")[:8]
+
+    def __repr__(self) -> str:
+        return f"Pseudonyms(key_id={self.key_id!r})"
+
+    def subject(self, raw: str) -> str:
+        """The stored form of a subject. It names the key, so that erasure can tell when it has the wrong one."""
+        return raw if subject_key_id(raw) else f"subject:{self.key_id}:{self._digest('the subject', _bytes(raw))}"
+
+    def fingerprint(self, raw: str) -> str:
+        """The stored form of a record's fingerprint."""
+        return raw if _FINGERPRINT.fullmatch(raw) else f"k{self._digest('the fingerprint', _bytes(raw))}"
+
+    def of(self, kind: str, value: str) -> str:
+        """What stands for a value in a text."""
+        digest = self._digest(kind, _bytes(value))[:DIGITS]
+        return digest + EMAIL_DOMAIN if kind == "email" else f"[{kind}:{digest}]"
+
+    def dropped(self, value: Any) -> str:
+        """What stands for a whole field of plain data."""
+        if isinstance(value, str) and value.startswith("[dropped:") and PSEUDONYM.fullmatch(value):
+            return value
+        return f"[dropped:{self._digest('a field', msgspec.json.encode(value, order='sorted'))[:DIGITS]}]"
+
+    def _digest(self, purpose: str, data: bytes) -> str:
+        return hashlib.blake2b(purpose.encode() + b"\0" + data, key=self._key, digest_size=16).hexdigest()
+
+
+def subject_key_id(subject: str) -> str | None:
+    """The id of the key that a subject's pseudonym was made with. None for any other subject."""
+    match = _SUBJECT.fullmatch(subject)
+    return match[1] if match else None
+
+
+def holds_pseudonym(value: Any) -> bool:
+    """Whether plain data holds a pseudonym or the marker of a dropped field, at any depth or in a key."""
+    text = msgspec.json.encode(value)
+    return EMAIL_DOMAIN.encode() in text or _BRACKETED.search(text) is not None
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
