@@ -25,5 +25,5 @@ bench: .venv/dev
 	touch $@
 
 .venv/dev: .venv/core requirements-dev.txt
-	$(INSTALL) --editable '.[proxy]' --requirement requirements-dev.txt
+	$(INSTALL) --editable '.[proxy,redact,encryption,postgres]' --requirement requirements-dev.txt
 	touch $@

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -9,11 +10,16 @@ import hypothesis
 import pytest
 
 import shadowlane as sl
+from shadowlane.store.sql import SqlStore
 from tests.llama import llama_url  # noqa: F401
 from tests.models.provider import make_provider, provider  # noqa: F401
+from tests.postgres import location, postgres, postgres_url  # noqa: F401
 from tests.promises import assert_adds_up
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+# A background job starts with Ctrl-C ignored, and so would every process that a test wants to interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
@@ -79,12 +85,21 @@ def store():
 
 
 @pytest.fixture
-def make_shadow(store):
+def sql(location):
+    """An empty store, in each database."""
+    with SqlStore(location, create=True) as sql:
+        yield sql
+
+
+@pytest.fixture
+def make_shadow(request):
     """Shadows everything into `store` unless told otherwise, and closes what the test left open."""
     made = []
 
     def make(candidate=lambda **_: "candidate", name="test", **options):
-        made.append(sl.Shadow(name, candidate=candidate, **{"sample_rate": 1, "store": store, **options}))
+        if "store" not in options:
+            options["store"] = request.getfixturevalue("store")
+        made.append(sl.Shadow(name, candidate=candidate, **{"sample_rate": 1, **options}))
         return made[-1]
 
     yield make

@@ -1,6 +1,9 @@
 """Checks that many tests share."""
 
 import time
+from pathlib import Path
+
+from tests.postgres import query
 
 
 def assert_adds_up(ledger):
@@ -11,9 +14,9 @@ def assert_adds_up(ledger):
     assert min(ledger.processed, ledger.pending, ledger.dropped, ledger.failed, ledger.abandoned) >= 0
 
 
-def eventually(condition):
+def eventually(condition, seconds=30):
     """For state that no event announces, such as another process's. The limit only ends a failing test."""
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
@@ -22,3 +25,11 @@ def eventually(condition):
 
 def echo(question):
     return question
+
+
+def on_disk(location):
+    """Every byte of a SQLite store's files, or every value of every table in PostgreSQL."""
+    if "://" not in location:
+        return b"".join(path.read_bytes() for path in Path(location).parent.glob(f"{Path(location).name}*"))
+    tables = query(location, "SELECT tablename FROM pg_tables WHERE schemaname = 'shadowlane'")
+    return repr([sorted(map(repr, query(location, f"SELECT * FROM {table}"))) for [table] in sorted(tables)]).encode()

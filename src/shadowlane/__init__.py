@@ -15,6 +15,7 @@ __all__ = [
     "Policy",
     "Proposal",
     "Record",
+    "Redactor",
     "Run",
     "Sandbox",
     "Shadow",
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from shadowlane.comparison.compare import compare
     from shadowlane.errors import ShadowlaneError
     from shadowlane.models.instrument import instrument
+    from shadowlane.privacy.redactor import Redactor
     from shadowlane.record import Record, Run
     from shadowlane.recording.recorder import record_contexts, record_usage, tag
     from shadowlane.running.candidate import Candidate
@@ -54,6 +56,7 @@ else:
         "Policy": "actions.policy",
         "Proposal": "actions.policy",
         "Record": "record",
+        "Redactor": "privacy.redactor",
         "Run": "record",
         "Sandbox": "running.sandbox.options",
         "Shadow": "capture.shadow",

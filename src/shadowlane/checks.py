@@ -30,6 +30,11 @@ def seconds(option: str, value: float, *, zero: bool) -> None:
         raise ValueError(f"{option} must be a finite number of seconds, {least}, got {value!r}.")
 
 
+def days(option: str, value: float | None) -> None:
+    if value is not None and not (_is_number(value) and 0 < value < math.inf):
+        raise ValueError(f"{option} must be a finite number of days, more than 0, got {value!r}.")
+
+
 def amount(option: str, value: float) -> None:
     if not _is_number(value) or not 0 <= value < math.inf:
         raise ValueError(f"{option} must be a finite amount, 0 or more, got {value!r}.")
@@ -49,8 +54,8 @@ def imported(name: str) -> Any:
     """The object that an import string names."""
     try:
         return pkgutil.resolve_name(name)
-    except SystemExit:  # With status 0, it would pass a gate.
-        raise ValueError(f'Importing {name!r} exits. Put its script under `if __name__ == "__main__":`.') from None
+    except SystemExit as error:  # With status 0, it would pass a gate.
+        raise ValueError(f'Importing {name!r} exits. Put its script under `if __name__ == "__main__":`.') from error
     except Exception as error:
         raise ValueError(
             f"Cannot import {name!r}: {type(error).__name__}: {error}. "

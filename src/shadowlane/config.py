@@ -1,5 +1,8 @@
 """The config file, `shadowlane.toml`."""
 
+import os
+import re
+import sys
 import tomllib
 from enum import StrEnum
 from pathlib import Path
@@ -7,7 +10,10 @@ from typing import get_args
 
 import msgspec
 
+from shadowlane import checks
 from shadowlane.errors import ShadowlaneError
+from shadowlane.privacy.applying import Redact
+from shadowlane.privacy.pseudonyms import KEY_VARIABLE
 from shadowlane.record import Amount, Frozen, Risk
 
 DEFAULT_PATH = Path("shadowlane.toml")
@@ -63,11 +69,43 @@ class Price(Frozen, frozen=True):
             raise ValueError("a price must be finite")
 
 
+class Redaction(Frozen, frozen=True):
+    key_env: str = KEY_VARIABLE
+    patterns: dict[str, str] | None = None
+    drop: list[str] | None = None
+    keep: list[str] | None = None
+    detector: str | None = None
+    timeout: float | None = None
+
+
 class Config(Frozen, frozen=True):
     metrics: dict[str, Metric] = {}
     gate: Gate = Gate()
     tools: ToolSettings = ToolSettings()
     prices: dict[str, Price] = {}
+    redact: Redaction | None = None
+    retention_days: float | None = None
+
+    def __post_init__(self) -> None:
+        checks.days("retention_days", self.retention_days)
+
+    def redactor(self) -> Redact | None:
+        if self.redact is None:
+            return None
+        from shadowlane.privacy.redactor import Redactor
+
+        options = {name: value for name, value in msgspec.structs.asdict(self.redact).items() if value is not None}
+        variable = options.pop("key_env")
+        if not (key := os.environ.get(variable, "").strip()):
+            name = variable if variable.isupper() else "that key_env names"  # In case it is the key itself.
+            raise ShadowlaneError(f"The config file's [redact] needs a key. Set the environment variable {name}.")
+        try:
+            if re.fullmatch(r"[\w.]+:[\w.]+", options.get("detector", "")):
+                sys.path.insert(0, str(Path.cwd()))
+                options["detector"] = checks.imported(options["detector"])
+            return Redactor(key=key, **options)
+        except (TypeError, ValueError) as error:
+            raise ShadowlaneError(f"The config file's [redact]: {error}") from None
 
 
 def load_config(path: Path | None) -> Config:

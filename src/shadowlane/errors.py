@@ -3,3 +3,11 @@
 
 class ShadowlaneError(Exception):
     """Bad input, or a store that cannot be used. The message names the cause and the way out."""
+
+
+class InDoubtError(ShadowlaneError):
+    """The connection broke during a commit, which may or may not have taken effect."""
+
+
+def missing_extra(what: str, extra: str) -> ShadowlaneError:
+    return ShadowlaneError(f'{what} is an extra. In shadowlane\'s source folder, run: pip install ".[{extra}]"')

@@ -71,6 +71,7 @@ class Ruling(Frozen, frozen=True):
     result: Permission
     version: str | None = None
     reason_codes: list[str] = []
+    saw_redacted: bool = False  # On the real values, it might have been another.
 
 
 class ToolStep(Frozen, frozen=True, kw_only=True, tag_field="kind", tag="tool"):
@@ -116,6 +117,7 @@ class Run(Frozen, frozen=True, kw_only=True):
     trial: Count = 0
     seed: int | None = None
     control: bool = False
+    saw_redacted: bool = False  # It ran on stored values, and not on the ones that the primary had.
     output: Any = None
     error: Error | None = None
     stopped: Stop | None = None

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import sys
 import textwrap
@@ -13,8 +14,10 @@ SERVICE = """
 import multiprocessing, os, signal, sys, threading, time
 import shadowlane as sl
 
+STORE = os.environ["SHADOWLANE_STORE"]
+
 def serve(candidate, **options):
-    shadow = sl.Shadow("test", candidate=candidate, **{"sample_rate": 1, **options})
+    shadow = sl.Shadow("test", candidate=candidate, **{"sample_rate": 1, "store": STORE, **options})
     return shadow, shadow.wrap(lambda question: question)
 
 def forever(*args, **kwargs):
@@ -23,14 +26,14 @@ def forever(*args, **kwargs):
 
 
 @pytest.fixture
-def service(script):
+def service(script, location):
     return lambda source, **options: script(SERVICE + textwrap.dedent(source), **options)
 
 
 def stored():
-    with SqlStore("shadowlane.db") as sql:
+    with SqlStore(os.environ["SHADOWLANE_STORE"]) as sql:
         questions = sorted(record.input["question"] for record in sql.records("test"))
-    assert_adds_up(ledger := sl.compare("shadowlane.db").ledger)
+    assert_adds_up(ledger := sl.compare(os.environ["SHADOWLANE_STORE"]).ledger)
     return questions, ledger
 
 
@@ -70,7 +73,7 @@ def test_a_killed_process_is_an_unclean_stop_with_its_pending_work_abandoned(ser
             answer(n)
         def published():
             try:
-                return sl.compare("shadowlane.db").ledger.pending == 5
+                return sl.compare(STORE).ledger.pending == 5
             except sl.ShadowlaneError:
                 return False
         while not published():
@@ -182,7 +185,7 @@ def test_the_drain_at_exit_never_blames_a_candidate_that_uses_threads(service, c
         for n in range(5):
             answer(n)
     """)
-    report = sl.compare("shadowlane.db")
+    report = sl.compare(os.environ["SHADOWLANE_STORE"])
     assert sum(each.failures.candidate for each in report.comparisons) == 0
     # Python 3.12.0 to 3.12.2 start no thread at all once the main one has ended.
     early_312 = (3, 12) <= sys.version_info < (3, 12, 3)

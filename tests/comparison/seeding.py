@@ -5,6 +5,7 @@ import time
 
 from shadowlane.ledger import Ledger
 from shadowlane.record import Error, Record, Ruling, Run, ToolStep, new_id
+from shadowlane.store.captured import commit
 from shadowlane.store.process import Process, this_machine
 from shadowlane.store.sql import SqlStore
 
@@ -57,7 +58,7 @@ def seed(records=(), processes=(), cards=None):
     with SqlStore(STORE, create=True) as sql:
         sql.save(records)
         for each in processes:
-            sql.commit([], each.replace)
+            commit(sql, [], lambda _, each=each: each)
         for judge, its_cards in (cards or {}).items():
             sql.save_cards(judge, dict(enumerate(its_cards, start=1)))
     return STORE

@@ -18,6 +18,7 @@ from shadowlane.exchange.native import read_native
 from shadowlane.exchange.staging import import_lines
 from shadowlane.ledger import Ledger, total
 from shadowlane.record import fingerprint
+from shadowlane.store.captured import commit
 from shadowlane.store.process import Process
 from shadowlane.store.sql import SqlStore
 
@@ -46,12 +47,6 @@ def process(seen, **more):
 
 def ledger(sql):
     return total(each.ledger for each in sql.status("support").processes)
-
-
-@pytest.fixture
-def sql():
-    with SqlStore("shadowlane.db", create=True) as sql:
-        yield sql
 
 
 @pytest.fixture
@@ -109,9 +104,9 @@ def test_every_card_survives_in_any_order_of_lines(cards, random):
 
 
 def test_a_running_process_is_counted_once_and_never_turns_unclean(sql, other, monkeypatch):
-    sql.commit([], lambda: process(3))
+    commit(sql, [], lambda _: process(3))
     older = exported(sql)
-    sql.commit([], lambda: process(5))
+    commit(sql, [], lambda _: process(5))
     newer = exported(sql)
     assert not any(secret in newer[0] for secret in ("far away", "pid"))
     for lines, seen in ((older, 3), (newer, 5), (older, 5), (newer + older, 5)):
@@ -126,9 +121,9 @@ def test_a_running_process_is_counted_once_and_never_turns_unclean(sql, other, m
 
 
 def test_an_import_never_overwrites_a_live_process(sql, other):
-    sql.commit([], lambda: process(5))
+    commit(sql, [], lambda _: process(5))
     live = process(3)
-    other.commit([], lambda: live)
+    commit(other, [], lambda _: live)
     load(other, *exported(sql))
     assert other.status("support").processes == [live]
 

@@ -1,4 +1,5 @@
 import asyncio
+import os
 import signal
 import subprocess
 import sys
@@ -21,10 +22,9 @@ def record(id, **given):
 
 
 @pytest.fixture
-def sql():
-    with SqlStore("shadowlane.db", create=True) as sql:
-        sql.save(record(n, n=n) for n in range(20))
-        yield sql
+def sql(sql):
+    sql.save(record(n, n=n) for n in range(20))
+    return sql
 
 
 def runs(sql):
@@ -58,7 +58,7 @@ async def blocking(n):
 def test_every_kind_of_function_is_run_on_every_record(sql, function):
     assert rerun(sql, "e", sl.Candidate(function, name="new")).stored == 20
     assert [(run.output, run.effects.evidence) for run in runs(sql)] == [(f"{n}!", "none") for n in range(20)]
-    [comparison] = sl.compare("shadowlane.db").comparisons
+    [comparison] = sl.compare(os.environ["SHADOWLANE_STORE"]).comparisons
     assert (comparison.candidate, comparison.pairs) == ("new", 20)
 
 
@@ -88,10 +88,10 @@ def test_a_trial_is_run_once_for_each_name_and_version(sql):
     assert [(run.version, run.trial) for run in runs(sql)[:4]] == [(None, 0), (None, 1), (None, 2), ("2", 0)]
 
 
-def test_what_another_process_adds_meanwhile_is_kept(sql):
+def test_what_another_process_adds_meanwhile_is_kept(sql, location):
     def candidate(n):
         if n == 0:
-            with SqlStore("shadowlane.db") as other:
+            with SqlStore(location) as other:
                 rerun(other, "e", sl.Candidate(plain, name="other"))
                 rerun(other, "e", sl.Candidate(plain))
                 other.save_cards("judge", {1: [{}, {"a": 1.0}]})

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -33,7 +34,7 @@ def start_proxy(cli):
             assert process.wait(60) == 0, proxy.log
             assert "Traceback" not in proxy.log, proxy.log
             assert "bug in shadowlane" not in proxy.log, proxy.log
-            assert_adds_up(ledger := sl.compare("shadowlane.db").ledger)
+            assert_adds_up(ledger := sl.compare(os.environ.get("SHADOWLANE_STORE", "shadowlane.db")).ledger)
             return ledger, [json.loads(line) for line in cli("export").stdout.split("\n") if line]
 
         proxy.stop = stop

@@ -6,7 +6,6 @@ from shadowlane.record import Record, Run
 from shadowlane.scoring import endpoint
 from shadowlane.scoring.address import address_of
 from shadowlane.scoring.model import ModelJudge
-from shadowlane.store.sql import SqlStore
 from tests.scoring.scripted import Server
 
 CONTEXTS = ["Refunds take 30 days. Shipping is free.", "Ponies neigh.", "The office is in Paris."]
@@ -24,12 +23,6 @@ def record(number=0, *answers, reference=None, contexts=CONTEXTS):
 def entries(sql):
     """What the one judge in the store made of each run."""
     return [entry for stored in sql.bodies("faq") for card in stored.cards.values() for entry in card]
-
-
-@pytest.fixture
-def sql():
-    with SqlStore("shadowlane.db", create=True) as store:
-        yield store
 
 
 @pytest.fixture

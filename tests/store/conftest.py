@@ -14,9 +14,8 @@ def record():
 
 
 @pytest.fixture
-def store(tmp_path, record):
-    """The path of a closed store at the default location, holding record "1" of experiment "support"."""
-    path = tmp_path / "shadowlane.db"
-    with SqlStore(path, create=True) as sql:
+def store(location, record):
+    """The location of a closed store, holding record "1" of experiment "support"."""
+    with SqlStore(location, create=True) as sql:
         sql.save([record()])
-    return path
+    return location

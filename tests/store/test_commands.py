@@ -8,7 +8,7 @@ from shadowlane import Record, Run
 from shadowlane.record import Effects, Error, Usage
 from shadowlane.store.sql import SqlStore
 
-READERS = ["export", "pause", "resume", "status", "score", "report"]
+READERS = ["export", "pause", "resume", "status", "score", "report", "purge", "rekey"]
 
 RECORD = {
     "format": 1,
@@ -31,7 +31,7 @@ PRIMARY = {
     "error": None,
     "contexts": ["Refunds take 30 days."],
     "latency_ms": 812.0,
-    "usage": {"input_tokens": 900, "output_tokens": 7},
+    "usage": {"input_tokens": 900, "output_tokens": 7, "cached_input_tokens": None},
     "cost_usd": None,
     "steps": [],
     "scores": {"faithfulness": 1.0},
@@ -48,12 +48,11 @@ CANDIDATE = {
 }
 
 
-def test_an_exported_line_has_the_published_keys(cli):
+def test_an_exported_line_has_the_published_keys(cli, sql):
     primary = Run(**PRIMARY | {"usage": Usage(900, 7)})
     candidate = Run(name="shadow", error=Error("TimeoutError", "Too slow."), effects=Effects("enforced", 0, 0, 0))
     fields = RECORD | {"time": datetime(2026, 12, 25, 10, tzinfo=UTC)}
-    with SqlStore("shadowlane.db", create=True) as sql:
-        sql.save([Record(**fields, primary=primary, candidates=[candidate])])
+    sql.save([Record(**fields, primary=primary, candidates=[candidate])])
     line = json.loads(cli("export").stdout)
     assert line.items() >= RECORD.items()
     assert line["primary"].items() >= PRIMARY.items()

@@ -26,6 +26,11 @@ for path in map(str.strip, sys.stdin):
 """
 
 
+@pytest.fixture
+def location(tmp_path):
+    return tmp_path / "shadowlane.db"
+
+
 def query(path, statement):
     with closing(sqlite3.connect(path, isolation_level=None)) as connection:
         return connection.execute(statement).fetchall()

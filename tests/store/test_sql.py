@@ -2,11 +2,11 @@ from datetime import UTC
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from shadowlane import MemoryStore, Record, Run, ShadowlaneError
-from shadowlane.record import Effects, Error, Usage
+from shadowlane.record import Effects, Error, Usage, new_id
 from shadowlane.store.sql import SqlStore
 
 text = st.text(max_size=8)
@@ -39,7 +39,7 @@ def runs(draw):
 
 records = st.builds(
     Record,
-    experiment=text,
+    experiment=st.just(""),
     id=text,
     time=st.none() | st.datetimes(timezones=st.just(UTC)),
     subject=st.none() | text,
@@ -51,11 +51,11 @@ records = st.builds(
 )
 
 
-@given(records)
-def test_any_record_comes_back_equal_from_the_store_and_from_its_exported_line(record):
-    with SqlStore(None, create=True) as sql:
-        sql.save([record])
-        [stored] = sql.records(record.experiment)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(record=records)
+def test_any_record_comes_back_equal_from_the_store_and_from_its_exported_line(sql, record):
+    sql.save([record := record.replace(experiment=new_id())])
+    [stored] = sql.records(record.experiment)
     assert stored == record
     assert msgspec.json.decode(msgspec.json.encode(stored), type=Record) == record
 
@@ -75,10 +75,10 @@ def test_experiments_are_kept_apart_even_when_their_ids_are_equal(store, record)
         assert list(sql.records("search")) == [other]
 
 
-def test_records_come_back_in_the_order_saved_across_pages(record):
+def test_records_come_back_in_the_order_saved_across_pages(record, location):
     batch = [record(str(n)) for n in range(450, 0, -1)]
     batch = [each.replace(primary=each.primary.replace(scores={"own": int(each.id) / 450})) for each in batch]
-    with SqlStore("s.db", create=True) as sql:
+    with SqlStore(location, create=True) as sql:
         sql.save(batch)
         assert list(sql.records("support")) == batch
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from shadowlane.actions.descriptor import Call, Descriptor, propose
 from shadowlane.actions.policy import Policy, refusal, rule
+from shadowlane.actions.redacted import real_ruling
 from shadowlane.actions.tape import Found, Tape
 from shadowlane.actions.toolbox import Answer, Denied, Stopped, Toolbox, resolved
 from shadowlane.actions.tools import Implementation, Tools
@@ -37,6 +38,7 @@ class Recording(NamedTuple):
     steps: Sequence[ToolStep] = ()
     facts: Mapping[str, Any] = {}
     context: object = None  # Only for a `shadow` implementation that asks for it.
+    redacted: bool = False
 
 
 class Halted(BaseException):
@@ -84,7 +86,10 @@ class Playback:
     def _proposed(self, call: Call) -> tuple[ToolStep, dict[str, Any]]:
         step, keywords = propose(call, self._catalogue.descriptors.get(call.name))
         ruling = None if step.invalid else rule(self._catalogue.policy, step, self._recording.facts)
-        return step.replace(policy=ruling), keywords
+        step = step.replace(policy=ruling)
+        if self._recording.redacted and (real := real_ruling(step, self._recording.steps)):
+            step = step.replace(policy=real)
+        return step, keywords
 
     def _matched(self, steps: list[ToolStep], turn: int) -> list[ToolStep]:
         """Each step with its answer, or where that is to come from. Writes go first: a turn has no order."""

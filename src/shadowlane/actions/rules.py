@@ -9,7 +9,8 @@ from shadowlane import checks
 from shadowlane.actions.policy import Policy, rule
 from shadowlane.config import ToolSettings
 from shadowlane.errors import ShadowlaneError
-from shadowlane.record import ToolStep
+from shadowlane.privacy.pseudonyms import holds_pseudonym
+from shadowlane.record import Record, Run, ToolStep
 
 _UNLISTED: dict[str, Any] = {"side_effect": "write", "cosmetic": []}
 
@@ -34,8 +35,25 @@ class Rules:
             step = step.replace(**self._classes.get(step.action, _UNLISTED))
         policy = self.policy
         if policy and not step.invalid and (step.policy is None or step.policy.version != policy.version):
-            step = step.replace(policy=rule(policy, step, facts))
+            ruling = rule(policy, step, facts).replace(saw_redacted=holds_pseudonym([step.args, dict(facts)]))
+            step = step.replace(policy=ruling)
         return step
+
+    def ruled(self, record: Record) -> list[Run]:
+        """The record's runs, with every call classed and decided on."""
+        if not self:
+            return record.runs
+
+        def applied(steps: list[ToolStep]) -> list[ToolStep]:
+            return [self.apply(step, record.facts) for step in steps]
+
+        return [
+            run.replace(
+                steps=applied(run.steps),
+                model_calls=[call.replace(proposals=applied(call.proposals)) for call in run.model_calls],
+            )
+            for run in record.runs
+        ]
 
 
 def _imported(name: str) -> Policy:

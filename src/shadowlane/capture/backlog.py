@@ -4,18 +4,18 @@ import asyncio
 import itertools
 import threading
 from collections import Counter, deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from queue import Empty, SimpleQueue
 from time import monotonic
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from shadowlane.capture.intake import Taken
 from shadowlane.capture.missed import MissedSlices
-from shadowlane.ledger import Ledger
+from shadowlane.ledger import LOSSES, Ledger
 from shadowlane.record import Error, Frozen
 from shadowlane.recording.recorder import Recorder
 
@@ -24,21 +24,6 @@ MAX_FAILURES = 100
 MAX_REASONS = 50
 _POLL_SECONDS = 0.005
 _QUIET_SECONDS = 0.5
-
-LOSSES: dict[str, Literal["dropped", "failed", "abandoned"]] = {
-    "queue_full": "dropped",
-    "closed": "dropped",
-    "paused": "dropped",
-    "over_budget": "dropped",
-    "rate_limited": "dropped",
-    "bad_call": "dropped",
-    "redact_error": "failed",
-    "store_error": "failed",
-    "worker_died": "failed",
-    "internal_error": "failed",
-    "drain_timeout": "abandoned",
-    "cut_short": "abandoned",
-}
 
 
 class Job(msgspec.Struct, eq=False):
@@ -159,8 +144,8 @@ class Backlog:
         with self._lock:
             return list(self._failures)
 
-    def ledger(self, *, saving: Collection[Job] | None = None) -> Ledger:
-        """The counts now or, given `saving`, the counts to store together with those jobs' records.
+    def ledger(self, *, saving: Collection[Job] | None = None, refused: Mapping[Job, str] = {}) -> Ledger:
+        """The counts now or, given `saving`, the counts to store with those jobs' records, and without `refused`.
 
         What `close` gave up on stays abandoned in this process. The stored ledger describes the store, so there a
         save that finished late is processed.
@@ -169,6 +154,8 @@ class Backlog:
             excluded, losses = dict(self._excluded), Counter(self._losses)
             processed, pending = self._processed, len(self.pending)
             if saving is not None:
+                losses.update(reasons := [reason for job, reason in refused.items() if job in self.pending])
+                pending -= len(reasons)
                 in_time = len(self.pending.intersection(saving))
                 processed += len(saving) + self._saved_late
                 pending -= in_time

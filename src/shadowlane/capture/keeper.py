@@ -5,21 +5,27 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from shadowlane.capture.backlog import Backlog, Job
 from shadowlane.capture.budget import Budget
 from shadowlane.capture.sinks import Sink
-from shadowlane.errors import ShadowlaneError
+from shadowlane.errors import InDoubtError, ShadowlaneError
 from shadowlane.record import new_id
 from shadowlane.recording.messages import Messages
 from shadowlane.store.process import HEARTBEAT_SECONDS, Missed, Process, this_machine
 
 _TICK_SECONDS = 0.5
 _GATHER_SECONDS = 0.01
+
+
+class _Write(NamedTuple):
+    state: Process | None  # None until the store has asked for it.
+    saving: Sequence[Job]
+    refused: Mapping[Job, str]
 
 
 class Keeper:
@@ -45,6 +51,7 @@ class Keeper:
         self._requests: deque[threading.Event] = deque()
         self._wake = threading.Event()
         self._published: Process | None = None
+        self._in_doubt: _Write | None = None
         self._closing = False
         self.informed = threading.Event()  # Set once the store has been asked whether the experiment is paused.
         self.thread = threading.Thread(target=self._serve, name="shadowlane-keeper", daemon=True)
@@ -67,7 +74,7 @@ class Keeper:
     def publish(self) -> None:
         """Store the ledger if it has changed, or if a reader could start to doubt that this process lives."""
         self._missed = self._find_missed()  # It may call `redact`, which must not run inside a transaction.
-        last, now = self._published, self._process(())
+        last, now = self._published, self._process((), {})
         if last is None or last.replace(updated=now.updated) != now or now.updated - last.updated > self._heartbeat():
             self._commit([])
         if self._closing:
@@ -92,6 +99,8 @@ class Keeper:
                         self._on_pause(self._sink.paused(self._experiment))
                     self.informed.set()
                     self.publish()
+                    with suppress(ShadowlaneError):
+                        self._sink.tidy()
                     next_tick = time.monotonic() + _TICK_SECONDS
                 self._save_ready()
             except Exception as error:
@@ -118,24 +127,46 @@ class Keeper:
 
     def _commit(self, batch: Sequence[tuple[Job, Any]]) -> None:
         jobs = [job for job, _ in batch]
-        written: list[Process] = []
+        write = _Write(None, jobs, {})
 
-        def process() -> Process:
-            written.append(self._process(jobs))
-            return written[-1]
+        def process(refused: Mapping[int, str]) -> Process:
+            nonlocal write
+            saving = [job for at, job in enumerate(jobs) if at not in refused]
+            reasons = {jobs[at]: reason for at, reason in refused.items()}
+            write = _Write(state := self._process(saving, reasons), saving, reasons)
+            return state
 
         try:
+            self._resolve_doubt()
             self._sink.commit([item for _, item in batch], process)
+        except InDoubtError:  # These stay pending until the store can say what became of them.
+            self._in_doubt, self._published = write, None
         except BaseException as error:
             cause = str(error) if isinstance(error, ShadowlaneError) else f"Its save raised {type(error).__name__}."
             self._messages.once(f"Captures fail for as long as the store does. {cause}", logging.ERROR)
-            for job in jobs:
-                self._backlog.lose(job, "store_error", type(error).__name__)
+            self._fail(jobs, type(error).__name__)
         else:
-            self._backlog.saved(jobs)
-            self._published = written[-1] if written else None
+            self._count(write)
 
-    def _process(self, saving: Sequence[Job]) -> Process:
+    def _resolve_doubt(self) -> None:
+        if write := self._in_doubt:
+            if write.state and self._sink.took_effect(write.state):
+                self._count(write)
+            else:
+                self._fail([*write.saving, *write.refused], InDoubtError.__name__)
+            self._in_doubt = None
+
+    def _count(self, write: _Write) -> None:
+        self._backlog.saved(write.saving)
+        for job, reason in write.refused.items():
+            self._backlog.lose(job, reason)
+        self._published = write.state
+
+    def _fail(self, jobs: Sequence[Job], error_type: str) -> None:
+        for job in jobs:
+            self._backlog.lose(job, "store_error", error_type)
+
+    def _process(self, saving: Sequence[Job], refused: Mapping[Job, str]) -> Process:
         return Process(
             experiment=self._experiment,
             id=self._id,
@@ -145,5 +176,5 @@ class Keeper:
             state="closed" if self._closing else "running",
             halted=self._halted(),
             missed=self._missed,
-            ledger=self._backlog.ledger(saving=saving),
+            ledger=self._backlog.ledger(saving=saving, refused=refused),
         )

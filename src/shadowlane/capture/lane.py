@@ -17,7 +17,7 @@ from shadowlane.record import Error
 from shadowlane.recording.messages import Messages
 from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, TooLargeError, snapshot
-from shadowlane.running.target import Asked
+from shadowlane.running.model import Model
 
 POLL_SECONDS = 0.002
 _LAST_WRITE_SECONDS = 1.0
@@ -34,7 +34,7 @@ class Lane:
     def __init__(self, settings: Settings, hire: Hire | None = None) -> None:
         self._settings, self._hire = settings, hire
         self._rate = settings.sample_rate
-        self._asks = any(isinstance(each, Asked) for each in settings.recipe.targets)
+        self._asks = any(isinstance(each.candidate.target, Model) for each in settings.recipe.targets)
         self._messages = Messages(f"{settings.recipe.experiment}: ")
         self._deadline: float | None = None
         self.reset()

@@ -3,11 +3,11 @@
 import threading
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 
 from shadowlane.actions.traits import traits
 from shadowlane.plain import as_text
-from shadowlane.record import Record, Run
+from shadowlane.privacy.applying import redacted_tags
+from shadowlane.record import Record
 from shadowlane.recording.recorder import Recorder
 from shadowlane.store.process import Missed
 
@@ -39,7 +39,6 @@ class MissedSlices:
                         values[value] += 1
 
     def stored(self, experiment: str, redact: Callable[[Record], Record] | None) -> Missed:
-        """A tag goes through `redact` on a record that holds nothing else, and is left out if that fails."""
         with self._lock:
             counts = {key: dict(values) for key, values in self._counts.copy().items()}
         missed: dict[str, Counter[str]] = {}
@@ -48,15 +47,8 @@ class MissedSlices:
                 shown = {as_text(name): as_text(value)}
                 if is_tag and redact:
                     if (name, value) not in self._redacted:
-                        self._redacted[name, value] = _redacted(experiment, shown, redact)
+                        self._redacted[name, value] = redacted_tags(experiment, shown, redact)
                     shown = self._redacted[name, value]
                 for key, text in shown.items():
                     missed.setdefault(key, Counter())[text] += requests
         return {name: dict(values) for name, values in missed.items()}
-
-
-def _redacted(experiment: str, tags: dict[str, str], redact: Callable[[Record], Record]) -> dict[str, str]:
-    bare = Record(experiment=experiment, id="", tags=tags, input={}, primary=Run(name=""), candidates=[])
-    with suppress(BaseException):
-        return {as_text(name): as_text(value) for name, value in redact(bare).tags.items()}
-    return {}

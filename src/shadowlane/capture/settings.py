@@ -1,13 +1,18 @@
 """What one experiment is set to do, whichever way in it has."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from shadowlane.actions.tools import Tools
-from shadowlane.capture.sinks import Sink
 from shadowlane.config import Price, ToolSettings
 from shadowlane.record import Record
-from shadowlane.running.target import AnyTarget
+from shadowlane.running.target import AnyTarget, Elsewhere
+
+if TYPE_CHECKING:
+    from shadowlane.capture.sinks import Sink
+
+DRAIN_TIMEOUT = 5.0
+REMOTE_CAPACITY = 10_000
 
 # What is kept of the primary's model calls: only their usage; the calls; also their tool calls as its steps, where it
 # used no toolbox; or all that, with its one call as the record's input and output.
@@ -27,6 +32,10 @@ class Recipe(NamedTuple):
     rules: ToolSettings = ToolSettings()
     redact: Callable[[Record], Record] | None = None
 
+    @property
+    def remote(self) -> bool:
+        return any(isinstance(each, Elsewhere) for each in self.targets)
+
 
 class Settings(NamedTuple):
     recipe: Recipe
@@ -35,4 +44,4 @@ class Settings(NamedTuple):
     concurrency: int
     drain_timeout: float
     daily_budget_usd: float | None
-    sink: Sink
+    sink: "Sink"

@@ -16,8 +16,8 @@ from shadowlane.capture.budget import check_budget
 from shadowlane.capture.equip import Equipped, without_tools
 from shadowlane.capture.intake import Hooks, Intake
 from shadowlane.capture.lane import POLL_SECONDS, Lane, wait
-from shadowlane.capture.settings import Recipe, Settings
-from shadowlane.capture.sinks import Saves, sink_for
+from shadowlane.capture.settings import DRAIN_TIMEOUT, REMOTE_CAPACITY, Recipe, Settings
+from shadowlane.capture.sinks import Saves, UserSink, sink_for
 from shadowlane.capture.wrappers import wrapper_for
 from shadowlane.ledger import Ledger
 from shadowlane.models.prices import checked_prices
@@ -25,7 +25,8 @@ from shadowlane.record import Record
 from shadowlane.recording import recorder
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.model import Model
-from shadowlane.running.target import target_of
+from shadowlane.running.target import Elsewhere, target_of
+from shadowlane.store.memory import MemoryStore
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -42,7 +43,7 @@ class Shadow:
         name: The experiment's name in the store.
         candidate: A callable, a `Model`, a `Candidate`, or a list of them.
         sample_rate: The share of calls to shadow, from 0 to 1.
-        store: The path of a SQLite file, or any object with `save(records)`.
+        store: The path of a SQLite file, a `postgresql://` URL, or any object with `save(records)`.
         capacity: The most captures that may be unfinished at once. A newcomer beyond it is dropped.
         drain_timeout: Seconds that `close` waits for unfinished captures.
         concurrency: Records worked on at once.
@@ -56,6 +57,9 @@ class Shadow:
         tools: Each side gets a `Toolbox` of these, as the keyword argument `tools`.
         allow_unverified: Accept write tools although some candidate is not in an enforced sandbox.
         daily_budget_usd: The most that candidates may spend in a day (UTC), in all processes that share the store.
+        retention_days: Older records are erased, by this process and by `shadowlane purge`.
+        remote: Only capture here, and leave the candidates to `shadowlane worker`. It needs PostgreSQL.
+        remote_capacity: The most jobs that may wait in the database for a worker. A newcomer beyond it is dropped.
         prices: By model, USD for a million tokens: `{"my-model": {"input": 0.5, "output": 2}}`.
         share_messages: Store and replay the primary's model messages although `project` is given.
     """
@@ -68,7 +72,7 @@ class Shadow:
         sample_rate: float = 0.0,
         store: str | os.PathLike[str] | Saves = "shadowlane.db",
         capacity: int = 1000,
-        drain_timeout: float = 5.0,
+        drain_timeout: float = DRAIN_TIMEOUT,
         concurrency: int = 4,
         primary_name: str = "primary",
         primary_version: str | None = None,
@@ -80,6 +84,9 @@ class Shadow:
         tools: Tools | None = None,
         allow_unverified: bool = False,
         daily_budget_usd: float | None = None,
+        retention_days: float | None = None,
+        remote: bool = False,
+        remote_capacity: int = REMOTE_CAPACITY,
         prices: Mapping[str, Mapping[str, float]] | None = None,
         share_messages: bool = False,
     ) -> None:
@@ -91,6 +98,8 @@ class Shadow:
         checks.count("capacity", capacity)
         checks.count("concurrency", concurrency)
         checks.seconds("drain_timeout", drain_timeout, zero=True)
+        checks.days("retention_days", retention_days)
+        checks.count("remote_capacity", remote_capacity)
         self._hooks = Hooks(eligible, project, facts)
         for option, hook in {**self._hooks._asdict(), "context": context, "redact": redact}.items():
             if hook is not None:
@@ -111,7 +120,9 @@ class Shadow:
         check_budget("daily_budget_usd", daily_budget_usd, candidates, own_prices)
         self._tools, self._context = tools, context
         self._disabled = disabled()
-        self._targets = [] if self._disabled else [target_of(each) for each in candidates]
+        if remote and not self._disabled:
+            _check_remote(redact, tools)
+        self._targets = [Elsewhere(each) if remote else target_of(each) for each in candidates if not self._disabled]
         self._wrapped = False
         recipe = Recipe(
             experiment=name,
@@ -123,11 +134,12 @@ class Shadow:
             tools=tools,
             redact=redact,
         )
-        self._lane = Lane(
-            Settings(
-                recipe, float(sample_rate), capacity, concurrency, drain_timeout, daily_budget_usd, sink_for(store)
-            )
+        # A disabled one needs neither its store's extra nor its key.
+        sink = UserSink(MemoryStore()) if self._disabled else sink_for(store, recipe, retention_days, remote_capacity)
+        self._settings = Settings(
+            recipe, float(sample_rate), capacity, concurrency, drain_timeout, daily_budget_usd, sink
         )
+        self._lane = Lane(self._settings)
         if self._disabled:
             self._lane.disable()
         else:
@@ -204,6 +216,19 @@ def disabled() -> bool:
     if recorder.whole_process:
         return True
     return os.environ.get("SHADOWLANE_DISABLED", "").strip().lower() not in ("", "0", "false", "no", "off")
+
+
+def _check_remote(redact: object, tools: Tools | None) -> None:
+    if getattr(redact, "_random_key", False):
+        raise ValueError(
+            "Workers must make the same pseudonyms as the service, so with remote=True the Redactor needs a key. "
+            "Set SHADOWLANE_REDACT_KEY."
+        )
+    if tools and (names := [name for name, read in tools._shadows.items() if read.context]):
+        raise ValueError(
+            f"The shadow= function of {names[0]!r} takes the request's context, which never leaves the service. "
+            "With remote=True, give it what it needs as an argument of the tool."
+        )
 
 
 def _copied(function: object) -> tuple[str, ...]:

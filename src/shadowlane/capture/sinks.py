@@ -1,17 +1,24 @@
 """The two kinds of place that finished records go to: our SQL store, or an object of the user's."""
 
 import os
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 import msgspec
 
 from shadowlane import checks
+from shadowlane.capture.settings import REMOTE_CAPACITY, Recipe
 from shadowlane.errors import ShadowlaneError
+from shadowlane.models.exchange import Exchange
 from shadowlane.record import Record
 from shadowlane.store.memory import MemoryStore
 from shadowlane.store.process import Process
+
+Prepare = Callable[[Record, Record, Iterable[Exchange]], Any]  # Of the raw record, the redacted one and the calls.
+State = Callable[[Mapping[int, str]], Process]  # Of the items that the store refuses, by position, with the reason.
+
+_NEEDS_POSTGRESQL = "Remote jobs wait in PostgreSQL, so the store must be a postgresql:// URL."
 
 
 class Saves(Protocol):
@@ -21,40 +28,40 @@ class Saves(Protocol):
 class SqlSink:
     batch = 500
 
-    def __init__(self, location: str | os.PathLike[str]) -> None:
+    def __init__(
+        self, location: str | os.PathLike[str], recipe: Recipe, retention_days: float | None, remote_capacity: int
+    ) -> None:
         # Imported at construction, which is start-up, so that no request waits for it.
-        from shadowlane.store.rows import to_row
-        from shadowlane.store.spend import exchange_spend
+        from shadowlane.capture import parcel
+        from shadowlane.capture.upkeep import Upkeep
+        from shadowlane.store import captured, jobs, spend
         from shadowlane.store.sql import SqlStore
 
-        self._exchange_spend = exchange_spend
-        self.prepare: Callable[[Record], Any] = to_row
         try:
-            self._store = SqlStore(location, create=True)
+            self.sql = sql = SqlStore(location, create=True)
         except ShadowlaneError as error:
             raise ValueError(str(error)) from None
-        self.path: Path | None = Path(location).expanduser().absolute()
+        self.path, self.retention_days, self.queue = sql.database.path, retention_days, None
+        if recipe.remote:
+            if self.path:
+                raise ValueError(_NEEDS_POSTGRESQL)
+            candidates = [each.candidate for each in recipe.targets]
+            self.queue = jobs.Queue(parcel.queue_name(recipe.experiment, candidates, recipe.redact), remote_capacity)
+        self.prepare: Prepare = parcel.as_job if recipe.remote else parcel.as_record
+        self.commit: Callable[[Sequence[Any], State], None] = partial(captured.commit, sql, queue=self.queue)
+        self.took_effect = partial(captured.took_effect, sql)
+        self.exchange_spend = partial(spend.exchange_spend, sql)
+        self.tidy = Upkeep(sql, recipe.experiment, retention_days).step
+        self.paused, self.close = sql.paused, sql.database.close
 
     def size(self, item: Any) -> int:
         return len(item.body)
-
-    def commit(self, items: Sequence[Any], process: Callable[[], Process]) -> None:
-        self._store.commit(items, process)
-
-    def paused(self, experiment: str) -> bool:
-        return self._store.paused(experiment)
-
-    def exchange_spend(self, experiment: str, process: str, day: str, usd: float | None) -> float:
-        return self._exchange_spend(self._store, experiment, process, day, usd)
-
-    def close(self) -> None:
-        self._store.database.close()
 
 
 class UserSink:
     # We cannot know how much of a batch was kept when `save` raises. With one record a call, the count is exact.
     batch = 1
-    path = None
+    path = retention_days = None
 
     def __init__(self, store: Saves) -> None:
         checks.plain_function(
@@ -62,17 +69,17 @@ class UserSink:
         )
         self._store = store
 
-    def prepare(self, record: Record) -> Record:
-        return record
+    def prepare(self, raw: Record, stored: Record, exchanges: Iterable[Exchange]) -> Record:
+        return stored
 
     def size(self, item: Any) -> int:
         return len(msgspec.json.encode(item))
 
-    def commit(self, items: Sequence[Any], process: Callable[[], Process]) -> None:
+    def commit(self, items: Sequence[Any], process: State) -> None:
         if items:
             self._store.save(list(items))
         if isinstance(self._store, MemoryStore):
-            state = process()
+            state = process({})
             self._store._processes[state.id] = state
 
     def paused(self, experiment: str) -> bool:
@@ -82,6 +89,12 @@ class UserSink:
         """There is no way to ask it of other processes."""
         return 0.0
 
+    def took_effect(self, state: Process) -> bool:
+        return False
+
+    def tidy(self) -> None:
+        """It keeps what it likes."""
+
     def close(self) -> None:
         """The user's object is the user's to close."""
 
@@ -89,5 +102,16 @@ class UserSink:
 Sink = SqlSink | UserSink
 
 
-def sink_for(store: str | os.PathLike[str] | Saves) -> Sink:
-    return SqlSink(store) if isinstance(store, str | os.PathLike) else UserSink(store)
+def sink_for(
+    store: str | os.PathLike[str] | Saves,
+    recipe: Recipe,
+    retention_days: float | None,
+    remote_capacity: int = REMOTE_CAPACITY,
+) -> Sink:
+    if isinstance(store, str | os.PathLike):
+        return SqlSink(store, recipe, retention_days, remote_capacity)
+    if recipe.remote:
+        raise ValueError(_NEEDS_POSTGRESQL)
+    if retention_days is not None:
+        raise ValueError("retention_days needs a SQLite or PostgreSQL store. Nothing can be erased from your own sink.")
+    return UserSink(store)

@@ -5,19 +5,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-import msgspec
-
 from shadowlane.actions.playback import Recording
 from shadowlane.actions.rules import Rules
 from shadowlane.capture.backlog import Job
 from shadowlane.capture.intake import Intake
 from shadowlane.capture.settings import Recipe
+from shadowlane.capture.sinks import Prepare
 from shadowlane.errors import ShadowlaneError
 from shadowlane.models.accounts import settle
 from shadowlane.models.exchange import Exchange
 from shadowlane.models.proposals import model_call
 from shadowlane.plain import as_json_data
-from shadowlane.record import ModelCall, Record, fingerprint, new_id
+from shadowlane.privacy.applying import RedactionError, redacted
+from shadowlane.record import ModelCall, Record, new_id
 from shadowlane.running.on_loop import CutShortError
 from shadowlane.running.pool import Task
 from shadowlane.running.runner import Runner
@@ -53,7 +53,7 @@ class Worker:
         self,
         recipe: Recipe,
         intake: Intake | None,
-        prepare: Callable[[Record], Any],
+        prepare: Prepare,
         store: Path | None,
         charge: Charge,
     ) -> None:
@@ -72,7 +72,7 @@ class Worker:
 
     @property
     def not_before(self) -> float:
-        return max(venue.not_before for venue in self._runner.venues)
+        return max((venue.not_before for venue in self._runner.venues), default=0.0)
 
     def troubles(self) -> dict[str | None, list[str]]:
         venues = self._runner.venues
@@ -90,7 +90,9 @@ class Worker:
         if not wanted():
             return None
         try:
-            item = self._prepare(_redacted(record, self._recipe.redact))
+            item = self._prepare(record, redacted(record, self._recipe.redact), job.recorder.exchanges)
+        except RedactionError as error:
+            raise LostError("redact_error", str(error), error.kind) from None
         except ShadowlaneError as error:
             raise LostError("store_error", f"A record cannot be stored. {error}", type(error).__name__) from None
         slow = SLOW_SECONDS * 1000
@@ -140,22 +142,3 @@ class Worker:
     def _stored(self, exchange: Exchange, turn: int, facts: dict[str, Any]) -> ModelCall:
         request = {} if isinstance(exchange.request, str) else exchange.request._asdict()
         return model_call(exchange, proposals=self._runner.proposer.steps(exchange, turn, facts), **request)
-
-
-def _redacted(record: Record, redact: Callable[[Record], Record] | None) -> Record:
-    """The fingerprint is taken afterwards, since a hash of the raw input would confirm a guess at it."""
-    if redact:
-        identity = {"experiment": record.experiment, "id": record.id}  # Or the store would not match the ledger.
-        try:
-            record = redact(record)
-        except BaseException as error:
-            kind = type(error).__name__
-            raise LostError("redact_error", f"redact= raised {kind}, so that record is not stored.", kind) from None
-        try:
-            if not isinstance(record, Record):
-                raise TypeError
-            record = msgspec.json.decode(msgspec.json.encode(record.replace(**identity)), type=Record)
-        except Exception:
-            advice = f"redact= must return a valid Record, and returned a {type(record).__name__} that is not one."
-            raise LostError("redact_error", advice, "TypeError") from None
-    return record if record.fingerprint else record.replace(fingerprint=fingerprint(record.input))

@@ -2,7 +2,7 @@
 
 import typer
 
-from shadowlane.cli import control, demo, doctor, export, gate, imports, proxy, report, rerun, score
+from shadowlane.cli import control, demo, doctor, erase, export, gate, imports, proxy, report, rerun, score, worker
 from shadowlane.cli.options import say
 from shadowlane.errors import ShadowlaneError
 
@@ -24,6 +24,10 @@ for command in (
     report.status,
     doctor.doctor,
     proxy.proxy,
+    worker.worker,
+    erase.purge,
+    erase.forget,
+    erase.rekey,
 ):
     app.command()(command)
 app.command("import")(imports.import_)

@@ -10,7 +10,7 @@ import typer
 
 from shadowlane import checks
 from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Store, say
-from shadowlane.config import load_config
+from shadowlane.config import Config, load_config
 from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def import_(
     if file is not None:
         if log_format or primary or candidates or control or name or primary_name:
             raise ShadowlaneError(f"{file} cannot be combined with the options for message logs. {_USAGE}")
-        _summarise(_import_records(file, experiment, store))
+        _summarise(_import_records(file, experiment, store, settings))
         return
     if log_format is None or experiment is None or primary is None:
         needed = {"--format": log_format, "--experiment": experiment, "--primary": primary}
@@ -75,7 +75,7 @@ def import_(
         logs = named_logs(primary, candidates or [], control, primary_name=primary_name, name=name)
     except ValueError as error:
         raise ShadowlaneError(str(error)) from None
-    importing = LogImport(logs, READERS[log_format], experiment, settings.tools)
+    importing = LogImport(logs, READERS[log_format], experiment, settings)
     try:
         with SqlStore(store, create=True) as sql:
             loaded = importing.into(sql)
@@ -86,7 +86,7 @@ def import_(
         say(message)
 
 
-def _import_records(file: str, experiment: str | None, store: str) -> "Loaded":
+def _import_records(file: str, experiment: str | None, store: str, config: Config) -> "Loaded":
     from shadowlane.exchange.jsonl import LineError
     from shadowlane.exchange.native import read_native
     from shadowlane.exchange.staging import import_lines
@@ -99,7 +99,7 @@ def _import_records(file: str, experiment: str | None, store: str) -> "Loaded":
             nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream,
             SqlStore(store, create=True) as sql,
         ):
-            return import_lines(sql, read_native(stream), experiment)
+            return import_lines(sql, read_native(stream), experiment, config)
     except OSError as error:
         raise ShadowlaneError(f"Cannot read {source}: {error.strerror}.") from None
     except LineError as error:

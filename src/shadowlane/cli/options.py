@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 DEFAULT_STORE = "shadowlane.db"
 
 Experiment = Annotated[str | None, typer.Argument(help="Optional when the store holds one.", show_default=False)]
-Store = Annotated[str, typer.Option("--store", envvar="SHADOWLANE_STORE", metavar="PATH", help="The store.")]
+EveryExperiment = Annotated[str | None, typer.Argument(help="Default: every experiment.", show_default=False)]
+Store = Annotated[
+    str, typer.Option("--store", envvar="SHADOWLANE_STORE", metavar="PATH|URL", help="A SQLite file, or PostgreSQL.")
+]
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="The config file. Default: shadowlane.toml, if present.")
 ]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import msgspec
 import typer
 
-from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Store, opened
+from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Experiment, Store, opened
 from shadowlane.config import load_config
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def report(
 
 
 def status(
-    experiment: Annotated[str | None, typer.Argument(help="Default: every experiment.", show_default=False)] = None,
+    experiment: EveryExperiment = None,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:

@@ -62,6 +62,7 @@ def rerun(
                     candidate,
                     tools=known,
                     prices=settings.prices,
+                    redact=settings.redactor(),
                     concurrency=concurrency,
                     progress=progress,
                 )

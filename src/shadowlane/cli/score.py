@@ -71,9 +71,9 @@ def score(
     if scorer:
         sys.path.insert(0, str(Path.cwd()))
     scorers = [CustomScorer(target) for target in dict.fromkeys(scorer or [])]
-    with opened(store, experiment, config) as (sql, name, _):
+    with opened(store, experiment, config) as (sql, name, settings):
         if references:
-            for message in add_references(sql, name, references).messages():
+            for message in add_references(sql, name, references, settings.redactor()).messages():
                 say(message)
         # Before the judge, so that a mistake in one shows in seconds.
         for own in scorers:

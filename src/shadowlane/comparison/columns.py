@@ -59,6 +59,7 @@ class Table:
         self.runs = Runs(
             failed=self.column([kind.failed for kind in kinds], np.bool_),
             stopped=self.column([kind.stopped for kind in kinds], np.bool_),
+            saw_redacted=self.column([kind.saw_redacted for kind in kinds], np.bool_),
             altered=self.column([kind.altered for kind in kinds], np.bool_),
             scores={(metric, judge): each for judge in judges for metric, each in judges[judge].columns(len(codes))},
             **dict(zip(AMOUNTS, measured.reshape(-1, len(AMOUNTS)).T, strict=True)),

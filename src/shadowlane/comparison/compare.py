@@ -8,7 +8,6 @@ from typing import NamedTuple
 from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
 from shadowlane.comparison.columns import Table
-from shadowlane.comparison.conduct import ruled
 from shadowlane.comparison.conduct_summary import Fetch
 from shadowlane.comparison.evidence import Evidence
 from shadowlane.comparison.report import Report, Uncovered
@@ -61,7 +60,7 @@ def gather(
         missed.update({(tag, value): n for tag, values in process.missed.items() for value, n in values.items()})
 
     def fetch(keys: list[int]) -> Iterator[tuple[int, str, list[Run]]]:
-        return ((key, record.id, ruled(record, rules)) for key, record in sql.bodies_at(keys))
+        return ((key, record.id, rules.ruled(record)) for key, record in sql.bodies_at(keys))
 
     # Records that arrive during the scan are left out, because this ledger does not count them yet.
     table = Table(sql.outlines(experiment, until=status.last_key), fetch, list(dict.fromkeys(by)), missed)

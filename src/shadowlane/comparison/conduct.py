@@ -9,10 +9,9 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from shadowlane.actions.rules import Rules
 from shadowlane.comparison.alignment import changed_paths
 from shadowlane.comparison.diff import RISK_CLASSES, Diff, counterpart, diff, write_key
-from shadowlane.record import Record, Run, ToolStep
+from shadowlane.record import Run, ToolStep
 
 Severity = Literal["none", "read", "cosmetic", "write", "high_risk"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
@@ -95,23 +94,6 @@ class Conduct:
             found[name] = np.where(unfinished, np.float32(absent.get(name, 0)), np.float32(0))
             found[name][np.asarray(self._rows)] = values
         return found
-
-
-def ruled(record: Record, rules: Rules) -> list[Run]:
-    """The record's runs, with the config file's tool classes and policy."""
-    if not rules:
-        return record.runs
-
-    def applied(steps: list[ToolStep]) -> list[ToolStep]:
-        return [rules.apply(step, record.facts) for step in steps]
-
-    return [
-        run.replace(
-            steps=applied(run.steps),
-            model_calls=[call.replace(proposals=applied(call.proposals)) for call in run.model_calls],
-        )
-        for run in record.runs
-    ]
 
 
 def _count(tally: Tally, row: int, found: Diff, run: Run) -> int:

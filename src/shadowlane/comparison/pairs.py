@@ -76,6 +76,7 @@ class Runs(NamedTuple):
     failed: Mask
     stopped: Mask
     altered: Mask
+    saw_redacted: Mask
     latency_ms: Floats
     cost_usd: Floats
     input_tokens: Floats

@@ -37,6 +37,7 @@ def summarize(evidence: Evidence, worst: int, fetch: conduct.Fetch) -> Compariso
         clusters=pairs.cluster_count,
         unpaired=pairs.unpaired,
         evidence=pairs.evidence.counts(),
+        redacted_runs=int(pairs.candidate.saw_redacted.sum()),
         altered_runs=int(pairs.candidate.altered.sum()),
         runs=Sides(len(first), len(pairs.keys)),
         failures=Sides(int(pairs.primary.failed[first].sum()), int(pairs.candidate.failed.sum())),

@@ -42,7 +42,7 @@ def print_status(statuses: dict[str, Status]) -> None:
             page.gap()
         _ledger(page, experiment, total(process.ledger for process in status.processes))
         page.gap()
-        states = Counter(process.state for process in status.processes)
+        states = Counter(process.state for process in status.processes if not process.ledger.erased)
         page.note("Paused: `shadowlane resume` undoes it." if status.paused else "Not paused.", "")
         page.note(f"{count(status.records, 'record')} stored.", "")
         page.note(
@@ -75,6 +75,9 @@ def _ledger(page: Page, experiment: str, ledger: Ledger) -> None:
         page.table((label, f"{times:,}") for label, times in rows)
     else:
         page.note("No process has counted a request, so the traffic behind any imported records is unknown.", "")
+    if ledger.erased:
+        reasons = ", ".join(f"{records:,} {reason}" for reason, records in ledger.erased.items())
+        page.note(f"Records erased since they were stored: {reasons}.", "")
     if ledger.unclean_stops:
         page.note(
             f"{count(ledger.unclean_stops, 'unclean stop')}: work last known to be pending is counted as abandoned, "
@@ -117,6 +120,10 @@ def _runs(page: Page, comparison: Comparison) -> None:
     if c.altered_runs:
         lacked = "lacked reasoning or a field that the primary's request had: see `removed` in the export"
         page.note(f"{count(c.altered_runs, 'candidate run')} {lacked}.", "yellow")
+    if c.redacted_runs:
+        page.note(
+            f"{count(c.redacted_runs, 'candidate run')} saw redacted values, and the primary the real ones.", "yellow"
+        )
     if c.unpaired:
         page.note(f"{count(c.unpaired, 'record')} of this primary had no run of this candidate, and are left out.")
     if c.stopped:

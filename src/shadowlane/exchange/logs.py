@@ -13,7 +13,7 @@ import msgspec
 from shadowlane import checks
 from shadowlane.actions.arguments import normalised
 from shadowlane.actions.rules import Rules
-from shadowlane.config import ToolSettings
+from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.exchange.jsonl import LineError, read_objects
 from shadowlane.exchange.native import printable, read_line
@@ -86,7 +86,8 @@ class _Tally:
 class LogImport:
     """One import. The files need not be in the same order, so they meet in a temporary database."""
 
-    def __init__(self, logs: Sequence[Log], read: Reader, experiment: str, tools: ToolSettings) -> None:
+    def __init__(self, logs: Sequence[Log], read: Reader, experiment: str, config: Config) -> None:
+        self._config, tools = config, config.tools
         self._logs, self._read, self._experiment = logs, read, experiment
         self._rules, self._listed = Rules(tools), {*tools.read, *tools.write}
         self._paired: Counter[int] = Counter()
@@ -100,7 +101,7 @@ class LogImport:
                 self._stage.execute("CREATE TABLE runs (log, id, line, body, UNIQUE (id, log))")
                 for position, log in enumerate(self._logs):
                     self._add(position, log)
-                return import_lines(sql, self._records())
+                return import_lines(sql, self._records(), config=self._config)
         except sqlite3.Error as error:
             raise ShadowlaneError(
                 f"Cannot write a temporary file: {error}. Set TMPDIR to a folder with room."

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shadowlane.exchange.table import TableRow, read_table
-from shadowlane.record import Record
+from shadowlane.privacy.applying import Redact, redacted
+from shadowlane.record import Record, Run
 from shadowlane.scoring.sample import question_text
 from shadowlane.store.rows import Scored
 from shadowlane.store.sql import SqlStore
@@ -47,10 +48,14 @@ class References:
                 yield f"  and {len(rows) - _ROWS_NAMED:,} more"
 
 
-def add_references(sql: SqlStore, experiment: str, path: str | os.PathLike[str]) -> References:
+def add_references(
+    sql: SqlStore, experiment: str, path: str | os.PathLike[str], redact: Redact | None = None
+) -> References:
     """A row whose id is a record's is for that record alone. Any other is for every record that asked its question."""
     result = References()
     rows = read_table(Path(path), [("question", "id"), ("reference",)])
+    if redact:  # The question too, or it would not match the stored one.
+        rows = [row._replace(cells=row.cells | _redacted(row.cells, redact)) for row in rows]
     known_ids = sql.known_ids(experiment, list({each for row in rows for each in _spellings(row.cells["id"])}))
     groups: defaultdict[tuple[str, str], list[TableRow]] = defaultdict(list)
     for row in rows:
@@ -83,6 +88,14 @@ def add_references(sql: SqlStore, experiment: str, path: str | os.PathLike[str])
     result.unmatched = sorted(_skipped(row) for name in unmatched for row in groups[name])
     result.conflicting = sorted(_skipped(row) for name in conflicts for row in groups[name])
     return result
+
+
+def _redacted(cells: dict[str, str], redact: Redact) -> dict[str, str]:
+    given = {"question": cells["question"]}
+    bare = Record(experiment="", id="", input=given, reference=cells["reference"], primary=Run(name=""), candidates=[])
+    record = redacted(bare, redact)
+    texts = {"question": record.input.get("question"), "reference": record.reference}
+    return {name: str(text or "") for name, text in texts.items() if cells[name]}
 
 
 def _spellings(record_id: str) -> list[str]:

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
 
 from shadowlane.actions.playback import Recording
+from shadowlane.actions.redacted import marked, shows_pseudonyms
 from shadowlane.actions.tools import Tools
 from shadowlane.config import Price
 from shadowlane.errors import ShadowlaneError
 from shadowlane.plain import MAX_DEPTH, too_deep
+from shadowlane.privacy.applying import Redact, redacted
 from shadowlane.record import Error, Record, Run
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.pool import Pool, Task
@@ -39,6 +41,7 @@ def rerun(
     *,
     tools: Tools | None = None,
     prices: Mapping[str, Price] = {},
+    redact: Redact | None = None,
     concurrency: int = 4,
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Counts:
@@ -47,7 +50,8 @@ def rerun(
     target = _target(replace(candidate, trials=1))
     status = sql.status(experiment)
     total = _count_and_check(sql, experiment, status.last_key, candidate, target, tools)
-    player = _Player(sql, Runner([target], tools, prices=prices), concurrency, lambda done: progress(done, total))
+    runner = Runner([target], tools, prices=prices)
+    player = _Player(sql, runner, redact, concurrency, lambda done: progress(done, total))
     player.counts.done_before = status.records - total
     try:
         if total:
@@ -99,10 +103,12 @@ def _count_and_check(
 class _Player:
     """Threads run the candidate, and the calling thread alone writes to the store."""
 
-    def __init__(self, sql: SqlStore, runner: Runner, concurrency: int, progress: Callable[[int], object]) -> None:
+    def __init__(
+        self, sql: SqlStore, runner: Runner, redact: Redact | None, concurrency: int, progress: Callable[[int], object]
+    ) -> None:
         self.counts = Counts()
         self._sql, self._concurrency, self._progress = sql, concurrency, progress
-        self._runner = runner
+        self._runner, self._redact = runner, redact
         self._tasks: SimpleQueue[Task[None] | None] = SimpleQueue()
         # An entry leaves only once it is stored, so Ctrl-C at any point loses no finished run.
         self._finished: dict[tuple[int, int], Run | str] = {}
@@ -141,11 +147,14 @@ class _Player:
         return None if self._closed else task
 
     def _run(self, key: int, record: Record, trials: list[int]) -> Task[None]:
+        recording = Recording(record.primary.steps, record.facts, redacted=shows_pseudonyms(record))
         for trial in trials:
             self._runner.forgive()  # No primary shares this event loop, so blocking it is no offence.
             try:
-                [run] = yield from self._runner.runs(record.input, None, Recording(record.primary.steps, record.facts))
-                result = _storable(run.replace(trial=trial))
+                [run] = yield from self._runner.runs(record.input, None, recording)
+                result = _storable((marked(run, record) if recording.redacted else run).replace(trial=trial))
+                if self._redact and isinstance(result, Run):
+                    [result] = redacted(record.replace(candidates=[result]), self._redact).candidates
             except Exception as error:
                 result = f"The run ended in {type(error).__name__}, outside the candidate's call."
             if self._closed:

@@ -10,9 +10,12 @@ from contextlib import closing
 import msgspec
 
 from shadowlane import checks
+from shadowlane.actions.rules import Rules
+from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.exchange.jsonl import LineError
 from shadowlane.exchange.lines import LedgerLine, Line, ScoresLine
+from shadowlane.privacy.applying import RedactionError, redacted, redacted_slices
 from shadowlane.record import Record, Usage
 from shadowlane.store.bulk import Loaded, StoredConflictError, load, supersedes
 from shadowlane.store.cards import Card
@@ -22,22 +25,41 @@ from shadowlane.store.rows import Row, Scored, to_row
 from shadowlane.store.sql import SqlStore
 
 _MAX_COUNT = 2**53  # A report holds counts as floats.
-_COLUMNS = "experiment, id, outline, body, cards"
+_COLUMNS = "experiment, id, time, subject, outline, body, cards"
 
 _decode_cards = msgspec.json.Decoder(dict[str, Card]).decode
 
 
-def import_lines(sql: SqlStore, lines: Iterable[tuple[int, Line]], experiment: str | None = None) -> Loaded:
+def import_lines(
+    sql: SqlStore, lines: Iterable[tuple[int, Line]], experiment: str | None = None, config: Config | None = None
+) -> Loaded:
     """Store all of the numbered lines, or none. A format has only to yield its records. `experiment` renames them."""
     try:
         # With no name, SQLite makes a file that nobody else can open and that is gone when the process is.
         with closing(sqlite3.connect("")) as connection:
             stage = _Stage(connection)
-            for number, line in lines:
+            for number, line in _redacted(lines, config or Config()):
                 stage.add(number, line if experiment is None else line.replace(experiment=experiment))
             return stage.copy_to(sql)
     except sqlite3.Error as error:
         raise ShadowlaneError(f"Cannot write a temporary file: {error}. Set TMPDIR to a folder with room.") from None
+
+
+def _redacted(lines: Iterable[tuple[int, Line]], config: Config) -> Iterator[tuple[int, Line]]:
+    if (redact := config.redactor()) is None:
+        yield from lines
+        return
+    rules = Rules(config.tools)
+    for number, line in lines:
+        try:
+            if isinstance(line, Record):
+                primary, *candidates = rules.ruled(line)  # The last chance to decide on the real values.
+                line = redacted(line.replace(primary=primary, candidates=candidates), redact)
+            elif isinstance(line, LedgerLine):
+                line = line.replace(missed=redacted_slices(line.experiment, line.missed, redact))
+        except RedactionError as error:
+            raise LineError(number, f"redaction failed with {error.kind}") from None
+        yield number, line
 
 
 class _Stage:
@@ -89,7 +111,7 @@ class _Stage:
         _check_runs(record)
         row = to_row(completed(record))
         self._records += 1
-        insert = "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, ?)"
+        insert = "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
         if self._execute(insert, (number, *row[:-1], msgspec.json.encode(row.cards))).rowcount:
             return
         first, earlier = self._find(row.experiment, row.id)

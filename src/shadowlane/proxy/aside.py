@@ -16,11 +16,11 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from shadowlane.capture.backlog import Job
+from shadowlane.capture.parcel import as_job, as_record
 from shadowlane.capture.settings import Recipe, Settings
 from shadowlane.capture.worker import Charge, LostError, Made, Worker
 from shadowlane.models.prices import load_list_prices
 from shadowlane.running.pool import Pool, Task
-from shadowlane.store.rows import to_row
 
 _NICENESS = 10
 _RESTART_SECONDS = 1.0
@@ -115,7 +115,7 @@ def _main(recipe: Recipe, lines: tuple[Connection, ...]) -> None:
         signal.signal(number, signal.SIG_IGN)
     load_list_prices()
     charges: SimpleQueue[tuple[str, float | None]] = SimpleQueue()
-    worker = Worker(recipe, None, to_row, None, lambda *charge: charges.put(charge))
+    worker = Worker(recipe, None, as_job if recipe.remote else as_record, None, lambda *charge: charges.put(charge))
     free: SimpleQueue[Connection] = SimpleQueue()
     forgiven, lock = [0], threading.Lock()
 

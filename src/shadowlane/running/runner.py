@@ -22,7 +22,7 @@ from shadowlane.running.in_process import InProcess
 from shadowlane.running.on_loop import CutShortError, OwnLoop
 from shadowlane.running.pool import Task
 from shadowlane.running.sandbox.children import Children
-from shadowlane.running.target import AnyTarget, Apart, Target
+from shadowlane.running.target import AnyTarget, Apart, Asked, Elsewhere, Target
 from shadowlane.running.venue import Attempt, Heard, Venue
 
 
@@ -42,7 +42,7 @@ class Runner:
         """`store` is kept from sandboxes. `charge` is told what each run spent, or None if that cannot be known."""
         self.proposer = Proposer(Catalogue.of(tools) if tools else None, rules)
         self._prices, self._charge = prices, charge
-        self.venues = [_venue(each, self.proposer, store) for each in targets]
+        self.venues = [_venue(each, self.proposer, store) for each in targets if not isinstance(each, Elsewhere)]
         self._own_loop = OwnLoop()
         self._random = Random()
         self._stopped = False
@@ -118,7 +118,7 @@ class Runner:
         )
 
 
-def _venue(target: AnyTarget, proposer: Proposer, store: Path | None) -> Venue:
+def _venue(target: Target | Apart | Asked, proposer: Proposer, store: Path | None) -> Venue:
     if isinstance(target, Target):
         return InProcess(target, proposer.catalogue)
     if isinstance(target, Apart):

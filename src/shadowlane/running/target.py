@@ -116,10 +116,29 @@ class Asked:
         pass
 
 
-AnyTarget = Target | Apart | Asked
+class Elsewhere:
+    """A candidate that workers run. The service imports none of its code, and needs none of its keys."""
+
+    is_async = False
+
+    def __init__(self, candidate: Candidate) -> None:
+        self.candidate, self._offer = candidate, Offer()
+
+    def fit(self, offer: Offer) -> None:
+        self._offer = offer
+        if callable(self.candidate.target):
+            self.here()
+
+    def here(self) -> "Target | Apart | Asked":
+        target = target_of(self.candidate)
+        target.fit(self._offer)
+        return target
 
 
-def target_of(candidate: Candidate) -> AnyTarget:
+AnyTarget = Target | Apart | Asked | Elsewhere
+
+
+def target_of(candidate: Candidate) -> Target | Apart | Asked:
     if isinstance(candidate.target, Model):
         return Asked(candidate, candidate.target)
     return Apart(candidate, candidate.sandbox) if candidate.sandbox else Target(candidate)

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
-import msgspec
 import sqlalchemy as sa
 
+from shadowlane.store.dialects import hold
+from shadowlane.store.ledgers import find_process, upsert_process
 from shadowlane.store.merge import ConflictError, merged
 from shadowlane.store.process import Process
 from shadowlane.store.rows import Row, Scored
-from shadowlane.store.schema import processes, records
-from shadowlane.store.sql import PAGE, SqlStore, find_rows, insert_rows, replace_rows, upsert_process
+from shadowlane.store.schema import records
+from shadowlane.store.sql import PAGE, SqlStore, find_rows, insert_rows, replace_rows
 
 
 @dataclass
@@ -34,6 +35,7 @@ def load(sql: SqlStore, rows: Callable[[], Iterable[Row]], ledgers: Iterable[Pro
     ledgers = list(ledgers)
 
     def write(connection: sa.Connection) -> Loaded:
+        hold(connection, "import")
         loaded, remaining = Loaded(), iter(rows())
         while page := list(islice(remaining, PAGE)):
             _load_page(connection, page, loaded)
@@ -48,8 +50,8 @@ def load(sql: SqlStore, rows: Callable[[], Iterable[Row]], ledgers: Iterable[Pro
 def supersedes(new: Process, old: Process) -> bool:
     """Of two states of one process. A clock can step back but a count cannot, and a death is noticed afterwards."""
 
-    def age(process: Process) -> tuple[int, float, bool]:
-        return process.ledger.seen, process.updated, process.state == "unclean"
+    def age(process: Process) -> tuple[int, float, bool, int]:
+        return process.ledger.seen, process.updated, process.state == "unclean", -process.ledger.pending
 
     return old.state != "running" and age(new) > age(old)
 
@@ -77,9 +79,8 @@ def _load_page(connection: sa.Connection, page: list[Row], loaded: Loaded) -> No
 
 
 def _load_process(connection: sa.Connection, process: Process) -> bool:
-    same = (processes.c.experiment == process.experiment) & (processes.c.id == process.id)
-    state = connection.scalar(sa.select(processes.c.state).where(same))
-    if state is not None and not supersedes(process, msgspec.json.decode(state, type=Process).as_of_now()):
+    stored = find_process(connection, process.experiment, process.id)
+    if stored and (stored.remote or not supersedes(process, stored.as_of_now())):  # Workers may still add to it.
         return False
     upsert_process(connection, process)
     return True

@@ -1,144 +1,143 @@
-"""Transactions on one SQLite file, safe across threads, processes and `fork`."""
+"""Transactions on one database, safe across threads, processes and `fork`."""
 
-import os
-import sqlite3
+import logging
 import threading
 import time
-import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.store import schema
+from shadowlane.store.dialects import hold
+from shadowlane.store.vault import CLEAR, KEY_VARIABLE, Vault, given_keys
 
 T = TypeVar("T")
+Work = Callable[[sa.Connection], T]
 
 LOCK_WAIT_SECONDS = 5.0
-_BUSY_SECONDS = 0.005  # The wait is made of short tries, because a fork has to sit out the one in progress.
-_FORK_WAIT_SECONDS = 5.0
 
 
-class Database:
-    """Opens on first use, and again after an error or a fork. A `path` of None is a database in memory."""
+class Database(ABC):
+    """Opens on first use, and again after an error or a fork."""
 
-    def __init__(self, path: Path | None, *, create: bool) -> None:
-        self.name = str(path)
-        self._path = path and path.absolute()
+    path: Path | None = None
+
+    def __init__(self, name: str, dialect: str, *, create: bool, encrypt: bool = True, **options: Any) -> None:
+        self.name = name  # It holds no password.
+        self.vault = Vault(name, given_keys() if encrypt else ())
         self._create = create
         self._lock = threading.Lock()
         self._connection: sa.Connection | None = None
-        self._engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.NullPool, hide_parameters=True)
-        with _forks.lock:
-            _forks.databases.add(self)
+        self._engine = sa.create_engine(
+            f"{dialect}://", creator=self._connect, poolclass=sa.NullPool, hide_parameters=True, **options
+        )
+        vars(self._engine.dialect)["vault"] = self.vault
 
-    def read(self, work: Callable[[sa.Connection], T]) -> T:
-        return self._transact("BEGIN", work)
+    def read(self, work: Work[T]) -> T:
+        return self._transact(lambda connection: self._within(connection, work, write=False))
 
-    def write(self, work: Callable[[sa.Connection], T]) -> T:
-        """All of `work` or none of it. It is called again if another process held the lock."""
+    def write(self, work: Work[T], *, alone: bool = False) -> T:
+        """All of `work` or none of it. It may be called again. With `alone`, no other write is under way."""
 
         def checked(connection: sa.Connection) -> T:
-            schema.known_version(connection, self.name)  # In a rolling deploy, a newer process may have upgraded it.
+            hold(connection, "format", shared=not alone)
+            # In a rolling deploy, a newer process may have upgraded the store, or changed its key.
+            self.vault.admit(schema.header(connection, self.name))
             return work(connection)
 
-        return self._transact("BEGIN IMMEDIATE", checked)
+        return self._transact(lambda connection: self._within(connection, checked, write=True))
 
     def close(self) -> None:
         with self._lock:
             self._disconnect()
 
-    def _transact(self, begin: str, work: Callable[[sa.Connection], T]) -> T:
-        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    def wipe(self) -> None:  # noqa: B027
+        """Take what was deleted off the disk. PostgreSQL's files, log and backups are beyond a client's reach."""
+
+    def empty_log(self) -> bool:
+        """The quick part of `wipe`. False if it has to be tried again."""
+        return True
+
+    @abstractmethod
+    def _connect(self) -> Any: ...
+
+    @abstractmethod
+    def _within(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T: ...
+
+    @abstractmethod
+    def _passes(self, cause: BaseException, *, was_open: bool) -> bool:
+        """Whether it is worth trying again."""
+
+    @abstractmethod
+    def _adopt(self, connection: sa.Connection, *, new: bool) -> None:
+        """Settings for a database that is known to be ours to change."""
+
+    def _migrate(self, connection: sa.Connection) -> None:
+        schema.migrate(connection, self.name)
+
+    def _failure(self, cause: BaseException) -> str:
+        return f"Cannot use the store at {self.name}: {cause}."
+
+    def _missing(self) -> ShadowlaneError:
+        return ShadowlaneError(f"No store at {self.name}. Pass --store, or set SHADOWLANE_STORE.")
+
+    def _transact(self, work: Work[T]) -> T:
+        deadline, was_open = time.monotonic() + LOCK_WAIT_SECONDS, self._connection is not None
+        pause = 0.005
         while True:
-            if self._path in _forks.spoilt:
-                raise ShadowlaneError(f"This process was forked while {self.name} was stuck in use. Restart it.")
             with self._lock:
                 try:
-                    return _within(self._connection or self._open(), begin, work)
+                    return work(self._connection or self._open())
                 except (sa.exc.DBAPIError, OSError) as error:
                     cause = getattr(error, "orig", error)
-                    busy = getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY")
-                    if not busy or time.monotonic() > deadline:
+                    give_up = not self._passes(cause, was_open=was_open) or time.monotonic() > deadline
+                    if give_up or getattr(error, "connection_invalidated", False):
                         self._disconnect()
-                        raise ShadowlaneError(f"Cannot use the store at {self.name}: {cause}.") from error
-            time.sleep(0.005)
-
-    def _connect(self) -> sqlite3.Connection:
-        uri = f"{self._path.as_uri()}?mode=rw" if self._path else ":memory:"
-        return sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+                        pause = 0.1
+                    if give_up:
+                        raise ShadowlaneError(self._failure(cause)) from None
+            time.sleep(pause)
 
     def _open(self) -> sa.Connection:
-        missing = ShadowlaneError(f"No store at {self.name}. Pass --store, or set SHADOWLANE_STORE.")
-        if self._path and not self._path.exists():
-            if not self._create:
-                raise missing
-            # SQLite gives the write-ahead log the mode of this file.
-            with suppress(FileExistsError):
-                self._path.touch(mode=0o600, exist_ok=False)
         connection = self._engine.connect()
         try:
-            version = _within(connection, "BEGIN", lambda c: schema.stored_version(c, self.name))
+            version = self._within(connection, self._stored_version, write=False)
             if version == 0 and not self._create:
-                raise missing
-            if version == 0 and self._path:
-                self._path.chmod(0o600)
-            for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
-                connection.exec_driver_sql(f"PRAGMA {pragma}").close()
-            connection.commit()
-            if version < schema.current_version():
-                _within(connection, "BEGIN IMMEDIATE", lambda c: schema.migrate(c, self.name))
+                raise self._missing()
+            self._adopt(connection, new=version == 0)
+            if version < schema.current_version() or self._starts_encrypting():
+                self._within(connection, self._bring_up_to_date, write=True)
         except BaseException:
             connection.close()
             raise
         self._connection = connection
         return connection
 
+    def _stored_version(self, connection: sa.Connection) -> int:
+        if not schema.is_store(connection, self.name):
+            return 0
+        self.vault.admit(header := schema.header(connection, self.name))
+        return header.version
+
+    def _starts_encrypting(self) -> bool:
+        """Only what adds records does. A command run with another store's key must not lock the services out."""
+        return self._create and self.vault.in_use[0] == CLEAR != self.vault.newest
+
+    def _bring_up_to_date(self, connection: sa.Connection) -> None:
+        hold(connection, "format")
+        if self._stored_version(connection) < schema.current_version():
+            self._migrate(connection)
+        self._stored_version(connection)
+        if self._starts_encrypting():
+            schema.use_keys(connection, self.name, [self.vault.newest, CLEAR])
+            message = "%s is set, so %s is encrypted from now on. For what it already holds, run: shadowlane rekey"
+            logging.getLogger("shadowlane").warning(message, KEY_VARIABLE, self.name)
+
     def _disconnect(self) -> None:
         connection, self._connection = self._connection, None
         if connection:
             connection.close()
-
-
-def _within(connection: sa.Connection, begin: str, work: Callable[[sa.Connection], T]) -> T:
-    with connection.begin():
-        connection.exec_driver_sql(begin)
-        return work(connection)
-
-
-class _Forks:
-    """Closes every file before a fork.
-
-    SQLite tracks its file locks in process memory. A child that inherits an open connection believes that it holds
-    locks which it does not, and the parent may then delete the write-ahead log under it.
-    """
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.databases: weakref.WeakSet[Database] = weakref.WeakSet()
-        self.spoilt: set[Path] = set()
-        self._held: list[Database] = []
-
-    def before(self) -> None:
-        self.lock.acquire()
-        for database in self.databases:
-            if database._path and database._lock.acquire(timeout=_FORK_WAIT_SECONDS):
-                self._held.append(database)
-                database._disconnect()
-
-    def after(self) -> None:
-        while self._held:
-            self._held.pop()._lock.release()
-        self.lock.release()
-
-    def after_in_child(self) -> None:
-        self.spoilt |= {each._path for each in self.databases if each._path and each not in self._held}
-        self.after()
-
-
-_forks = _Forks()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_forks.before, after_in_parent=_forks.after, after_in_child=_forks.after_in_child)

@@ -1,23 +1,30 @@
 """What a model judge has been paid for, and the withdrawal of a judge's scores."""
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.sqlite import insert
 
+from shadowlane.store.dialects import insert
 from shadowlane.store.schema import judgements, records, scores
-from shadowlane.store.sql import SqlStore
+from shadowlane.store.sql import SqlStore, surviving
 
 
 def find_judgement(sql: SqlStore, digest: str) -> bytes | None:
     """The reply to this request, whichever record it was made for."""
-    query = sa.select(judgements.c.reply).where(judgements.c.digest == digest).limit(1)
-    reply: bytes | None = sql.database.read(lambda connection: connection.scalar(query))
+    query, keyed = sa.select(judgements.c.reply).limit(1), sql.database.vault.digest
+    reply: bytes | None = sql.database.read(
+        lambda connection: connection.scalar(query.where(judgements.c.digest == keyed(digest)))
+    )
     return reply
 
 
 def keep_judgement(sql: SqlStore, key: int, digest: str, reply: bytes) -> None:
     """Each record that uses a reply keeps a copy, so that erasing one record takes nothing from another."""
-    row = insert(judgements).values(key=key, digest=digest, reply=reply).on_conflict_do_nothing()
-    sql.database.write(lambda connection: connection.execute(row))
+
+    def write(connection: sa.Connection) -> None:
+        if surviving(connection, [key]):
+            row = insert(connection, judgements).values(key=key, digest=sql.database.vault.digest(digest), reply=reply)
+            connection.execute(row.on_conflict_do_nothing())
+
+    sql.database.write(write)
 
 
 def drop_cards(sql: SqlStore, experiment: str, judge: str) -> None:

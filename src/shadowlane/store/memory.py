@@ -1,6 +1,7 @@
 """A store for tests."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from shadowlane.record import Record
@@ -21,10 +22,11 @@ class MemoryStore:
         self.records.extend(records)
 
     def _as_sql(self) -> "SqlStore":
+        from shadowlane.store.ledgers import upsert_process
         from shadowlane.store.sql import SqlStore
 
         copy = SqlStore(None, create=True)
         copy.save(list(self.records))
         for process in list(self._processes.values()):
-            copy.commit([], process.replace)
+            copy.database.write(partial(upsert_process, process=process))
         return copy

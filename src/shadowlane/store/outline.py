@@ -21,6 +21,7 @@ class Kind(msgspec.Struct, frozen=True, array_like=True, gc=False):
     changed_output: bool | None  # Against the primary's. None where either side has none to compare.
     changed_contexts: bool | None
     altered: bool  # A model candidate was not given all that the primary's model had.
+    saw_redacted: bool
 
 
 class Outline(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -58,6 +59,7 @@ def _kind(run: Run, primary: Run) -> Kind:
         run.output != primary.output if finished else None,
         run.contexts != primary.contexts if retrieved else None,
         any(call.removed for call in run.model_calls),
+        run.saw_redacted,
     )
 
 

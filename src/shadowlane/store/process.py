@@ -24,6 +24,7 @@ class Process(Frozen, frozen=True, kw_only=True):
     updated: float
     state: Literal["running", "closed", "unclean"]
     halted: str | None = None  # Why the process stopped shadowing by itself.
+    remote: bool = False  # What it counts as processed, it has handed to workers.
     ledger: Ledger
     missed: Missed = {}
 

@@ -4,12 +4,15 @@ import math
 from typing import NamedTuple
 
 import msgspec
+import sqlalchemy as sa
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.plain import MAX_DEPTH, too_deep
+from shadowlane.privacy.pseudonyms import subject_key_id
 from shadowlane.record import Record
 from shadowlane.store.cards import Card, split_scores
 from shadowlane.store.outline import outline
+from shadowlane.store.vault import vault_of
 
 decode_record = msgspec.json.Decoder(Record).decode
 decode_card = msgspec.json.Decoder(Card).decode
@@ -25,6 +28,8 @@ class Scored(NamedTuple):
 class Row(NamedTuple):
     experiment: str
     id: str
+    time: float | None
+    subject: str | None
     outline: bytes
     body: bytes
     cards: dict[str, Card]
@@ -42,4 +47,10 @@ def to_row(record: Record) -> Row:
     if body.count(b"[") + body.count(b"{") > MAX_DEPTH and too_deep(msgspec.json.decode(body)):
         raise ShadowlaneError(f"The record is nested more than {MAX_DEPTH} levels deep.")
     checked = decode_record(body)
-    return Row(checked.experiment, checked.id, msgspec.json.encode(outline(checked)), body, cards)
+    brief = outline(checked)
+    return Row(checked.experiment, checked.id, brief.time, brief.subject, msgspec.json.encode(brief), body, cards)
+
+
+def subject_digest(connection: sa.Connection, subject: str | None) -> str | None:
+    """It names a pseudonym's key, so that `forget` can tell which subjects it is unable to search."""
+    return subject and f"{subject_key_id(subject) or ''}:{vault_of(connection.dialect).digest(subject.strip())}"

@@ -1,33 +1,56 @@
 """The tables, their format version, and the way up from older versions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import sqlalchemy as sa
 
 from shadowlane.errors import ShadowlaneError
+from shadowlane.store.vault import Header, Sealed, vault_of
 
 # UPGRADES[n - 1] takes a store from format n to n + 1. Any change to a released table, or to the JSON in one of its
 # columns, appends a step here.
 UPGRADES: list[Callable[[sa.Connection], None]] = []
 
+
+class _AnyText(sa.TypeDecorator[str]):
+    """PostgreSQL's text cannot hold a NUL, which a user's can."""
+
+    impl, cache_ok = sa.LargeBinary, True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> bytes | None:
+        return None if value is None else value.encode()
+
+    def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> str | None:
+        return None if value is None else value.decode()
+
+
 metadata = sa.MetaData()
+_Name = sa.Text().with_variant(_AnyText(), "postgresql")
 _Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
-format_version = sa.Table("shadowlane_format", metadata, sa.Column("version", sa.Integer, nullable=False))
+format_version = sa.Table(
+    "shadowlane_format",
+    metadata,
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("salt", sa.LargeBinary, nullable=False),
+    sa.Column("keys", sa.Text, nullable=False),
+    sa.Column("pepper", sa.LargeBinary, nullable=False),
+)
 
 experiments = sa.Table(
     "shadowlane_experiments",
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("paused", sa.Boolean, nullable=False, default=False),
+    sa.Column("retention_days", sa.Double),
 )
 
 processes = sa.Table(
     "shadowlane_processes",
     metadata,
     sa.Column("experiment", sa.ForeignKey(experiments.c.name), primary_key=True),
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("state", sa.LargeBinary, nullable=False),
+    sa.Column("id", _Name, primary_key=True),
+    sa.Column("state", Sealed(b"state"), nullable=False),
 )
 
 # A report scans this narrow table alone. The texts are in `bodies`.
@@ -36,10 +59,13 @@ records = sa.Table(
     metadata,
     sa.Column("key", _Key, primary_key=True),
     sa.Column("experiment", sa.ForeignKey(experiments.c.name), nullable=False),
-    sa.Column("id", sa.Text, nullable=False),
-    sa.Column("outline", sa.LargeBinary, nullable=False),
+    sa.Column("id", _Name, nullable=False),
+    sa.Column("time", sa.Double, nullable=False),  # The record's or, if it has none, when it was stored.
+    sa.Column("subject", sa.Text, index=True),  # A digest.
+    sa.Column("outline", Sealed(b"outline"), nullable=False),
     sa.UniqueConstraint("experiment", "id"),
     sa.Index("shadowlane_records_in_order", "experiment", "key"),
+    sa.Index("shadowlane_records_by_age", "experiment", "time"),
     sqlite_autoincrement=True,
 )
 
@@ -47,15 +73,15 @@ bodies = sa.Table(
     "shadowlane_bodies",
     metadata,
     sa.Column("key", _Key, sa.ForeignKey(records.c.key, ondelete="CASCADE"), primary_key=True),
-    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Column("body", Sealed(b"body"), nullable=False),
 )
 
 scores = sa.Table(
     "shadowlane_scores",
     metadata,
     sa.Column("key", _Key, sa.ForeignKey(records.c.key, ondelete="CASCADE"), primary_key=True),
-    sa.Column("judge", sa.Text, primary_key=True),
-    sa.Column("card", sa.LargeBinary, nullable=False),
+    sa.Column("judge", _Name, primary_key=True),
+    sa.Column("card", Sealed(b"card"), nullable=False),
     sqlite_with_rowid=False,
 )
 
@@ -65,7 +91,7 @@ judgements = sa.Table(
     metadata,
     sa.Column("key", _Key, sa.ForeignKey(records.c.key, ondelete="CASCADE"), primary_key=True),
     sa.Column("digest", sa.Text, primary_key=True, index=True),
-    sa.Column("reply", sa.LargeBinary, nullable=False),
+    sa.Column("reply", Sealed(b"reply"), nullable=False),
 )
 
 spend = sa.Table(
@@ -77,37 +103,72 @@ spend = sa.Table(
     sa.Column("usd", sa.Double, nullable=False),
 )
 
+jobs = sa.Table(
+    "shadowlane_jobs",
+    metadata,
+    sa.Column("key", _Key, primary_key=True, autoincrement=False),  # Procrastinate's id.
+    sa.Column("experiment", sa.Text, nullable=False),
+    sa.Column("queue", sa.Text, nullable=False, index=True),
+    sa.Column("process", sa.Text, nullable=False),
+    sa.Column("time", sa.Double, nullable=False),
+    sa.Column("subject", sa.Text),
+    sa.Column("payload", Sealed(b"payload"), nullable=False),
+)
+
+# How many of a process's jobs have ended in each way.
+outcomes = sa.Table(
+    "shadowlane_outcomes",
+    metadata,
+    sa.Column("experiment", sa.Text, primary_key=True),
+    sa.Column("process", sa.Text, primary_key=True),
+    sa.Column("outcome", sa.Text, primary_key=True),
+    sa.Column("jobs", sa.BigInteger, nullable=False),
+)
+
+# No request that a subject made up to this time is stored any more.
+forgotten = sa.Table(
+    "shadowlane_forgotten",
+    metadata,
+    sa.Column("subject", sa.Text, primary_key=True),
+    sa.Column("time", sa.Double, nullable=False),
+)
+
 
 def current_version() -> int:
     return len(UPGRADES) + 1
 
 
-def stored_version(connection: sa.Connection, name: str) -> int:
-    """0 for an empty database. Refuses one that is not ours to change."""
+def is_store(connection: sa.Connection, name: str) -> bool:
+    """False for an empty database. Refuses one that is not ours to change."""
     tables = sa.inspect(connection).get_table_names()
-    if not tables:
-        return 0
-    if format_version.name not in tables:
-        raise ShadowlaneError(f"{name} is a database, but not a shadowlane store. Give the store a file of its own.")
-    return known_version(connection, name)
+    if tables and format_version.name not in tables:
+        raise ShadowlaneError(f"{name} is a database, but not a shadowlane store. Give the store one of its own.")
+    return bool(tables)
 
 
-def known_version(connection: sa.Connection, name: str) -> int:
-    version: int = connection.execute(sa.select(format_version.c.version)).scalar_one()
-    if version > current_version():
+def header(connection: sa.Connection, name: str) -> Header:
+    # With every column that it has, since a newer format may have others.
+    row = connection.exec_driver_sql(f"SELECT * FROM {format_version.name}").one()
+    if row.version > current_version():
         raise ShadowlaneError(
-            f"{name} has format {version}, and this shadowlane reads up to {current_version()}. Upgrade shadowlane."
+            f"{name} has format {row.version}, and this shadowlane reads up to {current_version()}. Upgrade shadowlane."
         )
-    return version
+    return Header._make(row)
+
+
+def use_keys(connection: sa.Connection, name: str, key_ids: Sequence[str]) -> None:
+    vault = vault_of(connection.dialect)
+    changed = vault.with_keys(header(connection, name), key_ids)
+    connection.execute(sa.update(format_version).values(changed._asdict()))
 
 
 def migrate(connection: sa.Connection, name: str) -> None:
-    """Create or upgrade the tables. The caller holds the write lock, so many processes may try at once."""
-    version = stored_version(connection, name)
-    if version == 0:
-        metadata.create_all(connection)
-    else:
-        for upgrade in UPGRADES[version - 1 :]:
+    """Create or upgrade the tables. The caller is the only writer, so many processes may try at once."""
+    if is_store(connection, name):
+        for upgrade in UPGRADES[header(connection, name).version - 1 :]:
             upgrade(connection)
-    connection.execute(sa.delete(format_version))
-    connection.execute(sa.insert(format_version).values(version=current_version()))
+        connection.execute(sa.update(format_version).values(version=current_version()))
+    else:
+        metadata.create_all(connection)
+        first = vault_of(connection.dialect).new_header(current_version())
+        connection.execute(sa.insert(format_version).values(first._asdict()))

@@ -1,24 +1,25 @@
-"""The SQL store: every query on records, scores and ledgers."""
+"""The SQL store: the queries on records and their scores."""
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import msgspec
 import sqlalchemy as sa
-from sqlalchemy.dialects.sqlite import insert
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
 from shadowlane.store.cards import Card, join_scores
-from shadowlane.store.database import Database
+from shadowlane.store.dialects import hold, insert
+from shadowlane.store.ledgers import ensure_experiments, read_processes
+from shadowlane.store.location import database_at
 from shadowlane.store.outline import Outline
 from shadowlane.store.process import Process
-from shadowlane.store.rows import Row, Scored, decode_card, decode_record, to_row
-from shadowlane.store.schema import bodies, experiments, processes, records, scores
+from shadowlane.store.rows import Row, Scored, decode_card, decode_record, subject_digest, to_row
+from shadowlane.store.schema import bodies, experiments, records, scores
 
 T = TypeVar("T")
 
@@ -46,9 +47,7 @@ class SqlStore:
     """A `location` of None is a store in memory."""
 
     def __init__(self, location: str | os.PathLike[str] | None, *, create: bool = False) -> None:
-        if isinstance(location, str) and ("://" in location or not location.strip()):
-            raise ShadowlaneError("store must be the path of a SQLite file, such as shadowlane.db.")
-        self.database = Database(None if location is None else Path(location).expanduser(), create=create)
+        self.database = database_at(location, create=create)
 
     def __enter__(self) -> Self:
         return self
@@ -57,8 +56,8 @@ class SqlStore:
         self.database.close()
 
     def experiments(self) -> list[str]:
-        query = sa.select(experiments.c.name).order_by(experiments.c.name)
-        return self.database.read(lambda connection: list(connection.scalars(query)))
+        query = sa.select(experiments.c.name)
+        return self.database.read(lambda connection: sorted(connection.scalars(query)))
 
     def experiment(self, name: str | None) -> str:
         """The named experiment, or the only one."""
@@ -78,32 +77,28 @@ class SqlStore:
         self.database.write(lambda connection: connection.execute(change))
 
     def status(self, experiment: str) -> Status:
-        states = sa.select(processes.c.state).where(processes.c.experiment == experiment).order_by(processes.c.id)
-        extent = sa.select(sa.func.count(), sa.func.max(records.c.key)).where(records.c.experiment == experiment)
+        ours = records.c.experiment == experiment
 
         def read(connection: sa.Connection) -> Status:
-            found = [msgspec.json.decode(state, type=Process).as_of_now() for state in connection.scalars(states)]
-            count, last_key = connection.execute(extent).one()
-            return Status(_paused(connection, experiment), found, count, last_key or 0)
+            hold(connection, "ledger")  # Or a record with a lower key could be committed later.
+            last_key = connection.scalar(sa.select(sa.func.max(records.c.key)).where(ours))
+            return Status(_paused(connection, experiment), read_processes(connection, experiment), 0, last_key or 0)
 
-        return self.database.read(read)
+        status = self.database.read(read)
+        count = sa.select(sa.func.count()).where(ours, records.c.key <= status.last_key)  # Slow, so without the lock.
+        return status._replace(records=self.database.read(lambda connection: connection.execute(count).scalar_one()))
 
     def save(self, batch: Iterable[Record]) -> None:
-        self.commit([to_row(record) for record in batch])
-
-    def commit(self, rows: Sequence[Row], process: Callable[[], Process] | None = None) -> None:
-        """Store records, and the ledger that counts them, in one transaction."""
-
-        def write(connection: sa.Connection) -> None:
-            insert_rows(connection, rows)
-            if process:
-                upsert_process(connection, process())
-
-        self.database.write(write)
+        rows = [to_row(record) for record in batch]
+        self.database.write(lambda connection: insert_rows(connection, rows))
 
     def save_cards(self, judge: str, cards: Mapping[int, Card]) -> None:
-        """Set this judge's card for each record key."""
-        self.database.write(lambda connection: upsert_cards(connection, [(k, judge, c) for k, c in cards.items()]))
+        """Set this judge's card for each record key, unless that record has been erased meanwhile."""
+
+        def write(connection: sa.Connection) -> None:
+            upsert_cards(connection, [(key, judge, cards[key]) for key in surviving(connection, list(cards))])
+
+        self.database.write(write)
 
     def revise(self, changes: Mapping[int, T], apply: Callable[[Scored, T], Scored]) -> int:
         """Change up to a page of records, by key, in one transaction. Says how many came out different.
@@ -173,10 +168,17 @@ def insert_rows(connection: sa.Connection, rows: Sequence[Row]) -> int:
     """Add the rows whose id is new to their experiment, and say how many those were."""
     if not rows:
         return 0
-    _ensure_experiments(connection, {row.experiment for row in rows})
+    ensure_experiments(connection, {row.experiment for row in rows})
+    now = time.time()
     added = connection.execute(
-        insert(records).on_conflict_do_nothing().returning(records.c.key, records.c.experiment, records.c.id),
-        [{"experiment": row.experiment, "id": row.id, "outline": row.outline} for row in rows],
+        insert(connection, records)
+        .on_conflict_do_nothing()
+        .returning(records.c.key, records.c.experiment, records.c.id),
+        [
+            {"experiment": row.experiment, "id": row.id, "outline": row.outline}
+            | {"time": now if row.time is None else row.time, "subject": subject_digest(connection, row.subject)}
+            for row in rows
+        ],
     )
     by_id = {(row.experiment, row.id): row for row in reversed(rows)}
     new = {key: by_id[experiment, record_id] for key, experiment, record_id in added}
@@ -187,13 +189,23 @@ def insert_rows(connection: sa.Connection, rows: Sequence[Row]) -> int:
 
 
 def find_rows(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> dict[int, Row]:
-    """The records that meet a condition on their table, by key."""
+    """The records that meet a condition on their table, by key. No other transaction can change them meanwhile."""
     query = sa.select(records.c.key, records.c.experiment, records.c.id, records.c.outline, bodies.c.body)
-    found = connection.execute(query.join_from(records, bodies).where(condition))
-    rows = {key: Row._make([*columns, {}]) for key, *columns in found}
+    query = query.join_from(records, bodies).where(condition).order_by(records.c.key).with_for_update()
+    rows = {}
+    for key, experiment, record_id, outline, body in connection.execute(query):
+        brief = _decode_outline(outline)
+        rows[key] = Row(experiment, record_id, brief.time, brief.subject, outline, body, {})
     for key, judge, card in connection.execute(sa.select(scores).where(scores.c.key.in_(list(rows)))):
         rows[key].cards[judge] = decode_card(card)
     return rows
+
+
+def surviving(connection: sa.Connection, keys: Sequence[int]) -> list[int]:
+    """Those of these records that are still there, and stay so until the transaction ends."""
+    query = sa.select(records.c.key).with_for_update(read=True, key_share=True)
+    pages = (keys[start : start + PAGE] for start in range(0, len(keys), PAGE))
+    return [key for page in pages for key in connection.scalars(query.where(records.c.key.in_(page)))]
 
 
 def replace_rows(connection: sa.Connection, revised: Mapping[int, Scored]) -> None:
@@ -209,28 +221,15 @@ def replace_rows(connection: sa.Connection, revised: Mapping[int, Scored]) -> No
 
 def upsert_cards(connection: sa.Connection, cards: Sequence[tuple[int, str, Card]]) -> None:
     if cards:
-        upsert = insert(scores)
+        upsert = insert(connection, scores)
         connection.execute(
             upsert.on_conflict_do_update(scores.primary_key, set_={"card": upsert.excluded.card}),
             [{"key": key, "judge": judge, "card": msgspec.json.encode(card)} for key, judge, card in cards],
         )
 
 
-def upsert_process(connection: sa.Connection, process: Process) -> None:
-    _ensure_experiments(connection, {process.experiment})
-    upsert = insert(processes)
-    connection.execute(
-        upsert.on_conflict_do_update(processes.primary_key, set_={"state": upsert.excluded.state}),
-        {"experiment": process.experiment, "id": process.id, "state": msgspec.json.encode(process)},
-    )
-
-
 def _all(query: sa.Select[Any, Any], connection: sa.Connection) -> Sequence[Any]:
     return connection.execute(query).all()
-
-
-def _ensure_experiments(connection: sa.Connection, names: set[str]) -> None:
-    connection.execute(insert(experiments).on_conflict_do_nothing(), [{"name": name} for name in names])
 
 
 def _paused(connection: sa.Connection, experiment: str) -> bool:

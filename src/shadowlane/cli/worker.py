@@ -1,0 +1,83 @@
+"""`worker`."""
+
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shadowlane import checks
+from shadowlane.cli import model_options as options
+from shadowlane.cli.options import ConfigFile, say
+from shadowlane.config import load_config
+from shadowlane.errors import ShadowlaneError
+
+if TYPE_CHECKING:
+    from shadowlane.capture.settings import Settings
+
+
+def worker(
+    shadow: Annotated[
+        str | None, typer.Argument(metavar="[PKG.MOD:SHADOW]", help="A Shadow with remote=True.", show_default=False)
+    ] = None,
+    *,
+    concurrency: Annotated[
+        int | None, typer.Option(min=1, max=1000, help="Jobs worked on at once. Default: the Shadow's, or 4.")
+    ] = None,
+    store: Annotated[
+        str | None, typer.Option(metavar="URL", help="Default: the Shadow's or, for a proxy, SHADOWLANE_STORE.")
+    ] = None,
+    candidate_model: options.ModelName = None,
+    candidate_instructions: options.Instructions = None,
+    candidate_url: options.Url = None,
+    candidate_key_env: Annotated[str | None, typer.Option(metavar="VAR", help="Default: no key is sent.")] = None,
+    control: options.Control = False,
+    daily_budget_usd: options.DailyBudget = None,
+    experiment: options.Name = "proxy",
+    timeout: options.Timeout = 60.0,
+    config: ConfigFile = None,
+) -> None:
+    """Run candidates on what a service has captured. For `proxy --remote`, give its options in place of a Shadow."""
+    from shadowlane.capture.settings import DRAIN_TIMEOUT, Settings
+    from shadowlane.capture.shadow import disabled
+    from shadowlane.capture.sinks import sink_for
+
+    if disabled():
+        raise ShadowlaneError("SHADOWLANE_DISABLED is set, so no candidate is run here.")
+    model = options.ModelOptions(
+        candidate_model, candidate_instructions, candidate_url, candidate_key_env, control, timeout
+    )
+    settings = load_config(config)
+    try:
+        if shadow:
+            if (model, daily_budget_usd, experiment) != ((None, None, None, None, False, 60.0), None, "proxy"):
+                raise ValueError(f"{shadow} describes its own candidates. It takes only --concurrency and --store.")
+            lane = _settings_of(shadow)
+            if store:
+                lane = lane._replace(sink=sink_for(store, lane.recipe, lane.sink.retention_days))
+        elif any(model[:3]):
+            recipe = model.recipe(experiment, daily_budget_usd, settings, remote=True)
+            sink = sink_for(store or os.environ.get("SHADOWLANE_STORE") or "none", recipe, settings.retention_days)
+            lane = Settings(recipe, 0.0, 0, 4, DRAIN_TIMEOUT, daily_budget_usd, sink)
+        else:
+            raise ValueError("Name a Shadow, as pkg.mod:shadow, or give the --candidate-* options of the proxy.")
+    except ValueError as error:
+        raise ShadowlaneError(str(error)) from None
+
+    from shadowlane.remote.serve import serve
+
+    logging.basicConfig(format="%(message)s")
+    serve(lane._replace(concurrency=concurrency or lane.concurrency), say)
+
+
+def _settings_of(name: str) -> "Settings":
+    from shadowlane.capture.shadow import Shadow
+
+    sys.path.insert(0, str(Path.cwd()))
+    if not isinstance(shadow := checks.imported(name), Shadow):
+        raise ValueError(f"{name} must name a shadowlane.Shadow, and is a {type(shadow).__name__}.")
+    if not shadow._settings.recipe.remote:
+        raise ValueError(f"{name} runs its candidates itself. Give it remote=True.")
+    return shadow._settings

@@ -1,0 +1,62 @@
+"""Calling a redaction function, ours or a user's, so that nothing but a valid result can be stored."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from shadowlane.errors import ShadowlaneError
+from shadowlane.plain import as_text
+from shadowlane.record import Record, Run, fingerprint
+
+Redact = Callable[[Record], Record]
+
+
+class RedactionError(ShadowlaneError):
+    """It names the kind of the cause alone, whose message may quote the record."""
+
+    def __init__(self, message: str, kind: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+def redacted(record: Record, redact: Redact | None) -> Record:
+    """The fingerprint is taken afterwards, since a plain hash of the raw input would confirm a guess at it."""
+    if redact:
+        identity = {"experiment": record.experiment, "id": record.id}  # Or the store would not match the ledger.
+        try:
+            record = redact(record)
+        except BaseException as error:
+            kind = type(error).__name__
+            raise RedactionError(f"redact= raised {kind}, so that record is not stored.", kind) from None
+        try:
+            if not isinstance(record, Record):
+                raise TypeError
+            record = msgspec.json.decode(msgspec.json.encode(record.replace(**identity)), type=Record)
+        except Exception:
+            advice = f"redact= must return a valid Record, and returned a {type(record).__name__} that is not one."
+            raise RedactionError(advice, "TypeError") from None
+    return record if record.fingerprint else record.replace(fingerprint=fingerprint(record.input))
+
+
+def redacted_tags(experiment: str, tags: dict[str, str], redact: Redact) -> dict[str, str]:
+    """They go through `redact` on a record that holds nothing else, and are left out if that fails."""
+    bare = Record(experiment=experiment, id="", tags=tags, input={}, primary=Run(name=""), candidates=[])
+    with suppress(BaseException):
+        return {as_text(name): as_text(value) for name, value in redact(bare).tags.items()}
+    return {}
+
+
+def redacted_slices(experiment: str, counts: dict[str, dict[str, int]], redact: Redact) -> dict[str, dict[str, int]]:
+    """Of counts by a tag's name and value."""
+    result: dict[str, dict[str, int]] = {}
+    for name, values in counts.items():
+        for value, count in values.items():
+            for key, text in redacted_tags(experiment, {name: value}, redact).items():
+                result.setdefault(key, {})[text] = result.get(key, {}).get(text, 0) + count
+    return result
+
+
+def key_id(redact: Redact | None) -> str | None:
+    """That of a `Redactor`, which is not imported here because it is an extra."""
+    return getattr(redact, "_key_id", None)

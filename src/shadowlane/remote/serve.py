@@ -1,0 +1,132 @@
+"""The worker's process. Procrastinate hands out the jobs, and notices a worker that has died."""
+
+import asyncio
+import logging
+import math
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, cast
+
+import procrastinate
+import psycopg
+from procrastinate.exceptions import ConnectorException
+
+from shadowlane.capture.budget import Budget
+from shadowlane.capture.settings import Settings
+from shadowlane.capture.sinks import SqlSink
+from shadowlane.capture.upkeep import Upkeep
+from shadowlane.errors import ShadowlaneError
+from shadowlane.recording.messages import Messages
+from shadowlane.remote.station import Station
+from shadowlane.running.target import Elsewhere
+from shadowlane.store import jobs
+from shadowlane.store.postgres import SEARCH_PATH, Postgres
+
+HEARTBEAT_SECONDS, SILENCE_SECONDS = 2.0, 10.0
+_RETRY_SECONDS = 1.0
+_OUTAGES = (ConnectorException, psycopg.Error)
+
+
+def serve(settings: Settings, say: Callable[[str], None]) -> None:
+    """Until SIGTERM or Ctrl-C. Jobs that do not finish within the drain time go back to the queue."""
+    for name in ("procrastinate", "psycopg"):  # They log each outage with a traceback, where we say it in a line.
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    asyncio.run(_serve(settings, say))
+
+
+async def _serve(settings: Settings, say: Callable[[str], None]) -> None:
+    sink, experiment = settings.sink, settings.recipe.experiment
+    assert isinstance(sink, SqlSink)
+    assert sink.queue
+    database = cast(Postgres, sink.sql.database)
+    try:
+        targets = [each.here() for each in settings.recipe.targets if isinstance(each, Elsewhere)]
+    except (TypeError, ValueError) as error:
+        raise ShadowlaneError(str(error)) from None
+    queue, waiting = sink.queue.name, database.read(lambda connection: jobs.waiting(connection, experiment))
+    loop = asyncio.get_running_loop()
+    loop.set_exception_handler(_all_but_outages)
+    ending: asyncio.Queue[str | None] = asyncio.Queue()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(ending.put_nowait, None))
+
+    def quit(why: str) -> None:
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(ending.put_nowait, why)
+
+    station = Station(
+        sink.sql,
+        settings.recipe._replace(targets=targets),
+        settings.concurrency,
+        Budget(math.inf if settings.daily_budget_usd is None else settings.daily_budget_usd),
+        Upkeep(sink.sql, experiment, sink.retention_days, sets_it=False),
+        quit,
+    )
+    say(f"Working on {experiment!r} in {database.name}. Jobs waiting: {waiting.pop(queue, 0):,}.")
+    if waiting:
+        say(f"Left alone: {sum(waiting.values()):,} captured for other candidate versions, or under other redaction.")
+    working = asyncio.create_task(_keep_working(database, queue, station, settings))
+    working.add_done_callback(lambda _: ending.put_nowait(None))
+    try:
+        why = await ending.get()
+        working.cancel()
+        with suppress(asyncio.CancelledError):
+            await working
+    finally:
+        station.close()
+    if why:
+        raise ShadowlaneError(why)
+
+
+async def _keep_working(database: Postgres, queue: str, station: Station, settings: Settings) -> None:
+    async def configure(connection: psycopg.AsyncConnection) -> None:
+        await connection.execute(SEARCH_PATH)
+        await connection.commit()
+
+    async def run(context: procrastinate.JobContext) -> None:
+        assert context.job.id
+        await asyncio.wrap_future(station.take(context.job.id, context.job.attempts))
+
+    messages, this_task = Messages(), asyncio.current_task()
+    while this_task and not this_task.cancelling():  # An outage during the drain takes the cancellation's place.
+        connector = procrastinate.PsycopgConnector(
+            kwargs=database.parameters, configure=configure, min_size=1, max_size=3, timeout=5, reconnect_timeout=5
+        )
+        app = procrastinate.App(connector=connector)
+        app.task(name=jobs.TASK, pass_context=True, retry=True)(run)
+        rescue = None
+        try:
+            await asyncio.to_thread(database.read, lambda connection: connection.exec_driver_sql("SELECT 1"))
+            async with app.open_async():
+                rescue = asyncio.create_task(_rescue(app, queue))
+                await app.run_worker_async(
+                    queues=[queue],
+                    concurrency=settings.concurrency,
+                    delete_jobs="always",
+                    install_signal_handlers=False,
+                    shutdown_graceful_timeout=settings.drain_timeout,
+                    fetch_job_polling_interval=_RETRY_SECONDS,
+                    update_heartbeat_interval=HEARTBEAT_SECONDS,
+                    stalled_worker_timeout=SILENCE_SECONDS,
+                )
+        except (*_OUTAGES, ShadowlaneError):
+            messages.once(f"The connection to {database.name} was lost. The worker goes on when it is back.")
+        finally:
+            if rescue:
+                rescue.cancel()
+        await asyncio.sleep(0 if this_task.cancelling() else _RETRY_SECONDS)
+
+
+async def _rescue(app: procrastinate.App, queue: str) -> None:
+    """Put back the jobs of workers that have gone silent."""
+    while True:
+        with suppress(*_OUTAGES):  # Also raised if another worker was quicker.
+            for job in await app.job_manager.get_stalled_jobs(queue=queue, seconds_since_heartbeat=SILENCE_SECONDS):
+                await app.job_manager.retry_job(job)
+        await asyncio.sleep(HEARTBEAT_SECONDS)
+
+
+def _all_but_outages(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    if not isinstance(context.get("exception"), _OUTAGES):
+        loop.default_exception_handler(context)

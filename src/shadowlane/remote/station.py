@@ -1,0 +1,167 @@
+"""From a job's number to its stored record. One thread talks to the store, and a pool runs the candidates."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+
+import sqlalchemy as sa
+
+from shadowlane.actions.playback import Recording
+from shadowlane.actions.redacted import marked
+from shadowlane.actions.rules import Rules
+from shadowlane.capture.budget import Budget
+from shadowlane.capture.parcel import unpack
+from shadowlane.capture.settings import Recipe
+from shadowlane.capture.upkeep import Upkeep
+from shadowlane.errors import ShadowlaneError
+from shadowlane.privacy.applying import RedactionError, key_id, redacted
+from shadowlane.record import new_id
+from shadowlane.recording.messages import Messages
+from shadowlane.running.pool import Pool, Task
+from shadowlane.running.runner import Runner
+from shadowlane.running.target import Asked
+from shadowlane.running.venue import UnavailableError
+from shadowlane.store import jobs
+from shadowlane.store.rows import Row, to_row
+from shadowlane.store.spend import exchange_spend
+from shadowlane.store.sql import SqlStore, insert_rows
+
+MAX_ATTEMPTS = 3
+_TICK_SECONDS = 0.5
+
+
+class Station:
+    def __init__(
+        self,
+        sql: SqlStore,
+        recipe: Recipe,
+        concurrency: int,
+        budget: Budget,
+        upkeep: Upkeep,
+        quit: Callable[[str], None],
+    ) -> None:
+        """`quit` is called, from any thread, if this worker is of no use and should leave its jobs to others."""
+        self._sql, self._recipe, self._budget, self._upkeep, self._quit = sql, recipe, budget, upkeep, quit
+        rules = Rules(recipe.rules)
+        self._runner = Runner(recipe.targets, recipe.tools, rules=rules, prices=recipe.prices, charge=budget.charge)
+        self._asks = any(isinstance(each, Asked) for each in recipe.targets)
+        self._id, self._messages = new_id(), Messages(f"{recipe.experiment}: ")
+        self._in_hand: dict[int, Future[None]] = {}
+        self._inbox: SimpleQueue[tuple[int, Row | str | None]] = SimpleQueue()  # A job to load, or its result.
+        self._tasks: SimpleQueue[Task[None]] = SimpleQueue()
+        self._paused, self._stopped = False, threading.Event()
+        self._pool = Pool(concurrency, self._tasks.get)
+        self._clerk = threading.Thread(target=self._serve, name="shadowlane-keeper", daemon=True)
+        self._clerk.start()
+
+    def take(self, key: int, attempts: int) -> Future[None]:
+        """Done when the job has ended in the database. `attempts` is how often it was taken before."""
+        if (done := self._in_hand.setdefault(key, fresh := Future[None]())) is fresh:
+            done.set_running_or_notify_cancel()  # The work goes on if whoever waits for it gives up.
+            self._inbox.put((key, "worker_died" if attempts >= MAX_ATTEMPTS else None))
+        return done
+
+    def close(self) -> None:
+        self._stopped.set()
+        self._runner.stop()
+        self._pool.stop()
+        self._clerk.join(2 * _TICK_SECONDS)
+        self._runner.clear_up()
+
+    def _serve(self) -> None:
+        waiting: dict[int, Row | str | None] = {}
+        next_tick = 0.0
+        while not self._stopped.is_set():
+            with suppress(Empty):
+                waiting.update([self._inbox.get(timeout=0 if waiting else _TICK_SECONDS)])
+            waiting.update(self._inbox.get() for _ in range(self._inbox.qsize()))
+            try:
+                if time.monotonic() >= next_tick:
+                    self._tick()
+                    next_tick = time.monotonic() + _TICK_SECONDS
+                if waiting:
+                    self._exchange(waiting)
+                    waiting = {}
+            except ShadowlaneError as error:
+                self._messages.once(f"Jobs wait for as long as the store fails. {error}", logging.ERROR)
+                self._stopped.wait(_TICK_SECONDS)
+            except Exception as error:
+                self._messages.bug(error)
+                self._quit("The worker cannot go on.")
+                return
+        with suppress(ShadowlaneError):
+            self._tick()
+
+    def _tick(self) -> None:
+        experiment = self._recipe.experiment
+        self._budget.share(partial(exchange_spend, self._sql, experiment, self._id))
+        was_paused, self._paused = self._paused, self._sql.paused(experiment)
+        if was_paused and not self._paused:
+            self._runner.forgive()
+            self._budget.forgive()
+        self._upkeep.step()
+
+    def _exchange(self, waiting: dict[int, Row | str | None]) -> None:
+        """One transaction for all that has come in. It can be repeated, since a job ends only once."""
+        results = {key: result for key, result in waiting.items() if result is not None}
+        wanted = [key for key in waiting if key not in results]
+
+        def work(connection: sa.Connection) -> dict[int, bytes]:
+            if results:
+                insert_rows(connection, jobs.end(connection, results))
+            return jobs.payloads(connection, wanted) if wanted else {}
+
+        payloads = self._sql.database.write(work) if results else self._sql.database.read(work)
+        for key in waiting:
+            if key in payloads:
+                self._tasks.put(self._settle(key, payloads[key]))
+            else:
+                self._in_hand.pop(key).set_result(None)
+
+    def _settle(self, key: int, payload: bytes) -> Task[None]:
+        result: Row | str
+        try:
+            result = yield from self._work(payload)
+        except UnavailableError:
+            self._quit(" ".join(filter(None, (venue.unavailable() for venue in self._runner.venues))))
+            return
+        except ShadowlaneError as error:
+            self._messages.once(str(error))
+            result = "redact_error" if isinstance(error, RedactionError) else "store_error"
+        except Exception as error:
+            if not self._stopped.is_set():
+                self._messages.bug(error)
+            result = "internal_error"
+        if not self._stopped.is_set():  # Or the runs were cut short, and the job is another worker's.
+            self._inbox.put((key, result))
+
+    def _work(self, payload: bytes) -> Task[Row | str]:
+        venues, redact = self._runner.venues, self._recipe.redact
+        while any(venue.rate_limited() for venue in venues) and not self._stopped.wait(0.1):
+            pass  # The backlog can wait, which a queue in a service cannot.
+        if self._paused:
+            return "paused"
+        if spent := self._budget.spent():
+            self._messages.once(spent)
+            return "over_budget"
+        for venue in venues:
+            if venue.blocking():
+                venue.forgive()  # No primary shares this event loop.
+            if stuck := venue.stuck():
+                self._messages.once(stuck)
+        parcel = unpack(jobs.opened(self._sql.database.vault, payload))
+        record, heard = parcel.record, parcel.heard() if self._asks else None
+        if heard and (not heard.exchanges or any(isinstance(each.request, str) for each in heard.exchanges)):
+            raise RedactionError("Redaction left a model's request that cannot be sent, so that job has failed.", "")
+        recording = Recording(record.primary.steps, record.facts, redacted=parcel.redacted)
+        runs = yield from self._runner.runs(record.input, None, recording, heard)
+        if parcel.redacted:
+            runs = [marked(run, record, recognisable=key_id(redact) is not None) for run in runs]
+        # Both sides again, so that a value which they share stays equal even if `redact` changes it twice.
+        whole = redacted(record.replace(candidates=runs), redact)
+        return to_row(record.replace(primary=whole.primary, candidates=whole.candidates))

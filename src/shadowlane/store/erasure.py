@@ -1,0 +1,103 @@
+"""Taking records out of a store: by their age, or by their subject."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+import sqlalchemy as sa
+
+from shadowlane.store.dialects import hold, insert
+from shadowlane.store.jobs import withdraw
+from shadowlane.store.ledgers import count_erased, ensure_experiments
+from shadowlane.store.rows import subject_digest
+from shadowlane.store.schema import experiments, forgotten, jobs, records
+from shadowlane.store.sql import PAGE, SqlStore
+
+DAY = 86_400.0
+JOB_DAYS = 1.0  # Or the jobs of a version that no worker runs any more would wait for good.
+_FORGOTTEN_DAYS = 7.0  # Far longer than a request can be in flight.
+
+Erased = Counter[str]  # "records" and "jobs".
+
+
+def retention(sql: SqlStore, experiment: str) -> float | None:
+    query = sa.select(experiments.c.retention_days).where(experiments.c.name == experiment)
+    days: float | None = sql.database.read(lambda connection: connection.scalar(query))
+    return days
+
+
+def set_retention(sql: SqlStore, experiment: str, days: float | None) -> None:
+    def write(connection: sa.Connection) -> None:
+        ensure_experiments(connection, [experiment])
+        connection.execute(sa.update(experiments).where(experiments.c.name == experiment).values(retention_days=days))
+
+    if retention(sql, experiment) != days:
+        sql.database.write(write)
+
+
+def purge(sql: SqlStore, experiment: str, days: float | None) -> Iterator[Erased]:
+    """One transaction at a time, so that no writer waits for long."""
+    now = time.time()
+    old = (records.c.experiment == experiment) & (records.c.time < now - (days or math.inf) * DAY)
+    stale = (jobs.c.experiment == experiment) & (jobs.c.time < now - min(days or JOB_DAYS, JOB_DAYS) * DAY)
+    yield from _erase(sql, old, stale, "expired")
+    lapsed = forgotten.c.time < now - _FORGOTTEN_DAYS * DAY
+    if _any(sql, lapsed):
+        sql.database.write(lambda connection: connection.execute(sa.delete(forgotten).where(lapsed)))
+
+
+def forget(sql: SqlStore, subjects: Collection[str], experiment: str | None) -> Erased:
+    """`subjects` are as they are stored. None is every experiment."""
+
+    def bar(connection: sa.Connection) -> list[str | None]:
+        hold(connection, "ledger")  # Every later commit sees this, and every earlier one has ended.
+        digests = list({subject_digest(connection, subject) for subject in subjects})
+        upsert = insert(connection, forgotten)
+        connection.execute(
+            upsert.on_conflict_do_update(forgotten.primary_key, set_={"time": upsert.excluded.time}),
+            [{"subject": digest, "time": time.time()} for digest in digests],
+        )
+        return digests
+
+    digests = sql.database.write(bar)
+    theirs = [table.c.subject.in_(digests) & _within(table, experiment) for table in (records, jobs)]
+    return sum(_erase(sql, theirs[0], theirs[1], "forgotten"), Erased())
+
+
+def unsearchable(sql: SqlStore, key_ids: Collection[str], experiment: str | None) -> int:
+    """Records and jobs whose subject is a pseudonym under none of these keys."""
+    queries = [
+        sa.select(sa.func.count()).where(
+            _within(table, experiment), *(~table.c.subject.startswith(f"{each}:") for each in ("", *key_ids))
+        )
+        for table in (records, jobs)
+    ]
+    return sql.database.read(lambda connection: sum(connection.execute(query).scalar_one() for query in queries))
+
+
+def _within(table: sa.Table, experiment: str | None) -> sa.ColumnElement[bool]:
+    return table.c.experiment.is_not(None) if experiment is None else table.c.experiment == experiment
+
+
+def _any(sql: SqlStore, condition: sa.ColumnElement[bool]) -> bool:
+    """A look, so that a process with nothing to erase takes no write lock."""
+    return bool(sql.database.read(lambda connection: connection.scalar(sa.select(sa.exists().where(condition)))))
+
+
+def _erase(
+    sql: SqlStore, of_records: sa.ColumnElement[bool], of_jobs: sa.ColumnElement[bool], reason: str
+) -> Iterator[Erased]:
+    def delete(connection: sa.Connection) -> int:
+        page = sa.select(records.c.key).where(of_records).limit(PAGE)
+        gone = Counter(
+            connection.scalars(sa.delete(records).where(records.c.key.in_(page)).returning(records.c.experiment))
+        )
+        for experiment, count in gone.items():
+            count_erased(connection, experiment, reason, count)
+        return gone.total()
+
+    while _any(sql, of_jobs):  # First, since a job may turn into a record meanwhile.
+        yield Erased(jobs=sql.database.write(lambda connection: withdraw(connection, of_jobs, reason, PAGE)))
+    while _any(sql, of_records):
+        yield Erased(records=sql.database.write(delete))

@@ -1,0 +1,65 @@
+"""The ledgers in a store: each process's own, what workers made of its jobs, and what was erased."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+import msgspec
+import sqlalchemy as sa
+
+from shadowlane.ledger import Ledger, after_workers, total
+from shadowlane.store.dialects import hold, insert
+from shadowlane.store.process import Process
+from shadowlane.store.schema import experiments, outcomes, processes
+from shadowlane.store.vault import vault_of
+
+
+def ensure_experiments(connection: sa.Connection, names: Iterable[str]) -> None:
+    rows = [{"name": name} for name in sorted(names)]
+    connection.execute(insert(connection, experiments).on_conflict_do_nothing(), rows)
+
+
+def find_process(connection: sa.Connection, experiment: str, process: str) -> Process | None:
+    query = sa.select(processes.c.state).where(processes.c.experiment == experiment, processes.c.id == process)
+    state = connection.scalar(query)
+    return None if state is None else msgspec.json.decode(state, type=Process)
+
+
+def upsert_process(connection: sa.Connection, process: Process) -> None:
+    ensure_experiments(connection, [process.experiment])
+    upsert = insert(connection, processes)
+    connection.execute(
+        upsert.on_conflict_do_update(processes.primary_key, set_={"state": upsert.excluded.state}),
+        {"experiment": process.experiment, "id": process.id, "state": msgspec.json.encode(process)},
+    )
+
+
+def read_processes(connection: sa.Connection, experiment: str) -> list[Process]:
+    ended: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for row in connection.execute(sa.select(outcomes).where(outcomes.c.experiment == experiment)):
+        ended[row.process][row.outcome] = row.jobs
+    states = sa.select(processes.c.state).where(processes.c.experiment == experiment).order_by(processes.c.id)
+    found = [msgspec.json.decode(state, type=Process).as_of_now() for state in connection.scalars(states)]
+    return [each.replace(ledger=after_workers(each.ledger, ended[each.id])) if each.remote else each for each in found]
+
+
+def count_outcomes(connection: sa.Connection, ended: Iterable[tuple[str, str, str]]) -> None:
+    """Each job's experiment, the process that captured it, and "processed" or the reason for its loss."""
+    if counts := sorted(Counter(ended).items()):  # In one order, or two workers could deadlock.
+        upsert = insert(connection, outcomes)
+        connection.execute(
+            upsert.on_conflict_do_update(outcomes.primary_key, set_={"jobs": outcomes.c.jobs + upsert.excluded.jobs}),
+            [dict(zip(outcomes.c.keys(), (*key, jobs), strict=True)) for key, jobs in counts],
+        )
+
+
+def count_erased(connection: sa.Connection, experiment: str, reason: str, records: int) -> None:
+    """In the form of a process, one for each store, so that it is summed, exported and imported like the others."""
+    hold(connection, "erasure")
+    name = vault_of(connection.dialect).digest("erased")
+    before = find_process(connection, experiment, name)
+    ledger = total([Ledger(erased={reason: records}), before.ledger if before else Ledger()])
+    state = Process(
+        experiment=experiment, id=name, machine="", pid=0, updated=time.time(), state="closed", ledger=ledger
+    )
+    upsert_process(connection, state)

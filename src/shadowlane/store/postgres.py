@@ -1,0 +1,119 @@
+"""A store in PostgreSQL. It keeps to a schema of its own, so that it can share a database."""
+
+import os
+import re
+import threading
+import weakref
+from typing import Any
+
+import psycopg
+import sqlalchemy as sa
+from procrastinate.schema import SchemaManager
+from psycopg.conninfo import conninfo_to_dict
+
+from shadowlane.errors import InDoubtError, ShadowlaneError
+from shadowlane.store import schema
+from shadowlane.store.database import Database, T, Work
+
+SCHEMA = "shadowlane"
+SEARCH_PATH = f"SET search_path = {SCHEMA}"
+
+# So that a server which is gone, or a client which is frozen, holds nobody up for long.
+_DEFAULTS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 20_000,
+    "fallback_application_name": "shadowlane",
+}
+_TIMEOUTS = "SET lock_timeout = '1s'; SET idle_in_transaction_session_timeout = '60s'"
+_CONTENTION = ("40001", "40P01", "55P03")  # A serialisation failure, a deadlock, a lock's timeout.
+
+_databases: "weakref.WeakSet[Postgres]" = weakref.WeakSet()
+_inherited: list[sa.Connection | None] = []
+
+
+class Postgres(Database):
+    def __init__(self, url: str, *, create: bool) -> None:
+        given = _parsed(url)
+        self.parameters: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "utf8"}
+        self._secrets = [str(value) for key, value in given.items() if "password" in key and value]
+        user, host, port, database = (given.get(key, "") for key in ("user", "host", "port", "dbname"))
+        name = f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{database}"
+        options: dict[str, Any] = {"isolation_level": "READ COMMITTED", "use_native_hstore": False}
+        super().__init__(name, "postgresql+psycopg", create=create, **options)
+        _databases.add(self)
+
+    def _failure(self, cause: BaseException) -> str:
+        """With the first line alone, since the details quote rows."""
+        text = " ".join(str(cause).partition("\n")[0].split()).rstrip(".")
+        for secret in self._secrets:
+            if secret not in self.name:  # Or the gaps would give it away.
+                text = text.replace(secret, "***")
+        return f"Cannot use the store at {self.name}: {text}."
+
+    def _connect(self) -> psycopg.Connection:
+        connection = psycopg.connect(**self.parameters, autocommit=True)
+        connection.execute(f"{SEARCH_PATH}; {_TIMEOUTS}")
+        connection.autocommit = False
+        return connection
+
+    def _within(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T:
+        committing = False
+        try:
+            with connection.begin():
+                result = work(connection)
+                committing = write
+        except sa.exc.DBAPIError as error:
+            if committing and error.connection_invalidated:
+                self._disconnect()
+                raise InDoubtError(self._failure(error.orig or error)) from None
+            raise
+        return result
+
+    def _passes(self, cause: BaseException, *, was_open: bool) -> bool:
+        """A server that restarts is waited for, once. One that is known to be down is not."""
+        state = getattr(cause, "sqlstate", None) or "08"
+        gone = isinstance(cause, psycopg.OperationalError) and state.startswith(("08", "57P"))
+        return state in _CONTENTION or (gone and was_open)
+
+    def _adopt(self, connection: sa.Connection, *, new: bool) -> None:
+        pass
+
+    def _migrate(self, connection: sa.Connection) -> None:
+        # IF NOT EXISTS would ask for the right to create one, even where an administrator already has.
+        if not sa.inspect(connection).has_schema(SCHEMA):
+            connection.execute(sa.schema.CreateSchema(SCHEMA))
+        new = not schema.is_store(connection, self.name)
+        super()._migrate(connection)
+        if new:  # Procrastinate's tables are a part of our format: a release of it that changes them needs an upgrade.
+            connection.exec_driver_sql(SchemaManager.get_schema().replace("%", "%%"))
+
+
+def _parsed(url: str) -> dict[str, Any]:
+    """A password that libpq misreads would come back in its messages, as a host or a port."""
+    rest = url.partition("://")[2]
+    refusal = ShadowlaneError(
+        "The store's URL cannot be read. Write it as postgresql://user:password@host:port/database, "
+        "with any @ / ? # % or space in a password percent-encoded, such as %40 for @."
+    )
+    if re.search(r"[@/?#]", rest.rpartition("@")[0]):
+        raise refusal
+    try:
+        given = conninfo_to_dict(f"postgresql://{rest}")
+    except (psycopg.Error, ValueError):
+        raise refusal from None
+    if not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
+        raise refusal
+    return given
+
+
+def _leave_to_the_parent() -> None:
+    """Closing an inherited connection, as collecting it does, would end the parent's session."""
+    for database in _databases:
+        _inherited.append(database._connection)
+        database._connection, database._lock = None, threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_to_the_parent)

@@ -1,0 +1,117 @@
+"""A store in one SQLite file."""
+
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from shadowlane.errors import ShadowlaneError
+from shadowlane.store.database import LOCK_WAIT_SECONDS, Database, T, Work
+
+_BUSY_SECONDS = 0.005  # The wait is made of short tries, because a fork has to sit out the one in progress.
+_FORK_WAIT_SECONDS = 5.0
+_PRAGMAS = ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON")
+
+
+class Sqlite(Database):
+    """A `path` of None is a database in memory."""
+
+    def __init__(self, path: Path | None, *, create: bool) -> None:
+        super().__init__(str(path), "sqlite", create=create, encrypt=path is not None)
+        self.path = path and path.absolute()
+        with _forks.lock:
+            _forks.databases.add(self)
+
+    def wipe(self) -> None:
+        """Deleting zeroes a row. Older copies stay in the log and, where it once moved, in a page's free space."""
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        try:
+            self._transact(partial(_alone, "VACUUM"))
+            while not self.empty_log():
+                if time.monotonic() > deadline:
+                    raise ShadowlaneError(f"Another process keeps {self.name} in a transaction.")
+        except ShadowlaneError as error:
+            raise ShadowlaneError(
+                f"{error} What was replaced or erased may still be on disk: run this again."
+            ) from None
+
+    def empty_log(self) -> bool:
+        return not self._transact(partial(_alone, "PRAGMA wal_checkpoint(TRUNCATE)"))
+
+    def _transact(self, work: Work[T]) -> T:
+        if self.path in _forks.spoilt:
+            raise ShadowlaneError(f"This process was forked while {self.name} was stuck in use. Restart it.")
+        return super()._transact(work)
+
+    def _connect(self) -> sqlite3.Connection:
+        if self.path and not self.path.exists():
+            if not self._create:
+                raise self._missing()
+            # SQLite gives the write-ahead log the mode of this file.
+            with suppress(FileExistsError):
+                self.path.touch(mode=0o600, exist_ok=False)
+        uri = f"{self.path.as_uri()}?mode=rw" if self.path else ":memory:"
+        return sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+
+    def _within(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T:
+        with connection.begin():
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+            return work(connection)
+
+    def _passes(self, cause: BaseException, *, was_open: bool) -> bool:
+        return getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+
+    def _adopt(self, connection: sa.Connection, *, new: bool) -> None:
+        if new and self.path:
+            self.path.chmod(0o600)
+        for pragma in _PRAGMAS:
+            connection.exec_driver_sql(f"PRAGMA {pragma}").close()
+        connection.commit()
+
+
+def _alone(statement: str, connection: sa.Connection) -> object:
+    """Outside any transaction of SQLite's."""
+    with connection.begin():
+        result = connection.exec_driver_sql(statement)
+        return result.returns_rows and result.scalar()
+
+
+class _Forks:
+    """Closes every file before a fork.
+
+    SQLite tracks its file locks in process memory. A child that inherits an open connection believes that it holds
+    locks which it does not, and the parent may then delete the write-ahead log under it.
+    """
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.databases: weakref.WeakSet[Sqlite] = weakref.WeakSet()
+        self.spoilt: set[Path] = set()
+        self._held: list[Sqlite] = []
+
+    def before(self) -> None:
+        self.lock.acquire()
+        for database in self.databases:
+            if database.path and database._lock.acquire(timeout=_FORK_WAIT_SECONDS):
+                self._held.append(database)
+                database._disconnect()
+
+    def after(self) -> None:
+        while self._held:
+            self._held.pop()._lock.release()
+        self.lock.release()
+
+    def after_in_child(self) -> None:
+        self.spoilt |= {each.path for each in self.databases if each.path and each not in self._held}
+        self.after()
+
+
+_forks = _Forks()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_forks.before, after_in_parent=_forks.after, after_in_child=_forks.after_in_child)

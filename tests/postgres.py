@@ -1,0 +1,97 @@
+"""A PostgreSQL server of the tests' own, on a free loopback port."""
+
+import itertools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psycopg
+import pytest
+
+PASSWORD = "hunter2-s3cret"
+
+
+def programs():
+    found = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)]
+    return next((Path(each).resolve().parent for each in found if each), None)
+
+
+class Server:
+    def __init__(self, folder, settings):
+        self._folder, self._settings, self._names = folder, settings, itertools.count()
+        self._as = {"cwd": folder}
+        (folder / "password").write_text(PASSWORD)
+        if os.geteuid() == 0:  # It refuses to run as root.
+            self._as["user"] = "nobody"
+            shutil.chown(folder, "nobody")
+        options = ["-D", "data", "-U", "tester", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "-N"]
+        subprocess.run([programs() / "initdb", "--no-locale", *options], check=True, capture_output=True, **self._as)
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+
+    def start(self):
+        command = [programs() / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        with (self._folder / "log").open("ab") as log:
+            self._process = subprocess.Popen([*command, *self._settings], stderr=log, **self._as)
+        while self._process.poll() is None:
+            with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
+                return
+            time.sleep(0.05)
+        raise RuntimeError((self._folder / "log").read_text())
+
+    def crash(self):
+        """No session is told, and the next start replays the log."""
+        self._process.send_signal(signal.SIGQUIT)
+        self._process.wait()
+
+    def url(self, database):
+        return f"postgresql://tester:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        query(self.url("postgres"), f"CREATE DATABASE {(name := f'store{next(self._names)}')}")
+        return self.url(name)
+
+
+def query(url, statement):
+    with psycopg.connect(url, autocommit=True, options="-c search_path=shadowlane") as connection:
+        cursor = connection.execute(statement)
+        return cursor.fetchall() if cursor.description else None
+
+
+@contextmanager
+def running_server(*settings):
+    with tempfile.TemporaryDirectory() as folder:
+        server = Server(Path(folder), settings)
+        server.start()
+        try:
+            yield server
+        finally:
+            server.crash()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not programs():
+        pytest.skip("needs PostgreSQL's server programs, such as Debian's package postgresql")
+    with running_server("-c", "fsync=off") as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def location(request, tmp_path, monkeypatch):
+    """Where there is no store yet, in each database. Commands take it as their default."""
+    where = str(tmp_path / "shadowlane.db") if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    monkeypatch.setenv("SHADOWLANE_STORE", where)
+    return where

@@ -1,0 +1,231 @@
+import os
+from pathlib import Path
+
+import pytest
+
+import shadowlane as sl
+from shadowlane.store import erasure
+from shadowlane.store.sql import SqlStore
+from tests.postgres import query
+from tests.promises import assert_adds_up, eventually, on_disk
+
+PLAIN = """
+    def candidate(question):
+        return os.getpid()
+
+    shadow = remote(sl.Candidate(candidate, version=os.environ.get("VERSION", "1")), {})
+
+    @shadow.wrap
+    def answer(question):
+        sl.tag(subject=question)
+        return question
+"""
+
+
+def test_the_service_only_captures_and_a_worker_runs_the_candidate(app, start_worker, settled, location):
+    shadow, answer = app(PLAIN.format(""))
+    assert [answer(n) for n in "abc"] == list("abc")
+    shadow.close()
+    ledger = sl.compare(location).ledger
+    assert (ledger.pending, ledger.processed) == (3, 0)
+    worker = start_worker()
+    ledger, records = settled()
+    assert ledger.processed == 3
+    assert sorted((each.subject, each.primary.output, each.candidates[0].output) for each in records) == [
+        (n, n, worker.pid) for n in "abc"
+    ]
+    assert not any(run.saw_redacted for each in records for run in each.runs)
+    worker.terminate()
+    assert worker.wait(30) == 0
+    assert not query(location, "SELECT 1 FROM procrastinate_jobs UNION SELECT 1 FROM shadowlane_jobs")
+
+
+def test_the_service_imports_no_candidate_and_a_worker_can_sandbox_it(app, start_worker, settled):
+    shadow, answer = app("""
+        shadow = remote(sl.Candidate("trying:run", sandbox=sl.Sandbox()))
+        answer = shadow.wrap(lambda question: question)
+    """)
+    answer("q")
+    shadow.flush()
+    Path("trying.py").write_text("import os\ndef run(question): return os.environ.get('SHADOWLANE_STORE', question)")
+    start_worker()
+    [run] = settled()[1][0].candidates
+    assert (run.output, run.effects.evidence) == ("q", "enforced")
+
+
+def test_a_worker_that_cannot_start_its_sandbox_leaves_the_job_to_others(app, start_worker, location):
+    shadow, answer = app("""
+        shadow = remote(sl.Candidate("missing:run", sandbox=sl.Sandbox()), drain_timeout=0.5)
+        answer = shadow.wrap(lambda question: question)
+    """)
+    answer("q")
+    shadow.flush()
+    assert (worker := start_worker()).wait(60) == 2
+    assert "missing" in worker.log()
+    assert sl.compare(location).ledger.pending == 1
+    assert query(location, "SELECT status::text FROM procrastinate_jobs") == [("todo",)]
+
+
+def test_the_backlog_is_bounded_and_its_drops_are_counted(app, location):
+    services = [app(PLAIN.format("remote_capacity=5")) for _ in range(2)]
+    for shadow, answer in services:
+        list(map(answer, "abcd"))
+        shadow.flush()
+    assert services[1][0].counts().losses == {"backlog_full": 3}
+    assert_adds_up(ledger := sl.compare(location).ledger)
+    assert (ledger.pending, ledger.dropped) == (5, 3)
+    assert query(location, "SELECT count(*) FROM procrastinate_jobs") == [(5,)]
+
+
+def test_a_worker_leaves_the_jobs_of_another_version_alone(app, start_worker, settled, location, monkeypatch):
+    for version in "12":
+        monkeypatch.setenv("VERSION", version)
+        shadow, answer = app(PLAIN.format(""))
+        answer(version)
+        shadow.flush()
+    new = start_worker()
+    eventually(lambda: sl.compare(location).ledger.processed)
+    assert "Left alone: 1 " in new.log()
+    assert sl.compare(location).ledger.pending == 1
+    old = start_worker(env=os.environ | {"VERSION": "1"})
+    runs = {each.subject: each.candidates[0] for each in settled()[1]}
+    assert {name: (run.version, run.output) for name, run in runs.items()} == {"1": ("1", old.pid), "2": ("2", new.pid)}
+
+
+def test_forget_and_expiry_take_queued_jobs_too(app, location, cli, monkeypatch):
+    shadow, answer = app(PLAIN.format(""))
+    list(map(answer, ["zebra", "bob"]))
+    shadow.close()
+    assert "Queued jobs: 1." in cli("forget", "--subject", "zebra").stderr
+    assert b"zebra" not in on_disk(location)
+    query(location, f"UPDATE shadowlane_jobs SET time = time - {erasure.DAY + 1}")
+    with SqlStore(location) as sql:
+        assert list(erasure.purge(sql, "test", None)) == [{"jobs": 1}]
+    assert_adds_up(ledger := sl.compare(location).ledger)
+    assert (ledger.losses, ledger.pending) == ({"expired": 1, "forgotten": 1}, 0)
+    assert not query(location, "SELECT 1 FROM procrastinate_jobs")
+
+
+STALLED = """
+    def candidate(question):
+        with open("started", "a") as file:
+            file.write(question)
+        while not Path("release").exists():
+            time.sleep(0.01)
+        return os.getpid()
+
+    shadow = remote(candidate, drain_timeout=0.5)
+    answer = shadow.wrap(lambda question: sl.tag(subject=question))
+"""
+
+
+@pytest.fixture
+def busy_worker(app, start_worker):
+    shadow, answer = app(STALLED)
+    answer("zebra")
+    shadow.flush()
+    worker = start_worker()
+    eventually(Path("started").exists)
+    return worker
+
+
+def test_a_job_that_is_running_does_not_bring_a_person_back(busy_worker, cli, settled, location):
+    cli("forget", "--subject", "zebra")
+    Path("release").touch()
+    eventually(lambda: not query(location, "SELECT 1 FROM procrastinate_jobs"))
+    ledger, records = settled()
+    assert (ledger.losses, records) == ({"forgotten": 1}, [])
+
+
+def test_a_worker_that_is_stopped_hands_its_unfinished_job_back(busy_worker, start_worker, settled):
+    busy_worker.terminate()
+    assert busy_worker.wait(30) == 0
+    Path("release").touch()
+    second = start_worker()
+    assert [each.candidates[0].output for each in settled()[1]] == [second.pid]
+
+
+def test_a_job_that_two_workers_finish_is_stored_once(busy_worker, start_worker, settled, location):
+    query(location, "UPDATE procrastinate_jobs SET worker_id = NULL")  # As if its worker had been silent.
+    workers = [busy_worker, start_worker()]
+    eventually(lambda: query(location, "SELECT 1 FROM procrastinate_jobs WHERE attempts = 1 AND status = 'doing'"))
+    Path("release").touch()
+    settled()
+    for worker in workers:
+        worker.terminate()
+        assert worker.wait(30) == 0
+    ledger, records = settled()
+    assert ledger.processed == len(records) == 1
+
+
+def test_a_job_that_kills_every_worker_is_given_up_after_three(app, start_worker, settled, location):
+    shadow, answer = app("""
+        shadow = remote(lambda question: os.kill(os.getpid(), signal.SIGKILL))
+        answer = shadow.wrap(lambda question: question)
+    """)
+    answer("poison")
+    shadow.flush()
+    for _ in range(3):
+        assert start_worker().wait(30) == -9
+        query(location, "UPDATE procrastinate_workers SET last_heartbeat = now() - interval '1 minute'")
+    survivor = start_worker()
+    assert (settled()[0].losses, survivor.poll()) == ({"worker_died": 1}, None)
+
+
+def test_pause_and_the_budget_hold_on_workers(app, start_worker, settled, cli):
+    shadow, answer = app("""
+        def candidate(question):
+            sl.record_usage(model="m", input_tokens=1, output_tokens=1, cost_usd=1)
+
+        shadow = remote(candidate, daily_budget_usd=2, concurrency=1)
+        answer = shadow.wrap(lambda question: question)
+    """)
+    answer("queued before the pause")
+    shadow.flush()
+    cli("pause")
+    worker = start_worker()
+    assert settled()[0].losses == {"paused": 1}
+    worker.terminate(), worker.wait()
+    cli("resume")
+    shadow.flush()
+    list(map(answer, "abcde"))
+    shadow.flush()
+    start_worker()
+    ledger, _ = settled()
+    assert (ledger.processed, ledger.losses["over_budget"]) == (2, 3)
+    eventually(lambda: answer("later") and "budget_excluded" in shadow.counts().excluded)
+
+
+def test_a_damaged_job_costs_only_itself(app, start_worker, settled, location, monkeypatch):
+    monkeypatch.setenv("SHADOWLANE_KEY", "k" * 32)
+    shadow, answer = app(PLAIN.format(""))
+    list(map(answer, "ab"))
+    shadow.flush()
+    query(location, "UPDATE shadowlane_jobs SET payload = payload || 'x' WHERE key = 1")
+    start_worker()
+    ledger, _ = settled()
+    assert (ledger.processed, ledger.losses) == (1, {"store_error": 1})
+
+
+def test_what_cannot_work_remotely_is_refused_at_start_up(make_shadow, location, app, cli):
+    tools = sl.Tools()
+    tools.read(shadow=lambda db: 0, context="db", name="look")(lambda db: 0)
+    for options, message in [
+        ({"store": "s.db"}, "must be a postgresql://"),
+        ({"store": sl.MemoryStore()}, "must be a postgresql://"),
+        ({"redact": sl.Redactor()}, "needs a key"),
+        ({"tools": tools}, "never leaves the service"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            make_shadow(**{"store": location, "remote": True, **options})
+    with pytest.raises(TypeError, match="no parameter 'question'"):
+        make_shadow(lambda other: 0, store=location, remote=True).wrap(lambda question: 0)
+    app("shadow = remote(print, remote=False)", load=False)
+    for arguments, message in [
+        (["app:shadow"], "Give it remote=True"),
+        (["app:remote"], "must name a shadowlane.Shadow"),
+        (["nowhere:shadow"], "Cannot import"),
+        (["app:shadow", "--control"], "describes its own candidates"),
+        ([], "Name a Shadow"),
+    ]:
+        assert message in cli("worker", *arguments, status=2).stderr
