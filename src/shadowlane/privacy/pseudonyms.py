@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from typing import Any
 
 import msgspec
@@ -11,8 +12,11 @@ EMAIL_DOMAIN = "@redacted.example"
 KIND = re.compile(r"[a-z][a-z0-9_]{0,31}")
 DIGITS = 20  # 80 bits: two of a billion values collide with a chance below one in a million.
 
-PSEUDONYM = re.compile(rf"\[{KIND.pattern}:[0-9a-f]{{{DIGITS}}}\]|[0-9a-f]{{{DIGITS}}}{re.escape(EMAIL_DOMAIN)}")
-_BRACKETED = re.compile(rf"\[{KIND.pattern}:[0-9a-f]{{{DIGITS}}}\]".encode())
+_HEX = f"[0-9a-f]{{{DIGITS}}}"
+# Each starts with a literal, which makes a search many times faster.
+_BRACKETED = re.compile(rf"\[{KIND.pattern}:{_HEX}\]")
+_ADDRESS = re.compile(f"@(?<={_HEX}@){re.escape(EMAIL_DOMAIN[1:])}")
+_DROPPED = re.compile(rf"\[dropped:{_HEX}\]")
 _SUBJECT = re.compile(r"subject:([0-9a-f]{8}):[0-9a-f]{32}")
 _FINGERPRINT = re.compile(r"k[0-9a-f]{32}")
 
@@ -23,6 +27,7 @@ class Pseudonyms:
     def __init__(self, key: str | bytes) -> None:
         if not isinstance(key, str | bytes) or not key.strip():
             raise ValueError("The redaction key must be text or bytes, and not blank.")
+        key = key.strip()  # A secret that is read from a file often ends in a newline.
         raw = key.encode(errors="surrogateescape") if isinstance(key, str) else key
         self._key = hashlib.blake2b(raw, person=b"shadowlane").digest()
         self.key_id = self._digest("key id", b"")[:8]
@@ -45,9 +50,9 @@ class Pseudonyms:
 
     def dropped(self, value: Any) -> str:
         """What stands for a whole field of plain data."""
-        if isinstance(value, str) and value.startswith("[dropped:") and PSEUDONYM.fullmatch(value):
-            return value
-        return f"[dropped:{self._digest('a field', msgspec.json.encode(value, order='sorted'))[:DIGITS]}]"
+        if is_dropped(value):
+            return str(value)
+        return self.of("dropped", msgspec.json.encode(_comparable(value), order="sorted").decode())
 
     def _digest(self, purpose: str, data: bytes) -> str:
         return hashlib.blake2b(purpose.encode() + b"\0" + data, key=self._key, digest_size=16).hexdigest()
@@ -61,8 +66,30 @@ def subject_key_id(subject: str) -> str | None:
 
 def holds_pseudonym(value: Any) -> bool:
     """Whether plain data holds a pseudonym or the marker of a dropped field, at any depth or in a key."""
-    text = msgspec.json.encode(value)
-    return EMAIL_DOMAIN.encode() in text or _BRACKETED.search(text) is not None
+    text = msgspec.json.encode(value).decode()
+    return bool(_ADDRESS.search(text) or _BRACKETED.search(text))
+
+
+def is_dropped(value: Any) -> bool:
+    """Whether the value is the marker of a dropped field."""
+    return isinstance(value, str) and _DROPPED.fullmatch(value) is not None
+
+
+def pseudonyms_in(text: str) -> list[tuple[int, int]]:
+    """Where each starts and ends, in order."""
+    addresses = [(match.start() - DIGITS, match.end()) for match in _ADDRESS.finditer(text)]
+    return sorted([match.span() for match in _BRACKETED.finditer(text)] + addresses)
+
+
+def _comparable(value: Any) -> Any:
+    """Without what the diff ignores: 1 against 1.0, and Unicode normal form."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value)
+    if isinstance(value, dict):
+        return {_comparable(key): _comparable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_comparable(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _bytes(text: str) -> bytes:

@@ -1,0 +1,90 @@
+"""Calling the user's detector, which may fail, hang or answer nonsense."""
+
+import operator
+import re
+import threading
+from collections.abc import Callable, Iterable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+from shadowlane import checks
+from shadowlane.errors import ShadowlaneError
+from shadowlane.privacy.model_process import model_process
+from shadowlane.privacy.pseudonyms import KIND
+
+T = TypeVar("T")
+Detector = Callable[[str], Iterable[Any]]
+
+MOST_STUCK = 4
+
+
+def loaded(detector: Detector | str | Path) -> Detector:
+    if isinstance(detector, str) and ":" in detector and not Path(detector).is_dir():
+        detector = checks.imported(detector)
+    elif isinstance(detector, str | Path):
+        if not (find_spec("torch") and find_spec("transformers")):
+            raise ShadowlaneError(
+                'A model as detector needs PyTorch and Transformers. In the source folder, run: pip install ".[local]"'
+            )
+        detector = model_process(str(Path(detector).resolve() if Path(detector).is_dir() else detector))
+    checks.plain_function("detector", detector)
+    assert callable(detector)
+    return detector
+
+
+def detected(detector: Detector, text: str) -> list[tuple[int, int, str]]:
+    """No error is chained to ours, since its message may quote the text."""
+    try:
+        results = list(detector(text))
+    except BaseException as error:
+        problem = f"The detector failed with {type(error).__name__}."
+    else:
+        try:
+            return [_span(result, len(text)) for result in results]
+        except (TypeError, ValueError, AttributeError):
+            problem = "The detector must give (start, end, label) for each finding, with positions inside the text."
+    raise ShadowlaneError(f"{problem} The record is not stored.")
+
+
+def out_of_time(who: str, timeout: float) -> ShadowlaneError:
+    return ShadowlaneError(f"{who} did not finish within the timeout of {timeout:g} s. The record is not stored.")
+
+
+class Watch:
+    """Runs work in a thread that can be left behind. It holds no lock, so a fork cannot leave one locked."""
+
+    def __init__(self) -> None:
+        self._stuck: set[threading.Thread] = set()
+
+    def run(self, work: Callable[[], T], timeout: float) -> T:
+        self._stuck.difference_update([thread for thread in self._stuck.copy() if not thread.is_alive()])
+        if len(self._stuck) >= MOST_STUCK:
+            raise ShadowlaneError("The detector is still stuck on earlier records. The record is not stored.")
+        results: list[T] = []
+        errors: list[BaseException] = []
+
+        def attempt() -> None:
+            try:
+                results.append(work())
+            except BaseException as error:
+                errors.append(error)
+
+        thread = threading.Thread(target=attempt, name="shadowlane-detector", daemon=True)
+        thread.start()
+        thread.join(timeout)
+        if thread.is_alive():
+            self._stuck.add(thread)
+            raise out_of_time("The detector", timeout)
+        if errors:
+            raise errors[0]
+        return results[0]
+
+
+def _span(result: Any, length: int) -> tuple[int, int, str]:
+    start, end, label = (result.start, result.end, result.entity_type) if hasattr(result, "entity_type") else result
+    start, end = operator.index(start), operator.index(end)
+    if not 0 <= start <= end <= length:
+        raise ValueError
+    kind = re.sub("[^a-z0-9]+", "_", label.lower())[:32]
+    return start, end, kind if KIND.fullmatch(kind) and kind != "dropped" else "entity"

@@ -1,0 +1,116 @@
+"""One pass over a whole record, which redacts or drops each value in it."""
+
+import re
+from collections import Counter
+from typing import Any, TypeVar
+
+import msgspec
+
+from shadowlane.plain import as_json_data
+from shadowlane.privacy.fields import Field, Selection, fields
+from shadowlane.privacy.pseudonyms import DIGITS, is_dropped
+from shadowlane.privacy.requests import Place, is_request, place_of
+from shadowlane.privacy.text import Texts, field_name, parsed_json
+from shadowlane.record import Frozen
+
+F = TypeVar("F", bound=Frozen)
+
+# A marker in one of these would be judged, or sent, as if it were the real thing.
+_UNKNOWN_IF_DROPPED = ("contexts", "reference", "request")
+_IDENTIFIER = re.compile(r"[a-z_$][A-Za-z0-9_]*")
+_SPEAKER = re.compile(f"redacted_[0-9a-f]{{{DIGITS}}}")
+_SHORTEST_NUMBER, _LONGEST_NUMBER = 10**6, 10**40
+
+
+class Walk:
+    def __init__(self, texts: Texts, selection: Selection) -> None:
+        self._texts, self._pseudonyms, self._root = texts, texts.pseudonyms, selection
+
+    def struct(self, struct: F, at: Selection) -> F:
+        changes = {}
+        for field in fields(type(struct)):
+            if (value := getattr(struct, field.name)) is not None:
+                inner = at.under(field.name) if field.path is None else self._root.under(*field.path)
+                changes[field.name] = self._field(field, value, inner)
+        return struct.replace(**changes)
+
+    def _field(self, field: Field, value: Any, at: Selection) -> Any:
+        if field.is_name:
+            return [self._name(each) for each in value] if isinstance(value, list) else self._name(value)
+        if isinstance(value, Frozen):
+            return self.struct(value, at)
+        if field.name in _UNKNOWN_IF_DROPPED and value != [] and at.items().dropped:
+            return None
+        if isinstance(value, dict) and field.is_mapping:
+            request = field.name == "request" or (field.name == "input" and is_request(value))
+            return self._mapping(value, at, "request" if request else "data")
+        if isinstance(value, list) and field.is_list:
+            items = at if field.path == () else at.items()
+            return [self.struct(each, items) if isinstance(each, Frozen) else self._data(each, items) for each in value]
+        return self._data(value, at)
+
+    def _data(self, value: Any, at: Selection, field: str = "", place: Place = "data") -> Any:
+        if value is None or is_dropped(value):
+            return value
+        if place == "token":
+            return self._token(value)
+        if isinstance(value, dict) and not at.dropped:
+            return self._mapping(value, at, place)
+        if isinstance(value, list | tuple) and not at.dropped:
+            items = at.items()
+            return [self._data(item, items, field, place) for item in value]
+        if isinstance(value, str) and not (at.settled or at.dropped) and (inner := parsed_json(value)) is not None:
+            # A path goes on into a JSON text, as a tool's result often is.
+            return self._texts.redacted(msgspec.json.encode(self._data(inner, at, field)).decode(), field, "patterns")
+        if not at.kept:
+            # Redacted first, so that a candidate which saw only pseudonyms can still give the same value.
+            return self._pseudonyms.dropped(self._data(value, Selection(), field, place))
+        if isinstance(value, str):
+            return self._text(value, field, place)
+        if isinstance(value, int | float):
+            return value if place == "schema" else self._number(value, field)
+        return self._data(as_json_data(value), at, field, place)
+
+    def _mapping(self, mapping: dict[Any, Any], at: Selection, place: Place) -> dict[str, Any]:
+        if not all(isinstance(key, str) for key in mapping):
+            mapping = as_json_data(mapping)
+        names = {key: self._key(key, place) for key in mapping}
+        shared = Counter(names.values()) if len(set(names.values())) < len(names) else Counter()
+        redacted = {}
+        for key, name in names.items():
+            field = key if name == key and ":" not in key else field_name(name)
+            inner = "data" if place == "data" else place_of(key, mapping, place)
+            if shared[name] > 1 and name != key:  # Two spellings of one value.
+                name += self._pseudonyms.of("spelling", key)
+            redacted[name] = self._data(mapping[key], at.under(key), field, inner)
+        return redacted
+
+    def _key(self, key: str, place: Place) -> str:
+        if place in ("message", "schema") and _IDENTIFIER.fullmatch(key):
+            return self._texts.redacted(key, reach="built_in")
+        # A model that took a parameter's name for a person's would break every call.
+        return self._name(key) if _IDENTIFIER.fullmatch(key) else self._texts.redacted(key)
+
+    def _name(self, name: str) -> str:
+        return self._texts.redacted(name, reach="patterns")
+
+    def _token(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._token(item) for item in value]
+        if isinstance(value, dict):
+            return self._mapping(value, Selection(), "data")
+        return self._texts.redacted(value, reach="built_in") if isinstance(value, str) else value
+
+    def _text(self, text: str, field: str, place: Place) -> str:
+        if place == "media" or (place == "speaker" and _SPEAKER.fullmatch(text)):
+            return text
+        if place == "speaker" and any(self._texts.redacted(each) != each for each in (text, text.replace("_", " "))):
+            return "redacted_" + self._pseudonyms.of("speaker", text)[-DIGITS - 1 : -1]  # Providers refuse brackets.
+        return self._texts.redacted(text, field)
+
+    def _number(self, number: float, field: str) -> float | str:
+        if not _SHORTEST_NUMBER <= abs(number) < _LONGEST_NUMBER or number != int(number):
+            return number
+        digits = str(int(number))
+        redacted = self._texts.redacted(digits, field, "patterns")
+        return number if redacted == digits else redacted
