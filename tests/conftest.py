@@ -13,7 +13,7 @@ import shadowlane as sl
 from shadowlane.store.sql import SqlStore
 from tests.llama import llama_url  # noqa: F401
 from tests.models.provider import make_provider, provider  # noqa: F401
-from tests.postgres import location, postgres, postgres_url  # noqa: F401
+from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.promises import assert_adds_up
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -82,6 +82,14 @@ def cli():
 @pytest.fixture
 def store():
     return sl.MemoryStore()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def location(request, tmp_path, monkeypatch):
+    """Where there is no store yet, in each database. Commands take it as their default."""
+    where = str(tmp_path / "shadowlane.db") if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    monkeypatch.setenv("SHADOWLANE_STORE", where)
+    return where
 
 
 @pytest.fixture

@@ -87,11 +87,3 @@ def postgres():
 @pytest.fixture
 def postgres_url(postgres):
     return postgres.new_database()
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def location(request, tmp_path, monkeypatch):
-    """Where there is no store yet, in each database. Commands take it as their default."""
-    where = str(tmp_path / "shadowlane.db") if request.param == "sqlite" else request.getfixturevalue("postgres_url")
-    monkeypatch.setenv("SHADOWLANE_STORE", where)
-    return where

@@ -137,7 +137,9 @@ def test_coverage_and_loss_come_from_the_ledger():
 
 
 def test_every_version_must_pass_unless_one_is_named_and_a_control_is_not_gated():
-    seed(pairs(200, 0.2, name="again", control=True) + pairs(200, 0.2, version="1") + pairs(200, version="2"))
+    control = [proven(score=0.2, name="again", control=True)]
+    versions = pairs(200, 0.2, version="1") + pairs(200, version="2")
+    seed([each.replace(candidates=each.candidates + control) for each in versions])
     assert gate(NOT_WORSE) == gate(NOT_WORSE, more=["--candidate", "shadow"]) == FAIL
     assert gate(NOT_WORSE, more=["--candidate", "shadow@2", "--primary", "primary"]) == PASS
     assert gate("faithfulness.primary >= 0.5", "failure_rate <= 0.05") == PASS

@@ -25,6 +25,7 @@ _REASONS = {
     "abstained": "the answer is empty, or declines",
     "failed": "the run ended in an error",
     "stopped": "the run was stopped before it answered",
+    "dropped": "redaction dropped the answer",
     "no_contexts": "call shadowlane.record_contexts(passages) in the pipeline",
     "no_answer": 'return text, or a mapping with an "answer" field',
     "no_question": 'the input has no text in a field such as "question"',

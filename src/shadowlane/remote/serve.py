@@ -81,8 +81,8 @@ async def _serve(settings: Settings, say: Callable[[str], None]) -> None:
 
 async def _keep_working(database: Postgres, queue: str, station: Station, settings: Settings) -> None:
     async def configure(connection: psycopg.AsyncConnection) -> None:
+        await connection.set_autocommit(True)  # Each of its calls is one statement.
         await connection.execute(SEARCH_PATH)
-        await connection.commit()
 
     async def run(context: procrastinate.JobContext) -> None:
         assert context.job.id
@@ -102,7 +102,7 @@ async def _keep_working(database: Postgres, queue: str, station: Station, settin
                 rescue = asyncio.create_task(_rescue(app, queue))
                 await app.run_worker_async(
                     queues=[queue],
-                    concurrency=settings.concurrency,
+                    concurrency=2 * settings.concurrency,  # As many again are being loaded or stored.
                     delete_jobs="always",
                     install_signal_handlers=False,
                     shutdown_graceful_timeout=settings.drain_timeout,

@@ -33,6 +33,7 @@ from shadowlane.store.sql import SqlStore, insert_rows
 
 MAX_ATTEMPTS = 3
 _TICK_SECONDS = 0.5
+_GATHER_SECONDS = 0.004  # A transaction costs about the same for one job as for ten.
 
 
 class Station:
@@ -79,6 +80,7 @@ class Station:
         while not self._stopped.is_set():
             with suppress(Empty):
                 waiting.update([self._inbox.get(timeout=0 if waiting else _TICK_SECONDS)])
+                time.sleep(_GATHER_SECONDS)
             waiting.update(self._inbox.get() for _ in range(self._inbox.qsize()))
             try:
                 if time.monotonic() >= next_tick:

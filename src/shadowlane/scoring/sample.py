@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from shadowlane.privacy.pseudonyms import is_dropped
 from shadowlane.record import Frozen, Record, Run
 
 QUESTION_FIELDS = ("question", "query", "q", "prompt", "message", "messages", "input", "text")
@@ -24,8 +25,15 @@ def sample_of(record: Record, run: Run) -> Sample | str:
     answer = answer_text(run.output)
     if answer is None:
         return "no_answer"
+    if is_dropped(answer):
+        return "dropped"
     question = question_text(record.input)
-    return Sample(question=question, answer=answer, contexts=run.contexts, reference=record.reference)
+    return Sample(
+        question=None if is_dropped(question) else question,
+        answer=answer,
+        contexts=run.contexts,
+        reference=record.reference,
+    )
 
 
 def question_text(value: Any) -> str | None:
