@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shadowlane.formats import streams
 from shadowlane.formats.replies import Tokens, read_reply
 from tests.models import provider
 from tests.models.clients import APIS
@@ -76,6 +77,7 @@ def test_a_stream_that_is_cut_anywhere_is_never_taken_for_a_shorter_answer(api):
     replies = [read_reply(api, 200, stream[:cut], streamed=True) for cut in range(len(stream) + 1)]
     assert {reply.error.type for reply in replies if reply.error} == {"BrokenStream"}
     assert {reply for reply in replies if not reply.error} == {replies[-1]}
+    assert [streams.has_ended(stream[:cut]) for cut in range(len(stream) + 1)] == [not each.error for each in replies]
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -112,6 +114,7 @@ JUNK = st.recursive(
 def test_any_reply_is_read_without_raising(api, events, status):
     texts = [json.dumps(each).encode() for each in events]
     stream = b"".join(b"data: %s\n\n" % text for text in texts)
+    assert streams.delta_bytes(stream) <= len(stream)
     for reply in (
         read_reply(api, status, stream, streamed=True),
         read_reply(api, status, b"".join(texts), streamed=False),
@@ -122,3 +125,20 @@ def test_any_reply_is_read_without_raising(api, events, status):
 def test_calls_under_a_misspelt_key_are_not_passed_over():
     body = {"choices": [{"message": {"content": "Done", "toolCalls": [{"name": "refund"}]}}]}
     assert read_reply("chat", 200, json.dumps(body).encode(), streamed=False).error.type == "UnreadableReply"
+
+
+def test_streamed_content_may_be_a_list_of_parts():
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}
+    pieces = ([thought], [{"type": "text", "text": "an"}], "swer")
+    reply = streamed("chat", *({"choices": [{"delta": {"content": each}}]} for each in pieces), "[DONE]")
+    assert (reply.text, reply.error) == ("answer", None)
+
+
+def test_a_long_stream_is_not_parsed_over_and_over(monkeypatch):
+    deltas = [delta("x", "a", '{"t":"'), *[delta("x", "a", "b")] * 500, delta("x", "a", '"}')]
+    parsed, loads = [], json.loads
+    monkeypatch.setattr(streams, "parse_arguments", parsed.append)
+    assert (calls_from(*deltas), parsed) == ([("a", json.dumps({"t": "b" * 500}, separators=(",", ":")))], [])
+    monkeypatch.setattr(json, "loads", lambda text: parsed.append(text) or loads(text))
+    assert streams.has_ended(b"".join(sse(*deltas, "[DONE]")))
+    assert len(parsed) < 5

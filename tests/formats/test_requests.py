@@ -22,6 +22,10 @@ def saying(*parts):
     [
         *(("responses", {name: "x"}, "provider_state") for name in ("conversation", "previous_response_id", "prompt")),
         ("responses", {"background": True}, "provider_state"),
+        ("responses", {"prompt_cache_options": {"prewarm": True}}, "provider_state"),
+        ("responses", {"context_management": [{"type": "compaction"}]}, "provider_state"),
+        ("anthropic", {"context_management": {"edits": [{"type": "compact_20260112"}]}}, "provider_state"),
+        ("anthropic", {"messages": saying({"type": "compaction", "content": "So far"})}, "provider_state"),
         ("responses", {"input": [{"id": "msg_1"}]}, "provider_state"),
         ("responses", {"input": [{"type": "item_reference", "id": "msg_1"}]}, "provider_state"),
         ("responses", {"input": [{"type": "mcp_approval_response", "approve": True}]}, "provider_state"),
@@ -120,3 +124,15 @@ def test_instructions_replace_the_system_prompt_and_nothing_is_stored_at_the_pro
 def test_a_threads_messages_are_not_a_model_call():
     paths = ["/v1/threads/t/messages", "/v1/messages/count_tokens", "/v1/responses/r/cancel", "/x/v1/messages"]
     assert list(map(api_at, paths)) == [None, None, None, "anthropic"]
+
+
+@pytest.mark.parametrize("value", [False, 0, "", []])
+def test_an_unknown_field_is_marked_whatever_its_value(value):
+    history = [{"role": "assistant", "content": "Yes", "reasoning_content": "", "audio": None}]
+    assert screen("chat", enable_thinking=value, background=False, messages=history).removed == ["enable_thinking"]
+
+
+def test_cache_options_go_on_without_the_id_of_a_stored_response():
+    options = {"ttl": "12h", "prewarm": False, "comparison_response_id": "resp_1"}
+    request, removed = screen("responses", prompt_cache_options=options)
+    assert (request["prompt_cache_options"], removed) == ({"ttl": "12h"}, [])

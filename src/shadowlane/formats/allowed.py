@@ -35,7 +35,7 @@ REFUSED_FIELDS = {
 # Left out without a mark, since the model never sees them.
 SILENT = _names("""stream stream_options store metadata user safety_identifier service_tier include diagnostics
     billing_policy user_profile_id api_key id status annotations logprobs citations index parsed parsed_arguments
-    caller""")
+    caller comparison_response_id""")
 
 REASONING = _names("""reasoning reasoning_content reasoning_details thinking redacted_thinking thinking_blocks
     extra_content""")
@@ -47,6 +47,7 @@ TOOLS: dict[Api, dict[str | None, Names]] = {
     "responses": {"function": _names(f"{_TOOL} parameters output_schema")},
     "anthropic": dict.fromkeys(("custom", None), _names(f"{_TOOL} input_schema input_examples")),
 }
+CACHE_OPTIONS = _names("mode ttl")
 FUNCTION = _names("name description parameters strict arguments")
 TOOL_CALLS: dict[str | None, Names] = dict.fromkeys(("function", None), _names("id type function"))
 

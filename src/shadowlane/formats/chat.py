@@ -68,10 +68,10 @@ def read_message(data: Any) -> Message:
     calls = [each.call() for each in message.tool_calls or ()]
     if message.function_call and not calls:
         calls = [_ToolCall(function=message.function_call).call()]
-    return Message(message.role, spoken(message.role, _texts(message.content)) or message.refusal or "", calls, [])
+    return Message(message.role, spoken(message.role, texts_of(message.content)) or message.refusal or "", calls, [])
 
 
-def _texts(content: Any) -> list[str]:
+def texts_of(content: Any) -> list[str]:
     if content is None or isinstance(content, str):
         return [content or ""]
     try:

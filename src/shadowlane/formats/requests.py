@@ -75,7 +75,11 @@ class _Screen:
         for name in sorted(given.keys() & allowed.REFUSED_FIELDS.keys()):
             if given[name] not in (None, False, []):
                 raise RefusedError(allowed.REFUSED_FIELDS[name])
+        if (given.get("prompt_cache_options") or {}).get("prewarm") or _compacts(given.get("context_management")):
+            raise RefusedError("provider_state")
         request = self._kept(given, allowed.FIELDS[api])
+        if cache := request.get("prompt_cache_options"):
+            request["prompt_cache_options"] = self._kept(cache, allowed.CACHE_OPTIONS)
         if "tools" in request:
             request["tools"] = [self._object(tool, allowed.TOOLS[api], "unsupported_tool") for tool in given["tools"]]
         if "functions" in request:
@@ -139,13 +143,27 @@ class _Screen:
 
     def _kept(self, given: Json, names: Names) -> Json:
         for name in given.keys() - names - allowed.SILENT:
-            if given[name] not in (None, False, "", []):
+            if not _is_unset(name, given[name]):
                 self.removed.add("reasoning" if name in allowed.REASONING else name[:40])
         return {name: value for name, value in given.items() if name in names and value is not None}
 
 
+def _is_unset(name: str, value: Any) -> bool:
+    """An unknown field's default is unknown too, so false or 0 may well be a choice."""
+    if name in allowed.REFUSED_FIELDS or name == "prewarm":
+        return not value
+    return value is None or (name in allowed.REASONING and value in ("", []))
+
+
+def _compacts(management: Any) -> bool:
+    edits = management.get("edits") if isinstance(management, dict) else management
+    return any(str(edit.get("type")).startswith("compact") for edit in edits or ())
+
+
 def _refuse_references(part: Json) -> None:
     """A file's id names state at the provider. A URL would be fetched again, and a signed one is a credential."""
+    if part.get("type") in _STATEFUL_ITEMS:
+        raise RefusedError("provider_state")
     for holder in (part, *(part.get(key) for key in ("source", "file", "image_url"))):
         if isinstance(holder, dict):
             if holder.get("file_id"):

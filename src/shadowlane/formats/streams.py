@@ -6,11 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from shadowlane.actions.arguments import parse_arguments
+from shadowlane.formats.chat import texts_of
 
 Json = dict[str, Any]
 
 _DONE: Json = {"done": True}
 _CUT_SHORT = {"error": {"type": "BrokenStream", "message": "The stream ended before its last event."}}
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed", "message_stop", "error")
+_LAST_EVENTS = 4  # Usage, and a part of the next event, may follow the one that ends a reply.
 
 
 def events(stream: bytes) -> Iterator[Json]:
@@ -27,6 +30,32 @@ def events(stream: bytes) -> Iterator[Json]:
         yield _event(b"\n".join(data).strip())
 
 
+def has_ended(stream: bytes) -> bool:
+    """Whether the server had finished, well or badly. Only the last events are parsed."""
+    if b"\r" in stream:
+        stream = stream.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    last = stream.rsplit(b"\n\n", _LAST_EVENTS)[-_LAST_EVENTS:]
+    with suppress(ValueError, TypeError, AttributeError, RecursionError):
+        for event in events(b"\n\n".join(last)):
+            finished = any(each.get("finish_reason") and not each.get("index") for each in event.get("choices") or ())
+            if finished or event is _DONE or event.get("error") or event.get("type") in _ENDINGS:
+                return True
+    return False
+
+
+def delta_bytes(stream: bytes) -> int:
+    """How much the model wrote, reasoning included, without the envelope that every event repeats."""
+
+    def size(value: Any) -> int:
+        if isinstance(value, dict | list):
+            return sum(map(size, value.values() if isinstance(value, dict) else value))
+        return len(value.encode(errors="replace")) if isinstance(value, str) else 0
+
+    with suppress(ValueError, TypeError, AttributeError, RecursionError):
+        return sum(size(each.get("delta")) for event in events(stream) for each in event.get("choices") or [event])
+    return len(stream)
+
+
 def chat(chunks: Iterable[Json]) -> Json:
     body: Json = {}
     texts: dict[str, list[str]] = {"content": [], "refusal": []}
@@ -38,7 +67,7 @@ def chat(chunks: Iterable[Json]) -> Json:
             if not choice.get("index"):
                 ended, delta = ended or bool(choice.get("finish_reason")), choice.get("delta") or {}
                 for key, parts in texts.items():
-                    parts.append(delta.get(key) or "")
+                    parts.extend(texts_of(delta.get(key)))
                 for call in delta.get("tool_calls") or ():
                     calls.add(call.get("index"), call.get("id"), call.get("function") or {})
                 if delta.get("function_call"):
@@ -99,20 +128,27 @@ class _ChatCalls:
         name, arguments = function.get("name") or "", function.get("arguments") or ""
         at = self._by_id.get((index, call_id)) if call_id else self._latest.get(index)
         opens = name and (arguments or not call_id)
-        if at is None or (opens and (so_far := "".join(self._calls[at][2])) and parse_arguments(so_far) is not None):
+        if at is None or (opens and _is_whole(self._calls[at][2])):
             at = len(self._calls)
             self._calls.append((call_id, [], []))
         self._latest[index] = self._by_id[index, call_id or ""] = at
         _, names, parts = self._calls[at]
         if name and names != [name]:  # Some repeat the name in every delta.
             names.append(name)
-        parts.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
+        if arguments:
+            parts.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
 
     def whole(self) -> list[Json]:
         return [
             {"id": call_id, "function": {"name": _joined(names), "arguments": _joined(parts)}}
             for call_id, names, parts in self._calls
         ]
+
+
+def _is_whole(arguments: list[str]) -> bool:
+    """The last part is looked at first, or a server that repeats the name would cost a parse for every delta."""
+    may_be = bool(arguments) and arguments[-1].rstrip()[-1:] in ("}", "")
+    return may_be and parse_arguments("".join(arguments)) is not None
 
 
 def _event(text: bytes) -> Json:
