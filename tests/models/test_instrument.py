@@ -1,7 +1,9 @@
 import asyncio
 import gzip
 import json
+import pickle
 
+import httpx2
 import msgspec
 import openai
 import pytest
@@ -137,3 +139,43 @@ def test_a_code_candidates_client_reports_its_spend_also_from_a_child_process(
         shadow.wrap(lambda: 3)()
     cost = pytest.approx((10 * 2.5 + 90 * 1.25 + 7 * 10) / 1e6)
     assert [(run.usage, run.cost_usd) for run in store.records[0].candidates] == [(Usage(100, 7, 90), cost)] * 2
+
+
+def test_a_sampled_response_can_be_used_in_every_way_that_an_unsampled_one_can(make_shadow, store, provider):
+    client = sl.instrument(client_for("chat", provider.url))
+
+    async def read():
+        async with sl.instrument(client_for("chat", provider.url, is_async=True)) as other:
+            chunks = (await create(other, "chat", "Hi", stream=True)).response.aiter_bytes()
+            return b"".join([each async for each in chunks])
+
+    def answer():
+        chunks = create(client, "chat", "Hi", stream=True).response.iter_bytes()
+        whole = create(client.with_raw_response, "chat", "Hi").http_response
+        unread = create(client, "chat", "Hi", stream=True).response
+        copies = [pickle.loads(pickle.dumps(each)) for each in (whole, unread)]
+        assert {type(each) for each in (whole, *copies)} == {httpx2.Response}
+        return [b"".join(chunks), copies[0].content, unread.read(), asyncio.run(read())]
+
+    with make_shadow() as shadow:
+        assert shadow.wrap(answer)() == answer()
+    assert [call.text for call in store.records[0].primary.model_calls] == ["Grüße from old"] * 4
+
+
+def test_a_post_that_is_no_model_call_is_never_sent_again(make_shadow, store, make_provider, provider):
+    helpdesk, http = make_provider(), httpx2.Client()
+    helpdesk.intercept = lambda to, seen: to.whole(seen.json.get("status", 200), b'{"saved": true}')
+    client = sl.instrument(client_for("chat", provider.url, http_client=http))
+    url = f"{helpdesk.url}/tickets/42/responses"
+
+    def answer(status):
+        body = {"input": ask(client, "chat", "Hi"), "status": status}
+        if status == 500:
+            http.post(url, json=body)
+        else:
+            client.post(url, body=body, cast_to=object)
+
+    with make_shadow(sl.Model("new")) as shadow:
+        list(map(shadow.wrap(answer), (500, 200, 201)))
+    assert (len(helpdesk.seen), len(provider.asked("new")), len(store.records[0].primary.model_calls)) == (3, 1, 1)
+    assert shadow.counts().losses == {"bad_call": 2}

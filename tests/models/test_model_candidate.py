@@ -165,3 +165,31 @@ def test_a_bad_model_is_refused_without_repeating_a_secret(make, message):
     with pytest.raises(ValueError, match=message) as error:
         make()
     assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "shaped"),
+    [
+        ([[PAY]], [[LOOK]], False),
+        ([[]], [[PAY]], False),
+        ([[PAY], []], [[LOOK], []], False),
+        ([[PAY], []], [[PAY], []], True),
+    ],
+)
+def test_its_output_never_shows_tool_calls_that_it_did_not_make(
+    make_shadow, store, provider, client, theirs, ours, shaped
+):
+    turns = {"old": iter(theirs), "new": iter(ours)}
+    provider.script = lambda request: (request["model"], next(turns[request["model"]]))
+    with make_shadow(sl.Model("new")) as shadow:
+        shadow.wrap(lambda: [create(client, "chat", "Hi").choices[0].message.model_dump() for _ in theirs])()
+    primary, run = store.records[0].runs
+    assert run.output == ([each | {"content": "new"} for each in primary.output] if shaped else "new")
+
+
+def test_anthropics_version_follows_a_gateways_own(make_shadow, provider):
+    gateway = f"{provider.url}/v1/account/anthropic"
+    client = sl.instrument(client_for("anthropic", gateway))
+    with make_shadow(sl.Model("new", base_url=gateway)) as shadow:
+        shadow.wrap(lambda: ask(client, "anthropic", "Hi"))()
+    assert [each.path for each in provider.seen] == ["/v1/account/anthropic/v1/messages"] * 2

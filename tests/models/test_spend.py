@@ -98,3 +98,15 @@ def test_a_budget_on_a_model_without_a_price_is_refused(serve, caplog):
 def test_a_bad_budget_or_price_is_refused(make_shadow, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         make_shadow(**options)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_without_usage_reasoning_is_charged_by_its_bytes(serve, provider, stream):
+    said = {"content": f"<think>{'x' * 2000}</think>Hi", "reasoning_content": "x" * 2000}
+    whole = json.dumps({"choices": [{"message": said}]}).encode()
+    events = wire.sse(*[{"id": "x" * 200, "choices": []}] * 50, {"choices": [{"delta": said}]}, "[DONE]")
+    provider.intercept = lambda to, seen: (
+        seen.json["model"] == "new" and (to.stream(events) if stream else to.whole(200, whole))
+    )
+    counts = serve(4, daily_budget_usd=7, prices={"new": {"input": 0, "output": 1000}})  # Just over 4 USD a call.
+    assert (counts.processed, counts.excluded) == (2, {"budget_excluded": 2})

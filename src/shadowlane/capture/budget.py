@@ -4,13 +4,18 @@ import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from shadowlane import checks
+from shadowlane.capture.intake import ExcludedError
+from shadowlane.capture.settings import Settings
 from shadowlane.config import Price
-from shadowlane.models.prices import cost_of
+from shadowlane.models.exchange import Exchange
+from shadowlane.models.prices import cost_of, load_list_prices
 from shadowlane.recording.recorder import Spent
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.model import PRIMARYS_MODEL, Model
+from shadowlane.running.target import Asked
 
 
 def check_budget(option: str, usd: float | None, candidates: Sequence[Candidate], prices: Mapping[str, Price]) -> None:
@@ -25,6 +30,31 @@ def check_budget(option: str, usd: float | None, candidates: Sequence[Candidate]
                 f"{option} cannot be kept, because no price is known for {model.name!r}. Give it one in "
                 f'Shadow(prices=...) or, for the proxy, under [prices."{model.name}"] in the config file.'
             )
+
+
+def price_check(settings: Settings) -> Callable[[Exchange], None]:
+    """For candidates that keep each request's own model, whose price `check_budget` cannot know. It raises."""
+    capped = settings.daily_budget_usd is not None
+    models = [each.model for each in settings.recipe.targets if isinstance(each, Asked)]
+    servers = [each.base_url for each in models if each.name == PRIMARYS_MODEL and capped]
+    if servers:
+        load_list_prices()
+
+    @lru_cache(maxsize=256)
+    def priced(name: str, url: str) -> bool:
+        return all(cost_of(Spent(name, 1, 1, url=each or url), settings.recipe.prices) for each in servers)
+
+    def check(exchange: Exchange) -> None:
+        if servers and not isinstance(exchange.request, str):
+            name = str(exchange.request.request.get("model") or "unknown")[:200]
+            if not priced(name, exchange.url.partition("?")[0]):
+                advice = (
+                    "Requests for a model without a price are excluded, since the daily budget could not be kept. "
+                    'Give it one under [prices."NAME"] in the config file.'
+                )
+                raise ExcludedError("no_price", advice)
+
+    return check
 
 
 def _today() -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from shadowlane.capture import lifetime, telemetry
 from shadowlane.capture.backlog import Backlog, Job
+from shadowlane.capture.budget import price_check
 from shadowlane.capture.crew import Crew, Hire
 from shadowlane.capture.intake import Args, ExcludedError, Intake, Kwargs
 from shadowlane.capture.settings import Settings
@@ -35,6 +36,7 @@ class Lane:
         self._settings, self._hire = settings, hire
         self._rate = settings.sample_rate
         self._asks = any(isinstance(each, Asked) for each in settings.recipe.targets)
+        self._check_price = price_check(settings)
         self._messages = Messages(f"{settings.recipe.experiment}: ")
         self._deadline: float | None = None
         self.reset()
@@ -124,6 +126,7 @@ class Lane:
             for exchange in exchanges:
                 if isinstance(exchange.request, str):
                     raise ExcludedError(exchange.request)
+                self._check_price(exchange)
         return size
 
     def reason_for(self, error: Exception) -> str:

@@ -16,12 +16,14 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.models.accounts import settle
 from shadowlane.models.exchange import Exchange
 from shadowlane.models.proposals import model_call
+from shadowlane.models.scrubbing import scrubbed
 from shadowlane.plain import as_json_data
 from shadowlane.record import ModelCall, Record, fingerprint, new_id
 from shadowlane.running.on_loop import CutShortError
 from shadowlane.running.pool import Task
 from shadowlane.running.runner import Runner
 from shadowlane.running.strikes import SLOW_SECONDS
+from shadowlane.running.target import Asked
 from shadowlane.running.venue import Heard
 
 Charge = Callable[[str, float | None], None]
@@ -89,6 +91,8 @@ class Worker:
         record = yield from self._record(job)
         if not wanted():
             return None
+        if self._recipe.model_calls != "whole":  # That is made of screened calls alone.
+            record = scrubbed(record, job.recorder.exchanges)
         try:
             item = self._prepare(_redacted(record, self._recipe.redact))
         except ShadowlaneError as error:
@@ -106,6 +110,8 @@ class Worker:
         facts, journal = as_json_data(facts or {}), recorder.journal
         recording = Recording(journal.steps(), facts, journal.context) if journal else Recording((), facts)
         heard, more, version = None, dict[str, Any](), recipe.primary_version
+        if any(each.foreign for each in recorder.exchanges) and any(isinstance(each, Asked) for each in recipe.targets):
+            raise LostError("bad_call", "A reply was not in its API's format, so the request is not mirrored.")
         if recorder.calls or recorder.exchanges:
             settle(recorder, recipe.prices)
         if recorder.exchanges and recipe.model_calls != "usage":

@@ -42,5 +42,7 @@ def _at_most(exchange: Exchange) -> tuple[int, int]:
     if (exchange.status or 0) >= 400 or (exchange.broke and exchange.broke.type in ("ConnectError", "ConnectTimeout")):
         return 0, 0
     reply = exchange.reply
+    if reply.tokens.input is not None and reply.tokens.output is not None:
+        return reply.tokens.input, reply.tokens.output
     said = len(reply.text.encode()) + sum(len(f"{call.name}{call.arguments}".encode()) for call in reply.calls)
-    return len(exchange.body), _UNSEEN_OUTPUT_TOKENS if reply.error else said
+    return len(exchange.body), max(_UNSEEN_OUTPUT_TOKENS if reply.error else said, exchange.written)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import httpx2
 
-_VERSION = re.compile(r"/v\d")
+_VERSION, _LAST_VERSION = re.compile(r"/v\d"), re.compile(r"/v\d[^/]*/?$")
 
 
 def checked_url(option: str, text: str) -> httpx2.URL:
@@ -22,13 +22,15 @@ def checked_url(option: str, text: str) -> httpx2.URL:
     return url.copy_with(path=url.path.rstrip("/") or "/")
 
 
-def is_versioned(url: httpx2.URL) -> bool:
-    return bool(_VERSION.search(url.path))
+def is_versioned(url: httpx2.URL, *, anthropic: bool = False) -> bool:
+    """Anthropic's SDKs add /v1 to any base, so there a version in the middle of the path is a gateway's own."""
+    return bool((_LAST_VERSION if anthropic else _VERSION).search(url.path))
 
 
 def below(base: httpx2.URL, path: str) -> httpx2.URL:
     """An API's URL, from a base with or without /v1."""
-    return base.copy_with(path=f"{base.path.rstrip('/')}{'' if is_versioned(base) else '/v1'}{path}")
+    version = "" if is_versioned(base, anthropic=path == "/messages") else "/v1"
+    return base.copy_with(path=f"{base.path.rstrip('/')}{version}{path}")
 
 
 def origin(url: httpx2.URL) -> tuple[str, str, int | None]:

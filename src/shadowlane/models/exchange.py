@@ -1,11 +1,13 @@
 """One model call as it went over the wire. On the request path it only gathers bytes."""
 
+import json
 from collections.abc import Iterable
 from functools import cached_property
 from time import perf_counter
 
 from shadowlane.formats.replies import Reply, read_reply
 from shadowlane.formats.requests import RefusedError, Screened, screened
+from shadowlane.formats.streams import delta_bytes, has_ended
 from shadowlane.record import Api, Error
 
 MAX_WIRE_BYTES = 8 * 2**20  # For all the model calls of one request. A stream takes about 250 bytes a token.
@@ -14,6 +16,7 @@ KEY_HEADERS = frozenset({"authorization", "x-api-key", "api-key"})
 # All that a candidate's request takes from the primary's, and only if both go to the same origin.
 _ACCOUNT_HEADERS = KEY_HEADERS | {"openai-organization", "openai-project", "anthropic-workspace-id", "anthropic-beta"}
 _KEPT_HEADERS = _ACCOUNT_HEADERS | {"anthropic-version"}
+_SHORTEST_KEY = 6
 
 
 class Exchange:
@@ -37,6 +40,29 @@ class Exchange:
     @property
     def seconds(self) -> float | None:
         return None if self.status is None else self._ended - self._started
+
+    @property
+    def finished(self) -> bool:
+        """Whether the server had said all that it would. It costs far less than `reply`."""
+        if self._streamed:
+            return has_ended(bytes(self._received))
+        try:
+            json.loads(self._received)
+        except (ValueError, RecursionError):
+            return False
+        return True
+
+    @property
+    def written(self) -> int:
+        """No fewer bytes than the model wrote in its reply, reasoning included."""
+        return delta_bytes(bytes(self._received)) if self._streamed else len(self._received)
+
+    @property
+    def foreign(self) -> bool:
+        """The server took the request and did not answer as a model does, so to send it again could repeat a write."""
+        if self.status == 200:
+            return self.reply.error is not None and self.reply.error.type == "UnreadableReply"
+        return 200 < (self.status or 0) < 300
 
     def answered(self, status: int, content_type: str) -> None:
         self.status, self._streamed = status, "event-stream" in content_type.lower()
@@ -70,14 +96,31 @@ class Exchange:
             reply = read_reply(self.api, self.status, bytes(self._received), streamed=self._streamed)
         if reply.error is None:
             return reply
-        error = self.broke or reply.error
-        # Servers quote the key that they refuse, whole or in part.
-        message = "" if self.status in (401, 403) else error.message
-        for secret in self._secrets():
-            message = message.replace(secret, "[key]")
-        return reply._replace(error=Error(error.type, message).shortened())
+        return reply._replace(error=self.masked(self.broke or reply.error).shortened())
 
-    def _secrets(self) -> list[str]:
-        given = [value.rpartition(" ")[2] for name, value in self.headers.items() if name in KEY_HEADERS]
-        given += [pair.partition("=")[2] for pair in self.url.partition("?")[2].split("&")]
-        return [each for each in given if len(each) > 5]
+    def masked(self, error: Error) -> Error:
+        """An error that may quote what the server said when this call failed."""
+        # Servers quote the key that they refuse, whole or in part, and the request that they cannot read.
+        request = self.request
+        if self.status in (401, 403) or (
+            self.status
+            and not self.broke
+            and (isinstance(request, str) or request.removed or b'"api_key"' in self.body)
+        ):
+            return Error(error.type)
+        query = [pair.partition("=")[2] for pair in self.url.partition("?")[2].split("&")]
+        return Error(error.type, without_keys(error.message, [*self.keys, *query]))
+
+    @property
+    def keys(self) -> list[str]:
+        return [value.rpartition(" ")[2] for name, value in self.headers.items() if name in KEY_HEADERS]
+
+
+def without_keys(text: str, keys: Iterable[str]) -> str:
+    for key in keys:
+        if len(key) >= _SHORTEST_KEY:
+            text = text.replace(key, "[key]")
+            # A message that was shortened can end inside the key.
+            if cut := next((n for n in range(len(key), _SHORTEST_KEY - 1, -1) if text.endswith(key[:n])), 0):
+                text = f"{text[:-cut]}[key]"
+    return text

@@ -2,9 +2,10 @@
 
 import inspect
 import weakref
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing, suppress
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, Self, TypeVar
 
 from shadowlane.formats.requests import api_at
 from shadowlane.models.accounts import account
@@ -18,6 +19,7 @@ Client = TypeVar("Client")
 
 _messages = Messages()
 _watched: weakref.WeakKeyDictionary[Any, list[tuple[Recorder, Exchange]]] = weakref.WeakKeyDictionary()
+_taps: "weakref.WeakKeyDictionary[Any, _Tap]" = weakref.WeakKeyDictionary()
 
 
 def instrument(client: Client) -> Client:
@@ -42,6 +44,8 @@ def instrument(client: Client) -> Client:
 def _on_request(request: Any) -> None:
     try:
         if current.get() is not None and request.method == "POST" and (api := api_at(request.url.path)):
+            if not any(name.startswith("x-stainless-") for name in request.headers):
+                return  # The application's own request, over an HTTP client that it shares with the SDK.
             body = b""
             with suppress(RuntimeError):  # One that is sent as a stream cannot be read twice.
                 body = request.content
@@ -76,9 +80,8 @@ def _on_response(response: Any) -> None:
                 with tap:
                     tap.saw(response.content)
             else:
-                # Every way of reading a body goes through one of these two, after decompression.
-                response.iter_bytes = tap.around(type(response).iter_bytes, weakref.ref(response))
-                response.aiter_bytes = tap.around_async(type(response).aiter_bytes, weakref.ref(response))
+                _taps[response] = tap
+                response.__class__ = _tapped(response.__class__)
     except Exception as error:
         _messages.bug(error)
 
@@ -92,15 +95,15 @@ async def _on_async_response(response: Any) -> None:
 
 
 class _Tap:
-    """Entered around the first reading of a body. It holds the response weakly, so as not to delay its release."""
+    """Entered around the first reading of a body. It does not hold the response, which would delay its release."""
 
     def __init__(self, watching: list[tuple[Recorder, Exchange]], response: Any) -> None:
         self._watching = watching
         for _, exchange in watching:
             exchange.answered(response.status_code, response.headers.get("content-type", ""))
 
-    def __enter__(self) -> None:
-        pass
+    def __enter__(self) -> Self:
+        return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         watching, self._watching = self._watching, []
@@ -115,23 +118,31 @@ class _Tap:
             if recorder.open:
                 exchange.receive(chunk)
 
-    def around(self, read: Callable[..., Any], response: Callable[[], Any]) -> Callable[..., Iterator[bytes]]:
-        def tapped(chunks: Any) -> Iterator[bytes]:
-            with self, closing(chunks):
-                for chunk in chunks:
-                    self.saw(chunk)
+
+@cache
+def _tapped(base: Any) -> Any:
+    """A response's class until its body is read. A method set on the instance would break pickling."""
+
+    def untapped(response: Any) -> _Tap:
+        response.__class__ = base
+        return _taps.pop(response, None) or _Tap([], response)
+
+    # Every way of reading a body goes through one of these two, after decompression.
+    def iter_bytes(self: Any, *args: Any, **kwargs: Any) -> Iterator[bytes]:
+        with untapped(self) as tap, closing(base.iter_bytes(self, *args, **kwargs)) as chunks:
+            for chunk in chunks:
+                tap.saw(chunk)
+                yield chunk
+
+    async def aiter_bytes(self: Any, *args: Any, **kwargs: Any) -> AsyncIterator[bytes]:
+        with untapped(self) as tap:
+            async with aclosing(base.aiter_bytes(self, *args, **kwargs)) as chunks:
+                async for chunk in chunks:
+                    tap.saw(chunk)
                     yield chunk
 
-        return lambda *args, **kwargs: tapped(read(response(), *args, **kwargs))
+    def reduce(self: Any, protocol: int) -> tuple[Any, ...]:
+        return object.__new__, (base,), self.__getstate__()
 
-    def around_async(
-        self, read: Callable[..., Any], response: Callable[[], Any]
-    ) -> Callable[..., AsyncIterator[bytes]]:
-        async def tapped(chunks: Any) -> AsyncIterator[bytes]:
-            with self:
-                async with aclosing(chunks):
-                    async for chunk in chunks:
-                        self.saw(chunk)
-                        yield chunk
-
-        return lambda *args, **kwargs: tapped(read(response(), *args, **kwargs))
+    members = {"iter_bytes": iter_bytes, "aiter_bytes": aiter_bytes, "__reduce_ex__": reduce, "__slots__": ()}
+    return type(base.__name__, (base,), members)

@@ -12,13 +12,15 @@ from urllib.parse import quote
 import httpx2
 import msgspec
 
+from shadowlane.formats.embedded import holds_calls
 from shadowlane.formats.requests import PATHS, Screened, readdressed
 from shadowlane.models.addresses import below, checked_url, origin, outbound_proxy
 from shadowlane.models.exchange import Exchange
 from shadowlane.models.proposals import Proposer, model_call
+from shadowlane.models.scrubbing import unreasoned
 from shadowlane.models.waiting import retry_after
 from shadowlane.plain import as_text
-from shadowlane.record import Effects, Error
+from shadowlane.record import Effects, Error, ToolStep
 from shadowlane.running.calling import Outcome
 from shadowlane.running.model import PRIMARYS_MODEL
 from shadowlane.running.pool import Task
@@ -64,6 +66,7 @@ class Asking(Venue):
     def _ask_all(self, attempt: Attempt, deadline: float) -> Outcome:
         recorder, primary, seconds = attempt.recorder, attempt.primary, 0.0
         assert primary is not None
+        alike = []
         try:
             for turn, theirs in enumerate(primary.exchanges):
                 if turn and (not recorder.open or self._stopped.is_set() or self.rate_limited()):
@@ -74,10 +77,14 @@ class Asking(Venue):
                     return Outcome(error=ours.reply.error, seconds=ours.seconds and seconds)
                 for step in self._proposer.steps(ours, turn, primary.facts):
                     recorder.note(object(), step)
+                alike.append(_proposed(ours) == _proposed(theirs))
         except Exception as error:
             return Outcome(error=Error(type(error).__name__))
         recorder.retrievals += primary.retrievals  # It had the same history.
-        return Outcome(_in_place_of(theirs.reply.text, primary.output, ours.reply.text), seconds=seconds)
+        output = unreasoned(primary.output, primary.exchanges)
+        if not alike[-1] or (not all(alike) and holds_calls(output)):
+            output = None  # Its shape would show the primary's tool calls as ours.
+        return Outcome(_in_place_of(theirs.reply.text, output, ours.reply.text), seconds=seconds)
 
     def _ask(self, theirs: Exchange, attempt: Attempt, deadline: float) -> Exchange:
         assert isinstance(theirs.request, Screened)
@@ -136,6 +143,10 @@ class Asking(Venue):
             self._pause = min(self._pause * (2 if fresh else 1), LONGEST_PAUSE_SECONDS)
         elif response.status_code == 200 and not self.rate_limited():
             self._pause = FIRST_PAUSE_SECONDS
+
+
+def _proposed(exchange: Exchange) -> list[ToolStep]:
+    return [call.step(0) for call in exchange.reply.calls]
 
 
 def _in_place_of(theirs: str, output: Any, ours: str) -> Any:
