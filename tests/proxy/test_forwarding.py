@@ -40,7 +40,7 @@ def test_both_directions_are_what_they_would_be_without_the_proxy(start_proxy, p
     odd = b'{ "novel" :1.50,"model":"old",\n"messages":[{"role":"user","content":"\\u00e9"}] }'
     packed = gzip.compress(json.dumps(wire.chat("old", "Packed", [])[0]).encode())
     cookies = [("Set-Cookie", "a=1"), ("Set-Cookie", "b=2"), ("X-Request-Id", "r")]
-    asked = [("Authorization", "Bearer k"), ("X-Twice", "1"), ("X-Twice", "2"), ("Content-Type", "application/json")]
+    asked = [("Authorization", "Bearer k"), ("X-Twice", "1"), ("x-twice", "2"), ("Content-Type", "application/json")]
     cases = [
         (("POST", CHAT, asked, odd), (200, packed, [("Content-Encoding", "gzip"), *cookies])),
         (
@@ -71,6 +71,9 @@ def test_both_directions_are_what_they_would_be_without_the_proxy(start_proxy, p
         ("/", CHAT, CHAT),
         ("/v1", CHAT, CHAT),
         ("/v1/", "/chat/completions", CHAT),
+        ("/v1", "/v1/messages", "/v1/messages"),
+        ("/v1/account/openai", CHAT, "/v1/account/openai/chat/completions"),
+        ("/v1/account/anthropic", "/v1/messages", "/v1/account/anthropic/v1/messages"),
         ("/v1beta/openai?k=1", f"{CHAT}?x=2", "/v1beta/openai/chat/completions?x=2&k=1"),
     ],
 )
@@ -201,3 +204,11 @@ def test_a_websocket_passes_through(start_proxy):
         return heard, proxy.stop()[0].excluded
 
     assert asyncio.run(talk()) == (("realtime", "key hello", 4001), {"unsupported_route": 1})
+
+
+def test_a_refused_websocket_keeps_its_status_and_headers(start_proxy, provider):
+    provider.intercept = lambda to, _: to.whole(429, b'{"error": "quota"}', [("Retry-After", "7")])
+    asked = [("Connection", "Upgrade"), ("Upgrade", "websocket"), ("Anthropic-Version", "1")]
+    status, headers, body = raw(start_proxy(f"{provider.url}/v1/gateway").port, "GET", "/v1/live", asked)
+    assert (status, dict(headers)["retry-after"], body) == (429, "7", b"")
+    assert provider.seen[0].path == "/v1/gateway/v1/live"

@@ -3,12 +3,14 @@ import os
 import socket
 from pathlib import Path
 
+import anthropic
+import openai
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.models.clients import APIS, KEY, ask, client_for, create
-from tests.models.provider import SECRET_THOUGHT
+from tests.models.provider import SECRET_THOUGHT, sse
 from tests.proxy.test_forwarding import CHAT, REQUEST
 
 
@@ -150,3 +152,30 @@ def test_a_429_makes_the_proxy_back_off(start_proxy, provider):
     assert next(line for line in proxy.process.stderr if "429" in line)
     proxy.http.post(CHAT, json=REQUEST).raise_for_status()
     assert (proxy.stop()[0].excluded, len(provider.asked("new"))) == ({"rate_limited": 1}, 1)
+
+
+def test_a_client_that_hangs_up_on_an_error_event_has_not_cancelled(start_proxy, provider):
+    def fail(to, seen):
+        if seen.json["model"] == "old":
+            to.stream(sse({"type": "error", "error": {"message": "Busy"}}), end=False)
+            return to.rfile.read(1) == b""
+        return False
+
+    provider.intercept = fail
+    proxy = start_proxy(provider.url)
+    for api in APIS:
+        with pytest.raises((openai.APIError, anthropic.APIError), match="Busy"):
+            ask(client_for(api, proxy.url), api, "Hi", stream=True)
+    ledger, records = proxy.stop()
+    assert ledger.excluded == {}
+    assert [each["primary"]["error"] for each in records] == [{"type": "ProviderError", "message": "Busy"}] * 3
+
+
+def test_under_a_budget_only_the_requests_for_an_unpriced_model_are_excluded(start_proxy, provider):
+    Path("prompt.txt").write_text("Be brief.")
+    proxy = start_proxy(provider.url, "--candidate-instructions", "prompt.txt", "--daily-budget-usd", 5, model=None)
+    for model in ("private", "gpt-4o", "private", "gpt-4o"):
+        proxy.http.post(CHAT, json=REQUEST | {"model": model}).raise_for_status()
+    ledger, _ = proxy.stop()
+    assert (ledger.processed, ledger.excluded, len(provider.asked("private"))) == (2, {"no_price": 2}, 2)
+    assert "[prices." in proxy.log

@@ -27,7 +27,8 @@ HEADER_LIMITS: dict[str, Any] = {"max_line_size": 64 * 1024, "max_field_size": 6
 class Forwarder:
     def __init__(self, upstream: httpx2.URL, lane: Lane) -> None:
         self._lane, self._in_flight, self._stopping = lane, 0, False
-        self._base, self._versioned = str(upstream.copy_with(query=None)).rstrip("/"), is_versioned(upstream)
+        self._base = str(upstream.copy_with(query=None)).rstrip("/")
+        self._versioned = {each: is_versioned(upstream, anthropic=each) for each in (False, True)}
         self._query = upstream.query.decode()
         self._session = aiohttp.ClientSession(
             # Servers commonly drop an idle connection after 5 s, and a POST on a dropped one cannot be tried again.
@@ -50,7 +51,7 @@ class Forwarder:
         await self._session.close()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        url = self._url(request.rel_url.raw_path_qs if request.raw_path[:1] != "/" else request.raw_path)
+        url = self._url(request)
         capture = Capture.drawn(self._lane, request.method, request.path, url, request.headers)
         cancelled = False
         self._in_flight += 1
@@ -61,6 +62,9 @@ class Forwarder:
         except (asyncio.CancelledError, _ClientGoneError):
             cancelled = True
             raise asyncio.CancelledError from None
+        except aiohttp.WSServerHandshakeError as refusal:  # aiohttp has thrown its body away.
+            kept = [each for each in _end_to_end(refusal.headers or {}) if not each[0].lower().startswith("content-")]
+            return web.Response(status=refusal.status, headers=kept)
         except _FAILURES as error:
             if capture:
                 capture.broke(error)
@@ -73,8 +77,10 @@ class Forwarder:
             if capture:
                 capture.end(cancelled=cancelled)
 
-    def _url(self, target: str) -> str:
-        if self._versioned and target.startswith("/v1/"):
+    def _url(self, request: web.BaseRequest) -> str:
+        target = request.rel_url.raw_path_qs if request.raw_path[:1] != "/" else request.raw_path
+        anthropic = target.startswith("/v1/messages") or "anthropic-version" in request.headers
+        if self._versioned[anthropic] and target.startswith("/v1/"):
             target = target[3:]
         return (
             f"{self._base}{target}{'&' if '?' in target else '?'}{self._query}" if self._query else self._base + target
@@ -150,8 +156,9 @@ def _end_to_end(headers: Mapping[str, str]) -> list[tuple[str, str]]:
     dropped = _HOP_BY_HOP
     if (named := headers.get("connection", "").lower()) not in ("", "keep-alive", "close"):
         dropped = dropped.union(name.strip() for name in named.split(","))
+    spelt: dict[str, str] = {}  # Of a header that is repeated in another letter case, aiohttp would send only the last.
     return [
-        (name, value)
+        (spelt.setdefault(lower, name), value)
         for name, value in headers.items()
         if (lower := name.lower()) not in dropped and not lower.startswith(TAG_PREFIX)
     ]

@@ -75,12 +75,9 @@ class Capture:
             return "unreadable_request" if not exchange.body else None if exchange.broke else "unreadable_reply"
         finally:
             self._job.recorder.exchanges.append(exchange)
-        # An SDK hangs up as soon as it has seen a stream's last event.
-        return (
-            "cancelled"
-            if cancelled and not exchange.broke and exchange.status in (None, 200) and exchange.reply.error
-            else None
-        )
+        # An SDK hangs up as soon as it has seen a stream's last event, which may be an error.
+        early = cancelled and not exchange.broke and exchange.status in (None, 200) and not exchange.finished
+        return "cancelled" if early else None
 
     def _keep(self, chunks: list[bytes], chunk: bytes) -> None:
         self._size += len(chunk)

@@ -14,14 +14,11 @@ async def relay(
 ) -> web.StreamResponse:
     offered = [name.strip() for name in request.headers.get("sec-websocket-protocol", "").split(",") if name.strip()]
     kept = [(name, value) for name, value in headers if not name.lower().startswith("sec-websocket-")]
-    try:
-        async with session.ws_connect(url, headers=kept, protocols=offered, max_msg_size=0) as upstream:
-            client = web.WebSocketResponse(protocols=[upstream.protocol] if upstream.protocol else (), max_msg_size=0)
-            await client.prepare(request)
-            await asyncio.gather(_pump(client, upstream), _pump(upstream, client))
-            return client
-    except aiohttp.WSServerHandshakeError as refusal:
-        return web.Response(status=refusal.status)
+    async with session.ws_connect(url, headers=kept, protocols=offered, max_msg_size=0) as upstream:
+        client = web.WebSocketResponse(protocols=[upstream.protocol] if upstream.protocol else (), max_msg_size=0)
+        await client.prepare(request)
+        await asyncio.gather(_pump(client, upstream), _pump(upstream, client))
+        return client
 
 
 async def _pump(source: Socket, sink: Socket) -> None:
