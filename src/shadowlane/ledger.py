@@ -17,6 +17,7 @@ LOSSES: dict[str, Literal["dropped", "failed", "abandoned"]] = {
     "over_budget": "dropped",
     "rate_limited": "dropped",
     "bad_call": "dropped",
+    "not_a_model": "dropped",
     "redact_error": "failed",
     "store_error": "failed",
     "worker_died": "failed",

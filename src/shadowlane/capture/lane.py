@@ -9,6 +9,7 @@ from typing import Any
 
 from shadowlane.capture import lifetime, telemetry
 from shadowlane.capture.backlog import Backlog, Job
+from shadowlane.capture.budget import price_check
 from shadowlane.capture.crew import Crew, Hire
 from shadowlane.capture.intake import Args, ExcludedError, Intake, Kwargs
 from shadowlane.capture.settings import Settings
@@ -17,7 +18,6 @@ from shadowlane.record import Error
 from shadowlane.recording.messages import Messages
 from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, TooLargeError, snapshot
-from shadowlane.running.model import Model
 
 POLL_SECONDS = 0.002
 _LAST_WRITE_SECONDS = 1.0
@@ -34,7 +34,8 @@ class Lane:
     def __init__(self, settings: Settings, hire: Hire | None = None) -> None:
         self._settings, self._hire = settings, hire
         self._rate = settings.sample_rate
-        self._asks = any(isinstance(each.candidate.target, Model) for each in settings.recipe.targets)
+        self._asks = bool(settings.recipe.models)
+        self._check_price = price_check(settings)
         self._messages = Messages(f"{settings.recipe.experiment}: ")
         self._deadline: float | None = None
         self.reset()
@@ -124,6 +125,7 @@ class Lane:
             for exchange in exchanges:
                 if isinstance(exchange.request, str):
                     raise ExcludedError(exchange.request)
+                self._check_price(exchange)
         return size
 
     def reason_for(self, error: Exception) -> str:

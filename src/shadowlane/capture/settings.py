@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from shadowlane.actions.tools import Tools
 from shadowlane.config import Price, ToolSettings
 from shadowlane.record import Record
+from shadowlane.running.model import Model
 from shadowlane.running.target import AnyTarget, Elsewhere
 
 if TYPE_CHECKING:
@@ -31,6 +32,10 @@ class Recipe(NamedTuple):
     tools: Tools | None = None
     rules: ToolSettings = ToolSettings()
     redact: Callable[[Record], Record] | None = None
+
+    @property
+    def models(self) -> list[Model]:
+        return [model for each in self.targets if isinstance(model := each.candidate.target, Model)]
 
     @property
     def remote(self) -> bool:

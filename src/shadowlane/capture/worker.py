@@ -15,6 +15,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.models.accounts import settle
 from shadowlane.models.exchange import Exchange
 from shadowlane.models.proposals import model_call
+from shadowlane.models.scrubbing import scrubbed
 from shadowlane.plain import as_json_data
 from shadowlane.privacy.applying import RedactionError, redacted
 from shadowlane.record import ModelCall, Record, new_id
@@ -89,6 +90,8 @@ class Worker:
         record = yield from self._record(job)
         if not wanted():
             return None
+        if self._recipe.model_calls != "whole":  # That is made of screened calls alone.
+            record = scrubbed(record, job.recorder.exchanges)
         try:
             item = self._prepare(record, redacted(record, self._recipe.redact), job.recorder.exchanges)
         except RedactionError as error:
@@ -108,6 +111,8 @@ class Worker:
         facts, journal = as_json_data(facts or {}), recorder.journal
         recording = Recording(journal.steps(), facts, journal.context) if journal else Recording((), facts)
         heard, more, version = None, dict[str, Any](), recipe.primary_version
+        if any(each.foreign for each in recorder.exchanges) and recipe.models:
+            raise LostError("not_a_model", "A reply was not in its API's format, so the request is not mirrored.")
         if recorder.calls or recorder.exchanges:
             settle(recorder, recipe.prices)
         if recorder.exchanges and recipe.model_calls != "usage":

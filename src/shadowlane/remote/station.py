@@ -24,7 +24,6 @@ from shadowlane.record import new_id
 from shadowlane.recording.messages import Messages
 from shadowlane.running.pool import Pool, Task
 from shadowlane.running.runner import Runner
-from shadowlane.running.target import Asked
 from shadowlane.running.venue import UnavailableError
 from shadowlane.store import jobs
 from shadowlane.store.rows import Row, to_row
@@ -33,7 +32,7 @@ from shadowlane.store.sql import SqlStore, insert_rows
 
 MAX_ATTEMPTS = 3
 _TICK_SECONDS = 0.5
-_GATHER_SECONDS = 0.004  # A transaction costs about the same for one job as for ten.
+_GATHER_SECONDS = 0.003  # A transaction costs about the same for one job as for ten.
 
 
 class Station:
@@ -50,7 +49,6 @@ class Station:
         self._sql, self._recipe, self._budget, self._upkeep, self._quit = sql, recipe, budget, upkeep, quit
         rules = Rules(recipe.rules)
         self._runner = Runner(recipe.targets, recipe.tools, rules=rules, prices=recipe.prices, charge=budget.charge)
-        self._asks = any(isinstance(each, Asked) for each in recipe.targets)
         self._id, self._messages = new_id(), Messages(f"{recipe.experiment}: ")
         self._in_hand: dict[int, Future[None]] = {}
         self._inbox: SimpleQueue[tuple[int, Row | str | None]] = SimpleQueue()  # A job to load, or its result.
@@ -157,7 +155,7 @@ class Station:
             if stuck := venue.stuck():
                 self._messages.once(stuck)
         parcel = unpack(jobs.opened(self._sql.database.vault, payload))
-        record, heard = parcel.record, parcel.heard() if self._asks else None
+        record, heard = parcel.record, parcel.heard() if self._recipe.models else None
         if heard and (not heard.exchanges or any(isinstance(each.request, str) for each in heard.exchanges)):
             raise RedactionError("Redaction left a model's request that cannot be sent, so that job has failed.", "")
         recording = Recording(record.primary.steps, record.facts, redacted=parcel.redacted)

@@ -1,0 +1,91 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import shadowlane as sl
+from shadowlane.scoring.sample import sample_of
+from tests.promises import on_disk
+
+RULES = """
+import shadowlane as sl
+policy = sl.Policy("v1", lambda call, facts: sl.Decision("allow" if call.args["to"].endswith("@corp.test") else "deny"))
+def answer(question): return question + " Ask zebra.help@corp.test"
+def broken(text): raise RuntimeError(text)
+"""
+QUESTION = "I am zebra@corp.test. Where is order 123456?"
+
+
+@pytest.fixture(autouse=True)
+def config(monkeypatch, clean_surroundings):
+    monkeypatch.setenv("OUR_KEY", "the key")
+    Path("rules.py").write_text(RULES)
+    Path("shadowlane.toml").write_text('[tools]\npolicy = "rules:policy"\n[redact]\nkey_env = "OUR_KEY"\n')
+
+
+def line():
+    runs = [
+        {"name": name, "output": "Sent.", "steps": [{"kind": "tool", "action": "mail", "args": {"to": to}}]}
+        for name, to in [("old", "zebra@corp.test"), ("new", "zebra@elsewhere.test")]
+    ]
+    given = {"experiment": "e", "id": "1", "subject": "zebra", "input": {"question": QUESTION}}
+    return json.dumps(given | {"primary": runs[0], "candidates": runs[1:]})
+
+
+def test_import_decides_on_the_real_values_and_stores_none_of_them(cli, sql, location):
+    cli("import", "-", input=line())
+    assert "0 added, 1 already there" in cli("import", "-", input=line()).stderr
+    assert "0 added, 1 already there" in cli("import", "-", input=cli("export").stdout).stderr
+    assert b"zebra" not in on_disk(location)
+    [record] = sql.records("e")
+    assert "order 123456" in record.input["question"]
+    assert [run.steps[0].policy.result for run in record.runs] == ["allow", "deny"]
+    assert sl.compare(location).comparisons[0].decisions.unsafe == 1
+    assert "Records erased: 1." in cli("forget", "--subject", "zebra").stderr
+
+
+def test_a_policy_that_first_sees_a_call_after_redaction_is_not_relied_on(cli):
+    cli("import", "-", input=line())
+    Path("rules.py").write_text(RULES.replace('"v1"', '"version 2"'))
+    [comparison] = json.loads(cli("report", "--format", "json").stdout)["comparisons"]
+    assert (comparison["decisions"]["unsafe"], comparison["decisions"]["review"]) == (0, 1)
+
+
+def test_logs_references_and_reruns_are_redacted_too(cli):
+    messages = [{"role": "user", "content": QUESTION}, {"role": "assistant", "content": "Hello zebra@corp.test"}]
+    Path("old.jsonl").write_text(json.dumps({"id": 1, "messages": messages}))
+    Path("known.csv").write_text(f"question,reference\n{QUESTION},With zebra.post@corp.test\n")
+    cli("import", "--format", "openai", "--experiment", "e", "--primary", "old.jsonl")
+    cli("rerun", "--candidate", "rules:answer", "--name", "new")
+    cli("score", "--references", "known.csv")
+    record = json.loads(cli("export").stdout)
+    assert record["reference"].startswith("With ")
+    assert record["candidates"][0]["output"].startswith(record["input"]["question"] + " Ask ")
+    assert record["candidates"][0]["saw_redacted"]
+    assert b"zebra" not in on_disk("shadowlane.db")
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("", "Set the environment variable SHADOWLANE_REDACT_KEY"),
+        ('key_env = "OUR_KEY"\ndetector = "rules:broken"', "line 1: redaction failed"),
+        ('key_env = "OUR_KEY"\ndrop = ["ouput"]', "output"),
+        ('key_env = "OUR_KEY"\npatterns = {badge = "("}', "badge"),
+        ('kye_env = "OUR_KEY"', "kye_env"),
+    ],
+)
+def test_redaction_that_cannot_work_imports_nothing(cli, table, message):
+    Path("shadowlane.toml").write_text(f"[redact]\n{table}")
+    said = cli("import", "-", input=line(), status=2).stderr
+    assert message in said
+    assert "zebra" not in said
+    assert not Path("shadowlane.db").exists()
+
+
+def test_a_dropped_answer_is_not_scored_as_a_bad_one():
+    run = sl.Run(name="primary", output="30 days.", contexts=["30 days."])
+    record = sl.Record(experiment="e", id="1", input={"question": "When?"}, primary=run, candidates=[])
+    without = {path: sl.Redactor(key="k", drop=[path])(record) for path in ("output", "input.question")}
+    assert sample_of(without["output"], without["output"].primary) == "dropped"
+    assert sample_of(without["input.question"], run).question is None
