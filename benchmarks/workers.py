@@ -5,15 +5,17 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from random import Random
 from statistics import median
 
 import procrastinate
+import psutil
 
 import shadowlane as sl
 from tests.postgres import query, running_server
 
 CONCURRENCY = 4  # The default.
-PAYLOAD = "Where is my order? " * 430  # 8 KB.
+PAYLOAD = Random(0).randbytes(4096).hex()  # 8 KB that PostgreSQL does not compress, as it cannot what is encrypted.
 URL = os.environ.get("SHADOWLANE_STORE", "")
 
 
@@ -106,6 +108,26 @@ def rate(url, workers, seconds=6):
     return (before - after) / (ended - started)
 
 
+def server_seconds(server):
+    """The processor time that PostgreSQL has taken."""
+    first = psutil.Process(server.process.pid)
+    return sum(sum(each.cpu_times()[:4]) for each in (first, *first.children()))
+
+
+def database_cost(server, jobs=3000):
+    """Its processor time for a job from start to end, and the bytes that it keeps."""
+    url, started = server.new_database(), server_seconds(server)
+    capture(instant, url, jobs)
+    with processes(1, url, "-m", "shadowlane", "worker", "benchmarks.workers:instant_shadow"):
+        while query(url, "SELECT 1 FROM procrastinate_jobs LIMIT 1"):
+            time.sleep(1)
+        seconds = server_seconds(server) - started
+    [[size]] = query(
+        url, "SELECT pg_total_relation_size('shadowlane_records') + pg_total_relation_size('shadowlane_bodies')"
+    )
+    return seconds / jobs, size / jobs
+
+
 def ours(server, candidate, workers, jobs):
     taken_in = capture(candidate, url := server.new_database(), jobs)
     with processes(workers, url, "-m", "shadowlane", "worker", f"benchmarks.workers:{candidate.__name__}_shadow"):
@@ -131,3 +153,5 @@ def main():
         print(f"no-op jobs of 8 KB, one worker: {worked:.0f}/s, and bare Procrastinate {theirs:.0f}/s")
         print(f"  {worked / theirs:.2f}x (target: at least 0.5x)")
         print(f"one service hands over {taken_in:.0f} jobs/s")
+        seconds, size = database_cost(server)
+        print(f"a job costs PostgreSQL {seconds * 1000:.1f} ms of processor time, and its record {size / 1000:.1f} KB")

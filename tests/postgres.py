@@ -39,8 +39,8 @@ class Server:
     def start(self):
         command = [programs() / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
         with (self._folder / "log").open("ab") as log:
-            self._process = subprocess.Popen([*command, *self._settings], stderr=log, **self._as)
-        while self._process.poll() is None:
+            self.process = subprocess.Popen([*command, *self._settings], stderr=log, **self._as)
+        while self.process.poll() is None:
             with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
                 return
             time.sleep(0.05)
@@ -48,8 +48,8 @@ class Server:
 
     def crash(self):
         """No session is told, and the next start replays the log."""
-        self._process.send_signal(signal.SIGQUIT)
-        self._process.wait()
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
 
     def url(self, database):
         return f"postgresql://tester:{PASSWORD}@127.0.0.1:{self.port}/{database}"

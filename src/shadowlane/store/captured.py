@@ -48,7 +48,8 @@ def took_effect(sql: SqlStore, state: Process) -> bool:
 def _forgotten(connection: sa.Connection, rows: Sequence[Row]) -> list[int]:
     if not (times := [row.time or 0 for row in rows if row.subject]):
         return []
-    until = dict(connection.execute(sa.select(forgotten).where(forgotten.c.time >= min(times))).all())
+    recent = sa.select(forgotten.c.subject, forgotten.c.time).where(forgotten.c.time >= min(times))
+    until = dict(connection.execute(recent).all())
     if not until:
         return []
     return [
