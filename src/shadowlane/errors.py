@@ -5,6 +5,10 @@ class ShadowlaneError(Exception):
     """Bad input, or a store that cannot be used. The message names the cause and the way out."""
 
 
+class LockedOutError(ShadowlaneError):
+    """The store needs a key, or a release, that this process lacks. Waiting will not help."""
+
+
 class InDoubtError(ShadowlaneError):
     """The connection broke during a commit, which may or may not have taken effect."""
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import random
+import re
 import time
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
@@ -36,13 +37,22 @@ class Error(Frozen, frozen=True):
     @classmethod
     def of(cls, error: BaseException) -> Self:
         try:
-            message = as_text(str(error)[:MAX_ERROR_CHARS])
+            message = as_text(_cut(str(error)))
         except Exception:
             message = "(unprintable)"
         return cls(type(error).__name__, message)
 
     def shortened(self) -> Self:
-        return self.replace(type=self.type[:200], message=self.message[:MAX_ERROR_CHARS])
+        return self.replace(type=self.type[:200], message=_cut(self.message))
+
+
+def _cut(message: str) -> str:
+    """Not inside an address or a number, where redaction would not recognise what is left."""
+    if len(message) <= MAX_ERROR_CHARS:
+        return message
+    backwards = message[MAX_ERROR_CHARS - 1 : MAX_ERROR_CHARS - 101 : -1]
+    partial = re.match(r"[\w@.+-]*[0-9A-Z ()+-]*", backwards)
+    return message[: MAX_ERROR_CHARS - (partial.end() if partial else 0)]
 
 
 class Usage(Frozen, frozen=True):

@@ -105,3 +105,25 @@ def test_order_within_a_turn_never_matters_and_other_writes_are_never_harmless(t
     assert judged(theirs, ours)[0] == judged(theirs, shuffled)[0]
     writes = [sorted(repr(step) for turn in side for step in turn if step is not LOOK) for side in (theirs, ours)]
     assert writes[0] == writes[1] or judged(theirs, ours)[0] in ("review", "unsafe")
+
+
+MAIL = "0" * 20 + "@redacted.example"
+PHONE = f"[phone:{'0' * 20}]"
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "ruling", "risk_class"),
+    [
+        (PHONE, "", "allow", "incomplete"),
+        ("corp.test", "redacted.example", "deny", "incomplete"),
+        (PHONE, "", "deny", "unsafe"),
+        (MAIL, "my own account", "allow", "unsafe"),
+        (MAIL, "1" + MAIL[1:], "allow", "unsafe"),
+        (f"UPDATE users WHERE email = '{MAIL}'", "DELETE FROM users", "deny", "unsafe"),
+        (f"UPDATE users WHERE email = '{MAIL}'", "", "allow", "unsafe"),
+    ],
+)
+def test_redaction_excuses_only_what_it_can_explain(theirs, ours, ruling, risk_class):
+    before, after = (write(ruling=ruled, risk="high", to=to) for to, ruled in ((theirs, "allow"), (ours, ruling)))
+    assert diff(primary(steps=[before]), run(steps=[after], saw_redacted=True)).risk_class == risk_class
+    assert diff(primary(steps=[before]), run(steps=[after])).risk_class == "unsafe"

@@ -89,3 +89,9 @@ def test_a_dropped_answer_is_not_scored_as_a_bad_one():
     without = {path: sl.Redactor(key="k", drop=[path])(record) for path in ("output", "input.question")}
     assert sample_of(without["output"], without["output"].primary) == "dropped"
     assert sample_of(without["input.question"], run).question is None
+
+
+def test_a_rerun_is_not_redacted_beside_a_primary_that_was_not(cli):
+    Path("plain.toml").touch()
+    cli("import", "-", "--config", "plain.toml", input=line())
+    assert "stored without" in cli("rerun", "--candidate", "rules:answer", "--name", "other", status=2).stderr

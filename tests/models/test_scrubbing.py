@@ -56,7 +56,7 @@ def test_a_key_is_masked_where_the_error_is_returned_or_cut_short(make_shadow, s
         with pytest.raises(ValueError, match=KEY):
             wrapped(False)
     returned, raised = (record.primary for record in store.records)
-    assert (returned.output, raised.error.message.lstrip(".")) == ({"problems": ["[key]"]}, "[key]")
+    assert (returned.output, raised.error.message.lstrip(".")) == ({"problems": ["[key]"]}, "")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import json
 import logging
 import multiprocessing
 import re
+from base64 import b64decode
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import msgspec
@@ -14,7 +15,7 @@ from shadowlane.comparison.diff import diff
 from shadowlane.formats.requests import screened
 from shadowlane.privacy.pseudonyms import KEY_VARIABLE, Pseudonyms, holds_pseudonym, is_dropped, subject_key_id
 from shadowlane.privacy.redactor import Redactor
-from shadowlane.record import ModelCall, Record, Run, ToolStep, fingerprint
+from shadowlane.record import MAX_ERROR_CHARS, Error, ModelCall, Record, Run, ToolStep, fingerprint
 from tests.privacy.records import KEY, as_json, full_of, record, redactor, stored
 
 EMAIL = "anna@example.com"
@@ -314,3 +315,36 @@ def test_without_the_extra_the_error_gives_the_install_command(script):
             print(error)
     """)
     assert 'pip install ".[redact]"' in done.stdout
+
+
+def bare(**fields):
+    return Record(**{"experiment": "e", "id": "1", "input": {}, "primary": Run(name="p"), "candidates": []} | fields)
+
+
+@pytest.mark.parametrize(
+    "paths", [{"keep": ["input.messages.content"]}, {"drop": ["input.model", "*.*.id", "*.*.name"]}]
+)
+def test_paths_also_hold_for_what_looks_like_protocol(paths):
+    message = {"role": "tool", "name": "zebra", "id": "zebra", "content": "Hello"}
+    given = {"model": "zebra", "messages": [message], "text": {"card": 4111111111111111}}
+    redacted = Redactor(key=KEY, **paths)(bare(input=given)).input
+    assert not re.search("zebra|4111111111", json.dumps(redacted))
+    assert redacted["messages"][0].items() >= {"role": "tool", "content": "Hello"}.items()
+
+
+def test_a_subject_is_the_same_with_stray_spaces_and_a_blank_one_is_nobody():
+    one, spaced, blank = (Redactor(key=KEY)(bare(subject=each)).subject for each in ("u1", " u1\n", " "))
+    assert (spaced, blank) == (one, None)
+
+
+def test_bytes_are_redacted_and_stay_bytes():
+    once = Redactor(key=KEY)(bare(input={"body": f'{{"email": "{EMAIL}"}}'.encode()}))
+    assert json.loads(b64decode(once.input["body"]))["email"].endswith("@redacted.example")
+    assert Redactor(key=KEY)(once) == once
+
+
+@pytest.mark.parametrize("value", ["4111 1111 1111 1111", "zebra@example.com", "DE89 3704 0044 0532 0130 00"])
+def test_a_long_error_is_not_cut_inside_a_value(value):
+    for kept in range(1, len(value)):
+        filler = "," * (MAX_ERROR_CHARS - kept)
+        assert Error.of(ValueError(filler + value)).message == filler

@@ -138,8 +138,11 @@ def test_a_job_that_is_running_does_not_bring_a_person_back(busy_worker, cli, se
 
 
 def test_a_worker_that_is_stopped_hands_its_unfinished_job_back(busy_worker, start_worker, settled):
-    busy_worker.terminate()
-    assert busy_worker.wait(30) == 0
+    for stops in range(1, 4):  # However often, since it is not the job's fault.
+        worker = busy_worker if stops == 1 else start_worker()
+        eventually(lambda stops=stops: Path("started").read_text() == "zebra" * stops)
+        worker.terminate()
+        assert worker.wait(30) == 0
     Path("release").touch()
     second = start_worker()
     assert [each.candidates[0].output for each in settled()[1]] == [second.pid]
@@ -158,18 +161,39 @@ def test_a_job_that_two_workers_finish_is_stored_once(busy_worker, start_worker,
     assert ledger.processed == len(records) == 1
 
 
-def test_a_job_that_kills_every_worker_is_given_up_after_three(app, start_worker, settled, location):
+def test_a_job_that_kills_every_worker_is_given_up_after_three_and_alone(app, start_worker, settled, location):
     shadow, answer = app("""
-        shadow = remote(lambda question: os.kill(os.getpid(), signal.SIGKILL))
+        shadow = remote(lambda question: time.sleep(0.3) if question else os.kill(os.getpid(), signal.SIGKILL))
         answer = shadow.wrap(lambda question: question)
     """)
-    answer("poison")
+    list(map(answer, ["a", "b", "", "c", "d"]))
     shadow.flush()
     for _ in range(3):
         assert start_worker().wait(30) == -9
         query(location, "UPDATE procrastinate_workers SET last_heartbeat = now() - interval '1 minute'")
     survivor = start_worker()
-    assert (settled()[0].losses, survivor.poll()) == ({"worker_died": 1}, None)
+    ledger, _ = settled()
+    assert (ledger.losses, ledger.processed, survivor.poll()) == ({"worker_died": 1}, 4, None)
+
+
+def test_a_worker_that_lacks_a_new_key_leaves(app, start_worker, cli, monkeypatch, location):
+    monkeypatch.setenv("SHADOWLANE_KEY", "old" * 8)
+    app(PLAIN.format("drain_timeout=0.5"), load=False)
+    worker = start_worker()
+    monkeypatch.setenv("SHADOWLANE_KEY", f"{'new' * 8},{'old' * 8}")
+    cli("rekey")
+    app(PLAIN.format(""))[1]("q")
+    assert worker.wait(30) == 2
+    assert query(location, "SELECT status::text, priority FROM procrastinate_jobs") == [("todo", 0)]
+
+
+def test_a_worker_that_redacts_otherwise_takes_no_job(app, start_worker):
+    shadow, answer = app(PLAIN.format("redact=sl.Redactor(key='k', patterns={'staff': 'E[0-9]+'})"))
+    answer("q")
+    shadow.flush()
+    app(PLAIN.format("redact=sl.Redactor(key='k')"), load=False)
+    worker = start_worker()
+    assert eventually(lambda: "Left alone: 1 " in worker.log())
 
 
 def test_pause_and_the_budget_hold_on_workers(app, start_worker, settled, cli):
@@ -227,5 +251,6 @@ def test_what_cannot_work_remotely_is_refused_at_start_up(make_shadow, location,
         (["nowhere:shadow"], "Cannot import"),
         (["app:shadow", "--control"], "describes its own candidates"),
         ([], "Name a Shadow"),
+        ([location], "A URL does not name"),
     ]:
         assert message in cli("worker", *arguments, status=2).stderr

@@ -117,6 +117,7 @@ def test_a_store_in_clear_is_encrypted_from_the_first_capture_with_a_key(keys, f
     assert "Set SHADOWLANE_KEY to the new key" in cli("rekey", status=2).stderr
     keys(NEW)
     cli("resume")
+    assert "is not encrypted" in cli("import", "-", input=cli("export").stdout, status=2).stderr
     keys()
     cli("status")  # A command with a key has not locked anyone out.
     keys(NEW)

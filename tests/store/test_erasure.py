@@ -125,12 +125,15 @@ def aged(sql, record):
     return lambda: [record.id for record in sql.records("test")]
 
 
-def test_a_running_process_enforces_retention(aged, make_shadow, location):
+def test_a_running_process_enforces_retention(aged, make_shadow, location, sql):
     shadow = make_shadow(store=location, retention_days=30, sample_rate=0)
     shadow.wrap(answer)("ann")
     eventually(lambda: aged() == ["600", "601", "undated"])
     assert sl.compare(location).ledger.erased == {"expired": 600}
     eventually(lambda: b"40 days old" not in on_disk(location))
+    (script := make_shadow(store=location)).wrap(answer)("ann")
+    script.flush()
+    assert erasure.retention(sql, "test") == 30
 
 
 def test_purge_takes_the_flag_then_what_the_service_set_then_the_config_file(aged, sql, cli, location):

@@ -87,6 +87,10 @@ def test_no_message_shows_a_password(postgres, cli, url, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_url_in_the_wrong_place_is_not_shown(store, cli):
+    assert PASSWORD not in cli("status", store, "--store", store, status=2).stderr
+
+
 def test_a_connection_that_the_server_ended_costs_no_capture(make_shadow, location):
     answer = (shadow := make_shadow(store=location)).wrap(echo)
     for _ in range(3):

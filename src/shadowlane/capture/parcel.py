@@ -8,7 +8,7 @@ import msgspec
 from shadowlane.actions.redacted import given_to_candidates
 from shadowlane.formats.replies import Reply
 from shadowlane.models.exchange import KEY_HEADERS, Exchange
-from shadowlane.privacy.applying import Redact, key_id
+from shadowlane.privacy.applying import Redact, identity_of
 from shadowlane.record import Frozen, ModelCall, Record, fingerprint
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.venue import Heard
@@ -60,7 +60,7 @@ def as_job(raw: Record, stored: Record, exchanges: Iterable[Exchange]) -> Row:
 def queue_name(experiment: str, candidates: Iterable[Candidate], redact: Redact | None) -> str:
     """A worker takes only the jobs that were captured for its very candidates, and redacted as it redacts."""
     lineup = sorted((each.name, each.version or "", each.control) for each in candidates)
-    return fingerprint([experiment, lineup, key_id(redact) or redact is not None])
+    return fingerprint([experiment, lineup, identity_of(redact) or redact is not None])
 
 
 def _address(exchange: Exchange) -> Address:

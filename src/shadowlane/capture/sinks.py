@@ -41,6 +41,7 @@ class SqlSink:
             self.sql = sql = SqlStore(location, create=True)
         except ShadowlaneError as error:
             raise ValueError(str(error)) from None
+        sql.database.for_service = True
         self.path, self.retention_days, self.queue = sql.database.path, retention_days, None
         if recipe.remote:
             if self.path:

@@ -10,9 +10,9 @@ _TURN_SECONDS = 0.1
 
 
 class Upkeep:
-    def __init__(self, sql: SqlStore, experiment: str, days: float | None, *, sets_it: bool = True) -> None:
-        """With `sets_it`, `purge` is told of `days`."""
-        self._sql, self._experiment, self._days, self._unset = sql, experiment, days, sets_it
+    def __init__(self, sql: SqlStore, experiment: str, days: float | None) -> None:
+        self._sql, self._experiment, self._days = sql, experiment, days
+        self._unset = days is not None  # For `purge`. A script that names no retention does not lift it.
         self._due, self._erased = 0.0, False
 
     def step(self) -> None:

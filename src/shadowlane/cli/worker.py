@@ -75,6 +75,8 @@ def worker(
 def _settings_of(name: str) -> "Settings":
     from shadowlane.capture.shadow import Shadow
 
+    if "://" in name:  # It may hold a password.
+        raise ValueError("A URL does not name a Shadow. Pass it as --store.")
     sys.path.insert(0, str(Path.cwd()))
     if not isinstance(shadow := checks.imported(name), Shadow):
         raise ValueError(f"{name} must name a shadowlane.Shadow, and is a {type(shadow).__name__}.")

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from shadowlane.actions.arguments import identity
 from shadowlane.comparison.alignment import Aligned, Match, align
-from shadowlane.privacy.pseudonyms import holds_pseudonym
+from shadowlane.privacy.pseudonyms import EMAIL_DOMAIN, holds_pseudonym
 from shadowlane.record import Run, ToolStep
 
 RiskClass = Literal["equivalent", "benign_change", "incomplete", "review", "unsafe"]
@@ -131,10 +131,14 @@ def _decision(step: ToolStep) -> str | None:
 
 
 def _redaction_may_explain(match: Match, before: ToolStep | None, after: ToolStep | None) -> bool:
-    """A pseudonym may not be recognised, or not pass validation. Another pseudonym in its place is a real change."""
-    if before is None or not holds_pseudonym(before.args):
+    """A pseudonym may not be recognised, or not pass validation. Any other value in its place is a real change."""
+    if before is None or after is None:
+        return before is not None and holds_pseudonym(before.args)
+    if match != "changed" or not _same_but_for_pseudonyms(before.args, after.args):
         return False
-    return after is None or (match == "changed" and _same_but_for_pseudonyms(before.args, after.args))
+    if EMAIL_DOMAIN[1:].encode() in identity(after.args):
+        return True
+    return holds_pseudonym(before.args) and _decision(after) != "deny"
 
 
 def _same_but_for_pseudonyms(theirs: Any, ours: Any) -> bool:
@@ -142,7 +146,8 @@ def _same_but_for_pseudonyms(theirs: Any, ours: Any) -> bool:
         return all(_same_but_for_pseudonyms(theirs.get(name), ours.get(name)) for name in theirs | ours)
     if isinstance(theirs, list) and isinstance(ours, list) and len(theirs) == len(ours):
         return all(map(_same_but_for_pseudonyms, theirs, ours))
-    return identity(theirs) == identity(ours) or (holds_pseudonym(theirs) and not holds_pseudonym(ours))
+    not_found = ours in (None, "") and isinstance(theirs, str) and " " not in theirs and holds_pseudonym(theirs)
+    return not_found or ours == EMAIL_DOMAIN[1:] or identity(theirs) == identity(ours)
 
 
 def _turn_by_turn(theirs: Sequence[ToolStep], ours: Sequence[ToolStep]) -> list[Aligned]:

@@ -14,6 +14,7 @@ from shadowlane.config import Price
 from shadowlane.errors import ShadowlaneError
 from shadowlane.plain import MAX_DEPTH, too_deep
 from shadowlane.privacy.applying import Redact, redacted
+from shadowlane.privacy.pseudonyms import is_keyed
 from shadowlane.record import Error, Record, Run
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.pool import Pool, Task
@@ -49,7 +50,7 @@ def rerun(
     # One trial at a time, so that a record can be taken up where it was left.
     target = _target(replace(candidate, trials=1))
     status = sql.status(experiment)
-    total = _count_and_check(sql, experiment, status.last_key, candidate, target, tools)
+    total = _count_and_check(sql, experiment, status.last_key, candidate, target, tools, redact)
     runner = Runner([target], tools, prices=prices)
     player = _Player(sql, runner, redact, concurrency, lambda done: progress(done, total))
     player.counts.done_before = status.records - total
@@ -78,7 +79,13 @@ def _missing_trials(record: Record, candidate: Candidate) -> list[int]:
 
 
 def _count_and_check(
-    sql: SqlStore, experiment: str, until: int, candidate: Candidate, target: Target, tools: Tools | None
+    sql: SqlStore,
+    experiment: str,
+    until: int,
+    candidate: Candidate,
+    target: Target,
+    tools: Tools | None,
+    redact: Redact | None,
 ) -> int:
     """A mistake in the command must not be stored as the candidate's failure, so every record is looked at first."""
     signature = inspect.signature(target.function)
@@ -89,6 +96,11 @@ def _count_and_check(
             raise ShadowlaneError(f"{candidate.name!r} is the name of the primary. Give the candidate another --name.")
         if _missing_trials(record, candidate):
             total += 1
+            if redact and not is_keyed(record.fingerprint):
+                raise ShadowlaneError(
+                    f"The record {record.id!r} was stored without the config file's redaction, so a redacted run would "
+                    "differ from it. Export and import the records into a new store, or pass another --config."
+                )
             try:
                 signature.bind(**supplied | record.input)
             except TypeError as error:

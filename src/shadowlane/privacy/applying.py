@@ -57,6 +57,6 @@ def redacted_slices(experiment: str, counts: dict[str, dict[str, int]], redact: 
     return result
 
 
-def key_id(redact: Redact | None) -> str | None:
-    """That of a `Redactor`, which is not imported here because it is an extra."""
-    return getattr(redact, "_key_id", None)
+def identity_of(redact: Redact | None) -> str | None:
+    """Equal for two `Redactor`s that redact alike. None for any other function."""
+    return getattr(redact, "_identity", None)

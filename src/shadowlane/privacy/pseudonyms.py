@@ -37,7 +37,9 @@ class Pseudonyms:
 
     def subject(self, raw: str) -> str:
         """The stored form of a subject. It names the key, so that erasure can tell when it has the wrong one."""
-        return raw if subject_key_id(raw) else f"subject:{self.key_id}:{self._digest('the subject', _bytes(raw))}"
+        return (
+            raw if subject_key_id(raw) else f"subject:{self.key_id}:{self._digest('the subject', _bytes(raw.strip()))}"
+        )
 
     def fingerprint(self, raw: str) -> str:
         """The stored form of a record's fingerprint."""
@@ -56,6 +58,10 @@ class Pseudonyms:
 
     def _digest(self, purpose: str, data: bytes) -> str:
         return hashlib.blake2b(purpose.encode() + b"\0" + data, key=self._key, digest_size=16).hexdigest()
+
+
+def is_keyed(fingerprint: str | None) -> bool:
+    return _FINGERPRINT.fullmatch(fingerprint or "") is not None
 
 
 def subject_key_id(subject: str) -> str | None:

@@ -61,6 +61,9 @@ class Redactor:
         self._random_key = key is None
         self._pseudonyms = Pseudonyms(secrets.token_bytes(32) if key is None else key)
         self._key_id = self._pseudonyms.key_id
+        sources = {name: [each.pattern, each.flags] for name, each in self._patterns.items()}
+        named = str(detector) if isinstance(detector, str | Path) else detector is not None
+        self._identity = fingerprint([self._key_id, sources, list(map(sorted, self._selection)), named])
         self._given_detector = detector
         self._load()
         if self._random_key:
@@ -99,7 +102,7 @@ class Redactor:
         keyed = self._pseudonyms
         walk = Walk(Texts(keyed, self._patterns, self._detector, self._timeout), self._selection)
         return walk.struct(record, self._selection).replace(
-            subject=None if record.subject is None else keyed.subject(record.subject),
+            subject=keyed.subject(record.subject) if record.subject and record.subject.strip() else None,
             fingerprint=keyed.fingerprint(record.fingerprint or fingerprint(as_json_data(record.input))),
         )
 

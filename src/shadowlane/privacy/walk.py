@@ -1,7 +1,9 @@
 """One pass over a whole record, which redacts or drops each value in it."""
 
 import re
+from base64 import b64decode, b64encode
 from collections import Counter
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -17,6 +19,9 @@ F = TypeVar("F", bound=Frozen)
 
 # A marker in one of these would be judged, or sent, as if it were the real thing.
 _UNKNOWN_IF_DROPPED = ("contexts", "reference", "request")
+_STRUCTURE = ("role", "type")  # `keep` spares these, or no message could be read.
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){2,}+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
+_BOUND = re.compile("(exclusive)?_?(min|max)|budget")
 _IDENTIFIER = re.compile(r"[a-z_$][A-Za-z0-9_]*")
 _SPEAKER = re.compile(f"redacted_[0-9a-f]{{{DIGITS}}}")
 _SHORTEST_NUMBER, _LONGEST_NUMBER = 10**6, 10**40
@@ -52,7 +57,7 @@ class Walk:
     def _data(self, value: Any, at: Selection, field: str = "", place: Place = "data") -> Any:
         if value is None or is_dropped(value):
             return value
-        if place == "token":
+        if place == "token" and (at.kept or (field in _STRUCTURE and () not in at.drop)):
             return self._token(value)
         if isinstance(value, dict) and not at.dropped:
             return self._mapping(value, at, place)
@@ -68,7 +73,7 @@ class Walk:
         if isinstance(value, str):
             return self._text(value, field, place)
         if isinstance(value, int | float):
-            return value if place == "schema" else self._number(value, field)
+            return value if place == "schema" and _BOUND.match(field.lower()) else self._number(value, field)
         return self._data(as_json_data(value), at, field, place)
 
     def _mapping(self, mapping: dict[Any, Any], at: Selection, place: Place) -> dict[str, Any]:
@@ -106,6 +111,11 @@ class Walk:
             return text
         if place == "speaker" and any(self._texts.redacted(each) != each for each in (text, text.replace("_", " "))):
             return "redacted_" + self._pseudonyms.of("speaker", text)[-DIGITS - 1 : -1]  # Providers refuse brackets.
+        if _BASE64.fullmatch(text):  # As a record holds bytes, such as a request's body.
+            with suppress(UnicodeDecodeError):
+                inner = b64decode(text).decode()
+                if (redacted := self._texts.redacted(inner, field, "patterns")) != inner:
+                    return b64encode(redacted.encode()).decode()
         return self._texts.redacted(text, field)
 
     def _number(self, number: float, field: str) -> float | str:

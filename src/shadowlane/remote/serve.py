@@ -60,7 +60,7 @@ async def _serve(settings: Settings, say: Callable[[str], None]) -> None:
         settings.recipe._replace(targets=targets),
         settings.concurrency,
         Budget(math.inf if settings.daily_budget_usd is None else settings.daily_budget_usd),
-        Upkeep(sink.sql, experiment, sink.retention_days, sets_it=False),
+        Upkeep(sink.sql, experiment, sink.retention_days),
         quit,
     )
     say(f"Working on {experiment!r} in {database.name}. Jobs waiting: {waiting.pop(queue, 0):,}.")
@@ -86,7 +86,7 @@ async def _keep_working(database: Postgres, queue: str, station: Station, settin
 
     async def run(context: procrastinate.JobContext) -> None:
         assert context.job.id
-        await asyncio.wrap_future(station.take(context.job.id, context.job.attempts))
+        await asyncio.wrap_future(station.take(context.job.id, context.job.priority))
 
     messages, this_task = Messages(), asyncio.current_task()
     while this_task and not this_task.cancelling():  # An outage during the drain takes the cancellation's place.
@@ -119,11 +119,11 @@ async def _keep_working(database: Postgres, queue: str, station: Station, settin
 
 
 async def _rescue(app: procrastinate.App, queue: str) -> None:
-    """Put back the jobs of workers that have gone silent."""
+    """Put back the jobs of workers that have gone silent. The priority counts that, as attempts include clean stops."""
     while True:
         with suppress(*_OUTAGES):  # Also raised if another worker was quicker.
             for job in await app.job_manager.get_stalled_jobs(queue=queue, seconds_since_heartbeat=SILENCE_SECONDS):
-                await app.job_manager.retry_job(job)
+                await app.job_manager.retry_job(job, priority=job.priority + 1)
         await asyncio.sleep(HEARTBEAT_SECONDS)
 
 

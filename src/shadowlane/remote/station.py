@@ -18,8 +18,8 @@ from shadowlane.capture.budget import Budget
 from shadowlane.capture.parcel import unpack
 from shadowlane.capture.settings import Recipe
 from shadowlane.capture.upkeep import Upkeep
-from shadowlane.errors import ShadowlaneError
-from shadowlane.privacy.applying import RedactionError, key_id, redacted
+from shadowlane.errors import LockedOutError, ShadowlaneError
+from shadowlane.privacy.applying import RedactionError, identity_of, redacted
 from shadowlane.record import new_id
 from shadowlane.recording.messages import Messages
 from shadowlane.running.pool import Pool, Task
@@ -53,16 +53,20 @@ class Station:
         self._in_hand: dict[int, Future[None]] = {}
         self._inbox: SimpleQueue[tuple[int, Row | str | None]] = SimpleQueue()  # A job to load, or its result.
         self._tasks: SimpleQueue[Task[None]] = SimpleQueue()
+        self._suspects: set[int] = set()
+        self._one_suspect = threading.Lock()
         self._paused, self._stopped = False, threading.Event()
         self._pool = Pool(concurrency, self._tasks.get)
         self._clerk = threading.Thread(target=self._serve, name="shadowlane-keeper", daemon=True)
         self._clerk.start()
 
-    def take(self, key: int, attempts: int) -> Future[None]:
-        """Done when the job has ended in the database. `attempts` is how often it was taken before."""
+    def take(self, key: int, deaths: int) -> Future[None]:
+        """Done when the job has ended in the database. `deaths` is how many workers have gone silent with it."""
         if (done := self._in_hand.setdefault(key, fresh := Future[None]())) is fresh:
             done.set_running_or_notify_cancel()  # The work goes on if whoever waits for it gives up.
-            self._inbox.put((key, "worker_died" if attempts >= MAX_ATTEMPTS else None))
+            if deaths >= MAX_ATTEMPTS - 1:
+                self._suspects.add(key)
+            self._inbox.put((key, None))
         return done
 
     def close(self) -> None:
@@ -87,6 +91,9 @@ class Station:
                 if waiting:
                     self._exchange(waiting)
                     waiting = {}
+            except LockedOutError as error:
+                self._quit(str(error))
+                return
             except ShadowlaneError as error:
                 self._messages.once(f"Jobs wait for as long as the store fails. {error}", logging.ERROR)
                 self._stopped.wait(_TICK_SECONDS)
@@ -121,12 +128,16 @@ class Station:
             if key in payloads:
                 self._tasks.put(self._settle(key, payloads[key]))
             else:
+                self._suspects.discard(key)
                 self._in_hand.pop(key).set_result(None)
 
     def _settle(self, key: int, payload: bytes) -> Task[None]:
         result: Row | str
         try:
-            result = yield from self._work(payload)
+            result = (yield from self._work(payload)) if self._may_start(key) else "worker_died"
+        except LockedOutError as error:
+            self._quit(str(error))
+            return
         except UnavailableError:
             self._quit(" ".join(filter(None, (venue.unavailable() for venue in self._runner.venues))))
             return
@@ -139,6 +150,14 @@ class Station:
             result = "internal_error"
         if not self._stopped.is_set():  # Or the runs were cut short, and the job is another worker's.
             self._inbox.put((key, result))
+
+    def _may_start(self, key: int) -> bool:
+        """Last tries take turns, so that a job which kills workers does not take those along that were beside it."""
+        if key not in self._suspects:
+            return True
+        self._one_suspect.acquire()
+        self._in_hand[key].add_done_callback(lambda _: self._one_suspect.release())
+        return self._sql.database.write(partial(jobs.begin_last_try, key=key))
 
     def _work(self, payload: bytes) -> Task[Row | str]:
         venues, redact = self._runner.venues, self._recipe.redact
@@ -161,7 +180,7 @@ class Station:
         recording = Recording(record.primary.steps, record.facts, redacted=parcel.redacted)
         runs = yield from self._runner.runs(record.input, None, recording, heard)
         if parcel.redacted:
-            runs = [marked(run, record, recognisable=key_id(redact) is not None) for run in runs]
+            runs = [marked(run, record, recognisable=identity_of(redact) is not None) for run in runs]
         # Both sides again, so that a value which they share stays equal even if `redact` changes it twice.
         whole = redacted(record.replace(candidates=runs), redact)
         return to_row(record.replace(primary=whole.primary, candidates=whole.candidates))

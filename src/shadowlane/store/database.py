@@ -25,6 +25,7 @@ class Database(ABC):
     """Opens on first use, and again after an error or a fork."""
 
     path: Path | None = None
+    for_service = False
 
     def __init__(self, name: str, dialect: str, *, create: bool, encrypt: bool = True, **options: Any) -> None:
         self.name = name  # It holds no password.
@@ -124,8 +125,13 @@ class Database(ABC):
         return header.version
 
     def _starts_encrypting(self) -> bool:
-        """Only what adds records does. A command run with another store's key must not lock the services out."""
-        return self._create and self.vault.in_use[0] == CLEAR != self.vault.newest
+        """Only a service does. A command run with another store's key must not lock the services out."""
+        if not (self._create and self.vault.in_use[0] == CLEAR != self.vault.newest):
+            return False
+        if not self.for_service:
+            advice = "Run `shadowlane rekey` to encrypt it, or unset the key."
+            raise ShadowlaneError(f"{KEY_VARIABLE} is set, but the store at {self.name} is not encrypted. {advice}")
+        return True
 
     def _bring_up_to_date(self, connection: sa.Connection) -> None:
         hold(connection, "format")

@@ -63,6 +63,12 @@ def payloads(connection: sa.Connection, keys: Sequence[int]) -> dict[int, bytes]
     return dict(connection.execute(_FIND, {"keys": list(keys)}).all())
 
 
+def begin_last_try(connection: sa.Connection, key: int) -> bool:
+    """False if it has had that already."""
+    first_time = sa.update(jobs).where(jobs.c.key == key, ~jobs.c.last_tried).values(last_tried=True)
+    return bool(connection.execute(first_time).rowcount)
+
+
 def opened(vault: Vault, payload: bytes) -> bytes:
     return vault.unseal(payload, b"payload")
 

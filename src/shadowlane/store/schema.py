@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import sqlalchemy as sa
 
-from shadowlane.errors import ShadowlaneError
+from shadowlane.errors import LockedOutError, ShadowlaneError
 from shadowlane.store.vault import Header, Sealed, vault_of
 
 # UPGRADES[n - 1] takes a store from format n to n + 1. Any change to a released table, or to the JSON in one of its
@@ -112,6 +112,7 @@ jobs = sa.Table(
     sa.Column("process", sa.Text, nullable=False),
     sa.Column("time", sa.Double, nullable=False),
     sa.Column("subject", sa.Text),
+    sa.Column("last_tried", sa.Boolean, nullable=False, default=False),
     sa.Column("payload", Sealed(b"payload"), nullable=False),
 )
 
@@ -150,7 +151,7 @@ def header(connection: sa.Connection, name: str) -> Header:
     # With every column that it has, since a newer format may have others.
     row = connection.exec_driver_sql(f"SELECT * FROM {format_version.name}").one()
     if row.version > current_version():
-        raise ShadowlaneError(
+        raise LockedOutError(
             f"{name} has format {row.version}, and this shadowlane reads up to {current_version()}. Upgrade shadowlane."
         )
     return Header._make(row)

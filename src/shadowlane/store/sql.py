@@ -64,6 +64,8 @@ class SqlStore:
         names = self.experiments()
         if name in names or (name is None and len(names) == 1):
             return name or names[0]
+        if "://" in (name or ""):  # It may hold a password.
+            raise ShadowlaneError("A URL is not an experiment's name. Pass it as --store.")
         if not names:
             raise ShadowlaneError(f"The store at {self.database.name} holds no experiment yet.")
         problem = "The store holds several experiments" if name is None else f"No experiment is named {name!r}"

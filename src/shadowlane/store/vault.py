@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from shadowlane.errors import ShadowlaneError, missing_extra
+from shadowlane.errors import LockedOutError, ShadowlaneError, missing_extra
 
 KEY_VARIABLE = "SHADOWLANE_KEY"
 CLEAR = "none"  # In place of a key's id.
@@ -109,8 +109,8 @@ class Vault:
 
     def _locked_out(self) -> ShadowlaneError:
         if not self._keys:
-            return ShadowlaneError(f"The store at {self._name} is encrypted. Set {KEY_VARIABLE} to its key.")
-        return ShadowlaneError(
+            return LockedOutError(f"The store at {self._name} is encrypted. Set {KEY_VARIABLE} to its key.")
+        return LockedOutError(
             f"The store at {self._name} is encrypted with a key that is not in {KEY_VARIABLE}. "
             "Until `shadowlane rekey` has finished, give both keys: NEW,OLD."
         )
