@@ -19,7 +19,6 @@ from shadowlane.recording.messages import Messages
 from shadowlane.store.process import HEARTBEAT_SECONDS, Missed, Process, this_machine
 
 _TICK_SECONDS = 0.5
-_GATHER_SECONDS = 0.01
 
 
 class _Write(NamedTuple):
@@ -109,7 +108,7 @@ class Keeper:
             for request in answered:
                 request.set()
             if not (self._ready or self._closing) and self._wake.wait(next_tick - time.monotonic()) and self._ready:
-                time.sleep(_GATHER_SECONDS if self._sink.batch > 1 else 0)
+                time.sleep(self._sink.gather_seconds)
         self._ready.clear()
         self.informed.set()
         self._share_spend()

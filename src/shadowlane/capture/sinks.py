@@ -26,7 +26,7 @@ class Saves(Protocol):
 
 
 class SqlSink:
-    batch = 500
+    batch, gather_seconds = 500, 0.01
 
     def __init__(
         self, location: str | os.PathLike[str], recipe: Recipe, retention_days: float | None, remote_capacity: int
@@ -61,7 +61,7 @@ class SqlSink:
 
 class UserSink:
     # We cannot know how much of a batch was kept when `save` raises. With one record a call, the count is exact.
-    batch = 1
+    batch, gather_seconds = 1, 0.0
     path = retention_days = None
 
     def __init__(self, store: Saves) -> None:

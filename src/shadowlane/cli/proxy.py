@@ -57,6 +57,7 @@ def proxy(
         sink = SqlSink(store, recipe, settings.retention_days, remote_capacity)
     except ValueError as error:
         raise ShadowlaneError(str(error)) from None
+    sink.gather_seconds = 0.1  # Each commit takes the interpreter lock from the event loop, and nobody waits for one.
     logging.basicConfig(format="%(message)s")
     sampling = f"Shadowing {100 * sample_rate:g}% into {sink.sql.database.name}."
     sampling = sampling if sample_rate else "Pass --sample-rate to shadow."

@@ -11,6 +11,7 @@ from typing import Any, cast
 import procrastinate
 import psycopg
 from procrastinate.exceptions import ConnectorException
+from psycopg_pool import AsyncConnectionPool
 
 from shadowlane.capture.budget import Budget
 from shadowlane.capture.settings import Settings
@@ -91,7 +92,13 @@ async def _keep_working(database: Postgres, queue: str, station: Station, settin
     messages, this_task = Messages(), asyncio.current_task()
     while this_task and not this_task.cancelling():  # An outage during the drain takes the cancellation's place.
         connector = procrastinate.PsycopgConnector(
-            kwargs=database.parameters, configure=configure, min_size=1, max_size=3, timeout=5, reconnect_timeout=5
+            pool_factory=_unchecked_pool,
+            kwargs=database.parameters,
+            configure=configure,
+            min_size=1,
+            max_size=3,
+            timeout=5,
+            reconnect_timeout=5,
         )
         app = procrastinate.App(connector=connector)
         app.task(name=jobs.TASK, pass_context=True, retry=True)(run)
@@ -116,6 +123,11 @@ async def _keep_working(database: Postgres, queue: str, station: Station, settin
             if rescue:
                 rescue.cancel()
         await asyncio.sleep(0 if this_task.cancelling() else _RETRY_SECONDS)
+
+
+def _unchecked_pool(**options: Any) -> AsyncConnectionPool:
+    """A check before every use would double the round trips. A dead connection restarts the loop above instead."""
+    return AsyncConnectionPool(**options | {"check": None})
 
 
 async def _rescue(app: procrastinate.App, queue: str) -> None:
