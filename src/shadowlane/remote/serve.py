@@ -127,7 +127,8 @@ async def _keep_working(database: Postgres, queue: str, station: Station, settin
 
 def _unchecked_pool(**options: Any) -> AsyncConnectionPool:
     """A check before every use would double the round trips. A dead connection restarts the loop above instead."""
-    return AsyncConnectionPool(**options | {"check": None})
+    options["check"] = None
+    return AsyncConnectionPool(**options)
 
 
 async def _rescue(app: procrastinate.App, queue: str) -> None:
