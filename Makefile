@@ -7,8 +7,10 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: .venv/core
 	$(BIN)/shadowlane demo
 
+# A sandbox gets only idle processor time, so its tests do not run beside the others.
 test: .venv/dev
-	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal -k 'not (sandbox or demo)'
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -k 'sandbox or demo'
 
 lint: .venv/dev
 	$(BIN)/ruff check .
