@@ -1,7 +1,6 @@
 """The config file, `shadowlane.toml`."""
 
 import os
-import re
 import sys
 import tomllib
 from enum import StrEnum
@@ -99,10 +98,9 @@ class Config(Frozen, frozen=True):
         if not (key := os.environ.get(variable, "").strip()):
             name = variable if variable.isupper() else "that key_env names"  # In case it is the key itself.
             raise ShadowlaneError(f"The config file's [redact] needs a key. Set the environment variable {name}.")
+        if ":" in options.get("detector", ""):  # An import string.
+            sys.path.insert(0, str(Path.cwd()))
         try:
-            if re.fullmatch(r"[\w.]+:[\w.]+", options.get("detector", "")):
-                sys.path.insert(0, str(Path.cwd()))
-                options["detector"] = checks.imported(options["detector"])
             return Redactor(key=key, **options)
         except (TypeError, ValueError) as error:
             raise ShadowlaneError(f"The config file's [redact]: {error}") from None
