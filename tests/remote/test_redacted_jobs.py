@@ -140,3 +140,22 @@ def test_an_instrumented_client_is_replayed_on_a_worker(app, start_worker, settl
     assert settled()[1][0].candidates[0].output == {"answer": "Grüße from new"}
     [seen] = provider.asked("new")
     assert KEY not in str(seen.headers)
+
+
+def test_a_key_that_a_server_quotes_to_a_candidate_is_not_stored(app, start_worker, settled, provider, location):
+    refusal = json.dumps({"error": {"message": "Wrong key: sk-zebra-0123456789"}}).encode()
+    provider.intercept = lambda handler, seen: handler.whole(401, refusal) or True
+    shadow, answer = app(f"""
+        def candidate(question):
+            import openai
+            client = sl.instrument(openai.OpenAI(base_url="{provider.url}/v1", api_key="sk-zebra-0123456789"))
+            return client.chat.completions.create(model="new", messages=[dict(role="user", content=question)])
+
+        shadow = remote(candidate)
+        answer = shadow.wrap(lambda question: question)
+    """)
+    answer("q")
+    shadow.flush()
+    start_worker()
+    assert settled()[1][0].candidates[0].error.type == "AuthenticationError"
+    assert b"zebra" not in on_disk(location)

@@ -19,6 +19,7 @@ from shadowlane.capture.parcel import unpack
 from shadowlane.capture.settings import Recipe
 from shadowlane.capture.upkeep import Upkeep
 from shadowlane.errors import LockedOutError, ShadowlaneError
+from shadowlane.models.scrubbing import scrubbed
 from shadowlane.privacy.applying import RedactionError, identity_of, redacted
 from shadowlane.record import new_id
 from shadowlane.recording.messages import Messages
@@ -181,6 +182,9 @@ class Station:
         runs = yield from self._runner.runs(record.input, None, recording, heard)
         if parcel.redacted:
             runs = [marked(run, record, recognisable=identity_of(redact) is not None) for run in runs]
+        whole = record.replace(candidates=runs)
+        if self._recipe.model_calls != "whole":  # That is made of screened calls alone.
+            whole = scrubbed(whole, ())
         # Both sides again, so that a value which they share stays equal even if `redact` changes it twice.
-        whole = redacted(record.replace(candidates=runs), redact)
+        whole = redacted(whole, redact)
         return to_row(record.replace(primary=whole.primary, candidates=whole.candidates))
