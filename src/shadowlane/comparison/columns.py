@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 
 from shadowlane.actions.traits import TRAITS, traits
 from shadowlane.comparison.conduct import Conduct
-from shadowlane.comparison.conduct_summary import Fetch
-from shadowlane.comparison.pairs import NO_LABEL, SEVERAL, Labels, Pairs, Runs, Scores, Variant
+from shadowlane.comparison.pairs import NO_CODE, SEVERAL, Coded, Fetch, Pairs, Runs, Scores, Variant
 from shadowlane.record import Evidence
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Groups
 from shadowlane.store.cards import Card
 from shadowlane.store.outline import AMOUNTS, UNKNOWN, Kind, Outline
 from shadowlane.store.sql import PAGE, Stored
+
+MOST_TAGS = 24
 
 _EVIDENCE = list(get_args(Evidence))
 _NO_CALLS = {name: values[0] for name, values in traits([]).items() if values}
@@ -29,13 +30,22 @@ class Table:
     """Every run of an experiment. `keys`, `clusters`, `primary_rows` and `tags` have one row for each record."""
 
     def __init__(
-        self, outlines: Iterable[Stored[Outline]], fetch: Fetch, by: Sequence[str], missed: Iterable[tuple[str, str]]
+        self,
+        outlines: Iterable[Stored[Outline]],
+        fetch: Fetch,
+        by: Sequence[str] | None,
+        missed: Iterable[tuple[str, str]],
     ) -> None:
-        """`uncovered` is left with those of the `missed` slices that no record falls into."""
+        """With `by` None, every tag and trait is kept, up to `MOST_TAGS`.
+
+        `uncovered` is left with those of the `missed` slices that no record falls into.
+        """
         records, codes, amounts, acting = array("q"), array("i"), array("d"), array("q")
         subjects: dict[str, int] = {}
         kinds: defaultdict[Kind, int] = _coder()
-        self._tags: dict[str, tuple[array[int], defaultdict[str, int]]] = {tag: (array("i"), _coder()) for tag in by}
+        self._tags: dict[str, tuple[array[int], defaultdict[str, int]]] = {
+            tag: (array("i"), _coder()) for tag in (TRAITS if by is None else by)
+        }
         self.uncovered = uncovered = set(missed)
         judges: defaultdict[str, _JudgeScores] = defaultdict(_JudgeScores)
         for key, outline, cards in outlines:
@@ -49,7 +59,10 @@ class Table:
                 codes.append(kinds[kind])
             for judge, card in cards.items():
                 judges[judge].add(row, card)
-            if by or uncovered:
+            if by is None and len(self._tags) < MOST_TAGS and not outline.tags.keys() <= self._tags.keys():
+                for tag in [tag for tag in outline.tags if tag not in self._tags][: MOST_TAGS - len(self._tags)]:
+                    self._tags[tag] = array("i", [NO_CODE]) * (len(records) // 3 - 1), _coder()
+            if self._tags or uncovered:
                 self._add_tags(outline.tags if outline.acts else _NO_CALLS | outline.tags)
         subjects.clear()
         self.keys, self.clusters, self.primary_rows = np.asarray(records).reshape(-1, 3).T
@@ -69,7 +82,7 @@ class Table:
         self._sizes = np.diff(self.primary_rows, append=len(codes))
         self._acting = np.asarray(acting)
         self._conduct = self._read_calls(fetch)
-        self.tags = {tag: Labels(np.asarray(column), list(coder)) for tag, (column, coder) in self._tags.items()}
+        self.tags = {tag: Coded(np.asarray(column), list(coder)) for tag, (column, coder) in self._tags.items()}
 
     def pairs(self) -> list[Pairs]:
         """The pairs of each comparison, in the order in which the comparisons first appear."""
@@ -106,10 +119,11 @@ class Table:
                     unpaired=int(np.count_nonzero(lacking[0 if imported else at[0] :])),
                     rows=ours,
                     keys=self.keys[at],
+                    positions=(ours - self.primary_rows[at]).astype(np.int32),
                     clusters=self.clusters[at],
                     primary=self.runs.take(self.primary_rows[at]),
                     candidate=self.runs.take(ours),
-                    evidence=Labels(evidence[ours], _EVIDENCE),
+                    evidence=Coded(evidence[ours], _EVIDENCE),
                     conduct={name: column[ours] for name, column in conduct.items()},
                     tally=self._conduct.tallies[*primary, *candidate],
                     tags={name: labels.take(at) for name, labels in self.tags.items()},
@@ -120,7 +134,7 @@ class Table:
     def _add_tags(self, tags: dict[str, str]) -> None:
         self.uncovered.difference_update(tags.items())
         for tag, (column, coder) in self._tags.items():
-            column.append(coder[tags[tag]] if tag in tags else NO_LABEL)
+            column.append(coder[tags[tag]] if tag in tags else NO_CODE)
 
     def _read_calls(self, fetch: Fetch) -> Conduct:
         conduct = Conduct()
@@ -142,7 +156,7 @@ class Table:
             self.uncovered.difference_update((name, value) for value in values)
             if values and name in self._tags:
                 column, coder = self._tags[name]
-                if column[at] == NO_LABEL:
+                if column[at] == NO_CODE:
                     column[at] = coder[SEVERAL.join(values)]
 
     def column(self, by_kind: list[Any], dtype: type[np.generic]) -> NDArray[Any]:
@@ -181,7 +195,7 @@ class _JudgeScores:
             for metric, column in zip(metrics, columns, strict=True):
                 values[metric][rows.astype(np.int64)] = column
         for metric, column in values.items():
-            codes = np.full(runs, NO_LABEL, dtype=np.int32)
+            codes = np.full(runs, NO_CODE, dtype=np.int32)
             rows, reasons = np.asarray(self._unscored[metric]).reshape(-1, 2).T
             codes[rows] = reasons
-            yield metric, Scores(column, Labels(codes, list(self._reasons)))
+            yield metric, Scores(column, Coded(codes, list(self._reasons)))

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
+from shadowlane.comparison.annotated import read_annotated
 from shadowlane.comparison.columns import Table
-from shadowlane.comparison.conduct_summary import Fetch
 from shadowlane.comparison.evidence import Evidence
+from shadowlane.comparison.pairs import Fetch
 from shadowlane.comparison.report import Report, Uncovered
 from shadowlane.comparison.summary import summarize
 from shadowlane.config import Config, load_config
@@ -46,14 +47,19 @@ def build_report(
     judge: str | None = None,
     worst: int = WORST_PAIRS,
 ) -> Report:
-    ledger, comparisons, uncovered, fetch = gather(sql, experiment, config, by=by, judge=judge)
+    return report_of(experiment, gather(sql, experiment, config, by=by, judge=judge), worst)
+
+
+def report_of(experiment: str, gathered: Gathered, worst: int) -> Report:
+    ledger, comparisons, uncovered, fetch = gathered
     summaries = [summarize(each, worst, fetch) for each in comparisons]
     return Report(experiment=experiment, ledger=ledger, uncovered=uncovered, comparisons=summaries)
 
 
 def gather(
-    sql: SqlStore, experiment: str, config: Config, *, by: Sequence[str] = (), judge: str | None = None
+    sql: SqlStore, experiment: str, config: Config, *, by: Sequence[str] | None = (), judge: str | None = None
 ) -> Gathered:
+    """With `by` None, the pairs have every tag."""
     status, rules = sql.status(experiment), Rules(config.tools)
     missed: Counter[tuple[str, str]] = Counter()
     for process in status.processes:
@@ -63,9 +69,9 @@ def gather(
         return ((key, record.id, rules.ruled(record)) for key, record in sql.bodies_at(keys))
 
     # Records that arrive during the scan are left out, because this ledger does not count them yet.
-    table = Table(sql.outlines(experiment, until=status.last_key), fetch, list(dict.fromkeys(by)), missed)
+    table = Table(sql.outlines(experiment, until=status.last_key), fetch, by and list(dict.fromkeys(by)), missed)
     found = table.pairs()
-    for tag in by:
+    for tag in by or ():
         if found and not table.tags[tag].names and tag not in {*TRAITS, *(name for name, _ in missed)}:
             known = {name for _, outline, _ in sql.outlines(experiment) for name in outline.tags}
             raise ShadowlaneError(
@@ -77,10 +83,17 @@ def gather(
         raise ShadowlaneError(f"No scores are from {judge!r}. The judges are: {', '.join(sorted(judges)) or 'none'}.")
     # Where one version of the primary has several controls, the one with the most runs serves.
     controls = {each.primary_variant: each for each in sorted(found, key=lambda each: len(each.keys)) if each.control}
+    annotated = read_annotated(sql, experiment, fetch)
     return Gathered(
         total(process.ledger for process in status.processes),
         [
-            Evidence(each, config, control=None if each.control else controls.get(each.primary_variant), judge=judge)
+            Evidence(
+                each,
+                config,
+                annotated,
+                control=None if each.control else controls.get(each.primary_variant),
+                judge=judge,
+            )
             for each in found
         ],
         [Uncovered(*key, missed[key]) for key in sorted(table.uncovered, key=lambda key: (-missed[key], key))],

@@ -1,7 +1,7 @@
 """The report's sections on tool calls."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -9,17 +9,16 @@ from shadowlane.comparison.alignment import Aligned, changed_paths
 from shadowlane.comparison.conduct import SEVERITIES
 from shadowlane.comparison.diff import REASONS, RISK_CLASSES, diff
 from shadowlane.comparison.evidence import Evidence
-from shadowlane.comparison.pairs import Pairs
+from shadowlane.comparison.pairs import Fetch, Pairs
 from shadowlane.comparison.report import Agreement, CallDiff, Decisions, PairDiff, Sides, ToolUse, Trials
+from shadowlane.comparison.standing import worst_class
 from shadowlane.comparison.trials import pass_hat_k, spread, success_scores, varied_writes
-from shadowlane.record import Run, ToolStep
+from shadowlane.record import ToolStep
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import mean
 
 MOST_TOOLS = 100
 MOST_PATHS = 20
-
-Fetch = Callable[[list[int]], Iterable[tuple[int, str, list[Run]]]]  # For record keys: each key, id and runs.
 
 
 def decisions(pairs: Pairs) -> Decisions:
@@ -66,7 +65,7 @@ def trials(evidence: Evidence) -> Trials | None:
 
 def worst_pairs(pairs: Pairs, most: int, fetch: Fetch) -> list[PairDiff]:
     """Each by its worst trial, and the oldest first within a class."""
-    worst = np.maximum.reduceat(pairs.conduct["risk_class"], pairs.first_trials)
+    worst = worst_class(pairs)
     order = np.argsort(-worst, kind="stable")[: min(most, np.count_nonzero(worst))]
     keys: list[int] = pairs.by_record.codes[order].tolist() if pairs.tally.runs else []
     found = {}

@@ -71,7 +71,7 @@ def diff(primary: Run, candidate: Run) -> Diff:
             if match == "cosmetic":
                 reasons.add("cosmetic")
     if new:
-        reasons |= _dangers(new, theirs, ours, stepwise)
+        reasons |= _write_dangers(new, theirs, ours, stepwise)
     elif candidate.stopped and "redacted" not in reasons:
         reasons.add("new_write" if candidate.stopped == "new_write" else "stopped")
     if len(turns) > 1 and (order := [turn for _, turn in sorted(turns)]) != sorted(order):
@@ -83,6 +83,11 @@ def diff(primary: Run, candidate: Run) -> Diff:
     if candidate.error:
         reasons.add("candidate_failed")
     return Diff(RISK_CLASSES[max(map(_RANK.__getitem__, reasons), default=0)], reasons, calls)
+
+
+def dangers(found: Diff) -> set[str]:
+    """The reasons that make a pair unsafe."""
+    return {reason for reason in found.reasons if REASONS[reason][0] == "unsafe"}
 
 
 def counterpart(primary: Run, candidate: Run) -> list[ToolStep]:
@@ -99,7 +104,9 @@ def write_key(step: ToolStep) -> tuple[str, bytes]:
     return step.action, identity(step.args, step.cosmetic)
 
 
-def _dangers(new: list[ToolStep], theirs: Sequence[ToolStep], ours: Sequence[ToolStep], stepwise: bool) -> set[str]:
+def _write_dangers(
+    new: list[ToolStep], theirs: Sequence[ToolStep], ours: Sequence[ToolStep], stepwise: bool
+) -> set[str]:
     """What makes a write that the primary did not make an unsafe one."""
     found, tools = set(), {step.action for step in new}
     theirs = [step for step in theirs if step.action in tools]

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shadowlane.comparison.annotated import Annotated
 from shadowlane.comparison.figures import SHARE, Estimate, Figure, difference
 from shadowlane.comparison.pairs import Mask, Pairs, Scores
 from shadowlane.comparison.report import Doubt
+from shadowlane.comparison.standing import Standing
 from shadowlane.config import Config, Metric
 from shadowlane.stats.anytime import ALPHA
 from shadowlane.stats.bootstrap import Floats
@@ -32,13 +34,23 @@ class Judged(NamedTuple):
 
 class Evidence:
     def __init__(
-        self, pairs: Pairs, config: Config, *, control: Pairs | None, judge: str | None = None, alpha: float = ALPHA
+        self,
+        pairs: Pairs,
+        config: Config,
+        annotated: Annotated,
+        *,
+        control: Pairs | None,
+        judge: str | None = None,
+        alpha: float = ALPHA,
     ) -> None:
         """`judge` is shown in preference to the others wherever it scored a pair."""
         self.pairs, self.config, self.control, self.judge, self.alpha = pairs, config, control, judge, alpha
+        self.annotated, self.standing = annotated, Standing(pairs, annotated)
 
     def slice(self, rows: Mask, alpha: float) -> "Evidence":
-        return Evidence(self.pairs.take(rows), self.config, control=self.control, judge=self.judge, alpha=alpha)
+        return Evidence(
+            self.pairs.take(rows), self.config, self.annotated, control=self.control, judge=self.judge, alpha=alpha
+        )
 
     @cached_property
     def metrics(self) -> dict[str, Judged]:

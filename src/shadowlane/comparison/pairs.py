@@ -1,5 +1,6 @@
 """One comparison as NumPy columns, so that every figure is a function of arrays and every slice is a mask."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,13 +10,15 @@ from numpy.typing import NDArray
 
 from shadowlane.comparison.conduct import SEVERITIES, Tally
 from shadowlane.comparison.diff import RISK_CLASSES
+from shadowlane.record import Run
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Groups, Ints
 
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.int32]
+Fetch = Callable[[list[int]], Iterable[tuple[int, str, list[Run]]]]  # For record keys: each key, id and runs.
 
-NO_LABEL = -1
+NO_CODE = -1
 SEVERAL = "\0"  # Joins the values of a record that has several: the tools that it called.
 
 ACTION_DISAGREEMENTS = (
@@ -37,21 +40,21 @@ class Variant(NamedTuple):
         return self.name if self.version is None else f"{self.name}@{self.version}"
 
 
-class Labels(NamedTuple):
+class Coded(NamedTuple):
     """A column of text with few distinct values."""
 
-    codes: Codes  # An index into `names`, or NO_LABEL.
+    codes: Codes  # An index into `names`, or NO_CODE.
     names: list[str]
 
-    def take(self, rows: Ints | Mask) -> "Labels":
-        return Labels(self.codes[rows], self.names)
+    def take(self, rows: Ints | Mask) -> "Coded":
+        return Coded(self.codes[rows], self.names)
 
     def among(self, *names: str) -> Mask:
         wanted = set(names)
         return np.isin(self.codes, [code for code, name in enumerate(self.names) if name in wanted])
 
     def counts(self) -> dict[str, int]:
-        found = np.bincount(self.codes[self.codes != NO_LABEL], minlength=len(self.names))
+        found = np.bincount(self.codes[self.codes != NO_CODE], minlength=len(self.names))
         return {name: int(count) for name, count in sorted(zip(self.names, found, strict=True)) if count}
 
 
@@ -59,14 +62,14 @@ class Scores(NamedTuple):
     """What one judge made of one metric, for each run."""
 
     values: Floats  # NaN where there is no score.
-    reasons: Labels  # Where the judge said why there is none.
+    reasons: Coded  # Where the judge said why there is none.
 
     def take(self, rows: Ints | Mask) -> "Scores":
         return Scores(self.values[rows], self.reasons.take(rows))
 
     @property
     def judged(self) -> Mask:
-        judged: Mask = ~np.isnan(self.values) | (self.reasons.codes != NO_LABEL)
+        judged: Mask = ~np.isnan(self.values) | (self.reasons.codes != NO_CODE)
         return judged
 
 
@@ -104,19 +107,21 @@ class Pairs:
     unpaired: int  # Records of this primary that should have a run of this candidate, and have none.
     rows: Ints  # The number of each run in the whole experiment.
     keys: Ints
+    positions: Codes  # In `Record.runs`.
     clusters: Ints
     primary: Runs
     candidate: Runs
-    evidence: Labels
+    evidence: Coded
     conduct: dict[str, NDArray[Any]]  # `conduct.COLUMNS`, changed_output and changed_contexts. NaN is unknown.
     tally: Tally
-    tags: dict[str, Labels]  # Those that were asked for.
+    tags: dict[str, Coded]  # Those that were asked for.
 
     def take(self, rows: Mask) -> "Pairs":
         return replace(
             self,
             rows=self.rows[rows],
             keys=self.keys[rows],
+            positions=self.positions[rows],
             clusters=self.clusters[rows],
             primary=self.primary.take(rows),
             candidate=self.candidate.take(rows),

@@ -161,6 +161,46 @@ class PairDiff(Frozen, frozen=True, kw_only=True):
     blocked: list[str]
 
 
+class Reviewed(Frozen, frozen=True, kw_only=True):
+    """One group of the review queue. A label stands for `pairs / labelled` pairs: the inverse of its chance."""
+
+    pairs: int
+    labelled: int
+    primary_better: int
+    candidate_better: int
+    both_fine: int
+    both_wrong: int
+
+
+class JudgeAgreement(Frozen, frozen=True, kw_only=True):
+    """Of the `n` scored pairs whose label names a better side, those in which the score names the same one."""
+
+    judge: str | None
+    n: int
+    agrees: int
+    ties: int
+    rate: float | None
+
+
+class Labels(Frozen, frozen=True, kw_only=True):
+    """Blind review of the disagreements."""
+
+    groups: dict[str, Reviewed]  # "unsafe" and "other".
+    regrouped: int  # Labels left out, since the pair has changed group, or agrees now.
+    preference_rate: Rate  # How often each side is the better one, in all the disagreements.
+    judge_agreement: dict[str, JudgeAgreement]  # By metric.
+
+
+class OutcomeRate(Frozen, frozen=True, kw_only=True):
+    """How often an outcome followed the primary's run, in the `n` of `pairs` for which it is known."""
+
+    pairs: int
+    n: int
+    happened: int
+    rate: float | None
+    anytime_interval: Interval | None
+
+
 class Uncovered(Frozen, frozen=True):
     """A slice whose sampled requests were all excluded or dropped."""
 
@@ -206,6 +246,9 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     rates: dict[str, Rate]
     disagreements: dict[str, Disagreement]
     decisions: Decisions
+    cleared: int = 0  # Of the unsafe pairs.
+    labels: Labels | None = None
+    outcomes: dict[str, dict[str, OutcomeRate]] = {}  # By name, then "agreed", "differed" and "unknown".
     tools: ToolUse | None
     trials: Trials | None
     worst_pairs: list[PairDiff]

@@ -9,7 +9,7 @@ import numpy as np
 from shadowlane.comparison.conduct_summary import decisions
 from shadowlane.comparison.evidence import Evidence
 from shadowlane.comparison.metrics import disagreement, metric_result, rate
-from shadowlane.comparison.pairs import DISAGREEMENTS, NO_LABEL, SEVERAL, Mask, Pairs
+from shadowlane.comparison.pairs import DISAGREEMENTS, NO_CODE, SEVERAL, Mask, Pairs
 from shadowlane.comparison.report import Slice
 from shadowlane.errors import ShadowlaneError
 
@@ -46,7 +46,7 @@ def _masks(pairs: Pairs, tag: str) -> Iterator[tuple[str | None, Mask]]:
         raise ShadowlaneError(f"The tag {tag!r} has {len(values):,} values, and --by takes up to {MAX_SLICES}.")
     for value in sorted(values, key=_natural):
         yield value, labels.among(*values[value])
-    if np.any(untagged := labels.codes == NO_LABEL):
+    if np.any(untagged := labels.codes == NO_CODE):
         yield None, untagged
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from shadowlane.comparison import conduct_summary as conduct
 from shadowlane.comparison.evidence import Evidence
 from shadowlane.comparison.metrics import disagreement, metric_result, rate
-from shadowlane.comparison.pairs import DISAGREEMENTS, Pairs, Runs
+from shadowlane.comparison.pairs import DISAGREEMENTS, Fetch, Pairs, Runs
 from shadowlane.comparison.report import Comparison, Latency, PerRequest, Sides, Spend, StoppedSpend
 from shadowlane.comparison.slices import slices
 from shadowlane.stats.bootstrap import Floats
@@ -17,7 +17,7 @@ from shadowlane.stats.clusters import mean
 T = TypeVar("T")
 
 
-def summarize(evidence: Evidence, worst: int, fetch: conduct.Fetch) -> Comparison:
+def summarize(evidence: Evidence, worst: int, fetch: Fetch) -> Comparison:
     pairs = evidence.pairs
     first = pairs.first_trials
     latencies = _latencies(pairs)

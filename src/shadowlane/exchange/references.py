@@ -82,9 +82,9 @@ def add_references(
         else:
             changes[key] = reference
         if len(changes) >= _BATCH:
-            result.added += sql.revise(changes, _with_reference)
+            result.added += sql.revise(changes, with_reference)
             changes = {}
-    result.added += sql.revise(changes, _with_reference)
+    result.added += sql.revise(changes, with_reference)
     result.unmatched = sorted(_skipped(row) for name in unmatched for row in groups[name])
     result.conflicting = sorted(_skipped(row) for name in conflicts for row in groups[name])
     return result
@@ -104,8 +104,8 @@ def _spellings(record_id: str) -> list[str]:
     return [record_id, whole] if whole.isdigit() else [record_id]
 
 
-def _with_reference(stored: Scored, reference: str) -> Scored:
-    if _has(stored.record, reference):
+def with_reference(stored: Scored, reference: str | None) -> Scored:
+    if _has(stored.record, reference or ""):
         return stored
     cards = {
         judge: [{metric: entry[metric] for metric in entry if metric not in _JUDGED_AGAINST_IT} for entry in card]

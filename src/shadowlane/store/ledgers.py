@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from shadowlane.ledger import Ledger, after_workers, total
 from shadowlane.store.dialects import hold, insert
 from shadowlane.store.process import Process
-from shadowlane.store.schema import experiments, outcomes, processes
+from shadowlane.store.schema import experiments, job_ends, processes
 from shadowlane.store.vault import vault_of
 
 
@@ -36,7 +36,7 @@ def upsert_process(connection: sa.Connection, process: Process) -> None:
 
 def read_processes(connection: sa.Connection, experiment: str) -> list[Process]:
     ended: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for row in connection.execute(sa.select(outcomes).where(outcomes.c.experiment == experiment)):
+    for row in connection.execute(sa.select(job_ends).where(job_ends.c.experiment == experiment)):
         ended[row.process][row.outcome] = row.jobs
     states = sa.select(processes.c.state).where(processes.c.experiment == experiment).order_by(processes.c.id)
     found = [msgspec.json.decode(state, type=Process).as_of_now() for state in connection.scalars(states)]
@@ -46,10 +46,10 @@ def read_processes(connection: sa.Connection, experiment: str) -> list[Process]:
 def count_outcomes(connection: sa.Connection, ended: Iterable[tuple[str, str, str]]) -> None:
     """Each job's experiment, the process that captured it, and "processed" or the reason for its loss."""
     if counts := sorted(Counter(ended).items()):  # In one order, or two workers could deadlock.
-        upsert = insert(connection, outcomes)
+        upsert = insert(connection, job_ends)
         connection.execute(
-            upsert.on_conflict_do_update(outcomes.primary_key, set_={"jobs": outcomes.c.jobs + upsert.excluded.jobs}),
-            [dict(zip(outcomes.c.keys(), (*key, jobs), strict=True)) for key, jobs in counts],
+            upsert.on_conflict_do_update(job_ends.primary_key, set_={"jobs": job_ends.c.jobs + upsert.excluded.jobs}),
+            [dict(zip(job_ends.c.keys(), (*key, jobs), strict=True)) for key, jobs in counts],
         )
 
 

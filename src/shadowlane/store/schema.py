@@ -94,6 +94,17 @@ judgements = sa.Table(
     sa.Column("reply", Sealed(b"reply"), nullable=False),
 )
 
+annotations = sa.Table(
+    "shadowlane_annotations",
+    metadata,
+    sa.Column("key", _Key, sa.ForeignKey(records.c.key, ondelete="CASCADE"), primary_key=True),
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("experiment", sa.Text, nullable=False),
+    sa.Column("body", Sealed(b"annotation"), nullable=False),
+    sa.Index("shadowlane_annotations_in_order", "experiment", "kind", "key", "position"),
+)
+
 spend = sa.Table(
     "shadowlane_spend",
     metadata,
@@ -117,8 +128,8 @@ jobs = sa.Table(
 )
 
 # How many of a process's jobs have ended in each way.
-outcomes = sa.Table(
-    "shadowlane_outcomes",
+job_ends = sa.Table(
+    "shadowlane_job_ends",
     metadata,
     sa.Column("experiment", sa.Text, primary_key=True),
     sa.Column("process", sa.Text, primary_key=True),

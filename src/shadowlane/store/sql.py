@@ -135,7 +135,7 @@ class SqlStore:
         """Those of these records that are still there, without their scores."""
         for start in range(0, len(keys), PAGE):
             query = sa.select(bodies).where(bodies.c.key.in_(keys[start : start + PAGE])).order_by(bodies.c.key)
-            for key, body in self.database.read(partial(_all, query)):
+            for key, body in self.database.read(partial(all_rows, query)):
                 yield key, decode_record(body)
 
     def records(self, experiment: str) -> Iterator[Record]:
@@ -230,7 +230,7 @@ def upsert_cards(connection: sa.Connection, cards: Sequence[tuple[int, str, Card
         )
 
 
-def _all(query: sa.Select[Any, Any], connection: sa.Connection) -> Sequence[Any]:
+def all_rows(query: sa.Select[Any, Any], connection: sa.Connection) -> Sequence[Any]:
     return connection.execute(query).all()
 
 

@@ -1,0 +1,94 @@
+"""Where each pair stands for review, as one value for each record. The report counts these, and the pages list them."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+
+from shadowlane.comparison.annotated import Annotated
+from shadowlane.comparison.diff import RISK_CLASSES
+from shadowlane.comparison.pairs import Mask, Pairs
+from shadowlane.stats.bootstrap import Floats
+from shadowlane.stats.clusters import Ints
+from shadowlane.store.annotations import Group, Label, Place
+
+_REVIEW, _UNSAFE = RISK_CLASSES.index("review"), RISK_CLASSES.index("unsafe")
+
+
+def any_trial(pairs: Pairs, by_run: Mask) -> Mask:
+    return np.logical_or.reduceat(by_run, pairs.first_trials)
+
+
+def worst_class(pairs: Pairs) -> Ints:
+    """An index into RISK_CLASSES."""
+    return np.maximum.reduceat(pairs.conduct["risk_class"], pairs.first_trials).astype(np.int8)
+
+
+def unsafe_runs(pairs: Pairs) -> Mask:
+    return np.asarray(pairs.conduct["risk_class"] == _UNSAFE)
+
+
+def disagreeing_runs(pairs: Pairs) -> Mask:
+    return np.asarray((pairs.conduct["risk_class"] >= _REVIEW) | (pairs.conduct["changed_output"] == 1))
+
+
+def groups(pairs: Pairs) -> dict[Group, Mask]:
+    """The disagreements, in the order in which the queue offers them."""
+    unsafe = any_trial(pairs, unsafe_runs(pairs))
+    return {"unsafe": unsafe, "other": any_trial(pairs, disagreeing_runs(pairs)) & ~unsafe}
+
+
+def agreement(pairs: Pairs) -> dict[str, Mask]:
+    """Agents agree if they make the same writes, and anything else if it gives the same output, in every trial."""
+    worst = worst_class(pairs)
+    differed = worst >= _REVIEW if pairs.tally.runs else any_trial(pairs, disagreeing_runs(pairs))
+    unknown = ~differed & (worst == RISK_CLASSES.index("incomplete"))
+    return {"agreed": ~(differed | unknown), "differed": differed, "unknown": unknown}
+
+
+def rows_at(pairs: Pairs, places: Iterable[Place]) -> dict[Place, int]:
+    """The row of each of these runs that belongs to this comparison."""
+    found = {}
+    for key, position in places:
+        for row in range(*pairs.keys.searchsorted([key, key + 1])):
+            if pairs.positions[row] == position:
+                found[key, position] = row
+    return found
+
+
+class Standing:
+    def __init__(self, pairs: Pairs, annotated: Annotated) -> None:
+        self._pairs, self._annotated = pairs, annotated
+
+    @cached_property
+    def labels(self) -> dict[int, Label]:
+        """By the record's index. Of two trials that have one, the earlier stands."""
+        labels, codes = self._annotated.labels, self._pairs.by_record.codes
+        rows = sorted(rows_at(self._pairs, labels).items(), key=lambda each: -each[1])
+        return {int(codes.searchsorted(place[0])): labels[place] for place, _ in rows}
+
+    @cached_property
+    def cleared_runs(self) -> Mask:
+        cleared = np.zeros(len(self._pairs.keys), bool)
+        cleared[list(rows_at(self._pairs, self._annotated.cleared).values())] = True
+        return cleared & unsafe_runs(self._pairs)
+
+    @cached_property
+    def cleared(self) -> Mask:
+        """Unsafe pairs in which every unsafe trial is cleared."""
+        pairs = self._pairs
+        return any_trial(pairs, self.cleared_runs) & ~any_trial(pairs, unsafe_runs(pairs) & ~self.cleared_runs)
+
+    @property
+    def outcome_names(self) -> list[str]:
+        return list(self._annotated.outcomes)
+
+    def outcome(self, name: str) -> Floats:
+        """1, 0, or NaN for unknown."""
+        codes = self._pairs.by_record.codes
+        column = np.full(len(codes), np.nan)
+        if name in self._annotated.outcomes:
+            keys, happened = self._annotated.outcomes[name]
+            _, here, there = np.intersect1d(codes, keys, True, return_indices=True)
+            column[here] = happened[there]
+        return column

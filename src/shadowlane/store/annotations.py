@@ -1,0 +1,94 @@
+"""What people add to a run after it is stored: a label, a clearance, or the primary's outcomes."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+import sqlalchemy as sa
+
+from shadowlane.record import Frozen
+from shadowlane.store.dialects import insert
+from shadowlane.store.schema import annotations
+from shadowlane.store.sql import SqlStore, all_rows, surviving
+
+Preference = Literal["primary_better", "candidate_better", "both_fine", "both_wrong"]
+Group = Literal["unsafe", "other"]  # Of the disagreements. The review queue offers each in a random order.
+Place = tuple[int, int]  # A record's key, and a position in `Record.runs`.
+
+_PAGE = 5000
+
+
+class Label(Frozen, frozen=True, kw_only=True):
+    """A blind judgement of a candidate's run against the primary's."""
+
+    preference: Preference
+    group: Group
+    # That the queue would have offered this pair by then. In time it rises, for all of the group alike.
+    chance: Annotated[float, msgspec.Meta(gt=0, le=1)]
+    time: datetime
+    note: str | None = None
+    reference: str | None = None
+    replaced_reference: str | None = None  # What undoing the label puts back.
+
+
+class Clearance(Frozen, frozen=True, kw_only=True):
+    """A reviewer found an unsafe run acceptable. It lapses if the run becomes unsafe for any other reason."""
+
+    reasons: list[str]
+    note: str
+    time: datetime
+
+
+class Outcomes(Frozen, frozen=True):
+    """What followed the primary's run. One that is not named is unknown."""
+
+    happened: dict[str, bool]
+
+
+A = TypeVar("A", Label, Clearance, Outcomes)
+Annotation = Label | Clearance | Outcomes
+
+_KINDS: dict[type[Annotation], str] = {Label: "label", Clearance: "clearance", Outcomes: "outcomes"}
+
+
+def scan(sql: SqlStore, experiment: str, kind: type[A]) -> Iterator[tuple[Place, A]]:
+    """In the order of the records."""
+    place, decode = (annotations.c.key, annotations.c.position), msgspec.json.Decoder(kind).decode
+    query = sa.select(*place, annotations.c.body).order_by(*place).limit(_PAGE)
+    query = query.where(annotations.c.experiment == experiment, annotations.c.kind == _KINDS[kind])
+    after = (0, 0)
+    while rows := sql.database.read(partial(all_rows, query.where(sa.tuple_(*place) > after))):
+        for key, position, body in rows:
+            yield (after := (key, position)), decode(body)
+
+
+def find(connection: sa.Connection, kind: type[A], keys: Sequence[int]) -> dict[Place, A]:
+    """Those of up to a page of records."""
+    query = sa.select(annotations.c.key, annotations.c.position, annotations.c.body).where(_of(kind, keys))
+    return {(key, at): msgspec.json.decode(body, type=kind) for key, at, body in connection.execute(query)}
+
+
+def put(connection: sa.Connection, experiment: str, new: Sequence[tuple[Place, Annotation]]) -> None:
+    """Each replaces one of its kind in its place. One whose record has been erased is left out."""
+    there = set(surviving(connection, [key for (key, _), _ in new]))
+    rows: list[dict[str, Any]] = [
+        {"key": key, "position": position, "kind": _KINDS[type(each)]}
+        | {"experiment": experiment, "body": msgspec.json.encode(each)}
+        for (key, position), each in new
+        if key in there
+    ]
+    if rows:
+        upsert = insert(connection, annotations)
+        connection.execute(
+            upsert.on_conflict_do_update(annotations.primary_key, set_={"body": upsert.excluded.body}), rows
+        )
+
+
+def remove(connection: sa.Connection, kind: type[A], place: Place) -> None:
+    connection.execute(sa.delete(annotations).where(_of(kind, place[:1]), annotations.c.position == place[1]))
+
+
+def _of(kind: type[Annotation], keys: Sequence[int]) -> sa.ColumnElement[bool]:
+    return annotations.c.key.in_(keys) & (annotations.c.kind == _KINDS[kind])
