@@ -2,7 +2,21 @@
 
 import typer
 
-from shadowlane.cli import control, demo, doctor, erase, export, gate, imports, proxy, report, rerun, score, worker
+from shadowlane.cli import (
+    control,
+    demo,
+    doctor,
+    erase,
+    export,
+    gate,
+    imports,
+    outcomes,
+    proxy,
+    report,
+    rerun,
+    score,
+    worker,
+)
 from shadowlane.cli.options import say
 from shadowlane.errors import ShadowlaneError
 
@@ -19,6 +33,7 @@ for command in (
     control.resume,
     export.export,
     score.score,
+    outcomes.outcomes,
     report.report,
     gate.gate,
     report.status,
