@@ -1,6 +1,7 @@
 """A figure that is measured on every run, and the estimates of its mean."""
 
 import math
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -37,6 +38,24 @@ class Estimate:
         """Roughly how many more pairs like these would take the interval clear of the threshold."""
         growth = self._sample.growth_needed(threshold) if self._sample else None
         return roughly(self.n * (growth - 1)) if growth else None
+
+
+class Stratified(Estimate):
+    """The mean of groups that were sampled at different rates, from each group's size and its sample.
+
+    The groups share alpha, so their intervals hold together, and the weighted sum of them holds too.
+    """
+
+    def __init__(self, samples: Sequence[tuple[int, Clustered]], bounds: Bounds, alpha: float) -> None:
+        super().__init__(Clustered(np.empty(0), 0), bounds, alpha)
+        sizes = [size for size, _ in samples if size]
+        parts = [Estimate(sample, bounds, alpha / len(sizes)) for size, sample in samples if size]
+        self.n = sum(part.n for part in parts)
+        if self.n:
+            low, high = np.average([part.interval or bounds for part in parts], axis=0, weights=sizes).tolist()
+            self.interval = low, high
+            means = [part.mean for part in parts if part.mean is not None]
+            self.mean = float(np.average(means, weights=sizes)) if len(means) == len(parts) else None
 
 
 class Figure(NamedTuple):

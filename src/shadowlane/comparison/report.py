@@ -246,9 +246,9 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     rates: dict[str, Rate]
     disagreements: dict[str, Disagreement]
     decisions: Decisions
-    cleared: int = 0  # Of the unsafe pairs.
-    labels: Labels | None = None
-    outcomes: dict[str, dict[str, OutcomeRate]] = {}  # By name, then "agreed", "differed" and "unknown".
+    cleared: int  # Of the unsafe pairs.
+    labels: Labels | None
+    outcomes: dict[str, dict[str, OutcomeRate]]  # By name, then "agreed", "differed" and "unknown".
     tools: ToolUse | None
     trials: Trials | None
     worst_pairs: list[PairDiff]

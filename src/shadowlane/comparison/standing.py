@@ -61,11 +61,17 @@ class Standing:
         self._pairs, self._annotated = pairs, annotated
 
     @cached_property
+    def labelled_rows(self) -> dict[int, int]:
+        """By the record's index. Of two trials that have a label, the earlier stands."""
+        pairs = self._pairs
+        rows = sorted(rows_at(pairs, self._annotated.labels).values(), reverse=True)
+        return {int(pairs.by_record.codes.searchsorted(pairs.keys[row])): row for row in rows}
+
+    @cached_property
     def labels(self) -> dict[int, Label]:
-        """By the record's index. Of two trials that have one, the earlier stands."""
-        labels, codes = self._annotated.labels, self._pairs.by_record.codes
-        rows = sorted(rows_at(self._pairs, labels).items(), key=lambda each: -each[1])
-        return {int(codes.searchsorted(place[0])): labels[place] for place, _ in rows}
+        """By the record's index."""
+        labels, keys, positions = self._annotated.labels, self._pairs.keys, self._pairs.positions
+        return {at: labels[int(keys[row]), int(positions[row])] for at, row in self.labelled_rows.items()}
 
     @cached_property
     def cleared_runs(self) -> Mask:

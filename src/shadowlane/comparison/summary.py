@@ -7,7 +7,9 @@ import numpy as np
 
 from shadowlane.comparison import conduct_summary as conduct
 from shadowlane.comparison.evidence import Evidence
+from shadowlane.comparison.labels import labels
 from shadowlane.comparison.metrics import disagreement, metric_result, rate
+from shadowlane.comparison.outcomes import outcomes
 from shadowlane.comparison.pairs import DISAGREEMENTS, Fetch, Pairs, Runs
 from shadowlane.comparison.report import Comparison, Latency, PerRequest, Sides, Spend, StoppedSpend
 from shadowlane.comparison.slices import slices
@@ -52,6 +54,9 @@ def summarize(evidence: Evidence, worst: int, fetch: Fetch) -> Comparison:
         rates={name: rate(figure, evidence.alpha) for name, figure in evidence.rates.items()},
         disagreements={name: disagreement(evidence, name) for name in DISAGREEMENTS},
         decisions=conduct.decisions(pairs),
+        cleared=int(evidence.standing.cleared.sum()),
+        labels=labels(evidence),
+        outcomes=outcomes(evidence),
         tools=conduct.tool_use(evidence),
         trials=conduct.trials(evidence),
         worst_pairs=conduct.worst_pairs(pairs, worst, fetch),

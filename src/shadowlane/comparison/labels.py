@@ -1,0 +1,91 @@
+"""What the labels say of all the disagreements, although the queue offers the unsafe ones first."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from shadowlane.comparison.evidence import Evidence, Judged
+from shadowlane.comparison.figures import SHARE, Estimate, Stratified, difference
+from shadowlane.comparison.report import JudgeAgreement, Labels, Rate, Reviewed
+from shadowlane.comparison.standing import groups
+from shadowlane.store.annotations import Group, Preference
+from shadowlane.store.cards import NO_JUDGE
+
+DELTA = "preference_rate.delta"
+
+# What a label adds to each rate. One that is not listed adds 0.
+LABEL_RATES: dict[str, Mapping[Preference, int]] = {
+    "preference_rate": {"candidate_better": 1},
+    "preference_rate.primary": {"primary_better": 1},
+    DELTA: {"candidate_better": 1, "primary_better": -1},
+    "both_wrong_rate": {"both_wrong": 1},
+}
+
+
+class Stratum(NamedTuple):
+    pairs: int
+    preferences: dict[int, Preference]  # By the record's index.
+
+
+def strata(evidence: Evidence) -> dict[Group, Stratum]:
+    """A label that was drawn from another group had another chance, so it is no part of this one's sample."""
+    labels = evidence.standing.labels
+    return {
+        group: Stratum(
+            int(members.sum()),
+            {at: label.preference for at, label in labels.items() if members[at] and label.group == group},
+        )
+        for group, members in groups(evidence.pairs).items()
+    }
+
+
+def label_rate(evidence: Evidence, rate: str, parts: Sequence[Stratum]) -> Estimate:
+    pairs, worth = evidence.pairs, LABEL_RATES[rate]
+    samples = []
+    for size, preferences in parts:
+        values = np.full(len(pairs.by_record), np.nan)
+        values[list(preferences)] = [worth.get(each, 0) for each in preferences.values()]
+        samples.append((size, pairs.records_clustered(values)))
+    return Stratified(samples, difference(SHARE) if rate == DELTA else SHARE, evidence.alpha)
+
+
+def labels(evidence: Evidence) -> Labels | None:
+    if not evidence.standing.labels:
+        return None
+    found = strata(evidence)
+    parts, rows = list(found.values()), evidence.standing.labelled_rows
+    by_row = {rows[at]: preference for part in parts for at, preference in part.preferences.items()}
+    candidate, primary, delta = (
+        label_rate(evidence, rate, parts) for rate in ("preference_rate", "preference_rate.primary", DELTA)
+    )
+    return Labels(
+        groups={group: _reviewed(part) for group, part in found.items()},
+        regrouped=len(rows) - len(by_row),
+        preference_rate=Rate(
+            n=delta.n, primary=primary.mean, candidate=candidate.mean, delta=delta.mean, anytime_interval=delta.interval
+        ),
+        judge_agreement={metric: _judge_agreement(judged, by_row) for metric, judged in evidence.metrics.items()},
+    )
+
+
+def _reviewed(part: Stratum) -> Reviewed:
+    counts = Counter(part.preferences.values())
+    return Reviewed(pairs=part.pairs, labelled=counts.total(), **{each: counts[each] for each in get_args(Preference)})
+
+
+def _judge_agreement(judged: Judged, by_row: Mapping[int, Preference]) -> JudgeAgreement:
+    rows = list(by_row)
+    ours = np.array([LABEL_RATES[DELTA].get(each, 0) for each in by_row.values()])
+    theirs = np.sign(judged.candidate.values[rows] - judged.primary.values[rows])
+    # 1 where the score and the label name the same side, -1 where they name different ones, and 0 for a tie.
+    accord = (theirs * ours)[(ours != 0) & ~np.isnan(theirs)] * (1 if judged.settings.higher_is_better else -1)
+    n, agrees = len(accord), int((accord > 0).sum())
+    return JudgeAgreement(
+        judge=None if judged.judges[0] == NO_JUDGE else judged.judges[0],
+        n=n,
+        agrees=agrees,
+        ties=int((accord == 0).sum()),
+        rate=agrees / n if n else None,
+    )
