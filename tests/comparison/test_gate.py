@@ -83,11 +83,11 @@ def test_a_bad_requirement_is_an_error_that_names_the_way_out(requirement, messa
         gate(requirement)
 
 
-@given(st.text("ab.<>=%-e019 \n≥", max_size=14) | st.text())
+@given(st.text("ab.<>=%-e019 #\n≥", max_size=14) | st.text())
 def test_any_text_is_a_requirement_or_a_clear_error(text):
     with contextlib.suppress(ShadowlaneError):
         requirement = parse(text)
-        assert parse(requirement.text) == requirement
+        assert parse(requirement.text) == requirement._replace(reason="")
 
 
 def test_lexical_scores_and_unverified_runs_pass_only_when_accepted_but_can_fail():

@@ -1,12 +1,13 @@
 """`gate`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Store
 from shadowlane.cli.report import Format, Judge, Output, show
-from shadowlane.config import Acceptance, load_config
+from shadowlane.config import DEFAULT_PATH, Acceptance, load_config
 from shadowlane.errors import ShadowlaneError
 
 _STATUS = {"pass": 0, "fail": 1, "undecided": 3}
@@ -24,30 +25,40 @@ def gate(
         str | None, typer.Option(metavar="NAME[@VERSION]", help="Default: every one that is not a control.")
     ] = None,
     primary: Annotated[str | None, typer.Option(metavar="NAME[@VERSION]", help="Default: every version.")] = None,
+    decision: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write the decision as JSON. Each requirement then needs a '# reason'."),
+    ] = None,
     judge: Judge = None,
     output: Output = Format.TEXT,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
     """Decide on promotion. Exits with 0 to pass, 1 to fail, and 3 if the evidence is not enough."""
+    from shadowlane.comparison import decision as deciding
     from shadowlane.comparison import gate as gating
     from shadowlane.comparison.compare import gather
     from shadowlane.comparison.gate_text import print_gate
-    from shadowlane.comparison.requirements import parse
+    from shadowlane.comparison.requirements import parse_all
+    from shadowlane.store.annotations import Clearance, scan
     from shadowlane.store.sql import SqlStore
 
     settings = load_config(config)
-    requirements = [parse(text) for text in dict.fromkeys([*settings.gate.require, *(require or ())])]
+    requirements = parse_all([*settings.gate.require, *(require or ())])
     if not requirements:
         raise ShadowlaneError(
             "The gate has no default thresholds. Give --require 'faithfulness.delta >= -0.02', "
             "or list requirements under [gate] in the config file."
         )
+    reasons = deciding.reasoned(requirements) if decision else []
+    accepted = {*settings.gate.accept, *(accept or ())}
     with SqlStore(store) as sql:
         name = sql.experiment(experiment) if sql.experiments() else experiment
         found = gather(sql, name or "", settings, judge=judge)
-    comparisons = gating.chosen(found.comparisons, primary=primary, candidate=candidate)
-    accepted = {*settings.gate.accept, *(accept or ())}
-    result = gating.gate(name, found.ledger, comparisons, settings, requirements, accepted)
+        found = found._replace(comparisons=gating.chosen(found.comparisons, primary=primary, candidate=candidate))
+        result = gating.gate(name, found.ledger, found.comparisons, settings, requirements, accepted)
+        if decision:
+            decided = deciding.decision(result, found, reasons, accepted, dict(scan(sql, name or "", Clearance)))
+            deciding.write(decided, decision, store=store, config=config or DEFAULT_PATH)
     show(result, output, print_gate)
     raise typer.Exit(_STATUS[result.result])

@@ -43,16 +43,20 @@ class Estimate:
 class Stratified(Estimate):
     """The mean of groups that were sampled at different rates, from each group's size and its sample.
 
-    The groups share alpha, so their intervals hold together, and the weighted sum of them holds too.
+    The groups share alpha, so their intervals hold together, and the weighted sum of them holds too. It is widened
+    for `unknown` more members, which could have any value.
     """
 
-    def __init__(self, samples: Sequence[tuple[int, Clustered]], bounds: Bounds, alpha: float) -> None:
+    def __init__(
+        self, samples: Sequence[tuple[int, Clustered]], bounds: Bounds, alpha: float, unknown: int = 0
+    ) -> None:
         super().__init__(Clustered(np.empty(0), 0), bounds, alpha)
         sizes = [size for size, _ in samples if size]
         parts = [Estimate(sample, bounds, alpha / len(sizes)) for size, sample in samples if size]
         self.n = sum(part.n for part in parts)
         if self.n:
-            low, high = np.average([part.interval or bounds for part in parts], axis=0, weights=sizes).tolist()
+            intervals = [*(part.interval or bounds for part in parts), bounds]
+            low, high = np.average(intervals, axis=0, weights=[*sizes, unknown]).tolist()
             self.interval = low, high
             means = [part.mean for part in parts if part.mean is not None]
             self.mean = float(np.average(means, weights=sizes)) if len(means) == len(parts) else None

@@ -62,7 +62,7 @@ def gate(
     known = readers(ledger, config, comparisons, requirements)
     for requirement in requirements:
         # With no pair, a user's own metric cannot be told from a misspelt one, and the gate does not pass anyway.
-        if comparisons and reader_name(requirement) not in known:
+        if comparisons and reader_name(requirement.name) not in known:
             raise _unknown(requirement.name, list(known))
     checked = [_checked(each, known, requirements, accept) for each in comparisons]
     return Gate(experiment=experiment, result=_overall(checked), ledger=ledger, comparisons=checked)
@@ -85,7 +85,9 @@ def _checked(
     evidence: Evidence, known: dict[str, Reader], requirements: Sequence[Requirement], accept: Collection[Acceptance]
 ) -> Checked:
     pairs = evidence.pairs
-    checks = [_check(each, known[reader_name(each)](evidence, each), requirements, accept) for each in requirements]
+    checks = [
+        _check(each, known[reader_name(each.name)](evidence, each), requirements, accept) for each in requirements
+    ]
     result, notes = _overall(checks), []
     if result != "fail" and "unverified" not in accept and (runs := pairs.evidence.counts().get("none")):
         result = "undecided"
@@ -168,6 +170,8 @@ def _overall(parts: Iterable[Check | Checked]) -> Result:
 
 
 def _unknown(name: str, known: list[str]) -> ShadowlaneError:
-    close = [f"{name}.delta"] if f"{name}.delta" in known else difflib.get_close_matches(name, known, n=1)
+    known = [each if each.isprintable() else repr(each) for each in known]  # Tools and metrics name themselves.
+    longer = [f"{name}.{part}" for part in ("delta", "differed")]
+    close = [each for each in longer if reader_name(each) in known] or difflib.get_close_matches(name, known, n=1)
     hint = f" Did you mean {close[0]}?" if close else ""
     return ShadowlaneError(f"Nothing is named {name!r}.{hint} A requirement can name: {', '.join(known)}.")

@@ -41,14 +41,14 @@ def strata(evidence: Evidence) -> dict[Group, Stratum]:
     }
 
 
-def label_rate(evidence: Evidence, rate: str, parts: Sequence[Stratum]) -> Estimate:
+def label_rate(evidence: Evidence, rate: str, parts: Sequence[Stratum], unknown: int = 0) -> Estimate:
     pairs, worth = evidence.pairs, LABEL_RATES[rate]
     samples = []
     for size, preferences in parts:
         values = np.full(len(pairs.by_record), np.nan)
         values[list(preferences)] = [worth.get(each, 0) for each in preferences.values()]
         samples.append((size, pairs.records_clustered(values)))
-    return Stratified(samples, difference(SHARE) if rate == DELTA else SHARE, evidence.alpha)
+    return Stratified(samples, difference(SHARE) if rate == DELTA else SHARE, evidence.alpha, unknown)
 
 
 def labels(evidence: Evidence) -> Labels | None:

@@ -9,10 +9,14 @@ import numpy as np
 
 from shadowlane.comparison.evidence import POLICY_RATES, Evidence
 from shadowlane.comparison.figures import SHARE, Estimate, Figure, Part, difference
+from shadowlane.comparison.labels import LABEL_RATES, label_rate, strata
+from shadowlane.comparison.outcomes import share_among
 from shadowlane.comparison.pairs import ACTION_DISAGREEMENTS, DISAGREEMENTS, Clustered
 from shadowlane.comparison.report import Doubt
 from shadowlane.comparison.requirements import Requirement
+from shadowlane.comparison.standing import agreement, any_trial, disagreeing_runs
 from shadowlane.comparison.trials import pass_hat_k, success_scores, varied_writes
+from shadowlane.comparison.words import count
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.ledger import Ledger
@@ -24,6 +28,7 @@ _PARTS: tuple[Part, ...] = ("delta", "candidate", "primary")
 _METRICS = ("faithfulness", "answer_relevance", "context_precision", "context_recall")
 _RATES = ("failure_rate", "abstention_rate")
 _PERCENTILE = re.compile(r"latency_ms\.p([1-9][0-9](?:\.[0-9]+)?)")
+_OUTCOME = re.compile(r"outcome\.(.+)\.(agreed|differed)")
 
 _CAP = "To count them apart, give incomplete_rate a requirement of its own."
 _INCOMPLETE = (
@@ -74,6 +79,9 @@ def readers(
             found |= {f"{metric}.pass^{k}": partial(_pass_hat_k, metric, k) for k in ks}
     sampled, settled = ledger.seen - ledger.not_sampled - ledger.pending, ledger.enqueued - ledger.pending
     return found | {
+        "unsafe_rate.uncleared": partial(_uncleared, capped),
+        **{rate: partial(_labelled, rate, capped) for rate in LABEL_RATES},
+        **{f"outcome.NAME.{part}": partial(_outcome, part) for part in ("agreed", "differed")},
         "varied_writes_rate": _varied_writes,
         "unpaired_rate": _unpaired,
         LATENCY: _latency,
@@ -84,8 +92,10 @@ def readers(
     }
 
 
-def reader_name(requirement: Requirement) -> str:
-    return LATENCY if _PERCENTILE.fullmatch(requirement.name) else requirement.name
+def reader_name(name: str) -> str:
+    if match := _OUTCOME.fullmatch(name):
+        return f"outcome.NAME.{match[2]}"
+    return LATENCY if _PERCENTILE.fullmatch(name) else name
 
 
 def _plain(estimate: Estimate, doubts: Sequence[Doubt] = ()) -> Reading:
@@ -144,6 +154,50 @@ def _disagreeing(rate: str, capped: set[str], evidence: Evidence, estimate: Call
     known = rate not in ACTION_DISAGREEMENTS or rate == "incomplete_rate"
     low, high = (by_run, by_run) if known else _open_ends(evidence, by_run, capped)
     return Reading(estimate(low), estimate(high), _failing(evidence), caveat=_INCOMPLETE)
+
+
+def _uncleared(capped: set[str], evidence: Evidence, requirement: Requirement) -> Reading:
+    pairs = evidence.standing.after_clearing()
+    after = Evidence(pairs, evidence.config, evidence.annotated, control=None, judge=evidence.judge)
+    reading = _disagreement("unsafe_rate", capped, after, requirement)
+    runs = int(evidence.standing.cleared_runs.sum())
+    cleared = f"It leaves out {count(runs, 'unsafe run')} cleared in review." if runs else None
+    return reading._replace(note=" ".join(filter(None, [cleared, reading.note])))
+
+
+def _labelled(rate: str, capped: set[str], evidence: Evidence, _: Requirement) -> Reading:
+    """A run that ended early never reaches the queue, and might have gone on to disagree, for better or worse."""
+    pairs, found = evidence.pairs, strata(evidence)
+    ended_early = _open_ends(evidence, np.zeros(len(pairs.keys)), capped)[1] == 1
+    unknown = int((any_trial(pairs, ended_early) & ~any_trial(pairs, disagreeing_runs(pairs))).sum())
+    estimate = label_rate(evidence, rate, list(found.values()), unknown)
+    reading = _plain(estimate, _failing(evidence))
+    if not any(each.pairs for each in found.values()):
+        return reading._replace(advice="No pair disagrees, so there is nothing to label.")
+    if not estimate.n:
+        return reading._replace(advice="No disagreement has a label. Label some in `shadowlane ui`.")
+    done = [f"{len(each.preferences):,} of {each.pairs:,} {group}" for group, each in found.items() if each.pairs]
+    notes = [f"Disagreements labelled: {', '.join(done)}."]
+    if estimate.mean is None:
+        notes.append("A group without a label counts as anything within its range.")
+    if unknown:
+        notes.append(f"The interval allows for {count(unknown, 'incomplete pair')} that could have disagreed. {_CAP}")
+    return reading._replace(note=" ".join(notes))
+
+
+def _outcome(part: str, evidence: Evidence, requirement: Requirement) -> Reading:
+    name = requirement.name.removeprefix("outcome.").removesuffix(f".{part}")
+    happened, members = evidence.standing.outcome(name), agreement(evidence.pairs)[part]
+    missing = int(np.isnan(happened[members]).sum())
+    if missing == members.sum():
+        advice = (
+            f"No pair in which the candidate {part} has the outcome {name!r} yet. "
+            f"The outcomes attached so far are: {', '.join(evidence.standing.outcome_names) or 'none'}."
+        )
+        return _plain(share_among(evidence, happened, members))._replace(advice=advice)
+    low, high = (share_among(evidence, end, members) for end in _filled(happened, SHARE))
+    caveat = f"The outcome is unknown for {count(missing, 'pair')}, which could have gone either way."
+    return Reading(low, high, _failing(evidence), caveat=caveat)
 
 
 def _agreement(tool: str, capped: set[str], evidence: Evidence, _: Requirement) -> Reading:

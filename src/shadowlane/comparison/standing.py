@@ -1,6 +1,7 @@
 """Where each pair stands for review, as one value for each record. The report counts these, and the pages list them."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -84,6 +85,12 @@ class Standing:
         """Unsafe pairs in which every unsafe trial is cleared."""
         pairs = self._pairs
         return any_trial(pairs, self.cleared_runs) & ~any_trial(pairs, unsafe_runs(pairs) & ~self.cleared_runs)
+
+    def after_clearing(self) -> Pairs:
+        """The pairs, with each cleared run in the class review."""
+        conduct = self._pairs.conduct
+        classes = np.where(self.cleared_runs, _REVIEW, conduct["risk_class"])
+        return replace(self._pairs, conduct=conduct | {"risk_class": classes})
 
     @property
     def outcome_names(self) -> list[str]:

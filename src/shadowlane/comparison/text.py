@@ -7,6 +7,7 @@ from shadowlane.comparison.conduct_text import print_tool_use, print_trials
 from shadowlane.comparison.findings_text import print_findings, print_legend, print_slices
 from shadowlane.comparison.page import Page
 from shadowlane.comparison.report import Comparison, Report, Sides, Spend, Uncovered
+from shadowlane.comparison.review_text import print_cleared, print_labels, print_outcomes
 from shadowlane.comparison.words import count, number, share, variant
 from shadowlane.ledger import Ledger, total
 from shadowlane.store.sql import Status
@@ -30,6 +31,9 @@ def print_report(report: Report, page: Page | None = None) -> None:
             print_tool_use(page, comparison.tools, comparison.worst_pairs)
         if comparison.trials:
             print_trials(page, comparison.trials, acts)
+        print_cleared(page, comparison)
+        print_labels(page, comparison)
+        print_outcomes(page, comparison)
         print_slices(page, comparison.slices, acts)
     if report.comparisons:
         print_legend(page, report.comparisons)
