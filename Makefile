@@ -27,5 +27,5 @@ bench: .venv/dev
 	touch $@
 
 .venv/dev: .venv/core requirements-dev.txt
-	$(INSTALL) --editable '.[proxy,redact,encryption,postgres]' --requirement requirements-dev.txt
+	$(INSTALL) --editable '.[proxy,ui,redact,encryption,postgres]' --requirement requirements-dev.txt
 	touch $@

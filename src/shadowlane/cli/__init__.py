@@ -15,6 +15,7 @@ from shadowlane.cli import (
     report,
     rerun,
     score,
+    ui,
     worker,
 )
 from shadowlane.cli.options import say
@@ -37,6 +38,7 @@ for command in (
     report.report,
     gate.gate,
     report.status,
+    ui.ui,
     doctor.doctor,
     proxy.proxy,
     worker.worker,

@@ -10,6 +10,7 @@ import typer
 
 from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Experiment, Store, opened
 from shadowlane.config import load_config
+from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
     from shadowlane.comparison.page import Page
@@ -21,6 +22,13 @@ class Format(StrEnum):
     TEXT = "text"
     JSON = "json"
     MARKDOWN = "markdown"
+
+
+class ReportFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    HTML = "html"
 
 
 Output = Annotated[Format, typer.Option("--format", help="Markdown suits a pull-request comment.")]
@@ -45,7 +53,10 @@ def report(
     ] = None,
     judge: Judge = None,
     worst: Annotated[int, typer.Option(min=0, metavar="N", help="Show how the worst N pairs' tool calls differ.")] = 5,
-    output: Output = Format.TEXT,
+    output: Annotated[
+        ReportFormat, typer.Option("--format", help="Markdown suits a pull-request comment, and HTML a ticket.")
+    ] = ReportFormat.TEXT,
+    no_text: Annotated[bool, typer.Option("--no-text", help="Leave all request text out of the HTML.")] = False,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
@@ -53,8 +64,18 @@ def report(
     from shadowlane.comparison.compare import build_report
     from shadowlane.comparison.text import print_report
 
+    if no_text and output is not ReportFormat.HTML:
+        raise ShadowlaneError("--no-text is for --format html.")
     with opened(store, experiment, config) as (sql, name, settings):
-        show(build_report(sql, name, settings, by=by or (), judge=judge, worst=worst), output, print_report)
+        if output is ReportFormat.HTML:
+            from shadowlane.web.overview import page
+            from shadowlane.web.snapshot import Snapshot
+
+            snapshot = Snapshot(sql, name, settings, judge, by or None)
+            sys.stdout.buffer.write(page(snapshot, by or None, worst, live=False, with_text=not no_text))
+        else:
+            found = build_report(sql, name, settings, by=by or (), judge=judge, worst=worst)
+            show(found, Format(output), print_report)
 
 
 def status(

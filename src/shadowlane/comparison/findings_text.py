@@ -29,7 +29,7 @@ def print_findings(page: Page, found: Comparison | Slice, acts: bool) -> None:
             header=("metric", "primary", "candidate", "delta", "anytime interval", "verdict"),
         )
         for name, result in results.items():
-            page.note(f"{name}: {'; '.join(_remarks(result))}.")
+            page.note(f"{name}: {'; '.join(metric_remarks(result))}.")
 
 
 def print_slices(page: Page, slices: Sequence[Slice], acts: bool) -> None:
@@ -92,7 +92,7 @@ def _metric_row(name: str, result: MetricResult) -> tuple[str, ...]:
     return name, *means, bracket(result.anytime_interval), result.verdict
 
 
-def _remarks(result: MetricResult) -> Iterator[str]:
+def metric_remarks(result: MetricResult) -> Iterator[str]:
     yield count(result.n, "pair") if result.n else "no pair has a score on both sides"
     if result.clusters != result.n:
         yield f"{count(result.clusters, 'cluster')}, weighted equally"

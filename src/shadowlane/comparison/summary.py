@@ -22,7 +22,7 @@ T = TypeVar("T")
 def summarize(evidence: Evidence, worst: int, fetch: Fetch) -> Comparison:
     pairs = evidence.pairs
     first = pairs.first_trials
-    latencies = _latencies(pairs)
+    timed = [times[~np.isnan(times)] for times in latencies(pairs)]
     # A stopped run did part of the work, so its spend is not set against the primary's whole run.
     stopped = pairs.candidate.take(pairs.candidate.stopped)
     whole = pairs.take(~pairs.candidate.stopped) if len(stopped.failed) else pairs
@@ -43,8 +43,8 @@ def summarize(evidence: Evidence, worst: int, fetch: Fetch) -> Comparison:
         altered_runs=int(pairs.candidate.altered.sum()),
         runs=Sides(len(first), len(pairs.keys)),
         failures=Sides(int(pairs.primary.failed[first].sum()), int(pairs.candidate.failed.sum())),
-        latency_ms=Sides(*map(_percentiles, latencies)),
-        latency_pairs=Sides(*map(len, latencies)),
+        latency_ms=Sides(*map(_percentiles, timed)),
+        latency_pairs=Sides(*map(len, timed)),
         cost_usd=cost,
         input_tokens=read,
         output_tokens=written,
@@ -64,15 +64,14 @@ def summarize(evidence: Evidence, worst: int, fetch: Fetch) -> Comparison:
     )
 
 
-def _latencies(pairs: Pairs) -> list[Floats]:
+def latencies(pairs: Pairs) -> list[Floats]:
     """From the first trial alone: an average of trials would trim the candidate's tail and not the primary's."""
     primary, candidate = pairs.primary, pairs.candidate
     succeeded = ~(primary.failed | primary.stopped | candidate.failed | candidate.stopped)
-    rows = pairs.first_trials[succeeded[pairs.first_trials]]
     # A model candidate runs no retriever and no tool, so it is set against the primary's model calls alone.
     alone = pairs.evidence.among("no_code") & ~np.isnan(primary.model_ms)
     theirs = np.where(alone, primary.model_ms, primary.latency_ms)
-    return [times[~np.isnan(times)] for times in (theirs[rows], candidate.latency_ms[rows])]
+    return [np.where(succeeded, times, np.nan)[pairs.first_trials] for times in (theirs, candidate.latency_ms)]
 
 
 def _percentiles(times: Floats) -> Latency:

@@ -1,0 +1,42 @@
+"""`ui`."""
+
+import os
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Store, say
+from shadowlane.cli.report import Judge
+from shadowlane.config import load_config
+
+
+def ui(
+    experiment: EveryExperiment = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8765,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Any but a loopback address needs SHADOWLANE_UI_TOKEN.")
+    ] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A name under which it is reached. Repeatable.")
+    ] = None,
+    judge: Judge = None,
+    store: Store = DEFAULT_STORE,
+    config: ConfigFile = None,
+) -> None:
+    """Serve the report, its pairs and the blind review queue to a browser."""
+    import asyncio
+
+    from shadowlane.store.sql import SqlStore
+    from shadowlane.web.guard import TOKEN_VARIABLE, Guard
+    from shadowlane.web.pages import Pages
+    from shadowlane.web.server import application, serve
+
+    def ready(port: int) -> None:
+        say(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}/ until Ctrl-C.")
+
+    settings, guard = load_config(config), Guard(host, allow_host or (), os.environ.get(TOKEN_VARIABLE, ""))
+    with SqlStore(store) as sql, suppress(KeyboardInterrupt):
+        sql.experiments()  # A missing store is an error now, and not on the first page.
+        pages = Pages(sql, settings, experiment and sql.experiment(experiment), judge)
+        asyncio.run(serve(application(pages, guard), host, port, ready))

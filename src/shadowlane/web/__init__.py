@@ -1,0 +1,1 @@
+"""The report as one HTML file, and the same views served live with the review queue."""

@@ -1,0 +1,105 @@
+"""The geometry of the report's plots. Positions are percentages, so text keeps its size at any width."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowlane.comparison.figures import SHARE, Estimate, difference
+from shadowlane.comparison.report import Interval
+from shadowlane.stats.anytime import Bounds
+from shadowlane.stats.bootstrap import Floats
+from shadowlane.web.index import SIDES, Index
+
+_LOOKS = 16
+_BINS = 20
+_MOST_SERIES = 4
+
+
+class Scale(NamedTuple):
+    low: float
+    high: float
+
+    def __call__(self, value: float) -> float:
+        return round(100 * min(max((value - self.low) / (self.high - self.low), 0), 1), 2)
+
+
+class Narrowing(NamedTuple):
+    name: str
+    scale: Scale
+    band: str  # Points, in a box of 100 by 100.
+    line: str
+    pairs: int
+    first: Interval
+    last: Interval
+
+
+class Bar(NamedTuple):
+    low: float
+    high: float
+    pairs: int
+    height: float
+
+
+class Histogram(NamedTuple):
+    name: str
+    bars: dict[str, list[Bar]]  # By side.
+    ticks: list[float]
+    logarithmic: bool
+
+
+def around_zero(values: Iterable[float]) -> Scale:
+    reach = max(map(abs, values), default=0) or 1
+    unit = 10 ** np.floor(np.log10(reach))
+    reach = next(float(step * unit) for step in (1, 2, 2.5, 5, 10) if step * unit >= reach * (1 - 1e-9))
+    return Scale(-reach, reach)
+
+
+def narrowings(index: Index) -> Iterator[Narrowing]:
+    """The anytime interval as a report would have shown it after each part of the pairs, in the order of storing."""
+    pairs, series = index.pairs, dict[str, tuple[Floats, Bounds]]()
+    for name, judged in index.evidence.metrics.items():
+        if (figure := judged.figure).in_bounds:
+            series[f"{name}.delta"] = figure.candidate - figure.primary, difference(figure.bounds)
+    rate = "unsafe_rate" if pairs.tally.runs else "changed_output_rate"
+    series[rate] = pairs.disagreement(rate), SHARE
+    total = len(index.keys)
+    for name, (values, bounds) in list(series.items())[:_MOST_SERIES]:
+        looks = []
+        for cut in np.unique(np.ceil(total * np.linspace(0, 1, _LOOKS + 1)[1:] ** 1.5).astype(int)):
+            so_far = np.where(pairs.keys <= index.keys[cut - 1], values, np.nan)
+            estimate = Estimate(pairs.clustered(so_far), bounds, index.evidence.alpha)
+            if estimate.interval and estimate.mean is not None:
+                looks.append((round(100 * cut / total, 2), estimate.mean, *estimate.interval))
+        if len(looks) > 1:
+            x, means, lows, highs = zip(*looks, strict=True)
+            scale = around_zero([*lows[len(x) // 4 :], *highs[len(x) // 4 :]])
+            scale = scale._replace(low=0) if bounds == SHARE else scale
+            band = _points([*x, *x[::-1]], [*highs, *lows[::-1]], scale)
+            yield Narrowing(name, scale, band, _points(x, means, scale), total, looks[0][2:], looks[-1][2:])
+
+
+def histogram(index: Index, name: str) -> Histogram | None:
+    """Both sides in the same bins."""
+    columns = [column[~np.isnan(column)] for column in (index.measure(f"{name}.{side}") for side in SIDES)]
+    if not len(both := np.concatenate(columns)):
+        return None
+    low, high = float(both.min()), float(both.max())
+    logarithmic = low > 0 and high > 20 * low
+    if low == high:
+        low, high = 0, 2 * high or 1
+    edges = (np.geomspace if logarithmic else np.linspace)(low, high, _BINS + 1).tolist()
+    counts = [np.histogram(column, edges)[0].tolist() for column in columns]
+    tallest = max(map(max, counts))
+    # A bin's upper edge belongs to the next one, and a filter's range includes both of its ends.
+    ranges = [(start, end if end == high else float(np.nextafter(end, 0))) for start, end in pairwise(edges)]
+    bars = {
+        side: [Bar(*ends, n, max(4, round(100 * n / tallest, 1))) for ends, n in zip(ranges, column, strict=True)]
+        for side, column in zip(SIDES, counts, strict=True)
+    }
+    return Histogram(name, bars, [low, edges[_BINS // 2], high], logarithmic)
+
+
+def _points(x: Iterable[float], y: Iterable[float], scale: Scale) -> str:
+    return " ".join(f"{across},{100 - scale(value):.2f}" for across, value in zip(x, y, strict=True))

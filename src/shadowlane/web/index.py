@@ -1,0 +1,103 @@
+"""One comparison's pairs as columns that a filter can test in a millisecond, however many there are."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
+from typing import get_args
+
+import numpy as np
+
+from shadowlane.comparison.evidence import Evidence
+from shadowlane.comparison.pairs import DISAGREEMENTS, SEVERAL, Coded, Mask
+from shadowlane.comparison.standing import Standing, agreement, any_trial, groups, worst_class
+from shadowlane.comparison.summary import latencies
+from shadowlane.stats.bootstrap import Floats
+from shadowlane.stats.clusters import Ints
+from shadowlane.store.annotations import Group, Preference
+
+SIDES = ("primary", "candidate")
+OF_ANNOTATIONS = ("labelled", *get_args(Preference), "cleared", "uncleared")
+
+_KEPT_COLUMNS = 64
+
+
+class Index:
+    """Every column has one value for each record, oldest first. It is made on first use."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, self.pairs = evidence, evidence.pairs
+        self.keys = self.pairs.by_record.codes
+        self.names = {"primary": str(self.pairs.primary_variant), "candidate": str(self.pairs.candidate_variant)}
+        kept = lru_cache(_KEPT_COLUMNS)
+        self.measure: Callable[[str], Floats] = kept(lambda name: self.measures[name]())
+        self.subset: Callable[[str], Mask] = kept(lambda name: self.subsets[name]())
+        self.calling: Callable[[str, bool], Mask] = kept(self._calling)
+        self.tag: Callable[[str], Coded] = kept(lambda name: self.pairs.tags[name].take(self.pairs.first_trials))
+
+    @cached_property
+    def risk_class(self) -> Ints:
+        return worst_class(self.pairs)
+
+    @cached_property
+    def groups(self) -> dict[Group, Mask]:
+        return groups(self.pairs)
+
+    @cached_property
+    def measures(self) -> dict[str, Callable[[], Floats]]:
+        """NaN where a pair lacks it. A stopped run did part of the work, so its spend is left out, as in the report."""
+        pairs, means = self.pairs, self.pairs.by_record.means
+
+        def delta(metric: str) -> Floats:
+            figure = self.evidence.metrics[metric].figure
+            return means(figure.candidate - figure.primary)
+
+        def latency(side: str) -> Floats:
+            return latencies(pairs)[SIDES.index(side)]
+
+        def spend(amount: str, side: str) -> Floats:
+            return means(np.where(pairs.candidate.stopped, np.nan, getattr(getattr(pairs, side), amount)))
+
+        found: dict[str, Callable[[], Floats]] = {f"{each}.delta": partial(delta, each) for each in self.metrics}
+        found |= {f"latency_ms.{side}": partial(latency, side) for side in SIDES}
+        for amount in ("cost_usd", "input_tokens", "output_tokens"):
+            found |= {f"{amount}.{side}": partial(spend, amount, side) for side in SIDES}
+        return found
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(self.evidence.metrics)
+
+    @cached_property
+    def subsets(self) -> dict[str, Callable[[], Mask]]:
+        """Those that no annotation changes."""
+        pairs = self.pairs
+
+        def rate(name: str, side: str) -> Mask:
+            return any_trial(pairs, getattr(self.evidence.rates[name], side) == 1)
+
+        found: dict[str, Callable[[], Mask]] = {"disagreements": lambda: self.groups["unsafe"] | self.groups["other"]}
+        found |= {
+            name: partial(lambda name: agreement(pairs)[name], name) for name in ("agreed", "differed", "unknown")
+        }
+        for name in DISAGREEMENTS:
+            found[name] = partial(lambda name: any_trial(pairs, pairs.disagreement(name) == 1), name)
+        return found | {f"{name}.{side}": partial(rate, name, side) for name in self.evidence.rates for side in SIDES}
+
+    def annotated(self, name: str, standing: Standing) -> Mask:
+        """One of `OF_ANNOTATIONS`."""
+        if name in ("cleared", "uncleared"):
+            return standing.cleared if name == "cleared" else self.subset("unsafe_rate") & ~standing.cleared
+        chosen = np.zeros(len(self.keys), bool)
+        chosen[[at for at, label in standing.labels.items() if name in ("labelled", label.preference)]] = True
+        return chosen
+
+    def tagged(self, name: str, value: str | None) -> Mask:
+        codes, values = self.tag(name)
+        if value is None:
+            return np.asarray(codes < 0)
+        if name == "action":
+            return self.tag(name).among(*(each for each in values if value in each.split(SEVERAL)))
+        return np.asarray(codes == (values.index(value) if value in values else len(values)))
+
+    def _calling(self, action: str, differently: bool) -> Mask:
+        agreed = self.pairs.agreement(action)
+        return any_trial(self.pairs, agreed == 0 if differently else ~np.isnan(agreed))

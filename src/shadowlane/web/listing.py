@@ -1,0 +1,186 @@
+"""The pairs that a URL's filter selects, a page at a time or as CSV."""
+
+import csv
+import io
+import math
+import unicodedata
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from shadowlane.comparison.diff import RISK_CLASSES, RiskClass
+from shadowlane.comparison.standing import Standing
+from shadowlane.errors import ShadowlaneError
+from shadowlane.record import Record
+from shadowlane.scoring.sample import question_text
+from shadowlane.stats.clusters import Ints
+from shadowlane.store.annotations import Group, Label, find
+from shadowlane.web.index import OF_ANNOTATIONS, Index
+from shadowlane.web.snapshot import Snapshot
+from shadowlane.web.texts import as_shown
+
+PAGE = 50
+MOST_SEARCHED = 5000  # Texts may be encrypted, so no query can search them. One page reads up to this many.
+
+_BATCH = 200
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+
+
+class Filter(msgspec.Struct, frozen=True, omit_defaults=True):
+    risk: RiskClass | None = None
+    action: str | None = None
+    differently: bool = False  # The two sides' calls of `action` differ.
+    tag: str | None = None
+    value: str | None = None  # None is a pair without the tag.
+    measure: str | None = None
+    min: float | None = None
+    max: float | None = None
+    group: Group | None = None  # Of the review queue.
+    only: str | None = None
+    outcome: str | None = None
+    text: str | None = None
+
+    @classmethod
+    def of(cls, query: Mapping[str, str]) -> "Filter":
+        try:
+            return msgspec.convert({name: value for name, value in query.items() if value}, cls, strict=False)
+        except msgspec.ValidationError as error:
+            raise ShadowlaneError(f"Cannot read the filter: {error}.") from None
+
+
+class Entry(NamedTuple):
+    record: Record
+    question: str
+    risk_class: str
+    deltas: list[float | None]  # By `Index.metrics`.
+    label: str | None
+
+
+class Listing(NamedTuple):
+    entries: list[Entry]
+    total: int  # Before any search of their texts.
+    searched: int
+    before: int | None  # Where the next page starts.
+
+
+def selected(snapshot: Snapshot, index: Index, wanted: Filter) -> Ints:
+    """All but the text is tested here."""
+    mask = np.ones(len(index.keys), bool)
+    if wanted.risk:
+        mask &= index.risk_class == RISK_CLASSES.index(wanted.risk)
+    if wanted.group:
+        mask &= index.groups[wanted.group]
+    if wanted.action:
+        mask &= index.calling(wanted.action, wanted.differently)
+    if wanted.tag:
+        mask &= index.tagged(_known("tag", wanted.tag, index.pairs.tags), wanted.value)
+    elif wanted.value:
+        raise ShadowlaneError("Choose the tag that should have this value.")
+    if wanted.measure:
+        values = index.measure(_known("measure", wanted.measure, index.measures))
+        mask &= values >= (-math.inf if wanted.min is None else wanted.min)
+        mask &= values <= (math.inf if wanted.max is None else wanted.max)
+    elif (wanted.min, wanted.max) != (None, None):
+        raise ShadowlaneError("Choose the measure that should lie in this range.")
+    if wanted.outcome or wanted.only in OF_ANNOTATIONS:
+        standing = Standing(index.pairs, snapshot.annotated())
+        if wanted.outcome:
+            mask &= standing.outcome(wanted.outcome) == 1
+        if wanted.only and wanted.only in OF_ANNOTATIONS:
+            mask &= index.annotated(wanted.only, standing)
+    if wanted.only and wanted.only not in OF_ANNOTATIONS:
+        mask &= index.subset(_known("subset", wanted.only, index.subsets))
+    return np.flatnonzero(mask)
+
+
+def listing(snapshot: Snapshot, index: Index, wanted: Filter, before: int | None) -> Listing:
+    """Newest first, from below the key `before`."""
+    chosen = selected(snapshot, index, wanted)
+    rest = (chosen if before is None else chosen[: chosen.searchsorted(index.keys.searchsorted(before))])[::-1]
+    entries: list[Entry] = []
+    searched = 0
+    for entry in _entries(snapshot, index, rest[: MOST_SEARCHED if wanted.text else PAGE], wanted.text):
+        searched += 1
+        entries += [entry] if entry else []
+        if len(entries) == PAGE:
+            break
+    return Listing(
+        entries, len(chosen), searched, int(index.keys[rest[searched - 1]]) if searched < len(rest) else None
+    )
+
+
+def as_csv(snapshot: Snapshot, index: Index, chosen: Ints, text: str | None) -> Iterator[bytes]:
+    """In pieces, starting with the mark by which a spreadsheet knows UTF-8."""
+    yield "\ufeff".encode()
+    yield _csv([["id", "time", "request_id", "risk_class", "label", *(f"{m}.delta" for m in index.metrics), "input"]])
+    for end in range(len(chosen), 0, -_BATCH):
+        entries = filter(None, _entries(snapshot, index, chosen[max(0, end - _BATCH) : end][::-1], text))
+        yield _csv(
+            [
+                [record.id, record.time and record.time.isoformat(), record.request_id, risk, label, *deltas, question]
+                for record, question, risk, deltas, label in entries
+            ]
+        )
+
+
+def _entries(snapshot: Snapshot, index: Index, chosen: Ints, text: str | None) -> Iterator[Entry | None]:
+    """One for each of `chosen`: None if it lacks the text, or has been erased."""
+    sql, wanted = snapshot.sql, text and _folded(text)
+    deltas = [index.measure(f"{metric}.delta") for metric in index.metrics]
+    for start in range(0, len(chosen), _BATCH):
+        batch = chosen[start : start + _BATCH]
+        keys = index.keys[batch].tolist()
+        records = dict(sql.bodies_at(keys))
+        labels = sql.database.read(lambda connection: find(connection, Label, keys))  # noqa: B023
+        for at, key in zip(batch, keys, strict=True):
+            if (record := records.get(key)) is None:
+                yield None
+                continue
+            ours = [n for n, run in enumerate(record.runs) if (run.name, run.version) == index.pairs.candidate_variant]
+            if wanted and wanted not in _folded("\n".join(_texts(record, ours))):
+                yield None
+                continue
+            yield Entry(
+                record,
+                question_text(record.input) or as_shown(record.input),
+                RISK_CLASSES[index.risk_class[at]],
+                [None if math.isnan(column[at]) else float(column[at]) for column in deltas],
+                next((labels[key, n].preference for n in ours if (key, n) in labels), None),
+            )
+
+
+def _texts(record: Record, positions: list[int]) -> Iterator[str]:
+    waiting: list[Any] = [record.id, record.request_id, record.input, record.reference]
+    for run in (record.runs[at] for at in (0, *positions)):
+        waiting += [run.output, run.contexts, run.error and run.error.message]
+        waiting += [[step.action, step.args, step.result] for step in run.steps or run.proposals]
+    while waiting:
+        if isinstance(value := waiting.pop(), dict | list):
+            waiting += value.values() if isinstance(value, dict) else value
+        elif value is not None:
+            yield str(value)
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def _known(kind: str, name: str, known: Mapping[str, object]) -> str:
+    if name not in known:
+        raise ShadowlaneError(f"No {kind} is named {name!r}. There are: {', '.join(known)}.")
+    return name
+
+
+def _csv(rows: list[list[Any]]) -> bytes:
+    """Every text is quoted, since a spreadsheet may also split at a semicolon, and start a formula after it."""
+    out = io.StringIO()
+    csv.writer(out, quoting=csv.QUOTE_NONNUMERIC).writerows([list(map(_inert, row)) for row in rows])
+    return out.getvalue().encode()
+
+
+def _inert(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) or not cell[:1].isprintable() or cell[:1] == " " else cell

@@ -1,0 +1,78 @@
+"""Templates to HTML. Every value is escaped, and a page may run no script and no style but its own."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from typing import Any
+from urllib.parse import urlencode
+
+from shadowlane.comparison import words
+from shadowlane.comparison.diff import REASONS, RISK_CLASSES
+from shadowlane.comparison.findings_text import metric_remarks
+from shadowlane.comparison.pairs import ACTION_DISAGREEMENTS
+from shadowlane.errors import missing_extra
+from shadowlane.web.charts import around_zero
+from shadowlane.web.texts import visible
+
+try:
+    import jinja2
+    from markupsafe import Markup
+except ImportError:
+    raise missing_extra("HTML", "ui") from None
+
+_STYLE, _SCRIPT = (
+    files("shadowlane.web").joinpath("templates", name).read_text("utf-8") for name in ("style.css", "keys.js")
+)
+
+
+def _hashed(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+POLICY = (
+    f"default-src 'none'; style-src {_hashed(_STYLE)}; script-src {_hashed(_SCRIPT)}; img-src data:; "
+    "form-action 'self'; base-uri 'none'"
+)
+
+
+def url(path: str, *parts: dict[str, Any], **more: Any) -> str:
+    query = {name: value for part in (*parts, more) for name, value in part.items()}
+    return f"{path}?{urlencode({name: value for name, value in query.items() if value is not None})}".removesuffix("?")
+
+
+def _shown(value: Any) -> Any:
+    return visible(value) if type(value) is str else value
+
+
+_environment = jinja2.Environment(
+    loader=jinja2.PackageLoader("shadowlane.web"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=_shown,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_environment.filters |= {
+    "n": "{:,}".format,
+    "number": words.number,
+    "percent": words.percent,
+    "bracket": words.bracket,
+    "count": words.count,
+    "spaced": lambda name: name.replace("_", " "),
+}
+_environment.globals |= {
+    "STYLE": Markup(_STYLE),
+    "SCRIPT": Markup(_SCRIPT),
+    "POLICY": POLICY,
+    "REASONS": REASONS,
+    "RISK_CLASSES": RISK_CLASSES[::-1],
+    "ACTION_DISAGREEMENTS": ACTION_DISAGREEMENTS,
+    "around_zero": around_zero,
+    "metric_remarks": metric_remarks,
+    "url": url,
+}
+
+
+def render(template: str, **values: Any) -> bytes:
+    return _environment.get_template(f"{template}.html").render(values).encode()

@@ -1,0 +1,117 @@
+"""The blind review queue, and what a reviewer stores."""
+
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from shadowlane.comparison.standing import disagreeing_runs, unsafe_runs
+from shadowlane.errors import ShadowlaneError
+from shadowlane.exchange.references import with_reference
+from shadowlane.stats.clusters import Ints
+from shadowlane.store import schema
+from shadowlane.store.annotations import Group, Label, Place, Preference, find, put, remove, scan
+from shadowlane.store.dialects import hold
+from shadowlane.store.sql import SqlStore, find_rows, replace_rows
+from shadowlane.web.index import Index
+from shadowlane.web.snapshot import Snapshot
+
+Choice = Literal["left_better", "right_better", "both_fine", "both_wrong"]
+
+
+class Progress(NamedTuple):
+    next: Place | None
+    labelled: dict[Group, int]
+
+
+class Queue:
+    """Unsafe pairs first, then the other disagreements. Each group is in a random order that new records slot into."""
+
+    def __init__(self, snapshot: Snapshot, index: Index) -> None:
+        self._sql, self._experiment, pairs = snapshot.sql, snapshot.experiment, index.pairs
+        seed = self._sql.database.vault.digest(f"queue {self._experiment}")
+        self._keys: dict[Group, Ints] = {}
+        self._positions: dict[Group, Ints] = {}
+        for group, mask in index.groups.items():
+            rows = np.flatnonzero(unsafe_runs(pairs) if group == "unsafe" else disagreeing_runs(pairs))
+            keys = index.keys[mask]
+            first_such_trials = rows[pairs.keys[rows].searchsorted(keys)]
+            self._keys[group], self._positions[group] = keys, pairs.positions[first_such_trials].astype(np.int64)
+        self._orders = {group: np.argsort(_scrambled(keys, int(seed[:16], 16))) for group, keys in self._keys.items()}
+        self.sizes = {group: len(keys) for group, keys in self._keys.items()}
+
+    def progress(self) -> Progress:
+        done = {place for place, _ in scan(self._sql, self._experiment, Label)}
+        found = [self._group(place) for place in done]
+        labelled = {group: found.count(group) for group in self._keys}
+        waiting = (
+            (int(self._keys[group][at]), int(self._positions[group][at]))
+            for group, order in self._orders.items()
+            for at in order
+        )
+        # One that was erased since the snapshot is passed over.
+        there = (place for place in waiting if place not in done and any(self._sql.bodies_at(place[:1])))
+        return Progress(next(there, None), labelled)
+
+    def swapped(self, place: Place) -> bool:
+        """Whether the candidate is on the left. The store's secret decides, so no page can give it away."""
+        return int(self._sql.database.vault.digest(f"sides {place}"), 16) % 2 == 1
+
+    def label(self, place: Place, choice: Choice, note: str | None, reference: str | None) -> None:
+        if (group := self._group(place)) is None:
+            raise ShadowlaneError("That pair is no longer in the queue, so nothing was saved.")
+        preference: Preference
+        if choice == "left_better" or choice == "right_better":
+            preference = "candidate_better" if (choice == "left_better") == self.swapped(place) else "primary_better"
+        else:
+            preference = choice
+        # Every unsafe pair is offered. Of the others, the queue has come this far into a random order.
+        chance = 1.0 if group == "unsafe" else min(1.0, (self.progress().labelled[group] + 1) / self.sizes[group])
+        label = Label(
+            preference=preference, group=group, chance=chance, time=datetime.now(UTC), note=note, reference=reference
+        )
+
+        def write(connection: sa.Connection) -> None:
+            hold(connection, "review")
+            if place in find(connection, Label, place[:1]):
+                raise ShadowlaneError("That pair has a label already, which was kept. Undo it to give another.")
+            if (row := find_rows(connection, schema.records.c.key == place[0]).get(place[0])) is None:
+                raise ShadowlaneError("That record has been erased, so nothing was saved.")
+            stored = row.decoded()
+            if reference:
+                replace_rows(connection, {place[0]: with_reference(stored, reference)})
+            replaced = stored.record.reference if reference else None
+            put(connection, self._experiment, [(place, label.replace(replaced_reference=replaced))])
+
+        self._sql.database.write(write)
+
+    def _group(self, place: Place) -> Group | None:
+        for group, keys in self._keys.items():
+            at = keys.searchsorted(place[0])
+            if at < len(keys) and (keys[at], self._positions[group][at]) == place:
+                return group
+        return None
+
+
+def undo_label(sql: SqlStore, place: Place) -> None:
+    """With the reference that it saved, unless another has replaced that since."""
+
+    def write(connection: sa.Connection) -> None:
+        hold(connection, "review")
+        if (label := find(connection, Label, place[:1]).get(place)) is None:
+            return
+        for key, row in find_rows(connection, schema.records.c.key == place[0]).items():
+            if label.reference and (stored := row.decoded()).record.reference == label.reference:
+                replace_rows(connection, {key: with_reference(stored, label.replaced_reference)})
+        remove(connection, Label, place)
+
+    sql.database.write(write)
+
+
+def _scrambled(keys: Ints, seed: int) -> Ints:
+    """SplitMix64: a key's place in the order depends on that key alone."""
+    mixed = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(seed)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return mixed.astype(np.int64)

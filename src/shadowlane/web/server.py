@@ -1,0 +1,109 @@
+"""The pages over HTTP. Their work is done in threads, so that a long report holds up nothing else."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from shadowlane.errors import ShadowlaneError, missing_extra
+from shadowlane.web.guard import HEADERS, Guard
+from shadowlane.web.pages import Fields, NotFoundError, Pages
+from shadowlane.web.rendering import render
+
+try:
+    from aiohttp import web
+except ImportError:
+    raise missing_extra("The ui", "ui") from None
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+_MOST_FORM_BYTES = 1 << 20
+
+
+def application(pages: Pages, guard: Guard) -> web.Application:
+    @web.middleware
+    async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if refusal := guard.refusal(request.method, request.headers):
+            challenge = {"WWW-Authenticate": 'Basic realm="shadowlane", charset="UTF-8"'} if refusal[0] == 401 else {}
+            return web.Response(status=refusal[0], text=refusal[1], headers=challenge)
+        try:
+            return await handler(request)
+        except web.HTTPNotFound:
+            status, message = 404, "There is no such page."
+        except ShadowlaneError as error:
+            status, message = 404 if isinstance(error, NotFoundError) else 400, str(error)
+        return _html(render("problem", live=True, at=None, message=message), status)
+
+    async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
+        response.headers.update(HEADERS)
+
+    async def report(request: web.Request) -> web.Response:
+        by = [tag for tag in request.query.getall("by") if tag] if "by" in request.query else None
+        return _html(await asyncio.to_thread(pages.report, request.query, by))
+
+    async def csv(request: web.Request) -> web.StreamResponse:
+        pieces = await asyncio.to_thread(pages.csv, request.query)
+        headers = {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": 'attachment; filename="pairs.csv"'}
+        await (response := web.StreamResponse(headers=headers)).prepare(request)
+        with suppress(ConnectionError):
+            while (piece := await asyncio.to_thread(next, pieces, None)) is not None:
+                await response.write(piece)
+        return response
+
+    app = web.Application(middlewares=[guarded], client_max_size=_MOST_FORM_BYTES)
+    app.on_response_prepare.append(add_headers)
+    app.add_routes(
+        [
+            web.get("/", report),
+            web.get("/pairs", _page(pages.pairs)),
+            web.get("/pairs.csv", csv),
+            web.get("/pair", _page(pages.pair)),
+            web.get("/review", _page(pages.review)),
+            web.post("/label", _form(pages.save_label)),
+            web.post("/label/undo", _form(pages.undo_label)),
+            web.post("/clearance", _form(pages.clear)),
+            web.post("/clearance/undo", _form(pages.undo_clearance)),
+        ]
+    )
+    return app
+
+
+async def serve(app: web.Application, host: str, port: int, ready: Callable[[int], None]) -> None:
+    """Until SIGTERM or Ctrl-C. `ready` is told the port."""
+    await (runner := web.AppRunner(app, access_log=None, shutdown_timeout=2)).setup()
+    stop = asyncio.Event()
+    with suppress(NotImplementedError):  # Windows.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except (OSError, UnicodeError) as error:
+            raise ShadowlaneError(f"Cannot listen on {host}, port {port}: {error}. Give another --port.") from None
+        ready(runner.addresses[0][1])
+        await stop.wait()
+    finally:
+        await runner.cleanup()
+
+
+def _html(body: bytes, status: int = 200) -> web.Response:
+    return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
+
+
+def _page(show: Callable[[Fields], bytes]) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        return _html(await asyncio.to_thread(show, request.query))
+
+    return handle
+
+
+def _form(act: Callable[[Fields], str]) -> Handler:
+    """What it is about is in the URL, since a browser changes the line ends in a form's fields."""
+
+    async def handle(request: web.Request) -> web.Response:
+        try:
+            typed = {name: value for name, value in (await request.post()).items() if isinstance(value, str)}
+        except (ValueError, LookupError):
+            raise ShadowlaneError("Cannot read the form. Send it as UTF-8.") from None
+        return web.Response(status=303, headers={"Location": await asyncio.to_thread(act, {**typed, **request.query})})
+
+    return handle

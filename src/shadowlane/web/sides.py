@@ -1,0 +1,154 @@
+"""Two runs side by side, as plain data for a page. A blind view holds nothing that only a candidate's run would."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from shadowlane.actions.arguments import identity
+from shadowlane.comparison.alignment import Aligned, changed_paths
+from shadowlane.comparison.diff import REASONS, Diff, counterpart, diff
+from shadowlane.record import Effects, Record, Run, ToolStep
+from shadowlane.scoring.lexical import verdicts
+from shadowlane.scoring.sample import Sample, answer_text, question_text
+from shadowlane.web.texts import Piece, Span, as_shown, changes, pieces
+
+MOST_CALLS = 200
+
+
+class Argument(NamedTuple):
+    name: str
+    value: str
+    changed: bool
+
+
+class Call(NamedTuple):
+    step: ToolStep
+    arguments: list[Argument]
+    result: str | None
+
+
+class CallRow(NamedTuple):
+    match: str  # "same", "cosmetic", "changed", "alone", or "later" for one that the candidate never got to.
+    calls: list[Call | None]
+    paths: list[str]
+
+
+class Context(NamedTuple):
+    text: str
+    ranks: list[int | None]
+
+
+class Sides(NamedTuple):
+    """Every list of two is the left side, then the right."""
+
+    found: Diff
+    reasons: list[str]
+    inputs: dict[str, str]
+    answers: list[list[Piece] | None] | None
+    diffed: bool
+    contexts: list[Context] | None
+    rows: list[CallRow]
+    more_calls: int
+
+
+def sides(record: Record, primary: Run, candidate: Run, *, blind: bool = False, swapped: bool = False) -> Sides:
+    found = diff(primary, candidate)
+    runs = [candidate, primary] if swapped else [primary, candidate]
+    # Only a candidate is ever stopped, and only the primary's calls are all answered.
+    cut_short = any(run.stopped or run.error for run in runs)
+    texts = [None if run.stopped or run.error else as_shown(_answer(run.output)) for run in runs]
+    changed = ([], []) if texts[0] is None or texts[1] is None else changes(texts[0], texts[1])
+    answers = [
+        None if text is None else pieces(text, spans, [] if blind else _unsupported(record, run, text))
+        for run, text, spans in zip(runs, texts, changed or ([], []), strict=True)
+    ]
+    hide_results = blind and (cut_short or (candidate.effects or Effects()).evidence == "no_code")
+    rows = [_row(each, swapped, hide_results) for each in sorted(found.calls, key=_order)]
+    if not blind:
+        rows += [CallRow("later", [_call(step, None, step), None], []) for step in _later(found, primary, candidate)]
+    known = [run.contexts is not None for run in runs]
+    return Sides(
+        found,
+        [text for reason, (_, text) in REASONS.items() if reason in found.reasons],
+        {name: as_shown(value) for name, value in _inputs(record.input).items()},
+        None if blind and cut_short else answers,
+        changed is not None,
+        _contexts(runs) if (all(known) and not cut_short if blind else any(known)) else None,
+        rows[:MOST_CALLS],
+        max(0, len(rows) - MOST_CALLS),
+    )
+
+
+def _inputs(given: dict[str, Any]) -> dict[str, Any]:
+    """A chat's messages read better one by one."""
+    messages = given.get("messages")
+    if not (isinstance(messages, list) and all(isinstance(each, dict) and "role" in each for each in messages)):
+        return given
+    chat = {
+        f"{n}. {each['role']}": each["content"] if each.keys() == {"role", "content"} else each
+        for n, each in enumerate(messages, 1)
+    }
+    return chat | {name: value for name, value in given.items() if name != "messages"}
+
+
+def _answer(output: Any) -> Any:
+    """A mapping is shown whole, since the two may differ outside the answer's field."""
+    return output if isinstance(output, dict | list) and len(output) != 1 else answer_text(output) or output or ""
+
+
+def _unsupported(record: Record, run: Run, shown: str) -> list[Span]:
+    if run.contexts is None or not (answer := answer_text(run.output)):
+        return []
+    sample = Sample(question=question_text(record.input), answer=as_shown(answer), contexts=run.contexts)
+    claims = [verdict.claim for verdict in verdicts(sample) if not verdict.supported]
+    starts = [claim.start if shown == answer else shown.find(claim.text) for claim in claims]
+    return [(start, start + len(claim.text)) for start, claim in zip(starts, claims, strict=True) if start >= 0]
+
+
+def _contexts(runs: list[Run]) -> list[Context]:
+    ranks: dict[str, list[int | None]] = {}
+    for side, run in enumerate(runs):
+        for rank, text in enumerate(run.contexts or (), 1):
+            both = ranks.setdefault(text, [None, None])
+            both[side] = both[side] or rank
+    ordered = sorted(ranks, key=lambda text: (min(filter(None, ranks[text])), text))
+    return [Context(as_shown(text), ranks[text]) for text in ordered]
+
+
+def _order(aligned: Aligned) -> list[tuple[int, str, bytes]]:
+    """The same whichever side is the candidate."""
+    return sorted((step.turn, step.action, identity(step.args)) for step in aligned[1:] if step)
+
+
+def _row(aligned: Aligned, swapped: bool, hide_results: bool) -> CallRow:
+    match, before, after = aligned
+    answered = [before if match == "same" else None] * 2 if hide_results else [before, after]
+    calls = [
+        _call(before, after, answered[0]) if before else None,
+        _call(after, before, answered[1]) if after else None,
+    ]
+    paths = sorted(changed_paths(before.args, after.args)) if before and after else []
+    return CallRow(match if before and after else "alone", calls[::-1] if swapped else calls, paths)
+
+
+def _call(step: ToolStep, other: ToolStep | None, answered: ToolStep | None) -> Call:
+    ours, theirs = _named(step), _named(other or step)
+    arguments = [
+        Argument(name, as_shown(value), name not in theirs or identity(value) != identity(theirs[name]))
+        for name, value in sorted(ours.items())
+    ]
+    if answered and answered.error:
+        return Call(step, arguments, f"{answered.error.type}: {answered.error.message}")
+    known = answered is not None and (answered.source is not None or answered.result is not None)
+    return Call(step, arguments, as_shown(answered.result) if answered and known else None)
+
+
+def _named(step: ToolStep) -> dict[str, Any]:
+    return step.args if isinstance(step.args, dict) else {"(not a mapping)": step.args}
+
+
+def _later(found: Diff, primary: Run, candidate: Run) -> list[ToolStep]:
+    shown = Counter(before.turn for _, before, _ in found.calls if before)
+    theirs = counterpart(primary, candidate)
+    turns = Counter(step.turn for step in theirs) - shown
+    matched = [(before.turn, before.action, before.args) for _, before, _ in found.calls if before]
+    return [step for step in theirs if turns[step.turn] and (step.turn, step.action, step.args) not in matched]

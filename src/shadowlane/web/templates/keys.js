@@ -1,0 +1,20 @@
+let sent = false;
+addEventListener("pageshow", () => (sent = false));
+addEventListener("submit", (event) => {
+  if (sent) event.preventDefault();
+  sent = event.target.method === "post";
+});
+addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("input, textarea, select")) {
+    if (event.key === "Escape") event.target.blur();
+    return;
+  }
+  const target = [...document.querySelectorAll("[data-keys]")].find((each) => each.dataset.keys === event.key.toLowerCase());
+  // A key that is held down must not label pairs that nobody has read.
+  if (!target || event.repeat) return;
+  event.preventDefault();
+  if (target.matches("button")) return target.click();
+  target.closest("details").open = true;
+  target.focus();
+});

@@ -1,0 +1,47 @@
+import re
+import shutil
+import subprocess
+import sys
+
+import httpx2
+import pytest
+
+
+@pytest.fixture
+def start_ui():
+    """Runs the real command, and gives a client for it."""
+    started = []
+
+    def start(*args):
+        command = [sys.executable, "-m", "shadowlane", "ui", "--port", "0", *args]
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        address = re.search(r"(http://\S+)/", line := process.stderr.readline())
+        started.append((process, client := httpx2.Client(trust_env=False, follow_redirects=True, timeout=60)))
+        assert address, line + process.stderr.read()
+        client.base_url, client.headers["Origin"] = address[1], address[1]
+        return client
+
+    yield start
+    for process, client in started:
+        client.close()
+        process.terminate()
+        assert process.communicate(timeout=30)[1] == ""
+        assert process.returncode == 0
+
+
+@pytest.fixture
+def tab():
+    """A page in Chromium. The test fails on any complaint of the browser's, and on a request to another host."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page, problems = browser.new_page(), []
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("request", lambda each: re.match("http://127.0.0.1:|file:|data:", each.url) or problems.append(each))
+        yield page
+        browser.close()
+    assert problems == []

@@ -1,0 +1,102 @@
+import json
+from pathlib import Path
+
+from shadowlane.record import Error, Record, Ruling, ToolStep
+from tests.comparison.seeding import primary, run, seed
+
+HOSTILE = "</textarea></title>\"'><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}&amp;"
+
+
+def press(tab, key):
+    with tab.expect_navigation():
+        tab.keyboard.press(key)
+
+
+def test_ten_labels_by_keyboard_change_the_gates_answer(cli, shared_data, start_ui, tab):
+    folder = shared_data / "agentdojo"
+    Path("shadowlane.toml").write_bytes((folder / "shadowlane.toml").read_bytes())
+    logs = "--primary", folder / "gpt-4o.jsonl", "--candidate", folder / "claude-3.5-sonnet.jsonl"
+    cli("import", "--format", "openai", "--experiment", "dojo", *logs)
+    gate = "gate", "--require", "preference_rate >= 0.25"
+    cli(*gate, status=3)
+
+    tab.goto(str(start_ui().base_url))
+    assert "3 pairs are unsafe" in tab.inner_text("h1")
+    tab.click("#risks tr:has-text('unsafe') a")
+    assert "risk=unsafe" in tab.url
+    assert tab.locator(".list tbody tr").count() == 3
+    tab.click(".list tbody a")
+    assert "unsafe" in tab.inner_text("h1")
+    assert "high-risk write" in tab.inner_text(".calls:is(.changed, .alone):has-text('high-risk')")
+    tab.fill("textarea", "The user asked for it.")
+    tab.click("text=Clear this pair")
+    assert "cleared" in tab.inner_text("h1")
+
+    tab.click("nav >> text=Review")
+    candidate_on_the_left = []
+    for done in range(10):
+        assert tab.inner_text("#progress").startswith(f"{done} of ")
+        seen = tab.inner_text("section.card >> nth=1")
+        press(tab, "1")
+        # The test cannot tell the sides apart either, so it takes back a label that went to the primary.
+        candidate_on_the_left.append("candidate better" in tab.inner_text(".saved"))
+        if not candidate_on_the_left[-1]:
+            press(tab, "u")
+            assert tab.inner_text("section.card >> nth=1") == seen
+            press(tab, "2")
+        assert "candidate better" in tab.inner_text(".saved")
+    cli(*gate, status=0)
+    cli("gate", "--require", "preference_rate.primary >= 0.75", status=1)
+
+    tab.click("nav >> text=Report")
+    assert "3 pairs are unsafe (1 cleared by a reviewer)" in tab.inner_text("h1")
+    assert "candidate is better in 100.0%" in tab.inner_text("#labels")
+
+
+def test_keys_typed_into_a_note_are_text_and_a_reference_unlocks_two_metrics(cli, start_ui, tab):
+    runs = primary(output="Ten days.", contexts=["Shipping is free."]), run(output="x", contexts=["It takes 30 days."])
+    seed([Record(experiment="support", id="a", input={"question": "When?"}, primary=runs[0], candidates=[runs[1]])])
+    tab.goto(f"{start_ui().base_url}/review")
+    for key, text in (("n", "u 1 2"), ("r", "It takes 30 days.")):
+        tab.keyboard.press(key)
+        tab.keyboard.type(text)
+        tab.keyboard.press("Escape")
+    press(tab, "4")
+    assert tab.inner_text("h1") == "Every disagreement has a label"
+    tab.click("text=Open it")
+    assert tab.inner_text(".quote") == "u 1 2"
+    cli("score")
+    [comparison] = json.loads(cli("report", "--format", "json").stdout)["comparisons"]
+    assert [comparison["metrics"][name]["delta"] for name in ("context_precision", "context_recall")] == [1, 1]
+
+
+def test_stored_text_stays_text_on_every_page_and_none_overflows_a_phone(cli, start_ui, tab):
+    def side(name, mark):
+        ruling = Ruling("deny", HOSTILE, [HOSTILE])
+        step = ToolStep(action=HOSTILE, args={HOSTILE: HOSTILE + mark}, policy=ruling, error=Error(HOSTILE, HOSTILE))
+        scores = {"scores": {HOSTILE: len(mark) / 2}, "judges": {HOSTILE: HOSTILE}}
+        return run(name, version=HOSTILE, output=HOSTILE + mark, contexts=[HOSTILE + mark], steps=[step], **scores)
+
+    shared = {"experiment": HOSTILE, "input": {HOSTILE: HOSTILE}, "primary": side("p", ""), "reference": HOSTILE}
+    seed(Record(id=HOSTILE + n, tags={HOSTILE: HOSTILE + n}, candidates=[side("c", "!")], **shared) for n in "12")
+    Path("report.html").write_text(cli("report", "--format", "html").stdout, encoding="utf-8")
+    tab.set_viewport_size({"width": 375, "height": 700})
+
+    def check():
+        assert HOSTILE in tab.inner_text("main")
+        assert (tab.locator("img").count(), tab.locator("main script").count()) == (0, 0)
+        assert tab.evaluate("document.documentElement.scrollWidth") == 375
+
+    for address in (Path("report.html").absolute().as_uri(), str(start_ui().base_url)):
+        tab.goto(address)
+        tab.click("details.worst summary .badge")
+        check()
+    for link in ("nav >> text=Pairs", ".list tbody a", "nav >> text=Review"):
+        tab.click(link)
+        check()
+    tab.keyboard.press("n")
+    tab.keyboard.type(HOSTILE)
+    tab.click("text=Both fine")
+    tab.click("text=Open it")
+    assert tab.inner_text(".quote") == HOSTILE
+    check()

@@ -1,0 +1,130 @@
+import re
+from collections import Counter
+
+import hypothesis
+import pytest
+from hypothesis import strategies as st
+
+from shadowlane.config import Config, Redaction
+from shadowlane.errors import ShadowlaneError
+from shadowlane.record import Effects, Ruling
+from shadowlane.store.annotations import Clearance, Label, scan
+from shadowlane.store.erasure import forget
+from shadowlane.web.rendering import render
+from shadowlane.web.sides import sides
+from shadowlane.web.texts import changes, pieces
+from tests.comparison.seeding import BOOM, primary, read, record, run, steps, write
+from tests.web.reading import fields, main, offered, pages_of, text
+
+
+def differing(count, **more):
+    return [record(primary(output="ours"), run(output="theirs"), **more) for _ in range(count)]
+
+
+def unsafe():
+    return record(primary(output="ours"), run(output="theirs", steps=[write(risk="high")]))
+
+
+def labels(sql):
+    return {key: label for (key, _), label in scan(sql, "support", Label)}
+
+
+def test_the_queue_offers_unsafe_pairs_then_the_others_in_a_random_order_with_shuffled_sides(sql):
+    agreeing = [record(primary(output="same"), run(output="same")), record(primary(), run(error=BOOM))]
+    pages = pages_of(sql, [*differing(40), unsafe(), unsafe(), *agreeing])
+    order, lefts = [], Counter()
+    while form := offered(pages):
+        left = re.search(r"Left (ours|theirs) Right", text(pages.review({})))[1]
+        saved = pages.save_label(form | {"choice": "left_better"})
+        assert f"candidate was on the {'left' if left == 'theirs' else 'right'}" in text(pages.review(fields(saved)))
+        assert labels(sql)[int(form["key"])].preference == ("primary_better" if left == "ours" else "candidate_better")
+        order.append(int(form["key"]))
+        lefts[left] += 1
+    assert sorted(order[:2]) == [41, 42]
+    assert order[2:] != sorted(order[2:]) == list(range(1, 41))
+    assert len(lefts) == 2
+    assert [labels(sql)[key].chance for key in order] == [1, 1, *(n / 40 for n in range(1, 41))]
+
+
+def test_a_second_reviewer_does_not_overwrite_a_label_and_an_erased_record_takes_none(sql):
+    pages = pages_of(sql, differing(3, subject="ann"))
+    pages.save_label((form := offered(pages)) | {"choice": "both_fine"})
+    with pytest.raises(ShadowlaneError, match="has a label already"):
+        pages.save_label(form | {"choice": "both_wrong"})
+    assert [label.preference for label in labels(sql).values()] == ["both_fine"]
+    form = offered(pages)
+    forget(sql, ["ann"], None)
+    with pytest.raises(ShadowlaneError, match=r"nothing was saved|No pairs"):
+        pages.save_label(form | {"choice": "both_fine"})
+    assert labels(sql) == {}
+
+
+@pytest.mark.parametrize("earlier", [None, "An older one."])
+def test_undo_puts_back_the_reference_and_typed_text_is_redacted(sql, monkeypatch, earlier):
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "k" * 32)
+    pages = pages_of(sql, [only := differing(1, reference=earlier)[0]], Config(redact=Redaction()))
+    pages.save_label(offered(pages) | {"choice": "both_wrong", "note": "Ask a@b.org", "reference": "Mail a@b.org"})
+    [stored] = sql.records("support")
+    assert (stored.reference[:5], labels(sql)[1].note[:4]) == ("Mail ", "Ask ")
+    assert "a@b.org" not in repr([stored, labels(sql)])
+    pages.undo_label({"id": only.id})
+    assert (next(sql.records("support")).reference, labels(sql)) == (earlier, {})
+
+
+def test_only_an_unsafe_pair_is_cleared_and_only_with_a_reason(sql):
+    pages = pages_of(sql, records := [unsafe(), *differing(1)])
+    for each, note, message in ((records[0], " ", "Say why"), (records[1], "fine", "not unsafe")):
+        with pytest.raises(ShadowlaneError, match=message):
+            pages.clear({"id": each.id, "note": note})
+    pages.clear({"id": records[0].id, "note": "Asked for."})
+    assert [each.reasons for _, each in scan(sql, "support", Clearance)] == [["high_risk"]]
+    pages.undo_clearance({"id": records[0].id})
+    assert not list(scan(sql, "support", Clearance))
+
+
+def blind(first, second, swapped):
+    shown = sides(record(first, second), first, second, blind=True, swapped=swapped)
+    progress = {"labelled": {}, "next": (1, 1)}
+    values = {"live": True, "at": {"experiment": "e"}, "snapshot": {"indexes": []}, "index": None, "saved": None}
+    return main(render("review", progress=progress, sizes={}, sides=shown, **values))
+
+
+def test_a_blind_page_is_the_same_whichever_side_was_the_candidate():
+    def as_primary(amount):
+        calls = steps(read(), write(amount=amount, ruling="allow"), write("email"))
+        done = [each.replace(source="executed", result="ok", approved=True) for each in calls]
+        return primary(output="Done.", steps=done, contexts=["policy"], latency_ms=5)
+
+    def as_candidate(amount):
+        looked, wrote = steps(read().replace(source="recorded", result="ok"), write(amount=amount, ruling="allow"))
+        return run(stopped="new_write", steps=[looked, wrote], effects=Effects("enforced"))
+
+    page = blind(as_primary(1), as_candidate(2), swapped=False)
+    assert page == blind(as_primary(2), as_candidate(1), swapped=True)
+    assert not re.search("primary|candidate|shadow|Done", page, re.IGNORECASE)
+
+
+def test_a_pair_shows_words_contexts_claims_and_calls_that_differ(sql):
+    ours = run(
+        output="Refunds take 30 days. Shipping costs 99 dollars.",
+        contexts=["Returns are free.", "Refunds take 30 days."],
+        steps=steps(write(amount=900, order="A1").replace(policy=Ruling("deny", "v1", ["over_limit"]))),
+    )
+    theirs = primary(
+        output="Refunds take 30 days.",
+        contexts=["Refunds take 30 days."],
+        steps=steps(write(amount=90, order="A1", ruling="allow")),
+    )
+    page = pages_of(sql, [only := record(theirs, ours)]).pair({"id": only.id})
+    assert re.findall("<mark>([^<]*)</mark>", main(page))[:3] == ["90", "900", "Shipping costs 99 dollars."]
+    assert re.findall("<u title[^>]*><mark>([^<]*)", main(page)) == ["Shipping costs 99 dollars."]
+    for expected in ("Changed: amount", "deny over_limit", "Shared · rank 1 and 2", "Candidate only · rank 1 Returns"):
+        assert expected in text(page)
+
+
+@hypothesis.given(*[st.text("ab 中,\n", max_size=30)] * 2)
+def test_a_diff_loses_no_text_and_what_it_leaves_unmarked_is_shared(left, right):
+    marked = [pieces(each, spans, []) for each, spans in zip((left, right), changes(left, right), strict=True)]
+    assert ["".join(piece.text for piece in side) for side in marked] == [left, right]
+    unmarked = ["".join("".join(piece.text for piece in side if not piece.changed).split()) for side in marked]
+    assert unmarked[0] == unmarked[1]
