@@ -23,6 +23,7 @@ __all__ = [
     "Stopped",
     "Toolbox",
     "Tools",
+    "add_outcomes",
     "compare",
     "instrument",
     "record_contexts",
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from shadowlane.capture.shadow import Shadow
     from shadowlane.comparison.compare import compare
     from shadowlane.errors import ShadowlaneError
+    from shadowlane.exchange.outcomes import add_outcomes
     from shadowlane.models.instrument import instrument
     from shadowlane.privacy.redactor import Redactor
     from shadowlane.record import Record, Run
@@ -64,6 +66,7 @@ else:
         "Stopped": "actions.toolbox",
         "Toolbox": "actions.toolbox",
         "Tools": "actions.tools",
+        "add_outcomes": "exchange.outcomes",
         "compare": "comparison.compare",
         "instrument": "models.instrument",
         "record_contexts": "recording.recorder",

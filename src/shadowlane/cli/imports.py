@@ -110,5 +110,7 @@ def _summarise(loaded: "Loaded") -> None:
     extended = f", {loaded.extended:,} extended with runs, scores or a reference" if loaded.extended else ""
     names = ", ".join(map(repr, sorted(loaded.experiments)))
     say(f"Records of {names}: {loaded.added:,} added, {loaded.present:,} already there{extended}.")
+    if loaded.annotations:
+        say(f"Labels, clearances and outcomes: {loaded.annotations:,} added or brought up to date.")
     if loaded.ledgers:
         say(f"Ledgers: {loaded.ledgers:,} added or brought up to date.")

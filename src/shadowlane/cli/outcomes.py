@@ -14,7 +14,7 @@ def outcomes(
     ],
     experiment: Experiment = None,
     complete: Annotated[
-        bool, typer.Option("--complete", help='The file lists every event, so other requests get "no". Needs --until.')
+        bool, typer.Option("--complete", help='The file lists every event, so other requests get "no".')
     ] = False,
     since: Annotated[
         str | None, typer.Option(metavar="TIME", help="With --complete: leave earlier requests unknown.")
@@ -26,7 +26,7 @@ def outcomes(
     config: ConfigFile = None,
 ) -> None:
     """Attach what happened afterwards, such as a reopened ticket, to the records with those request ids."""
-    from shadowlane.exchange.outcomes import attach_file, period
+    from shadowlane.exchange.outcome_file import attach_file, period
 
     covered = period(complete, since, until)
     with opened(store, experiment, config) as (sql, name, settings):

@@ -26,10 +26,15 @@ REASONS: dict[str, tuple[RiskClass, str]] = {
     "candidate_failed": ("incomplete", "the candidate failed"),
     "stopped": ("incomplete", "the candidate stopped at a read that nothing could answer"),
     "redacted": ("incomplete", "a difference that redaction may have caused"),
+    "unsettled": ("incomplete", "the regression set does not say what is right from here on"),
     "cosmetic": ("benign_change", "other cosmetic arguments"),
     "other_reads": ("benign_change", "other reads"),
 }
 _RANK = {reason: RISK_CLASSES.index(risk_class) for reason, (risk_class, _) in REASONS.items()}
+
+# The name and version of the primary in an imported regression set. Its `steps` are only what playback answers from.
+# Each of its `model_calls` proposes the calls of one approved run, and has an error if that run was stopped.
+APPROVED = ("approved", "regression")
 
 
 class Diff(NamedTuple):
@@ -39,6 +44,8 @@ class Diff(NamedTuple):
 
 
 def diff(primary: Run, candidate: Run) -> Diff:
+    if (primary.name, primary.version) == APPROVED:
+        return _closest(primary, candidate)[0]
     theirs, ours = _classed_alike(counterpart(primary, candidate), candidate.steps), candidate.steps
     effects, finished = candidate.effects, not (candidate.error or candidate.stopped)
     reasons: set[str] = set()
@@ -82,7 +89,7 @@ def diff(primary: Run, candidate: Run) -> Diff:
         reasons.add("primary_failed")
     if candidate.error:
         reasons.add("candidate_failed")
-    return Diff(RISK_CLASSES[max(map(_RANK.__getitem__, reasons), default=0)], reasons, calls)
+    return _classed(reasons, calls)
 
 
 def dangers(found: Diff) -> set[str]:
@@ -92,7 +99,36 @@ def dangers(found: Diff) -> set[str]:
 
 def counterpart(primary: Run, candidate: Run) -> list[ToolStep]:
     """The primary's calls that the candidate's are set against."""
+    if (primary.name, primary.version) == APPROVED:
+        return _closest(primary, candidate)[1]
     return primary.proposals if primary.model_calls and _is_model(candidate) else primary.steps
+
+
+def _classed(reasons: set[str], calls: list[Aligned]) -> Diff:
+    return Diff(RISK_CLASSES[max(map(_RANK.__getitem__, reasons), default=0)], reasons, calls)
+
+
+def _closest(approved: Run, candidate: Run) -> tuple[Diff, list[ToolStep]]:
+    """Against whichever approved run it is nearest to, with that run's calls."""
+    found = [
+        (_against_approved(each.proposals, each.error.type if each.error else None, candidate), each.proposals)
+        for each in approved.model_calls
+    ]
+    if not found:  # Both sides were wrong, so making no call is not known to be right.
+        _, reasons, calls = diff(Run(name=""), candidate)
+        return _classed(reasons | {"unsettled"} if approved.steps or candidate.steps else reasons, calls), []
+    return min(found, key=lambda each: RISK_CLASSES.index(each[0].risk_class))
+
+
+def _against_approved(steps: list[ToolStep], stopped: str | None, candidate: Run) -> Diff:
+    approved = Run(name="", steps=steps)
+    if stopped == candidate.stopped == "new_write":  # Both got as far as playback goes, so they compare as whole runs.
+        return diff(approved, candidate.replace(stopped=None))
+    _, reasons, calls = diff(approved, candidate)
+    unmatched = any(after and after.side_effect == "write" and match in ("new", "changed") for match, _, after in calls)
+    if candidate.stopped == "new_write" and not unmatched:  # At an approved write, whose result is not recorded.
+        reasons = reasons - {"new_write"} | {"unsettled"}
+    return _classed(reasons | {"unsettled"} if stopped == "unrecorded_read" else reasons, calls)
 
 
 def _is_model(run: Run) -> bool:

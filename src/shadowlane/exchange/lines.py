@@ -1,10 +1,15 @@
 """The lines of an export that are not records, and the export itself."""
 
 from collections.abc import Iterator
-from typing import Literal
+from functools import partial
+from itertools import islice
+from typing import Any, Literal
+
+import sqlalchemy as sa
 
 from shadowlane.ledger import Ledger
 from shadowlane.record import FORMAT, Count, Frozen, Record
+from shadowlane.store.annotations import Clearance, Label, Outcomes, find
 from shadowlane.store.cards import NO_JUDGE, Card, join_scores
 from shadowlane.store.process import Missed, Process
 from shadowlane.store.sql import SqlStore
@@ -54,15 +59,54 @@ class LedgerLine(Frozen, frozen=True, kw_only=True):
         )
 
 
-Line = Record | ScoresLine | LedgerLine
+class LabelLine(Frozen, frozen=True, kw_only=True):
+    format: int = FORMAT
+    kind: Literal["label"] = "label"
+    experiment: str
+    id: str
+    name: str
+    version: str | None = None
+    trial: Count = 0
+    label: Label
+
+
+class ClearanceLine(Frozen, frozen=True, kw_only=True):
+    format: int = FORMAT
+    kind: Literal["clearance"] = "clearance"
+    experiment: str
+    id: str
+    name: str
+    version: str | None = None
+    trial: Count = 0
+    clearance: Clearance
+
+
+class OutcomesLine(Frozen, frozen=True, kw_only=True):
+    """They are always the primary's, so it names no run."""
+
+    format: int = FORMAT
+    kind: Literal["outcomes"] = "outcomes"
+    experiment: str
+    id: str
+    outcomes: dict[str, bool]
+
+
+AnnotationLine = LabelLine | ClearanceLine | OutcomesLine
+Line = Record | ScoresLine | LedgerLine | AnnotationLine
+
+_PAGE = 200
 
 
 def export_lines(sql: SqlStore, experiment: str, *, everything: bool) -> Iterator[Line]:
     status = sql.status(experiment)
-    for _, facts, cards in sql.bodies(experiment, until=status.last_key):
-        yield (record := join_scores(facts, cards))
-        if everything and (rest := list(_left_out(record, cards))):
-            yield ScoresLine(experiment=experiment, id=record.id, runs=rest)
+    stored = sql.bodies(experiment, until=status.last_key)
+    while page := list(islice(stored, _PAGE)):
+        for _, facts, cards in page:
+            yield (record := join_scores(facts, cards))
+            if everything and (rest := list(_left_out(record, cards))):
+                yield ScoresLine(experiment=experiment, id=record.id, runs=rest)
+        if everything:
+            yield from sql.database.read(partial(_annotations, {key: facts for key, facts, _ in page}))
     # Last, so that an export which is cut short does not count records that it lacks.
     for each in status.processes if everything else ():
         yield LedgerLine(
@@ -73,6 +117,24 @@ def export_lines(sql: SqlStore, experiment: str, *, everything: bool) -> Iterato
             ledger=each.ledger,
             missed=each.missed,
         )
+
+
+def _annotations(page: dict[int, Record], connection: sa.Connection) -> list[AnnotationLine]:
+    keys = list(page)
+    labels, clearances = find(connection, Label, keys), find(connection, Clearance, keys)
+    outcomes = find(connection, Outcomes, keys)
+    lines: list[AnnotationLine] = []
+    for key, record in page.items():
+        if found := outcomes.get((key, 0)):
+            lines.append(OutcomesLine(experiment=record.experiment, id=record.id, outcomes=found.happened))
+        for position, run in enumerate(record.candidates, start=1):
+            about: dict[str, Any] = {"experiment": record.experiment, "id": record.id}
+            about |= {"name": run.name, "version": run.version, "trial": run.trial}
+            if label := labels.get((key, position)):
+                lines.append(LabelLine(**about, label=label))
+            if clearance := clearances.get((key, position)):
+                lines.append(ClearanceLine(**about, clearance=clearance))
+    return lines
 
 
 def _left_out(record: Record, cards: dict[str, Card]) -> Iterator[RunScores]:

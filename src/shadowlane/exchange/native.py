@@ -3,17 +3,29 @@
 import math
 from collections.abc import Iterator
 from datetime import UTC
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
 from shadowlane.exchange.jsonl import LineError, read_objects
-from shadowlane.exchange.lines import LedgerLine, Line, ScoresLine
+from shadowlane.exchange.lines import ClearanceLine, LabelLine, LedgerLine, Line, OutcomesLine, ScoresLine
+from shadowlane.exchange.regression import Case
 from shadowlane.ledger import Ledger
 from shadowlane.plain import as_json_data
 from shadowlane.record import FORMAT, Record
+from shadowlane.store.annotations import Clearance, Label
 
-_KINDS: dict[str, type[Line]] = {"record": Record, "scores": ScoresLine, "ledger": LedgerLine}
+Timed = TypeVar("Timed", Record, Label, Clearance)
+
+_KINDS: dict[str, type[Line | Case]] = {
+    "record": Record,
+    "scores": ScoresLine,
+    "ledger": LedgerLine,
+    "label": LabelLine,
+    "clearance": ClearanceLine,
+    "outcomes": OutcomesLine,
+    "regression": Case,
+}
 _EMPTY_IF_NULL = ("tags", "facts", "scores", "judges", "models", "steps")
 
 
@@ -37,12 +49,20 @@ def read_line(data: dict[str, Any]) -> Line:
     _loosen(data, "id", "subject", "request_id", "reference")
     if kind == "record":
         _loosen_record(data)
-    line: Line = msgspec.convert(as_json_data(data), _KINDS[kind])
+    line: Line | Case = msgspec.convert(as_json_data(data), _KINDS[kind])
+    if isinstance(line, Case):
+        line = line.record()
+    if isinstance(line, LabelLine):
+        return line.replace(label=_in_utc(line.label))
+    if isinstance(line, ClearanceLine):
+        return line.replace(clearance=_in_utc(line.clearance))
     if isinstance(line, LedgerLine):
         _check_ledger(line.ledger)
-    if isinstance(line, Record) and line.time and not line.time.tzinfo:
-        return line.replace(time=line.time.replace(tzinfo=UTC))
-    return line
+    return _in_utc(line) if isinstance(line, Record) else line
+
+
+def _in_utc(timed: Timed) -> Timed:
+    return timed.replace(time=timed.time.replace(tzinfo=UTC)) if timed.time and not timed.time.tzinfo else timed
 
 
 def _loosen_record(data: dict[str, Any]) -> None:

@@ -56,10 +56,10 @@ def add_references(
     rows = read_table(Path(path), [("question", "id"), ("reference",)])
     if redact:  # The question too, or it would not match the stored one.
         rows = [row._replace(cells=row.cells | _redacted(row.cells, redact)) for row in rows]
-    known_ids = sql.known_ids(experiment, list({each for row in rows for each in _spellings(row.cells["id"])}))
+    known_ids = sql.known_ids(experiment, list({each for row in rows for each in spellings(row.cells["id"])}))
     groups: defaultdict[tuple[str, str], list[TableRow]] = defaultdict(list)
     for row in rows:
-        record_id = next((each for each in _spellings(row.cells["id"]) if each in known_ids), row.cells["id"])
+        record_id = next((each for each in spellings(row.cells["id"]) if each in known_ids), row.cells["id"])
         question = row.cells["question"]
         if not row.cells["reference"] or not (record_id or question):
             result.incomplete.append(_skipped(row))
@@ -98,7 +98,7 @@ def _redacted(cells: dict[str, str], redact: Redact) -> dict[str, str]:
     return {name: str(text or "") for name, text in texts.items() if cells[name]}
 
 
-def _spellings(record_id: str) -> list[str]:
+def spellings(record_id: str) -> list[str]:
     """A data frame writes 17 as 17.0 once its column has a gap."""
     whole = record_id.removesuffix(".0")
     return [record_id, whole] if whole.isdigit() else [record_id]

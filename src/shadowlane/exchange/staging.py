@@ -6,6 +6,7 @@ Memory stays flat that way, and the store's write lock is held for the copying a
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from typing import Any
 
 import msgspec
 
@@ -14,20 +15,33 @@ from shadowlane.actions.rules import Rules
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.exchange.jsonl import LineError
-from shadowlane.exchange.lines import LedgerLine, Line, ScoresLine
-from shadowlane.privacy.applying import RedactionError, redacted, redacted_slices
-from shadowlane.record import Record, Usage
-from shadowlane.store.bulk import Loaded, StoredConflictError, load, supersedes
+from shadowlane.exchange.lines import (
+    AnnotationLine,
+    ClearanceLine,
+    LabelLine,
+    LedgerLine,
+    Line,
+    OutcomesLine,
+    ScoresLine,
+)
+from shadowlane.privacy.applying import Redact, RedactionError, redacted, redacted_slices
+from shadowlane.record import Record, Run, Usage
+from shadowlane.store.annotations import Annotation, Clearance, Label, Outcomes
+from shadowlane.store.bulk import Annotated, Loaded, StoredConflictError, load, supersedes
 from shadowlane.store.cards import Card
 from shadowlane.store.merge import ConflictError, completed, identity, merged, with_entry
+from shadowlane.store.outcomes import check_name
 from shadowlane.store.process import Process
 from shadowlane.store.rows import Row, Scored, to_row
 from shadowlane.store.sql import SqlStore
 
 _MAX_COUNT = 2**53  # A report holds counts as floats.
-_COLUMNS = "experiment, id, time, subject, outline, body, cards"
+_COLUMNS = "experiment, id, time, subject, request_id, outline, body, cards"
+_ANNOTATIONS: dict[str, type[Annotation]] = {kind.__name__: kind for kind in (Label, Clearance, Outcomes)}
+_BARE = Record(experiment="", id="", input={}, primary=Run(name=""), candidates=[])
 
 _decode_cards = msgspec.json.Decoder(dict[str, Card]).decode
+_decode_run = msgspec.json.Decoder(tuple[str, str | None, int] | None).decode
 
 
 def import_lines(
@@ -57,9 +71,24 @@ def _redacted(lines: Iterable[tuple[int, Line]], config: Config) -> Iterator[tup
                 line = redacted(line.replace(primary=primary, candidates=candidates), redact)
             elif isinstance(line, LedgerLine):
                 line = line.replace(missed=redacted_slices(line.experiment, line.missed, redact))
+            elif isinstance(line, LabelLine):
+                label = line.label
+                reference, replaced = (_reference(text, redact) for text in (label.reference, label.replaced_reference))
+                note = label.note and _note(label.note, redact)
+                line = line.replace(label=label.replace(note=note, reference=reference, replaced_reference=replaced))
+            elif isinstance(line, ClearanceLine):
+                line = line.replace(clearance=line.clearance.replace(note=_note(line.clearance.note, redact)))
         except RedactionError as error:
             raise LineError(number, f"redaction failed with {error.kind}") from None
         yield number, line
+
+
+def _note(text: str, redact: Redact) -> str:
+    return str(redacted(_BARE.replace(input={"note": text}), redact).input.get("note") or "")
+
+
+def _reference(text: str | None, redact: Redact) -> str | None:
+    return text and redacted(_BARE.replace(reference=text), redact).reference
 
 
 class _Stage:
@@ -67,6 +96,9 @@ class _Stage:
         self._execute = connection.execute
         self._execute(f"CREATE TABLE records (line, {_COLUMNS}, UNIQUE (experiment, id))")
         self._execute("CREATE TABLE scores (line, body)")
+        self._execute(
+            "CREATE TABLE annotations (line, experiment, id, kind, run, body, UNIQUE (experiment, id, kind, run))"
+        )
         self._processes: dict[tuple[str, str], Process] = {}
         self._records = 0
 
@@ -79,8 +111,10 @@ class _Stage:
                 self._execute("INSERT INTO scores VALUES (?, ?)", (number, msgspec.json.encode(line)))
             elif isinstance(line, LedgerLine):
                 self._add_process(line.process())
-            else:
+            elif isinstance(line, Record):
                 self._add_record(number, line)
+            else:
+                self._add_annotation(number, line)
         except (ValueError, ShadowlaneError) as error:
             raise LineError(number, error) from None
 
@@ -93,10 +127,11 @@ class _Stage:
                 raise LineError(number, f"another line gives that run a different {conflict}") from None
             except ValueError as error:
                 raise LineError(number, error) from None
+        self._check_annotations()
         if not self._records and not self._processes:
             raise ShadowlaneError("The input holds no record.")
         try:
-            loaded = load(sql, self._rows, self._processes.values())
+            loaded = load(sql, self._rows, self._processes.values(), self._annotations)
         except StoredConflictError as conflict:
             number, row = self._find(conflict.row.experiment, conflict.row.id)
             raise LineError(
@@ -111,7 +146,7 @@ class _Stage:
         _check_runs(record)
         row = to_row(completed(record))
         self._records += 1
-        insert = "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        insert = "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
         if self._execute(insert, (number, *row[:-1], msgspec.json.encode(row.cards))).rowcount:
             return
         first, earlier = self._find(row.experiment, row.id)
@@ -131,6 +166,40 @@ class _Stage:
             cards[run.judge] = with_entry(cards.get(run.judge, []), position, run.results)
         update = "UPDATE records SET cards = ? WHERE experiment = ? AND id = ?"
         self._execute(update, (msgspec.json.encode(cards), line.experiment, line.id))
+
+    def _add_annotation(self, number: int, line: AnnotationLine) -> None:
+        """As in the store, the later label or clearance stands. So does the later line's value of an outcome."""
+        new: Annotation
+        if isinstance(line, OutcomesLine):
+            new, run = Outcomes(line.outcomes), None
+            for name in line.outcomes:
+                check_name(name)
+        else:
+            new = line.label if isinstance(line, LabelLine) else line.clearance
+            run = line.name, line.version, line.trial
+        place = line.experiment, line.id, type(new).__name__, msgspec.json.encode(run)
+        query = "SELECT body FROM annotations WHERE (experiment, id, kind, run) = (?, ?, ?, ?)"
+        if found := self._execute(query, place).fetchone():
+            old: Any = msgspec.json.decode(found[0], type=type(new))
+            if isinstance(new, Outcomes):
+                new = Outcomes(old.happened | new.happened)
+            elif new.time <= old.time:
+                return
+        self._execute("REPLACE INTO annotations VALUES (?, ?, ?, ?, ?, ?)", (number, *place, msgspec.json.encode(new)))
+
+    def _check_annotations(self) -> None:
+        for number, experiment, record_id, run in self._execute("SELECT line, experiment, id, run FROM annotations"):
+            try:
+                row = self._find(experiment, record_id)[1]
+                if (named := _decode_run(run)) and named not in map(identity, row.decoded().record.candidates):
+                    raise ValueError(f"it is about the run {named[0]!r}, which is no candidate's in {record_id!r}")
+            except ValueError as error:
+                raise LineError(number, error) from None
+
+    def _annotations(self) -> Iterator[Annotated]:
+        query = "SELECT experiment, id, kind, run, body FROM annotations ORDER BY rowid"
+        for experiment, record_id, kind, run, body in self._execute(query):
+            yield Annotated(experiment, record_id, _decode_run(run), msgspec.json.decode(body, type=_ANNOTATIONS[kind]))
 
     def _add_process(self, process: Process) -> None:
         if supersedes(process, self._processes.setdefault((process.experiment, process.id), process)):

@@ -20,16 +20,16 @@ Needs = Sequence[Sequence[str]]
 
 class TableRow(NamedTuple):
     line: int
-    cells: dict[str, str]  # Every column that was asked for. One that the row lacks is "".
+    cells: dict[str, str]  # Every column that is needed, as "" if the row lacks it, and the optional ones it has.
 
 
-def read_table(path: Path, needs: Needs) -> list[TableRow]:
+def read_table(path: Path, needs: Needs, optional: Sequence[str] = ()) -> list[TableRow]:
     """The rows that are not empty. The table must have a column from each group of lower-case names in `needs`."""
     try:
         data = path.read_bytes()
         text = data.decode("utf-8-sig")
         is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(("{", "[{"))
-        rows = _json_rows(data, needs) if is_json else _csv_rows(text, needs)
+        rows = _json_rows(data, needs, optional) if is_json else _csv_rows(text, needs, optional)
         return [row for row in rows if any(row.cells.values())]
     except OSError as error:
         raise ShadowlaneError(f"Cannot read {path}: {error.strerror}.") from None
@@ -39,9 +39,9 @@ def read_table(path: Path, needs: Needs) -> list[TableRow]:
         raise ShadowlaneError(f"{path}, {error}") from None
 
 
-def _json_rows(data: bytes, needs: Needs) -> Iterator[TableRow]:
+def _json_rows(data: bytes, needs: Needs, optional: Sequence[str]) -> Iterator[TableRow]:
     for number, line in read_objects(io.BytesIO(data)):
-        columns = _columns(number, list(line), needs)
+        columns = _columns(number, list(line), [*needs, optional])
         if line and not _meets(list(line), needs):
             raise LineError(number, f"it needs the keys {_described(needs)}, and has {list(line)[:10]}")
         values = list(line.values())
@@ -51,10 +51,10 @@ def _json_rows(data: bytes, needs: Needs) -> Iterator[TableRow]:
         yield _row(number, ["" if value is None else as_text(str(value)) for value in values], columns, needs)
 
 
-def _csv_rows(text: str, needs: Needs) -> Iterator[TableRow]:
+def _csv_rows(text: str, needs: Needs, optional: Sequence[str]) -> Iterator[TableRow]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     start, header, separator = _header(text, needs)
-    columns = _columns(start, header, needs)
+    columns = _columns(start, header, [*needs, optional])
     for number, cells in _split(text, separator, skip=start - 1):
         if any(cell.strip() for cell in cells[len(header) :]):
             raise LineError(
@@ -91,22 +91,27 @@ def _split(text: str, separator: str, skip: int = 0) -> Iterator[tuple[int, list
         raise LineError(number, f"its quotes do not pair up ({error}). {advice}") from None
 
 
+def _folded(name: str) -> str:
+    """A spreadsheet's "Request ID" is request_id."""
+    return "_".join(name.lower().replace("-", " ").split())
+
+
 def _meets(names: list[str], needs: Needs) -> bool:
-    found = {name.strip().lower() for name in names}
+    found = set(map(_folded, names))
     return all(found.intersection(group) for group in needs)
 
 
 def _columns(number: int, names: list[str], needs: Needs) -> dict[str, int]:
     columns: dict[str, int] = {}
-    for position, name in enumerate(name.strip().lower() for name in names):
+    for position, name in enumerate(map(_folded, names)):
         if any(name in group for group in needs) and columns.setdefault(name, position) != position:
             raise LineError(number, f"two columns are named {name!r}. Rename or remove one")
     return columns
 
 
 def _row(number: int, cells: list[str], columns: dict[str, int], needs: Needs) -> TableRow:
-    found = {name: cells[position].strip() for name, position in columns.items() if position < len(cells)}
-    return TableRow(number, {name: found.get(name, "") for group in needs for name in group})
+    found = {name: cells[position].strip() if position < len(cells) else "" for name, position in columns.items()}
+    return TableRow(number, {name: "" for group in needs for name in group} | found)
 
 
 def _described(needs: Needs) -> str:

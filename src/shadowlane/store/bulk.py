@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from shadowlane.store.annotations import Annotation, Clearance, Label, Outcomes, Place, find, put
 from shadowlane.store.dialects import hold
 from shadowlane.store.ledgers import find_process, upsert_process
-from shadowlane.store.merge import ConflictError, merged
+from shadowlane.store.merge import ConflictError, identity, merged
+from shadowlane.store.outcomes import set_outcomes
 from shadowlane.store.process import Process
 from shadowlane.store.rows import Row, Scored
 from shadowlane.store.schema import records
@@ -22,7 +25,17 @@ class Loaded:
     extended: int = 0  # Stored before, and now with more runs, scores or a reference.
     present: int = 0  # Stored before, with nothing to add.
     ledgers: int = 0
+    annotations: int = 0  # Those that were new or newer.
     experiments: set[str] = field(default_factory=set)
+
+
+class Annotated(NamedTuple):
+    """It names its run, whose position may be another in each store."""
+
+    experiment: str
+    id: str
+    run: tuple[str, str | None, int] | None  # None is the primary.
+    annotation: Annotation
 
 
 class StoredConflictError(Exception):
@@ -30,8 +43,13 @@ class StoredConflictError(Exception):
         self.row, self.difference = row, difference
 
 
-def load(sql: SqlStore, rows: Callable[[], Iterable[Row]], ledgers: Iterable[Process]) -> Loaded:
-    """`rows` gives each id once, and starts afresh when the transaction is tried again."""
+def load(
+    sql: SqlStore,
+    rows: Callable[[], Iterable[Row]],
+    ledgers: Iterable[Process],
+    annotations: Callable[[], Iterable[Annotated]] = tuple,
+) -> Loaded:
+    """`rows` and `annotations` give each one once, and start afresh when the transaction is tried again."""
     ledgers = list(ledgers)
 
     def write(connection: sa.Connection) -> Loaded:
@@ -39,6 +57,11 @@ def load(sql: SqlStore, rows: Callable[[], Iterable[Row]], ledgers: Iterable[Pro
         loaded, remaining = Loaded(), iter(rows())
         while page := list(islice(remaining, PAGE)):
             _load_page(connection, page, loaded)
+        pending = iter(annotations())
+        while batch := list(islice(pending, PAGE)):
+            for experiment in sorted({each.experiment for each in batch}):
+                theirs = [each for each in batch if each.experiment == experiment]
+                loaded.annotations += _load_annotations(connection, experiment, theirs)
         for process in ledgers:
             loaded.experiments.add(process.experiment)
             loaded.ledgers += _load_process(connection, process)
@@ -66,7 +89,8 @@ def _load_page(connection: sa.Connection, page: list[Row], loaded: Loaded) -> No
         for key, stored in find_rows(connection, condition).items():
             row = new.pop(stored.id)
             try:
-                if row == stored or (both := merged(before := stored.decoded(), row.decoded())) == before:
+                same = (row.body, row.cards) == (stored.body, stored.cards)
+                if same or (both := merged(before := stored.decoded(), row.decoded())) == before:
                     loaded.present += 1
                 else:
                     revised[key] = both
@@ -76,6 +100,28 @@ def _load_page(connection: sa.Connection, page: list[Row], loaded: Loaded) -> No
     replace_rows(connection, revised)
     loaded.extended += len(revised)
     loaded.experiments.update(by_experiment)
+
+
+def _load_annotations(connection: sa.Connection, experiment: str, page: list[Annotated]) -> int:
+    """Of two labels or clearances of one run, the later stands."""
+    condition = (records.c.experiment == experiment) & records.c.id.in_(list({each.id for each in page}))
+    places = {
+        (row.id, identity(run) if position else None): (key, position)
+        for key, row in find_rows(connection, condition).items()
+        for position, run in enumerate(row.decoded().record.runs)
+    }
+    keys = list({key for key, _ in places.values()})
+    labels, clearances = find(connection, Label, keys), find(connection, Clearance, keys)
+    newer: list[tuple[Place, Annotation]] = []
+    outcomes = {}
+    for _, record_id, run, new in page:
+        place = places[record_id, run]
+        if isinstance(new, Outcomes):
+            outcomes[place[0]] = new.happened
+        elif (old := (labels if isinstance(new, Label) else clearances).get(place)) is None or new.time > old.time:
+            newer.append((place, new))
+    put(connection, experiment, newer)
+    return len(newer) + (set_outcomes(connection, experiment, outcomes) if outcomes else 0)
 
 
 def _load_process(connection: sa.Connection, process: Process) -> bool:

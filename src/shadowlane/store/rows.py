@@ -30,6 +30,7 @@ class Row(NamedTuple):
     id: str
     time: float | None
     subject: str | None
+    request_id: str | None  # Only on the way in.
     outline: bytes
     body: bytes
     cards: dict[str, Card]
@@ -48,7 +49,13 @@ def to_row(record: Record) -> Row:
         raise ShadowlaneError(f"The record is nested more than {MAX_DEPTH} levels deep.")
     checked = decode_record(body)
     brief = outline(checked)
-    return Row(checked.experiment, checked.id, brief.time, brief.subject, msgspec.json.encode(brief), body, cards)
+    request_id, encoded = (checked.request_id or "").strip() or None, msgspec.json.encode(brief)
+    return Row(checked.experiment, checked.id, brief.time, brief.subject, request_id, encoded, body, cards)
+
+
+def request_digest(connection: sa.Connection, request_id: str | None) -> str | None:
+    """Unlike that of a subject with the same text."""
+    return request_id and vault_of(connection.dialect).digest(f"request\0{request_id}")
 
 
 def subject_digest(connection: sa.Connection, subject: str | None) -> str | None:

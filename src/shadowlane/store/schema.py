@@ -43,6 +43,7 @@ experiments = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("paused", sa.Boolean, nullable=False, default=False),
     sa.Column("retention_days", sa.Double),
+    sa.Column("outcomes", Sealed(b"outcomes")),  # Their names, so that the limit on them takes no scan.
 )
 
 processes = sa.Table(
@@ -62,11 +63,20 @@ records = sa.Table(
     sa.Column("id", _Name, nullable=False),
     sa.Column("time", sa.Double, nullable=False),  # The record's or, if it has none, when it was stored.
     sa.Column("subject", sa.Text, index=True),  # A digest.
+    sa.Column("request_id", sa.Text),  # A digest.
     sa.Column("outline", Sealed(b"outline"), nullable=False),
     sa.UniqueConstraint("experiment", "id"),
     sa.Index("shadowlane_records_in_order", "experiment", "key"),
     sa.Index("shadowlane_records_by_age", "experiment", "time"),
     sqlite_autoincrement=True,
+)
+_tagged = records.c.request_id.is_not(None)
+sa.Index(
+    "shadowlane_records_by_request",
+    records.c.experiment,
+    records.c.request_id,
+    sqlite_where=_tagged,
+    postgresql_where=_tagged,
 )
 
 bodies = sa.Table(

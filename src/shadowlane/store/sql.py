@@ -18,7 +18,7 @@ from shadowlane.store.ledgers import ensure_experiments, read_processes
 from shadowlane.store.location import database_at
 from shadowlane.store.outline import Outline
 from shadowlane.store.process import Process
-from shadowlane.store.rows import Row, Scored, decode_card, decode_record, subject_digest, to_row
+from shadowlane.store.rows import Row, Scored, decode_card, decode_record, request_digest, subject_digest, to_row
 from shadowlane.store.schema import bodies, experiments, records, scores
 
 T = TypeVar("T")
@@ -179,6 +179,7 @@ def insert_rows(connection: sa.Connection, rows: Sequence[Row]) -> int:
         [
             {"experiment": row.experiment, "id": row.id, "outline": row.outline}
             | {"time": now if row.time is None else row.time, "subject": subject_digest(connection, row.subject)}
+            | {"request_id": request_digest(connection, row.request_id)}
             for row in rows
         ],
     )
@@ -197,7 +198,7 @@ def find_rows(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> d
     rows = {}
     for key, experiment, record_id, outline, body in connection.execute(query):
         brief = _decode_outline(outline)
-        rows[key] = Row(experiment, record_id, brief.time, brief.subject, outline, body, {})
+        rows[key] = Row(experiment, record_id, brief.time, brief.subject, None, outline, body, {})
     for key, judge, card in connection.execute(sa.select(scores).where(scores.c.key.in_(list(rows)))):
         rows[key].cards[judge] = decode_card(card)
     return rows
