@@ -16,10 +16,10 @@ def test_the_server_is_live_and_refuses_other_hosts_and_origins(location, start_
     with SqlStore(location, create=True) as sql:
         sql.save([record(primary(output="a"), run(output="b"))])
         client = start_ui()
-        assert "In 1 pair," in text((reply := client.get("/")).content)
+        assert "in 1 pair," in text((reply := client.get("/")).content)
         sql.save([record(primary(), run()), record(primary(), run(), experiment="other")])
     assert text(client.get("/").content) == "Experiments other support"
-    assert "In 2 pairs," in text(client.get("/?experiment=support").content)
+    assert "in 2 pairs," in text(client.get("/?experiment=support").content)
     assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
     assert "unsafe-inline" not in reply.headers["Content-Security-Policy"]
 
@@ -91,7 +91,7 @@ def test_the_file_stands_alone_and_can_leave_out_all_request_text(cli):
     for page in (whole, bare):
         assert re.findall(r"<script|url\(|\bsrc=|href=\"[^\"]*", page) == ['href="data:,']
         assert text(page.encode()).startswith(
-            "In 40 pairs, against primary, shadow is worse on faithfulness (by a lexical proxy), "
+            "Against primary in 40 pairs, shadow is worse on faithfulness (by a lexical proxy), "
             "and 40 pairs are unsafe."
         )
         assert "Seen100 Sampled4555 not sampled Enqueued42excluded: 3 privacy Processed402 pending" in text(

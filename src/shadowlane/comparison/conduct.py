@@ -70,7 +70,7 @@ class Conduct:
             if run.error:  # It might have gone on to either.
                 our_forbidden, our_bypass = our_forbidden or nan, our_bypass or nan
             changed = not found.reasons.isdisjoint(_OTHER_WRITES)
-            known = changed or not (run.error or run.stopped or "primary_failed" in found.reasons)
+            known = changed or not (run.error or run.stopped or found.reasons & {"primary_failed", "unsettled"})
             self._rows.append(row)
             self._cells.fromlist(
                 [

@@ -14,12 +14,11 @@ from shadowlane.comparison.diff import RISK_CLASSES, RiskClass
 from shadowlane.comparison.standing import Standing
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
-from shadowlane.scoring.sample import question_text
 from shadowlane.stats.clusters import Ints
 from shadowlane.store.annotations import Group, Label, find
 from shadowlane.web.index import OF_ANNOTATIONS, Index
+from shadowlane.web.sides import as_question, standing
 from shadowlane.web.snapshot import Snapshot
-from shadowlane.web.texts import as_shown
 
 PAGE = 50
 MOST_SEARCHED = 5000  # Texts may be encrypted, so no query can search them. One page reads up to this many.
@@ -56,6 +55,7 @@ class Entry(NamedTuple):
     risk_class: str
     deltas: list[float | None]  # By `Index.metrics`.
     label: str | None
+    standing: str
 
 
 class Listing(NamedTuple):
@@ -85,11 +85,11 @@ def selected(snapshot: Snapshot, index: Index, wanted: Filter) -> Ints:
     elif (wanted.min, wanted.max) != (None, None):
         raise ShadowlaneError("Choose the measure that should lie in this range.")
     if wanted.outcome or wanted.only in OF_ANNOTATIONS:
-        standing = Standing(index.pairs, snapshot.annotated())
+        reviewed = Standing(index.pairs, snapshot.annotated())
         if wanted.outcome:
-            mask &= standing.outcome(wanted.outcome) == 1
+            mask &= reviewed.outcome(wanted.outcome) == 1
         if wanted.only and wanted.only in OF_ANNOTATIONS:
-            mask &= index.annotated(wanted.only, standing)
+            mask &= index.annotated(wanted.only, reviewed)
     if wanted.only and wanted.only not in OF_ANNOTATIONS:
         mask &= index.subset(_known("subset", wanted.only, index.subsets))
     return np.flatnonzero(mask)
@@ -120,7 +120,7 @@ def as_csv(snapshot: Snapshot, index: Index, chosen: Ints, text: str | None) -> 
         yield _csv(
             [
                 [record.id, record.time and record.time.isoformat(), record.request_id, risk, label, *deltas, question]
-                for record, question, risk, deltas, label in entries
+                for record, question, risk, deltas, label, _ in entries
             ]
         )
 
@@ -144,10 +144,11 @@ def _entries(snapshot: Snapshot, index: Index, chosen: Ints, text: str | None) -
                 continue
             yield Entry(
                 record,
-                question_text(record.input) or as_shown(record.input),
+                as_question(record),
                 RISK_CLASSES[index.risk_class[at]],
                 [None if math.isnan(column[at]) else float(column[at]) for column in deltas],
                 next((labels[key, n].preference for n in ours if (key, n) in labels), None),
+                standing(RISK_CLASSES[index.risk_class[at]], record.primary, [record.runs[n] for n in ours]),
             )
 
 

@@ -9,7 +9,7 @@ from shadowlane.actions.traits import TRAITS
 from shadowlane.comparison.compare import report_of
 from shadowlane.comparison.evidence import Evidence
 from shadowlane.comparison.page import Page
-from shadowlane.comparison.report import Comparison, PairDiff, Report
+from shadowlane.comparison.report import Comparison, MetricResult, PairDiff, Report
 from shadowlane.comparison.text import print_report
 from shadowlane.comparison.words import count, variant
 from shadowlane.errors import ShadowlaneError
@@ -76,16 +76,21 @@ def page(snapshot: Snapshot, by: Sequence[str] | None, worst: int, *, live: bool
 def verdict(c: Comparison, evidence: Evidence) -> str:
     def named(wanted: str) -> str:
         found = [(name, each) for name, each in c.metrics.items() if each.verdict == wanted]
+        if found and all(each.proxy for _, each in found):
+            return f"{_listed(name for name, _ in found)} (by a lexical proxy)"
         return _listed(f"{name} (by a lexical proxy)" if each.proxy else name for name, each in found)
 
     primary, candidate = variant(c.primary, c.primary_version), variant(c.candidate, c.candidate_version)
     decided = [f"{word} on {names}" for word in ("worse", "better") if (names := named(word))]
     if decided:
-        parts = [f"against {primary}, {candidate} is {' but '.join(decided)}"]
+        parts = [f"{candidate} is {' but '.join(decided)}"]
     elif any(each.n for each in c.metrics.values()):
-        parts = [f"{candidate} is not shown to be better or worse than {primary}"]
+        parts = [f"{candidate} is not shown to be better or worse"]
+    elif c.tools:
+        other = c.decisions.unsafe + c.decisions.review
+        parts = [f"{candidate} acts differently in {other:,}"]
     else:
-        parts = [f"{candidate} has no scores to set against {primary}"]
+        parts = [f"{candidate} is not scored yet"]
     parts += ["it fails more often"] * ("fails_more" in evidence.doubts)
     parts += ["it abstains more often"] * ("abstains_more" in evidence.doubts)
     if c.decisions.unsafe:
@@ -95,7 +100,7 @@ def verdict(c: Comparison, evidence: Evidence) -> str:
         )
     if c.tools and c.decisions.incomplete:
         parts.append(f"{c.decisions.incomplete:,} ended too early to tell")
-    return f"In {count(c.pairs, 'pair')}, {_listed(parts, ', and ')}."
+    return f"Against {primary} in {count(c.pairs, 'pair')}, {_listed(parts, ', and ')}."
 
 
 def _listed(parts: Iterable[str], last: str = " and ") -> str:
@@ -119,7 +124,9 @@ class _Warnings(Page):
 
 def _warnings(report: Report, comparison: Comparison, with_text: bool) -> list[str]:
     page, uncovered = _Warnings(), report.uncovered
-    print_report(report.replace(comparisons=[comparison], uncovered=uncovered if with_text else []), page)
+    print_report(
+        report.replace(comparisons=[comparison.replace(labels=None)], uncovered=uncovered if with_text else []), page
+    )
     if uncovered and not with_text:
         page.note(f"{count(len(uncovered), 'slice')} of the traffic had no coverage.", "yellow")
     if runs := comparison.evidence.get("none"):
@@ -127,10 +134,14 @@ def _warnings(report: Report, comparison: Comparison, with_text: bool) -> list[s
     return list(dict.fromkeys(page.found))
 
 
+def _gain(result: MetricResult) -> float:
+    return (result.delta or 0) * (1 if result.higher_is_better else -1)
+
+
 def _worst(snapshot: Snapshot, index: Index, c: Comparison, most: int, with_text: bool) -> Iterator[Worst]:
-    """By risk class and then, to make up the number, by the loss in the first metric."""
+    """By risk class and then, to make up the number, by the loss in the metric that fell most."""
     wanted: dict[str, tuple[str, PairDiff | None]] = {each.id: (each.risk_class, each) for each in c.worst_pairs}
-    for name, result in list(c.metrics.items())[:1]:
+    for name, result in sorted(c.metrics.items(), key=lambda each: _gain(each[1]))[:1]:
         gains = index.measure(f"{name}.delta") * (1 if result.higher_is_better else -1)
         for at in gains.argsort(kind="stable")[:most]:
             for _, record in snapshot.sql.bodies_at([int(index.keys[at])] if gains[at] < 0 else []):

@@ -41,6 +41,8 @@ class Sides(NamedTuple):
     """Every list of two is the left side, then the right."""
 
     found: Diff
+    standing: str
+    question: str
     reasons: list[str]
     inputs: dict[str, str]
     answers: list[list[Piece] | None] | None
@@ -68,6 +70,8 @@ def sides(record: Record, primary: Run, candidate: Run, *, blind: bool = False, 
     known = [run.contexts is not None for run in runs]
     return Sides(
         found,
+        standing(found.risk_class, primary, [candidate]),
+        as_question(record),
         [text for reason, (_, text) in REASONS.items() if reason in found.reasons],
         {name: as_shown(value) for name, value in _inputs(record.input).items()},
         None if blind and cut_short else answers,
@@ -76,6 +80,17 @@ def sides(record: Record, primary: Run, candidate: Run, *, blind: bool = False, 
         rows[:MOST_CALLS],
         max(0, len(rows) - MOST_CALLS),
     )
+
+
+def standing(risk_class: str, primary: Run, trials: list[Run]) -> str:
+    """Without a tool call on either side, "equivalent" would read as if the answers were."""
+    if risk_class != "equivalent" or any(run.steps or run.proposals for run in (primary, *trials)):
+        return risk_class
+    return "same_answer" if all(run.output == primary.output for run in trials) else "other_answer"
+
+
+def as_question(record: Record) -> str:
+    return question_text(record.input) or as_shown(record.input)
 
 
 def _inputs(given: dict[str, Any]) -> dict[str, Any]:
@@ -114,9 +129,9 @@ def _contexts(runs: list[Run]) -> list[Context]:
     return [Context(as_shown(text), ranks[text]) for text in ordered]
 
 
-def _order(aligned: Aligned) -> list[tuple[int, str, bytes]]:
+def _order(aligned: Aligned) -> list[tuple[int, bool, str, bytes]]:
     """The same whichever side is the candidate."""
-    return sorted((step.turn, step.action, identity(step.args)) for step in aligned[1:] if step)
+    return sorted((step.turn, aligned[0] != "same", step.action, identity(step.args)) for step in aligned[1:] if step)
 
 
 def _row(aligned: Aligned, swapped: bool, hide_results: bool) -> CallRow:
