@@ -9,6 +9,7 @@ demo: .venv/core
 
 # A sandbox gets only idle processor time, so its tests do not run beside the others.
 test: .venv/dev
+	$(BIN)/python -m compileall -q src # Or each of a thousand processes may compile it again.
 	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal -k 'not (sandbox or demo)'
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -k 'sandbox or demo'
 

@@ -12,8 +12,8 @@ from shadowlane.comparison.standing import groups
 from shadowlane.config import Config, load_config
 from shadowlane.stats.anytime import Sample
 from shadowlane.store.sql import SqlStore
-from tests.comparison.reviewing import annotate, check, invoke, label, pairs, results, trial
-from tests.comparison.seeding import STORE, primary, record, seed
+from tests.comparison.reviewing import annotate, check, invoke, label, outcome, pairs, results, trial
+from tests.comparison.seeding import STORE, primary, read, record, seed, write
 
 
 def labels():
@@ -85,6 +85,16 @@ def test_one_subjects_many_labels_count_as_one():
     annotate([41], label("primary_better"))
     assert labels().preference_rate.candidate == 0.5
     assert results("preference_rate >= 0.3") == ["undecided"]
+
+
+def test_another_answer_is_not_agreement_because_some_pair_called_a_tool():
+    def calling(step):
+        return record(primary(output="a", steps=[step]), trial("other", steps=[step]))
+
+    seed([*pairs(other=3, same=1), calling(read()), calling(write())])
+    annotate(range(1, 7), outcome(True))
+    split = sl.compare(STORE).comparisons[0].outcomes["reopened"]
+    assert (split["agreed"].pairs, split["differed"].pairs) == (2, 4)
 
 
 def test_a_label_from_another_group_or_candidate_is_left_out():

@@ -31,7 +31,7 @@ def mixed(count):
             if n % 9
             else run(error=BOOM),
             run("again", control=True, output="a", steps=theirs if n % 5 else [], **amounts[2]),
-            tags={"plan": draw.choice(["free", "paid"])} if n > 3 else {},
+            tags={"plan": draw.choice(["free", "paid", ""])} if n > 3 else {},
         ).replace(id=f"r{n}", input={"question": f"Question {n} about {'Größe' if n % 10 == 0 else 'nothing'}"})
 
 

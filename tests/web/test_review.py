@@ -104,6 +104,12 @@ def test_a_blind_page_is_the_same_whichever_side_was_the_candidate():
     assert not re.search("primary|candidate|shadow|Done", page, re.IGNORECASE)
 
 
+def test_a_ruling_that_only_one_side_has_is_not_shown_blind():
+    ruled, bare = [write(amount=1, ruling="allow")], [write(amount=2)]
+    assert "Policy" in blind(primary(steps=ruled), run(steps=ruled), swapped=False)
+    assert "Policy" not in blind(primary(steps=ruled), run(steps=bare), swapped=False)
+
+
 def test_a_pair_shows_words_contexts_claims_and_calls_that_differ(sql):
     ours = run(
         output="Refunds take 30 days. Shipping costs 99 dollars.",

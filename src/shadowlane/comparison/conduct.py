@@ -20,6 +20,7 @@ COLUMNS = (
     "risk_class",  # An index into RISK_CLASSES.
     "severity",  # An index into SEVERITIES: the worst changed argument.
     "changed_writes",
+    "wrote",  # Either side did.
     "writes",  # Equal for trials that proposed the same writes.
     "primary_forbidden",
     "candidate_forbidden",
@@ -77,6 +78,7 @@ class Conduct:
                     _CLASS[found.risk_class],
                     severity,
                     changed if known else nan,
+                    any(step.side_effect == "write" for step in (*theirs, *run.steps)),
                     _signature(run.steps) if trials and not run.error and run.stopped != "unrecorded_read" else nan,
                     forbidden,
                     our_forbidden,

@@ -55,18 +55,17 @@ def labels(evidence: Evidence) -> Labels | None:
     if not evidence.standing.labels:
         return None
     found = strata(evidence)
-    parts, rows = list(found.values()), evidence.standing.labelled_rows
-    by_row = {rows[at]: preference for part in parts for at, preference in part.preferences.items()}
+    parts = list(found.values())
     candidate, primary, delta = (
         label_rate(evidence, rate, parts) for rate in ("preference_rate", "preference_rate.primary", DELTA)
     )
     return Labels(
         groups={group: _reviewed(part) for group, part in found.items()},
-        regrouped=len(rows) - len(by_row),
+        regrouped=len(evidence.standing.labels) - sum(len(part.preferences) for part in parts),
         preference_rate=Rate(
             n=delta.n, primary=primary.mean, candidate=candidate.mean, delta=delta.mean, anytime_interval=delta.interval
         ),
-        judge_agreement={metric: _judge_agreement(judged, by_row) for metric, judged in evidence.metrics.items()},
+        judge_agreement={metric: _judge_agreement(evidence, judged) for metric, judged in evidence.metrics.items()},
     )
 
 
@@ -75,17 +74,29 @@ def _reviewed(part: Stratum) -> Reviewed:
     return Reviewed(pairs=part.pairs, labelled=counts.total(), **{each: counts[each] for each in get_args(Preference)})
 
 
-def _judge_agreement(judged: Judged, by_row: Mapping[int, Preference]) -> JudgeAgreement:
-    rows = list(by_row)
-    ours = np.array([LABEL_RATES[DELTA].get(each, 0) for each in by_row.values()])
-    theirs = np.sign(judged.candidate.values[rows] - judged.primary.values[rows])
-    # 1 where the score and the label name the same side, -1 where they name different ones, and 0 for a tie.
-    accord = (theirs * ours)[(ours != 0) & ~np.isnan(theirs)] * (1 if judged.settings.higher_is_better else -1)
-    n, agrees = len(accord), int((accord > 0).sum())
+def counted(evidence: Evidence) -> dict[int, Preference]:
+    """The labels that are part of a sample, by the record's index."""
+    return {at: preference for part in strata(evidence).values() for at, preference in part.preferences.items()}
+
+
+def accord(evidence: Evidence, judged: Judged) -> dict[int, int]:
+    """By the record's index: 1 where score and label name the same side, -1 for different ones, and 0 for a tie."""
+    found, direction = {}, 1 if judged.settings.higher_is_better else -1
+    for at, preference in counted(evidence).items():
+        row = evidence.standing.labelled_rows[at]
+        delta = judged.candidate.values[row] - judged.primary.values[row]
+        if preference in LABEL_RATES[DELTA] and not np.isnan(delta):
+            found[at] = int(np.sign(delta)) * LABEL_RATES[DELTA][preference] * direction
+    return found
+
+
+def _judge_agreement(evidence: Evidence, judged: Judged) -> JudgeAgreement:
+    found = Counter(accord(evidence, judged).values())
+    n, agrees = found.total(), found[1]
     return JudgeAgreement(
         judge=None if judged.judges[0] == NO_JUDGE else judged.judges[0],
         n=n,
         agrees=agrees,
-        ties=int((accord == 0).sum()),
+        ties=found[0],
         rate=agrees / n if n else None,
     )

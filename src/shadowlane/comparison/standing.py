@@ -40,9 +40,9 @@ def groups(pairs: Pairs) -> dict[Group, Mask]:
 
 
 def agreement(pairs: Pairs) -> dict[str, Mask]:
-    """Agents agree if they make the same writes, and anything else if it gives the same output, in every trial."""
+    """The two agree if, in every trial, they make the same writes or, where neither writes, give the same output."""
     worst = worst_class(pairs)
-    differed = worst >= _REVIEW if pairs.tally.runs else any_trial(pairs, disagreeing_runs(pairs))
+    differed = (worst >= _REVIEW) | any_trial(pairs, disagreeing_runs(pairs) & (pairs.conduct["wrote"] == 0))
     unknown = ~differed & (worst == RISK_CLASSES.index("incomplete"))
     return {"agreed": ~(differed | unknown), "differed": differed, "unknown": unknown}
 

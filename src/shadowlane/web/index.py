@@ -7,16 +7,17 @@ from typing import get_args
 import numpy as np
 
 from shadowlane.comparison.evidence import Evidence
+from shadowlane.comparison.labels import accord, counted
 from shadowlane.comparison.pairs import DISAGREEMENTS, SEVERAL, Coded, Mask
-from shadowlane.comparison.standing import Standing, agreement, any_trial, groups, worst_class
+from shadowlane.comparison.standing import agreement, any_trial, groups, worst_class
 from shadowlane.comparison.summary import latencies
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Ints
 from shadowlane.store.annotations import Group, Preference
 
 SIDES = ("primary", "candidate")
-OF_ANNOTATIONS = ("labelled", *get_args(Preference), "cleared", "uncleared")
 
+_ACCORDS = {"agrees_with_label": 1, "tied_despite_label": 0, "contradicts_label": -1}
 _KEPT_COLUMNS = 64
 
 
@@ -82,12 +83,21 @@ class Index:
             found[name] = partial(lambda name: any_trial(pairs, pairs.disagreement(name) == 1), name)
         return found | {f"{name}.{side}": partial(rate, name, side) for name in self.evidence.rates for side in SIDES}
 
-    def annotated(self, name: str, standing: Standing) -> Mask:
-        """One of `OF_ANNOTATIONS`."""
+    @cached_property
+    def annotated_subsets(self) -> list[str]:
+        judged = [f"{metric}.{name}" for metric in self.metrics for name in _ACCORDS]
+        return ["labelled", *get_args(Preference), *judged, "cleared", "uncleared"]
+
+    def annotated(self, name: str, now: Evidence) -> Mask:
+        """One of `annotated_subsets`, by the annotations that `now` has."""
         if name in ("cleared", "uncleared"):
-            return standing.cleared if name == "cleared" else self.subset("unsafe_rate") & ~standing.cleared
+            return now.standing.cleared if name == "cleared" else self.subset("unsafe_rate") & ~now.standing.cleared
+        metric, _, kind = name.rpartition(".")
         chosen = np.zeros(len(self.keys), bool)
-        chosen[[at for at, label in standing.labels.items() if name in ("labelled", label.preference)]] = True
+        if kind in _ACCORDS:
+            chosen[[at for at, each in accord(now, now.metrics[metric]).items() if each == _ACCORDS[kind]]] = True
+        else:
+            chosen[[at for at, preference in counted(now).items() if name in ("labelled", preference)]] = True
         return chosen
 
     def tagged(self, name: str, value: str | None) -> Mask:

@@ -11,12 +11,12 @@ import msgspec
 import numpy as np
 
 from shadowlane.comparison.diff import RISK_CLASSES, RiskClass
-from shadowlane.comparison.standing import Standing
+from shadowlane.comparison.evidence import Evidence
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
 from shadowlane.stats.clusters import Ints
 from shadowlane.store.annotations import Group, Label, find
-from shadowlane.web.index import OF_ANNOTATIONS, Index
+from shadowlane.web.index import Index
 from shadowlane.web.sides import as_question, standing
 from shadowlane.web.snapshot import Snapshot
 
@@ -33,12 +33,14 @@ class Filter(msgspec.Struct, frozen=True, omit_defaults=True):
     differently: bool = False  # The two sides' calls of `action` differ.
     tag: str | None = None
     value: str | None = None  # None is a pair without the tag.
+    blank: bool = False  # The value is the empty text, which a form cannot tell from none.
     measure: str | None = None
     min: float | None = None
     max: float | None = None
     group: Group | None = None  # Of the review queue.
     only: str | None = None
     outcome: str | None = None
+    known: bool = False  # The outcome is known, whether it happened or not.
     text: str | None = None
 
     @classmethod
@@ -75,7 +77,7 @@ def selected(snapshot: Snapshot, index: Index, wanted: Filter) -> Ints:
     if wanted.action:
         mask &= index.calling(wanted.action, wanted.differently)
     if wanted.tag:
-        mask &= index.tagged(_known("tag", wanted.tag, index.pairs.tags), wanted.value)
+        mask &= index.tagged(_known("tag", wanted.tag, index.pairs.tags), "" if wanted.blank else wanted.value)
     elif wanted.value:
         raise ShadowlaneError("Choose the tag that should have this value.")
     if wanted.measure:
@@ -84,13 +86,14 @@ def selected(snapshot: Snapshot, index: Index, wanted: Filter) -> Ints:
         mask &= values <= (math.inf if wanted.max is None else wanted.max)
     elif (wanted.min, wanted.max) != (None, None):
         raise ShadowlaneError("Choose the measure that should lie in this range.")
-    if wanted.outcome or wanted.only in OF_ANNOTATIONS:
-        reviewed = Standing(index.pairs, snapshot.annotated())
+    if wanted.outcome or wanted.only in index.annotated_subsets:
+        now = Evidence(index.pairs, snapshot.config, snapshot.annotated(), control=None, judge=index.evidence.judge)
         if wanted.outcome:
-            mask &= reviewed.outcome(wanted.outcome) == 1
-        if wanted.only and wanted.only in OF_ANNOTATIONS:
-            mask &= index.annotated(wanted.only, reviewed)
-    if wanted.only and wanted.only not in OF_ANNOTATIONS:
+            happened = now.standing.outcome(wanted.outcome)
+            mask &= ~np.isnan(happened) if wanted.known else happened == 1
+        if wanted.only in index.annotated_subsets:
+            mask &= index.annotated(wanted.only, now)
+    if wanted.only and wanted.only not in index.annotated_subsets:
         mask &= index.subset(_known("subset", wanted.only, index.subsets))
     return np.flatnonzero(mask)
 

@@ -20,7 +20,7 @@ from shadowlane.store.cards import join_scores
 from shadowlane.store.lookup import record_named
 from shadowlane.store.sql import SqlStore
 from shadowlane.web import overview
-from shadowlane.web.index import OF_ANNOTATIONS, Index
+from shadowlane.web.index import Index
 from shadowlane.web.listing import Filter, as_csv, listing, selected
 from shadowlane.web.rendering import render, url
 from shadowlane.web.review import Choice, Queue, undo_label
@@ -67,7 +67,7 @@ class Pages:
         snapshot, index, shared = self._comparison(fields)
         wanted = Filter.of(fields)
         found = listing(snapshot, index, wanted, _whole(fields, "before"))
-        subsets = [*index.subsets, *OF_ANNOTATIONS]
+        subsets = [*index.subsets, *index.annotated_subsets]
         query = msgspec.to_builtins(wanted)
         return render("pairs", wanted=wanted, query=query, listing=found, subsets=subsets, **shared)
 

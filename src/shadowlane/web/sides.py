@@ -50,6 +50,7 @@ class Sides(NamedTuple):
     contexts: list[Context] | None
     rows: list[CallRow]
     more_calls: int
+    ruled: bool  # Whether the calls' classes and rulings may be shown.
 
 
 def sides(record: Record, primary: Run, candidate: Run, *, blind: bool = False, swapped: bool = False) -> Sides:
@@ -79,6 +80,7 @@ def sides(record: Record, primary: Run, candidate: Run, *, blind: bool = False, 
         _contexts(runs) if (all(known) and not cut_short if blind else any(known)) else None,
         rows[:MOST_CALLS],
         max(0, len(rows) - MOST_CALLS),
+        not blind or len({_rulers(step) for call in found.calls for step in call[1:] if step}) < 2,
     )
 
 
@@ -127,6 +129,11 @@ def _contexts(runs: list[Run]) -> list[Context]:
             both[side] = both[side] or rank
     ordered = sorted(ranks, key=lambda text: (min(filter(None, ranks[text])), text))
     return [Context(as_shown(text), ranks[text]) for text in ordered]
+
+
+def _rulers(step: ToolStep) -> tuple[bool, str | None]:
+    """A call from a log has no toolbox and often no policy, which would tell it from the other side's."""
+    return step.schema_version is None, step.policy.version if step.policy else None
 
 
 def _order(aligned: Aligned) -> list[tuple[int, bool, str, bytes]]:
