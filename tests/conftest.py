@@ -11,6 +11,7 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.store.sql import SqlStore
+from tests.forking import Commands
 from tests.llama import llama_url  # noqa: F401
 from tests.models.provider import make_provider, provider  # noqa: F401
 from tests.postgres import postgres, postgres_url  # noqa: F401
@@ -65,13 +66,18 @@ def shared_data():
     return SHARED / "data"
 
 
+@pytest.fixture(scope="session")
+def commands():
+    with (started := Commands()).server:
+        yield started
+
+
 @pytest.fixture
-def cli():
+def cli(commands):
     """Runs the real command in its own process, and checks its exit status."""
 
     def run(*args, status=0, **options):
-        command = [sys.executable, "-m", "shadowlane", *map(str, args)]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=150, **options)
+        done = commands.run(list(map(str, args)), **options)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done
