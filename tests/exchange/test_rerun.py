@@ -163,3 +163,11 @@ def test_after_ctrl_c_the_same_command_goes_on_where_it_stopped(sql, cli):
     done = cli(*arguments)
     assert (done.stdout, "8 added" in done.stderr) == ("", True)
     assert [run.output for run in runs(sql)] == [int(n) for n in Path("calls").read_text().split()] == list(range(20))
+
+
+def test_a_key_that_a_server_quotes_to_a_candidate_is_not_stored(sql):
+    def refused(n):
+        raise RuntimeError("Error code: 401 - Wrong key: sk-zebra-0123456789")
+
+    rerun(sql, "e", sl.Candidate(refused))
+    assert {run.error.message for run in runs(sql)} == {"Error code: 401"}

@@ -12,6 +12,7 @@ from shadowlane.actions.redacted import marked, shows_pseudonyms
 from shadowlane.actions.tools import Tools
 from shadowlane.config import Price
 from shadowlane.errors import ShadowlaneError
+from shadowlane.models.scrubbing import scrubbed
 from shadowlane.plain import MAX_DEPTH, too_deep
 from shadowlane.privacy.applying import Redact, redacted
 from shadowlane.privacy.pseudonyms import is_keyed
@@ -164,6 +165,7 @@ class _Player:
             self._runner.forgive()  # No primary shares this event loop, so blocking it is no offence.
             try:
                 [run] = yield from self._runner.runs(record.input, None, recording)
+                [run] = scrubbed(record.replace(candidates=[run]), ()).candidates
                 result = _storable((marked(run, record) if recording.redacted else run).replace(trial=trial))
                 if self._redact and isinstance(result, Run):
                     [result] = redacted(record.replace(candidates=[result]), self._redact).candidates
