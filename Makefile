@@ -27,5 +27,5 @@ bench: .venv/dev
 	touch $@
 
 .venv/dev: .venv/core requirements-dev.txt
-	$(INSTALL) --editable '.[proxy,ui,redact,encryption,postgres]' --requirement requirements-dev.txt
+	$(INSTALL) --editable '.[proxy,ui,redact,encryption,postgres,openai-agents,pydantic-ai,langchain,llama-index,mcp]' --requirement requirements-dev.txt
 	touch $@

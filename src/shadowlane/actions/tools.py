@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args, overload
 
 from shadowlane import checks
 from shadowlane.actions.descriptor import Descriptor
+from shadowlane.actions.foreign import unpacked
 from shadowlane.actions.policy import Decision, Policy, Proposal
 from shadowlane.actions.schemas import from_hints, from_schema
 from shadowlane.actions.toolbox import refuse_in_candidate
@@ -86,7 +87,8 @@ class Tools:
             raise ValueError(f'risk must be "low" or "high", got {risk!r}.')
         if self._writes_refused:
             raise _unverified()
-        return _guarded(function, self._add(function, "write", risk, cosmetic, **naming))
+        name = self._add(function, "write", risk, cosmetic, **naming)
+        return _guarded(function, name) if self._real[name].function is function else function
 
     def _refuse_writes(self) -> None:
         """Those that are registered already, and any that come later."""
@@ -105,6 +107,8 @@ class Tools:
         name: str | None = None,
         schema: Mapping[str, Any] | None = None,
     ) -> str:
+        if foreign := unpacked(function):
+            function, schema = foreign[0], schema or foreign[1]
         definition = schema.get("function", schema) if schema else {}
         name = name or definition.get("name") or getattr(function, "__name__", "")
         checks.label("A tool's name", name)

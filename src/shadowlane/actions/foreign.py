@@ -1,0 +1,17 @@
+"""A framework's own tool object, as a function and a definition. No framework is imported unless its tool is given."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+# By the package that defines the tool's class. Each integration has an `_unpacked` like the one below.
+_INTEGRATIONS = {"agents": "openai_agents", "pydantic_ai": "pydantic_ai", "langchain_core": "langchain"}
+
+
+def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]] | None:
+    """A function of the model's arguments, and `{"name", "description", "parameters"}`. None for anything else."""
+    for kind in type(tool).__mro__:
+        if name := _INTEGRATIONS.get(kind.__module__.partition(".")[0]):
+            function, definition = import_module(f"shadowlane.integrations.{name}")._unpacked(tool)
+            return function, definition
+    return None
