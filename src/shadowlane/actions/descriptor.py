@@ -24,6 +24,7 @@ class Descriptor(NamedTuple):
     risk: Risk | None
     cosmetic: list[str]
     returns: Any  # A type hint.
+    native: dict[str, Any] = {}  # Plain data from which an integration rebuilds its framework's tool, on either side.
 
 
 class Call(NamedTuple):

@@ -9,7 +9,10 @@ _INTEGRATIONS = {"agents": "openai_agents", "pydantic_ai": "pydantic_ai", "langc
 
 
 def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]] | None:
-    """A function of the model's arguments, and `{"name", "description", "parameters"}`. None for anything else."""
+    """A function of the model's arguments, and `{"name", "description", "parameters"}`. None for anything else.
+
+    The definition may also have "check", the framework's own validation, and "native". See `Parameters`, `Descriptor`.
+    """
     for kind in type(tool).__mro__:
         if name := _INTEGRATIONS.get(kind.__module__.partition(".")[0]):
             function, definition = import_module(f"shadowlane.integrations.{name}")._unpacked(tool)

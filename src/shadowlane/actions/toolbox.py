@@ -10,7 +10,7 @@ from shadowlane.recording.recorder import candidate_run
 from shadowlane.recording.snapshot import fresh
 
 T = TypeVar("T")
-Listing = list[tuple[str, str, dict[str, Any]]]
+Listing = list[tuple[str, str, dict[str, Any], dict[str, Any]]]  # Name, description, schema, native.
 CallLike = Sequence[Any] | Mapping[str, Any]
 
 
@@ -38,7 +38,7 @@ class Toolbox(ABC):
         if format not in ("openai", "responses", "anthropic"):
             raise ValueError(f'format must be "openai", "responses" or "anthropic", got {format!r}.')
         key = "input_schema" if format == "anthropic" else "parameters"
-        tools = [{"name": name, "description": text, key: fresh(schema)} for name, text, schema in self._listing]
+        tools = [{"name": name, "description": text, key: fresh(schema)} for name, text, schema, _ in self._listing]
         if format == "openai":
             return [{"type": "function", "function": tool} for tool in tools]
         # The Responses API is strict unless told otherwise, which would make every optional parameter required.
@@ -85,7 +85,7 @@ class Toolbox(ABC):
 
 
 def listing_of(descriptors: Iterable[Descriptor]) -> Listing:
-    return [(each.name, each.description, each.parameters.schema) for each in descriptors]
+    return [(each.name, each.description, each.parameters.schema, each.native) for each in descriptors]
 
 
 async def resolved(value: Any, *, can_wait: bool) -> Any:

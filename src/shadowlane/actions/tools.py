@@ -107,8 +107,10 @@ class Tools:
         name: str | None = None,
         schema: Mapping[str, Any] | None = None,
     ) -> str:
+        own: dict[str, Any] = {}
         if foreign := unpacked(function):
-            function, schema = foreign[0], schema or foreign[1]
+            function, own = foreign
+            schema = schema or own
         definition = schema.get("function", schema) if schema else {}
         name = name or definition.get("name") or getattr(function, "__name__", "")
         checks.label("A tool's name", name)
@@ -121,6 +123,7 @@ class Tools:
                 parameters = from_hints(function, context)
             else:
                 parameters = from_schema(definition.get("parameters") or definition.get("input_schema") or schema)
+            parameters = parameters._replace(check=own.get("check", parameters.check))
             cosmetic = [cosmetic] if isinstance(cosmetic, str) else list(cosmetic)
             if unknown := set(cosmetic) - set(parameters.schema.get("properties", ())):
                 raise TypeError(f"cosmetic names {min(unknown)!r}, which is not one of its parameters")
@@ -129,8 +132,9 @@ class Tools:
         description = definition.get("description") or inspect.cleandoc(function.__doc__ or "")
         version = fingerprint(parameters.schema)[:12]
         self._real[name] = Implementation(function, context)
+        returns, native = return_hint(function), own.get("native", {})
         self._descriptors[name] = Descriptor(
-            name, description, parameters, version, side_effect, risk, cosmetic, return_hint(function)
+            name, description, parameters, version, side_effect, risk, cosmetic, returns, native
         )
         return name
 
