@@ -83,7 +83,8 @@ class Lane:
     def finish(self, job: Job, result: Any, error: BaseException | None) -> None:
         """After the primary has ended."""
         recorder = job.recorder
-        recorder.open, recorder.outer = False, None
+        recorder.close()
+        recorder.outer = None
         if job.excluded is None:
             try:
                 if recorder.size > MAX_BYTES:

@@ -58,6 +58,8 @@ def _on_request(request: Any) -> None:
                     exchange := Exchange(api, str(request.url), request.headers.items(), body, room)
                 )
                 watching.append((recorder, exchange))
+                for watcher in list(recorder.watchers.values()):
+                    watcher.requested(body)
     except Exception as error:
         _messages.bug(error)
 

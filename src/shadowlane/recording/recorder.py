@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sized
 from contextlib import suppress
 from contextvars import ContextVar
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -32,6 +32,15 @@ class Spent(NamedTuple):
     at_most: tuple[Count, Count] | None = None  # The tokens to charge to a budget if the counts are unknown.
 
 
+class Watcher(Protocol):
+    """An integration's view of one run, for what it cannot record as it happens. Neither method raises."""
+
+    def requested(self, body: bytes) -> None:
+        """An instrumented client is sending a request, and will record its usage."""
+
+    def closing(self, recorder: "Recorder") -> None: ...
+
+
 class Recorder(msgspec.Struct, eq=False):
     """Lists, because appending is safe from several threads."""
 
@@ -45,6 +54,12 @@ class Recorder(msgspec.Struct, eq=False):
     tags: list[dict[str, str]] = []
     journal: Journal | None = None
     playback: Any = None  # A candidate's, for the wrapped agents that it calls.
+    watchers: dict[type, Watcher] = {}
+
+    def close(self) -> None:
+        self.open = False
+        while self.watchers:
+            self.watchers.popitem()[1].closing(self)
 
     def journal_now(self) -> Journal:
         self.journal = self.journal or Journal()

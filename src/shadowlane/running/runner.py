@@ -95,7 +95,7 @@ class Runner:
         candidate, recorder = venue.candidate, attempt.recorder
         refusal = "The experiment is closed." if self._stopped else venue.stuck() or venue.blocking()
         outcome = Outcome(error=Error("NotRun", refusal)) if refusal else (yield from venue.run(attempt))
-        recorder.open = False
+        recorder.close()
         if recorder.calls or recorder.exchanges:
             self._charge(candidate.name, settle(recorder, self._prices))
         if outcome.error and outcome.error.message.endswith(" interpreter shutdown"):

@@ -178,10 +178,10 @@ def main(text: str) -> None:
             tasks = asyncio.all_tasks(loop.get_loop()) - earlier
         if line.forked:  # A copy that the candidate left running would take the next input.
             os._exit(0)
+        with line.asking:
+            recorder.close()
         if recorder.size > MAX_BYTES:
             outcome = outcome._replace(output=None, error=Error.of(TooLargeError()))
-        with line.asking:
-            recorder.open = False
         for exchange in list(recorder.exchanges):
             account(recorder, exchange)
         _wait_for(loop, tasks, set(threading.enumerate()) - earlier)
