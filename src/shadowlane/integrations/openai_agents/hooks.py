@@ -1,0 +1,182 @@
+"""Hooks around each model call: they record it, announce its tool calls as one turn, and stop a candidate."""
+
+import asyncio
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from agents import (
+    Agent,
+    Handoff,
+    ModelResponse,
+    MultiProvider,
+    OpenAIChatCompletionsModel,
+    OpenAIProvider,
+    OpenAIResponsesModel,
+    RunConfig,
+)
+from agents.lifecycle import AgentHooksBase, RunHooksBase
+
+from shadowlane.integrations.openai_agents import reach
+from shadowlane.integrations.openai_agents.tools import Bridge, Proposed
+from shadowlane.models.instrument import instrument
+from shadowlane.models.prices import load_list_prices
+from shadowlane.recording import recorder as recording
+from shadowlane.recording.messages import Messages
+from shadowlane.recording.recorder import Spent, record_contexts, spend
+
+_messages = Messages()
+_observer: "ContextVar[Observer | None]" = ContextVar("shadowlane_agents", default=None)
+_primary_loops: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()  # By HTTP client.
+
+if recording.whole_process is None:
+    load_list_prices()  # Or `instrument` would, inside the first sampled request.
+
+
+class Observer:
+    """One sampled run, with its handoffs and sub-agents."""
+
+    def __init__(self, bridge: Bridge, config: RunConfig) -> None:
+        self._bridge, self._config = bridge, config
+        self._configs: dict[int, RunConfig] = {}
+        self._asking: dict[tuple[int, int], tuple[str, int | None]] = {}
+        self._overlapped: set[tuple[int, int]] = set()
+
+    @contextmanager
+    def faults(self) -> Iterator[None]:
+        """They end a candidate, and never the primary."""
+        try:
+            yield
+        except Exception as error:
+            if self._bridge.live is None:
+                raise
+            _messages.bug(error)
+
+    def follow(self, start: Agent[Any]) -> None:
+        """The SDK does not pass a run's hooks on to an agent that is called as a tool."""
+        for agent, nested, config in reach.reachable(start):
+            if nested and not isinstance(agent.hooks, _AgentHooks):
+                agent.hooks = _AgentHooks(agent.hooks)
+            if config is not None:
+                self._configs[id(agent)] = config
+
+    async def before(self, context: object, agent: Agent[Any]) -> None:
+        if self._bridge.live is None:
+            await self._bridge.toolbox.acall_all([])  # Raises after a stop, even one that was swallowed.
+            reach.check_agents(agent, self._bridge)  # Its own callbacks may have changed it.
+            self.follow(agent)
+        name, client = _model_of(agent, self._configs.get(id(agent), self._config))
+        if client is not None:
+            self._check_loop(instrument(client)._client)
+        key = id(context), id(agent)
+        self._asking[key] = name, None if client else _exchanges()
+        if len(self._asking) > 1:
+            self._overlapped.update(self._asking)
+
+    def _check_loop(self, http: object) -> None:
+        loop = id(asyncio.get_running_loop())
+        if self._bridge.live:
+            _primary_loops[http] = loop
+        elif _primary_loops.get(http, loop) != loop:
+            why = "it runs on another event loop, and their shared connections would break the primary"
+            reach.refuse("the primary's HTTP client", why, "Give it an AsyncOpenAI of its own, or use a sandbox.")
+
+    async def after(self, context: object, agent: Agent[Any], response: ModelResponse) -> None:
+        key = id(context), id(agent)
+        if (asked := self._asking.pop(key, None)) is None:  # An agent can have both kinds of our hooks.
+            return
+        name, exchanges = asked
+        if exchanges == _exchanges():
+            usage = response.usage
+            counts = usage.input_tokens, usage.output_tokens, None, usage.input_tokens_details.cached_tokens
+            spend(Spent(name, *counts) if usage.input_tokens or usage.output_tokens else Spent(name, None, None))
+        elif exchanges is not None and key in self._overlapped:  # An instrumented client saw a call, but whose?
+            spend(Spent(name, None, None))
+        self._overlapped.discard(key)
+        for item in response.output:
+            if item.type == "file_search_call" and item.results:
+                record_contexts([each.text for each in item.results if each.text])
+        if turn := self._turn(agent, response):
+            await self._bridge.announce(turn)
+
+    def _turn(self, agent: Agent[Any], response: ModelResponse) -> list[Proposed]:
+        """Calls of our tools and of unknown ones. Handoffs and sub-agents are the SDK's own business."""
+        names = {tool.name: self._bridge.name_of(tool) for tool in agent.tools}
+        for each in agent.handoffs:
+            names[each.tool_name if isinstance(each, Handoff) else Handoff.default_tool_name(each)] = None
+        return [
+            Proposed(item.call_id, name, item.arguments)
+            for item in response.output
+            if item.type == "function_call"
+            and (name := names.get(item.name, None if agent.mcp_servers else item.name)) is not None
+        ]
+
+
+def _exchanges() -> int:
+    recorder = recording.current.get()
+    return len(recorder.exchanges) if recorder else 0
+
+
+def _model_of(agent: Agent[Any], config: RunConfig) -> tuple[str, Any]:
+    """The model's name, and its OpenAI client if it has one. A provider of the user's is not asked a second time."""
+    model: Any = config.model or agent.model
+    provider, prefix = config.model_provider, model.rpartition("/")[0] if isinstance(model, str) else ""
+    is_usual = type(provider) is MultiProvider and provider.provider_map is None and prefix in ("", "openai")
+    if isinstance(model, str | None) and (is_usual or type(provider) is OpenAIProvider):
+        try:
+            model = provider.get_model(model)
+        except Exception:  # The SDK is about to say the same.
+            return "unknown", None
+    name = model if isinstance(model, str) else str(getattr(model, "model", None) or "unknown")
+    return name, model._client if type(model) in (OpenAIResponsesModel, OpenAIChatCompletionsModel) else None
+
+
+class _Chained:
+    """The user's hooks, then ours. It holds nothing of a run, so an agent that outlives one may keep it."""
+
+    def __init__(self, theirs: Any) -> None:
+        self._shadowlane_theirs = theirs
+        for name in dir(self) if theirs is not None else ():
+            if name.startswith("on_") and not name.startswith("on_llm_"):
+                setattr(self, name, getattr(theirs, name))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__dict__.get("_shadowlane_theirs"), name)
+
+    async def on_llm_start(self, context: Any, agent: Any, system_prompt: Any, input_items: Any) -> None:
+        if self._shadowlane_theirs is not None:
+            await self._shadowlane_theirs.on_llm_start(context, agent, system_prompt, input_items)
+        if observer := _observer.get():
+            with observer.faults():
+                await observer.before(context, agent)
+
+    async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
+        if self._shadowlane_theirs is not None:
+            await self._shadowlane_theirs.on_llm_end(context, agent, response)
+        if observer := _observer.get():
+            with observer.faults():
+                await observer.after(context, agent, response)
+
+
+class _RunHooks(_Chained, RunHooksBase[Any, Any]):
+    pass
+
+
+class _AgentHooks(_Chained, AgentHooksBase[Any, Any]):
+    pass
+
+
+@contextmanager
+def observing(observer: Observer | None, agent: Agent[Any], options: dict[str, Any]) -> Iterator[None]:
+    theirs = options.get("hooks")
+    if observer and isinstance(theirs, RunHooksBase | None):  # Anything else is for the SDK to refuse.
+        with observer.faults():
+            observer.follow(agent)
+            options["hooks"] = _RunHooks(theirs)
+    token = _observer.set(observer)
+    try:
+        yield
+    finally:
+        _observer.reset(token)
