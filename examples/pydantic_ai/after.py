@@ -1,0 +1,36 @@
+"""A support agent in Pydantic AI. It needs OPENAI_API_KEY."""
+
+from pydantic_ai import Agent, RunContext, Tool
+
+import shadowlane as sl
+from shadowlane.integrations import pydantic_ai
+
+
+def lookup(ctx: RunContext[str], order: str) -> str:
+    """Look up one of the customer's orders."""
+    return f"Order {order} of {ctx.deps} cost 20."
+
+
+def refund(order: str, amount: float) -> str:
+    """Pay money back."""
+    print(f"Refunded {amount} on order {order}.")
+    return "done"
+
+
+def build(tools):
+    return Agent("openai-chat:gpt-4o", instructions="Help the customer.", deps_type=str, tools=tools)
+
+
+tools = sl.Tools()
+tools.read(Tool(lookup))
+tools.write(Tool(refund), risk="high")
+shadow = sl.Shadow("support", candidate=sl.Model("gpt-4o-mini"), sample_rate=1, tools=tools)
+
+
+@shadow.wrap
+def answer(question: str, tools: sl.Toolbox) -> str:
+    return pydantic_ai.run_sync(build, tools, question, deps="customer 5").output
+
+
+if __name__ == "__main__":
+    print(answer("Order 17 arrived broken."))

@@ -1,0 +1,65 @@
+"""Pydantic AI: one function builds the agent from its tools, and serves both sides."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from shadowlane.actions.live import LiveToolbox
+from shadowlane.actions.toolbox import Toolbox
+from shadowlane.errors import missing_extra
+
+try:
+    from pydantic_ai import Agent, AgentRunResult, RunContext, Tool, UserContent
+except ModuleNotFoundError:
+    raise missing_extra("The Pydantic AI integration", "pydantic-ai") from None
+
+from pydantic_ai._utils import check_no_nested_sync_run, run_until_complete
+
+from shadowlane.integrations.pydantic_ai.candidate import CandidateSide
+from shadowlane.integrations.pydantic_ai.primary import PrimarySide
+from shadowlane.integrations.pydantic_ai.side import Delegate, Side, side_of
+from shadowlane.integrations.pydantic_ai.unpacking import unpacked
+
+__all__ = ["delegate", "run", "run_sync"]
+
+Output = TypeVar("Output")
+Prompt = str | Sequence[UserContent] | None
+Build = Callable[[list[Tool[Any]]], Agent[Any, Output]]
+
+_unpacked = unpacked
+
+
+async def run(
+    build: Build[Output], tools: Toolbox, user_prompt: Prompt = None, **options: Any
+) -> AgentRunResult[Output]:
+    """Run the agent that `build` makes from the toolbox's tools. The options are those of `Agent.run`."""
+    if not isinstance(tools, Toolbox):
+        raise TypeError(f"tools must be the Toolbox that @shadow.wrap supplies, got a {type(tools).__name__}.")
+    if not callable(build):
+        raise TypeError(f"build must be a function from a list of tools to an Agent, got a {type(build).__name__}.")
+    side: Side = PrimarySide(tools) if isinstance(tools, LiveToolbox) else CandidateSide(tools)
+    agent = build(side.tools())
+    if not hasattr(agent, "run_sync"):
+        raise TypeError(f"build must return an Agent, got a {type(agent).__name__}.")
+    return await side.run(agent, user_prompt, options)
+
+
+def run_sync(
+    build: Build[Output], tools: Toolbox, user_prompt: Prompt = None, **options: Any
+) -> AgentRunResult[Output]:
+    """`run`, on the event loop that `Agent.run_sync` would use."""
+    check_no_nested_sync_run()
+    return run_until_complete(run(build, tools, user_prompt, **options))
+
+
+def delegate(agent: Agent[Any, Any], *, name: str, description: str) -> Tool[Any]:
+    """A tool that asks another agent, which `build` has made from the same tools. It shares `deps` and `usage`."""
+
+    async def ask(ctx: RunContext[Any], prompt: str) -> Any:
+        options = {"deps": ctx.deps, "usage": ctx.usage}
+        side = side_of(ctx)
+        running = type(side)(side.toolbox).run(agent, prompt, options) if side else agent.run(prompt, **options)
+        return (await running).output
+
+    tool = Delegate(ask, name=name, description=description)
+    tool.agent = agent
+    return tool

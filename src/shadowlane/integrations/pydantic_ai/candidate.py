@@ -1,0 +1,87 @@
+"""A candidate's side. A whole turn goes to the toolbox first, and the framework's tools only hand out its answers."""
+
+import copy
+from typing import Any
+
+from pydantic_ai import (
+    Agent,
+    AgentRunResult,
+    ApprovalRequired,
+    CallDeferred,
+    CallToolsNode,
+    ModelRetry,
+    RunContext,
+    Tool,
+    ToolFailed,
+    ToolReturn,
+)
+from pydantic_ai.models import ModelRequestContext
+
+from shadowlane.actions.toolbox import Denied, Toolbox
+from shadowlane.integrations.pydantic_ai import refusals
+from shadowlane.integrations.pydantic_ai.primary import calls_of
+from shadowlane.integrations.pydantic_ai.side import Side, side_of, told_to_model
+from shadowlane.recording.snapshot import fresh
+
+
+class CandidateSide(Side):
+    def __init__(self, toolbox: Toolbox) -> None:
+        super().__init__(toolbox)
+        self._answers: dict[str | None, Any] = {}
+        self._delegates: set[str] = set()
+
+    def tools(self) -> list[Tool[Any]]:
+        return [self._stand_in(*each) for each in self.toolbox._listing]
+
+    def _stand_in(self, name: str, description: str, parameters: dict[str, Any], native: dict[str, Any]) -> Tool[Any]:
+        tool = refusals.StandIn.from_schema(_answer, name, description or None, fresh(parameters), takes_ctx=True)
+        own = fresh(native.get("pydantic_ai", {}))
+        vars(tool).update(own.get("settings", {}), metadata=own.get("metadata"))
+        tool.function_schema.return_schema = own.get("return_schema", {})
+        tool.unsupported, tool.made_with = own.get("unsupported", []), _answer
+        return tool
+
+    async def run(self, agent: Agent[Any, Any], prompt: Any, options: dict[str, Any]) -> AgentRunResult[Any]:
+        agent, options, self._delegates = refusals.made_safe(agent, options)
+        return await super().run(agent, copy.deepcopy(prompt), options)
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        await self.toolbox.acall_all([])  # Raises if another agent of this run has stopped it.
+        refusals.check_request(request_context)
+        return await super().prepare_model_request(ctx, request_context)
+
+    async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
+        if isinstance(node, CallToolsNode):
+            calls = [each for each in calls_of(node) if each.tool_name not in self.output_tools | self._delegates]
+            answers = await self.toolbox.acall_all(
+                [(each.tool_name, each.args) for each in calls], return_exceptions=True
+            )
+            self._answers = {each.tool_call_id: answer for each, answer in zip(calls, answers, strict=True)}
+        return node
+
+
+async def _answer(ctx: RunContext[Any], /, **_: Any) -> Any:
+    side = side_of(ctx)
+    if not isinstance(side, CandidateSide) or ctx.tool_call_id not in side._answers:
+        raise refusals.refused(f"{ctx.tool_name} outside run()", "Run every agent with run() or delegate().")
+    answer = side._answers[ctx.tool_call_id]
+    if isinstance(answer, Exception):
+        raise _as_raised(answer, ctx)
+    is_tool_return = isinstance(answer, dict) and answer.get("kind") == "tool-return" and "return_value" in answer
+    return ToolReturn(**answer) if is_tool_return else answer
+
+
+def _as_raised(error: Exception, ctx: RunContext[Any]) -> Exception:
+    """A replayed exception has no attributes, and the framework reads those of its own."""
+    if isinstance(error, Denied):
+        return told_to_model(error)
+    name = type(error).__name__
+    seconds = ctx.tools[ctx.tool_name or ""].timeout or (ctx.agent and ctx.agent._tool_timeout)
+    if name == "CancelledError" and seconds:
+        return ModelRetry(f"Timed out after {seconds} seconds.")
+    for kind in (ModelRetry, ToolFailed):
+        if isinstance(error, kind) or name == kind.__name__:
+            return kind(str(error))
+    return next((kind() for kind in (ApprovalRequired, CallDeferred) if name == kind.__name__), error)

@@ -1,0 +1,155 @@
+"""The primary's side. The framework schedules, validates and retries as ever, and each call passes the toolbox."""
+
+import asyncio
+import copy
+import inspect
+from functools import partial
+from typing import Any
+
+from pydantic_ai import (
+    Agent,
+    AgentRunResult,
+    CallToolsNode,
+    RunContext,
+    Tool,
+    ToolApproved,
+    ToolCallPart,
+    ToolDefinition,
+)
+
+from shadowlane import checks
+from shadowlane.actions.arguments import parse_arguments
+from shadowlane.actions.descriptor import Call, propose
+from shadowlane.actions.live import LiveToolbox, _note
+from shadowlane.actions.policy import rule
+from shadowlane.actions.toolbox import Answer, Denied, at_once, refuse_in_candidate
+from shadowlane.integrations.pydantic_ai.side import INVALID, Delegate, Side, harmless, side_of, told_to_model
+from shadowlane.integrations.pydantic_ai.unpacking import Validated, in_hand
+from shadowlane.record import Error
+from shadowlane.recording.recorder import Recorder
+
+
+class PrimarySide(Side):
+    toolbox: LiveToolbox
+
+    def __init__(self, toolbox: LiveToolbox) -> None:
+        super().__init__(toolbox)
+        self._turns: dict[Recorder, int] | None = None
+        self._waiting: dict[str, ToolCallPart] = {}  # The calls of this turn that have not reached the toolbox.
+        self._invalid: dict[str, str] = {}
+        self._executed: set[str] = set()
+
+    def tools(self) -> list[Tool[Any]]:
+        return [self._routed(*each[:3]) for each in self.toolbox._listing]
+
+    def _routed(self, name: str, description: str, parameters: dict[str, Any]) -> Tool[Any]:
+        original = getattr(self.toolbox._tools._real[name].function, "pydantic_ai_tool", None)
+        tool = copy.copy(original) if original else Tool.from_schema(_unused, name, description or None, parameters)
+        tool.name, tool.function_schema = name, copy.copy(tool.function_schema)
+        tool.function_schema.call = partial(self._call, name, original)  # type: ignore[method-assign]
+        return tool
+
+    async def _call(self, name: str, original: Tool[Any] | None, keywords: dict[str, Any], ctx: RunContext[Any]) -> Any:
+        refuse_in_candidate(name)
+        side = side_of(ctx)
+        if not isinstance(side, PrimarySide):  # An agent that a tool of the application's runs by itself.
+            side = PrimarySide(self.toolbox)
+        side._waiting.pop(ctx.tool_call_id or "", None)
+        if original is None:
+            answer = await self._plain(Call(name, keywords), side._turn())
+        else:
+            call = Call(name, _given(ctx))
+            token = in_hand.set(Validated(original, keywords, partial(original.function_schema.call, keywords, ctx)))
+            try:
+                answer = await self.toolbox._answer(call, side._turn(), True)
+            finally:
+                in_hand.reset(token)
+        if isinstance(answer.error, Denied):
+            raise told_to_model(answer.error)
+        if answer.error is not None:
+            raise answer.error
+        return answer.result
+
+    async def _plain(self, call: Call, turns: dict[Recorder, int]) -> Answer:
+        """A sync function gets a thread, as the framework's own would."""
+        tools = self.toolbox._tools
+        functions = (tools._real[call.name].function, tools._approve)
+        if any(each and checks.is_kind(each, inspect.iscoroutinefunction) for each in functions):
+            return await self.toolbox._answer(call, turns, True)
+        return await asyncio.to_thread(lambda: at_once(self.toolbox._answer(call, turns, False)))
+
+    def _turn(self) -> dict[Recorder, int]:
+        if self._turns is None:
+            self._turns = {recorder: next(journal.turns) for recorder, journal in self.toolbox._journals.items()}
+        return self._turns
+
+    async def run(self, agent: Agent[Any, Any], prompt: Any, options: dict[str, Any]) -> AgentRunResult[Any]:
+        try:
+            return await super().run(agent, prompt, options)
+        finally:
+            with harmless():
+                self._end_turn()
+
+    async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
+        with harmless():
+            self._end_turn()
+            if isinstance(node, CallToolsNode) and self.toolbox._journals:
+                toolsets = ctx.agent.toolsets if ctx.agent else ()
+                own = [tool for each in toolsets for tool in getattr(each, "tools", {}).items()]
+                skipped = self.output_tools | {name for name, tool in own if isinstance(tool, Delegate)}
+                self._waiting = {each.tool_call_id: each for each in calls_of(node) if each.tool_name not in skipped}
+                if self._waiting:
+                    self._turn()
+        return node
+
+    async def on_tool_validate_error(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, error: Exception
+    ) -> dict[str, Any]:
+        self._invalid[call.tool_call_id] = Error.of(error).message
+        raise error
+
+    async def before_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
+    ) -> dict[str, Any]:
+        self._executed.add(call.tool_call_id)
+        return args
+
+    def _end_turn(self) -> None:
+        """Record what the model asked for and the toolbox never saw, or an equal candidate would seem to differ."""
+        waiting, invalid, executed, turns = self._waiting, self._invalid, self._executed, self._turns or {}
+        self._waiting, self._invalid, self._executed, self._turns = {}, {}, set(), None
+        tools = self.toolbox._tools
+        for key, part in waiting.items():
+            descriptor = tools._descriptors.get(part.tool_name)
+            step, keywords = propose(Call(part.tool_name, part.args), descriptor)
+            if not step.invalid:
+                step = step.replace(policy=rule(tools._policy, step, self.toolbox._request.facts))
+                if descriptor is None and key in executed:
+                    step = step.replace(source="executed")
+                else:
+                    why = f"{INVALID} {invalid[key]}" if key in invalid else "was not run."
+                    step = step.replace(error=Error("Denied", f"{step.action} {why}"))
+            _note(turns, object(), step, keywords)
+
+
+def calls_of(node: CallToolsNode[Any, Any]) -> list[ToolCallPart]:
+    """When a run resumes, only the calls that were approved are still to be made."""
+    if (results := node.tool_call_results) is None:
+        return node.model_response.tool_calls
+    approved = {key: each for key, each in results.items() if isinstance(each, ToolApproved)}
+    return [
+        each
+        if (args := approved[each.tool_call_id].override_args) is None
+        else ToolCallPart(each.tool_name, args, each.tool_call_id)
+        for each in node.model_response.tool_calls
+        if each.tool_call_id in approved
+    ]
+
+
+def _given(ctx: RunContext[Any]) -> dict[str, Any]:
+    """A hook may have repaired arguments that are not JSON. `check` then fills in the required ones."""
+    return (ctx._tool_call and parse_arguments(ctx._tool_call.args_as_json_str())) or {}
+
+
+async def _unused(**_: Any) -> None:
+    """`call` is replaced, so this is never run."""

@@ -1,0 +1,86 @@
+"""A `Tool`, as the function and the definition that `Tools` registers."""
+
+import json
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from pydantic_ai import Tool
+
+from shadowlane.recording.rebuild import return_hint
+from shadowlane.recording.snapshot import snapshot
+
+# What shapes a tool's definition or its retries. All of it is data, and so reaches a sandbox.
+SETTINGS = ("strict", "sequential", "max_retries", "timeout", "requires_approval", "include_return_schema")
+
+
+class Validated(NamedTuple):
+    """A call of the primary's that the framework has validated. Its validators are not to run twice."""
+
+    tool: Tool[Any]
+    keywords: dict[str, Any]
+    perform: Callable[[], Awaitable[Any]]
+
+
+in_hand: ContextVar[Validated | None] = ContextVar("shadowlane_pydantic_ai", default=None)
+
+
+def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
+    if not isinstance(tool, Tool) or type(tool).__module__.startswith("shadowlane."):
+        raise TypeError(
+            f"Cannot register a {type(tool).__name__}. Register each pydantic_ai.Tool by itself, and make toolsets and "
+            "delegates inside build()."
+        )
+    schema = tool.function_schema
+    described = schema.json_schema.get("properties", {})
+    settled = {name for name, each in described.items() if isinstance(each, dict) and "default" in each}
+    settled.update(schema.json_schema.get("required", ()))
+
+    def validated(args: dict[str, Any]) -> dict[str, Any]:
+        keywords: dict[str, Any] = schema.validator.validate_json(json.dumps(args))
+        return keywords
+
+    def check(args: dict[str, Any]) -> dict[str, Any]:
+        call = in_hand.get()
+        keywords = call.keywords if call and call.tool is tool else validated(args)
+        # The values that will be used, but for those from a default factory, which a candidate could never match.
+        used = _by_wire_name(tool, keywords)
+        args.update({name: value for name, value in used.items() if name in settled and name not in args})
+        return args | {name: value for name, value in used.items() if name in args}
+
+    async def function(**args: Any) -> Any:
+        if (call := in_hand.get()) and call.tool is tool:
+            in_hand.set(None)
+            return await call.perform()
+        if tool.takes_ctx:
+            raise TypeError(f"{tool.name} takes a RunContext, so only an agent can call it.")
+        return await schema.call(schema.validator.validate_python(args), None)  # type: ignore[arg-type]
+
+    function.__annotations__, function.__doc__ = {"return": return_hint(tool.function)}, None
+    function.__dict__["pydantic_ai_tool"] = tool
+    native = {
+        "settings": {name: getattr(tool, name) for name in (*SETTINGS, "description")},
+        "return_schema": schema.return_schema,
+        "metadata": _data(tool.metadata),
+        "unsupported": [name for name in ("prepare", "defer_loading", "tool_kind") if getattr(tool, name)],
+    }
+    definition = {"name": tool.name, "description": tool.description, "parameters": schema.json_schema}
+    return function, definition | {"check": check, "native": {"pydantic_ai": native}}
+
+
+def _by_wire_name(tool: Tool[Any], keywords: dict[str, Any]) -> dict[str, Any]:
+    """The framework flattens a lone model parameter into its fields, and may know a parameter by an alias."""
+    schema = tool.function_schema
+    if schema.single_arg_name:
+        only = keywords.get(schema.single_arg_name)
+        values = only if isinstance(only, dict) else getattr(only, "__dict__", {})
+        aliases = {name: field.alias for name, field in getattr(type(only), "model_fields", {}).items()}
+        return {aliases.get(name) or name: value for name, value in values.items()}
+    return keywords | {alias: keywords[name] for alias, name in schema.parameter_names.items() if name in keywords}
+
+
+def _data(metadata: dict[str, Any] | None) -> Any:
+    try:
+        return snapshot(metadata)[0]
+    except Exception:
+        return None
