@@ -59,7 +59,7 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
     real.__annotations__["return"] = return_hint(wrapped) if wrapped else Any
     real.__dict__["sdk_tool"] = tool
     handled = body(tool) is not tool.on_invoke_tool
-    model = getattr(captured(body(tool)).get("schema"), "params_pydantic_model", None)
+    model = getattr(captured(body(tool)).get("schema"), "params_pydantic_model", None) if handled else None
     definition: dict[str, Any] = {
         "name": tool.name,
         "description": tool.description,
@@ -147,7 +147,8 @@ class Bridge:
         return await self.live._answer(call, turns, True)
 
     def _tool(self, name: str, description: str, schema: dict[str, Any], native: dict[str, Any]) -> FunctionTool:
-        original = getattr(self.live._tools._real[name].function, "sdk_tool", None) if self.live else None
+        real = self.live._tools._real[name].function if self.live else None
+        original: FunctionTool | None = getattr(real, "sdk_tool", None)
 
         async def invoke(context: ToolContext[Any], arguments: str) -> Any:
             token = _invocation.set((original, context, arguments))
@@ -180,7 +181,7 @@ class Bridge:
             tool.__post_init__()  # type: ignore[no-untyped-call]
         if native.get("handled"):
             invoke.__dict__.update(body(original).__dict__)
-            tool.on_invoke_tool._invoke_tool_impl = invoke  # type: ignore[attr-defined]
+            vars(tool.on_invoke_tool)["_invoke_tool_impl"] = invoke
         else:
             tool.on_invoke_tool = invoke
         return tool
