@@ -17,14 +17,15 @@ if TYPE_CHECKING:
     from shadowlane.store.bulk import Loaded
 
 _USAGE = (
-    "Give a FILE of records, or message logs as: "
-    "import --format openai|anthropic --experiment NAME --primary FILE [--candidate FILE]"
+    "Give a FILE of records, or message logs or traces as: "
+    "import --format openai|anthropic|otlp --experiment NAME --primary FILE [--candidate FILE]"
 )
 
 
 class LogFormat(StrEnum):
     OPENAI = "openai"
     ANTHROPIC = "anthropic"
+    OTLP = "otlp"
 
 
 def import_(
@@ -35,7 +36,7 @@ def import_(
         str | None, typer.Option("--experiment", metavar="NAME", help="Store every line under this experiment.")
     ] = None,
     log_format: Annotated[
-        LogFormat | None, typer.Option("--format", help="Read message logs of this format instead of FILE.")
+        LogFormat | None, typer.Option("--format", help="Read message logs or traces instead of FILE.")
     ] = None,
     primary: Annotated[Path | None, typer.Option("--primary", metavar="FILE", help="The primary's log.")] = None,
     candidates: Annotated[
@@ -53,8 +54,9 @@ def import_(
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Add records or message logs to a store, all of them or none. Importing twice adds nothing."""
+    """Add records, message logs or traces to a store, all of them or none. Importing twice adds nothing."""
     from shadowlane.exchange.logs import READERS, LogImport, named_logs
+    from shadowlane.exchange.traces.importing import TraceImport
     from shadowlane.store.sql import SqlStore
 
     settings = load_config(config)
@@ -75,7 +77,11 @@ def import_(
         logs = named_logs(primary, candidates or [], control, primary_name=primary_name, name=name)
     except ValueError as error:
         raise ShadowlaneError(str(error)) from None
-    importing = LogImport(logs, READERS[log_format], experiment, settings)
+    importing = (
+        TraceImport(logs, experiment, settings)
+        if log_format is LogFormat.OTLP
+        else LogImport(logs, READERS[log_format], experiment, settings)
+    )
     try:
         with SqlStore(store, create=True) as sql:
             loaded = importing.into(sql)

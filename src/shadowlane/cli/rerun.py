@@ -77,6 +77,8 @@ def rerun(
         say(f"  {count:,} {kind}")
     if counts.done_before:
         say(f"Records skipped: {counts.done_before:,} had these runs already. For changed code, pass a new --version.")
+    if counts.without_content:
+        say(f"Records skipped: {counts.without_content:,} came from traces that lack message content.")
     if counts.not_run:
         say(f"Not run, and not stored: {counts.not_run.total():,}. {counts.not_run.most_common(1)[0][0]}")
         say("Run the same command to go on.")

@@ -1,10 +1,12 @@
 """Message logs, one file for each run, paired by id into records."""
 
 import sqlite3
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -83,17 +85,16 @@ class _Tally:
         return f"({self.count:,}): {', '.join(repr(text[:100]) for text in self.first)}{more}."
 
 
-class LogImport:
+class Import(ABC):
     """One import. The files need not be in the same order, so they meet in a temporary database."""
 
-    def __init__(self, logs: Sequence[Log], read: Reader, experiment: str, config: Config) -> None:
+    def __init__(self, logs: Sequence[Log], experiment: str, config: Config) -> None:
         self._config, tools = config, config.tools
-        self._logs, self._read, self._experiment = logs, read, experiment
+        self._logs, self._experiment = logs, experiment
         self._rules, self._listed = Rules(tools), {*tools.read, *tools.write}
         self._paired: Counter[int] = Counter()
         self._findings: dict[str, _Tally] = {}
         self._unlisted: set[str] = set()
-        self._ignored: set[str] = set()
 
     def into(self, sql: SqlStore) -> Loaded:
         try:
@@ -122,54 +123,17 @@ class LogImport:
         self._findings.setdefault(what, _Tally(limit)).add(text)
 
     def _add(self, position: int, log: Log) -> None:
-        number = 0
         try:
             with log.path.open("rb") as stream:
-                for number, data in read_objects(stream):
-                    try:
-                        self._keep(position, number, self._record(data, log))
-                    except (ValueError, msgspec.ValidationError) as error:
-                        raise LineError(number, printable(str(error).replace("$.primary.", "$."))) from None
+                self._load(position, log, stream)
         except OSError as error:
             raise ShadowlaneError(f"Cannot read {log.path}: {error.strerror}.") from None
         except LineError as error:
             raise ShadowlaneError(f"{log.path}, {error}") from None
-        if not number:
-            raise ShadowlaneError(f"{log.path} holds no conversation.")
 
-    def _record(self, data: dict[str, Any], log: Log) -> Record:
-        """The line as a record with one run. It goes through the native reader, so that both take the same values."""
-        if not isinstance(data.get("messages"), list) or data.get("id") is None:
-            raise ValueError(f'it needs an "id" and a list of "messages", and has the keys {list(data)[:_NAMED]}')
-        for key in sorted(data.keys() - _KEYS - self._ignored):
-            self._ignored.add(key)
-            self._note("Keys that were not imported", key)
-        said = read_transcript(as_json_data(data["messages"]), self._read)
-        error = data.get("error") or None
-        if isinstance(error, str):
-            error = {"type": "Error", "message": error}
-        elif error is None and not said.replied:
-            error = {"type": "NoReply", "message": "The log has no assistant message."}
-        run = {"name": log.name, "output": said.output, "error": error, "scores": data.get("scores")}
-        record = read_line(
-            {key: data[key] for key in _OF_THE_RECORD if key in data}
-            | {"experiment": self._experiment, "input": {"question": said.question}, "primary": run, "candidates": []}
-        )
-        assert isinstance(record, Record)
-        return record.replace(primary=record.primary.replace(trial=log.trial, control=log.control, steps=said.steps))
-
-    def _keep(self, position: int, number: int, record: Record) -> None:
-        if not record.id.strip():
-            raise ValueError("id must not be blank")
-        body, execute = msgspec.json.encode(record), self._stage.execute
-        if not execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?)", (position, record.id, number, body)).rowcount:
-            query = "SELECT line, body FROM runs WHERE id = ? AND log = ?"
-            first, earlier = execute(query, (record.id, position)).fetchone()
-            if earlier != body:
-                raise ValueError(
-                    f"line {first} has the id {record.id!r} too, with other content. "
-                    "Give each conversation its own id, and each trial its own file"
-                )
+    @abstractmethod
+    def _load(self, position: int, log: Log, stream: BufferedReader) -> None:
+        """Add the file to the table `runs`: each run as the primary of a record, under the id by which it pairs."""
 
     def _records(self) -> Iterator[tuple[int, Record]]:
         primary, execute = self._logs[0].path, self._stage.execute
@@ -206,6 +170,57 @@ class LogImport:
             self._unlisted.add(action)
             self._note("Tools that the config file does not list, which count as writes", action, _TOOLS_NAMED)
         return run.replace(steps=[self._rules.apply(step, record.facts) for step in run.steps])
+
+
+class LogImport(Import):
+    def __init__(self, logs: Sequence[Log], read: Reader, experiment: str, config: Config) -> None:
+        super().__init__(logs, experiment, config)
+        self._read = read
+        self._ignored: set[str] = set()
+
+    def _load(self, position: int, log: Log, stream: BufferedReader) -> None:
+        number = 0
+        for number, data in read_objects(stream):
+            try:
+                self._keep(position, number, self._record(data, log))
+            except (ValueError, msgspec.ValidationError) as error:
+                raise LineError(number, printable(str(error).replace("$.primary.", "$."))) from None
+        if not number:
+            raise ShadowlaneError(f"{log.path} holds no conversation.")
+
+    def _record(self, data: dict[str, Any], log: Log) -> Record:
+        """The line as a record with one run. It goes through the native reader, so that both take the same values."""
+        if not isinstance(data.get("messages"), list) or data.get("id") is None:
+            raise ValueError(f'it needs an "id" and a list of "messages", and has the keys {list(data)[:_NAMED]}')
+        for key in sorted(data.keys() - _KEYS - self._ignored):
+            self._ignored.add(key)
+            self._note("Keys that were not imported", key)
+        said = read_transcript(as_json_data(data["messages"]), self._read)
+        error = data.get("error") or None
+        if isinstance(error, str):
+            error = {"type": "Error", "message": error}
+        elif error is None and not said.replied:
+            error = {"type": "NoReply", "message": "The log has no assistant message."}
+        run = {"name": log.name, "output": said.output, "error": error, "scores": data.get("scores")}
+        record = read_line(
+            {key: data[key] for key in _OF_THE_RECORD if key in data}
+            | {"experiment": self._experiment, "input": {"question": said.question}, "primary": run, "candidates": []}
+        )
+        assert isinstance(record, Record)
+        return record.replace(primary=record.primary.replace(trial=log.trial, control=log.control, steps=said.steps))
+
+    def _keep(self, position: int, number: int, record: Record) -> None:
+        if not record.id.strip():
+            raise ValueError("id must not be blank")
+        body, execute = msgspec.json.encode(record), self._stage.execute
+        if not execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?)", (position, record.id, number, body)).rowcount:
+            query = "SELECT line, body FROM runs WHERE id = ? AND log = ?"
+            first, earlier = execute(query, (record.id, position)).fetchone()
+            if earlier != body:
+                raise ValueError(
+                    f"line {first} has the id {record.id!r} too, with other content. "
+                    "Give each conversation its own id, and each trial its own file"
+                )
 
 
 def _question(record: Record) -> list[str]:

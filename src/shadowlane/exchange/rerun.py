@@ -6,8 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
 
-from shadowlane.actions.playback import Recording
+import msgspec
+
+from shadowlane.actions.playback import Catalogue, Recording
 from shadowlane.actions.redacted import marked, shows_pseudonyms
 from shadowlane.actions.tools import Tools
 from shadowlane.config import Price
@@ -15,7 +19,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.plain import MAX_DEPTH, too_deep
 from shadowlane.privacy.applying import Redact, redacted
 from shadowlane.privacy.pseudonyms import is_keyed
-from shadowlane.record import Error, Record, Run
+from shadowlane.record import Error, Record, Run, ToolStep
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.pool import Pool, Task
 from shadowlane.running.runner import Runner
@@ -24,12 +28,16 @@ from shadowlane.store.merge import identity
 from shadowlane.store.rows import Scored
 from shadowlane.store.sql import PAGE, SqlStore
 
+# The tag of a record whose trace does not say what was asked, or what the primary did.
+NO_CONTENT = "trace_content", "missing"
+
 _READ_AHEAD = 100  # Records that wait for a thread, or for the store.
 
 
 @dataclass
 class Counts:
-    done_before: int = 0  # Records. The others count runs.
+    done_before: int = 0  # Records, as is the next. The others count runs.
+    without_content: int = 0
     stored: int = 0
     failures: Counter[str] = field(default_factory=Counter)  # Among those stored, by the error's type.
     not_run: Counter[str] = field(default_factory=Counter)  # By reason.
@@ -58,8 +66,11 @@ def rerun(
         if total:
             progress(0, total)
         for key, record, _ in sql.bodies(experiment, until=status.last_key):
-            if trials := _missing_trials(record, candidate):
-                player.play(key, record, trials)
+            if NO_CONTENT in record.tags.items():
+                player.counts.done_before -= 1
+                player.counts.without_content += 1
+            elif trials := _missing_trials(record, candidate):
+                player.play(key, record, _typed(record.primary.steps, tools), trials)
         player.wait(for_all_but=0)
     finally:
         player.close()
@@ -78,6 +89,29 @@ def _missing_trials(record: Record, candidate: Candidate) -> list[int]:
     return [trial for trial in range(candidate.trials) if (candidate.name, candidate.version, trial) not in present]
 
 
+def _typed(steps: list[ToolStep], tools: Tools | None) -> list[ToolStep]:
+    """A log or a trace has a result as JSON text, where the candidate expects what its tool is declared to return."""
+    known = Catalogue.of(tools).descriptors if tools else {}
+    return [
+        step.replace(result=_as_declared(step.result, known[step.action].returns))
+        if step.schema_version is None and isinstance(step.result, str) and step.action in known
+        else step
+        for step in steps
+    ]
+
+
+def _as_declared(text: str, returns: Any) -> Any:
+    allowed = get_args(returns) if get_origin(returns) in (Union, UnionType) else (returns,)
+    if any(each in (str, Any, object) for each in allowed):
+        return text
+    try:
+        data = msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return text
+    is_number = isinstance(data, int | float) and any(each in (int, float, bool) for each in allowed)
+    return data if is_number or data is None or isinstance(data, dict | list) else text
+
+
 def _count_and_check(
     sql: SqlStore,
     experiment: str,
@@ -94,7 +128,7 @@ def _count_and_check(
     for _, record, _ in sql.bodies(experiment, until=until):
         if record.primary.name == candidate.name:
             raise ShadowlaneError(f"{candidate.name!r} is the name of the primary. Give the candidate another --name.")
-        if _missing_trials(record, candidate):
+        if _missing_trials(record, candidate) and NO_CONTENT not in record.tags.items():
             total += 1
             if redact and not is_keyed(record.fingerprint):
                 raise ShadowlaneError(
@@ -130,8 +164,8 @@ class _Player:
         self._closed = False
         self._pool = Pool(concurrency, self._next_task)
 
-    def play(self, key: int, record: Record, trials: list[int]) -> None:
-        self._tasks.put(self._run(key, record, trials))
+    def play(self, key: int, record: Record, steps: list[ToolStep], trials: list[int]) -> None:
+        self._tasks.put(self._run(key, record, steps, trials))
         self._started += 1
         self.wait(for_all_but=self._concurrency + _READ_AHEAD)
 
@@ -158,8 +192,8 @@ class _Player:
         task = self._tasks.get()
         return None if self._closed else task
 
-    def _run(self, key: int, record: Record, trials: list[int]) -> Task[None]:
-        recording = Recording(record.primary.steps, record.facts, redacted=shows_pseudonyms(record))
+    def _run(self, key: int, record: Record, steps: list[ToolStep], trials: list[int]) -> Task[None]:
+        recording = Recording(steps, record.facts, redacted=shows_pseudonyms(record))
         for trial in trials:
             self._runner.forgive()  # No primary shares this event loop, so blocking it is no offence.
             try:
