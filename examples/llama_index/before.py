@@ -1,0 +1,15 @@
+"""A query engine over three notes. LlamaIndex's mock models stand in for real ones, so it needs no key."""
+
+from llama_index.core import Document, MockEmbedding, VectorStoreIndex
+from llama_index.core.llms import MockLLM
+
+NOTES = ["Refunds take five days.", "Delivery is free.", "The shop opens at nine."]
+index = VectorStoreIndex.from_documents([Document(text=note) for note in NOTES], embed_model=MockEmbedding(8))
+engine = index.as_query_engine(llm=MockLLM(), similarity_top_k=2)
+
+
+def answer(question: str) -> str:
+    return str(engine.query(question))
+
+
+print(answer("How long does a refund take?"))
