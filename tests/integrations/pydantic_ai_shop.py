@@ -88,7 +88,9 @@ class Script:
             parts = [ToolCallPart(name, args, f"c{turn}.{n}") for n, (name, args) in enumerate(self.turns[turn])]
         else:
             told = [part for each in messages[1:] if each.kind == "request" for part in each.parts]
-            parts = [TextPart("; ".join(f"{part.part_kind}: {part.content}" for part in told) or "hello")]
+            parts = [
+                TextPart("; ".join(f"{getattr(part, 'outcome', 'user')}: {part.content}" for part in told) or "hello")
+            ]
         return ModelResponse(parts, usage=RequestUsage(input_tokens=10, output_tokens=2))
 
     def build(self, tools, **options):

@@ -7,6 +7,7 @@ import threading
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
+from typing import Literal
 from uuid import UUID, uuid4
 
 import pytest
@@ -123,8 +124,7 @@ def test_the_primary_behaves_as_it_did_and_an_equal_candidate_is_told_the_same(p
 
 def test_an_invalid_call_is_recorded_and_retried_on_both_sides(pair, shop):
     result, primary, candidate = pair(app.Script([("refund", {"order": "17"})], [LOOKUP, REFUND]).build)
-    assert result.output.startswith("retry-prompt")
-    assert candidate.output.startswith("retry-prompt")
+    assert result.output.partition(":")[0] == candidate.output.partition(":")[0] != "success"
     assert (
         [step.invalid for step in primary.steps] == [step.invalid for step in candidate.steps] == [True, False, False]
     )
@@ -177,7 +177,7 @@ def test_plain_functions_work_and_do_not_block_the_loop(pair):
         return threading.current_thread() is threading.main_thread()
 
     result, _, candidate = pair(app.Script([("where", {})]).build, tools=tools)
-    assert result.output == candidate.output == "tool-return: False"
+    assert result.output == candidate.output == "success: False"
 
 
 def test_an_approval_pauses_and_resumes_and_the_write_happens_once(pair, shop):
@@ -226,6 +226,15 @@ def test_a_delegate_uses_the_same_toolbox(pair, shop, call, stopped, source):
     assert primary.usage.input_tokens == result.usage.input_tokens == 40
 
 
+def test_a_candidate_may_shape_its_requests_and_its_output(pair):
+    script = app.Script([LOOKUP])
+    only_lookup = ai.capabilities.PrepareTools(lambda ctx, tools: [each for each in tools if each.name == "lookup"])
+    shaping = [only_lookup, ai.capabilities.Thinking(), ai.capabilities.ProcessHistory(lambda messages: messages)]
+    output = [str, list[app.Address] | None, Literal["yes", "no"]]
+    result, _, candidate = pair(partial(script.build, capabilities=shaping, output_type=output))
+    assert candidate.output == result.output == "success: 17 of None"
+
+
 def test_an_output_type_is_no_tool_call(pair):
     script = app.Script([LOOKUP], [("final_result", {"street": "Main", "zip": 1})])
     result, primary, candidate = pair(partial(script.build, output_type=[app.Address, str]))
@@ -264,6 +273,7 @@ REFUSED = {
     "the model setting openai_conversation_id": lambda make, tools: make(
         tools, model_settings=lambda ctx: {"openai_conversation_id": "production"}
     ),
+    "a ConcurrencyLimitedModel": lambda make, tools: ai.Agent(ai.ConcurrencyLimitedModel(make(tools).model, 1)),
     "an agent of the class WrapperAgent": lambda make, tools: ai.agent.WrapperAgent(make(tools)),
 }
 

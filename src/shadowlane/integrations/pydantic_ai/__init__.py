@@ -56,9 +56,10 @@ def delegate(agent: Agent[Any, Any], *, name: str, description: str) -> Tool[Any
 
     async def ask(ctx: RunContext[Any], prompt: str) -> Any:
         options = {"deps": ctx.deps, "usage": ctx.usage}
-        side = side_of(ctx)
-        running = type(side)(side.toolbox).run(agent, prompt, options) if side else agent.run(prompt, **options)
-        return (await running).output
+        if (side := side_of(ctx)) is None:
+            return (await agent.run(prompt, **options)).output
+        side.taken(ctx)
+        return (await type(side)(side.toolbox).run(agent, prompt, options)).output
 
     tool = Delegate(ask, name=name, description=description)
     tool.agent = agent

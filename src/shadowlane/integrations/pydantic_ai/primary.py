@@ -18,12 +18,11 @@ from pydantic_ai import (
 )
 
 from shadowlane import checks
-from shadowlane.actions.arguments import parse_arguments
 from shadowlane.actions.descriptor import Call, propose
 from shadowlane.actions.live import LiveToolbox, _note
 from shadowlane.actions.policy import rule
 from shadowlane.actions.toolbox import Answer, Denied, at_once, refuse_in_candidate
-from shadowlane.integrations.pydantic_ai.side import INVALID, Delegate, Side, harmless, side_of, told_to_model
+from shadowlane.integrations.pydantic_ai.side import INVALID, Side, harmless, side_of, told_to_model
 from shadowlane.integrations.pydantic_ai.unpacking import Validated, in_hand
 from shadowlane.record import Error
 from shadowlane.recording.recorder import Recorder
@@ -54,7 +53,7 @@ class PrimarySide(Side):
         side = side_of(ctx)
         if not isinstance(side, PrimarySide):  # An agent that a tool of the application's runs by itself.
             side = PrimarySide(self.toolbox)
-        side._waiting.pop(ctx.tool_call_id or "", None)
+        side.taken(ctx)
         if original is None:
             answer = await self._plain(Call(name, keywords), side._turn())
         else:
@@ -78,12 +77,16 @@ class PrimarySide(Side):
             return await self.toolbox._answer(call, turns, True)
         return await asyncio.to_thread(lambda: at_once(self.toolbox._answer(call, turns, False)))
 
+    def taken(self, ctx: RunContext[Any]) -> None:
+        self._waiting.pop(ctx.tool_call_id or "", None)
+
     def _turn(self) -> dict[Recorder, int]:
         if self._turns is None:
             self._turns = {recorder: next(journal.turns) for recorder, journal in self.toolbox._journals.items()}
         return self._turns
 
     async def run(self, agent: Agent[Any, Any], prompt: Any, options: dict[str, Any]) -> AgentRunResult[Any]:
+        refuse_in_candidate("the primary's agent")
         try:
             return await super().run(agent, prompt, options)
         finally:
@@ -94,12 +97,8 @@ class PrimarySide(Side):
         with harmless():
             self._end_turn()
             if isinstance(node, CallToolsNode) and self.toolbox._journals:
-                toolsets = ctx.agent.toolsets if ctx.agent else ()
-                own = [tool for each in toolsets for tool in getattr(each, "tools", {}).items()]
-                skipped = self.output_tools | {name for name, tool in own if isinstance(tool, Delegate)}
-                self._waiting = {each.tool_call_id: each for each in calls_of(node) if each.tool_name not in skipped}
-                if self._waiting:
-                    self._turn()
+                calls = [each for each in calls_of(node) if each.tool_name not in self.output_tools]
+                self._waiting = {each.tool_call_id: each for each in calls}
         return node
 
     async def on_tool_validate_error(
@@ -116,7 +115,12 @@ class PrimarySide(Side):
 
     def _end_turn(self) -> None:
         """Record what the model asked for and the toolbox never saw, or an equal candidate would seem to differ."""
-        waiting, invalid, executed, turns = self._waiting, self._invalid, self._executed, self._turns or {}
+        waiting, invalid, executed, turns = (
+            self._waiting,
+            self._invalid,
+            self._executed,
+            self._turn() if self._waiting else {},
+        )
         self._waiting, self._invalid, self._executed, self._turns = {}, {}, set(), None
         tools = self.toolbox._tools
         for key, part in waiting.items():
@@ -148,7 +152,10 @@ def calls_of(node: CallToolsNode[Any, Any]) -> list[ToolCallPart]:
 
 def _given(ctx: RunContext[Any]) -> dict[str, Any]:
     """A hook may have repaired arguments that are not JSON. `check` then fills in the required ones."""
-    return (ctx._tool_call and parse_arguments(ctx._tool_call.args_as_json_str())) or {}
+    try:
+        return ctx._tool_call.args_as_dict(raise_if_invalid=True) if ctx._tool_call else {}
+    except (ValueError, AssertionError):
+        return {}
 
 
 async def _unused(**_: Any) -> None:

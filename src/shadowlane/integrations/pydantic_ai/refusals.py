@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic_ai import Agent, FunctionToolset, NativeOutput, PromptedOutput, TextOutput, Tool, ToolOutput
 from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.models.concurrency import ConcurrencyLimitedModel
 from pydantic_ai.models.instrumented import InstrumentedModel
 
 from shadowlane.errors import ShadowlaneError
@@ -119,6 +120,8 @@ def check_request(request: ModelRequestContext) -> None:
     models = list(models_in(request.model))
     if any(isinstance(each, InstrumentedModel) for each in models):
         raise refused("an InstrumentedModel inside another model", "Use Agent.instrument_all(), which it is kept from.")
+    if any(isinstance(each, ConcurrencyLimitedModel) for each in models):
+        raise refused("a ConcurrencyLimitedModel", "Its limiter may be the primary's. Use the model that it wraps.")
     for settings in [request.model_settings, *(each.settings for each in models)]:
         for name, value in (settings or {}).items():
             if value and _PROVIDER_SIDE.search(name):

@@ -33,6 +33,9 @@ class Side(AbstractCapability[Any]):
     def tools(self) -> list[Tool[Any]]:
         raise NotImplementedError
 
+    def taken(self, ctx: RunContext[Any]) -> None:
+        """One of our tools has begun this call."""
+
     async def run(self, agent: Agent[Any, Any], prompt: Any, options: dict[str, Any]) -> AgentRunResult[Any]:
         # Left to itself, the framework would name the agent after our variable.
         options = options | {"infer_name": False, "capabilities": [*(options.get("capabilities") or ()), self]}
