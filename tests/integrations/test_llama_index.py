@@ -1,6 +1,7 @@
 import asyncio
 import difflib
 import importlib
+import random
 import runpy
 import sys
 import threading
@@ -109,6 +110,34 @@ def test_a_pipeline_of_your_own_records_its_last_stage(parts, ran):
     assert ran(processed).contexts == ["Q THREE.", "Q TWO."]
     assert ran(synthesized).contexts == ["q one."]
     assert ran(prompted).contexts == ["q two."]
+
+
+def test_any_chain_of_post_processors_records_exactly_what_was_in_the_prompt(parts, provider, ran):
+    draw, llm = random.Random(9), parts.hosted(provider)
+    for _ in range(12):
+        words = draw.choices(["one", "two", "six", "ten"], k=draw.randint(1, 5))
+        chain = [kind() for kind in draw.choices([parts.LastTwo, parts.Shout], k=draw.randint(0, 3))]
+        run = ran(asking(parts, draw.choice(["sync", "stream"]), llm, parts.Shelf(*words), *chain))
+        sent = provider.seen[-1].json["messages"][-1]["content"].splitlines()
+        assert run.contexts == list(dict.fromkeys(line for line in sent if line.lower().startswith("q ")))
+
+
+def test_a_reranker_is_paid_for_and_what_it_dropped_is_no_context(parts, provider, ran):
+    from llama_index.core.postprocessor import LLMRerank
+
+    provider.script = lambda request: ("Doc: 2, Relevance: 9", [])
+    llm = parts.hosted(provider)
+    run = ran(asking(parts, "sync", llm, parts.Shelf(), LLMRerank(llm=llm)))
+    assert (run.contexts, run.usage) == (["q two."], Usage(200, 14, 180))
+
+
+def test_a_structured_model_is_counted_as_the_one_inside_it(parts, provider, ran):
+    from pydantic import create_model
+
+    provider.script = lambda request: ('{"days": 5}', [("Wait", {"days": 5})])
+    llm = parts.hosted(provider).as_structured_llm(create_model("Wait", days=int))
+    run = ran(lambda question: llm.complete(question).raw.days)
+    assert (run.output, run.usage) == (5, Usage(100, 7, 90))
 
 
 def test_a_context_has_the_metadata_that_the_model_was_shown(parts, ran):

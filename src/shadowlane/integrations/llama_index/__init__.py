@@ -9,7 +9,7 @@ from shadowlane.errors import missing_extra
 from shadowlane.recording.recorder import current
 
 try:
-    from llama_index.core.instrumentation import get_dispatcher
+    from llama_index.core.instrumentation import get_dispatcher  # type: ignore[attr-defined]
     from llama_index.core.instrumentation.event_handlers import BaseEventHandler
     from llama_index.core.instrumentation.span_handlers import BaseSpanHandler
 except ImportError as error:

@@ -32,7 +32,7 @@ _ENDS = (events.LLMChatEndEvent, events.LLMCompletionEndEvent, ExceptionEvent)
 
 _messages = Messages()
 _clock = count(1)
-# A stream sends its request when it is first read, after its span has ended. This is when the task last sent such a one.
+# A stream sends its request when it is first read, after its span has ended. This is when the task last sent one.
 _stream_requested: ContextVar[int] = ContextVar("shadowlane_stream_requested", default=0)
 
 
