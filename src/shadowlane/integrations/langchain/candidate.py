@@ -1,0 +1,109 @@
+"""A candidate's tools, which hold no function, and what ends its run."""
+
+import asyncio
+from collections.abc import Collection
+from concurrent.futures import Future
+from typing import Any, NoReturn
+from uuid import UUID
+
+from langchain_core.outputs import LLMResult
+from langgraph.errors import GraphBubbleUp
+
+from shadowlane.actions.descriptor import Call
+from shadowlane.actions.toolbox import Answer, Stopped, Toolbox
+from shadowlane.errors import ShadowlaneError
+from shadowlane.integrations.langchain import refusals
+from shadowlane.integrations.langchain.turns import COMMAND, HandledToolError, Side, Turn, as_output
+from shadowlane.recording.recorder import candidate_run
+
+
+class Ended(BaseException):
+    """Not an Exception, which tool nodes and middleware would swallow or retry."""
+
+    def __init__(self, why: BaseException) -> None:
+        self.why = why
+
+
+class CandidateSide(Side):
+    raise_error = True
+
+    def __init__(self, toolbox: Toolbox) -> None:
+        super().__init__(toolbox)
+        self.allowed: set[str] = set()
+        self._why: BaseException | None = None
+
+    def allow(self, names: Collection[str]) -> None:
+        if registered := self.native.keys() & names:
+            raise ValueError(f"allow names {min(registered)!r}, a registered tool. Use the one that `build` is given.")
+        self.allowed.update(names)
+
+    def go_on(self) -> None:
+        if self._why is not None:
+            raise Ended(self._why)
+
+    def _end(self, why: BaseException) -> NoReturn:
+        self._why = self._why or why
+        raise Ended(self._why)
+
+    def on_llm_start(self, *_: Any, run_id: UUID, invocation_params: Any = None, **__: Any) -> None:
+        self.go_on()
+        if problem := refusals.in_request(invocation_params or {}):
+            self._end(ShadowlaneError(problem))
+        self._asking(run_id, invocation_params)
+
+    on_chat_model_start = on_llm_start
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        self._replied(run_id, response)
+
+    def on_tool_start(self, serialized: dict[str, Any], *_: Any, **__: Any) -> None:
+        """Our own tools report no start, so this is one that was out of sight when the agent was checked."""
+        self.go_on()
+        if (name := serialized["name"]) not in self.allowed:
+            if run := candidate_run():
+                run.journal_now().block(f"tool:{name}")
+            self._end(ShadowlaneError(refusals.foreign_tool(name)))
+
+    async def _ask(self, calls: list[Call], can_wait: bool) -> list[Answer]:
+        self.go_on()
+        try:
+            return await self.toolbox._turn(calls, can_wait=can_wait)
+        except Stopped as stop:
+            self._end(stop)
+
+    async def _propose(self, turn: Turn, can_wait: bool) -> None:
+        await self._ask([*turn.calls.values(), *turn.strays], can_wait)
+
+    async def _answer(
+        self, call: Call, turn: Turn, key: str | None, given: Any, options: dict[str, Any], can_wait: bool
+    ) -> Any:
+        result, error = await self._played(call, key, turn, can_wait)
+        if isinstance(error, GraphBubbleUp) or (isinstance(result, dict) and COMMAND in result):
+            self._end(ShadowlaneError(refusals.steering(call.name)))
+        if type(error).__name__ in ("HandledToolError", "ValidationError"):  # The primary's model was told of these.
+            raise HandledToolError(str(error))
+        if error is not None:
+            raise error
+        return as_output(result, call.name, options, has_artifact=self.native[call.name].get("has_artifact", False))
+
+    async def _played(self, call: Call, call_id: str | None, turn: Turn, can_wait: bool) -> Answer:
+        """The first call to arrive asks for the whole turn, and the others wait for that."""
+        with self._lock:
+            first = turn.begun is None
+            if first:
+                turn.begun = turn.calls | {call_id: call}, Future()
+                turn.begun[1].set_running_or_notify_cancel()
+            calls, answers = turn.begun
+        if first:
+            try:
+                found = await self._ask([*calls.values(), *turn.strays], can_wait)
+                answers.set_result(dict(zip(calls, found, strict=False)))
+            except BaseException as error:
+                answers.set_result(error)
+        found = await asyncio.wrap_future(answers) if can_wait else answers.result()
+        if isinstance(found, BaseException):
+            raise found
+        if calls[call_id] != call:  # Middleware has changed it since the model made it.
+            return (await self._ask([call], can_wait))[0]
+        answer: Answer = found[call_id]
+        return answer

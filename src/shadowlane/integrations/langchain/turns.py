@@ -1,0 +1,146 @@
+"""LangGraph runs a reply's tool calls one by one. This puts them back together as one turn."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import ToolMessage
+from langchain_core.outputs import LLMResult
+from langchain_core.tools import BaseTool, StructuredTool, Tool
+from langchain_core.tools.base import _format_output
+
+from shadowlane.actions.descriptor import Call
+from shadowlane.actions.toolbox import Denied, Toolbox, at_once
+
+COMMAND = "langgraph.Command"  # The key of the result that is recorded for a tool which steers the graph.
+
+
+class HandledToolError(Exception):
+    """What the model was told of an error that the tool handled itself."""
+
+
+@dataclass(eq=False)
+class Turn:
+    calls: dict[str | None, Call] = field(default_factory=dict)  # By id.
+    taken: set[str | None] = field(default_factory=set)
+    strays: list[Call] = field(default_factory=list)  # Calls that no tool will take: an unknown name, or broken JSON.
+    begun: Any = None  # The side's own note, from the first call that is taken.
+
+    def untaken(self, call_id: str | None, call: Call) -> list[str | None]:
+        """The ids that this call could have. A hand-written node may pass a tool the arguments alone."""
+        left = [(key, each) for key, each in self.calls.items() if key not in self.taken and each.name == call.name]
+        return [key for key, each in left if (key == call_id if call_id else each == call)]
+
+
+class Side(BaseCallbackHandler, ABC):
+    """One run of an agent, with its sub-agents."""
+
+    run_inline = True
+    ignore_chain = ignore_retriever = ignore_retry = ignore_custom_event = True
+
+    def __init__(self, toolbox: Toolbox) -> None:
+        self.toolbox = toolbox
+        self.native = {name: native.get("langchain", {}) for name, _, _, native in toolbox._listing}
+        self._lock = threading.Lock()
+        self._offered: dict[UUID, set[str]] = {}
+        self._turns: list[Turn] = []
+        self._last: Turn | None = None
+
+    @abstractmethod
+    async def _answer(
+        self, call: Call, turn: Turn, key: str | None, given: Any, options: dict[str, Any], can_wait: bool
+    ) -> Any:
+        """What `BaseTool.run` would return."""
+
+    @abstractmethod
+    async def _propose(self, turn: Turn, can_wait: bool) -> None:
+        """Record a turn of which nothing was run."""
+
+    def _template(self, name: str, description: str, schema: dict[str, Any]) -> BaseTool:
+        """A tool with the right schema and no function."""
+        native = self.native[name]
+        options = {key: native[key] for key in ("return_direct", "extras") if key in native}
+        if native.get("single_input"):
+            return Tool(name, None, description, coroutine=unreachable, **options)
+        return StructuredTool(name=name, description=description, args_schema=schema, coroutine=unreachable, **options)
+
+    def tools(self) -> list[BaseTool]:
+        return [self._routed(self._template(*each[:3])) for each in self.toolbox._listing]
+
+    def _routed(self, tool: BaseTool) -> BaseTool:
+        name = tool.name
+
+        def run(tool_input: Any, *_: Any, **options: Any) -> Any:
+            return at_once(self._called(name, tool_input, options, can_wait=False))
+
+        async def arun(tool_input: Any, *_: Any, **options: Any) -> Any:
+            return await self._called(name, tool_input, options, can_wait=True)
+
+        # Every way of calling a tool ends in one of these. Its class stays, for LangGraph reads what to inject from it.
+        run.side = self  # type: ignore[attr-defined]
+        vars(tool).update(run=run, arun=arun)
+        return tool
+
+    async def _called(self, name: str, given: Any, options: dict[str, Any], *, can_wait: bool) -> Any:
+        native, call_id = self.native[name], options.get("tool_call_id")
+        args = given if isinstance(given, Mapping) else {native.get("first", "input"): given}
+        call = Call(name, {key: value for key, value in args.items() if key not in native.get("injected", ())})
+        with self._lock:
+            # A retry, or a call from before an interrupt, is a turn of its own.
+            found = ((each, key) for each in reversed(self._turns) for key in each.untaken(call_id, call))
+            turn, key = next(found, (Turn(), call_id))
+            turn.taken.add(key)
+            if turn is self._last:
+                self._last = None
+        try:
+            return await self._answer(call, turn, key, given, options, can_wait)
+        except (Denied, HandledToolError) as error:
+            if call_id is None:
+                raise
+            return ToolMessage(str(error), tool_call_id=call_id, name=name, status="error")
+
+    def _asking(self, run_id: UUID, parameters: Mapping[str, Any] | None) -> None:
+        self._last = None
+        if tools := (parameters or {}).get("tools"):
+            self._offered[run_id] = {
+                each.get("function", each).get("name") for each in tools if isinstance(each, Mapping)
+            }
+
+    def _replied(self, run_id: UUID, response: LLMResult) -> None:
+        offered, turn = self._offered.pop(run_id, None), Turn()
+        message = next((getattr(each, "message", None) for choices in response.generations for each in choices), None)
+        for each in getattr(message, "tool_calls", ()):
+            if each["name"] in self.native:
+                turn.calls[each["id"]] = Call(each["name"], each["args"])
+            elif offered and None not in offered and each["name"] not in offered:  # Else it may be an output schema.
+                turn.strays.append(Call(each["name"], each["args"]))
+        broken = getattr(message, "invalid_tool_calls", ())
+        turn.strays += [Call(each["name"], each["args"]) for each in broken if each["name"] in self.native]
+        if turn.calls:
+            with self._lock:
+                self._turns.append(turn)
+                self._last = turn
+        elif turn.strays:
+            at_once(self._propose(turn, can_wait=False))
+
+    async def finish(self, *, can_wait: bool) -> None:
+        """A graph that pauses for a person has still made its proposals."""
+        turn, self._last = self._last, None
+        if turn is not None:
+            await self._propose(turn, can_wait)
+
+
+async def unreachable(*args: Any, **kwargs: Any) -> Any:
+    """Without a coroutine, `ainvoke` would take the sync path, where an approver cannot be awaited."""
+    raise TypeError("Call this tool with `invoke` or `ainvoke`.")
+
+
+def as_output(result: Any, name: str, options: dict[str, Any], *, has_artifact: bool = False) -> Any:
+    """A result as LangChain would present it."""
+    pair = has_artifact and isinstance(result, list | tuple) and len(result) == 2
+    content, artifact = result if pair else (result, None)
+    return _format_output(content, artifact, options.get("tool_call_id"), name, "success")

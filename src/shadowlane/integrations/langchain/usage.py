@@ -1,0 +1,132 @@
+"""A callback handler that adds retrievals and token counts to the current run."""
+
+import json
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from functools import cache, wraps
+from typing import Any, NamedTuple, TypeVar, cast
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.documents import Document
+from langchain_core.outputs import LLMResult
+from langchain_core.tracers.context import register_configure_hook
+
+from shadowlane.models.exchange import Exchange
+from shadowlane.models.prices import load_list_prices
+from shadowlane.recording import recorder as recording
+from shadowlane.recording.messages import Messages
+from shadowlane.recording.recorder import Spent, current, record_contexts, spend
+
+F = TypeVar("F", bound=Callable[..., None])
+
+messages = Messages()
+_MOST_OPEN = 10_000
+
+
+def contained(hook: F) -> F:
+    @wraps(hook)
+    def safely(*args: Any, **kwargs: Any) -> None:
+        try:
+            hook(*args, **kwargs)
+        except Exception as error:
+            messages.bug(error)
+
+    return cast(F, safely)
+
+
+class _Asked(NamedTuple):
+    model: str | None
+    earlier: weakref.WeakSet[Exchange]
+
+
+class _Accountant(BaseCallbackHandler):
+    run_inline = True
+    ignore_chain = ignore_agent = ignore_retry = ignore_custom_event = True
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._open: dict[UUID, _Asked | None] = {}  # Model calls, and as None retrievals.
+        self._claimed: weakref.WeakSet[Exchange] = weakref.WeakSet()
+
+    def _begin(self, run_id: UUID, what: _Asked | None) -> None:
+        with self._lock:
+            if len(self._open) >= _MOST_OPEN:  # A cancelled call may never report its end.
+                del self._open[next(iter(self._open))]
+            self._open[run_id] = what
+
+    def _end(self, run_id: UUID) -> _Asked | None:
+        with self._lock:
+            return self._open.pop(run_id, None)
+
+    @contained
+    def on_retriever_start(self, *_: Any, run_id: UUID, parent_run_id: UUID | None = None, **__: Any) -> None:
+        # What a retriever gets from another, as for reranking, is not what the model is shown.
+        if current.get() is not None and parent_run_id not in self._open:
+            self._begin(run_id, None)
+
+    @contained
+    def on_retriever_end(self, documents: Sequence[Document], *, run_id: UUID, **_: Any) -> None:
+        if run_id in self._open:
+            self._end(run_id)
+            record_contexts([getattr(each, "page_content", each) for each in documents])
+
+    @contained
+    def on_retriever_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        self._end(run_id)
+
+    @contained
+    def on_llm_start(self, *_: Any, run_id: UUID, metadata: dict[str, Any] | None = None, **__: Any) -> None:
+        if recorder := current.get():
+            self._begin(run_id, _Asked((metadata or {}).get("ls_model_name"), weakref.WeakSet(recorder.exchanges[:])))
+
+    on_chat_model_start = on_llm_start
+
+    @contained
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        if (asked := self._end(run_id)) and not self._seen_on_the_wire(asked):
+            spend(_spent(response, asked.model))
+
+    @contained
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        if (asked := self._end(run_id)) and not self._seen_on_the_wire(asked):
+            spend(Spent(asked.model or "unknown", None, None))
+
+    def _seen_on_the_wire(self, asked: _Asked) -> bool:
+        """Whether `sl.instrument` has this call already. Each of its exchanges stands for one call."""
+        recorder, name = current.get(), json.dumps(asked.model).encode() if asked.model else b""
+        with self._lock:
+            for each in recorder.exchanges[:] if recorder else ():
+                if each in asked.earlier or each in self._claimed:
+                    continue
+                if name in each.body or each.too_large or "/deployments/" in each.url:
+                    self._claimed.add(each)
+                    return True
+        return False
+
+
+def _spent(response: LLMResult, asked: str | None) -> Spent:
+    message = next((getattr(each, "message", None) for choices in response.generations for each in choices), None)
+    output = response.llm_output or {}
+    model = str(getattr(message, "response_metadata", {}).get("model_name") or asked or "unknown")
+    if usage := getattr(message, "usage_metadata", None):
+        if usage.get("total_cost") == 0:  # How LangChain marks a reply from its cache.
+            return Spent(model, 0, 0, 0.0, 0)
+        details = usage.get("input_token_details") or {}
+        counts = usage.get("input_tokens"), usage.get("output_tokens")
+        return Spent(model, *counts, None, details.get("cache_read"), details.get("cache_creation"), asked)
+    usage = output.get("token_usage") or {}
+    return Spent(model, usage.get("prompt_tokens"), usage.get("completion_tokens"), asked_for=asked)
+
+
+accountant = _Accountant()
+
+
+@cache
+def instrument() -> None:
+    """From now on, LangChain's retrievers and models record their contexts and usage inside a sampled run."""
+    register_configure_hook(ContextVar("shadowlane_langchain_usage", default=accountant), inheritable=True)
+    if recording.whole_process is None:
+        load_list_prices()
