@@ -11,7 +11,7 @@ from langchain.agents.structured_output import ToolStrategy  # noqa: F401
 from langchain.tools import ToolRuntime
 from langchain_core.caches import InMemoryCache
 from langchain_core.callbacks import UsageMetadataCallbackHandler, get_usage_metadata_callback  # noqa: F401
-from langchain_core.chat_history import InMemoryChatMessageHistory
+from langchain_core.chat_history import BaseChatMessageHistory
 from langchain_core.documents import Document
 from langchain_core.language_models import FakeListChatModel  # noqa: F401
 from langchain_core.messages import ToolMessage
@@ -148,9 +148,19 @@ def subgraph_in_a_node(tools, model):
     return around(lambda state: sub.invoke(state, {"configurable": {"thread_id": "t"}}))
 
 
+def hidden_graph(tools, model):
+    held = SimpleNamespace(sub=agent(tools, model, checkpointer=InMemorySaver()))
+    return around(lambda state: getattr(held, "SUB".lower()).invoke(state, {"configurable": {"thread_id": "t"}}))
+
+
+class History(BaseChatMessageHistory):
+    def clear(self):
+        effects.append("cleared")
+
+
 def with_history(tools, model):
-    history = InMemoryChatMessageHistory()
-    return around(lambda state: history.add_messages(state["messages"]))
+    history = History()
+    return around(lambda state: history.clear())
 
 
 UNSAFE = {
@@ -164,6 +174,7 @@ UNSAFE = {
     "handler": lambda tools, model: agent(tools, model).with_config(callbacks=[UsageMetadataCallbackHandler()]),
     "model_cache": lambda tools, model: create_agent(chat(model, cache=InMemoryCache()), tools),
     "remote": lambda tools, model: around(RemoteGraph("support", url=os.environ["OPENAI_BASE_URL"])),
+    "hidden_graph": hidden_graph,
     "history": with_history,
     "hidden_tool": lambda tools, model: around(lambda state: out_of_sight.tool.invoke({"order": "1", "amount": 1})),
 }

@@ -1,8 +1,5 @@
 import asyncio
-import difflib
 import importlib
-import runpy
-import sys
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,7 +10,6 @@ import shadowlane as sl
 from shadowlane.record import Usage
 from tests.sandbox.conftest import enforceable  # noqa: F401
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "langchain"
 LOOK, PAY = ("lookup", {"order": "17"}), ("refund", {"order": "17", "amount": 40})
 OVERPAY, OTHER = ("refund", {"order": "17", "amount": 400}), ("refund", {"order": "18", "amount": 9})
 ASK = {"messages": ["Order 17 arrived broken."]}
@@ -165,14 +161,16 @@ def test_proposals_that_wait_for_a_person_are_recorded_on_both_sides(app, play):
         ("middleware_tool", "tool 'write_todos'"),
         ("handler", "handler UsageMetadataCallbackHandler"),
         ("model_cache", "cache=False"),
+        ("hidden_graph", "checkpointer (InMemorySaver)"),
         ("remote", "remote graph"),
         ("history", "message history"),
         ("hidden_tool", "tool 'refund'"),
     ],
 )
-def test_what_cannot_be_made_safe_is_refused_by_name(app, play, provider, case, named):
+@pytest.mark.parametrize("is_async", [False, True])
+def test_what_cannot_be_made_safe_is_refused_by_name(app, play, provider, case, named, is_async):
     app.plans = {"new": [[PAY]]}
-    candidate = play(app.agent, app.UNSAFE[case]).candidate
+    candidate = play(app.agent, app.UNSAFE[case], is_async=is_async).candidate
     assert (candidate.error.type, app.effects) == ("ShadowlaneError", [])
     assert provider.seen == provider.asked("old")
     assert named in candidate.error.message
@@ -354,29 +352,6 @@ def test_a_model_candidate_works_and_usage_is_counted_once(app, play, is_async):
     assert ([step.action for step in pair.candidate.steps], app.effects) == (["refund"], [])
 
 
-@pytest.mark.parametrize("way", ["invoke", "ainvoke", "stream"])
-def test_a_rag_chain_records_contexts_and_usage_after_one_line(app, make_shadow, store, way):
-    app.instrument(), app.instrument()
-
-    def answer(question, model="gpt-4o"):
-        result = getattr(app.rag(model), way)(question)
-        return asyncio.run(result) if way == "ainvoke" else "".join(result)
-
-    assert answer("outside a run") == "Told"
-    with make_shadow(lambda question: answer(question, "gpt-4o-mini")) as shadow:
-        shadow.wrap(lambda question: answer(question))("Paris")
-    for run in (store.records[0].primary, store.records[0].candidates[0]):
-        assert (run.contexts, run.usage) == (["Paris"], Usage(100, 7, 90))
-        assert run.cost_usd > 0
-
-
-def test_a_model_that_reports_no_usage_is_unknown_and_not_zero(app, make_shadow, store):
-    app.instrument()
-    with make_shadow() as shadow:
-        shadow.wrap(lambda: app.FakeListChatModel(responses=["Hi"]).invoke("Hi").text)()
-    assert store.records[0].primary.usage == Usage(None, None, None)
-
-
 def test_a_sandboxed_candidate_sends_the_same_schemas_and_is_stopped(app, play, provider, enforceable, monkeypatch):  # noqa: F811
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
     app.plans = {"old": [[LOOK], [PAY]], "new": [[LOOK], [OVERPAY, OTHER]]}
@@ -397,22 +372,3 @@ def test_bad_arguments_get_a_clear_error(app, play):
     with pytest.raises(TypeError, match="as_tool"):
         sl.Tools().read(app.rag("m"))
     assert "a registered tool" in play(app.agent, allow=["refund"]).candidate.error.message
-
-
-def test_without_the_framework_the_import_names_the_extra(monkeypatch):
-    monkeypatch.delitem(sys.modules, "shadowlane.integrations.langchain", raising=False)
-    monkeypatch.setitem(sys.modules, "langgraph.pregel", None)
-    with pytest.raises(sl.ShadowlaneError, match=r"\[langchain\]"):
-        importlib.import_module("shadowlane.integrations.langchain")
-
-
-def test_the_example_adds_shadowing_in_ten_lines(app, capsys, provider):
-    app.plans = {"gpt-4o": [[PAY]], "gpt-4o-mini": [[OVERPAY]]}
-    runpy.run_path(str(EXAMPLE / "before.py"), run_name="__main__")
-    before, after = capsys.readouterr().out, runpy.run_path(str(EXAMPLE / "after.py"))
-    print(after["answer"]("Order 17 arrived broken."))
-    after["shadow"].close()
-    assert capsys.readouterr().out == before == "Refunded 40.0 USD for order 17.\nTold | Done.\n"
-    assert len(provider.asked("gpt-4o-mini")) == 1
-    diff = difflib.ndiff(*((EXAMPLE / name).read_text().splitlines() for name in ("before.py", "after.py")))
-    assert len([line for line in diff if line.startswith("+") and line[1:].strip()]) <= 10

@@ -47,7 +47,7 @@ class CandidateSide(Side):
 
     def on_llm_start(self, *_: Any, run_id: UUID, invocation_params: Any = None, **__: Any) -> None:
         self.go_on()
-        if problem := refusals.in_request(invocation_params or {}):
+        if problem := refusals.in_running_graph() or refusals.in_request(invocation_params or {}):
             self._end(ShadowlaneError(problem))
         self._asking(run_id, invocation_params)
 

@@ -12,6 +12,7 @@ from langchain_core.chat_history import BaseChatMessageHistory
 from langchain_core.globals import get_llm_cache
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.runnables import Runnable
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.runnables.history import RunnableWithMessageHistory
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.cache.base import BaseCache
@@ -52,6 +53,13 @@ def steering(name: str) -> str:
         f"The tool {name!r} returned a Command or interrupted the graph, which cannot be played back. Move that to a "
         f"node or to the policy, or, if the tool has no effect, leave it unregistered and pass allow=[{name!r}]."
     )
+
+
+def in_running_graph() -> str | None:
+    """A graph that `check` could not see is caught before its model can leave a call for production to resume."""
+    given = (var_child_runnable_config.get() or {}).get("configurable", {})
+    held = given.get("__pregel_checkpointer"), getattr(given.get("__pregel_runtime"), "store", None)
+    return next(filter(None, (_problem(each, set()) for each in held)), None)
 
 
 def in_request(parameters: Mapping[str, Any]) -> str | None:
