@@ -260,3 +260,15 @@ def test_what_would_not_fit_in_memory_is_refused(monkeypatch):
     Path("t.json").write_text(json.dumps(request(*AGENT), indent=1))
     with pytest.raises(ShadowlaneError, match="Split it with: jq"):
         imported("t.json")
+
+
+def test_redaction_covers_a_trace_and_keeps_the_mark_of_one_without_content(cli, monkeypatch):
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "a key that is long enough for this")
+    Path("shadowlane.toml").write_text("[redact]\n")
+    mail = "someone@example.com"
+    spans = span(1, chat(mail, calls=[("a", "send", {"to": mail})], user=mail)), span(1, chat(), trace=2)
+    cli("import", "--format", "otlp", "--experiment", "e", "--primary", file(*spans))
+    with SqlStore("shadowlane.db") as sql:
+        records = list(sql.records("e"))
+    assert [record.tags for record in records] == [{}, {"trace_content": "missing"}]
+    assert mail not in repr(records)
