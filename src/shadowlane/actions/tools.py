@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args, overload
 
 from shadowlane import checks
 from shadowlane.actions.descriptor import Descriptor
+from shadowlane.actions.foreign import unpacked
 from shadowlane.actions.policy import Decision, Policy, Proposal
 from shadowlane.actions.schemas import from_hints, from_schema
 from shadowlane.actions.toolbox import refuse_in_candidate
@@ -86,7 +87,8 @@ class Tools:
             raise ValueError(f'risk must be "low" or "high", got {risk!r}.')
         if self._writes_refused:
             raise _unverified()
-        return _guarded(function, self._add(function, "write", risk, cosmetic, **naming))
+        name = self._add(function, "write", risk, cosmetic, **naming)
+        return _guarded(function, name) if self._real[name].function is function else function
 
     def _refuse_writes(self) -> None:
         """Those that are registered already, and any that come later."""
@@ -105,6 +107,10 @@ class Tools:
         name: str | None = None,
         schema: Mapping[str, Any] | None = None,
     ) -> str:
+        own: dict[str, Any] = {}
+        if foreign := unpacked(function):
+            function, own = foreign
+            schema = schema or own
         definition = schema.get("function", schema) if schema else {}
         name = name or definition.get("name") or getattr(function, "__name__", "")
         checks.label("A tool's name", name)
@@ -117,6 +123,7 @@ class Tools:
                 parameters = from_hints(function, context)
             else:
                 parameters = from_schema(definition.get("parameters") or definition.get("input_schema") or schema)
+            parameters = parameters._replace(check=own.get("check", parameters.check))
             cosmetic = [cosmetic] if isinstance(cosmetic, str) else list(cosmetic)
             if unknown := set(cosmetic) - set(parameters.schema.get("properties", ())):
                 raise TypeError(f"cosmetic names {min(unknown)!r}, which is not one of its parameters")
@@ -125,8 +132,9 @@ class Tools:
         description = definition.get("description") or inspect.cleandoc(function.__doc__ or "")
         version = fingerprint(parameters.schema)[:12]
         self._real[name] = Implementation(function, context)
+        returns, native = return_hint(function), own.get("native", {})
         self._descriptors[name] = Descriptor(
-            name, description, parameters, version, side_effect, risk, cosmetic, return_hint(function)
+            name, description, parameters, version, side_effect, risk, cosmetic, returns, native
         )
         return name
 
