@@ -27,6 +27,8 @@ from shadowlane.recording import recorder as recording
 from shadowlane.recording.messages import Messages
 from shadowlane.recording.recorder import Spent, record_contexts, spend
 
+_OPENAI_MODELS = OpenAIResponsesModel, OpenAIChatCompletionsModel
+
 _messages = Messages()
 _observer: "ContextVar[Observer | None]" = ContextVar("shadowlane_agents", default=None)
 _primary_loops: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()  # By HTTP client.
@@ -67,9 +69,12 @@ class Observer:
             await self._bridge.toolbox.acall_all([])  # Raises after a stop, even one that was swallowed.
             reach.check_agents(agent, self._bridge)  # Its own callbacks may have changed it.
             self.follow(agent)
-        name, client = _model_of(agent, self._configs.get(id(agent), self._config))
+        name, model = _model_of(agent, self._configs.get(id(agent), self._config))
+        client = model._client if type(model) in _OPENAI_MODELS else None
         if client is not None:
-            self._check_loop(instrument(client)._client)
+            instrument(client)
+        if isinstance(model, _OPENAI_MODELS) and (http := getattr(getattr(model, "_client", None), "_client", None)):
+            self._check_loop(http)
         key = id(context), id(agent)
         self._asking[key] = name, None if client else _exchanges()
         if len(self._asking) > 1:
@@ -98,6 +103,10 @@ class Observer:
         for item in response.output:
             if item.type == "file_search_call" and item.results:
                 record_contexts([each.text for each in item.results if each.text])
+        called = {item.name for item in response.output if item.type == "function_call"}
+        for tool in agent.tools:
+            if tool.name in called and self._bridge.goes_round(tool):
+                self._bridge.exclude(f"the agent {agent.name!r} calls a {tool.name} that `build` was not given")
         if turn := self._turn(agent, response):
             await self._bridge.announce(turn)
 
@@ -120,7 +129,7 @@ def _exchanges() -> int:
 
 
 def _model_of(agent: Agent[Any], config: RunConfig) -> tuple[str, Any]:
-    """The model's name, and its OpenAI client if it has one. A provider of the user's is not asked a second time."""
+    """The model's name, and the model if it can be had. A provider of the user's is not asked a second time."""
     model: Any = config.model or agent.model
     provider, prefix = config.model_provider, model.rpartition("/")[0] if isinstance(model, str) else ""
     is_usual = type(provider) is MultiProvider and provider.provider_map is None and prefix in ("", "openai")
@@ -130,7 +139,7 @@ def _model_of(agent: Agent[Any], config: RunConfig) -> tuple[str, Any]:
         except Exception:  # The SDK is about to say the same.
             return "unknown", None
     name = model if isinstance(model, str) else str(getattr(model, "model", None) or "unknown")
-    return name, model._client if type(model) in (OpenAIResponsesModel, OpenAIChatCompletionsModel) else None
+    return name, model
 
 
 class _Chained:

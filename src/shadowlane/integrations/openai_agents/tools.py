@@ -8,7 +8,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from agents import FunctionTool, ModelBehaviorError
-from agents.tool import maybe_invoke_function_tool_failure_error_function
+from agents.tool import (
+    _FailureHandlingFunctionToolInvoker,
+    _get_function_tool_invoke_context,
+    maybe_invoke_function_tool_failure_error_function,
+)
 from agents.tool_context import ToolContext
 from pydantic_core import to_json
 
@@ -16,6 +20,7 @@ from shadowlane.actions.descriptor import Call, propose
 from shadowlane.actions.live import LiveToolbox
 from shadowlane.actions.policy import rule
 from shadowlane.actions.toolbox import Answer, Denied, Stopped, Toolbox, refuse_in_candidate
+from shadowlane.recording.messages import Messages
 from shadowlane.recording.rebuild import return_hint
 from shadowlane.recording.recorder import Recorder
 from shadowlane.recording.snapshot import fresh
@@ -32,12 +37,20 @@ _ON_THE_WIRE = (
     "_tool_namespace_description",
 )
 
+_messages = Messages()
 _invocation: ContextVar[tuple[object, ToolContext[Any], str] | None] = ContextVar("shadowlane_tool", default=None)
 
 
 def body(tool: FunctionTool) -> Invoke:
     """The tool's function, inside the SDK's handling of errors if it has that."""
-    return getattr(tool.on_invoke_tool, "_invoke_tool_impl", tool.on_invoke_tool)
+    invoker = tool.on_invoke_tool
+    # By class, since `functools.wraps` copies the attribute to a decorator of the user's.
+    return invoker._invoke_tool_impl if isinstance(invoker, _FailureHandlingFunctionToolInvoker) else invoker
+
+
+async def _execute(tool: FunctionTool, context: ToolContext[Any], text: str) -> Any:
+    as_annotated: Any = _get_function_tool_invoke_context(tool, context)
+    return await body(tool)(as_annotated, text)
 
 
 def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
@@ -53,7 +66,7 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
             text = to_json(arguments).decode()
             context = ToolContext(None, tool_name=tool.name, tool_call_id="", tool_arguments=text)
         _invocation.set(None)
-        return await body(tool)(context, text)
+        return await _execute(tool, context, text)
 
     wrapped = getattr(tool, "__wrapped__", None)
     real.__annotations__["return"] = return_hint(wrapped) if wrapped else Any
@@ -69,17 +82,24 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
             "handled": handled,
             "raises": not (handled and (tool._use_default_failure_error_function or tool._failure_error_function)),
         },
+        # The SDK takes more than a schema says: "5" for 5, an omitted default, and for a hand-made tool anything.
+        "check": dict if model is None else partial(_checked, model),
     }
-    if model is not None:
-        # The SDK accepts more than its strict schema says: "5" for 5, and an omitted default.
-        definition["check"] = partial(_checked, model)
     return real, definition
 
 
 def _checked(model: Any, arguments: dict[str, Any]) -> dict[str, Any]:
     """Without the defaults, since a factory's would differ from call to call."""
     parsed = model(**copy.deepcopy(arguments))
-    return {name: value for name, value in parsed if name in parsed.model_fields_set}
+    checked = {}
+    for name, value in parsed:
+        if name in parsed.model_fields_set:
+            alias = getattr(model.model_fields.get(name), "validation_alias", None)
+            keys = [key for key in (*getattr(alias, "choices", [alias]), name) if isinstance(key, str)]
+            if (key := next((key for key in keys if key in arguments), None)) is None:  # The alias is a path.
+                return arguments
+            checked[key] = value
+    return checked
 
 
 def captured(function: object) -> Mapping[str, Any]:
@@ -111,6 +131,22 @@ class Bridge:
         """The registered name, if the tool is one of ours or a copy of one."""
         function = body(tool) if isinstance(tool, FunctionTool) else None
         return next((name for ours, name in self._names if ours is function), None)
+
+    def goes_round(self, tool: object) -> bool:
+        """Whether it is a registered tool itself, or one that was made for another request."""
+        if self.live is None or not isinstance(tool, FunctionTool):
+            return False
+        if getattr(body(tool), "_shadowlane_toolbox", self.live) is not self.live:
+            return True
+        originals = (getattr(each.function, "sdk_tool", None) for each in self.live._tools._real.values())
+        return any(each is not None and body(each) is body(tool) for each in originals)
+
+    def exclude(self, why: str) -> None:
+        """The primary makes a call that its record would not show."""
+        for recorder in self.live._journals if self.live else ():
+            if recorder.open:
+                recorder.journal_now().unsupported = True
+                _messages.once(f"Requests are excluded because {why}.")
 
     async def announce(self, turn: Sequence[Proposed]) -> None:
         """A candidate's whole turn is answered here, or stopped before the SDK runs any of it."""
@@ -146,6 +182,17 @@ class Bridge:
                 recorder.journal_now().entries.pop(entry, None)
         return await self.live._answer(call, turns, True)
 
+    async def _unread(self, original: FunctionTool, context: ToolContext[Any], text: str, refusal: Denied) -> Any:
+        """Arguments that the toolbox calls invalid. The SDK has the last word, unless that would skip a policy."""
+        if body(original) is not original.on_invoke_tool and (
+            prepare := captured(body(original)).get("_prepare_arguments")
+        ):
+            prepare(text, context.tool_name)  # Raises the SDK's own error.
+        if self.live is None or self.live._tools._policy is not None:
+            return str(refusal)
+        self.exclude(f"{original.name} was run with arguments that cannot be recorded, such as NaN or malformed JSON")
+        return await _execute(original, context, text)
+
     def _tool(self, name: str, description: str, schema: dict[str, Any], native: dict[str, Any]) -> FunctionTool:
         real = self.live._tools._real[name].function if self.live else None
         original: FunctionTool | None = getattr(real, "sdk_tool", None)
@@ -154,10 +201,14 @@ class Bridge:
             token = _invocation.set((original, context, arguments))
             try:
                 result, error = await self._answer(Proposed(context.tool_call_id, name, arguments))
+                has_run = _invocation.get() is None
             finally:
                 _invocation.reset(token)
-            if isinstance(error, Denied):
-                if not (native.get("handled") and "Its arguments are invalid" in str(error)):
+            if isinstance(error, Denied) and not has_run:
+                is_invalid = str(error).startswith(f"{name} was not run. Its arguments are invalid")
+                if is_invalid and original:
+                    return await self._unread(original, context, arguments, error)
+                if not (is_invalid and native.get("handled")):
                     return str(error)
                 error = ModelBehaviorError(f"Invalid JSON input for tool {name}")
             if error is None:
@@ -169,9 +220,10 @@ class Bridge:
             )
 
         self._names.append((invoke, name))
+        vars(invoke)["_shadowlane_toolbox"] = self.toolbox
         if original is None:
             fields = {"strict_json_schema": False, **fresh(native.get("fields", {}))}
-            tool = FunctionTool(name, description, fresh(schema), invoke, **fields)
+            tool = FunctionTool(name, description, fresh(schema), invoke, **fields)  # `invoke` reads it.
             return tool
         # A copy keeps the approvals, guardrails, timeout and error handling. Its invoker is a new one, bound to it.
         tool = copy.copy(original)
