@@ -1,6 +1,6 @@
 """Try a new RAG pipeline, prompt, model or agent on live traffic, without touching the answer.
 
-The names in `__all__` are the public surface, with those of `shadowlane.integrations`. Every other submodule is private.
+The names in `__all__` are the public surface, with those of the integrations. Every other submodule is private.
 """
 
 from importlib import import_module
