@@ -4,24 +4,27 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import aclosing, closing, contextmanager, suppress
 from contextvars import ContextVar
+from functools import cache, wraps
 from typing import Any
+
+from opentelemetry import context as otel
 
 from shadowlane.actions.live import LiveToolbox
 from shadowlane.actions.toolbox import Toolbox, at_once
 from shadowlane.errors import missing_extra
 
 try:
-    import langgraph.pregel  # noqa: F401
     from langchain_core.runnables import Runnable
     from langchain_core.tools import BaseTool
     from langchain_core.tracers.context import register_configure_hook
+    from langgraph.pregel import Pregel
     from langsmith import tracing_context
 except ImportError as error:
     raise missing_extra("The LangChain integration", "langchain") from error
 
 from shadowlane.integrations.langchain.candidate import CandidateSide, Ended
 from shadowlane.integrations.langchain.primary import PrimarySide, _unpacked  # noqa: F401
-from shadowlane.integrations.langchain.refusals import check
+from shadowlane.integrations.langchain.refusals import check, in_graph
 from shadowlane.integrations.langchain.turns import Side
 from shadowlane.integrations.langchain.usage import accountant, instrument
 
@@ -99,8 +102,34 @@ def _side_for(tools: Toolbox, allow: Collection[str]) -> Side:
     if side is None or side.toolbox is not tools:
         side = PrimarySide(tools) if isinstance(tools, LiveToolbox) else CandidateSide(tools)
     if isinstance(side, CandidateSide):
+        _guard_graphs()
         side.allow([allow] if isinstance(allow, str) else allow)
     return side
+
+
+@cache
+def _guard_graphs() -> None:
+    """No callback is told of a graph's checkpointer before it has saved. Every use of one begins with this method."""
+    resolve = Pregel._resolve_checkpointer
+
+    @wraps(resolve)
+    def guarded(self: Any, config: Any) -> Any:
+        checkpointer = resolve(self, config)
+        if isinstance(side := _side.get(), CandidateSide):
+            side.refuse(in_graph(self, checkpointer))
+        return checkpointer
+
+    Pregel._resolve_checkpointer = guarded  # type: ignore[method-assign]
+
+
+@contextmanager
+def _untraced() -> Iterator[None]:
+    token = otel.attach(otel.set_value(otel._SUPPRESS_INSTRUMENTATION_KEY, True))
+    try:
+        with tracing_context(enabled=False):
+            yield
+    finally:
+        otel.detach(token)
 
 
 @contextmanager
@@ -109,7 +138,7 @@ def _watched(side: Side) -> Iterator[None]:
     tokens = _side.set(side), _usage.set(accountant)
     try:
         if isinstance(side, CandidateSide):
-            with tracing_context(enabled=False):
+            with _untraced():
                 yield
             side.go_on()
         else:

@@ -7,13 +7,14 @@ from typing import Any, NoReturn
 from uuid import UUID
 
 from langchain_core.outputs import LLMResult
+from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 
 from shadowlane.actions.descriptor import Call
 from shadowlane.actions.toolbox import Answer, Stopped, Toolbox
 from shadowlane.errors import ShadowlaneError
 from shadowlane.integrations.langchain import refusals
-from shadowlane.integrations.langchain.turns import COMMAND, HandledToolError, Side, Turn, as_output
+from shadowlane.integrations.langchain.turns import COMMAND, HandledToolError, Key, Side, Turn, as_output
 from shadowlane.recording.recorder import candidate_run
 
 
@@ -30,6 +31,7 @@ class CandidateSide(Side):
     def __init__(self, toolbox: Toolbox) -> None:
         super().__init__(toolbox)
         self.allowed: set[str] = set()
+        self.uncached: list[object] = []  # The serialized form of each model that was seen to use no cache.
         self._why: BaseException | None = None
 
     def allow(self, names: Collection[str]) -> None:
@@ -45,13 +47,16 @@ class CandidateSide(Side):
         self._why = self._why or why
         raise Ended(self._why)
 
-    def on_llm_start(self, *_: Any, run_id: UUID, invocation_params: Any = None, **__: Any) -> None:
+    def refuse(self, problem: str | None) -> None:
         self.go_on()
-        if problem := refusals.in_running_graph() or refusals.in_request(invocation_params or {}):
+        if problem:
             self._end(ShadowlaneError(problem))
-        self._asking(run_id, invocation_params)
 
-    on_chat_model_start = on_llm_start
+    def on_llm_start(self, model: Any, prompts: Any, *, run_id: UUID, invocation_params: Any = None, **_: Any) -> None:
+        self.refuse(refusals.in_model(model, self) or refusals.in_request(invocation_params or {}))
+        self._asking(run_id, invocation_params, prompts)
+
+    on_chat_model_start = on_llm_start  # type: ignore[assignment]
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         self._replied(run_id, response)
@@ -75,7 +80,7 @@ class CandidateSide(Side):
         await self._ask([*turn.calls.values(), *turn.strays], can_wait)
 
     async def _answer(
-        self, call: Call, turn: Turn, key: str | None, given: Any, options: dict[str, Any], can_wait: bool
+        self, handed: BaseTool, call: Call, turn: Turn, key: Key, given: Any, options: dict[str, Any], can_wait: bool
     ) -> Any:
         result, error = await self._played(call, key, turn, can_wait)
         if isinstance(error, GraphBubbleUp) or (isinstance(result, dict) and COMMAND in result):
@@ -86,12 +91,12 @@ class CandidateSide(Side):
             raise error
         return as_output(result, call.name, options, has_artifact=self.native[call.name].get("has_artifact", False))
 
-    async def _played(self, call: Call, call_id: str | None, turn: Turn, can_wait: bool) -> Answer:
+    async def _played(self, call: Call, key: Key, turn: Turn, can_wait: bool) -> Answer:
         """The first call to arrive asks for the whole turn, and the others wait for that."""
         with self._lock:
             first = turn.begun is None
             if first:
-                turn.begun = turn.calls | {call_id: call}, Future()
+                turn.begun = turn.calls | {key: call}, Future()
                 turn.begun[1].set_running_or_notify_cancel()
             calls, answers = turn.begun
         if first:
@@ -103,7 +108,7 @@ class CandidateSide(Side):
         found = await asyncio.wrap_future(answers) if can_wait else answers.result()
         if isinstance(found, BaseException):
             raise found
-        if calls[call_id] != call:  # Middleware has changed it since the model made it.
+        if calls[key] != call:  # Middleware has changed it since the model made it.
             return (await self._ask([call], can_wait))[0]
-        answer: Answer = found[call_id]
+        answer: Answer = found[key]
         return answer

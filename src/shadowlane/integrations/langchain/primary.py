@@ -11,12 +11,13 @@ from langchain_core.tools import BaseTool, Tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_core.utils.pydantic import get_fields
 from langgraph.types import Command
+from pydantic import BaseModel, create_model
 
 from shadowlane.actions.descriptor import Call, propose
 from shadowlane.actions.live import LiveToolbox, _note
 from shadowlane.actions.policy import rule
 from shadowlane.actions.toolbox import refuse_in_candidate
-from shadowlane.integrations.langchain.turns import COMMAND, HandledToolError, Side, Turn, as_output, unreachable
+from shadowlane.integrations.langchain.turns import COMMAND, HandledToolError, Key, Side, Turn, as_output, unreachable
 from shadowlane.integrations.langchain.usage import contained
 from shadowlane.record import Error
 from shadowlane.recording.recorder import Recorder
@@ -24,6 +25,8 @@ from shadowlane.recording.snapshot import snapshot
 
 # The framework's own call, with what it injected, on its way past the toolbox.
 _pending: ContextVar[tuple[BaseTool, Callable[[], Any]] | None] = ContextVar("shadowlane_langchain_call", default=None)
+
+_SETTINGS = ("handle_tool_error", "handle_validation_error", "callbacks", "tags", "metadata", "verbose")
 
 
 class _Original:
@@ -50,6 +53,9 @@ def _unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
     if not single_input and not isinstance(tool.args_schema, dict):
         models = [tool.get_input_schema(), tool.tool_call_schema]
         injected |= get_fields(models[0]).keys() - get_fields(models[1]).keys()
+        if (absent := injected & get_fields(models[0]).keys()) and issubclass(models[0], BaseModel):
+            optional: dict[str, Any] = dict.fromkeys(absent, (Any, None))
+            models[0] = create_model(models[0].__name__, __base__=models[0], **optional)
     native = {
         "return_direct": tool.return_direct,
         "extras": snapshot(tool.extras)[0],
@@ -65,8 +71,8 @@ def _unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
             try:
                 valid = getattr(model, "model_validate", None) or model.parse_obj
                 converted = dict(valid(dict(args)))
-            except ValueError:
-                if model is models[-1]:  # The first has the validators, but may need injected arguments.
+            except Exception:
+                if model is models[-1]:  # The first has the validators, which may need injected arguments.
                     raise
             else:
                 return {name: converted.get(name, value) for name, value in args.items()}
@@ -82,8 +88,8 @@ class PrimarySide(Side):
     ignore_agent = True
 
     @contained
-    def on_chat_model_start(self, *_: Any, run_id: UUID, invocation_params: Any = None, **__: Any) -> None:
-        self._asking(run_id, invocation_params)
+    def on_chat_model_start(self, *given: Any, run_id: UUID, invocation_params: Any = None, **_: Any) -> None:
+        self._asking(run_id, invocation_params, given[1])
 
     @contained
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
@@ -125,10 +131,11 @@ class PrimarySide(Side):
         self._note_unrun(list(turn.calls.values()), self._numbers(turn))
 
     async def _answer(
-        self, call: Call, turn: Turn, key: str | None, given: Any, options: dict[str, Any], can_wait: bool
+        self, handed: BaseTool, call: Call, turn: Turn, key: Key, given: Any, options: dict[str, Any], can_wait: bool
     ) -> Any:
         refuse_in_candidate(call.name)
-        tool, outputs, ran = self._original(call.name), [], False
+        original, outputs, ran = self._original(call.name), [], False
+        tool = _as_set_up(original, handed) if original else None
 
         def execute() -> Any:
             nonlocal ran
@@ -144,7 +151,7 @@ class PrimarySide(Side):
             outputs.append(output)
             return _as_result(output, has_artifact=self.native[call.name]["has_artifact"])
 
-        token = _pending.set((tool, execute) if tool else None)
+        token = _pending.set((original, execute) if original else None)
         try:
             answer = await self.toolbox._answer(call, self._numbers(turn), can_wait)
         finally:
@@ -162,10 +169,16 @@ class PrimarySide(Side):
         return propose(call, self.toolbox._tools._descriptors[call.name])[0].invalid
 
 
+def _as_set_up(tool: BaseTool, handed: BaseTool) -> BaseTool:
+    """The tool, with what `build` has set on its stand-in."""
+    changed = {name: value for name in _SETTINGS if (value := getattr(handed, name)) is not getattr(tool, name)}
+    return tool.model_copy(update=changed) if changed else tool
+
+
 def _rejects(tool: BaseTool, given: Any, options: dict[str, Any]) -> bool:
     try:
         tool._to_args_and_kwargs(dict(given) if isinstance(given, dict) else given, options.get("tool_call_id"))
-    except ValueError:
+    except Exception:  # A validator of the user's may raise anything.
         return True
     return False
 

@@ -11,8 +11,8 @@ from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.chat_history import BaseChatMessageHistory
 from langchain_core.globals import get_llm_cache
 from langchain_core.language_models import BaseLanguageModel
+from langchain_core.rate_limiters import BaseRateLimiter
 from langchain_core.runnables import Runnable
-from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.runnables.history import RunnableWithMessageHistory
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.cache.base import BaseCache
@@ -30,6 +30,7 @@ _SHARED: list[tuple[Any, str, str]] = [
     (BaseChatMessageHistory | RunnableWithMessageHistory, "message history", f"it would be written to. {_HISTORY}"),
     (BaseStore, "store", "it could be written to. Build the candidate without it, and reach it from registered tools"),
     (BaseCache, "cache", "production could be served the candidate's results. Build the candidate without it"),
+    (BaseRateLimiter, "rate limiter", "production could be made to wait for it. Build the candidate without it"),
 ]
 _AT_THE_PROVIDER = (
     *("conversation", "previous_response_id", "use_previous_response_id", "background"),
@@ -39,6 +40,7 @@ _AT_THE_PROVIDER = (
 
 class Candidate(Protocol):
     allowed: set[str]
+    uncached: list[object]
 
 
 def foreign_tool(name: str) -> str:
@@ -55,11 +57,19 @@ def steering(name: str) -> str:
     )
 
 
-def in_running_graph() -> str | None:
-    """A graph that `check` could not see is caught before its model can leave a call for production to resume."""
-    given = (var_child_runnable_config.get() or {}).get("configurable", {})
-    held = given.get("__pregel_checkpointer"), getattr(given.get("__pregel_runtime"), "store", None)
-    return next(filter(None, (_problem(each, set()) for each in held)), None)
+def in_graph(graph: Any, checkpointer: object) -> str | None:
+    """The problem with a graph that is about to start, which `check` may not have seen."""
+    return next(filter(None, (_problem(each, set()) for each in (checkpointer, graph.store, graph.cache))), None)
+
+
+def in_model(serialized: object, side: Candidate) -> str | None:
+    """A callback is not told whether a model uses the global cache, so one that `check` did not see is taken to."""
+    if get_llm_cache() is None or any(each is serialized for each in side.uncached):
+        return None
+    return (
+        "A candidate's model may not use the global cache, which production shares. "
+        "Give it cache=False, and create it in `build` or beside it, where that can be seen."
+    )
 
 
 def in_request(parameters: Mapping[str, Any]) -> str | None:
@@ -95,6 +105,8 @@ def check(agent: object, side: Candidate) -> None:
             continue
         if problem := _problem(value, side.allowed):
             raise ShadowlaneError(problem)
+        if isinstance(value, BaseLanguageModel) and value.cache is False:
+            side.uncached.append(getattr(value, "_serialized", None))
         frontier += _parts(value)
 
 

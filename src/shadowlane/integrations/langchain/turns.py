@@ -18,6 +18,8 @@ from shadowlane.actions.toolbox import Denied, Toolbox, at_once
 
 COMMAND = "langgraph.Command"  # The key of the result that is recorded for a tool which steers the graph.
 
+Key = tuple[str | None, int]  # A call's id and its place in the reply, for some servers repeat an id.
+
 
 class HandledToolError(Exception):
     """What the model was told of an error that the tool handled itself."""
@@ -25,15 +27,16 @@ class HandledToolError(Exception):
 
 @dataclass(eq=False)
 class Turn:
-    calls: dict[str | None, Call] = field(default_factory=dict)  # By id.
-    taken: set[str | None] = field(default_factory=set)
+    calls: dict[Key, Call] = field(default_factory=dict)
+    taken: set[Key] = field(default_factory=set)
     strays: list[Call] = field(default_factory=list)  # Calls that no tool will take: an unknown name, or broken JSON.
     begun: Any = None  # The side's own note, from the first call that is taken.
 
-    def untaken(self, call_id: str | None, call: Call) -> list[str | None]:
-        """The ids that this call could have. A hand-written node may pass a tool the arguments alone."""
+    def untaken(self, call_id: str | None, call: Call) -> list[Key]:
+        """Which this call could be, likeliest first. A hand-written node may pass a tool the arguments alone."""
         left = [(key, each) for key, each in self.calls.items() if key not in self.taken and each.name == call.name]
-        return [key for key, each in left if (key == call_id if call_id else each == call)]
+        left.sort(key=lambda item: item[1] != call)
+        return [key for key, each in left if (key[0] == call_id if call_id else each == call)]
 
 
 class Side(BaseCallbackHandler, ABC):
@@ -52,7 +55,7 @@ class Side(BaseCallbackHandler, ABC):
 
     @abstractmethod
     async def _answer(
-        self, call: Call, turn: Turn, key: str | None, given: Any, options: dict[str, Any], can_wait: bool
+        self, handed: BaseTool, call: Call, turn: Turn, key: Key, given: Any, options: dict[str, Any], can_wait: bool
     ) -> Any:
         """What `BaseTool.run` would return."""
 
@@ -75,47 +78,53 @@ class Side(BaseCallbackHandler, ABC):
         name = tool.name
 
         def run(tool_input: Any, *_: Any, **options: Any) -> Any:
-            return at_once(self._called(name, tool_input, options, can_wait=False))
+            return at_once(self._called(tool, name, tool_input, options, can_wait=False))
 
         async def arun(tool_input: Any, *_: Any, **options: Any) -> Any:
-            return await self._called(name, tool_input, options, can_wait=True)
+            return await self._called(tool, name, tool_input, options, can_wait=True)
 
         # Every way of calling a tool ends in one of these. Its class stays, for LangGraph reads what to inject from it.
         run.side = self  # type: ignore[attr-defined]
         vars(tool).update(run=run, arun=arun)
         return tool
 
-    async def _called(self, name: str, given: Any, options: dict[str, Any], *, can_wait: bool) -> Any:
+    async def _called(self, tool: BaseTool, name: str, given: Any, options: dict[str, Any], *, can_wait: bool) -> Any:
         native, call_id = self.native[name], options.get("tool_call_id")
         args = given if isinstance(given, Mapping) else {native.get("first", "input"): given}
         call = Call(name, {key: value for key, value in args.items() if key not in native.get("injected", ())})
         with self._lock:
             # A retry, or a call from before an interrupt, is a turn of its own.
             found = ((each, key) for each in reversed(self._turns) for key in each.untaken(call_id, call))
-            turn, key = next(found, (Turn(), call_id))
+            turn, key = next(found, (Turn(), (call_id, 0)))
             turn.taken.add(key)
             if turn is self._last:
                 self._last = None
         try:
-            return await self._answer(call, turn, key, given, options, can_wait)
+            return await self._answer(tool, call, turn, key, given, options, can_wait)
         except (Denied, HandledToolError) as error:
             if call_id is None:
                 raise
             return ToolMessage(str(error), tool_call_id=call_id, name=name, status="error")
 
-    def _asking(self, run_id: UUID, parameters: Mapping[str, Any] | None) -> None:
-        self._last = None
+    def _asking(self, run_id: UUID, parameters: Mapping[str, Any] | None, prompts: list[Any]) -> None:
         if tools := (parameters or {}).get("tools"):
             self._offered[run_id] = {
                 each.get("function", each).get("name") for each in tools if isinstance(each, Mapping)
             }
+        if last := self._last:
+            # The proposals are dropped if the agent is asked again or they were answered, and not for any model's call.
+            answered = {
+                getattr(each, "tool_call_id", "") for chat in prompts if isinstance(chat, list) for each in chat
+            }
+            if self.native.keys() & self._offered.get(run_id, ()) or answered & {key[0] for key in last.calls}:
+                self._last = None
 
     def _replied(self, run_id: UUID, response: LLMResult) -> None:
         offered, turn = self._offered.pop(run_id, None), Turn()
         message = next((getattr(each, "message", None) for choices in response.generations for each in choices), None)
         for each in getattr(message, "tool_calls", ()):
             if each["name"] in self.native:
-                turn.calls[each["id"]] = Call(each["name"], each["args"])
+                turn.calls[each["id"], len(turn.calls)] = Call(each["name"], each["args"])
             elif offered and None not in offered and each["name"] not in offered:  # Else it may be an output schema.
                 turn.strays.append(Call(each["name"], each["args"]))
         broken = getattr(message, "invalid_tool_calls", ())

@@ -1,0 +1,118 @@
+import asyncio
+import importlib
+from functools import partial
+
+import pytest
+
+import shadowlane as sl
+from shadowlane.record import Usage
+from tests.integrations import test_langchain
+from tests.integrations.test_langchain import ASK, LOOK, OTHER, OVERPAY, PAY, calls
+
+app, play = test_langchain.app, test_langchain.play
+both_ways = pytest.mark.parametrize("is_async", [False, True])
+
+
+@pytest.fixture
+def corners(app):
+    return importlib.import_module("tests.integrations.langchain_corners")
+
+
+@pytest.mark.parametrize(
+    "act",
+    [
+        lambda graph, state, config: graph.invoke(state, config),
+        lambda graph, state, config: asyncio.run(graph.ainvoke(state, config)),
+        lambda graph, state, config: graph.update_state(config, state, "only"),
+    ],
+)
+def test_a_hidden_checkpointer_is_refused_before_anything_is_saved(app, corners, play, act):
+    saver = app.InMemorySaver()
+    build = corners.hiding(act, checkpointer=saver)
+    run = play(app.agent, build).candidate
+    assert not list(saver.list(None))
+    assert "checkpointer (InMemorySaver)" in run.error.message
+    play(build, app.agent)
+    assert list(saver.list(None))
+
+
+@both_ways
+def test_a_validator_still_mends_the_arguments_of_a_tool_with_injected_ones(app, corners, play, is_async):
+    app.plans = {name: [[("pay", {"amount": "$40"})]] for name in ("plain", "old", "new")}
+    plain = app.agent([corners.pay], "plain").invoke(ASK)["messages"][-1].text
+    tools = sl.Tools()
+    tools.write(corners.pay)
+    pair = play(app.agent, tools=tools, is_async=is_async)
+    assert pair.said == pair.candidate.output == plain == "Told | Paid"
+    assert (pair.primary.steps[0].args, app.effects) == ({"amount": 40}, [40, 40])
+
+
+@both_ways
+def test_what_build_sets_on_a_tool_holds(app, corners, play, is_async):
+    app.plans = dict.fromkeys(["plain", "old", "new"], ([("fragile", {})],))
+    plain = corners.forgiving([corners.fragile()], "plain").invoke(ASK)["messages"][-1].text
+    tools = sl.Tools()
+    tools.read(corners.fragile())
+    pair = play(corners.forgiving, tools=tools, is_async=is_async)
+    assert pair.said == pair.candidate.output == plain == "Told | Broken"
+
+
+@both_ways
+def test_calls_with_one_id_are_all_recorded(app, corners, play, is_async):
+    app.plans = {"old": [[LOOK, PAY]], "new": [[OVERPAY, OTHER, PAY]]}
+    pair = play(corners.one_id, is_async=is_async)
+    assert calls(pair.primary) == [(0, "lookup", "executed"), (0, "refund", "executed")]
+    assert sorted((step.turn, step.args["amount"]) for step in pair.candidate.steps) == [(0, 9), (0, 40), (0, 400)]
+
+
+def test_another_models_call_before_a_pause_does_not_hide_the_proposal(app, corners, play):
+    app.plans = {"old": [[PAY]], "new": [[OVERPAY]]}
+    pair = play(corners.explaining)
+    assert [step.args["amount"] for run in (pair.primary, pair.candidate) for step in run.steps] == [40, 400]
+    assert (pair.candidate.stopped, app.effects) == ("new_write", [])
+
+
+@both_ways
+def test_a_model_made_in_a_node_does_not_fill_the_global_cache(app, corners, play, is_async):
+    def uncached(tools, model):
+        return app.create_agent(app.chat(model, cache=False), tools)
+
+    with corners.global_cache() as cached:
+        refused = play(uncached, corners.late_model, is_async=is_async).candidate
+        assert not cached
+        assert "cache=False" in refused.error.message
+        assert play(uncached, is_async=is_async).candidate.output == "Told"
+
+
+def test_a_candidate_does_not_draw_on_productions_rate_limiter(app, play):
+    limiter = importlib.import_module("langchain_core.rate_limiters").InMemoryRateLimiter(requests_per_second=1000)
+    run = play(app.agent, lambda tools, model: app.create_agent(app.chat(model, rate_limiter=limiter), tools)).candidate
+    assert "rate limiter (InMemoryRateLimiter)" in run.error.message
+
+
+@both_ways
+def test_a_candidate_adds_no_opentelemetry_spans(app, play, is_async):
+    from openinference.instrumentation.langchain import LangChainInstrumentor
+    from opentelemetry.sdk.trace import TracerProvider, export
+    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+    app.plans = dict.fromkeys(["old", "new"], ([LOOK],))
+    tracing, exporter, instrumentor = TracerProvider(), InMemorySpanExporter(), LangChainInstrumentor()
+    tracing.add_span_processor(export.SimpleSpanProcessor(exporter))
+    instrumentor.instrument(tracer_provider=tracing)
+    try:
+        app.agent([app.lookup, app.refund], "old").invoke(ASK)
+        plain = [span.name for span in exporter.get_finished_spans()]
+        exporter.clear()
+        assert play(app.agent, is_async=is_async).candidate.error is None
+    finally:
+        instrumentor.uninstrument()
+    assert [span.name for span in exporter.get_finished_spans()] == plain
+    assert "lookup" in plain
+
+
+def test_a_cancelled_model_call_makes_the_usage_unknown(app, corners, make_shadow, store):
+    app.instrument()
+    with make_shadow() as shadow:
+        shadow.wrap(partial(asyncio.run, corners.one_answered_and_one_cancelled()))()
+    assert store.records[0].primary.usage == Usage(None, None, None)
