@@ -1,12 +1,14 @@
 """What a span says, in the OpenTelemetry GenAI or the OpenInference conventions. Other attributes are never read."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
 import msgspec
 
 from shadowlane.exchange.traces.otlp import Span
+from shadowlane.formats.allowed import REASONING
 from shadowlane.formats.embedded import without_reasoning
 from shadowlane.formats.message import Call, Message, Result, refuse_if_call, result_content, spoken
 from shadowlane.plain import MAX_DEPTH, as_json_data, too_deep
@@ -30,6 +32,11 @@ _TOKENS = {
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 _HIDDEN = "__REDACTED__"  # What OpenInference writes for a value that it was told to hide.
 _DETAILS = "gen_ai.client.inference.operation.details"
+# Reasoning in the repr of a framework's messages, which is how LangChain passes on a sub-agent's whole state.
+_PRINTED_THOUGHT = re.compile(
+    r"ThinkingPart\(|'reasoning_(?:content|details)': ['\"\[]|'type': '(?:reasoning|thinking)'|content=['\"]<think"
+)
+_MEDIA = {"blob", "file", "uri", "binary", "image", "audio", "video", "document"}
 
 
 class Activity(Frozen, frozen=True, kw_only=True, omit_defaults=True):
@@ -46,13 +53,15 @@ class Activity(Frozen, frozen=True, kw_only=True, omit_defaults=True):
     subject: str | None = None
     asked: list[str] = []  # The user's messages, or a retrieval's query.
     text: str | None = None
-    calls: list[Call] = []  # Those that a model proposed, or the one that a tool span is.
+    calls: list[Call] = []  # Those that a model proposed or an agent reports, or the one that a tool span is.
     results: list[Result] = []  # Those that a model was just given, or a tool span's own.
     hosted: list[Result] = []  # Of tools that the provider ran, which come in the reply.
     documents: list[str] | None = None
     model: str | None = None
     usage: Usage | None = None
     cost: Amount | None = None
+    partial: bool = False  # Some of what a model replied, or of what a tool was given, may be missing.
+    media: bool = False  # The user's last message has more than text.
 
     @property
     def replied(self) -> bool:
@@ -68,12 +77,15 @@ def activity(span: Span) -> Activity:
     kind: Kind = kinds[0] if kinds else "other"
     found: dict[str, Any] = {}
     if kind == "tool":
-        found = _tool(said)
+        found = _tool(said, span.name) | {"partial": span.dropped}
     elif kind in ("retrieval", "rerank"):
         query = _text(said.get("gen_ai.retrieval.query.text")) or _value(said, "input", "query")
-        found = {"documents": _documents(said, kind), "asked": [query] if query else []}
+        found = {"documents": None if span.dropped else _documents(said, kind), "asked": [query] if query else []}
     elif kind != "other":
-        found = _exchange(said, kind) | _amounts(said)
+        found = _exchange(said, kind) | _amounts(said) | {"media": _has_media(said)}
+    if kind == "model":
+        reply = [value for key, value in merged.items() if key.startswith(("gen_ai.output.messages", "llm.output_m"))]
+        found["partial"] = span.dropped or _HIDDEN in reply or not (any(reply) or _error(span))
     subject = _first(said, "user.id", "enduser.id", "enduser.pseudo.id", "user.hash")
     return Activity(
         **{key: getattr(span, key) for key in ("id", "parent", "remote", "scope", "start", "end")},
@@ -90,10 +102,14 @@ def _error(span: Span) -> Error | None:
     raised = span.events.get("exception", {})
     kind = str(raised.get("exception.type") or span.attributes.get("error.type") or "Error")
     message = str(raised.get("exception.message") or span.failure or "")
-    # A provider that refuses a key may quote it.
+    return Error(kind.rpartition(".")[2], without_credentials(message)).shortened()
+
+
+def without_credentials(message: str) -> str:
+    """A provider that refuses a key may quote it."""
     for secret in {message[found.start : found.end] for found in credentials(message, "")}:
         message = message.replace(secret, "<SECRET>")
-    return Error(kind.rpartition(".")[2], message).shortened()
+    return message
 
 
 def _amounts(said: dict[str, Any]) -> dict[str, Any]:
@@ -104,7 +120,27 @@ def _amounts(said: dict[str, Any]) -> dict[str, Any]:
     except msgspec.ValidationError as error:
         raise ValueError(f"a token count or its cost is no such number: {error}") from None
     model = _text(_first(said, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model"))
+    if usage.input_tokens == 0 and not usage.output_tokens:  # A library's default, when the provider told it nothing.
+        usage, cost = Usage(), cost or None
     return {"usage": None if usage == Usage() else usage, "cost": cost, "model": model}
+
+
+def _has_media(said: dict[str, Any]) -> bool:
+    if "gen_ai.input.messages" in said:
+        messages = [
+            (each.get("role"), [part["type"] for part in each["parts"]])
+            for each in _list(said, "gen_ai.input.messages")
+        ]
+    else:
+        messages = [
+            (
+                each.get("message.role"),
+                [part.get("message_content.type") for part in _indexed(each, "message.contents")],
+            )
+            for each in _indexed(said, "llm.input_messages")
+        ]
+    last: list[Any] = next((kinds for role, kinds in reversed(messages) if _role(role, "user") == "user"), [])
+    return any(_MEDIA.intersection(re.split("[-_]", str(kind))) for kind in last)
 
 
 def _exchange(said: dict[str, Any], kind: Kind) -> dict[str, Any]:
@@ -115,17 +151,18 @@ def _exchange(said: dict[str, Any], kind: Kind) -> dict[str, Any]:
     replies = [each for each in replies if each.role == "assistant"]
     asked = [each.text for each in given if each.role == "user" and each.text.strip()]
     text = next((each.text for each in reversed(replies) if each.text.strip()), None)
+    calls = [call for each in replies for call in each.calls]
     if kind == "agent":
         question = _value(said, "input", "question", "query", "input")
         # "final_result" is Pydantic AI's, whose agent span has no other place for the answer.
         answer = _text(said.get("final_result")) or _value(said, "output", "answer", "output", "result", "response")
-        text = text or (answer and spoken("assistant", [answer]))
-        return {"asked": asked or ([question] if question else []), "text": text}
+        text = text or (spoken("assistant", [answer]) if answer and not _prints_thoughts(answer) else None)
+        return {"asked": asked or ([question] if question else []), "text": text, "calls": calls}
     since = max((at for at, each in enumerate(given) if each.role == "assistant"), default=-1)
     return {
         "asked": asked,
         "text": text,
-        "calls": [call for each in replies for call in each.calls],
+        "calls": calls,
         "results": [result for each in given[since + 1 :] for result in each.results],
         "hosted": [result for each in replies for result in each.results],
     }
@@ -194,14 +231,15 @@ def _flat_message(said: dict[str, Any], default: str) -> Message:
     return Message(role, spoken(role, texts), calls, [])
 
 
-def _tool(said: dict[str, Any]) -> dict[str, Any]:
+def _tool(said: dict[str, Any], span_name: str) -> dict[str, Any]:
     call_id = _first(said, "gen_ai.tool.call.id", "tool.id", "tool_call.id")
     result, failed = _first(said, "gen_ai.tool.call.result", "tool_response", "output.value"), False
     match _decoded(result):
         case {"type": "tool", "data": {"content": result, "tool_call_id": call_id} as message}:  # LangChain's wrapping.
             failed = message.get("status") == "error"
     arguments = _first(said, "gen_ai.tool.call.arguments", "tool_arguments", "input.value")
-    call = _call(call_id, _first(said, "gen_ai.tool.name", "tool.name"), arguments)
+    name = _first(said, "gen_ai.tool.name", "tool.name") or span_name.removeprefix("execute_tool").strip()
+    call = _call(call_id, name, arguments)
     return {"calls": [call], "results": [Result(call.id, _result(result), failed)]}
 
 
@@ -214,8 +252,34 @@ def _call(call_id: Any, name: Any, arguments: Any) -> Call:
 def _result(value: Any) -> Any:
     """A sub-agent's result may hold its messages, as data or as JSON text."""
     value = result_content(value)
+    if _prints_thoughts(value):
+        return None
     data = _decoded(value)
-    return value if (kept := without_reasoning(data, ())) == data else kept
+    return value if (kept := _without_thoughts(without_reasoning(data, ()))) == data else kept
+
+
+def _prints_thoughts(value: Any) -> bool:
+    """They cannot be taken out of such a text, so all of it is left unknown."""
+    printed = isinstance(value, str) and ("additional_kwargs=" in value or "ModelResponse(" in value)
+    return printed and bool(_PRINTED_THOUGHT.search(value))
+
+
+def _without_thoughts(data: Any) -> Any:
+    """The frameworks' own ways to write reasoning, which are no provider's."""
+    if isinstance(data, list):
+        return [_without_thoughts(each) for each in data if not _is_thought(each)]
+    if not isinstance(data, dict):
+        return data
+    if isinstance(extra := data.get("additional_kwargs"), dict):
+        data = data | {"additional_kwargs": {key: each for key, each in extra.items() if key not in REASONING}}
+    return {key: _without_thoughts(each) for key, each in data.items()}
+
+
+def _is_thought(part: Any) -> bool:
+    match part:
+        case {"type": "reasoning" | "thinking"} | {"part_kind": "thinking"}:
+            return "content" in part or "reasoning" in part
+    return False
 
 
 def _documents(said: dict[str, Any], kind: Kind) -> list[str] | None:

@@ -33,7 +33,7 @@ _PAIRINGS = (
 class TraceImport(Import):
     def _load(self, position: int, log: Log, stream: BufferedReader) -> None:
         execute = self._stage.execute
-        execute("CREATE TABLE IF NOT EXISTS traces (log, trace, line, start, asked, subject, body, pair)")
+        execute("CREATE TABLE IF NOT EXISTS traces (log, trace, line, start, asked, subject, body, spans, pair)")
         execute("CREATE TABLE spans (trace, id, line, body, UNIQUE (trace, id))")
         for number, document in read_documents(stream):
             try:
@@ -54,7 +54,8 @@ class TraceImport(Import):
             except (ValueError, msgspec.ValidationError) as error:
                 raise LineError(number, f"trace {trace}: {printable(str(error))}") from None
             if traced:
-                self._keep_trace(position, number, trace, traced)
+                digest = fingerprint(sorted(msgspec.json.encode(span).decode() for span in spans))
+                self._keep_trace(position, number, trace, traced, digest)
             else:
                 self._note(f"Traces of {log.path} with no GenAI or OpenInference span, not imported", trace)
         execute("DROP TABLE spans")
@@ -74,18 +75,21 @@ class TraceImport(Import):
         except (ValueError, msgspec.ValidationError) as error:
             raise ValueError(f"span {span.id} of trace {span.trace}: {error}") from None
         execute, key = self._stage.execute, (span.trace, span.id)
+        if span.dropped:
+            self._note("Spans that lost attributes. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", span.id, limit=3)
         # An exporter that retries sends a span twice.
         if not execute("INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?)", (*key, number, body)).rowcount:
             first, earlier = execute("SELECT line, body FROM spans WHERE trace = ? AND id = ?", key).fetchone()
             if earlier != body:
                 raise ValueError(f"line {first} has the span {span.id} of trace {span.trace} too, with other content")
 
-    def _keep_trace(self, position: int, number: int, trace: str, traced: Traced) -> None:
+    def _keep_trace(self, position: int, number: int, trace: str, traced: Traced, spans: str) -> None:
         log = self._logs[position]
         findings = {
-            "that lack message content, which are neither paired nor rerun. Turn on content capture in the "
-            "instrumentation": not traced.has_content,
+            "that lack message content, or whose question is not all text, which are neither paired nor rerun. "
+            "Turn on content capture in the instrumentation, and export whole traces": not traced.has_content,
             "that lack document text, so faithfulness cannot be scored": traced.run.contexts is None,
+            "with no span of a model, so calls of tools may be missing": not traced.has_model,
             "that lack their root span, and perhaps others": not traced.has_root,
             "with earlier user messages, which are not stored, so rerun asks the last alone": len(traced.asked) > 1,
         }
@@ -103,12 +107,18 @@ class TraceImport(Import):
             candidates=[],
         )
         asked = fingerprint([normalised(text).split() for text in traced.asked]) if traced.has_content else None
-        row = position, trace, number, traced.start, asked, traced.subject, msgspec.json.encode(record)
-        self._stage.execute("INSERT INTO traces VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", row)
+        row = position, trace, number, traced.start, asked, traced.subject, msgspec.json.encode(record), spans
+        self._stage.execute("INSERT INTO traces VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)
 
     def _pair(self, position: int) -> None:
         """One to one. Traces that are alike pair in the order of their starts."""
         execute, path = self._stage.execute, self._logs[position].path
+        both = "SELECT trace FROM traces WHERE log IN (0, ?) GROUP BY trace, spans HAVING count(*) > 1"
+        if same := execute(both, (position,)).fetchone():
+            raise ShadowlaneError(
+                f"{self._logs[0].path} and {path} have the very same spans for trace {same[0]}, which would be "
+                "compared with itself. Export each side's traces to a file of its own."
+            )
         for key, ours, theirs in _PAIRINGS:
             ranked = (
                 f"SELECT rowid AS place, trace, {key} AS key, "

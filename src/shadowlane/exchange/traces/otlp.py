@@ -33,6 +33,8 @@ class Span(NamedTuple):
     attributes: dict[str, Any]
     events: dict[str, dict[str, Any]]  # The attributes of the last event of each name.
     remote: bool  # Its parent is another service's, and so need not be in the file.
+    name: str
+    dropped: bool  # It had more attributes than its SDK keeps.
 
 
 class _Wire(msgspec.Struct, rename="camel"):
@@ -84,6 +86,7 @@ class _Span(_Named, kw_only=True):
     span_id: str
     parent_span_id: str | None = None
     flags: int | None = None
+    dropped_attributes_count: int | None = None
     start_time_unix_nano: _Nanoseconds | None = None
     end_time_unix_nano: _Nanoseconds | None = None
     status: _Status | None = None
@@ -103,6 +106,8 @@ class _Span(_Named, kw_only=True):
             _mapping(self.attributes),
             {event.name or "": _mapping(event.attributes) for event in self.events or ()},
             remote,
+            self.name or "",
+            bool(self.dropped_attributes_count),
         )
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from shadowlane.exchange.traces.conventions import Activity, Kind
-from shadowlane.exchange.traces.steps import tool_steps
+from shadowlane.exchange.traces.steps import lacks_calls, may_be_one, tool_steps
 from shadowlane.record import Run, Usage
 
 
@@ -19,6 +19,7 @@ class Traced(NamedTuple):
     run: Run
     has_content: bool  # Enough to tell what was asked, and what was done.
     has_root: bool
+    has_model: bool
 
 
 @dataclass(eq=False)
@@ -56,9 +57,7 @@ def read_trace(spans: Sequence[Activity], name: str) -> Traced | None:
     error = (last and last.error) or (root and root.error) or None
     output = (last and last.text) or next((span.text for span in reversed(replies) if span.text), None)
     steps = tool_steps([node.span for node in nodes], has_arguments=bool(asked), answered=bool(agents and output))
-    # An agent's span repeats the total of the calls in it.
-    counted = calls if any(span.usage for span in calls) else [span for span in agents if span.usage]
-    counted = [span for span in counted if span.usage or not span.error]
+    counted = [span for span in _counted(nodes) if span.usage or not span.error]
     usage = Usage(*(_total([getattr(span.usage, key, None) for span in counted]) for key in Usage.__struct_fields__))
     run = Run(
         name=name,
@@ -74,9 +73,30 @@ def read_trace(spans: Sequence[Activity], name: str) -> Traced | None:
     silent = [span for span in replies if not (span.replied or span.error)]
     # One empty reply among others is the model's own doing.
     hidden = (silent and not any(span.replied for span in replies)) or not (replies or output or error or steps)
-    has_content = bool(asked) and not hidden and all(step.args is not None for step in steps)
+    broken_off = bool(replies and replies[-1].calls and not (has_root or root or error or (agents and output)))
+    gaps = broken_off or any(node.span.partial for node in nodes) or lacks_calls([node.span for node in nodes])
+    in_words = bool(asked) and not any(span.media for span in agents[:1] + replies[:1])
+    has_content = in_words and not (hidden or gaps) and all(step.args is not None for step in steps)
     subject = next((span.subject for span in sorted(spans, key=_order) if span.subject), None)
-    return Traced(asked, subject, min(span.start for span in spans), run, has_content, has_root)
+    return Traced(asked, subject, min(span.start for span in spans), run, has_content, has_root, bool(calls))
+
+
+def _counted(nodes: list[_Node]) -> list[Activity]:
+    """An agent's span repeats the total of the calls in it, so it stands in only for calls that have none."""
+    calls = [node for node in nodes if node.span.kind == "model"]
+    agents = [node for node in nodes if node.span.kind == "agent"]
+    measured = {above for node in calls if node.span.usage for above in node.within()}
+    starts = [node.span.start for node in calls if node.span.usage]  # Another library's spans may lie beside it.
+    totals = {
+        node
+        for node in agents
+        if node.span.usage and node not in measured and not any(node.span.start <= at < node.span.end for at in starts)
+    }
+    if not starts:
+        holding = {above for node in totals for above in node.within()}
+        totals |= {node for node in agents if not node.inside("agent") and node not in holding}
+    parts = [node for node in nodes if node in totals or node.span.kind == "model"]
+    return [node.span for node in parts if totals.isdisjoint(node.within())]
 
 
 def _order(span: Activity) -> tuple[int, int, str]:
@@ -111,7 +131,10 @@ def _once(nodes: list[_Node]) -> list[_Node]:
         if len(within) == 1 and within[0].span.kind == outer.span.kind:
             known = msgspec.structs.asdict(outer.span)
             lacking = [key for key, value in known.items() if not value and key not in ("error", "parent", "remote")]
-            outer.span = outer.span.replace(**{key: getattr(within[0].span, key) for key in lacking})
+            if outer.span.partial and not within[0].span.partial and within[0].span.replied:
+                lacking += ["text", "calls"]
+            filled = {key: getattr(within[0].span, key) for key in lacking}
+            outer.span = outer.span.replace(**filled | {"partial": outer.span.partial and within[0].span.partial})
             gone.update(within)
         elif outer.span.kind == "model" and outer.span.replied and not any(each.span.replied for each in within):
             gone.update(within)
@@ -128,11 +151,12 @@ def _twin(outer: _Node, inner: _Node) -> bool:
     if ours.kind != "model" or ours.end < theirs.end or ours.scope == theirs.scope:
         return False
     counts = [(span.usage.input_tokens, span.usage.output_tokens) for span in (ours, theirs) if span.usage]
-    return len(counts) == 2 and counts[0] == counts[1]
+    said = [(span.text, [(call.id, call.name, call.step(0).args) for call in span.calls]) for span in (ours, theirs)]
+    return (len(counts) == 2 and counts[0] == counts[1]) or (ours.replied and said[0] == said[1])
 
 
 def _same_tool(outer: Activity, inner: Activity) -> bool:
-    return outer.kind == inner.kind == "tool" and outer.calls[0].name == inner.calls[0].name
+    return outer.kind == inner.kind == "tool" and may_be_one(outer.calls[0], inner.calls[0])
 
 
 def _asked(agents: list[Activity], replies: list[Activity], retrievals: list[Activity]) -> list[str]:
