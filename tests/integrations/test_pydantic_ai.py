@@ -169,7 +169,7 @@ def test_defaults_and_aliases_do_not_make_an_equal_write_look_new(pair):
     assert candidate.output == result.output
 
 
-def test_plain_functions_work_and_do_not_block_the_loop(pair):
+def test_plain_functions_work_and_do_not_block_the_loop(pair, caplog):
     tools = sl.Tools()
 
     @tools.read
@@ -178,6 +178,8 @@ def test_plain_functions_work_and_do_not_block_the_loop(pair):
 
     result, _, candidate = pair(app.Script([("where", {})]).build, tools=tools)
     assert result.output == candidate.output == "success: False"
+    assert "register Tool(where)" in caplog.text
+    caplog.clear()
 
 
 def test_an_approval_pauses_and_resumes_and_the_write_happens_once(pair, shop):
@@ -272,6 +274,12 @@ REFUSED = {
     "the capability Instrumentation": lambda make, tools: make(tools, capabilities=[ai.capabilities.Instrumentation()]),
     "the model setting openai_conversation_id": lambda make, tools: make(
         tools, model_settings=lambda ctx: {"openai_conversation_id": "production"}
+    ),
+    "the model setting new_kind": lambda make, tools: make(tools, model_settings={"new_kind": 1}),
+    "the model setting extra_headers": lambda make, tools: make(tools, model_settings={"extra_headers": {"a": "b"}}),
+    "a WrapperModel": lambda make, tools: ai.Agent(ai.models.wrapper.WrapperModel(make(tools).model)),
+    "the tool lookup with a function": lambda make, tools: (
+        setattr(tools[0].function_schema, "call", send) or make(tools)
     ),
     "a ConcurrencyLimitedModel": lambda make, tools: ai.Agent(ai.ConcurrencyLimitedModel(make(tools).model, 1)),
     "an agent of the class WrapperAgent": lambda make, tools: ai.agent.WrapperAgent(make(tools)),

@@ -88,7 +88,8 @@ class Tools:
         if self._writes_refused:
             raise _unverified()
         name = self._add(function, "write", risk, cosmetic, **naming)
-        return _guarded(function, name) if self._real[name].function is function else function
+        is_function = self._real[name].function is function or inspect.isroutine(function)
+        return _guarded(function, name) if is_function else function
 
     def _refuse_writes(self) -> None:
         """Those that are registered already, and any that come later."""

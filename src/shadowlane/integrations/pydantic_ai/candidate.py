@@ -1,6 +1,7 @@
 """A candidate's side. A whole turn goes to the toolbox first, and the framework's tools only hand out its answers."""
 
 import copy
+import re
 from typing import Any
 
 from pydantic_ai import (
@@ -20,7 +21,7 @@ from pydantic_ai.models import ModelRequestContext
 from shadowlane.actions.toolbox import Denied, Toolbox
 from shadowlane.integrations.pydantic_ai import refusals
 from shadowlane.integrations.pydantic_ai.primary import calls_of
-from shadowlane.integrations.pydantic_ai.side import Side, side_of, told_to_model
+from shadowlane.integrations.pydantic_ai.side import Delegate, Side, side_of, told_to_model
 from shadowlane.recording.snapshot import fresh
 
 
@@ -28,7 +29,7 @@ class CandidateSide(Side):
     def __init__(self, toolbox: Toolbox) -> None:
         super().__init__(toolbox)
         self._answers: dict[str | None, Any] = {}
-        self._delegates: set[str] = set()
+        self._held: refusals.Held = {}
 
     def tools(self) -> list[Tool[Any]]:
         return [self._stand_in(*each) for each in self.toolbox._listing]
@@ -38,11 +39,11 @@ class CandidateSide(Side):
         own = fresh(native.get("pydantic_ai", {}))
         vars(tool).update(own.get("settings", {}), metadata=own.get("metadata"))
         tool.function_schema.return_schema = own.get("return_schema", {})
-        tool.unsupported, tool.made_with = own.get("unsupported", []), _answer
+        tool.registered, tool.unsupported, tool.made_with = name, own.get("unsupported", []), _answer
         return tool
 
     async def run(self, agent: Agent[Any, Any], prompt: Any, options: dict[str, Any]) -> AgentRunResult[Any]:
-        agent, options, self._delegates = refusals.made_safe(agent, options)
+        agent, options, self._held = refusals.made_safe(agent, options)
         return await super().run(agent, copy.deepcopy(prompt), options)
 
     async def prepare_model_request(
@@ -54,12 +55,17 @@ class CandidateSide(Side):
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
         if isinstance(node, CallToolsNode):
-            calls = [each for each in calls_of(node) if each.tool_name not in self.output_tools | self._delegates]
-            answers = await self.toolbox.acall_all(
-                [(each.tool_name, each.args) for each in calls], return_exceptions=True
-            )
-            self._answers = {each.tool_call_id: answer for each, answer in zip(calls, answers, strict=True)}
+            calls = [(each, name) for each in calls_of(node) if (name := self._action(each.tool_name)) is not None]
+            answers = await self.toolbox.acall_all([(name, each.args) for each, name in calls], return_exceptions=True)
+            self._answers = {each.tool_call_id: answer for (each, _), answer in zip(calls, answers, strict=True)}
         return node
+
+    def _action(self, called: str) -> str | None:
+        """The registered name, whatever the model knows the tool as. None for a delegate or an output tool."""
+        if called in self.output_tools:
+            return None
+        tool = self._held.get(called)
+        return None if isinstance(tool, Delegate) else getattr(tool, "registered", called)
 
 
 async def _answer(ctx: RunContext[Any], /, **_: Any) -> Any:
@@ -81,6 +87,8 @@ def _as_raised(error: Exception, ctx: RunContext[Any]) -> Exception:
     seconds = ctx.tools[ctx.tool_name or ""].timeout or (ctx.agent and ctx.agent._tool_timeout)
     if name == "CancelledError" and seconds:
         return ModelRetry(f"Timed out after {seconds} seconds.")
+    if name == "ValidationError" and re.match(r"\d+ validation error", str(error)):
+        return ModelRetry(str(error))
     for kind in (ModelRetry, ToolFailed):
         if isinstance(error, kind) or name == kind.__name__:
             return kind(str(error))

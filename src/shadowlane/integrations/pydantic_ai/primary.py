@@ -3,12 +3,15 @@
 import asyncio
 import copy
 import inspect
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
 from pydantic_ai import (
     Agent,
     AgentRunResult,
+    ApprovalRequired,
+    CallDeferred,
     CallToolsNode,
     RunContext,
     Tool,
@@ -21,8 +24,10 @@ from shadowlane import checks
 from shadowlane.actions.descriptor import Call, propose
 from shadowlane.actions.live import LiveToolbox, _note
 from shadowlane.actions.policy import rule
+from shadowlane.actions.schemas import from_hints
 from shadowlane.actions.toolbox import Answer, Denied, at_once, refuse_in_candidate
-from shadowlane.integrations.pydantic_ai.side import INVALID, Side, harmless, side_of, told_to_model
+from shadowlane.actions.tools import Tools
+from shadowlane.integrations.pydantic_ai.side import INVALID, Side, harmless, messages, side_of, told_to_model
 from shadowlane.integrations.pydantic_ai.unpacking import Validated, in_hand
 from shadowlane.record import Error
 from shadowlane.recording.recorder import Recorder
@@ -36,13 +41,18 @@ class PrimarySide(Side):
         self._turns: dict[Recorder, int] | None = None
         self._waiting: dict[str, ToolCallPart] = {}  # The calls of this turn that have not reached the toolbox.
         self._invalid: dict[str, str] = {}
-        self._executed: set[str] = set()
+        self._executed: dict[str, Answer] = {}
+        self._validated: dict[str | None, dict[str, Any]] = {}
 
     def tools(self) -> list[Tool[Any]]:
         return [self._routed(*each[:3]) for each in self.toolbox._listing]
 
     def _routed(self, name: str, description: str, parameters: dict[str, Any]) -> Tool[Any]:
         original = getattr(self.toolbox._tools._real[name].function, "pydantic_ai_tool", None)
+        if original is None and _is_bare(self.toolbox._tools, name):
+            messages.once(
+                f"The tool {name} has shadowlane's schema and validation. To keep Pydantic AI's, register Tool({name})."
+            )
         tool = copy.copy(original) if original else Tool.from_schema(_unused, name, description or None, parameters)
         tool.name, tool.function_schema = name, copy.copy(tool.function_schema)
         tool.function_schema.call = partial(self._call, name, original)  # type: ignore[method-assign]
@@ -58,7 +68,8 @@ class PrimarySide(Side):
             answer = await self._plain(Call(name, keywords), side._turn())
         else:
             call = Call(name, _given(ctx))
-            token = in_hand.set(Validated(original, keywords, partial(original.function_schema.call, keywords, ctx)))
+            perform = partial(original.function_schema.call, keywords, ctx)
+            token = in_hand.set(Validated(original, keywords, perform, side._validated.get(ctx.tool_call_id)))
             try:
                 answer = await self.toolbox._answer(call, side._turn(), True)
             finally:
@@ -107,10 +118,40 @@ class PrimarySide(Side):
         self._invalid[call.tool_call_id] = Error.of(error).message
         raise error
 
+    async def after_tool_validate(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
+    ) -> dict[str, Any]:
+        self._validated[call.tool_call_id] = dict(args)
+        return args
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: ToolCallPart,
+        tool_def: ToolDefinition,
+        args: dict[str, Any],
+        handler: Callable[[dict[str, Any]], Awaitable[Any]],
+    ) -> Any:
+        """The outcome, in case the tool is not one that `build` was given."""
+        key = call.tool_call_id
+        try:
+            result = await handler(args)
+        except (ApprovalRequired, CallDeferred):
+            self._executed.pop(key, None)
+            raise
+        except Exception as error:
+            if key in self._executed:
+                self._executed[key] = Answer(error=error)
+            raise
+        if key in self._executed:
+            self._executed[key] = Answer(result)
+        return result
+
     async def before_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: dict[str, Any]
     ) -> dict[str, Any]:
-        self._executed.add(call.tool_call_id)
+        self._executed[call.tool_call_id] = Answer()
         return args
 
     def _end_turn(self) -> None:
@@ -121,19 +162,29 @@ class PrimarySide(Side):
             self._executed,
             self._turn() if self._waiting else {},
         )
-        self._waiting, self._invalid, self._executed, self._turns = {}, {}, set(), None
+        self._waiting, self._invalid, self._executed, self._turns = {}, {}, {}, None
+        self._validated = {}
         tools = self.toolbox._tools
         for key, part in waiting.items():
             descriptor = tools._descriptors.get(part.tool_name)
             step, keywords = propose(Call(part.tool_name, part.args), descriptor)
             if not step.invalid:
                 step = step.replace(policy=rule(tools._policy, step, self.toolbox._request.facts))
-                if descriptor is None and key in executed:
-                    step = step.replace(source="executed")
-                else:
-                    why = f"{INVALID} {invalid[key]}" if key in invalid else "was not run."
-                    step = step.replace(error=Error("Denied", f"{step.action} {why}"))
+                why = f"{INVALID} {invalid[key]}" if key in invalid else "was not run."
+                step = step.replace(error=Error("Denied", f"{step.action} {why}"))
+            if key in executed:
+                result, error = executed[key]
+                step = step.replace(source="executed", error=Error.of(error) if error else None)
+                if descriptor:
+                    step = step.replace(result=result)
+                    messages.once(f"{step.action} ran without a policy check. Use the tool that build() is given.")
             _note(turns, object(), step, keywords)
+
+
+def _is_bare(tools: Tools, name: str) -> bool:
+    """Registered by its type hints alone, as the framework would have taken it too."""
+    made_by = getattr(tools._descriptors[name].parameters.check, "__qualname__", "").partition(".")[0]
+    return made_by == from_hints.__name__ and not tools._real[name].context
 
 
 def calls_of(node: CallToolsNode[Any, Any]) -> list[ToolCallPart]:

@@ -2,16 +2,16 @@
 
 import copy
 import inspect
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pydantic_ai import Agent, FunctionToolset, NativeOutput, PromptedOutput, TextOutput, Tool, ToolOutput
 from pydantic_ai.models import ModelRequestContext
-from pydantic_ai.models.concurrency import ConcurrencyLimitedModel
 from pydantic_ai.models.instrumented import InstrumentedModel
+from pydantic_ai.models.wrapper import WrapperModel
 
 from shadowlane.errors import ShadowlaneError
+from shadowlane.integrations.pydantic_ai.settings import ALLOWED
 from shadowlane.integrations.pydantic_ai.side import Delegate, models_in
 
 _PASSED = {"output_type", "model", "instructions", "deps", "model_settings", "usage_limits", "timeout", "metadata"}
@@ -22,11 +22,13 @@ _WITHHELD = {"event_stream_handler", "cancellation_token", "conversation_id", "r
 _CAPABILITIES = {"ToolSearch", "PendingMessageDrainCapability", "Thinking", "Caching", "PrepareTools"}
 _CAPABILITIES |= {"PrepareOutputTools", "ProcessHistory", "ReinjectSystemPrompt", "IncludeToolReturnSchemas"}
 _CAPABILITIES |= {"SetToolMetadata", "RaiseContentFilterError", "RetryOnModelErrors"}
-_PROVIDER_SIDE = re.compile(r"conversation|previous_response|container|background|_tools$|mcp|search|_store|extra_body")
 _REGISTER = "Register each tool with tools.read or tools.write, and use only those that build() is given."
+
+Held = dict[str, Tool[Any]]
 
 
 class StandIn(Tool[Any]):
+    registered: str
     unsupported: list[str]
     made_with: object
 
@@ -35,12 +37,14 @@ def refused(what: str, fix: str) -> ShadowlaneError:
     return ShadowlaneError(f"A candidate cannot use {what}. {fix}")
 
 
-def made_safe(agent: Agent[Any, Any], options: dict[str, Any]) -> tuple[Agent[Any, Any], dict[str, Any], set[str]]:
-    """The agent and the options to run, and the names of its delegates. The given ones may be production's."""
+def made_safe(agent: Agent[Any, Any], options: dict[str, Any]) -> tuple[Agent[Any, Any], dict[str, Any], Held]:
+    """The agent and the options to run, and its tools. The given ones may be production's."""
     for name, value in options.items():
         if name not in _PASSED | _COPIED | _WITHHELD and value is not None and value is not False:
             raise refused(f"{name}=", "Leave it out of the candidate, and pass any history as message_history=.")
-    delegates = _check(agent, options, set())
+    if any(getattr(each, "state", None) == "suspended" for each in list(options.get("message_history") or ())[-1:]):
+        raise refused("a suspended response", "It would resume the primary's job at the provider. Leave it out.")
+    held = _check(agent, options, set())
     safe = {name: value for name, value in options.items() if name in _PASSED}
     safe |= {name: copy.deepcopy(value) for name, value in options.items() if name in _COPIED}
     agent = copy.copy(agent)
@@ -48,10 +52,10 @@ def made_safe(agent: Agent[Any, Any], options: dict[str, Any]) -> tuple[Agent[An
     agent._concurrency_limiter = agent._max_tool_concurrency = None  # A shared limiter would hold up the primary.
     if isinstance(model := safe.get("model") or agent.model, InstrumentedModel):
         safe["model"] = model.wrapped
-    return agent, safe, delegates
+    return agent, safe, held
 
 
-def _check(agent: Agent[Any, Any], options: dict[str, Any], seen: set[int]) -> set[str]:
+def _check(agent: Agent[Any, Any], options: dict[str, Any], seen: set[int]) -> Held:
     if type(agent) is not Agent:
         raise refused(f"an agent of the class {type(agent).__name__}", "Return a plain Agent from build().")
     seen.add(id(agent))
@@ -63,15 +67,15 @@ def _check(agent: Agent[Any, Any], options: dict[str, Any], seen: set[int]) -> s
     for validator in agent._output_validators:
         raise refused(f"the output validator {_name(validator.function)}", "Validate in the output type's own model.")
     _check_output(options.get("output_type") or agent.output_type)
-    delegates = set()
+    held: Held = {}
     for toolset in [*agent.toolsets, *(options.get("toolsets") or ())]:
         if toolset is not agent._function_toolset and type(toolset) is not FunctionToolset:
             raise refused(f"the toolset {type(toolset).__name__}", _REGISTER)
+        held |= {tool.name: tool for tool in toolset.tools.values()}
         for name, tool in toolset.tools.items():
-            if tool.args_validator or tool.prepare:
+            if tool.args_validator or tool.prepare or "call" in vars(tool.function_schema):
                 raise refused(f"the tool {name} with a function of its own", _REGISTER)
             if type(tool) is Delegate:
-                delegates.add(name)
                 if id(tool.agent) not in seen:
                     _check(tool.agent, {}, seen)
             elif type(tool) is not StandIn or tool.function_schema.function is not tool.made_with:
@@ -79,7 +83,7 @@ def _check(agent: Agent[Any, Any], options: dict[str, Any], seen: set[int]) -> s
             elif tool.unsupported:
                 fix = "Its definition would differ from the primary's. To choose tools, use PrepareTools in build()."
                 raise refused(f"the tool {name}, which has {tool.unsupported[0]}=", fix)
-    return delegates
+    return held
 
 
 def _check_capabilities(capabilities: Iterable[Any]) -> None:
@@ -120,12 +124,14 @@ def check_request(request: ModelRequestContext) -> None:
     models = list(models_in(request.model))
     if any(isinstance(each, InstrumentedModel) for each in models):
         raise refused("an InstrumentedModel inside another model", "Use Agent.instrument_all(), which it is kept from.")
-    if any(isinstance(each, ConcurrencyLimitedModel) for each in models):
-        raise refused("a ConcurrencyLimitedModel", "Its limiter may be the primary's. Use the model that it wraps.")
+    for model in models:
+        if isinstance(model, WrapperModel) or type(model).__name__ == "MCPSamplingModel":
+            fix = "It may share a limiter, a session or a store with the primary. Use a provider's model directly."
+            raise refused(f"a {type(model).__name__}", fix)
     for settings in [request.model_settings, *(each.settings for each in models)]:
         for name, value in (settings or {}).items():
-            if value and _PROVIDER_SIDE.search(name):
-                raise refused(f"the model setting {name}", "It can reach the provider's state or tools. Leave it out.")
+            if name not in ALLOWED and value is not None and value is not False:
+                raise refused(f"the model setting {name}", "It may reach the provider's state or tools. Leave it out.")
 
 
 def _name(function: Any) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from pydantic_ai import Agent, AgentRunResult, ModelResponse, ModelRetry, RunContext, Tool, ToolFailed
+from pydantic_ai import Agent, AgentRunResult, ModelResponse, ModelRetry, RequestUsage, RunContext, Tool, ToolFailed
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import ModelRequestContext
 
@@ -15,7 +15,7 @@ from shadowlane.recording.recorder import Spent, current, spend
 
 INVALID = "was not run. Its arguments are invalid:"
 
-_messages = Messages()
+messages = Messages()
 
 
 class Delegate(Tool[Any]):
@@ -63,20 +63,21 @@ class Side(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         with harmless():
-            recorder = current.get()
-            if recorder and not (
-                response.provider_name in self._instrumented and len(recorder.exchanges) > self._exchanges
-            ):
-                spend(_spent(response))
+            if recorder := current.get():
+                on_the_wire = self._instrumented if len(recorder.exchanges) > self._exchanges else ()
+                # A fallback that rejects a response has paid for it.
+                attempts: list[Any] = [*(response.failed_attempts or ()), response]
+                for each in attempts:
+                    if each.usage is not None and each.provider_name not in on_the_wire:
+                        spend(_spent(each.usage, each.model_name or "unknown", getattr(each, "provider_url", None)))
         return response
 
 
-def _spent(response: ModelResponse) -> Spent:
-    usage, name = response.usage, response.model_name or "unknown"
+def _spent(usage: RequestUsage, name: str, url: str | None) -> Spent:
     if usage.unmeasured_requests or not (usage.input_tokens or usage.output_tokens):  # Its unknown is a zero.
         return Spent(name, None, None)
     cached = usage.cache_read_tokens, usage.cache_write_tokens
-    return Spent(name, usage.input_tokens, usage.output_tokens, None, *cached, url=response.provider_url)
+    return Spent(name, usage.input_tokens, usage.output_tokens, None, *cached, url=url)
 
 
 def models_in(model: Any) -> Iterator[Any]:
@@ -104,4 +105,4 @@ def harmless() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        _messages.bug(error)
+        messages.bug(error)

@@ -1,12 +1,15 @@
 """A `Tool`, as the function and the definition that `Tools` registers."""
 
+import inspect
 import json
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
 from pydantic_ai import Tool
 
+from shadowlane.actions.descriptor import _finite
 from shadowlane.recording.rebuild import return_hint
 from shadowlane.recording.snapshot import snapshot
 
@@ -20,12 +23,15 @@ class Validated(NamedTuple):
     tool: Tool[Any]
     keywords: dict[str, Any]
     perform: Callable[[], Awaitable[Any]]
+    before_hooks: dict[str, Any] | None
 
 
 in_hand: ContextVar[Validated | None] = ContextVar("shadowlane_pydantic_ai", default=None)
 
 
 def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
+    if inspect.isroutine(tool):
+        tool = Tool(tool)
     if not isinstance(tool, Tool) or type(tool).__module__.startswith("shadowlane."):
         raise TypeError(
             f"Cannot register a {type(tool).__name__}. Register each pydantic_ai.Tool by itself, and make toolsets and "
@@ -45,8 +51,12 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
         keywords = call.keywords if call and call.tool is tool else validated(args)
         # The values that will be used, but for those from a default factory, which a candidate could never match.
         used = _by_wire_name(tool, keywords)
-        args.update({name: value for name, value in used.items() if name in settled and name not in args})
-        return args | {name: value for name, value in used.items() if name in args}
+        made = _by_wire_name(tool, call.before_hooks) if call and call.tool is tool and call.before_hooks else used
+        changed = {name for name, value in used.items() if name not in made or _differ(value, made[name])}
+        for name, value in used.items():
+            if name not in args and (name in changed or (name in settled and _finite(value))):
+                args[name] = value
+        return args | {name: _as_asked(value) for name, value in used.items() if name in args}
 
     async def function(**args: Any) -> Any:
         if (call := in_hand.get()) and call.tool is tool:
@@ -66,6 +76,24 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
     }
     definition = {"name": tool.name, "description": tool.description, "parameters": schema.json_schema}
     return function, definition | {"check": check, "native": {"pydantic_ai": native}}
+
+
+def _differ(one: Any, other: Any) -> bool:
+    try:
+        return one is not other and bool(one != other)
+    except Exception:
+        return True
+
+
+def _as_asked(value: Any) -> Any:
+    """Without the infinite defaults of a model's fields, for which the call would be refused."""
+    if _finite(value):
+        return value
+    if isinstance(value, BaseModel):
+        return {name: _as_asked(each) for name, each in value if name in value.model_fields_set or _finite(each)}
+    if isinstance(value, dict):
+        return {key: _as_asked(each) for key, each in value.items()}
+    return [_as_asked(each) for each in value] if isinstance(value, list | tuple) else value
 
 
 def _by_wire_name(tool: Tool[Any], keywords: dict[str, Any]) -> dict[str, Any]:
