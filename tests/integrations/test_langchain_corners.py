@@ -116,3 +116,32 @@ def test_a_cancelled_model_call_makes_the_usage_unknown(app, corners, make_shado
     with make_shadow() as shadow:
         shadow.wrap(partial(asyncio.run, corners.one_answered_and_one_cancelled()))()
     assert store.records[0].primary.usage == Usage(None, None, None)
+
+
+@pytest.mark.parametrize("responses", [False, True])
+def test_an_instrumented_azure_deployment_is_counted_once(app, provider, make_shadow, store, responses):
+    app.instrument()
+    where = {
+        "base_url": f"{provider.url}/v1",
+        "validate_base_url": False,
+        "api_version": "preview",
+        "use_responses_api": responses,
+    }
+    model = importlib.import_module("langchain_openai").AzureChatOpenAI(model="gpt-4o", azure_deployment="eu", **where)
+    provider.script = lambda request: ("Hi", [])
+    sl.instrument(model.root_client)
+    with make_shadow() as shadow:
+        shadow.wrap(lambda: model.invoke("Hi").text)()
+    assert store.records[0].primary.usage.input_tokens == 100
+
+
+@both_ways
+def test_a_candidate_that_is_only_a_chain_runs_with_no_tools(app, make_shadow, store, is_async):
+    def answer(tools):
+        ask = lambda _: app.rag("m"), tools, "Paris"
+        return asyncio.run(app.run(*ask)) if is_async else app.run_sync(*ask)
+
+    with make_shadow(answer, tools=sl.Tools()) as shadow:
+        shadow.wrap(answer)()
+    run = store.records[0].candidates[0]
+    assert (run.output, run.contexts, run.usage) == ("Told", ["Paris"], Usage(100, 7, 90))

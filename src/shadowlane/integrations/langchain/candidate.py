@@ -52,11 +52,12 @@ class CandidateSide(Side):
         if problem:
             self._end(ShadowlaneError(problem))
 
-    def on_llm_start(self, model: Any, prompts: Any, *, run_id: UUID, invocation_params: Any = None, **_: Any) -> None:
+    def on_llm_start(self, *given: Any, run_id: UUID, invocation_params: Any = None, **_: Any) -> None:
+        model, prompts = given
         self.refuse(refusals.in_model(model, self) or refusals.in_request(invocation_params or {}))
         self._asking(run_id, invocation_params, prompts)
 
-    on_chat_model_start = on_llm_start  # type: ignore[assignment]
+    on_chat_model_start = on_llm_start
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         self._replied(run_id, response)
