@@ -204,6 +204,97 @@ def test_usage_that_was_not_reported_is_unknown(parts, provider, ran):
     assert after_one_call(refused) == unknown
 
 
+def test_an_iterator_of_nodes_is_left_for_the_application(parts, ran):
+    from llama_index.core.postprocessor import SimilarityPostprocessor
+
+    class Lazy(parts.LastTwo):
+        def _postprocess_nodes(self, nodes, query_bundle=None):
+            yield from nodes
+
+    def given(question):
+        return len(SimilarityPostprocessor(similarity_cutoff=0).postprocess_nodes(iter(parts.Shelf().retrieve("q"))))
+
+    for run in (ran(given), ran(lambda question: len(list(Lazy().postprocess_nodes(parts.Shelf().retrieve("q")))))):
+        assert (run.output, run.contexts) == (3, None)
+
+
+def test_a_named_model_is_not_asked_for_its_metadata(parts, ran):
+    class Remote(parts.Local):
+        model: str = "remote"
+
+        @property
+        def metadata(self):
+            asked.append("A request to the model's server.")
+            return super().metadata
+
+    asked = []
+    Remote().complete("q")
+    unsampled = len(asked)
+    assert ran(lambda question: Remote().complete(question).text).models == ["remote"]
+    assert len(asked) == 2 * unsampled
+
+
+@pytest.mark.parametrize("meanwhile", ["the same reply", "an instrumented stream"])
+def test_a_stream_is_counted_whatever_happens_before_it_is_read(parts, provider, ran, meanwhile):
+    plain, other = parts.hosted(provider), parts.hosted(provider, instrumented=meanwhile != "the same reply")
+
+    def answer(question):
+        stream = plain.stream_complete(question)
+        if meanwhile == "the same reply":
+            other.complete(question)
+        else:
+            list(other._get_client().chat.completions.create(model="gpt-4o", messages=[], stream=True))
+        list(stream)
+
+    assert ran(answer).usage == Usage(200, 14, 180)
+
+
+def test_a_stream_that_rewrites_another_is_counted_once(parts, ran):
+    class Loud(parts.Local):
+        @parts.llm_completion_callback()
+        def stream_complete(self, prompt, formatted=False, **_):
+            for each in parts.Local().stream_complete(prompt):
+                yield parts.CompletionResponse(text=each.text.upper(), raw=each.raw)
+
+    assert ran(lambda question: len(list(Loud().stream_complete(question)))).usage == Usage(10, 2, None)
+
+
+@pytest.mark.parametrize("instrumented", [False, True])
+def test_a_structured_call_that_bypasses_chat_is_not_free(parts, provider, ran, instrumented):
+    from llama_index.core import PromptTemplate
+    from llama_index.llms.openai import OpenAIResponses
+    from pydantic import create_model
+
+    provider.script = lambda request: ('{"days": 5}', [])
+    llm = OpenAIResponses("gpt-4o", api_base=f"{provider.url}/v1", api_key="not-a-key", max_retries=0)
+    if instrumented:
+        sl.instrument(llm._client)
+
+    def answer(question):
+        llm.complete(question)
+        return llm.structured_predict(create_model("Wait", days=int), PromptTemplate(question)).days
+
+    run = ran(answer)
+    assert (run.output, run.usage) == (5, Usage(200, 14, 180) if instrumented else Usage(None, None, None))
+
+
+def test_contexts_follow_your_prompt_and_are_unknown_if_none_was_seen_to_arrive(parts, ran):
+    class Failing(parts.LastTwo):
+        def _postprocess_nodes(self, nodes, query_bundle=None):
+            raise ConnectionError
+
+    def prompting(prompt):
+        return lambda question: parts.Shelf().retrieve(question) and parts.Local().complete(prompt).text
+
+    def apologising(question):
+        with pytest.raises(ConnectionError):
+            parts.engine(parts.Local(), parts.Shelf(), Failing()).query(question)
+
+    assert ran(prompting("q three. q one.")).contexts == ["q three.", "q one."]
+    assert ran(prompting("Answer from memory.")).contexts is None
+    assert ran(apologising).contexts is None
+
+
 def test_anthropics_cached_tokens_are_part_of_the_input(parts, ran):
     usage = {"input_tokens": 10, "cache_read_input_tokens": 90, "cache_creation_input_tokens": 5, "output_tokens": 7}
     assert ran(lambda question: parts.Local(usage=usage).complete(question).text).usage == Usage(105, 7, 90)

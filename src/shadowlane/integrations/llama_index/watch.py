@@ -2,10 +2,8 @@
 
 import threading
 from collections.abc import Callable
-from contextvars import ContextVar
 from dataclasses import dataclass
-from inspect import BoundArguments
-from itertools import count
+from inspect import BoundArguments, currentframe
 from typing import Any, NamedTuple
 
 from llama_index.core.base.base_query_engine import BaseQueryEngine
@@ -14,12 +12,13 @@ from llama_index.core.base.llms.base import BaseLLM
 from llama_index.core.instrumentation.events import llm as events
 from llama_index.core.instrumentation.events.exception import ExceptionEvent
 from llama_index.core.instrumentation.span import active_span_id
+from llama_index.core.llms import callbacks
 from llama_index.core.llms.structured_llm import StructuredLLM
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.query_engine import MultiStepQueryEngine, SubQuestionQueryEngine
 from llama_index.core.response_synthesizers import BaseSynthesizer, Generation
 
-from shadowlane.integrations.llama_index.passages import Passage, Passages, passages
+from shadowlane.integrations.llama_index.passages import Passage, Passages, passages, rereadable
 from shadowlane.integrations.llama_index.usage import spent
 from shadowlane.recording.messages import Messages
 from shadowlane.recording.recorder import Recorder, Spent
@@ -27,21 +26,16 @@ from shadowlane.recording.recorder import Recorder, Spent
 _MODEL_METHODS = {
     f"{a}{stream}{verb}" for a in ("", "a") for stream in ("", "stream_") for verb in ("chat", "complete")
 }
-_CHUNKS = (events.LLMChatInProgressEvent, events.LLMCompletionInProgressEvent)
+_STRUCTURED = {"structured_predict", "astructured_predict"}  # Some models send these themselves, and keep no counts.
 _ENDS = (events.LLMChatEndEvent, events.LLMCompletionEndEvent, ExceptionEvent)
 
 _messages = Messages()
-_clock = count(1)
-# A stream sends its request when it is first read, after its span has ended. This is when the task last sent one.
-_stream_requested: ContextVar[int] = ContextVar("shadowlane_stream_requested", default=0)
 
 
 @dataclass(eq=False)
 class _Call:
     model: str
-    source: tuple[int, str]  # The LLM and its method.
-    started: int
-    silent: bool = True
+    method: str
     counted_elsewhere: bool = False  # By an instrumented client, or as the call that this one hands on to.
 
 
@@ -59,8 +53,6 @@ class Watch:
         self._places: dict[str | None, _Place] = {}
         self._retrievals: dict[str, list[Passage]] = {}  # The open ones, each with the passages that it replaces.
         self._calls: dict[str | None, _Call] = {}
-        self._ended: list[tuple[_Call, int]] = []  # With the hash of the reply.
-        self._claimed: set[int] = set()
         self._passages = Passages()
         self._broken = False
 
@@ -77,12 +69,12 @@ class Watch:
     def entered(self, _: Recorder, span: str, parent: str | None, owner: Any, bound: BoundArguments) -> None:
         place = self._places.get(parent, _Place())
         method = span.partition("-")[0].rpartition(".")[2]
-        if isinstance(owner, BaseLLM) and method in _MODEL_METHODS and not isinstance(owner, StructuredLLM):
-            if place.call:
-                place.call.counted_elsewhere = True
-            elif not place.retrieving:
+        is_model = isinstance(owner, BaseLLM) and not isinstance(owner, StructuredLLM)
+        if is_model and method in _MODEL_METHODS | _STRUCTURED:
+            self._handed_on(place)
+            if not place.retrieving and method in _MODEL_METHODS:
                 self._passages.prompted(_prompt(bound))
-            call = self._calls[span] = _Call(str(owner.metadata.model_name)[:200], (id(owner), method), next(_clock))
+            call = self._calls[span] = _Call(_name(owner), method)
             place = place._replace(call=call)
         elif place.retrieving:
             pass
@@ -101,40 +93,30 @@ class Watch:
 
     def left(self, recorder: Recorder, span: str, result: Any) -> None:
         """`result` is None after an error."""
-        if (replaced := self._retrievals.pop(span, None)) is not None and result is not None:
-            self._passages.retrieved(passages(result), replaced)
-        elif (call := self._calls.get(span)) and (result is None or "stream" not in call.source[1]):
-            self._finish(recorder, self._calls.pop(span), result)
+        if (replaced := self._retrievals.pop(span, None)) is not None:
+            if result is not None:
+                self._passages.retrieved(passages(result), replaced)
+            elif replaced:
+                self._passages.doubted = True
+        elif (call := self._calls.get(span)) and (result is None or "stream" not in call.method):
+            self._finish(recorder, self._calls.pop(span), None if call.method in _STRUCTURED else result)
 
     def heard(self, recorder: Recorder, event: Any) -> None:
-        call = self._calls.get(event.span_id)
-        if call is None or "stream" not in call.source[1] or not isinstance(event, _CHUNKS + _ENDS):
-            return
-        if call.silent:
-            call.silent = False
-            if (requested := _stream_requested.get()) > call.started and requested not in self._claimed:
-                self._claimed.add(requested)
-                call.counted_elsewhere = True
-        if isinstance(event, _ENDS):
+        if isinstance(event, _ENDS) and (call := self._calls.get(event.span_id)) and "stream" in call.method:
             self._finish(recorder, self._calls.pop(event.span_id), getattr(event, "response", None))
 
     def _finish(self, recorder: Recorder, call: _Call, response: Any) -> None:
-        reply = hash(getattr(getattr(response, "message", None), "content", None) or getattr(response, "text", None))
-        # A stream that hands on to another method does so outside its span, and then ends with the same text.
-        handed_on = "stream" in call.source[1] and any(
-            inner.started > call.started and inner.source != call.source and text == reply
-            for inner, text in self._ended
-        )
-        self._ended.append((call, reply))
-        if not (call.counted_elsewhere or handed_on):
+        if not call.counted_elsewhere:
             recorder.size += len(call.model) + 64
             recorder.calls.append(spent(call.model, response))
 
     def requested(self, body: bytes) -> None:
-        if call := self._places.get(active_span_id.get(), _Place()).call:
+        self._handed_on(self._places.get(active_span_id.get(), _Place()))
+
+    def _handed_on(self, place: _Place) -> None:
+        """What is starting now will be counted, so the call that started it must not be."""
+        if self._calls and (call := place.call or self._calls.get(_stream_being_read() or "")):
             call.counted_elsewhere = True
-        elif b'"stream"' in body and self._calls:
-            _stream_requested.set(next(_clock))
 
     def closing(self, recorder: Recorder) -> None:
         self.guarded(Watch._record, recorder)
@@ -147,9 +129,28 @@ class Watch:
             if not call.counted_elsewhere:
                 recorder.calls.append(Spent(call.model, None, None))
         texts = self._passages.contexts({text for each in recorder.retrievals for text in each or ()})
-        if texts is not None:
+        if self._passages.unknown():
+            recorder.retrievals.append(None)
+        elif texts is not None:
             recorder.size += sum(map(len, texts)) + 64
             recorder.retrievals.append(texts)
+
+
+def _stream_being_read() -> str | None:
+    """Its span. A stream does its work after that span has ended, so only the stack tells whose work this is."""
+    frame = currentframe()
+    while frame:
+        if frame.f_globals is vars(callbacks) and "span_id" in frame.f_code.co_freevars:
+            span: str | None = frame.f_locals["span_id"]
+            return span
+        frame = frame.f_back
+    return None
+
+
+def _name(llm: BaseLLM) -> str:
+    """`metadata` comes second, because it is a property that may ask the model's server."""
+    name = vars(llm).get("model")
+    return str(name if name and isinstance(name, str) else llm.metadata.model_name)[:200]
 
 
 def _argument(bound: BoundArguments, name: str, position: int) -> Any:
@@ -159,4 +160,6 @@ def _argument(bound: BoundArguments, name: str, position: int) -> Any:
 
 def _prompt(bound: BoundArguments) -> str:
     given = _argument(bound, "messages", 0) or _argument(bound, "prompt", 0)
-    return given if isinstance(given, str) else "\n".join(str(getattr(each, "content", "")) for each in given)
+    if isinstance(given, str):
+        return given
+    return "\n".join(str(getattr(each, "content", "")) for each in rereadable(given))
