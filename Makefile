@@ -8,6 +8,8 @@ demo: .venv/core
 	$(BIN)/shadowlane demo
 
 # A sandbox gets only idle processor time, so its tests do not run beside the others.
+# PyTorch's threads spin while they wait for each other, which takes the cores from every other test.
+test: export OMP_NUM_THREADS = 1
 test: .venv/dev
 	$(BIN)/python -m compileall -q src # Or each of a thousand processes may compile it again.
 	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal -k 'not (sandbox or demo)'
