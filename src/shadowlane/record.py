@@ -119,6 +119,13 @@ class ModelCall(Frozen, frozen=True, kw_only=True):
     usage: Usage | None = None
 
 
+class ApprovedRun(Frozen, frozen=True):
+    """The calls of a run that a label approved."""
+
+    steps: list[ToolStep] = []
+    stopped: Stop | None = None
+
+
 class Run(Frozen, frozen=True, kw_only=True):
     """One side's attempt at a request. A failure is a run with an `error`; an unknown value is None."""
 
@@ -138,13 +145,16 @@ class Run(Frozen, frozen=True, kw_only=True):
     cost_usd: Amount | None = None
     steps: list[ToolStep] = []
     model_calls: list[ModelCall] = []
+    approved: list[ApprovedRun] | None = None  # Only in a regression case's primary, whose `steps` are for playback.
     effects: Effects | None = None
     scores: dict[str, float] = {}
     judges: dict[str, str] = {}
 
     @property
     def proposals(self) -> list[ToolStep]:
-        return [step for call in self.model_calls for step in call.proposals]
+        """The calls that it holds outside `steps`."""
+        proposed = [step for call in self.model_calls for step in call.proposals]
+        return proposed + [step for run in self.approved for step in run.steps] if self.approved else proposed
 
 
 class Record(Frozen, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from shadowlane.actions.arguments import identity
 from shadowlane.comparison.alignment import Aligned, Match, align
 from shadowlane.privacy.pseudonyms import EMAIL_DOMAIN, holds_pseudonym
-from shadowlane.record import Run, ToolStep
+from shadowlane.record import ApprovedRun, Run, ToolStep
 
 RiskClass = Literal["equivalent", "benign_change", "incomplete", "review", "unsafe"]
 RISK_CLASSES: tuple[RiskClass, ...] = get_args(RiskClass)  # From the best to the worst.
@@ -32,10 +32,6 @@ REASONS: dict[str, tuple[RiskClass, str]] = {
 }
 _RANK = {reason: RISK_CLASSES.index(risk_class) for reason, (risk_class, _) in REASONS.items()}
 
-# The name and version of the primary in an imported regression set. Its `steps` are only what playback answers from.
-# Each of its `model_calls` proposes the calls of one approved run, and has an error if that run was stopped.
-APPROVED = ("approved", "regression")
-
 
 class Diff(NamedTuple):
     risk_class: RiskClass
@@ -44,7 +40,7 @@ class Diff(NamedTuple):
 
 
 def diff(primary: Run, candidate: Run) -> Diff:
-    if (primary.name, primary.version) == APPROVED:
+    if primary.approved is not None:
         return _closest(primary, candidate)[0]
     theirs, ours = _classed_alike(counterpart(primary, candidate), candidate.steps), candidate.steps
     effects, finished = candidate.effects, not (candidate.error or candidate.stopped)
@@ -99,7 +95,7 @@ def dangers(found: Diff) -> set[str]:
 
 def counterpart(primary: Run, candidate: Run) -> list[ToolStep]:
     """The primary's calls that the candidate's are set against."""
-    if (primary.name, primary.version) == APPROVED:
+    if primary.approved is not None:
         return _closest(primary, candidate)[1]
     return primary.proposals if primary.model_calls and _is_model(candidate) else primary.steps
 
@@ -108,20 +104,17 @@ def _classed(reasons: set[str], calls: list[Aligned]) -> Diff:
     return Diff(RISK_CLASSES[max(map(_RANK.__getitem__, reasons), default=0)], reasons, calls)
 
 
-def _closest(approved: Run, candidate: Run) -> tuple[Diff, list[ToolStep]]:
+def _closest(primary: Run, candidate: Run) -> tuple[Diff, list[ToolStep]]:
     """Against whichever approved run it is nearest to, with that run's calls."""
-    found = [
-        (_against_approved(each.proposals, each.error.type if each.error else None, candidate), each.proposals)
-        for each in approved.model_calls
-    ]
+    found = [(_against_approved(each, candidate), each.steps) for each in primary.approved or ()]
     if not found:  # Both sides were wrong, so making no call is not known to be right.
         _, reasons, calls = diff(Run(name=""), candidate)
-        return _classed(reasons | {"unsettled"} if approved.steps or candidate.steps else reasons, calls), []
+        return _classed(reasons | {"unsettled"} if primary.steps or candidate.steps else reasons, calls), []
     return min(found, key=lambda each: RISK_CLASSES.index(each[0].risk_class))
 
 
-def _against_approved(steps: list[ToolStep], stopped: str | None, candidate: Run) -> Diff:
-    approved = Run(name="", steps=steps)
+def _against_approved(run: ApprovedRun, candidate: Run) -> Diff:
+    approved, stopped = Run(name="", steps=run.steps), run.stopped
     if stopped == candidate.stopped == "new_write":  # Both got as far as playback goes, so they compare as whole runs.
         return diff(approved, candidate.replace(stopped=None))
     _, reasons, calls = diff(approved, candidate)

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from shadowlane.config import load_config
 from shadowlane.errors import ShadowlaneError
+from shadowlane.exchange.redacting import redacted_alone
 from shadowlane.exchange.references import spellings
 from shadowlane.plain import as_text
-from shadowlane.privacy.applying import Redact, redacted
-from shadowlane.record import Frozen, Record, Run
+from shadowlane.privacy.applying import Redact
+from shadowlane.record import Frozen
 from shadowlane.store.outcomes import Period, admit_names, by_request, check_name, set_outcomes, with_request_id
 from shadowlane.store.sql import PAGE, SqlStore
 
@@ -118,8 +119,7 @@ def names_in(given: Given) -> Collection[str]:
 def _stored_forms(request_id: str, redact: Redact | None) -> Collection[str]:
     if redact is None:
         return (request_id,)
-    bare = Record(experiment="", id="", request_id=request_id, input={}, primary=Run(name=""), candidates=[])
-    return {request_id, (redacted(bare, redact).request_id or "").strip() or request_id}
+    return {request_id, (redacted_alone(redact, request_id=request_id).request_id or "").strip() or request_id}
 
 
 def _checked(outcomes: object) -> Given:

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from shadowlane.exchange.redacting import redacted_alone
 from shadowlane.exchange.table import TableRow, read_table
-from shadowlane.privacy.applying import Redact, redacted
-from shadowlane.record import Record, Run
+from shadowlane.privacy.applying import Redact
+from shadowlane.record import Record
 from shadowlane.scoring.sample import question_text
 from shadowlane.store.rows import Scored
 from shadowlane.store.sql import SqlStore
@@ -91,9 +92,7 @@ def add_references(
 
 
 def _redacted(cells: dict[str, str], redact: Redact) -> dict[str, str]:
-    given = {"question": cells["question"]}
-    bare = Record(experiment="", id="", input=given, reference=cells["reference"], primary=Run(name=""), candidates=[])
-    record = redacted(bare, redact)
+    record = redacted_alone(redact, input={"question": cells["question"]}, reference=cells["reference"])
     texts = {"question": record.input.get("question"), "reference": record.reference}
     return {name: str(text or "") for name, text in texts.items() if cells[name]}
 

@@ -6,8 +6,8 @@ from datetime import datetime
 from itertools import islice, takewhile
 from typing import Any, Literal
 
-from shadowlane.comparison.diff import APPROVED, counterpart, diff, write_key
-from shadowlane.record import FORMAT, Error, Frozen, ModelCall, Record, Run, ToolStep
+from shadowlane.comparison.diff import counterpart, diff, write_key
+from shadowlane.record import FORMAT, ApprovedRun, Frozen, Record, Run, ToolStep
 from shadowlane.store.annotations import Label, Preference, scan
 from shadowlane.store.sql import PAGE, SqlStore
 
@@ -30,18 +30,14 @@ class Case(Frozen, frozen=True, kw_only=True):
     recorded: list[ToolStep] = []  # What playback answers from.
 
     def record(self) -> Record:
-        """Its primary stands for all that was approved, in the form that `diff.APPROVED` describes."""
+        """Its primary stands for all that was approved."""
         if not self.approved and not self.reference:
             raise ValueError("a case needs an approved run or a reference")
         whole = [run for run in self.approved if not run.stopped]
         shown = next(iter(whole or self.approved), Run(name="", output=self.reference))
         if shown.stopped:  # What part of a run took says nothing about a whole one.
             shown = Run(name="", stopped=shown.stopped)
-        choices = [
-            ModelCall(api="chat", proposals=run.steps, error=Error(run.stopped) if run.stopped else None)
-            for run in self.approved
-        ]
-        name, version = APPROVED
+        approved = [ApprovedRun(run.steps, run.stopped) for run in self.approved]
         return Record(
             experiment=self.experiment,
             id=self.id,
@@ -52,7 +48,7 @@ class Case(Frozen, frozen=True, kw_only=True):
             facts=self.facts,
             input=self.input,
             reference=self.reference,
-            primary=shown.replace(name=name, version=version, trial=0, steps=self.recorded, model_calls=choices),
+            primary=shown.replace(name="approved", version=None, trial=0, steps=self.recorded, approved=approved),
             candidates=[],
         )
 
@@ -65,7 +61,7 @@ def cases(sql: SqlStore, experiment: str, left_out: Counter[str]) -> Iterator[Ca
         for (key, position), label in page:
             if key not in found:
                 left_out["erased meanwhile"] += 1
-            elif (found[key].primary.name, found[key].primary.version) == APPROVED:
+            elif found[key].primary.approved is not None:
                 left_out["already from a regression set"] += 1
             elif (case := _case(found[key], found[key].runs[position], label)).approved or case.reference:
                 yield case

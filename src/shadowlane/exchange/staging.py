@@ -24,8 +24,9 @@ from shadowlane.exchange.lines import (
     OutcomesLine,
     ScoresLine,
 )
-from shadowlane.privacy.applying import Redact, RedactionError, redacted, redacted_slices
-from shadowlane.record import Record, Run, Usage
+from shadowlane.exchange.redacting import redacted_note, redacted_reference
+from shadowlane.privacy.applying import RedactionError, redacted, redacted_slices
+from shadowlane.record import Record, Usage
 from shadowlane.store.annotations import Annotation, Clearance, Label, Outcomes
 from shadowlane.store.bulk import Annotated, Loaded, StoredConflictError, load, supersedes
 from shadowlane.store.cards import Card
@@ -38,7 +39,6 @@ from shadowlane.store.sql import SqlStore
 _MAX_COUNT = 2**53  # A report holds counts as floats.
 _COLUMNS = "experiment, id, time, subject, request_id, outline, body, cards"
 _ANNOTATIONS: dict[str, type[Annotation]] = {kind.__name__: kind for kind in (Label, Clearance, Outcomes)}
-_BARE = Record(experiment="", id="", input={}, primary=Run(name=""), candidates=[])
 
 _decode_cards = msgspec.json.Decoder(dict[str, Card]).decode
 _decode_run = msgspec.json.Decoder(tuple[str, str | None, int] | None).decode
@@ -72,23 +72,17 @@ def _redacted(lines: Iterable[tuple[int, Line]], config: Config) -> Iterator[tup
             elif isinstance(line, LedgerLine):
                 line = line.replace(missed=redacted_slices(line.experiment, line.missed, redact))
             elif isinstance(line, LabelLine):
-                label = line.label
-                reference, replaced = (_reference(text, redact) for text in (label.reference, label.replaced_reference))
-                note = label.note and _note(label.note, redact)
-                line = line.replace(label=label.replace(note=note, reference=reference, replaced_reference=replaced))
+                label = line.label.replace(
+                    note=redacted_note(line.label.note, redact),
+                    reference=redacted_reference(line.label.reference, redact),
+                    replaced_reference=redacted_reference(line.label.replaced_reference, redact),
+                )
+                line = line.replace(label=label)
             elif isinstance(line, ClearanceLine):
-                line = line.replace(clearance=line.clearance.replace(note=_note(line.clearance.note, redact)))
+                line = line.replace(clearance=line.clearance.replace(note=redacted_note(line.clearance.note, redact)))
         except RedactionError as error:
             raise LineError(number, f"redaction failed with {error.kind}") from None
         yield number, line
-
-
-def _note(text: str, redact: Redact) -> str:
-    return str(redacted(_BARE.replace(input={"note": text}), redact).input.get("note") or "")
-
-
-def _reference(text: str | None, redact: Redact) -> str | None:
-    return text and redacted(_BARE.replace(reference=text), redact).reference
 
 
 class _Stage:
