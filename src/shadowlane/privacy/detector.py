@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from shadowlane import checks
-from shadowlane.errors import ShadowlaneError
+from shadowlane.errors import ShadowlaneError, missing_extra
 from shadowlane.privacy.model_process import model_process
 from shadowlane.privacy.pseudonyms import KIND
 
@@ -24,9 +24,7 @@ def loaded(detector: Detector | str | Path) -> Detector:
         detector = checks.imported(detector)
     elif isinstance(detector, str | Path):
         if not (find_spec("torch") and find_spec("transformers")):
-            raise ShadowlaneError(
-                'A model as detector needs PyTorch and Transformers. In the source folder, run: pip install ".[local]"'
-            )
+            raise missing_extra("A model as detector", "local")
         detector = model_process(str(Path(detector).resolve() if Path(detector).is_dir() else detector))
     checks.plain_function("detector", detector)
     assert callable(detector)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shadowlane import checks
-from shadowlane.errors import ShadowlaneError
+from shadowlane.errors import missing_extra
 from shadowlane.plain import as_json_data
 from shadowlane.privacy.detector import Detector, Watch, loaded
 from shadowlane.privacy.fields import Selection
@@ -51,7 +51,7 @@ class Redactor:
         timeout: float = 30.0,
     ) -> None:
         if not all(map(find_spec, ("phonenumbers", "stdnum", "regex"))):
-            raise ShadowlaneError('Redactor needs more packages. In the source folder, run: pip install ".[redact]"')
+            raise missing_extra("Redactor", "redact")
         checks.seconds("timeout", timeout, zero=False)
         self._timeout = timeout
         self._patterns = _compiled({} if patterns is None else patterns)

@@ -2,6 +2,7 @@
 
 import inspect
 from contextlib import suppress
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -34,19 +35,19 @@ class InProcess(Venue):
         )
 
     def run(self, attempt: Attempt) -> Task[Outcome]:
-        given, seed, recorder, context, loop = attempt[:5]
+        seed, recorder, context = attempt.seed, attempt.recorder, attempt.context
         more: dict[str, Any] = {"seed": seed} if self.takes_seed and seed is not None else {}
         if self._catalogue and self._target.takes_tools:
             more["tools"] = recorder.playback.toolbox(self._catalogue)
         started = perf_counter()
         outcome = yield from self._within_timeout(
-            lambda: context.run(calling.call, self._target, given, more, recorder)
+            partial(context.run, calling.call, self._target, attempt.given, more, recorder)
         )
         if outcome and (unfinished := outcome.unfinished) is not None:
             visitor = Visitor(calling.finish(unfinished, outcome.seconds or 0.0), context, self._strikes)
             left = self.candidate.timeout - (perf_counter() - started)
             try:
-                outcome = visitor.visit(loop(), left, lambda: not self._stopped.is_set())
+                outcome = visitor.visit(attempt.loop(), left, lambda: not self._stopped.is_set())
             finally:
                 self._stuck.update(visitor.executor.threads.copy())
                 if inspect.iscoroutine(unfinished) and inspect.getcoroutinestate(unfinished) == "CORO_CREATED":

@@ -21,7 +21,6 @@ from shadowlane.running.calling import Outcome
 from shadowlane.running.in_process import InProcess
 from shadowlane.running.on_loop import CutShortError, OwnLoop
 from shadowlane.running.pool import Task
-from shadowlane.running.sandbox.children import Children
 from shadowlane.running.target import AnyTarget, Apart, Asked, Elsewhere, Target
 from shadowlane.running.venue import Attempt, Heard, Venue
 
@@ -64,7 +63,8 @@ class Runner:
 
         runs = []
         for venue in self.venues:
-            for trial in range(venue.candidate.trials if self._random.random() < venue.candidate.trial_rate else 1):
+            trials = venue.candidate.trials
+            for trial in range(trials if trials > 1 and self._random.random() < venue.candidate.trial_rate else 1):
                 if trial and venue.rate_limited():
                     break
                 recorder = Recorder(in_candidate=True, journal=Journal())
@@ -122,6 +122,8 @@ def _venue(target: Target | Apart | Asked, proposer: Proposer, store: Path | Non
     if isinstance(target, Target):
         return InProcess(target, proposer.catalogue)
     if isinstance(target, Apart):
+        from shadowlane.running.sandbox.children import Children  # It needs the extra.
+
         return Children(target, proposer.catalogue, store)
     from shadowlane.running.asking import Asking  # Only a Model pays for loading an HTTP library.
 

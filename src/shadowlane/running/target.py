@@ -45,7 +45,14 @@ class Target:
         self.candidate = candidate
         target: Any = candidate.target
         self.function: Callable[..., Any] = checks.imported(target) if isinstance(target, str) else target
-        self._parameters = parameters = inspect.signature(self.function).parameters.values()
+        try:
+            self._parameters = parameters = inspect.signature(self.function).parameters.values()
+        except (TypeError, ValueError):
+            cause = "Python cannot tell its parameters" if callable(self.function) else "that is not a callable"
+            raise TypeError(
+                f"The candidate {candidate.name!r} is called as candidate(**input), but it is {target!r}, and {cause}. "
+                "Give a function with the wrapped function's parameter names."
+            ) from None
         self.names = {each.name for each in parameters if each.kind in _BY_NAME}
         self.is_async = any(
             checks.is_kind(self.function, test) for test in (inspect.iscoroutinefunction, inspect.isasyncgenfunction)
@@ -74,8 +81,11 @@ class Target:
 
     def arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         """Fresh objects for every run, so that no run sees what another changed."""
-        values = fresh(self._defaults | given)
-        return {name: rebuild(value, self._hints.get(name, Any)) for name, value in values.items()}
+        values: dict[str, Any] = fresh(self._defaults | given)
+        for name, hint in self._hints.items():
+            if name in values and type(values[name]) is not hint:
+                values[name] = rebuild(values[name], hint)
+        return values
 
     def _misfit(self, cause: str) -> TypeError:
         return TypeError(
@@ -92,6 +102,7 @@ class Apart:
     def __init__(self, candidate: Candidate, sandbox: Sandbox) -> None:
         self.candidate, self.sandbox, self.name = candidate, sandbox, str(candidate.target)
         self.offer = Offer()
+        import_module("shadowlane.running.sandbox.children")  # At start-up, where a missing extra is noticed.
 
     def fit(self, offer: Offer) -> None:
         self.offer = offer

@@ -8,6 +8,8 @@ from contextvars import Context
 from time import perf_counter
 from typing import Any, NamedTuple
 
+import msgspec
+
 from shadowlane.models.exchange import Exchange
 from shadowlane.record import Effects, Error, ModelCall
 from shadowlane.recording.recorder import Recorder
@@ -27,7 +29,7 @@ class Heard(NamedTuple):
     facts: Mapping[str, Any]
 
 
-class Attempt(NamedTuple):
+class Attempt(msgspec.Struct, frozen=True):
     given: dict[str, Any]
     seed: int | None
     recorder: Recorder
@@ -71,7 +73,8 @@ class Venue(ABC):
         return None
 
     def stuck(self) -> str | None:
-        self._stuck.difference_update([thread for thread in self._stuck.copy() if not thread.is_alive()])
+        if self._stuck:
+            self._stuck.difference_update([thread for thread in self._stuck.copy() if not thread.is_alive()])
         if len(self._stuck) < MAX_STUCK_THREADS:
             return None
         return (

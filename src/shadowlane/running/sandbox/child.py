@@ -14,12 +14,17 @@ from time import monotonic
 from typing import Any
 
 import msgspec
-import psutil
 
-from shadowlane.errors import ShadowlaneError
+from shadowlane.errors import ShadowlaneError, missing_extra
 from shadowlane.running.sandbox import canaries, protocol
 from shadowlane.running.sandbox.options import Sandbox, endpoint
-from shadowlane.running.sandbox.warden import kill_descendants
+
+try:
+    import psutil
+
+    from shadowlane.running.sandbox.warden import kill_descendants
+except ImportError:
+    raise missing_extra("The sandbox", "sandbox") from None
 
 _RESOLVE_SECONDS = 1.0
 _decode = msgspec.json.Decoder(protocol.Message).decode

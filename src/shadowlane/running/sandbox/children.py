@@ -51,7 +51,7 @@ class Children(Venue):
         child = yield from self._take()
         started, seed = perf_counter(), attempt.seed if self.takes_seed else None
         outcome = yield from self._within_timeout(
-            lambda: attempt.context.run(dialogue.run, child, attempt._replace(seed=seed), self._catalogue)
+            lambda: attempt.context.run(dialogue.run, child, attempt, seed, self._catalogue)
         )
         result = outcome or self._late(started)
         if outcome is None or child.ended:

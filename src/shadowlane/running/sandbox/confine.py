@@ -6,7 +6,7 @@ import struct
 import sys
 from typing import Any
 
-from shadowlane.errors import ShadowlaneError
+from shadowlane.errors import ShadowlaneError, missing_extra
 from shadowlane.running.sandbox.protocol import Settings
 
 # Landlock does not cover file attributes, other processes' scheduling, the clock, or listening on an unbound socket.
@@ -28,7 +28,7 @@ def landlock_version() -> int:
     try:
         import sandlock
     except (ImportError, OSError):
-        raise ShadowlaneError('Enforcement needs an extra: pip install "/path/to/shadowlane[sandbox]".') from None
+        raise missing_extra("The sandbox", "sandbox") from None
     version: int = sandlock.landlock_abi_version()
     if version < sandlock.min_landlock_abi():
         found = f"version {version}" if version > 0 else "none, or a container's seccomp profile hides it"

@@ -41,13 +41,13 @@ def load(child: Child, target: Apart, catalogue: Catalogue | None) -> bool:
     return message.takes_seed
 
 
-def run(child: Child, attempt: Attempt, catalogue: Catalogue | None) -> Outcome:
+def run(child: Child, attempt: Attempt, seed: int | None, catalogue: Catalogue | None) -> Outcome:
     """Blocks until the child has answered or is killed. It is called in the run's context."""
     started, journal = perf_counter(), attempt.recorder.journal_now()
     while child.attempts_at_import:
         journal.block(child.attempts_at_import.pop(0))
     try:
-        more = {} if attempt.seed is None else {"seed": attempt.seed}
+        more = {} if seed is None else {"seed": seed}
         child.send((attempt.given, more, listing_of(catalogue.descriptors.values()) if catalogue else None))
         while True:
             match child.receive():

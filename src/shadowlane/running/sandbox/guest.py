@@ -181,7 +181,7 @@ def main(text: str) -> None:
         with line.asking:
             recorder.close()
         if recorder.size > MAX_BYTES:
-            outcome = outcome._replace(output=None, error=Error.of(TooLargeError()))
+            outcome = calling.Outcome(error=Error.of(TooLargeError()), seconds=outcome.seconds)
         for exchange in list(recorder.exchanges):
             account(recorder, exchange)
         _wait_for(loop, tasks, set(threading.enumerate()) - earlier)

@@ -3,7 +3,6 @@
 from contextlib import closing
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.running.sandbox.child import Child
 from shadowlane.running.sandbox.confine import landlock_version
 from shadowlane.running.sandbox.options import Sandbox
 
@@ -11,6 +10,8 @@ from shadowlane.running.sandbox.options import Sandbox
 def trial() -> tuple[int, list[str]]:
     """Landlock's version, and the canaries that a real child was refused. Otherwise raises with the cause."""
     version = landlock_version()
+    from shadowlane.running.sandbox.child import Child  # It needs the extra.
+
     try:
         with closing(Child("shadowlane:tag", Sandbox(), None)) as child:
             return version, child.prove()
