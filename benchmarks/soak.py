@@ -1,0 +1,287 @@
+"""Ten minutes of mixed load on one service, whose memory, threads and descriptors must stay flat.
+
+SOAK_SECONDS sets another duration. This process watches, plays the provider and the operator, and is not measured.
+"""
+
+import asyncio
+import json
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count, islice
+
+import msgspec
+import psutil
+
+import shadowlane as sl
+from shadowlane.ledger import Ledger, total
+
+LIMITS = {"RSS MB": 1.05, "threads": 1.1, "descriptors": 1.1}  # Of the last fifth over the second.
+CYCLES = 20  # Each has a burst, a pause and a report.
+GAP_SECONDS, BURST, CAPACITY, TIMEOUT = 0.1, 150, 24, 1.0
+EXPERIMENTS = ("sync", "async", "stream", "async-stream", "agent", "model")
+PASSAGE = "Refunds are paid to the original method within thirty days. " * 16
+
+
+def question_for(number):
+    """No two are alike, so that a cache without a bound shows."""
+    return f"{number} asks person{number}@example.com about order {number * 7919}"
+
+
+def delay_for(question):
+    """What a candidate does with it: fail, outlast its timeout, be slow, or answer at once."""
+    number = int(question.split()[0])
+    if number % 20 == 1:
+        raise LookupError(question)
+    return 2 * TIMEOUT if number % 200 == 2 else TIMEOUT / 5 if number % 20 == 3 else 0
+
+
+def answer(question):
+    sl.tag(subject=question.split()[2], request_id=question.split()[0], topic=question.split()[-1])
+    sl.record_contexts([PASSAGE, question])
+    sl.record_usage(model="gpt-4o", input_tokens=300, output_tokens=20)
+    return f"About {question}"
+
+
+def candidate(question):
+    time.sleep(delay_for(question))
+    return answer(question)
+
+
+async def answer_async(question):
+    await asyncio.sleep(0)
+    return answer(question)
+
+
+async def candidate_async(question):
+    await asyncio.gather(asyncio.sleep(delay := delay_for(question)), asyncio.to_thread(time.sleep, delay))
+    return answer(question)
+
+
+def stream(question):
+    yield from answer(question).partition(" ")
+
+
+async def stream_async(question):
+    for chunk in stream(question):
+        yield chunk
+
+
+def order(question: str) -> int:
+    return len(question)
+
+
+def refund(amount: int) -> str:
+    return f"refunded {amount}"
+
+
+def agent(question, *, tools):
+    return tools.call("refund", {"amount": tools.call("order", {"question": question})})
+
+
+def candidate_agent(question, *, tools):
+    time.sleep(delay_for(question))
+    return tools.call("refund", {"amount": 1}) if question.endswith("7") else agent(question, tools=tools)
+
+
+class Provider(BaseHTTPRequestHandler):
+    protocol_version, wbufsize = "HTTP/1.1", -1
+
+    def handle(self):
+        with suppress(ConnectionError):  # A candidate that timed out has hung up.
+            super().handle()
+
+    def finish(self):
+        with suppress(ConnectionError):
+            super().finish()
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        question = request["messages"][0]["content"]
+        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": f"About {question}"}}
+        usage = {"prompt_tokens": 20, "completion_tokens": 20}
+        status, reply = 200, {"model": request["model"], "choices": [choice], "usage": usage}
+        try:
+            time.sleep(delay_for(question) if request["model"] == "gpt-4o-mini" else 0)
+        except LookupError:
+            status, reply = 500, {"error": {"message": "Overloaded."}}
+        self.send_response(status)
+        self.send_header("content-type", "application/json")
+        self.send_header("content-length", len(body := json.dumps(reply).encode()))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+def experiments(store, url):
+    """The shadows by name, and for each a coroutine function that makes one request and checks its answer."""
+    import openai
+
+    client, tools = sl.instrument(openai.OpenAI(base_url=url, api_key="soak", max_retries=0)), sl.Tools()
+    tools.read(order)
+    tools.write(refund)
+    shadows, redactor = {}, sl.Redactor(key="a key for the soak and nothing else")
+
+    def shadowed(name, function, target, sandbox=None, **options):
+        trying = [sl.Candidate(target, timeout=TIMEOUT, sandbox=sandbox)]
+        if sandbox:  # A timeout replaces the child, and only one that lives throughout can show a leak.
+            trying.append(sl.Candidate(target, name="patient", timeout=600, sandbox=sandbox))
+        common = {"sample_rate": 0.5, "store": store, "capacity": CAPACITY, "drain_timeout": 60, "redact": redactor}
+        shadows[name] = sl.Shadow(name, candidate=trying, **common, **options)
+        return shadows[name].wrap(function)
+
+    def ask(question):
+        reply = client.chat.completions.create(model="gpt-4o", messages=[{"role": "user", "content": question}])
+        return reply.choices[0].message.content
+
+    plain = shadowed("sync", answer, candidate)
+    waited = shadowed("async", answer_async, candidate_async)
+    streamed = shadowed("stream", stream, candidate)
+    streamed_async = shadowed("async-stream", stream_async, candidate_async)
+    acting = shadowed("agent", agent, "benchmarks.soak:candidate_agent", sl.Sandbox(), tools=tools, concurrency=1)
+    asking = shadowed("model", ask, sl.Model("gpt-4o-mini"), daily_budget_usd=1000)
+
+    async def request(name, question):
+        expected = f"About {question}"
+        if name == "sync":
+            assert plain(question) == expected
+        elif name == "async":
+            assert await waited(question) == expected
+        elif name == "stream" and question.endswith("5"):
+            assert list(islice(streamed(question), 1)) == ["About"]  # The caller walks away.
+        elif name == "stream":
+            assert "".join(streamed(question)) == expected
+        elif name == "async-stream":
+            assert "".join([chunk async for chunk in streamed_async(question)]) == expected
+        elif name == "agent":
+            assert acting(question) == f"refunded {len(question)}"
+        else:
+            assert await asyncio.to_thread(asking, question) == expected
+
+    return shadows, request
+
+
+async def serve(store, url, seconds):
+    """The service. It prints a line when it is ready, and one with its counts when it has closed."""
+    logging.getLogger("shadowlane").setLevel(logging.ERROR)
+    shadows, request = experiments(store, url)
+    for name, shadow in shadows.items():
+        await request(name, question_for(0))
+        await asyncio.to_thread(shadow.flush)
+    print(flush=True)
+    started = time.monotonic()
+
+    async def load(name):
+        numbers, bursts = count(1), 0
+        while (elapsed := time.monotonic() - started) < seconds:
+            due = elapsed / seconds * CYCLES > bursts
+            bursts += due
+            for number in islice(numbers, BURST if due else 1):
+                await request(name, question_for(number))
+            await asyncio.sleep(GAP_SECONDS)
+        await shadows[name].aclose()
+        return name, (next(numbers), shadows[name].counts())
+
+    print(msgspec.json.encode(dict(await asyncio.gather(*map(load, shadows)))).decode())
+
+
+def operate(sql, seconds, failures):
+    started = time.monotonic()
+    for cycle in range(CYCLES):
+        name = EXPERIMENTS[cycle % len(EXPERIMENTS)]
+        for share, paused in ((0.3, True), (0.5, False)):
+            time.sleep(max(0, started + (cycle + share) * seconds / CYCLES - time.monotonic()))
+            sql.set_paused(name, paused)
+        if time.monotonic() < started + (cycle + 1) * seconds / CYCLES:  # A short run has no time for them all.
+            report = [sys.executable, "-m", "shadowlane", "report", name, "--store", sql.database.path]
+            if subprocess.run(report, stdout=subprocess.DEVNULL).returncode:
+                failures.append(f"the report on {name} failed")
+
+
+def usage_of(processes):
+    """In the order of LIMITS. None if there is no process, or one ends meanwhile."""
+    with suppress(psutil.Error):
+        each = [(one.memory_info().rss / 2**20, one.num_threads(), one.num_fds()) for one in processes]
+        return [sum(column) for column in zip(*each, strict=True)] or None
+
+
+def watch(service, seconds):
+    """Samples of the service and of its children, in five consecutive parts."""
+    samples = {who: [[] for _ in range(5)] for who in ("service", "children")}
+    started, spent, cores = time.monotonic(), sum(service.cpu_times()[:4]), 0
+    while (elapsed := time.monotonic() - started) < seconds and service.poll() is None:
+        for who, processes in (("service", [service]), ("children", service.children(recursive=True))):
+            if usage := usage_of(processes):
+                samples[who][int(elapsed / seconds * 5)].append(usage)
+        cores = (sum(service.cpu_times()[:4]) - spent) / seconds
+        time.sleep(0.5)
+    print(f"{seconds:g} s, in which the service used {cores:.2f} of a core")
+    return samples
+
+
+def growth(samples):
+    """By the upper quartile, which neither a burst nor the wait for a new child moves."""
+    print(f"{'':22}{'in each fifth':^40}  late/early  limit")
+    for who, fifths in samples.items():
+        if not all(fifths):
+            yield f"some fifth has no sample of the {who}"
+            continue
+        for at, (what, limit) in enumerate(LIMITS.items()):
+            levels = [sorted(usage[at] for usage in fifth)[len(fifth) * 3 // 4] for fifth in fifths]
+            ratio = levels[4] / levels[1]
+            print(f"{f'{who} {what}':22}{''.join(f'{each:8.1f}' for each in levels)}{ratio:12.3f}{limit:7.2f}")
+            if ratio > limit:
+                yield f"{what} of the {who} grew"
+
+
+def accounts(sql, counted):
+    for name, (sent, ledger) in counted.items():
+        status = sql.status(name)
+        errors = (run.error for record in sql.records(name) for run in record.candidates)
+        runs = Counter(error.type if error else "ok" for error in errors)
+        print(f"{name}: {ledger.seen:,} seen, losses {ledger.losses}, runs {dict(runs.most_common())}")
+        ended = ledger.processed + ledger.dropped + ledger.failed + ledger.abandoned
+        holds = {
+            "every request was seen": ledger.seen == sent,
+            "seen adds up": ledger.seen == ledger.not_sampled + sum(ledger.excluded.values()) + ledger.enqueued,
+            "enqueued adds up, with nothing pending": (ledger.enqueued, ledger.pending) == (ended, 0),
+            "the stored ledger agrees": total(each.ledger for each in status.processes) == ledger,
+            "each processed request has a record": status.records == ledger.processed,
+            "no capture failed": not ledger.failed and "internal_error" not in ledger.excluded,
+            "the candidate ran": runs["ok"],
+        }
+        yield from (f"in {name} it is false that {promise}" for promise, kept in holds.items() if not kept)
+    print(total(ledger for _, ledger in counted.values()))
+
+
+def main():
+    from shadowlane.store.sql import SqlStore  # Not above, since every sandboxed child imports this module.
+
+    seconds, failures = float(os.environ.get("SOAK_SECONDS", 600)), []
+    with tempfile.TemporaryDirectory() as folder, ThreadingHTTPServer(("127.0.0.1", 0), Provider) as provider:
+        threading.Thread(target=provider.serve_forever, daemon=True).start()
+        store, url = f"{folder}/soak.db", f"http://127.0.0.1:{provider.server_port}/v1"
+        source = f"import asyncio, benchmarks.soak as soak; asyncio.run(soak.serve{store, url, seconds})"
+        with psutil.Popen([sys.executable, "-c", source], stdout=subprocess.PIPE) as service, SqlStore(store) as sql:
+            if not service.stdout.readline():
+                sys.exit("The service did not start.")
+            operator = threading.Thread(target=operate, args=(sql, seconds, failures), daemon=True)
+            operator.start()
+            samples, counts = watch(service, seconds), service.stdout.read()
+            if service.wait():
+                sys.exit("The service failed.")
+            operator.join()
+            failures += growth(samples)
+            failures += accounts(sql, msgspec.json.decode(counts, type=dict[str, tuple[int, Ledger]]))
+        provider.shutdown()
+    if failures:
+        sys.exit(f"Failed: {'; '.join(failures)}.")
