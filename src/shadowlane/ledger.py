@@ -73,8 +73,8 @@ def after_unclean_stop(ledger: Ledger) -> Ledger:
     return total([ledger, lost({"unclean_stop": ledger.pending}), Ledger(unclean_stops=1)])
 
 
-def after_workers(ledger: Ledger, outcomes: Mapping[str, int]) -> Ledger:
+def after_workers(ledger: Ledger, ends: Mapping[str, int]) -> Ledger:
     """What a process handed to workers is pending, but for the jobs that are "processed" or lost for some reason."""
-    losses = dict(outcomes)
+    losses = dict(ends)
     unfinished = ledger.processed - losses.pop("processed", 0)
     return total([ledger, Ledger(processed=-unfinished, pending=unfinished), lost(losses)])

@@ -9,6 +9,8 @@ MAX_DEPTH = 100
 
 def as_json_data(value: Any) -> Any:
     """A copy that reads back from JSON unchanged: keys are text, bytes are base64, and NaN is None."""
+    if type(value) is str and value.isascii():
+        return value
     try:
         return msgspec.json.decode(msgspec.json.encode(value))
     except (TypeError, ValueError, msgspec.MsgspecError):
@@ -38,7 +40,7 @@ def _encodable(value: Any) -> Any:
     if isinstance(value, str):
         return as_text(value)
     if isinstance(value, dict):
-        return {as_text(str(key)): _encodable(item) for key, item in value.items()}
+        return {as_text(str(_encodable(key) if isinstance(key, int) else key)): _encodable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_encodable(item) for item in value]
     # Python refuses to print an integer of more than 4,300 decimal digits.

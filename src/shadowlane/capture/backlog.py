@@ -15,7 +15,7 @@ import msgspec
 
 from shadowlane.capture.intake import Taken
 from shadowlane.capture.missed import MissedSlices
-from shadowlane.ledger import LOSSES, Ledger
+from shadowlane.ledger import LOSSES, Ledger, lost
 from shadowlane.record import Error, Frozen
 from shadowlane.recording.recorder import Recorder
 
@@ -161,21 +161,14 @@ class Backlog:
                 pending -= in_time
                 losses["drain_timeout"] -= len(saving) - in_time + self._saved_late
         not_sampled = int(repr(self.not_sampled).removeprefix("count(").removesuffix(")"))
-        lost: Counter[str] = Counter()
-        for reason, count in losses.items():
-            lost[LOSSES[reason]] += count
-        enqueued = processed + pending + lost.total()
-        return Ledger(
+        enqueued = processed + pending + losses.total()
+        return lost(+losses).replace(
             seen=not_sampled + sum(excluded.values()) + enqueued,
             not_sampled=not_sampled,
             excluded=excluded,
             enqueued=enqueued,
             processed=processed,
             pending=pending,
-            dropped=lost["dropped"],
-            failed=lost["failed"],
-            abandoned=lost["abandoned"],
-            losses=dict(+losses),
         )
 
     def _settle(self, job: Job) -> bool:

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, partial
-
-from opentelemetry import metrics
+from typing import Any
 
 from shadowlane.capture.backlog import Backlog
 from shadowlane.ledger import TOTALS, total
@@ -14,6 +13,10 @@ _backlogs: defaultdict[str, list[Backlog]] = defaultdict(list)
 
 @cache
 def register() -> None:
+    try:
+        from opentelemetry import metrics
+    except ImportError:  # Then nothing in this process could read the counters.
+        return
     meter = metrics.get_meter("shadowlane")
     for key in (*TOTALS, "excluded"):
         if key != "pending":
@@ -29,11 +32,13 @@ def forget() -> None:
     _backlogs.clear()
 
 
-def _observe(key: str, _: metrics.CallbackOptions) -> Iterator[metrics.Observation]:
+def _observe(key: str, _: object) -> Iterator[Any]:
+    from opentelemetry.metrics import Observation
+
     for experiment, backlogs in list(_backlogs.items()):
         ledger = total(backlog.ledger() for backlog in backlogs)
         if key == "excluded":
             for reason, count in ledger.excluded.items():
-                yield metrics.Observation(count, {"experiment": experiment, "reason": reason})
+                yield Observation(count, {"experiment": experiment, "reason": reason})
         else:
-            yield metrics.Observation(getattr(ledger, key), {"experiment": experiment})
+            yield Observation(getattr(ledger, key), {"experiment": experiment})

@@ -145,11 +145,13 @@ def tag(*, subject: object = None, request_id: object = None, **labels: object) 
     """Label the current request. Values are stored as text. A candidate's tags are ignored."""
     if current.get() is None:
         return
-    with suppress(Exception):
-        given = {"subject": subject, "request_id": request_id, **labels}
-        texts = {key: str(value) for key, value in given.items() if value is not None}
-        for recorder in listening(sum(map(len, texts.values()))):
-            recorder.tags.append(texts)
+    texts = {}
+    for key, value in {"subject": subject, "request_id": request_id, **labels}.items():
+        if value is not None:
+            with suppress(Exception):  # One by one: a record that lost its subject could not be forgotten.
+                texts[key] = str(value)
+    for recorder in listening(sum(map(len, texts.values()))):
+        recorder.tags.append(texts)
 
 
 def listening(size: int) -> Iterator[Recorder]:

@@ -1,13 +1,12 @@
 """Snapshots: a value copied as plain data, so that later changes to it do not show and its size is known."""
 
 import dataclasses
-import marshal
+import pickle
 import sys
 from collections import deque
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
-from functools import partial
 from pathlib import PurePath
 from types import MappingProxyType, MemberDescriptorType
 from typing import Any
@@ -17,6 +16,7 @@ from msgspec import Struct, to_builtins
 
 MAX_BYTES = 2 * 1024 * 1024
 
+_KEPT = (bytes,)
 _SCALARS: dict[type, Any] = {str: str.__str__, int: int, float: float, bytes: bytes, bytearray: bytes}
 
 
@@ -37,52 +37,63 @@ def snapshot(value: Any) -> tuple[Any, int]:
     """A plain copy, and its size when serialised. Strings cannot change, so they are shared."""
     if type(value) is str:
         size = len(value) if value.isascii() else len(value.encode(errors="surrogatepass"))
-    else:
-        try:
-            try:
-                # In C, this measures the value and shows that it holds no object whose fields could run code.
-                size = len(marshal.dumps(value))
-            except ValueError:
-                walk = _Walk()
-                return walk.plain(value), walk.size
-            if size <= MAX_BYTES:
-                value = _copy(value)
-        except SnapshotError:
-            raise
-        except RecursionError:
+        if size > MAX_BYTES:
+            raise TooLargeError
+        return value, size
+    try:
+        gauge = _idle.pop()  # Making one costs as much as using it.
+    except IndexError:
+        gauge = _Gauge()
+    try:
+        gauge.dump(value)
+        written, gauge.written = gauge.written, b""
+        if gauge.objects:  # msgspec would read their fields, which can run code.
+            gauge.objects.clear()
+            value = pickle.loads(written)  # It names no class, and no function but `_same`.
+        _idle.append(gauge)
+        return to_builtins(value, builtin_types=_KEPT), len(written)
+    except SnapshotError:
+        raise
+    except Exception as error:
+        if isinstance(error, RecursionError) or (isinstance(error, ValueError) and "cyclic" in str(error)):
             raise SnapshotError("it contains itself or is nested too deeply") from None
-        except Exception as error:
-            raise SnapshotError(f"reading it raised {type(error).__name__}") from None
-    if size > MAX_BYTES:
-        raise TooLargeError
-    return value, size
+        raise SnapshotError(f"reading it raised {type(error).__name__}") from None
 
 
 def fresh(plain: Any) -> Any:
     """Another copy of a snapshot, for code that may change it."""
-    return _copy(plain)
+    return to_builtins(plain, builtin_types=_KEPT, enc_hook=_plainer)
 
 
-class _Walk:
-    """Copies a value that holds objects, and gives up as soon as it passes the limit."""
+class _Gauge(pickle.Pickler):
+    """Walks the exact built-in types in C, up to the limit. Of any other object it asks `_plainer`, not the object."""
+
+    __slots__ = ("objects", "written")
 
     def __init__(self) -> None:
-        self.size = 0
+        self.written = b""
+        self.objects: dict[int, tuple[Any, Any]] = {}  # So that a cycle of objects is one of containers too.
+        super().__init__(self, protocol=5)
+        self.fast = True  # A value that is there twice counts twice, as it will in the record.
 
-    def plain(self, value: Any) -> Any:
-        kind = type(value)
-        self.size += 8 + len(value) if kind is str or kind is bytes else 8
-        if self.size > MAX_BYTES:
+    def write(self, piece: bytes) -> None:
+        self.written += piece
+        if len(self.written) > MAX_BYTES:
             raise TooLargeError
-        if value is None or kind in (str, int, float, bool, bytes):
-            return value
-        if isinstance(value, dict | MappingProxyType):
-            return {self.plain(key): self.plain(item) for key, item in value.items()}
-        if isinstance(value, list | set | frozenset | deque):
-            return [self.plain(item) for item in value]
-        if isinstance(value, tuple):
-            return tuple(self.plain(item) for item in value)
-        return self.plain(_plainer(value))
+
+    def reducer_override(self, value: Any) -> Any:
+        if value is _same:
+            return NotImplemented
+        if id(value) not in self.objects:
+            self.objects[id(value)] = value, _plainer(value)
+        return _same, self.objects[id(value)][1:]
+
+
+_idle: list[_Gauge] = []
+
+
+def _same(plain: Any) -> Any:
+    return plain
 
 
 def _plainer(value: Any) -> Any:
@@ -91,6 +102,10 @@ def _plainer(value: Any) -> Any:
     numpy, pydantic = sys.modules.get("numpy"), sys.modules.get("pydantic")
     if isinstance(value, Enum):
         return value.value
+    if isinstance(value, dict | MappingProxyType):
+        return dict(value.items())
+    if isinstance(value, list | set | frozenset | deque | tuple):
+        return tuple(value) if isinstance(value, tuple) else list(value)
     if isinstance(value, date | time | timedelta | Decimal | UUID):
         return value.isoformat() if isinstance(value, date | time) else to_builtins(value)
     if numpy and isinstance(value, numpy.ndarray | numpy.generic):
@@ -102,7 +117,7 @@ def _plainer(value: Any) -> Any:
     if dataclasses.is_dataclass(type(value)):
         return {field.name: _stored(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Struct):
-        return to_builtins(value, builtin_types=(bytes,), enc_hook=_plainer)
+        return fresh(value)
     if isinstance(value, PurePath) or (pydantic and isinstance(value, pydantic.AnyUrl)):
         return str(value)
     for kind, plain in _SCALARS.items():
@@ -128,9 +143,6 @@ def _stored(owner: object, name: str) -> Any:
     if hasattr(type(found), "__get__") and not isinstance(found, MemberDescriptorType):
         raise SnapshotError(f"reading {type(owner).__name__}.{name} would run code, such as a query")
     return getattr(owner, name)
-
-
-_copy = partial(to_builtins, builtin_types=(bytes,), enc_hook=_plainer)
 
 
 class Chunks:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import sqlalchemy as sa
 
 from shadowlane.store.dialects import hold
-from shadowlane.store.ledgers import count_outcomes
+from shadowlane.store.ledgers import count_ends
 from shadowlane.store.rows import Row, subject_digest
 from shadowlane.store.schema import jobs
 from shadowlane.store.vault import Vault
@@ -77,7 +77,7 @@ def end(connection: sa.Connection, results: Mapping[int, Row | str]) -> list[Row
     """Count each job's record, or its reason for a loss. Returns the records to store in this transaction."""
     hold(connection, "ledger", shared=True)
     ended = [(job, results[job.key]) for job in connection.execute(_END, {"keys": list(results)})]
-    count_outcomes(
+    count_ends(
         connection, [(job.experiment, job.process, how if isinstance(how, str) else "processed") for job, how in ended]
     )
     return [how for _, how in ended if isinstance(how, Row)]
@@ -89,7 +89,7 @@ def withdraw(connection: sa.Connection, condition: sa.ColumnElement[bool], reaso
     ended = connection.execute(sa.delete(jobs).where(jobs.c.key.in_(some)).returning(*_ENDED)).all()
     for key, _, _ in ended:
         _procrastinate(connection, "cancel_job_by_id", key, delete_job=True)
-    count_outcomes(connection, [(experiment, process, reason) for _, experiment, process in ended])
+    count_ends(connection, [(experiment, process, reason) for _, experiment, process in ended])
     return len(ended)
 
 

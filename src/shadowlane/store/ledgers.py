@@ -37,13 +37,13 @@ def upsert_process(connection: sa.Connection, process: Process) -> None:
 def read_processes(connection: sa.Connection, experiment: str) -> list[Process]:
     ended: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for row in connection.execute(sa.select(job_ends).where(job_ends.c.experiment == experiment)):
-        ended[row.process][row.outcome] = row.jobs
+        ended[row.process][row.how] = row.jobs
     states = sa.select(processes.c.state).where(processes.c.experiment == experiment).order_by(processes.c.id)
     found = [msgspec.json.decode(state, type=Process).as_of_now() for state in connection.scalars(states)]
     return [each.replace(ledger=after_workers(each.ledger, ended[each.id])) if each.remote else each for each in found]
 
 
-def count_outcomes(connection: sa.Connection, ended: Iterable[tuple[str, str, str]]) -> None:
+def count_ends(connection: sa.Connection, ended: Iterable[tuple[str, str, str]]) -> None:
     """Each job's experiment, the process that captured it, and "processed" or the reason for its loss."""
     if counts := sorted(Counter(ended).items()):  # In one order, or two workers could deadlock.
         upsert = insert(connection, job_ends)

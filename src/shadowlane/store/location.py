@@ -22,4 +22,4 @@ def database_at(location: str | os.PathLike[str] | None, *, create: bool) -> Dat
         return Postgres(text.strip(), create=create)
     if not text.strip() or re.search(r"://|^postgres(ql)?:|\bpassword=", text):
         raise ShadowlaneError("store must be the path of a SQLite file, such as shadowlane.db, or a postgresql:// URL.")
-    return Sqlite(Path(text).expanduser(), create=create)
+    return Sqlite(Path(os.path.expanduser(text)), create=create)  # noqa: PTH111 (Path's raises for an unknown user)

@@ -39,7 +39,7 @@ def outline(record: Record) -> Outline:
         record.time.timestamp() if record.time else None,
         record.subject if record.subject and not record.subject.isspace() else None,  # Anonymous is not one user.
         record.tags,
-        any(run.steps or run.proposals or (run.effects and run.effects.seen) for run in runs),
+        any(run.steps or run._proposals or (run.effects and run.effects.seen) for run in runs),
         [_kind(run, record.primary) for run in runs],
         [UNKNOWN if amount is None else amount for run in runs for amount in _amounts(run)],
     )

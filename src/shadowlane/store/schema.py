@@ -62,7 +62,7 @@ records = sa.Table(
     sa.Column("experiment", sa.ForeignKey(experiments.c.name), nullable=False),
     sa.Column("id", _Name, nullable=False),
     sa.Column("time", sa.Double, nullable=False),  # The record's or, if it has none, when it was stored.
-    sa.Column("subject", sa.Text, index=True),  # A digest.
+    sa.Column("subject", sa.Text),  # A digest.
     sa.Column("request_id", sa.Text),  # A digest.
     sa.Column("outline", Sealed(b"outline"), nullable=False),
     sa.UniqueConstraint("experiment", "id"),
@@ -70,14 +70,15 @@ records = sa.Table(
     sa.Index("shadowlane_records_by_age", "experiment", "time"),
     sqlite_autoincrement=True,
 )
-_tagged = records.c.request_id.is_not(None)
-sa.Index(
-    "shadowlane_records_by_request",
-    records.c.experiment,
-    records.c.request_id,
-    sqlite_where=_tagged,
-    postgresql_where=_tagged,
-)
+
+
+def _index_where_known(name: str, *columns: sa.Column[str]) -> None:
+    known = columns[-1].is_not(None)
+    sa.Index(name, *columns, sqlite_where=known, postgresql_where=known)
+
+
+_index_where_known("shadowlane_records_by_subject", records.c.subject)
+_index_where_known("shadowlane_records_by_request", records.c.experiment, records.c.request_id)
 
 bodies = sa.Table(
     "shadowlane_bodies",
@@ -143,7 +144,7 @@ job_ends = sa.Table(
     metadata,
     sa.Column("experiment", sa.Text, primary_key=True),
     sa.Column("process", sa.Text, primary_key=True),
-    sa.Column("outcome", sa.Text, primary_key=True),
+    sa.Column("how", sa.Text, primary_key=True),  # "processed", or the reason for a loss.
     sa.Column("jobs", sa.BigInteger, nullable=False),
 )
 
