@@ -154,7 +154,7 @@ def test_the_least_record_is_completed_and_leaves_the_ledger_alone(sql):
     assert ledger(sql) == Ledger()
 
 
-LEDGER = {"kind": "ledger", "experiment": "support", "id": "p", "updated": 1, "state": "closed"}
+LEDGER = {"kind": "ledger", "experiment": "support", "id": "p", "time": "2026-12-25T10:00:00Z", "state": "closed"}
 SCORES = {"kind": "scores", "experiment": "support", "runs": [{"name": "who", "judge": "j", "results": {}}]}
 BAD = {
     "unknown field `sujbect\\x1b`": line("2", **{"sujbect\x1b": "x"}),
@@ -164,8 +164,9 @@ BAD = {
     "two runs are named 'primary'": line("2", candidates=[PRIMARY]),
     "name must be printable text that is not blank": line("2", candidates=[SHADOW | {"name": " "}]),
     "id must not be blank": line(""),
-    "finite": line("2", primary=PRIMARY | {"scores": {"a": float("nan")}}),
-    "token count": line("2", primary=PRIMARY | {"usage": {"input_tokens": 10**400}}),
+    "Number the trials from 0": line("2", primary=PRIMARY | {"trial": 10**400}),
+    "outside the years": line("2", time="0001-01-01T00:00:00+01:00"),
+    "starts with '```json'": "```json",
     "Upgrade shadowlane": line("2", format=2, novelty=1),
     "kind must be one of": line("2", kind=["x"]),
     "line 1 has the id '1' too, with a different input": line(input={}),
@@ -189,10 +190,10 @@ def test_a_bad_line_is_named_and_leaves_no_store(sql, tmp_path, cause):
 
 def test_a_line_over_the_limit_is_refused_without_reading_on(sql, monkeypatch):
     monkeypatch.setattr(jsonl, "MAX_LINE_BYTES", 1000)
-    stream = io.BytesIO(b"x" * 5000)
+    stream = io.BytesIO(b"x" * 10**6)
     with pytest.raises(ShadowlaneError, match="line 1: it is over the limit"):
         import_lines(sql, read_native(stream))
-    assert stream.tell() == 1001
+    assert stream.tell() <= 1001 + io.DEFAULT_BUFFER_SIZE
 
 
 @pytest.mark.parametrize(

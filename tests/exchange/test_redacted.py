@@ -18,9 +18,9 @@ QUESTION = "I am zebra@corp.test. Where is order 123456?"
 
 @pytest.fixture(autouse=True)
 def config(monkeypatch, clean_surroundings):
-    monkeypatch.setenv("OUR_KEY", "the key")
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "the key")
     Path("rules.py").write_text(RULES)
-    Path("shadowlane.toml").write_text('[tools]\npolicy = "rules:policy"\n[redact]\nkey_env = "OUR_KEY"\n')
+    Path("shadowlane.toml").write_text('[tools]\npolicy = "rules:policy"\n[redact]\n')
 
 
 def line():
@@ -68,11 +68,10 @@ def test_logs_references_and_reruns_are_redacted_too(cli):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("", "Set the environment variable SHADOWLANE_REDACT_KEY"),
-        ('key_env = "OUR_KEY"\ndetector = "rules:broken"', "line 1: redaction failed"),
-        ('key_env = "OUR_KEY"\ndrop = ["ouput"]', "output"),
-        ('key_env = "OUR_KEY"\npatterns = {badge = "("}', "badge"),
-        ('kye_env = "OUR_KEY"', "kye_env"),
+        ('detector = "rules:broken"', "line 1: redaction failed"),
+        ('drop = ["ouput"]', "output"),
+        ('patterns = {badge = "("}', "badge"),
+        ('dorp = ["output"]', "dorp"),
     ],
 )
 def test_redaction_that_cannot_work_imports_nothing(cli, table, message):

@@ -71,6 +71,12 @@ def test_a_stream_without_usage_has_none_and_half_a_surrogate_pair_is_joined():
     assert (reply.text, reply.tokens) == ("😀", Tokens())
 
 
+def test_two_calls_without_ids_stay_two_when_a_surrogate_pair_is_split():
+    deltas = [delta("", "a", '{"n":"\ud83d'), delta("", "", '\ude00"}'), delta("", "a", '{"n":2}')]
+    events = (json.dumps({"choices": [{"delta": {"tool_calls": [each]}}]}) for each in deltas)
+    assert [call.arguments for call in streamed("chat", *events, "[DONE]").calls] == ['{"n":"😀"}', '{"n":2}']
+
+
 @pytest.mark.parametrize("api", APIS)
 def test_a_stream_that_is_cut_anywhere_is_never_taken_for_a_shorter_answer(api):
     stream = b"".join(getattr(provider, api)("m", "Grüße", CALLS)[1])
@@ -136,9 +142,9 @@ def test_streamed_content_may_be_a_list_of_parts():
 
 def test_a_long_stream_is_not_parsed_over_and_over(monkeypatch):
     deltas = [delta("x", "a", '{"t":"'), *[delta("x", "a", "b")] * 500, delta("x", "a", '"}')]
-    parsed, loads = [], json.loads
+    parsed, loads = [], streams.LENIENT.decode
     monkeypatch.setattr(streams, "parse_arguments", parsed.append)
     assert (calls_from(*deltas), parsed) == ([("a", json.dumps({"t": "b" * 500}, separators=(",", ":")))], [])
-    monkeypatch.setattr(json, "loads", lambda text: parsed.append(text) or loads(text))
+    monkeypatch.setattr(streams.LENIENT, "decode", lambda text: parsed.append(text) or loads(text))
     assert streams.has_ended(b"".join(sse(*deltas, "[DONE]")))
-    assert len(parsed) < 5
+    assert 0 < len(parsed) < 5

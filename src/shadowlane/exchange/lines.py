@@ -1,6 +1,7 @@
 """The lines of an export that are not records, and the export itself."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
 from typing import Any, Literal
@@ -40,7 +41,7 @@ class LedgerLine(Frozen, frozen=True, kw_only=True):
     kind: Literal["ledger"] = "ledger"
     experiment: str
     id: str
-    updated: float
+    time: datetime  # When it last wrote. In whole seconds, so that a copy is never later than its original.
     state: Literal["running", "closed", "unclean"]
     ledger: Ledger
     missed: Missed = {}
@@ -52,7 +53,7 @@ class LedgerLine(Frozen, frozen=True, kw_only=True):
             id=self.id,
             machine="",
             pid=0,
-            updated=self.updated,
+            updated=self.time.timestamp(),
             state="closed" if self.state == "running" else self.state,
             ledger=self.ledger,
             missed=self.missed,
@@ -112,7 +113,7 @@ def export_lines(sql: SqlStore, experiment: str, *, everything: bool) -> Iterato
         yield LedgerLine(
             experiment=experiment,
             id=each.id,
-            updated=each.updated,
+            time=datetime.fromtimestamp(int(each.updated), UTC),
             state=each.state,
             ledger=each.ledger,
             missed=each.missed,

@@ -1,12 +1,9 @@
 """Message logs, one file for each run, paired by id into records."""
 
-import sqlite3
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field
-from io import BufferedReader
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,12 +14,11 @@ from shadowlane.actions.arguments import normalised
 from shadowlane.actions.rules import Rules
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
-from shadowlane.exchange.jsonl import LineError, read_objects
-from shadowlane.exchange.native import printable, read_line
-from shadowlane.exchange.staging import import_lines
+from shadowlane.exchange.jsonl import LineError, at_line, read_lines, read_objects
+from shadowlane.exchange.native import read_line
+from shadowlane.exchange.staging import import_lines, temporary_database
 from shadowlane.exchange.transcript import Reader, read_transcript
 from shadowlane.formats import anthropic, chat
-from shadowlane.plain import as_json_data
 from shadowlane.record import Record, Run
 from shadowlane.store.bulk import Loaded, StoredConflictError
 from shadowlane.store.rows import decode_record
@@ -98,15 +94,11 @@ class Import(ABC):
 
     def into(self, sql: SqlStore) -> Loaded:
         try:
-            with closing(sqlite3.connect("")) as self._stage:
+            with temporary_database() as self._stage:
                 self._stage.execute("CREATE TABLE runs (log, id, line, body, UNIQUE (id, log))")
                 for position, log in enumerate(self._logs):
                     self._add(position, log)
                 return import_lines(sql, self._records(), config=self._config)
-        except sqlite3.Error as error:
-            raise ShadowlaneError(
-                f"Cannot write a temporary file: {error}. Set TMPDIR to a folder with room."
-            ) from None
         except LineError as error:
             advice = _ON_CONFLICT if isinstance(error.__context__, StoredConflictError) else ""
             raise ShadowlaneError(f"{self._logs[0].path}, {error}{advice}") from None
@@ -125,14 +117,14 @@ class Import(ABC):
     def _add(self, position: int, log: Log) -> None:
         try:
             with log.path.open("rb") as stream:
-                self._load(position, log, stream)
+                self._load(position, log, read_lines(stream))
         except OSError as error:
             raise ShadowlaneError(f"Cannot read {log.path}: {error.strerror}.") from None
         except LineError as error:
             raise ShadowlaneError(f"{log.path}, {error}") from None
 
     @abstractmethod
-    def _load(self, position: int, log: Log, stream: BufferedReader) -> None:
+    def _load(self, position: int, log: Log, lines: Iterator[tuple[int, str]]) -> None:
         """Add the file to the table `runs`: each run as the primary of a record, under the id by which it pairs."""
 
     def _records(self) -> Iterator[tuple[int, Record]]:
@@ -178,13 +170,11 @@ class LogImport(Import):
         self._read = read
         self._ignored: set[str] = set()
 
-    def _load(self, position: int, log: Log, stream: BufferedReader) -> None:
+    def _load(self, position: int, log: Log, lines: Iterator[tuple[int, str]]) -> None:
         number = 0
-        for number, data in read_objects(stream):
-            try:
+        for number, data in read_objects(lines):
+            with at_line(number):
                 self._keep(position, number, self._record(data, log))
-            except (ValueError, msgspec.ValidationError) as error:
-                raise LineError(number, printable(str(error).replace("$.primary.", "$."))) from None
         if not number:
             raise ShadowlaneError(f"{log.path} holds no conversation.")
 
@@ -195,17 +185,18 @@ class LogImport(Import):
         for key in sorted(data.keys() - _KEYS - self._ignored):
             self._ignored.add(key)
             self._note("Keys that were not imported", key)
-        said = read_transcript(as_json_data(data["messages"]), self._read)
+        said = read_transcript(data["messages"], self._read)
         error = data.get("error") or None
         if isinstance(error, str):
             error = {"type": "Error", "message": error}
         elif error is None and not said.replied:
             error = {"type": "NoReply", "message": "The log has no assistant message."}
         run = {"name": log.name, "output": said.output, "error": error, "scores": data.get("scores")}
-        record = read_line(
-            {key: data[key] for key in _OF_THE_RECORD if key in data}
-            | {"experiment": self._experiment, "input": {"question": said.question}, "primary": run, "candidates": []}
-        )
+        least = {"experiment": self._experiment, "input": {"question": said.question}, "primary": run, "candidates": []}
+        try:
+            record = read_line({key: data[key] for key in _OF_THE_RECORD if key in data} | least)
+        except msgspec.ValidationError as refusal:
+            raise ValueError(str(refusal).replace("$.primary.", "$.")) from None
         assert isinstance(record, Record)
         return record.replace(primary=record.primary.replace(trial=log.trial, control=log.control, steps=said.steps))
 

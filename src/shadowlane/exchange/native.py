@@ -1,21 +1,23 @@
 """Reads shadowlane's own format: what `export` writes, or as little of it as a record needs."""
 
-import math
+import sys
 from collections.abc import Iterator
 from datetime import UTC
 from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
-from shadowlane.exchange.jsonl import LineError, read_objects
+from shadowlane.exchange.jsonl import at_line, read_lines, read_objects
 from shadowlane.exchange.lines import ClearanceLine, LabelLine, LedgerLine, Line, OutcomesLine, ScoresLine
 from shadowlane.exchange.regression import Case
 from shadowlane.ledger import Ledger
-from shadowlane.plain import as_json_data
-from shadowlane.record import FORMAT, Record
+from shadowlane.record import FORMAT, Record, fingerprint
 from shadowlane.store.annotations import Clearance, Label
 
-Timed = TypeVar("Timed", Record, Label, Clearance)
+Timed = TypeVar("Timed", Record, Label, Clearance, LedgerLine)
+
+MAX_COUNT = 2**53  # A report holds counts as floats.
+_MAX_ID_CHARS = 500  # PostgreSQL indexes up to 2,704 bytes.
 
 _KINDS: dict[str, type[Line | Case]] = {
     "record": Record,
@@ -30,11 +32,10 @@ _EMPTY_IF_NULL = ("tags", "facts", "scores", "judges", "models", "steps")
 
 
 def read_native(stream: BinaryIO) -> Iterator[tuple[int, Line]]:
-    for number, data in read_objects(stream):
-        try:
-            yield number, read_line(data)
-        except (ValueError, msgspec.ValidationError) as error:
-            raise LineError(number, printable(str(error))) from None
+    for number, data in read_objects(read_lines(stream)):
+        with at_line(number):
+            line = read_line(data)
+        yield number, line
 
 
 def read_line(data: dict[str, Any]) -> Line:
@@ -47,9 +48,11 @@ def read_line(data: dict[str, Any]) -> Line:
         raise ValueError(f"kind must be one of {', '.join(_KINDS)}, got {kind!r}")
     _whole(data, "id", "subject", "request_id")
     _loosen(data, "id", "subject", "request_id", "reference")
+    if isinstance(data.get("id"), str):
+        data["id"] = stored_id(data["id"])
     if kind == "record":
         _loosen_record(data)
-    line: Line | Case = msgspec.convert(as_json_data(data), _KINDS[kind])
+    line: Line | Case = msgspec.convert(data, _KINDS[kind])
     if isinstance(line, Case):
         line = line.record()
     if isinstance(line, LabelLine):
@@ -58,11 +61,30 @@ def read_line(data: dict[str, Any]) -> Line:
         return line.replace(clearance=_in_utc(line.clearance))
     if isinstance(line, LedgerLine):
         _check_ledger(line.ledger)
-    return _in_utc(line) if isinstance(line, Record) else line
+    return _in_utc(line) if isinstance(line, Record | LedgerLine) else line
+
+
+def stored_id(text: str) -> str:
+    return text if len(text) <= _MAX_ID_CHARS else f"{text[:100]}~{fingerprint(text)}"
+
+
+def if_known(number: Any, limit: float = sys.float_info.max) -> Any:
+    """None for NaN, infinity and what is past the limit. What is no number is left for the conversion to name."""
+    try:
+        return number if abs(float(number)) <= limit else None
+    except OverflowError:
+        return None
+    except (TypeError, ValueError):
+        return number
 
 
 def _in_utc(timed: Timed) -> Timed:
-    return timed.replace(time=timed.time.replace(tzinfo=UTC)) if timed.time and not timed.time.tzinfo else timed
+    if (time := timed.time) is None or time.tzinfo is UTC:
+        return timed
+    try:
+        return timed.replace(time=time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC))
+    except OverflowError:
+        raise ValueError(f"the time {time.isoformat()} is outside the years 1 to 9999 in UTC") from None
 
 
 def _loosen_record(data: dict[str, Any]) -> None:
@@ -73,21 +95,32 @@ def _loosen_record(data: dict[str, Any]) -> None:
     candidates = data.get("candidates")
     for run in [data.get("primary"), *(candidates if isinstance(candidates, list) else ())]:
         if isinstance(run, dict):
-            _loosen(run, "version")
-            _whole(run, "trial", "seed")
-            if isinstance(usage := run.get("usage"), dict):
-                _whole(usage, *usage)
-            if "name" in run and "output" not in run and run.get("error") is None:
-                raise ValueError(f'the run {run["name"]!r} needs an "output", which may be null, or an "error"')
-            if isinstance(scores := run.get("scores"), dict):
-                run["scores"] = {metric: _score(metric, score) for metric, score in scores.items() if score is not None}
+            _loosen_run(run)
+
+
+def _loosen_run(run: dict[str, Any]) -> None:
+    if "name" in run and "output" not in run and run.get("error") is None:
+        raise ValueError(f'the run {run["name"]!r} needs an "output", which may be null, or an "error"')
+    _loosen(run, "version")
+    _whole(run, "trial", "seed")
+    for key in ("latency_ms", "cost_usd", "seed"):
+        if run.get(key) is not None:
+            run[key] = if_known(run[key])
+    if isinstance(usage := run.get("usage"), dict):
+        _whole(usage, *usage)
+        run["usage"] = {key: count and if_known(count, MAX_COUNT) for key, count in usage.items()}
+    if isinstance(scores := run.get("scores"), dict):
+        run["scores"] = {
+            metric: float(score) if isinstance(score, bool) else score
+            for metric, score in scores.items()
+            if if_known(score) is not None
+        }
 
 
 def _loosen(data: dict[str, Any], *texts: str) -> None:
     for key in texts:
         if type(data.get(key)) in (int, float):
-            # NaN is how a data frame writes a missing value.
-            data[key] = None if data[key] != data[key] else str(data[key])
+            data[key] = str(data[key])
     for key in _EMPTY_IF_NULL:
         if key in data and data[key] is None:
             del data[key]
@@ -100,19 +133,8 @@ def _whole(data: dict[str, Any], *keys: str) -> None:
             data[key] = int(value)
 
 
-def _score(metric: str, score: Any) -> Any:
-    if isinstance(score, float) and not math.isfinite(score):
-        raise ValueError(f"the score {metric!r} is {score}, but must be a finite number. Write null if it is unknown")
-    return float(score) if isinstance(score, bool) else score
-
-
 def _check_ledger(ledger: Ledger) -> None:
     sampled = sum(ledger.excluded.values()) + ledger.enqueued
     ends = ledger.processed + ledger.pending + ledger.dropped + ledger.failed + ledger.abandoned
     if ledger.seen != ledger.not_sampled + sampled or ledger.enqueued != ends:
         raise ValueError("the ledger does not add up. Export it again, or remove the line")
-
-
-def printable(message: str) -> str:
-    """The conversion's messages quote the file's keys as they are."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in message[:500])

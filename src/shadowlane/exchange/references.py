@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from shadowlane.exchange.native import stored_id
 from shadowlane.exchange.redacting import redacted_alone
 from shadowlane.exchange.table import TableRow, read_table
 from shadowlane.privacy.applying import Redact
@@ -57,10 +58,10 @@ def add_references(
     rows = read_table(Path(path), [("question", "id"), ("reference",)])
     if redact:  # The question too, or it would not match the stored one.
         rows = [row._replace(cells=row.cells | _redacted(row.cells, redact)) for row in rows]
-    known_ids = sql.known_ids(experiment, list({each for row in rows for each in spellings(row.cells["id"])}))
+    known_ids = sql.known_ids(experiment, list({each for row in rows for each in _ids(row)}))
     groups: defaultdict[tuple[str, str], list[TableRow]] = defaultdict(list)
     for row in rows:
-        record_id = next((each for each in spellings(row.cells["id"]) if each in known_ids), row.cells["id"])
+        record_id = next((each for each in _ids(row) if each in known_ids), row.cells["id"])
         question = row.cells["question"]
         if not row.cells["reference"] or not (record_id or question):
             result.incomplete.append(_skipped(row))
@@ -95,6 +96,10 @@ def _redacted(cells: dict[str, str], redact: Redact) -> dict[str, str]:
     record = redacted_alone(redact, input={"question": cells["question"]}, reference=cells["reference"])
     texts = {"question": record.input.get("question"), "reference": record.reference}
     return {name: str(text or "") for name, text in texts.items() if cells[name]}
+
+
+def _ids(row: TableRow) -> list[str]:
+    return [stored_id(each) for each in spellings(row.cells["id"])]
 
 
 def spellings(record_id: str) -> list[str]:

@@ -72,7 +72,7 @@ def cases(sql: SqlStore, experiment: str, left_out: Counter[str]) -> Iterator[Ca
 
 def _case(record: Record, run: Run, label: Label) -> Case:
     primary = record.primary
-    theirs, ours = primary.replace(steps=primary.steps or primary.proposals), _as_one_run(primary, run)
+    theirs, ours = primary.replace(steps=primary.steps or primary._proposals), _as_one_run(primary, run)
     sides = {"primary_better": [theirs], "candidate_better": [ours], "both_fine": [theirs, ours], "both_wrong": []}
     executed = [step for step in run.steps if step.source == "executed"]  # Only an imported candidate ran its tools.
     if executed and label.preference == "candidate_better":

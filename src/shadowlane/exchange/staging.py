@@ -5,7 +5,7 @@ Memory stays flat that way, and the store's write lock is held for the copying a
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any
 
 import msgspec
@@ -24,9 +24,10 @@ from shadowlane.exchange.lines import (
     OutcomesLine,
     ScoresLine,
 )
+from shadowlane.exchange.native import MAX_COUNT
 from shadowlane.exchange.redacting import redacted_note, redacted_reference
 from shadowlane.privacy.applying import RedactionError, redacted, redacted_slices
-from shadowlane.record import Record, Usage
+from shadowlane.record import Record
 from shadowlane.store.annotations import Annotation, Clearance, Label, Outcomes
 from shadowlane.store.bulk import Annotated, Loaded, StoredConflictError, load, supersedes
 from shadowlane.store.cards import Card
@@ -36,7 +37,6 @@ from shadowlane.store.process import Process
 from shadowlane.store.rows import Row, Scored, to_row
 from shadowlane.store.sql import SqlStore
 
-_MAX_COUNT = 2**53  # A report holds counts as floats.
 _COLUMNS = "experiment, id, time, subject, request_id, outline, body, cards"
 _ANNOTATIONS: dict[str, type[Annotation]] = {kind.__name__: kind for kind in (Label, Clearance, Outcomes)}
 
@@ -48,13 +48,19 @@ def import_lines(
     sql: SqlStore, lines: Iterable[tuple[int, Line]], experiment: str | None = None, config: Config | None = None
 ) -> Loaded:
     """Store all of the numbered lines, or none. A format has only to yield its records. `experiment` renames them."""
+    with temporary_database() as connection:
+        stage = _Stage(connection)
+        for number, line in _redacted(lines, config or Config()):
+            stage.add(number, line if experiment is None else line.replace(experiment=experiment))
+        return stage.copy_to(sql)
+
+
+@contextmanager
+def temporary_database() -> Iterator[sqlite3.Connection]:
     try:
         # With no name, SQLite makes a file that nobody else can open and that is gone when the process is.
         with closing(sqlite3.connect("")) as connection:
-            stage = _Stage(connection)
-            for number, line in _redacted(lines, config or Config()):
-                stage.add(number, line if experiment is None else line.replace(experiment=experiment))
-            return stage.copy_to(sql)
+            yield connection
     except sqlite3.Error as error:
         raise ShadowlaneError(f"Cannot write a temporary file: {error}. Set TMPDIR to a folder with room.") from None
 
@@ -222,6 +228,5 @@ def _check_runs(record: Record) -> None:
         if identity(run) in seen:
             raise ValueError(f"two runs are named {run.name!r}. Give each its own name, version or trial")
         seen.add(identity(run))
-        usage = run.usage or Usage()
-        if max(run.trial, usage.input_tokens or 0, usage.output_tokens or 0) > _MAX_COUNT:
-            raise ValueError(f"the run {run.name!r} has a trial or a token count over {_MAX_COUNT:,}")
+        if run.trial > MAX_COUNT:
+            raise ValueError(f"the run {run.name!r} has a trial over {MAX_COUNT:,}. Number the trials from 0")

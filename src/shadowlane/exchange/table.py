@@ -1,16 +1,13 @@
 """A table with named columns, from JSON Lines or from CSV as a spreadsheet saves it."""
 
 import csv
-import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.exchange.jsonl import MAX_LINE_BYTES, LineError, read_objects
-from shadowlane.plain import as_text
+from shadowlane.exchange.jsonl import MAX_LINE_BYTES, LineError, read_lines, read_objects
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # Rows.
@@ -26,21 +23,23 @@ class TableRow(NamedTuple):
 def read_table(path: Path, needs: Needs, optional: Sequence[str] = ()) -> list[TableRow]:
     """The rows that are not empty. The table must have a column from each group of lower-case names in `needs`."""
     try:
-        data = path.read_bytes()
-        text = data.decode("utf-8-sig")
-        is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or text.lstrip().startswith(("{", "[{"))
-        rows = _json_rows(data, needs, optional) if is_json else _csv_rows(text, needs, optional)
+        with path.open("rb") as stream:
+            lines = [line for _, line in read_lines(stream)]
+        is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or _first(lines).startswith(("{", "[{"))
+        rows = (_json_rows if is_json else _csv_rows)(lines, needs, optional)
         return [row for row in rows if any(row.cells.values())]
     except OSError as error:
         raise ShadowlaneError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise ShadowlaneError(f'{path} is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".') from None
     except LineError as error:
         raise ShadowlaneError(f"{path}, {error}") from None
 
 
-def _json_rows(data: bytes, needs: Needs, optional: Sequence[str]) -> Iterator[TableRow]:
-    for number, line in read_objects(io.BytesIO(data)):
+def _first(lines: list[str]) -> str:
+    return next(filter(None, map(str.strip, lines)), "")
+
+
+def _json_rows(lines: list[str], needs: Needs, optional: Sequence[str]) -> Iterator[TableRow]:
+    for number, line in read_objects(enumerate(lines, start=1)):
         columns = _columns(number, list(line), [*needs, optional])
         if line and not _meets(list(line), needs):
             raise LineError(number, f"it needs the keys {_described(needs)}, and has {list(line)[:10]}")
@@ -48,14 +47,14 @@ def _json_rows(data: bytes, needs: Needs, optional: Sequence[str]) -> Iterator[T
         for name, position in columns.items():
             if isinstance(values[position], dict | list):
                 raise LineError(number, f"{name!r} must be one text or number, not a list or an object")
-        yield _row(number, ["" if value is None else as_text(str(value)) for value in values], columns, needs)
+        yield _row(number, ["" if value is None else str(value) for value in values], columns, needs)
 
 
-def _csv_rows(text: str, needs: Needs, optional: Sequence[str]) -> Iterator[TableRow]:
+def _csv_rows(lines: list[str], needs: Needs, optional: Sequence[str]) -> Iterator[TableRow]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    start, header, separator = _header(text, needs)
+    start, header, separator = _header(lines, needs)
     columns = _columns(start, header, [*needs, optional])
-    for number, cells in _split(text, separator, skip=start - 1):
+    for number, cells in _split(lines, separator, skip=start - 1):
         if any(cell.strip() for cell in cells[len(header) :]):
             raise LineError(
                 number,
@@ -66,21 +65,19 @@ def _csv_rows(text: str, needs: Needs, optional: Sequence[str]) -> Iterator[Tabl
             yield _row(number, cells, columns, needs)
 
 
-def _header(text: str, needs: Needs) -> tuple[int, list[str], str]:
+def _header(lines: list[str], needs: Needs) -> tuple[int, list[str], str]:
     """The first line that names the columns. It passes over titles, and shows which separator is in use."""
-    for number, line in enumerate(islice(io.StringIO(text, newline=None), _HEADER_WITHIN), start=1):
+    for number, line in enumerate(lines[:_HEADER_WITHIN], start=1):
         for separator in _SEPARATORS:
             with suppress(LineError):
-                if _meets(next(_split(line, separator))[1], needs):
-                    return number, next(_split(text, separator, skip=number - 1))[1], separator
-    first = text.lstrip().partition("\n")[0].strip()[:80]
-    raise LineError(1, f"no header names the columns {_described(needs)}. The file starts with {first!r}")
+                if _meets(next(_split([line], separator))[1], needs):
+                    return number, next(_split(lines, separator, skip=number - 1))[1], separator
+    raise LineError(1, f"no header names the columns {_described(needs)}. The file starts with {_first(lines)[:80]!r}")
 
 
-def _split(text: str, separator: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
-    lines = islice(io.StringIO(text, newline=None), skip, None)
+def _split(lines: list[str], separator: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
     # Strict, or a quote that is never closed would swallow the rows after it.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(lines[skip:], delimiter=separator, skipinitialspace=True, strict=True)
     number = skip + 1
     try:
         for cells in reader:

@@ -1,5 +1,6 @@
 """One conversation, as the question, the tool steps and the answer of a run."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -51,7 +52,6 @@ def _answer(steps: list[ToolStep], waiting: list[int], result: Result) -> None:
             "Log the whole conversation"
         )
     # Real logs reuse ids, or have none: the result is for the latest turn, whose calls are answered in order.
-    position = next(each for each in waiting if steps[each].turn == steps[waiting[-1]].turn)
-    waiting.remove(position)
+    position = waiting.pop(bisect_left(waiting, steps[waiting[-1]].turn, key=lambda each: steps[each].turn))
     error = Error("ToolError", str(result.content or "")).shortened() if result.failed else None
     steps[position] = steps[position].replace(source="executed", result=result.content, error=error)

@@ -1,12 +1,12 @@
 """What a model answered, and what that took."""
 
-import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
 
 from shadowlane.formats import anthropic, chat, streams
+from shadowlane.formats.json_text import parse_json
 from shadowlane.formats.message import Call, Message, spoken
 from shadowlane.formats.streams import Json
 from shadowlane.plain import as_json_data
@@ -34,7 +34,10 @@ def read_reply(api: Api, status: int, data: bytes, *, streamed: bool) -> Reply:
     """Whatever the bytes are, the result is a reply, with an error if it is not a whole answer."""
     assemble, message_of, tokens_of = _READERS[api]
     try:
-        body = as_json_data(assemble(streams.events(data)) if streamed and status == 200 else json.loads(data))
+        if streamed and status == 200:
+            body = as_json_data(assemble(streams.events(data)))
+        else:
+            body = parse_json(data.decode("utf-8-sig", "surrogatepass"))
         if status != 200:
             return Reply(error=Error(f"HTTP{status}", _said(body.get("error"))))
         model, tokens = body.get("model"), tokens_of(body.get("usage") or {})

@@ -3,21 +3,18 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import msgspec
-
 from shadowlane.actions.arguments import MAX_ARGUMENT_DEPTH
 from shadowlane.formats import allowed
 from shadowlane.formats.allowed import Names
+from shadowlane.formats.json_text import parse_json
 from shadowlane.formats.message import spoken
 from shadowlane.formats.streams import Json
-from shadowlane.plain import too_deep
 from shadowlane.record import Api
 
 PATHS: dict[Api, str] = {"chat": "/chat/completions", "responses": "/responses", "anthropic": "/messages"}
 
 _MOST_MARKS = 20
 _STATEFUL_ITEMS = ("item_reference", "compaction", "mcp_approval_response")
-_decode = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 class RefusedError(Exception):
@@ -41,12 +38,9 @@ def api_at(path: str) -> Api | None:
 
 def screened(api: Api, body: bytes) -> Screened:
     try:
-        request = _decode(body)
-        if body.count(b"[") + body.count(b"{") > MAX_ARGUMENT_DEPTH and too_deep(request, MAX_ARGUMENT_DEPTH):
-            raise RecursionError
-        screen = _Screen(api)
+        request, screen = parse_json(body.decode(), MAX_ARGUMENT_DEPTH), _Screen(api)
         return Screened(screen.request(request), sorted(screen.removed)[:_MOST_MARKS])
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.DecodeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise RefusedError("unreadable_request") from None
 
 
@@ -96,7 +90,7 @@ class _Screen:
         if kind in allowed.REASONING:
             self.removed.add("reasoning")
             return None
-        if kind in _STATEFUL_ITEMS or given.get("audio") or not (kind or "role" in given):
+        if kind in _STATEFUL_ITEMS or given.get("audio") or not (kind or given.get("role")):
             raise RefusedError("provider_state")
         if given.keys() & {"tools", "additional_tools"}:
             raise RefusedError("unsupported_tool")

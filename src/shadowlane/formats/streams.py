@@ -7,6 +7,7 @@ from typing import Any
 
 from shadowlane.actions.arguments import parse_arguments
 from shadowlane.formats.chat import texts_of
+from shadowlane.formats.json_text import LENIENT
 
 Json = dict[str, Any]
 
@@ -148,11 +149,11 @@ class _ChatCalls:
 def _is_whole(arguments: list[str]) -> bool:
     """The last part is looked at first, or a server that repeats the name would cost a parse for every delta."""
     may_be = bool(arguments) and arguments[-1].rstrip()[-1:] in ("}", "")
-    return may_be and parse_arguments("".join(arguments)) is not None
+    return may_be and parse_arguments(_joined(arguments)) is not None
 
 
 def _event(text: bytes) -> Json:
-    return _DONE if text == b"[DONE]" else dict(json.loads(text))
+    return _DONE if text == b"[DONE]" else dict(LENIENT.decode(text.decode(errors="surrogatepass")))
 
 
 def _joined(parts: list[str]) -> str:

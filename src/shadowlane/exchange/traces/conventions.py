@@ -1,17 +1,18 @@
 """What a span says, in the OpenTelemetry GenAI or the OpenInference conventions. Other attributes are never read."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
 import msgspec
 
+from shadowlane.exchange.native import MAX_COUNT, if_known
 from shadowlane.exchange.traces.otlp import Span
 from shadowlane.formats.allowed import REASONING
 from shadowlane.formats.embedded import without_reasoning
+from shadowlane.formats.json_text import parse_json
 from shadowlane.formats.message import Call, Message, Result, refuse_if_call, result_content, spoken
-from shadowlane.plain import MAX_DEPTH, as_json_data, too_deep
+from shadowlane.plain import MAX_DEPTH
 from shadowlane.privacy.credentials import credentials
 from shadowlane.record import Amount, Error, Frozen, Usage
 
@@ -36,6 +37,7 @@ _DETAILS = "gen_ai.client.inference.operation.details"
 _PRINTED_THOUGHT = re.compile(
     r"ThinkingPart\(|'reasoning_(?:content|details)': ['\"\[]|'type': '(?:reasoning|thinking)'|content=['\"]<think"
 )
+_MAX_INNER_DEPTH = MAX_DEPTH // 2  # Of JSON text within an attribute.
 _MEDIA = {"blob", "file", "uri", "binary", "image", "audio", "video", "document"}
 
 
@@ -113,10 +115,10 @@ def without_credentials(message: str) -> str:
 
 
 def _amounts(said: dict[str, Any]) -> dict[str, Any]:
-    counts = {name: _first(said, *keys) for name, keys in _TOKENS.items()}
+    counts = {name: if_known(_first(said, *keys), MAX_COUNT) for name, keys in _TOKENS.items()}
     try:
         usage = msgspec.convert(counts, Usage, strict=False)
-        cost = msgspec.convert(_first(said, "llm.cost.total", "operation.cost"), Amount | None, strict=False)
+        cost = msgspec.convert(if_known(_first(said, "llm.cost.total", "operation.cost")), Amount | None, strict=False)
     except msgspec.ValidationError as error:
         raise ValueError(f"a token count or its cost is no such number: {error}") from None
     model = _text(_first(said, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model"))
@@ -319,7 +321,8 @@ def _indexed(said: dict[str, Any], prefix: str) -> Iterator[dict[str, Any]]:
 def _list(said: dict[str, Any], key: str) -> list[Any]:
     if not isinstance(listed := _decoded(said[key]), list):
         raise ValueError(
-            f"{key} is not a whole JSON array. If it was cut short, raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
+            f"{key} is not a whole JSON array of up to {_MAX_INNER_DEPTH} levels. "
+            "If it was cut short, raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
         )
     return [_decoded(each) for each in listed]
 
@@ -327,10 +330,9 @@ def _list(said: dict[str, Any], key: str) -> list[Any]:
 def _decoded(value: Any) -> Any:
     """Structure is written as JSON text wherever an SDK has no nested attributes."""
     try:
-        data = json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
+        return parse_json(value, _MAX_INNER_DEPTH) if isinstance(value, str) else value
+    except ValueError:
         return value
-    return value if too_deep(data, MAX_DEPTH // 2) else as_json_data(data)
 
 
 def _first(said: dict[str, Any], *keys: str) -> Any:

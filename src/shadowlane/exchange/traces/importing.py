@@ -1,15 +1,14 @@
 """Files of traces, one for each run, paired into records."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from io import BufferedReader
 
 import msgspec
 
 from shadowlane.actions.arguments import normalised
 from shadowlane.errors import ShadowlaneError
-from shadowlane.exchange.jsonl import MAX_LINE_BYTES, LineError
+from shadowlane.exchange.jsonl import MAX_LINE_BYTES, at_line
 from shadowlane.exchange.logs import Import, Log
-from shadowlane.exchange.native import printable
 from shadowlane.exchange.rerun import NO_CONTENT
 from shadowlane.exchange.traces.conventions import Activity, activity
 from shadowlane.exchange.traces.otlp import Span, read_documents, spans_of
@@ -31,19 +30,17 @@ _PAIRINGS = (
 
 
 class TraceImport(Import):
-    def _load(self, position: int, log: Log, stream: BufferedReader) -> None:
+    def _load(self, position: int, log: Log, lines: Iterator[tuple[int, str]]) -> None:
         execute = self._stage.execute
         execute("CREATE TABLE IF NOT EXISTS traces (log, trace, line, start, asked, subject, body, spans, pair)")
         execute("CREATE TABLE spans (trace, id, line, body, UNIQUE (trace, id))")
-        for number, document in read_documents(stream):
-            try:
+        for number, document in read_documents(lines):
+            with at_line(number):
                 for span in spans_of(document):
                     self._keep_span(number, span)
-            except (ValueError, msgspec.ValidationError) as error:
-                raise LineError(number, printable(str(error))) from None
         sizes = "SELECT trace, min(line), count(*), sum(length(body)) FROM spans GROUP BY trace"
         for trace, number, count, size in execute(sizes):
-            try:
+            with at_line(number, f"trace {trace}: "):
                 if count > MAX_SPANS or size > MAX_LINE_BYTES:
                     raise ValueError(
                         f"it is over the limit of {MAX_SPANS:,} spans or {MAX_LINE_BYTES // 2**20} MiB of content. "
@@ -51,8 +48,6 @@ class TraceImport(Import):
                     )
                 spans = [_decode(body) for [body] in execute("SELECT body FROM spans WHERE trace = ?", (trace,))]
                 traced = read_trace(spans, log.name)
-            except (ValueError, msgspec.ValidationError) as error:
-                raise LineError(number, f"trace {trace}: {printable(str(error))}") from None
             if traced:
                 digest = fingerprint(sorted(msgspec.json.encode(span).decode() for span in spans))
                 self._keep_trace(position, number, trace, traced, digest)

@@ -1,20 +1,21 @@
 """OTLP JSON, as spans with plain attributes."""
 
 import base64
+import io
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from io import BufferedReader
+from itertools import chain, dropwhile
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
 from shadowlane.exchange.jsonl import MAX_LINE_BYTES, LineError, read_objects
+from shadowlane.formats.json_text import LENIENT, TooDeepError
 from shadowlane.plain import MAX_DEPTH, as_json_data, too_deep
 
-_PRETTY = re.compile(rb"(?:\xef\xbb\xbf)?\s*[{\[][ \t]*[\r\n]")
-_SPACE = re.compile(r"\s*")
+_NOT_SPACE = re.compile(r"\S")
 _SPLIT = "jq -c '.resourceSpans[].scopeSpans[] | .spans = (.spans[] | [.]) | {resourceSpans: [{scopeSpans: [.]}]}'"
 _REMOTE_PARENT = 0x300
 _OTHER_SIGNALS = {"resourceLogs", "resourceMetrics", "resourceProfiles"}
@@ -44,8 +45,8 @@ class _Wire(msgspec.Struct, rename="camel"):
 class _Value(_Wire):
     string_value: str | None = None
     bool_value: bool | None = None
-    int_value: int | None = None
-    double_value: float | None = None
+    int_value: int | float | str | None = None
+    double_value: int | float | str | None = None
     array_value: "_Array | None" = None
     kvlist_value: "_Pairs | None" = None
 
@@ -54,8 +55,11 @@ class _Value(_Wire):
             return [each.plain() for each in self.array_value.values or ()]
         if self.kvlist_value:
             return _mapping(self.kvlist_value.values)
-        scalars = self.string_value, self.bool_value, self.int_value, self.double_value
-        return next((each for each in scalars if each is not None), None)
+        if (number := self.int_value) is not None:
+            return _number(int, number)
+        if (number := self.double_value) is not None:
+            return _number(float, number)
+        return self.bool_value if self.string_value is None else self.string_value
 
 
 class _Pair(_Wire):
@@ -124,35 +128,37 @@ class _Request(_Wire):
     resource_spans: list[_Resource] | None = None
 
 
-def read_documents(stream: BufferedReader) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_documents(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each export request with the line on which it starts."""
-    if not _PRETTY.match(stream.peek()):
-        yield from read_objects(stream)
-        return
-    if len(data := stream.read(MAX_LINE_BYTES + 1)) > MAX_LINE_BYTES:
-        limit = MAX_LINE_BYTES // 2**20
-        raise LineError(1, f"a pretty-printed file may have {limit} MiB. Split it with: {_SPLIT}")
-    number, at = 1, 0
+    number, first = next(dropwhile(lambda each: not each[1].strip(), lines), (1, ""))
+    if first.strip() not in ("{", "["):
+        return read_objects(chain([(number, first)], lines))
+    text = io.StringIO()
+    for line in chain([first], (line for _, line in lines)):
+        text.write(line)
+        if text.tell() > MAX_LINE_BYTES:
+            limit = MAX_LINE_BYTES // 2**20
+            raise LineError(number, f"a pretty-printed file may have {limit} MiB. Split it with: {_SPLIT}")
+    return _pretty_printed(text.getvalue(), number)
+
+
+def _pretty_printed(text: str, first: int) -> Iterator[tuple[int, dict[str, Any]]]:
+    number, at = first, 0
     try:
-        text, decoder = data.decode("utf-8-sig"), json.JSONDecoder()
-        while (start := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-            number += text.count("\n", at, start)
-            document, at = decoder.raw_decode(text, start)
+        while start := _NOT_SPACE.search(text, at):
+            number += text.count("\n", at, start.start())
+            document, at = LENIENT.raw_decode(text, start.start())
             if not isinstance(document, dict):
                 raise LineError(number, "it is not a JSON object. Convert an array of requests with: jq -c '.[]'")
             if too_deep(document):
                 raise RecursionError
-            yield number, document
-            number += text.count("\n", start, at)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise LineError(line, "it is not UTF-8 text. Save the file as UTF-8") from None
+            yield number, as_json_data(document)
+            number += text.count("\n", start.start(), at)
     except json.JSONDecodeError as error:
-        raise LineError(error.lineno, f"it is cut short or not JSON ({error.msg}: column {error.colno})") from None
+        cause = f"it is cut short or not JSON ({error.msg}: column {error.colno})"
+        raise LineError(first + error.lineno - 1, cause) from None
     except RecursionError:
-        raise LineError(number, f"it is nested more than {MAX_DEPTH} levels deep") from None
-    except ValueError as error:
-        raise LineError(number, error) from None
+        raise LineError(number, TooDeepError(MAX_DEPTH)) from None
 
 
 def spans_of(document: dict[str, Any]) -> Iterator[Span]:
@@ -163,9 +169,16 @@ def spans_of(document: dict[str, Any]) -> Iterator[Span]:
             "The OpenTelemetry Collector's file exporter writes that format"
         )
     # Not strict, since OTLP writes a 64-bit integer as text.
-    for resource in msgspec.convert(as_json_data(document), _Request, strict=False).resource_spans or ():
+    for resource in msgspec.convert(document, _Request, strict=False).resource_spans or ():
         for scope in resource.scope_spans or ():
             yield from (each.span((scope.scope and scope.scope.name) or "") for each in scope.spans or ())
+
+
+def _number(kind: type[int | float], given: float | str) -> Any:
+    """OTLP writes a 64-bit integer, NaN and infinity as text."""
+    with suppress(ValueError):
+        return as_json_data(kind(given) if isinstance(given, str) else given)
+    return given
 
 
 def _mapping(pairs: list[_Pair] | None) -> dict[str, Any]:
