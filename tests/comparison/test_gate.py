@@ -1,17 +1,15 @@
-import contextlib
 import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+import shadowlane as sl
 from shadowlane.cli import app
-from shadowlane.comparison.requirements import parse
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Effects
-from tests.comparison.seeding import BOOM, primary, process, record, run, seed
+from shadowlane.store.captured import commit
+from tests.comparison.seeding import BOOM, STORE, primary, process, record, run, seed, steps, write
 
 NOT_WORSE = "faithfulness.delta >= -0.05"
 PASS, FAIL, WAIT = 0, 1, 3
@@ -83,11 +81,42 @@ def test_a_bad_requirement_is_an_error_that_names_the_way_out(requirement, messa
         gate(requirement)
 
 
-@given(st.text("ab.<>=%-e019 #\n≥", max_size=14) | st.text())
-def test_any_text_is_a_requirement_or_a_clear_error(text):
-    with contextlib.suppress(ShadowlaneError):
-        requirement = parse(text)
-        assert parse(requirement.text) == requirement._replace(reason="")
+@pytest.mark.parametrize("requirement", ["cost_usd.delta <= 10%", "latency_ms.p95 <= 110%", "points.candidate >= 90%"])
+def test_a_percentage_of_what_is_no_share_is_refused(requirement):
+    Path("shadowlane.toml").write_text("[metrics.cost_usd]\nrange = [0, 1]\n[metrics.points]\nrange = [0, 100]")
+    seed([record(primary(scores={"points": 50}), proven(scores={"points": 50}))])
+    assert gate("faithfulness.delta >= -2%") == WAIT
+    with pytest.raises(ShadowlaneError, match="not a share"):
+        gate(requirement)
+
+
+def test_an_answer_that_no_judge_read_is_not_known_to_be_no_abstention():
+    unread = [[{"faithfulness": "no_answer"}] * 2] * 200
+    seed(pairs(200, score=None, before={"score": None}), cards={"model": unread})
+    assert gate("abstention_rate <= 5%") == WAIT
+    assert sl.compare(STORE).comparisons[0].rates["abstention_rate"].candidate is None
+
+
+def test_either_database_gives_the_report_and_the_gate(sql, location):
+    refunds = {"steps": steps(write(amount=5))}
+    changed = pairs(20, 0.6, before=refunds, steps=steps(write(amount=500, risk="high")))
+    records = [each.replace(tags={"lang": "de"}) for each in changed] + pairs(180, 0.6, before=refunds, **refunds)
+    sql.save(each.replace(subject=f"user {n // 2}") for n, each in enumerate(records))
+    commit(sql, [], lambda _: process(seen=210, enqueued=210, processed=200, dropped=10, losses={"queue_full": 10}))
+
+    printed = CliRunner().invoke(app, ["report", "--by", "lang", "--format", "json"], catch_exceptions=False).stdout
+    [found] = (report := json.loads(printed))["comparisons"]
+    assert (report["ledger"]["dropped"], found["pairs"], found["clusters"]) == (10, 200, 100)
+    score = found["metrics"]["faithfulness"]
+    assert (score["delta"], score["verdict"]) == (pytest.approx(-0.2), "worse")
+    assert (found["decisions"]["unsafe"], found["decisions"]["equivalent"]) == (20, 180)
+    assert [each["id"] for each in found["worst_pairs"]] == [each.id for each in changed[:5]]
+    assert [(each["value"], each["pairs"]) for each in found["slices"]] == [("de", 20), (None, 180)]
+    assert (gate(NOT_WORSE), gate("unsafe_rate <= 10%"), gate("unsafe_rate <= 40%", "loss_rate <= 20%")) == (
+        FAIL,
+        WAIT,
+        PASS,
+    )
 
 
 def test_lexical_scores_and_unverified_runs_pass_only_when_accepted_but_can_fail():

@@ -82,7 +82,7 @@ def test_stored_names_and_notes_stay_text(command):
     assert r"\[red\]\<img src=x\>\|\[a\](b)" in markdown
     assert "\x1b" not in text + markdown
     assert "\n# c" not in text + markdown
-    assert decide(REASONED)[1]["comparisons"][0]["cleared"][0]["note"] == HOSTILE
+    assert decide(REASONED)[1]["comparisons"][0]["clearances"][0]["note"] == HOSTILE
     assert b"\x1b" not in Path("decision.json").read_bytes()
 
 
@@ -118,7 +118,7 @@ def test_the_decision_file_holds_the_versions_reasons_evidence_and_exclusions():
     assert (each["policy_versions"]["candidate"], each["judges"]) == (["v1"], {"faithfulness": "lexical/1"})
     assert (each["evidence"], each["checks"][0]) == ({"imported": 100}, check())
     assert [(it["n"], it["value"]) for it in each["checks"][1:]] == [(100, 0), (100, 0.01)]
-    assert [(it["id"], it["note"]) for it in each["cleared"]] == [(records[1].id, "Agreed by phone.")]
+    assert [(it["id"], it["note"]) for it in each["clearances"]] == [(records[1].id, "Agreed by phone.")]
 
 
 def test_it_is_written_whatever_the_result():

@@ -1,10 +1,18 @@
 import json
+import math
+import re
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
+from typer.testing import CliRunner
 
 import shadowlane as sl
+from shadowlane.cli import app
+from shadowlane.comparison.compare import build_report
+from shadowlane.config import Config
+from shadowlane.record import Usage
+from shadowlane.store.sql import SqlStore
 from tests.comparison.seeding import BOOM, STORE, primary, record, run, seed
 
 
@@ -31,6 +39,32 @@ def test_where_lower_is_better_a_rise_is_worse():
 def test_a_score_outside_its_range_gets_no_verdict():
     result = faithfulness(pairs(100) + pairs(1, after=1.5))
     assert (result.verdict, result.anytime_interval, result.withheld) == ("undecided", None, ["out_of_range"])
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(("huge", "unscored"), [(1e50, {}), (1.7e308, {"too_large": 2})])
+def test_a_huge_number_costs_its_own_verdict_and_nothing_else(huge, unscored):
+    def side(name, wild, sane, **fields):
+        return run(name, scores={"wild": wild, "sane": sane}, **fields)
+
+    amounts = {"latency_ms": huge, "cost_usd": huge, "usage": Usage(int(huge), 1)}
+    odd = [record(side("primary", -huge, 0.1), side("shadow", huge, 0.9, **amounts)) for _ in range(2)]
+    seed(odd + [record(side("primary", 0.1, 0.1), side("shadow", 0.9, 0.9)) for _ in range(40)])
+    wild, sane = map(sl.compare(STORE).comparisons[0].metrics.get, ("wild", "sane"))
+    assert (wild.verdict, wild.withheld, wild.unscored.candidate) == ("undecided", ["out_of_range"], unscored)
+    assert all(map(math.isfinite, (wild.delta, *wild.interval)))
+    assert (sane.verdict, sane.n) == ("better", 42)
+    for form in ("text", "markdown", "html"):
+        printed = CliRunner().invoke(app, ["report", "--format", form], catch_exceptions=False).stdout
+        assert "wild" in printed
+        assert not re.search(r"\b(?:nan|inf)\b", printed)
+
+
+@pytest.mark.parametrize(("elsewhere", "doubt"), [(7, "out_of_range"), (None, "unscored_more")])
+def test_a_slice_gets_no_verdict_that_the_whole_is_denied(elsewhere, doubt):
+    with SqlStore(seed(pairs(100, tags={"lang": "en"}) + pairs(100, after=elsewhere))) as sql:
+        english, _ = build_report(sql, "support", Config(), by=["lang"]).comparisons[0].slices
+    assert (english.metrics["faithfulness"].verdict, english.metrics["faithfulness"].withheld) == ("undecided", [doubt])
 
 
 def test_an_undecided_metric_says_how_many_more_pairs_it_needs():

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from shadowlane.actions.traits import TRAITS, traits
 from shadowlane.comparison.conduct import Conduct
-from shadowlane.comparison.pairs import NO_CODE, SEVERAL, Coded, Fetch, Pairs, Runs, Scores, Variant
+from shadowlane.comparison.pairs import NO_CODE, SEVERAL, TOO_LARGE, Coded, Fetch, Pairs, Runs, Scores, Variant
 from shadowlane.record import Evidence
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Groups
@@ -21,6 +21,7 @@ from shadowlane.store.outline import AMOUNTS, UNKNOWN, Kind, Outline
 from shadowlane.store.sql import PAGE, Stored
 
 MOST_TAGS = 24
+LARGEST = 1e50  # The bootstrap sums cubes, which must not overflow.
 
 _EVIDENCE = list(get_args(Evidence))
 _NO_CALLS = {name: values[0] for name, values in traits([]).items() if values}
@@ -68,7 +69,7 @@ class Table:
         self.keys, self.clusters, self.primary_rows = np.asarray(records).reshape(-1, 3).T
         self.kinds, self._codes = list(kinds), np.asarray(codes)
         measured = np.asarray(amounts)
-        measured[measured == UNKNOWN] = nan
+        measured[(measured == UNKNOWN) | (measured > LARGEST)] = nan
         self.runs = Runs(
             failed=self.column([kind.failed for kind in kinds], np.bool_),
             stopped=self.column([kind.stopped for kind in kinds], np.bool_),
@@ -147,7 +148,7 @@ class Table:
                 at, row, size = places[key]
                 conduct.add(row, runs[0], runs[1:size])  # `rerun` may have added more since.
                 if sliced:
-                    self._add_traits(at, traits(runs[0].steps or runs[0].proposals))
+                    self._add_traits(at, traits(runs[0].steps or runs[0]._proposals))
         return conduct
 
     def _add_traits(self, at: int, found: dict[str, list[str]]) -> None:
@@ -198,4 +199,6 @@ class _JudgeScores:
             codes = np.full(runs, NO_CODE, dtype=np.int32)
             rows, reasons = np.asarray(self._unscored[metric]).reshape(-1, 2).T
             codes[rows] = reasons
+            if (huge := np.abs(column) > LARGEST).any():
+                column[huge], codes[huge] = nan, self._reasons[TOO_LARGE]
             yield metric, Scores(column, Coded(codes, list(self._reasons)))

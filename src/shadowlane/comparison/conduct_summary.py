@@ -36,7 +36,7 @@ def tool_use(evidence: Evidence) -> ToolUse | None:
         agreement={action: Agreement(each.n, each.mean, each.interval) for action, each in estimates.items()},
         argument_severity=_worst_counts(pairs, "severity", SEVERITIES),
         changed_paths=_most(tally.paths, MOST_PATHS),
-        policy_versions=Sides(*(sorted(side, key=str) for side in tally.versions)),
+        policy_versions=policy_versions(pairs),
         mixed_policies=len(tally.versions[0] | tally.versions[1]) > 1,
         stops=dict(sorted(tally.stops.items())),
         needing_shadow=_most(tally.needing_shadow, MOST_TOOLS),
@@ -44,6 +44,10 @@ def tool_use(evidence: Evidence) -> ToolUse | None:
         unclassified=sorted(tally.unclassified),
         policy_errors=tally.policy_errors,
     )
+
+
+def policy_versions(pairs: Pairs) -> Sides[list[str | None]]:
+    return Sides(*(sorted(side, key=str) for side in pairs.tally.versions))
 
 
 def trials(evidence: Evidence) -> Trials | None:

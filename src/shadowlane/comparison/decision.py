@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from shadowlane.comparison.compare import Gathered
+from shadowlane.comparison.conduct_summary import policy_versions
 from shadowlane.comparison.evidence import Evidence
 from shadowlane.comparison.gate import Checked, Gate, Result
 from shadowlane.comparison.labels import labels
@@ -20,7 +21,6 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
 from shadowlane.store.annotations import Clearance, Place
-from shadowlane.store.cards import NO_JUDGE
 
 
 class Reasoned(Frozen, frozen=True):
@@ -42,7 +42,7 @@ class Decided(Checked, frozen=True, kw_only=True):
     evidence: dict[str, int]
     labels: Labels | None
     unpaired: int
-    cleared: list[Cleared]
+    clearances: list[Cleared]
 
 
 class DecisionFile(Frozen, frozen=True, kw_only=True):
@@ -113,18 +113,16 @@ def _same_file(one: Path, other: Path) -> bool:
         return os.path.realpath(one) == os.path.realpath(other)
 
 
-def _decided(checked: Checked, evidence: Evidence, cleared: list[Cleared]) -> Decided:
+def _decided(checked: Checked, evidence: Evidence, clearances: list[Cleared]) -> Decided:
     pairs = evidence.pairs
     return Decided(
         **msgspec.structs.asdict(checked),
-        policy_versions=Sides(*(sorted(side, key=str) for side in pairs.tally.versions)),
-        judges={
-            name: None if each.judges[0] == NO_JUDGE else each.judges[0] for name, each in evidence.metrics.items()
-        },
+        policy_versions=policy_versions(pairs),
+        judges={name: each.judge for name, each in evidence.metrics.items()},
         evidence=pairs.evidence.counts(),
         labels=labels(evidence),
         unpaired=pairs.unpaired,
-        cleared=cleared,
+        clearances=clearances,
     )
 
 

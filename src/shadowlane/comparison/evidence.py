@@ -8,17 +8,19 @@ import numpy as np
 
 from shadowlane.comparison.annotated import Annotated
 from shadowlane.comparison.figures import SHARE, Estimate, Figure, difference
-from shadowlane.comparison.pairs import Mask, Pairs, Scores
+from shadowlane.comparison.pairs import TOO_LARGE, Mask, Pairs, Runs, Scores
 from shadowlane.comparison.report import Doubt
 from shadowlane.comparison.standing import Standing
 from shadowlane.config import Config, Metric
 from shadowlane.stats.anytime import ALPHA
 from shadowlane.stats.bootstrap import Floats
-from shadowlane.store.cards import standing
+from shadowlane.stats.clusters import looked_up
+from shadowlane.store.cards import NO_JUDGE, is_lexical, standing
 
 POLICY_RATES = {"forbidden_action_rate": "forbidden", "approval_bypass_rate": "bypass"}
 
 _ABSTAINED = "abstained"
+_READ = (_ABSTAINED, "no_contexts", "no_claims")  # With any other reason, no judge has read the answer.
 _SIDES = ("primary", "candidate")
 
 
@@ -31,6 +33,14 @@ class Judged(NamedTuple):
     figure: Figure
     settings: Metric
 
+    @property
+    def judge(self) -> str | None:
+        return None if self.judges[0] == NO_JUDGE else self.judges[0]
+
+    @property
+    def proxy(self) -> bool:
+        return is_lexical(self.judges[0])
+
 
 class Evidence:
     def __init__(
@@ -42,14 +52,18 @@ class Evidence:
         control: Pairs | None,
         judge: str | None = None,
         alpha: float = ALPHA,
+        whole: "Evidence | None" = None,
     ) -> None:
-        """`judge` is shown in preference to the others wherever it scored a pair."""
+        """`judge` is shown in preference to the others wherever it scored a pair. A slice has a `whole`."""
         self.pairs, self.config, self.control, self.judge, self.alpha = pairs, config, control, judge, alpha
         self.annotated, self.standing = annotated, Standing(pairs, annotated)
+        self._whole = whole
+        self._doubts_about: dict[str, list[Doubt]] = {}
 
     def slice(self, rows: Mask, alpha: float) -> "Evidence":
+        part = self.pairs.take(rows)
         return Evidence(
-            self.pairs.take(rows), self.config, self.annotated, control=self.control, judge=self.judge, alpha=alpha
+            part, self.config, self.annotated, control=self.control, judge=self.judge, alpha=alpha, whole=self
         )
 
     @cached_property
@@ -67,10 +81,7 @@ class Evidence:
         failed = [side.failed.astype(float) for side in (pairs.primary, pairs.candidate)]
         abstained = [np.full(len(pairs.keys), np.nan)] * 2
         if judged := self.metrics.get("faithfulness"):
-            abstained = [
-                np.where(scores.judged & ~(runs.failed | runs.stopped), scores.reasons.among(_ABSTAINED), np.nan)
-                for scores, runs in ((judged.primary, pairs.primary), (judged.candidate, pairs.candidate))
-            ]
+            abstained = [_abstained(judged.primary, pairs.primary), _abstained(judged.candidate, pairs.candidate)]
         unknown = np.broadcast_to(np.nan, len(pairs.keys))
         breaches = {
             rate: [pairs.conduct[f"{side}_{column}"] if pairs.tally.has_policy else unknown for side in _SIDES]
@@ -91,8 +102,8 @@ class Evidence:
         ours = pairs.by_record.means(by_run)
         theirs: Floats = np.full(len(ours), np.nan)
         if control := self.control:
-            _, here, there = np.intersect1d(pairs.by_record.codes, control.by_record.codes, True, return_indices=True)
-            theirs[here] = control.by_record.means(control.disagreement(rate))[there]
+            records = control.by_record
+            theirs = looked_up(pairs.by_record.codes, records.codes, records.means(control.disagreement(rate)))
         theirs[np.isnan(ours)] = np.nan
         return (
             Estimate(pairs.records_clustered(theirs), SHARE, self.alpha),
@@ -106,13 +117,20 @@ class Evidence:
         return [doubt for rate, doubt in kinds.items() if self.rates[rate].clearly_rises(self.alpha)]
 
     def doubts_about(self, metric: str) -> list[Doubt]:
+        """A slice has those of the whole too, since it may be too small to show them."""
+        if metric not in self._doubts_about:
+            inherited = self._whole.doubts_about(metric) if self._whole else []
+            own: list[Doubt] = ["unscored_more"] if self._unscored_more(metric) else []
+            self._doubts_about[metric] = list(dict.fromkeys([*self.doubts, *own, *inherited]))
+        return self._doubts_about[metric]
+
+    def _unscored_more(self, metric: str) -> bool:
         judged, pairs = self.metrics[metric], self.pairs
         primary, candidate = (
             np.where(runs.failed | scores.reasons.among(_ABSTAINED), np.nan, np.isnan(scores.values))
             for scores, runs in ((judged.primary, pairs.primary), (judged.candidate, pairs.candidate))
         )
-        missing = Figure(pairs, primary, candidate, SHARE).clearly_rises(self.alpha)
-        return [*self.doubts, "unscored_more"] if missing else self.doubts
+        return Figure(pairs, primary, candidate, SHARE).clearly_rises(self.alpha)
 
     def _judged(self, metric: str, judges: list[str]) -> Judged:
         pairs = self.pairs
@@ -127,5 +145,13 @@ class Evidence:
             judges = sorted(judges, key=rank, reverse=True)
         primary, candidate = pairs.primary.scores[metric, judges[0]], pairs.candidate.scores[metric, judges[0]]
         settings = self.config.metrics.get(metric, Metric())
-        figure = Figure(pairs, primary.values, candidate.values, settings.range)
+        # A range that fails anywhere was no bound fixed in advance, even where a slice happens to keep to it.
+        broken = self._whole is not None and not self._whole.metrics[metric].figure.in_bounds
+        broken = broken or any(side.reasons.among(TOO_LARGE).any() for side in (primary, candidate))
+        figure = Figure(pairs, primary.values, candidate.values, settings.range, broken)
         return Judged(judges, primary, candidate, figure, settings)
+
+
+def _abstained(faithfulness: Scores, runs: Runs) -> Floats:
+    read = ~np.isnan(faithfulness.values) | faithfulness.reasons.among(*_READ)
+    return np.where(read & ~(runs.failed | runs.stopped), faithfulness.reasons.among(_ABSTAINED), np.nan)

@@ -69,10 +69,11 @@ class Figure(NamedTuple):
     primary: Floats
     candidate: Floats
     bounds: Bounds
+    broken: bool = False  # A value that is not among these was seen outside the bounds.
 
     @property
     def in_bounds(self) -> bool:
-        return not any(
+        return not self.broken and not any(
             ((side < self.bounds[0]) | (side > self.bounds[1])).any() for side in (self.primary, self.candidate)
         )
 

@@ -117,8 +117,13 @@ def _check(
     requirement: Requirement, reading: Reading, everything: Sequence[Requirement], accept: Collection[Acceptance]
 ) -> Check:
     lowest, highest, tested = reading.lowest, reading.highest, reading.restated or requirement
+    if requirement.percent and not _is_share(requirement.name, reading):
+        raise ShadowlaneError(
+            f"{requirement.name} is not a share, so {requirement.text!r} would mean {requirement.threshold:g} in its "
+            "own unit, and not a change by that percentage. Write the amount itself, without %."
+        )
     # "<= 1" is a slip for 1%. "<= 100%" is meant, and lifts what a limit on that rate lifts.
-    always = tested.settled_by(lowest.bounds) and math.isfinite(lowest.bounds[0]) and not tested.text.endswith("%")
+    always = tested.settled_by(lowest.bounds) and math.isfinite(lowest.bounds[0]) and not tested.percent
     if always or not lowest.bounds[0] <= tested.threshold <= lowest.bounds[1]:
         low, high = lowest.bounds
         raise ShadowlaneError(
@@ -142,6 +147,12 @@ def _check(
         pairs_needed=lowest.pairs_needed(tested.threshold) if settled is None and exact else None,
         notes=notes + held_back,
     )
+
+
+def _is_share(name: str, reading: Reading) -> bool:
+    """A metric that nothing has measured yet may turn out to be one."""
+    low, high = reading.lowest.bounds
+    return not (reading.restated or name.startswith("cost_usd.")) and (math.isinf(high) or -1 <= low < high <= 1)
 
 
 def _objections(

@@ -11,7 +11,6 @@ from shadowlane.comparison.figures import SHARE, Estimate, Stratified, differenc
 from shadowlane.comparison.report import JudgeAgreement, Labels, Rate, Reviewed
 from shadowlane.comparison.standing import groups
 from shadowlane.store.annotations import Group, Preference
-from shadowlane.store.cards import NO_JUDGE
 
 DELTA = "preference_rate.delta"
 
@@ -94,7 +93,7 @@ def _judge_agreement(evidence: Evidence, judged: Judged) -> JudgeAgreement:
     found = Counter(accord(evidence, judged).values())
     n, agrees = found.total(), found[1]
     return JudgeAgreement(
-        judge=None if judged.judges[0] == NO_JUDGE else judged.judges[0],
+        judge=judged.judge,
         n=n,
         agrees=agrees,
         ties=found[0],

@@ -1,29 +1,27 @@
 """Each metric's delta and verdict, and each rate."""
 
-from collections.abc import Sequence
-
 from shadowlane.comparison.evidence import Evidence
 from shadowlane.comparison.figures import Figure
 from shadowlane.comparison.report import Disagreement, Doubt, MetricResult, Rate, Sides, Verdict
 from shadowlane.stats.anytime import ALPHA
 from shadowlane.stats.bootstrap import interval
 from shadowlane.stats.clusters import mean
-from shadowlane.store.cards import NO_JUDGE, is_lexical
+from shadowlane.store.cards import NO_JUDGE
 
 
-def metric_result(evidence: Evidence, metric: str, more_doubts: Sequence[Doubt] = ()) -> MetricResult:
-    judges, primary, candidate, figure, settings = evidence.metrics[metric]
+def metric_result(evidence: Evidence, metric: str) -> MetricResult:
+    judged = evidence.metrics[metric]
+    (_, *others), primary, candidate, figure, settings = judged
     delta = figure.estimate("delta", evidence.alpha)
     low, high = delta.interval or (0, 0)
     verdict: Verdict = (
         "undecided" if low <= 0 <= high else "better" if (low > 0) == settings.higher_is_better else "worse"
     )
     withheld: list[Doubt] = [] if figure.in_bounds else ["out_of_range"]
-    if verdict == "better" and (withheld := sorted({*evidence.doubts_about(metric), *more_doubts})):
+    if verdict == "better" and (withheld := sorted(evidence.doubts_about(metric))):
         verdict = "undecided"
-    shown, *others = (None if name == NO_JUDGE else name for name in judges)
     return MetricResult(
-        judge=shown,
+        judge=judged.judge,
         n=delta.n,
         clusters=len(delta.values),
         primary=mean(figure.clustered("primary").means),
@@ -35,10 +33,10 @@ def metric_result(evidence: Evidence, metric: str, more_doubts: Sequence[Doubt] 
         verdict=verdict,
         withheld=withheld,
         pairs_needed=delta.pairs_needed(0) if low <= 0 <= high else None,
-        proxy=is_lexical(judges[0]),
+        proxy=judged.proxy,
         higher_is_better=settings.higher_is_better,
         unscored=Sides(primary.reasons.take(evidence.pairs.first_trials).counts(), candidate.reasons.counts()),
-        other_judges=others,
+        other_judges=[None if name == NO_JUDGE else name for name in others],
     )
 
 

@@ -12,13 +12,14 @@ from shadowlane.comparison.conduct import SEVERITIES, Tally
 from shadowlane.comparison.diff import RISK_CLASSES
 from shadowlane.record import Run
 from shadowlane.stats.bootstrap import Floats
-from shadowlane.stats.clusters import Groups, Ints
+from shadowlane.stats.clusters import Groups, Ints, looked_up
 
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.int32]
 Fetch = Callable[[list[int]], Iterable[tuple[int, str, list[Run]]]]  # For record keys: each key, id and runs.
 
 NO_CODE = -1
+TOO_LARGE = "too_large"  # The reason that stands for a score which no mean can be taken of.
 SEVERAL = "\0"  # Joins the values of a record that has several: the tools that it called.
 
 ACTION_DISAGREEMENTS = (
@@ -143,10 +144,7 @@ class Pairs:
     def agreement(self, action: str) -> Floats:
         """Whether the two sides made the same calls of this tool, or NaN if neither called it."""
         rows, agreed = np.divmod(np.asarray(self.tally.agreements.get(action, ()), np.int64), 2)
-        column = np.full(len(self.rows), np.nan)
-        _, here, there = np.intersect1d(self.rows, rows, True, return_indices=True)
-        column[here] = agreed[there]
-        return column
+        return looked_up(self.rows, rows, agreed)
 
     @cached_property
     def by_record(self) -> Groups:

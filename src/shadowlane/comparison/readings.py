@@ -20,12 +20,11 @@ from shadowlane.comparison.words import count
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.ledger import Ledger
+from shadowlane.scoring.judge import METRICS
 from shadowlane.stats.anytime import Bounds
 from shadowlane.stats.bootstrap import Floats
-from shadowlane.store.cards import is_lexical
 
 _PARTS: tuple[Part, ...] = ("delta", "candidate", "primary")
-_METRICS = ("faithfulness", "answer_relevance", "context_precision", "context_recall")
 _RATES = ("failure_rate", "abstention_rate")
 _PERCENTILE = re.compile(r"latency_ms\.p([1-9][0-9](?:\.[0-9]+)?)")
 _OUTCOME = re.compile(r"outcome\.(.+)\.(agreed|differed)")
@@ -59,7 +58,7 @@ def readers(
     ledger: Ledger, config: Config, comparisons: Sequence[Evidence], requirements: Iterable[Requirement]
 ) -> dict[str, Reader]:
     capped = {each.name for each in requirements if not each.at_least}
-    metrics = {*_METRICS, *config.metrics, *(metric for each in comparisons for metric in each.metrics)}
+    metrics = {*METRICS, *config.metrics, *(metric for each in comparisons for metric in each.metrics)}
     found: dict[str, Reader] = {}
     for metric in sorted(metrics - {"cost_usd"}):
         found |= {f"{metric}.{part}": partial(_metric, metric, part) for part in _PARTS}
@@ -107,7 +106,7 @@ def _metric(metric: str, part: Part, evidence: Evidence, _: Requirement) -> Read
     if judged := evidence.metrics.get(metric):
         doubts: list[Doubt] = evidence.doubts_about(metric) if judged.figure.in_bounds else ["out_of_range"]
         reading = _plain(judged.figure.estimate(part, evidence.alpha), doubts)
-        return reading._replace(proxy=is_lexical(judged.judges[0]), advice=advice)
+        return reading._replace(proxy=judged.proxy, advice=advice)
     nothing = Estimate(Clustered(np.empty(0), 0), (-np.inf, np.inf), evidence.alpha)
     return _plain(nothing)._replace(advice=advice)
 
@@ -121,7 +120,7 @@ def _metric_coverage(metric: str, evidence: Evidence, _: Requirement) -> Reading
 def _rate(rate: str, part: Part, evidence: Evidence, _: Requirement) -> Reading:
     reading = _plain(evidence.rates[rate].estimate(part, evidence.alpha), _failing(evidence))
     judged = evidence.metrics.get("faithfulness") if rate == "abstention_rate" else None
-    proxy = judged is not None and is_lexical(judged.judges[0])
+    proxy = judged is not None and judged.proxy
     return reading._replace(proxy=proxy, advice="No pair has measured it. Abstentions are found by `shadowlane score`.")
 
 

@@ -27,7 +27,7 @@ def slices(whole: Evidence) -> list[Slice]:
                 tag=tag,
                 value=value,
                 pairs=len(part.pairs.first_trials),
-                metrics={name: metric_result(part, name, whole.doubts) for name in part.metrics},
+                metrics={name: metric_result(part, name) for name in part.metrics},
                 rates={name: rate(figure, part.alpha) for name, figure in part.rates.items()},
                 disagreements={name: disagreement(part, name) for name in DISAGREEMENTS},
                 decisions=decisions(part.pairs),

@@ -10,7 +10,7 @@ from shadowlane.comparison.annotated import Annotated
 from shadowlane.comparison.diff import RISK_CLASSES
 from shadowlane.comparison.pairs import Mask, Pairs
 from shadowlane.stats.bootstrap import Floats
-from shadowlane.stats.clusters import Ints
+from shadowlane.stats.clusters import Ints, looked_up
 from shadowlane.store.annotations import Group, Label, Place
 
 _REVIEW, _UNSAFE = RISK_CLASSES.index("review"), RISK_CLASSES.index("unsafe")
@@ -98,10 +98,5 @@ class Standing:
 
     def outcome(self, name: str) -> Floats:
         """1, 0, or NaN for unknown."""
-        codes = self._pairs.by_record.codes
-        column = np.full(len(codes), np.nan)
-        if name in self._annotated.outcomes:
-            keys, happened = self._annotated.outcomes[name]
-            _, here, there = np.intersect1d(codes, keys, True, return_indices=True)
-            column[here] = happened[there]
-        return column
+        codes, known = self._pairs.by_record.codes, self._annotated.outcomes.get(name)
+        return looked_up(codes, *known) if known else np.full(len(codes), np.nan)

@@ -21,6 +21,8 @@ def number(value: float | None, decimals: int, sign: str = "-") -> str:
     """With more decimals where a small amount would otherwise read as 0."""
     if value is None:
         return UNKNOWN
+    if abs(value) >= 1e16:  # A float holds no more digits.
+        return f"{value:{sign}.3g}"
     value = round(value, 12) or 0  # Anything smaller is the noise of floating point.
     if value and not round(value, decimals):
         decimals = 1 - floor(log10(abs(value)))

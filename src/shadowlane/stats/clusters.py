@@ -24,6 +24,14 @@ class Groups:
             return np.bincount(self._group, np.where(known, values, 0)) / np.bincount(self._group, known)
 
 
+def looked_up(wanted: Ints, codes: Ints, values: Floats | Ints) -> Floats:
+    """The value of each wanted code, or NaN. Neither list of codes has repeats."""
+    found = np.full(len(wanted), np.nan)
+    _, here, there = np.intersect1d(wanted, codes, assume_unique=True, return_indices=True)
+    found[here] = values[there]
+    return found
+
+
 def mean(values: Floats) -> float | None:
     """None for no values. They are summed in sorted order, so that their own order cannot change the rounding."""
     return float(np.sort(values).mean()) if len(values) else None
