@@ -6,7 +6,7 @@ import pytest
 from shadowlane.record import Error, Record, Run
 from shadowlane.scoring.judge import Judge
 from shadowlane.scoring.lexical import LEXICAL
-from shadowlane.scoring.score import BATCH, Counts, score_store
+from shadowlane.scoring.score import BATCH, Counts, fill, fill_cards, score_store
 
 
 def run(output="Refunds take 30 days.", name="shadow", **fields):
@@ -72,11 +72,27 @@ def test_an_interrupted_run_keeps_its_work_and_the_next_one_resumes(sql):
     assert score_faithfulness(sql) == Counts(scored=15, already_judged=BATCH + 5)
 
 
+@pytest.mark.parametrize("location", ["shadowlane.db"])
+def test_cards_that_wait_for_the_judges_first_reply_do_not_pile_up(sql, monkeypatch):
+    monkeypatch.setattr("shadowlane.scoring.score.MOST_UNSAVED", BATCH + 10)
+    sql.save(record(number) for number in range(BATCH + 20))
+    saved = []
+
+    def look(done, total):
+        if done in (BATCH + 9, BATCH + 10):
+            saved.append(sum(card is not None for card in cards(sql)))
+
+    fill_cards(
+        sql, "faq", LEXICAL.name, lambda found: (fill(it, LEXICAL) for it in found), look, confirmed=lambda: False
+    )
+    assert saved == [0, BATCH + 10]
+
+
 def test_a_scorer_that_raises_or_gives_nan_costs_only_that_score(sql):
-    sql.save([record(1, run("raise"), run("nan")), record(2)])
-    results = {"Refunds take 30 days.": 1.0, "nan": math.nan}
+    sql.save([record(1, run("raise"), run("nan"), run("huge")), record(2)])
+    results = {"Refunds take 30 days.": 1.0, "nan": math.nan, "huge": 10**400}
     judge = Judge("shaky/1", {"style": lambda sample: results[sample.answer]})
-    assert score_store(sql, "faq", judge=judge) == Counts(scored=2, unscored={"judge_error": 1, "not_finite": 1})
+    assert score_store(sql, "faq", judge=judge) == Counts(scored=2, unscored={"judge_error": 1, "not_finite": 2})
 
 
 def test_the_command_reports_on_standard_error_and_its_scores_are_exported(sql, cli):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from shadowlane.scoring.refusals import COURTESY, REFERRAL, REFUSAL
@@ -40,7 +41,7 @@ class Claim(NamedTuple):
 
 
 def claims(answer: str) -> list[Claim]:
-    return _read(answer)[0]
+    return list(_read(answer)[0])
 
 
 def abstains(answer: str) -> bool:
@@ -57,6 +58,7 @@ def sentences(text: str) -> Iterator[Claim]:
     yield from _trimmed(text, start, len(text))
 
 
+@lru_cache(maxsize=16)  # Each metric asks, some of them for every context.
 def _read(answer: str) -> tuple[list[Claim], bool]:
     """The claims, and whether any part of the answer declines."""
     found: list[Claim] = []

@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import math
 import re
 import traceback
 from collections.abc import Callable, Mapping
@@ -14,7 +13,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Frozen, Record, Run
 from shadowlane.scoring.judge import METRICS
 from shadowlane.scoring.sample import answer_text, question_text
-from shadowlane.scoring.score import Counts, Filled, Progress, card_of, fill_cards
+from shadowlane.scoring.score import Counts, Filled, Progress, card_of, fill_cards, finite
 from shadowlane.store.sql import SqlStore, Stored
 
 _BUILT_IN = (*METRICS, "cost_usd", "latency_ms", "failure_rate", "abstention_rate")
@@ -104,7 +103,6 @@ def _score(value: object) -> float | str:
     if value is None:
         return "unknown"
     try:
-        number = float(value) if isinstance(value, SupportsFloat) else None
-    except (TypeError, ValueError, OverflowError):  # Such as an array, which has `__float__` and refuses.
-        number = None
-    return "not_a_number" if number is None else number if math.isfinite(number) else "not_finite"
+        return finite(value) if isinstance(value, SupportsFloat) else "not_a_number"
+    except Exception:  # An array or a tensor has `__float__`, and refuses in a way of its own.
+        return "not_a_number"

@@ -1,8 +1,8 @@
 """The lexical judge: a claim is supported when the contexts hold its words. It is a proxy, and needs no model."""
 
 import re
-from collections.abc import Callable
-from functools import lru_cache, partial
+from collections.abc import Callable, Set
+from functools import partial
 from typing import NamedTuple
 
 from shadowlane.scoring.claims import Claim, claims, sentences
@@ -22,9 +22,6 @@ _CITATION = re.compile(
 )
 _YES_OR_NO = re.compile(r"\W*(?:yes|no|ja|nein|是的?|不是?|对|否)\W*", re.IGNORECASE)
 
-# The runs of a record, and the metrics of a run, mostly look at the same contexts.
-_vocabulary = lru_cache(maxsize=256)(vocabulary)
-
 
 class Verdict(NamedTuple):
     claim: Claim
@@ -36,8 +33,8 @@ class Overlap(NamedTuple):
 
     claim: Claim
     text: str  # Without citations.
-    words: set[Word]
-    missing: set[Word]
+    words: frozenset[Word]
+    missing: Set[Word]
     missing_share: float  # 1 if the contexts lack all that the claim adds to the question.
 
     @property
@@ -47,7 +44,7 @@ class Overlap(NamedTuple):
 
 def overlaps(sample: Sample) -> list[Overlap]:
     """One for each claim that has words to look for, in the answer's order."""
-    known = set().union(*map(_vocabulary, sample.contexts or []))
+    known = set().union(*map(vocabulary, sample.contexts or []))
     question = sample.question or ""
     asked = vocabulary(question) if weight(content_words(question)) <= MAX_QUESTION_WORDS else set()
     texts = {claim: " ".join(_CITATION.sub(" ", claim.text).split()) for claim in claims(sample.answer)}
@@ -58,7 +55,7 @@ def overlaps(sample: Sample) -> list[Overlap]:
     return [Overlap(claim, texts[claim], own, *_missing(own, known, asked)) for claim, own in words.items() if own]
 
 
-def _missing(words: set[Word], known: set[str], asked: set[str]) -> tuple[set[Word], float]:
+def _missing(words: Set[Word], known: Set[str], asked: Set[str]) -> tuple[Set[Word], float]:
     found = {word for word in words if word.occurs_in(known)}
     # Words taken from the question are no invention, unless the claim is nothing else.
     added = {word for word in words if not word.occurs_in(asked)} or words
@@ -115,11 +112,11 @@ def _question_covered(sample: Sample) -> list[float]:
         return []
 
     def holds_it(text: str) -> bool:
-        known = _vocabulary(text)
+        known = vocabulary(text)
         return all(word.occurs_in(known) for word in words)
 
     around = [sentence.text for context in filter(holds_it, sample.contexts or []) for sentence in sentences(context)]
-    readings = [own, *(own | _vocabulary(source) for source in filter(holds_it, around))]
+    readings = [own, *(own | vocabulary(source) for source in filter(holds_it, around))]
     return [max(weight(word for word in asked if word.occurs_in(known)) for known in readings) / weight(asked)]
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shadowlane.errors import ShadowlaneError
+from shadowlane.errors import missing_extra
 from shadowlane.scoring.claims import Claim, abstains, sentences
 from shadowlane.scoring.judge import Judge, answer_relevance
 from shadowlane.scoring.lexical import Verdict, claim_scorers, overlaps
@@ -30,7 +30,7 @@ class _Source(NamedTuple):
     """A sentence of the contexts."""
 
     text: str
-    vocabulary: set[str]
+    vocabulary: frozenset[str]
     vector: NDArray[np.float64]
 
 
@@ -72,7 +72,7 @@ def verdicts(sample: Sample) -> list[Verdict]:
     return [Verdict(overlap.claim, overlap.claim in supported) for overlap in claims]
 
 
-def _premise(words: set[Word], sources: Sequence[_Source], cosines: NDArray[np.float64]) -> str:
+def _premise(words: frozenset[Word], sources: Sequence[_Source], cosines: NDArray[np.float64]) -> str:
     """The closest sentences by meaning and by words. Words count once, so that a claim can join two facts."""
     total = weight(words)
     chosen: list[int] = []
@@ -81,7 +81,7 @@ def _premise(words: set[Word], sources: Sequence[_Source], cosines: NDArray[np.f
         closeness = cosines + np.array(held) / total
         closeness[chosen] = -np.inf
         chosen.append(best := int(closeness.argmax()))
-        words = {word for word in words if not word.occurs_in(sources[best].vocabulary)}
+        words = frozenset(word for word in words if not word.occurs_in(sources[best].vocabulary))
     return " ".join(sources[at].text for at in sorted(chosen))
 
 
@@ -119,8 +119,5 @@ def _models() -> "Models":
     try:
         from shadowlane.scoring.local_models import Models
     except ImportError as error:
-        raise ShadowlaneError(
-            f"The local judge needs the local extra ({error}). In shadowlane's source folder, run: "
-            'pip install ".[local]"'
-        ) from error
+        raise missing_extra("The local judge", "local") from error
     return Models()

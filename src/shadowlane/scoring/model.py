@@ -170,10 +170,13 @@ def _cosines_to_first(reply: Json) -> list[float]:
         rows = sorted(msgspec.convert(reply["data"], list[_Embedding]), key=lambda row: row.index)
         if len(rows) != 1 + prompts.QUESTIONS:
             raise Unscored("wrong_count")
-        first, *others = (row.embedding for row in rows)
-        return [
-            math.fsum(a * b for a, b in zip(first, other, strict=True)) / (math.hypot(*first) * math.hypot(*other))
-            for other in others
-        ]
-    except (msgspec.ValidationError, ValueError, ArithmeticError):
+        first, *others = (_unit(row.embedding) for row in rows)
+        return [math.fsum(a * b for a, b in zip(first, other, strict=True)) for other in others]
+    except (msgspec.ValidationError, ValueError):
         raise Unscored("unreadable_reply") from None
+
+
+def _unit(vector: list[float]) -> list[float]:
+    if not 0 < (length := math.hypot(*vector)) < math.inf:
+        raise Unscored("unreadable_reply")
+    return [each / length for each in vector]

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, SupportsFloat
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record, Run
@@ -19,6 +19,7 @@ from shadowlane.store.sql import SqlStore, Stored
 
 BATCH = 200
 SAVE_SECONDS = 5.0
+MOST_UNSAVED = 10_000
 
 logger = logging.getLogger("shadowlane")
 
@@ -76,7 +77,10 @@ def fill_cards(
     *,
     confirmed: Callable[[], bool] = lambda: True,
 ) -> Counts:
-    """Save the cards that `filler` changes. Until the judge is `confirmed` to exist, only a run that ends well does."""
+    """Save the cards that `filler` changes.
+
+    Until the judge is `confirmed` to exist, they wait for the run to end well, or for there to be `MOST_UNSAVED`.
+    """
     status = sql.status(experiment)
     counts = Counts()
     unsaved: dict[int, Card] = {}
@@ -87,7 +91,8 @@ def fill_cards(
             counts.add(filled, before := card_of(filled.stored, judge))
             if filled.card != before:
                 unsaved[filled.stored.key] = filled.card
-            if unsaved and (len(unsaved) >= BATCH or time.monotonic() > due) and confirmed():
+            ready = len(unsaved) >= BATCH or time.monotonic() > due
+            if unsaved and ready and (confirmed() or len(unsaved) >= MOST_UNSAVED):
                 sql.save_cards(judge, unsaved)
                 unsaved, due = {}, time.monotonic() + SAVE_SECONDS
             progress(counts.records, status.records)
@@ -116,13 +121,18 @@ def fill(stored: Stored[Record], judge: Judge) -> Filled:
     return Filled(stored, card, postponed=sum(metric not in entry for entry in card for metric in metrics))
 
 
+def finite(score: SupportsFloat) -> float | str:
+    try:
+        return number if math.isfinite(number := float(score)) else "not_finite"
+    except OverflowError:  # An integer of over 308 digits.
+        return "not_finite"
+
+
 def _judged(scorer: Scorer, record: Record, run: Run) -> float | str:
     try:
         sample = sample_of(record, run)
         result = sample if isinstance(sample, str) else scorer(sample)
-        if isinstance(result, str):
-            return result
-        return float(result) if math.isfinite(result) else "not_finite"
+        return result if isinstance(result, str) else finite(result)
     except (Postponed, ShadowlaneError):
         raise
     except Exception as error:

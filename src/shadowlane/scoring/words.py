@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
+from functools import lru_cache
 from typing import NamedTuple
 
 STEM_LENGTH = 5
@@ -49,25 +50,27 @@ class Word(NamedTuple):
     weight: float = 1.0
     exact: bool = False  # A number or a name, for which there is no paraphrase.
 
-    def occurs_in(self, vocabulary: set[str]) -> bool:
+    def occurs_in(self, vocabulary: Set[str]) -> bool:
         return not vocabulary.isdisjoint(self.forms)
 
 
-def vocabulary(text: str) -> set[str]:
+@lru_cache(maxsize=256)  # The runs of a record, and the metrics of a run, mostly look at the same texts.
+def vocabulary(text: str) -> frozenset[str]:
     """Every form in which a word can occur in this text."""
-    forms = {form for word in all_words(text) for form in word.forms}
-    return forms | set(re.findall(f"[{_UNSPACED}]", _normal(text)))
+    forms = frozenset(form for word in all_words(text) for form in word.forms)
+    return forms.union(re.findall(f"[{_UNSPACED}]", _normal(text)))
 
 
-def all_words(text: str) -> set[Word]:
-    return set(_words(_normal(text), frozenset()))
+def all_words(text: str) -> frozenset[Word]:
+    return frozenset(_words(_normal(text), frozenset()))
 
 
-def content_words(text: str) -> set[Word]:
-    return set(_words(_EMPTY_CHINESE.sub(" ", _normal(text)), _EMPTY))
+@lru_cache(maxsize=256)
+def content_words(text: str) -> frozenset[Word]:
+    return frozenset(_words(_EMPTY_CHINESE.sub(" ", _normal(text)), _EMPTY))
 
 
-def telling_words(text: str) -> set[Word]:
+def telling_words(text: str) -> frozenset[Word]:
     """The content words, or all words where a short text has no others: "The Who"."""
     return content_words(text) or all_words(text)
 
