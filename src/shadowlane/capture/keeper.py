@@ -107,7 +107,9 @@ class Keeper:
                 next_tick = time.monotonic() + _TICK_SECONDS
             for request in answered:
                 request.set()
-            if not (self._ready or self._closing) and self._wake.wait(next_tick - time.monotonic()) and self._ready:
+            if not (self._ready or self._closing):
+                self._wake.wait(next_tick - time.monotonic())
+            if 0 < len(self._ready) < self._sink.batch:  # A transaction costs as much as ten records do.
                 time.sleep(self._sink.gather_seconds)
         self._ready.clear()
         self.informed.set()

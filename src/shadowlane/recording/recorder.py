@@ -80,7 +80,7 @@ class Recorder(msgspec.Struct, eq=False):
             more["usage"] = Usage(*(None if count is None else int(count) for count in (read, written, cached)))
             more["models"] = list(dict.fromkeys(map(as_text, models)))
         if journal := self.journal:
-            more["steps"] = journal.stored_steps()
+            more["steps"] = journal.stored_steps() if journal.entries else []
             if journal.stopped:  # Whatever it did afterwards, it did on an answer that it never got.
                 more["stopped"], output, error = journal.stopped, None, None
         if self.in_candidate:

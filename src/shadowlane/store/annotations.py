@@ -9,7 +9,7 @@ import msgspec
 import sqlalchemy as sa
 
 from shadowlane.record import Frozen
-from shadowlane.store.dialects import insert
+from shadowlane.store.dialects import upsert
 from shadowlane.store.schema import annotations
 from shadowlane.store.sql import SqlStore, all_rows, surviving
 
@@ -80,10 +80,7 @@ def put(connection: sa.Connection, experiment: str, new: Sequence[tuple[Place, A
         if key in there
     ]
     if rows:
-        upsert = insert(connection, annotations)
-        connection.execute(
-            upsert.on_conflict_do_update(annotations.primary_key, set_={"body": upsert.excluded.body}), rows
-        )
+        connection.execute(upsert(connection, annotations.c.body), rows)
 
 
 def remove(connection: sa.Connection, kind: type[A], place: Place) -> None:

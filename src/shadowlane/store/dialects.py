@@ -3,7 +3,7 @@
 import zlib
 from functools import cache
 from importlib import import_module
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import Insert
@@ -15,9 +15,15 @@ Lock = Literal["format", "ledger", "backlog", "import", "erasure", "outcomes", "
 _OUR_LOCKS = zlib.crc32(b"shadowlane") >> 1
 
 
-def insert(connection: sa.Connection, table: sa.Table) -> Insert:
-    """One that has the `on_conflict` methods."""
-    return _insert(connection.dialect.name, table)
+def insert(connection: sa.Connection, table: sa.Table, *, returning: tuple[str, ...] = ()) -> Insert:
+    """It leaves out a row that is there already."""
+    statement: Insert = _insert(connection.dialect.name, table, returning)
+    return statement
+
+
+def upsert(connection: sa.Connection, column: sa.Column[Any], *, add: bool = False) -> Insert:
+    """Where the row is there already, it sets this column, or adds to it."""
+    return _upsert(connection.dialect.name, column.table, column.name, add)
 
 
 def hold(connection: sa.Connection, lock: Lock, *, shared: bool = False) -> None:
@@ -27,7 +33,19 @@ def hold(connection: sa.Connection, lock: Lock, *, shared: bool = False) -> None
         connection.exec_driver_sql(f"SELECT {function}({_OUR_LOCKS}, {zlib.crc32(lock.encode()) >> 1})")
 
 
+# Building a statement costs more than running it.
 @cache
-def _insert(dialect: str, table: sa.Table) -> Insert:
+def _insert(dialect: str, table: sa.Table, returning: tuple[str, ...]) -> Any:
+    statement = _plain(dialect, table).on_conflict_do_nothing()
+    return statement.returning(*table.c[returning]) if returning else statement
+
+
+@cache
+def _upsert(dialect: str, table: sa.Table, name: str, add: bool) -> Insert:
+    new = (statement := _plain(dialect, table)).excluded[name]
+    return statement.on_conflict_do_update(table.primary_key, set_={name: table.c[name] + new if add else new})
+
+
+def _plain(dialect: str, table: sa.Table) -> Insert:
     statement: Insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
     return statement

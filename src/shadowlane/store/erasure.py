@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 import sqlalchemy as sa
 
-from shadowlane.store.dialects import hold, insert
+from shadowlane.store.dialects import hold, upsert
 from shadowlane.store.jobs import withdraw
 from shadowlane.store.ledgers import count_erased, ensure_experiments
 from shadowlane.store.rows import subject_digest
@@ -53,11 +53,8 @@ def forget(sql: SqlStore, subjects: Collection[str], experiment: str | None) -> 
     def bar(connection: sa.Connection) -> list[str | None]:
         hold(connection, "ledger")  # Every later commit sees this, and every earlier one has ended.
         digests = list({subject_digest(connection, subject) for subject in subjects})
-        upsert = insert(connection, forgotten)
-        connection.execute(
-            upsert.on_conflict_do_update(forgotten.primary_key, set_={"time": upsert.excluded.time}),
-            [{"subject": digest, "time": time.time()} for digest in digests],
-        )
+        rows = [{"subject": digest, "time": time.time()} for digest in digests]
+        connection.execute(upsert(connection, forgotten.c.time), rows)
         return digests
 
     digests = sql.database.write(bar)

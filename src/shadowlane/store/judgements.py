@@ -21,8 +21,8 @@ def keep_judgement(sql: SqlStore, key: int, digest: str, reply: bytes) -> None:
 
     def write(connection: sa.Connection) -> None:
         if surviving(connection, [key]):
-            row = insert(connection, judgements).values(key=key, digest=sql.database.vault.digest(digest), reply=reply)
-            connection.execute(row.on_conflict_do_nothing())
+            row = {"key": key, "digest": sql.database.vault.digest(digest), "reply": reply}
+            connection.execute(insert(connection, judgements), row)
 
     sql.database.write(write)
 

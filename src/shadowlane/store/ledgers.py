@@ -8,7 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from shadowlane.ledger import Ledger, after_workers, total
-from shadowlane.store.dialects import hold, insert
+from shadowlane.store.dialects import hold, insert, upsert
 from shadowlane.store.process import Process
 from shadowlane.store.schema import experiments, job_ends, processes
 from shadowlane.store.vault import vault_of
@@ -16,7 +16,7 @@ from shadowlane.store.vault import vault_of
 
 def ensure_experiments(connection: sa.Connection, names: Iterable[str]) -> None:
     rows = [{"name": name} for name in sorted(names)]
-    connection.execute(insert(connection, experiments).on_conflict_do_nothing(), rows)
+    connection.execute(insert(connection, experiments), rows)
 
 
 def find_process(connection: sa.Connection, experiment: str, process: str) -> Process | None:
@@ -27,9 +27,8 @@ def find_process(connection: sa.Connection, experiment: str, process: str) -> Pr
 
 def upsert_process(connection: sa.Connection, process: Process) -> None:
     ensure_experiments(connection, [process.experiment])
-    upsert = insert(connection, processes)
     connection.execute(
-        upsert.on_conflict_do_update(processes.primary_key, set_={"state": upsert.excluded.state}),
+        upsert(connection, processes.c.state),
         {"experiment": process.experiment, "id": process.id, "state": msgspec.json.encode(process)},
     )
 
@@ -46,9 +45,8 @@ def read_processes(connection: sa.Connection, experiment: str) -> list[Process]:
 def count_ends(connection: sa.Connection, ended: Iterable[tuple[str, str, str]]) -> None:
     """Each job's experiment, the process that captured it, and "processed" or the reason for its loss."""
     if counts := sorted(Counter(ended).items()):  # In one order, or two workers could deadlock.
-        upsert = insert(connection, job_ends)
         connection.execute(
-            upsert.on_conflict_do_update(job_ends.primary_key, set_={"jobs": job_ends.c.jobs + upsert.excluded.jobs}),
+            upsert(connection, job_ends.c.jobs, add=True),
             [dict(zip(job_ends.c.keys(), (*key, jobs), strict=True)) for key, jobs in counts],
         )
 

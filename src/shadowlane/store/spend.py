@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from shadowlane.store.dialects import insert
+from shadowlane.store.dialects import upsert
 from shadowlane.store.schema import spend
 from shadowlane.store.sql import SqlStore
 
@@ -11,8 +11,8 @@ def exchange_spend(sql: SqlStore, experiment: str, process: str, day: str, usd: 
     """Store this process's total for the day, unless it is None, and return that of all the others."""
 
     def write(connection: sa.Connection) -> None:
-        upsert = insert(connection, spend).values(experiment=experiment, day=day, process=process, usd=usd)
-        connection.execute(upsert.on_conflict_do_update(spend.primary_key, set_={"usd": usd}))
+        row = {"experiment": experiment, "day": day, "process": process, "usd": usd}
+        connection.execute(upsert(connection, spend.c.usd), row)
 
     if usd is not None:
         sql.database.write(write)

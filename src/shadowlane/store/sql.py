@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
 from shadowlane.store.cards import Card, join_scores
-from shadowlane.store.dialects import hold, insert
+from shadowlane.store.dialects import hold, insert, upsert
 from shadowlane.store.ledgers import ensure_experiments, read_processes
 from shadowlane.store.location import database_at
 from shadowlane.store.outline import Outline
@@ -173,20 +173,23 @@ def insert_rows(connection: sa.Connection, rows: Sequence[Row]) -> int:
     ensure_experiments(connection, {row.experiment for row in rows})
     now = time.time()
     added = connection.execute(
-        insert(connection, records)
-        .on_conflict_do_nothing()
-        .returning(records.c.key, records.c.experiment, records.c.id),
+        insert(connection, records, returning=("key", "experiment", "id")),
         [
-            {"experiment": row.experiment, "id": row.id, "outline": row.outline}
-            | {"time": now if row.time is None else row.time, "subject": subject_digest(connection, row.subject)}
-            | {"request_id": request_digest(connection, row.request_id)}
+            {
+                "experiment": row.experiment,
+                "id": row.id,
+                "time": now if row.time is None else row.time,
+                "subject": subject_digest(connection, row.subject),
+                "request_id": request_digest(connection, row.request_id),
+                "outline": row.outline,
+            }
             for row in rows
         ],
     )
     by_id = {(row.experiment, row.id): row for row in reversed(rows)}
     new = {key: by_id[experiment, record_id] for key, experiment, record_id in added}
     if new:
-        connection.execute(sa.insert(bodies), [{"key": key, "body": row.body} for key, row in new.items()])
+        connection.execute(insert(connection, bodies), [{"key": key, "body": row.body} for key, row in new.items()])
     upsert_cards(connection, [(key, judge, card) for key, row in new.items() for judge, card in row.cards.items()])
     return len(new)
 
@@ -224,9 +227,8 @@ def replace_rows(connection: sa.Connection, revised: Mapping[int, Scored]) -> No
 
 def upsert_cards(connection: sa.Connection, cards: Sequence[tuple[int, str, Card]]) -> None:
     if cards:
-        upsert = insert(connection, scores)
         connection.execute(
-            upsert.on_conflict_do_update(scores.primary_key, set_={"card": upsert.excluded.card}),
+            upsert(connection, scores.c.card),
             [{"key": key, "judge": judge, "card": msgspec.json.encode(card)} for key, judge, card in cards],
         )
 
