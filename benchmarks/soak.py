@@ -61,7 +61,9 @@ async def answer_async(question):
 
 
 async def candidate_async(question):
-    await asyncio.gather(asyncio.sleep(delay := delay_for(question)), asyncio.to_thread(time.sleep, delay))
+    await asyncio.sleep(delay := delay_for(question))
+    if delay or question.endswith("0"):
+        await asyncio.to_thread(time.sleep, delay)
     return answer(question)
 
 
@@ -257,6 +259,7 @@ def accounts(sql, counted):
             "the stored ledger agrees": total(each.ledger for each in status.processes) == ledger,
             "each processed request has a record": status.records == ledger.processed,
             "no capture failed": not ledger.failed and "internal_error" not in ledger.excluded,
+            "the queue drained": not ledger.abandoned,
             "the candidate ran": runs["ok"],
         }
         yield from (f"in {name} it is false that {promise}" for promise, kept in holds.items() if not kept)

@@ -1,0 +1,61 @@
+"""Guards that only show when something else has gone wrong as well."""
+
+import asyncio
+import contextvars
+from types import SimpleNamespace
+
+import pytest
+
+from shadowlane.running.sandbox import canaries
+from tests.promises import echo
+
+
+@pytest.mark.parametrize("fault", [SystemExit, KeyboardInterrupt, asyncio.CancelledError])
+def test_a_store_that_exits_costs_that_capture_and_later_ones_are_saved(make_shadow, store, fault):
+    def save(records):
+        if records[0].input["question"] == "fatal":
+            raise fault
+        store.save(records)
+
+    shadow = make_shadow(store=SimpleNamespace(save=save))
+    answer = shadow.wrap(echo)
+    for question in ("fatal", "later"):
+        assert answer(question) == question
+        assert shadow.flush(20)
+    assert [record.input["question"] for record in store.records] == ["later"]
+    assert [(each.reason, each.error_type) for each in shadow.failures()] == [("store_error", fault.__name__)]
+
+
+def test_a_candidate_does_not_inherit_the_context_of_its_workers_thread(make_shadow, store):
+    """Where threads inherit a context, as in free-threaded Python, a worker's is that of the first request."""
+    checkpointer = contextvars.ContextVar("checkpointer", default=None)
+
+    def redact(record):  # It runs on the worker's thread.
+        checkpointer.set("production")
+        return record
+
+    shadow = make_shadow(lambda question: checkpointer.get() or "empty", redact=redact, concurrency=1)
+    answer = shadow.wrap(echo)
+    answer("first")
+    answer("second")
+    assert shadow.flush(20)
+    assert [record.candidates[0].output for record in store.records] == ["empty", "empty"]
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [
+        "write to a file",
+        "create a file",
+        "change a file's mode",
+        "connect by TCP",
+        "send by UDP",
+        "connect to a Unix socket",
+    ],
+)
+def test_a_canary_that_got_through_is_seen_although_the_child_says_it_was_refused(effect):
+    with canaries.laid_out(None) as (places, got_through):
+        attempts = canaries.attempts(places)
+        assert got_through(list(attempts)) == []
+        attempts[effect]()
+        assert got_through(list(attempts)) == [effect]
