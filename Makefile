@@ -1,34 +1,50 @@
 PYTHON ?= python3
-BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALLER := $(BIN)/python -m pip install
+INSTALL := $(INSTALLER) --quiet --constraint constraints.txt
 
 .PHONY: demo test lint bench
 
-demo: .venv/core
+demo: $(VENV)/core
 	$(BIN)/shadowlane demo
 
 # A sandbox gets only idle processor time, so its tests do not run beside the others.
 # PyTorch's threads spin while they wait for each other, which takes the cores from every other test.
 test: export OMP_NUM_THREADS = 1
-test: .venv/dev
+test: $(VENV)/dev
 	$(BIN)/python -m compileall -q src # Or each of a thousand processes may compile it again.
 	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal -k 'not (sandbox or demo)'
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -k 'sandbox or demo'
 
-lint: .venv/dev
+lint: $(VENV)/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/dev
+bench: export LITELLM ?= $(abspath $(VENV)/litellm/bin/litellm)
+bench: $(VENV)/local $(if $(LITELLM),,$(VENV)/peers)
+	@command -v wrk >/dev/null || echo "Two benchmarks need programs. On Debian: apt-get install wrk nginx postgresql"
 	$(BIN)/python -m benchmarks
 
-.venv/core: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/core: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable '.[sandbox]'
 	touch $@
 
-.venv/dev: .venv/core requirements-dev.txt
-	$(INSTALL) --editable '.[proxy,ui,redact,encryption,postgres,openai-agents,pydantic-ai,langchain,llama-index,mcp]' --requirement requirements-dev.txt
+$(VENV)/dev: pyproject.toml constraints.txt requirements-dev.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[sandbox,proxy,ui,redact,encryption,postgres,openai-agents,pydantic-ai,langchain,llama-index,mcp]' --requirement requirements-dev.txt
+	touch $(VENV)/core $@
+
+$(VENV)/local: $(VENV)/dev requirements-ci.txt
+	$(INSTALL) --requirement requirements-ci.txt
+	touch $@
+
+# The proxy's peer has over a hundred dependencies, so it gets an environment of its own.
+$(VENV)/peers: | $(BIN)/pip
+	$(PYTHON) -m venv $(VENV)/litellm
+	$(VENV)/litellm/bin/python -m pip install --quiet 'litellm[proxy]==1.108.22'
 	touch $@

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -19,11 +20,42 @@ from tests.promises import assert_adds_up
 
 SHARED = Path(__file__).parents[2] / "shared"
 
+# Each group begins one worker's share, so that the run does not end with one worker in a long test.
+# Files that load the same model stay together.
+SLOW = (
+    ("remote/test_faults.py", "test_install.py"),
+    ("scoring/test_local.py", "privacy/test_detector.py"),
+    ("proxy/test_real_model.py", "scoring/test_real_server.py", "examples/test_verdict.py"),
+)
+
 # A background job starts with Ctrl-C ignored, and so would every process that a test wants to interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The frameworks make millions of objects that stay for good, and every full collection would walk them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if not (workers := getattr(config, "workerinput", {}).get("workercount")):
+        return
+    groups = [[item for item in items if item.path.as_posix().endswith(files)] for files in SLOW]
+    slow, share = {item for group in groups for item in group}, -(-len(items) // workers)
+    items[:] = [item for item in items if item not in slow]
+    for position, group in enumerate(groups):
+        start = position % workers * share  # xdist gives each worker one stretch of the list.
+        items[start:start] = group
 
 
 @pytest.hookimpl(wrapper=True)

@@ -3,6 +3,7 @@
 Loading them is most of a command's time. Whatever a fork would not reproduce gets a new interpreter instead.
 """
 
+import gc
 import json
 import os
 import runpy
@@ -15,7 +16,10 @@ from importlib import import_module
 from pathlib import Path
 
 TIMEOUT = 150
-LIBRARIES = ("numpy", "psycopg", "rich.table", "sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite", "typer")
+LIBRARIES = (
+    *("msgspec", "numpy", "psycopg", "pydantic.type_adapter", "rich.table"),
+    *("sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite", "typer"),
+)
 
 
 def read_at_start():
@@ -45,6 +49,7 @@ def serve():
     """Returns only in a child, with its request."""
     for name in LIBRARIES:
         import_module(name)
+    gc.freeze()  # Or each child's collector would walk all of it, and so copy it.
     for line in sys.stdin:
         if not (child := os.fork()):
             return json.loads(line)

@@ -15,6 +15,7 @@ import psycopg
 import pytest
 
 PASSWORD = "hunter2-s3cret"
+MEMORY = Path("/dev/shm")
 
 
 def programs():
@@ -66,8 +67,8 @@ def query(url, statement):
 
 
 @contextmanager
-def running_server(*settings):
-    with tempfile.TemporaryDirectory() as folder:
+def running_server(*settings, parent=None):
+    with tempfile.TemporaryDirectory(dir=parent) as folder:
         server = Server(Path(folder), settings)
         server.start()
         try:
@@ -80,7 +81,8 @@ def running_server(*settings):
 def postgres():
     if not programs():
         pytest.skip("needs PostgreSQL's server programs, such as Debian's package postgresql")
-    with running_server("-c", "fsync=off") as server:
+    roomy = MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 16 * 2**30  # Each test's database takes 8 MB.
+    with running_server("-c", "fsync=off", parent=MEMORY if roomy else None) as server:
         yield server
 
 

@@ -1,13 +1,50 @@
+import ast
 import os
 import shutil
+import socket
 import subprocess
 import sys
+import tarfile
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+
+# Ways to need each extra. They run beside the demo's store.
+COMMANDS = {
+    "proxy --upstream http://127.0.0.1:{port} --port 0": "proxy",
+    "ui --store shadowlane-demo.db --port 0": "ui",
+    "report demo-rag --store shadowlane-demo.db --format html": "ui",
+    "score demo-rag --store shadowlane-demo.db --judge local": "local",
+    "status --store postgresql://127.0.0.1:{port}/absent": "postgres",
+    "worker --candidate-model new --store postgresql://127.0.0.1:{port}/absent": "postgres",
+}
+STATEMENTS = {
+    "sl.Redactor()": "redact",
+    "sl.Shadow('a', candidate=sl.Candidate('json:dumps', sandbox=sl.Sandbox()), store=sl.MemoryStore())": "sandbox",
+    "import shadowlane.integrations.langchain": "langchain",
+    "import shadowlane.integrations.llama_index": "llama-index",
+    "import shadowlane.integrations.mcp": "mcp",
+    "import shadowlane.integrations.openai_agents": "openai-agents",
+    "import shadowlane.integrations.pydantic_ai": "pydantic-ai",
+    "os.environ['SHADOWLANE_KEY'] = '0123456789abcdef' * 4; sl.compare('shadowlane-demo.db', 'demo-rag')": "encryption",
+}
+ATTEMPT = """
+import os, sys
+import shadowlane as sl
+
+try:
+    exec(sys.argv[1])
+except sl.ShadowlaneError as error:
+    sys.exit(str(error))
+"""
 
 IMPORT = """
 import os, sys, threading
@@ -26,10 +63,14 @@ print(threading.active_count(), changes)
 """
 
 
-def run(*command, **options):
+def attempt(*command, **options):
     # Without PYTHONPATH, nothing can be imported from the checkout by accident.
-    env = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHONPATH", "GIT_"))}
-    done = subprocess.run(list(map(str, command)), capture_output=True, encoding="utf-8", env=env, **options)
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "GIT_", "SHADOWLANE_"))}
+    return subprocess.run(list(map(str, command)), capture_output=True, encoding="utf-8", env=env, **options)
+
+
+def run(*command, **options):
+    done = attempt(*command, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -51,11 +92,24 @@ def repository(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def wheel(repository, tmp_path_factory):
+def dist(repository, tmp_path_factory):
+    """The sdist, and the wheel that is built from it."""
     folder = tmp_path_factory.mktemp("dist")
-    run(sys.executable, "-m", "build", "--wheel", "--outdir", folder, repository)
-    [built] = folder.glob("*.whl")
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, repository)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(dist):
+    [built] = dist.glob("*.whl")
     return built
+
+
+@pytest.fixture(scope="module")
+def core(wheel, tmp_path_factory):
+    """A folder with the wheel installed without extras, and what the demo printed there."""
+    folder = tmp_path_factory.mktemp("core")
+    return folder, demo_after_installing(wheel, folder)
 
 
 def demo_after_installing(requirement, folder):
@@ -73,16 +127,64 @@ def test_importing_starts_no_thread_and_creates_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_wheel_holds_the_typed_package_and_nothing_else(wheel):
+def test_the_wheel_holds_the_typed_package_and_nothing_else(wheel, repository):
     with zipfile.ZipFile(wheel) as archive:
-        names = [name for name in archive.namelist() if ".dist-info/" not in name]
+        names = archive.namelist()
     assert "shadowlane/py.typed" in names
-    assert {name.partition("/")[0] for name in names} == {"shadowlane"}
+    assert {name for name in names if ".dist-info/" not in name} == set(
+        run("git", "ls-files", "shadowlane", cwd=repository / "src").splitlines()
+    )
+    assert any(name.endswith(".dist-info/licenses/LICENSE") for name in names)
 
 
-def test_the_demo_works_when_installed_from_a_wheel(wheel, tmp_path):
-    assert "faithfulness" in demo_after_installing(wheel, tmp_path)
+def test_the_sdist_holds_the_tracked_files_and_nothing_else(dist, repository):
+    [sdist] = dist.glob("*.tar.gz")
+    with tarfile.open(sdist) as archive:
+        names = {name.partition("/")[2] for name in archive.getnames()}
+    assert names == {"PKG-INFO", *run("git", "ls-files", cwd=repository).splitlines()}
 
 
-def test_the_demo_works_when_installed_from_a_git_url(repository, tmp_path):
+def test_every_package_that_the_source_imports_is_declared():
+    lines = [*PROJECT["dependencies"], *(line for extra in PROJECT["optional-dependencies"].values() for line in extra)]
+    declared = {canonicalize_name(Requirement(line).name) for line in lines}
+    declared |= {"shadowlane", "opentelemetry-api"}  # The counters are for applications that have the latter.
+    imported = set()
+    for path in (ROOT / "src").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                imported |= {each.name.partition(".")[0] for each in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                imported.add(node.module.partition(".")[0])
+    homes, outside = packages_distributions(), imported - sys.stdlib_module_names
+    assert "msgspec" in outside
+    assert not {name for name in outside if declared.isdisjoint(map(canonicalize_name, homes.get(name, [name])))}
+
+
+def test_it_works_when_installed_from_a_wheel(core):
+    folder, demo = core
+    assert "faithfulness" in demo
+    assert "Traceback" not in attempt(folder / "venv/bin/shadowlane", "doctor", cwd=folder).stderr
+
+
+def test_the_core_install_is_at_most_25_packages(core):
+    installed = sorted(path.name for path in core[0].glob("venv/lib/*/site-packages/*.dist-info"))
+    assert any(name.startswith("shadowlane-") for name in installed)
+    assert len(installed) <= 25, installed
+
+
+def test_each_absent_extra_gives_its_install_command(core):
+    folder, _ = core
+    assert {*COMMANDS.values(), *STATEMENTS.values()} == set(PROJECT["optional-dependencies"])
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        port = silent.getsockname()[1]
+        ways = [(["shadowlane", *line.format(port=port).split()], extra) for line, extra in COMMANDS.items()]
+        ways += [(["python", "-c", ATTEMPT, statement], extra) for statement, extra in STATEMENTS.items()]
+        for (program, *arguments), extra in ways:
+            done = attempt(folder / "venv/bin" / program, *arguments, cwd=folder, timeout=60)
+            assert done.returncode, arguments
+            assert f'pip install ".[{extra}]"' in done.stderr, (arguments, done.stderr)
+            assert "Traceback" not in done.stderr, (arguments, done.stderr)
+
+
+def test_it_works_when_installed_from_a_git_url(repository, tmp_path):
     assert "faithfulness" in demo_after_installing(f"git+file://localhost{repository}", tmp_path)
