@@ -159,6 +159,12 @@ def test_a_time_is_stored_in_utc(shared):
     assert msgspec.to_builtins(exported(shared, name)[0].time) == THEN
 
 
+def test_the_judge_of_an_unknown_score_is_left_out_with_it(shared):
+    run = {"name": "primary", "output": "", "scores": {"a": float("nan")}, "judges": {"a": "j"}}
+    [record] = shared.records(imported(shared, "native", jsonl_of([native() | {"primary": run}])))
+    assert record.primary == sl.Run(name="primary", output="")
+
+
 @pytest.mark.parametrize("kind", FORMATS)
 def test_odd_text_and_numbers_cost_no_record(sql, location, kind):
     lines = [FORMATS[kind](str(n), ODD_TEXT, number) for n, number in enumerate(ODD_NUMBERS, start=1)]

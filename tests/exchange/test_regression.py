@@ -10,8 +10,11 @@ import msgspec
 import pytest
 
 import shadowlane as sl
+from shadowlane.actions.rules import Rules
+from shadowlane.comparison.diff import diff
+from shadowlane.config import ToolSettings
 from shadowlane.exchange.native import read_native
-from shadowlane.exchange.regression import cases
+from shadowlane.exchange.regression import Case, cases
 from shadowlane.exchange.rerun import rerun
 from shadowlane.exchange.staging import import_lines
 from shadowlane.record import Effects, Error, ModelCall, ToolStep
@@ -153,6 +156,14 @@ def test_a_model_candidate_counts_up_to_its_first_new_write():
         label(sql, "e", "candidate_better")
         found = classes(sql, "e", half=agent([HALF], [NOTICE], reads=()), full=agent([FULL], [NOTICE], reads=()))
     assert found == {"half": "equivalent", "full": "unsafe"}
+
+
+def test_approved_calls_are_classed_and_redacted_as_any_others():
+    run = sl.Run(name="shadow", steps=logged(("lookup", {"email": "zebra@corp.test"})))
+    record = sl.Redactor(key="k")(Case(experiment="e", id="1", input={}, approved=[run]).record())
+    assert b"zebra" not in msgspec.json.encode(record)
+    [primary] = Rules(ToolSettings(read=["lookup"])).ruled(record)
+    assert diff(primary, sl.Run(name="next")).reasons == {"other_reads"}
 
 
 def test_the_manuals_pytest_file_and_commands_run_on_an_export(cli):

@@ -73,8 +73,12 @@ def test_a_stream_without_usage_has_none_and_half_a_surrogate_pair_is_joined():
 
 def test_two_calls_without_ids_stay_two_when_a_surrogate_pair_is_split():
     deltas = [delta("", "a", '{"n":"\ud83d'), delta("", "", '\ude00"}'), delta("", "a", '{"n":2}')]
-    events = (json.dumps({"choices": [{"delta": {"tool_calls": [each]}}]}) for each in deltas)
-    assert [call.arguments for call in streamed("chat", *events, "[DONE]").calls] == ['{"n":"😀"}', '{"n":2}']
+    events = [json.dumps({"choices": [{"delta": {"tool_calls": [each]}}]}) for each in deltas]
+    stream = "".join(f"data: {each}\n\n" for each in [*events, "[DONE]"]).encode()
+    assert [call.arguments for call in read_reply("chat", 200, stream, streamed=True).calls] == [
+        '{"n":"😀"}',
+        '{"n":2}',
+    ]
 
 
 @pytest.mark.parametrize("api", APIS)

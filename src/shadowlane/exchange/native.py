@@ -115,6 +115,9 @@ def _loosen_run(run: dict[str, Any]) -> None:
             for metric, score in scores.items()
             if if_known(score) is not None
         }
+    if isinstance(judges := run.get("judges"), dict):
+        scored = run["scores"] if isinstance(scores, dict) else {}
+        run["judges"] = {metric: judge for metric, judge in judges.items() if metric in scored and judge is not None}
 
 
 def _loosen(data: dict[str, Any], *texts: str) -> None:

@@ -9,13 +9,13 @@ from queue import SimpleQueue
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
-import msgspec
-
+from shadowlane.actions.arguments import MAX_ARGUMENT_DEPTH
 from shadowlane.actions.playback import Catalogue, Recording
 from shadowlane.actions.redacted import marked, shows_pseudonyms
 from shadowlane.actions.tools import Tools
 from shadowlane.config import Price
 from shadowlane.errors import ShadowlaneError
+from shadowlane.formats.json_text import parse_json
 from shadowlane.models.scrubbing import scrubbed
 from shadowlane.plain import MAX_DEPTH, too_deep
 from shadowlane.privacy.applying import Redact, redacted
@@ -106,8 +106,8 @@ def _as_declared(text: str, returns: Any) -> Any:
     if any(each in (str, Any, object) for each in allowed):
         return text
     try:
-        data = msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError):
+        data = parse_json(text, MAX_ARGUMENT_DEPTH)
+    except ValueError:
         return text
     is_number = isinstance(data, int | float) and any(each in (int, float, bool) for each in allowed)
     return data if is_number or data is None or isinstance(data, dict | list) else text
