@@ -3,7 +3,10 @@ import sys
 
 EVERYTHING = """
 import importlib, pkgutil, sys
+from unittest.mock import MagicMock
 import shadowlane
+
+sys.modules.update(torch=MagicMock(), transformers=MagicMock())  # They take ten seconds, and only CI has them.
 
 for module in pkgutil.iter_modules(shadowlane.__path__, "shadowlane."):
     if module.ispkg and module.name.count(".") == 1 and module.name != "shadowlane.integrations":

@@ -365,7 +365,7 @@ def test_a_sandboxed_candidate_sends_the_same_schemas_and_is_stopped(app, play, 
 
 
 def test_bad_arguments_get_a_clear_error(app, play):
-    with pytest.raises(TypeError, match="Toolbox that `wrap` passes in"):
+    with pytest.raises(TypeError, match="Toolbox that `wrap` supplies"):
         app.run_sync(app.agent, app.registered(), ASK)
     with pytest.raises(TypeError, match="compiled graph, got a NoneType"):
         play(lambda tools, model: None)

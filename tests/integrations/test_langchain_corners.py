@@ -145,3 +145,38 @@ def test_a_candidate_that_is_only_a_chain_runs_with_no_tools(app, make_shadow, s
         shadow.wrap(answer)()
     run = store.records[0].candidates[0]
     assert (run.output, run.contexts, run.usage) == ("Told", ["Paris"], Usage(100, 7, 90))
+
+
+def test_a_denied_that_a_tool_raises_is_its_error_as_it_was(app, play, store):
+    @app.tool
+    def refund() -> str:
+        """Pay."""
+        raise sl.Denied("The account is frozen.")
+
+    app.plans, tools = dict.fromkeys(["old", "new"], ([("refund", {})],)), sl.Tools()
+    tools.write(refund)
+    with pytest.raises(sl.Denied):
+        app.agent([refund], "old").invoke(ASK)
+    with pytest.raises(sl.Denied):
+        play(app.agent, tools=tools)
+    assert [run.error.message for run in store.records[0].runs] == ["The account is frozen."] * 2
+
+
+def test_awkward_arguments_and_results_are_as_without_shadowing(app, play):
+    @app.tool
+    def keep(value: int | float | str) -> str:
+        """Keep."""
+        return f"{value!r} \0"
+
+    values = [float("nan"), float("-inf"), "\0", 10**400]
+    app.plans, tools = dict.fromkeys(["old", "new"], ([("keep", {"value": each}) for each in values],)), sl.Tools()
+    tools.write(keep)
+    pair = play(app.agent, tools=tools)
+    assert pair.said == pair.candidate.output == app.agent([keep], "old").invoke(ASK)["messages"][-1].text
+
+
+def test_a_stored_prompt_is_refused_because_it_can_hold_hosted_tools(app, play, provider):
+    run = play(
+        app.agent, lambda tools, model: app.create_agent(app.chat(model, extra_body={"prompt": {"id": "p"}}), tools)
+    ).candidate
+    assert ("prompt=" in run.error.message, provider.asked("new")) == (True, [])

@@ -87,7 +87,7 @@ def play(make_shadow, store, connect, shop):
 
 
 def test_the_primary_calls_the_server_and_the_candidate_gets_the_same_answers(play, shop, server):
-    primary, candidate = play(scripted(*EVERY_KIND), scripted(*EVERY_KIND), http=True, reads=["lookup"])
+    primary, candidate = play(scripted(*EVERY_KIND), scripted(*EVERY_KIND), http=True, read=["lookup"])
     assert shop.calls == EVERY_KIND
     assert primary.output["schemas"] == [
         {"name": each.name, "description": each.description, "input_schema": each.input_schema} for each in shop.tools
@@ -110,7 +110,7 @@ def test_a_candidate_in_a_sandbox_gets_descriptors_and_needs_no_mcp(play, shop, 
             told = [f"{{type(each).__name__}}: {{each}}" if isinstance(each, Exception) else each for each in results]
             return {{"schemas": tools.schemas("anthropic"), "results": told}}
     """
-    primary, candidate = play(scripted(*EVERY_KIND), sandboxed(source, timeout=120), reads=["lookup"])
+    primary, candidate = play(scripted(*EVERY_KIND), sandboxed(source, timeout=120), read=["lookup"])
     assert (candidate.error, candidate.output) == (None, primary.output)
     assert shop.calls == EVERY_KIND
 
@@ -120,19 +120,19 @@ def test_a_read_only_hint_suggests_a_read_and_grants_none(play, shop, caplog):
     primary, candidate = play(scripted(peek), scripted(peek, peek))
     assert shop.calls == [peek]
     assert (primary.steps[0].side_effect, candidate.stopped) == ("write", "new_write")
-    assert "reads=['lookup', 'peek']" in caplog.text
+    assert "read=['lookup', 'peek']" in caplog.text
 
 
 def test_a_named_read_that_the_server_calls_a_write_is_warned_of(play, caplog):
-    play(scripted(), scripted(), reads=["refund"])
-    assert "reads has ['refund']" in caplog.text
-    assert "reads=" not in caplog.text
+    play(scripted(), scripted(), read=["refund"])
+    assert "read= has ['refund']" in caplog.text
+    assert "read=[" not in caplog.text
 
 
 def test_a_new_read_goes_to_its_shadow_and_never_to_the_server(play, shop):
-    _, candidate = play(scripted(), scripted(LOOKUP), reads=["lookup"])
+    _, candidate = play(scripted(), scripted(LOOKUP), read=["lookup"])
     assert candidate.stopped == "unrecorded_read"
-    _, candidate = play(scripted(), scripted(LOOKUP), reads=["lookup"], shadow={"lookup": lambda order: {"id": order}})
+    _, candidate = play(scripted(), scripted(LOOKUP), read=["lookup"], shadow={"lookup": lambda order: {"id": order}})
     assert candidate.output["results"] == [{"id": "17"}]
     assert shop.calls == []
 
@@ -168,14 +168,14 @@ async def enter(connection):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"reads": ["lokup"]}, "reads names 'lokup'.*Did you mean 'lookup'"),
+        ({"read": ["lokup"]}, "read names 'lokup'.*Did you mean 'lookup'"),
         ({"high_risk": ["zzz"]}, "It has: lookup, refund, peek, label, broken"),
         ({"omit": ["lable"]}, "Did you mean 'label'"),
         ({"cosmetic": {"refnd": ["note"]}}, "Did you mean 'refund'"),
         ({"cosmetic": {"refund": ["nte"]}}, "cosmetic names 'nte'"),
         ({"cosmetic": ["note"]}, "must be a mapping"),
-        ({"reads": "lookup"}, "must be a list"),
-        ({"reads": ["refund"], "high_risk": ["refund"]}, "high_risk is for writes"),
+        ({"read": "lookup"}, "must be a list"),
+        ({"read": ["refund"], "high_risk": ["refund"]}, "high_risk is for writes"),
         ({"shadow": {"peek": print}}, "shadow is for reads"),
     ],
 )
@@ -202,7 +202,7 @@ def test_a_schema_that_cannot_be_used_names_the_way_out(connect, shop):
 def test_writes_that_come_after_the_shadow_still_need_isolation(connect, make_shadow):
     make_shadow(tools=(tools := sl.Tools()))
     with pytest.raises(ValueError, match="only an enforced sandbox"):
-        run(enter(connect(tools, reads=["lookup", "peek"])))
+        run(enter(connect(tools, read=["lookup", "peek"])))
 
 
 def test_calls_fail_between_connections_and_a_new_one_brings_its_own_list(connect, make_shadow, shop, server, offered):
@@ -234,7 +234,7 @@ def test_two_open_servers_need_a_prefix(connect, make_shadow, shop, server, offe
     agent = make_shadow(tools=tools, allow_unverified=True, sample_rate=0).wrap(scripted(("eu_lookup", LOOKUP[1])))
 
     async def main(**options):
-        async with connect(tools), connect(tools, other.server, reads=["lookup"], **options):
+        async with connect(tools), connect(tools, other.server, read=["lookup"], **options):
             await agent()
 
     with pytest.raises(ValueError, match="pass prefix="):

@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shadowlane as sl
+from shadowlane.actions.live import Live
 from shadowlane.record import Usage
 from tests.models.provider import chat, responses, sse
 from tests.sandbox.conftest import enforceable  # noqa: F401
@@ -403,7 +404,7 @@ def test_any_arguments_get_the_answer_that_the_sdk_gives(world):
     from agents.tool_context import ToolContext
 
     async def same(tools, text):
-        ours, _ = world.ours.Bridge(tools).tools
+        ours, _ = world.ours.Bridge(tools, Live.of(tools)).tools
         context = ToolContext(None, tool_name="lookup", tool_call_id="c", tool_arguments=text)
         assert await ours.on_invoke_tool(context, text) == await world.shop.lookup.on_invoke_tool(context, text)
 

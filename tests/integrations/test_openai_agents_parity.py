@@ -9,6 +9,7 @@ from typing import Annotated
 import pytest
 
 import shadowlane as sl
+from tests.integrations.spans import openai_spans
 from tests.integrations.test_openai_agents import ANOTHER, OTHER, REFUND, steps, world  # noqa: F401
 
 # ruff: noqa: F811
@@ -67,16 +68,24 @@ def test_a_hand_made_tool_is_not_held_to_its_schema(world):
 
 
 @pytest.mark.parametrize("rate", [0, 1])
+def test_arguments_that_cannot_be_recorded_still_run_and_exclude_the_request(world, rate):
+    paid, runs = both(world, hand_made(world), "{'a': 1}", sample_rate=rate)
+    assert (len(paid), runs) == (1, None)
+
+
 @pytest.mark.parametrize("made_by_hand", [False, True])
-def test_arguments_that_cannot_be_recorded_still_run_and_exclude_the_request(world, made_by_hand, rate):
+def test_awkward_numbers_and_text_run_and_are_played_back(world, made_by_hand):
     @world.sdk.function_tool
-    def refund(amount: float) -> str:
-        world.paid.append(str(amount))
+    def refund(amount: float | int, note: str = "") -> str:
+        world.paid.append(ascii((amount, note)))
         return "refunded"
 
-    texts = '{"amount": "inf"}', '{"amount": NaN}', '{"amount": 1e999}', "{'a': 1}"
-    paid, runs = both(world, hand_made(world) if made_by_hand else refund, *texts, sample_rate=rate)
-    assert (len(paid), runs) == (3 + made_by_hand, None)
+    texts = '{"amount": "inf"}', '{"amount": NaN}', '{"amount": 1e999}', f'{{"amount": {10**400}}}'
+    paid, (_, candidate) = both(
+        world, hand_made(world) if made_by_hand else refund, *texts, r'{"amount": 1, "note": "\u0000"}'
+    )
+    assert len(paid) == 5
+    assert steps(candidate) == [(turn, "refund", "recorded") for turn in range(5)]
 
 
 def test_arguments_that_a_policy_cannot_read_do_not_get_past_it(world):
@@ -200,3 +209,27 @@ def test_a_model_subclass_may_not_share_the_client_across_loops(world):
     primary = world.side(lambda tools: world.agent("old", tools, model=shared))
     _, candidate = world.play(primary, lambda tools: asyncio.run(asyncio.wait_for(primary(tools), 3)))
     assert "the primary's HTTP client" in candidate.error.message
+
+
+def test_a_candidate_adds_no_opentelemetry_spans(world):
+    def side(name):
+        def instructions(context, agent):
+            taken.span("by hand")
+            return "Help."
+
+        return world.side(lambda tools: world.agent(name, tools, instructions=instructions))
+
+    with openai_spans() as taken:
+        _, candidate = world.play(side("old"), side("new"))
+        assert (candidate.output, taken()) == ("done by new", ["by hand", "Response"])
+
+
+def test_a_model_that_goes_by_another_name_over_an_instrumented_client_is_counted_once(world):
+    inner = world.shop.model(world.provider.url, "old")
+    sl.instrument(inner._client)
+
+    class Routed(world.sdk.Model):
+        model, get_response, stream_response = "fast", inner.get_response, inner.stream_response
+
+    primary, _ = world.play(world.side(lambda tools: world.agent("old", tools, model=Routed())))
+    assert (primary.usage.input_tokens, primary.models) == (100, ["old"])

@@ -14,6 +14,7 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.errors import ShadowlaneError
+from tests.sandbox.conftest import enforceable  # noqa: F401
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "pydantic_ai"
 LOOKUP, REFUND = ("lookup", {"order": "17"}), ("refund", {"order": "17", "amount": 20})
@@ -140,7 +141,7 @@ def test_unsampled_calls_work_and_a_tools_own_error_reaches_the_caller(make_shad
 
 
 def test_a_fault_in_our_hooks_does_not_fail_the_primary(pair, shop, monkeypatch, caplog):
-    for name in ("side.models_in", "side.spend", "primary.calls_of"):
+    for name in ("side.models_in", "side._spent", "primary.calls_of"):
         monkeypatch.setattr(f"{lane.__name__}.{name}", lambda *_: 1 / 0)
     result, _, _ = pair(app.Script([REFUND]).build)
     assert "paid" in result.output
@@ -356,6 +357,7 @@ def test_the_primary_streams_its_events_and_the_candidate_never_gets_the_handler
     assert primary.usage.input_tokens == 200
 
 
+@pytest.mark.usefixtures("enforceable")
 def test_in_the_sandbox_the_schemas_are_the_same_and_a_new_write_stops(make_shadow, store, shop, provider, monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
     Path("next_agent.py").write_text(f"""

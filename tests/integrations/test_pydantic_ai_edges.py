@@ -6,6 +6,7 @@ import pytest
 
 import shadowlane as sl
 from tests.integrations import test_pydantic_ai as base
+from tests.integrations.spans import openai_spans
 from tests.integrations.test_pydantic_ai import BIGGER, REFUND, calls, over
 
 _load, pair, provider, shop = base._load, base.pair, base.provider, base.shop
@@ -17,8 +18,8 @@ def _names(_load):
     ai, app = base.ai, base.app
 
 
-def registered(*writes):
-    tools = sl.Tools()
+def registered(*writes, **options):
+    tools = sl.Tools(**options)
     for each in writes:
         tools.write(each)
     return tools
@@ -52,11 +53,12 @@ def test_an_infinite_default_does_not_refuse_the_primarys_call(pair):
     def cap(within: list[Range], most: float = math.inf) -> str:
         return f"{within[0].high} {most}"
 
+    policy = sl.Policy("1", lambda proposal, facts: sl.Decision("allow"))
     script = app.Script([("cap", {"within": [{"low": 1}]})])
-    result, _, candidate = pair(script.build, tools=registered(ai.Tool(cap)))
+    result, _, candidate = pair(script.build, tools=registered(ai.Tool(cap), policy=policy))
     assert result.output == candidate.output == "success: inf inf"
     script = app.Script([("cap", {"within": [{"high": "inf"}]})])
-    assert "must be finite" in pair(script.build, tools=registered(ai.Tool(cap)))[0].output
+    assert "must be finite" in pair(script.build, tools=registered(ai.Tool(cap), policy=policy))[0].output
 
 
 def test_an_argument_that_a_hook_fills_in_is_recorded(pair):
@@ -121,3 +123,54 @@ def test_a_fallback_model_counts_what_was_spent_and_each_of_its_models_is_checke
 def test_a_candidate_does_not_resume_a_job_at_the_provider(pair):
     history = [ai.ModelRequest.user_text_prompt("hi"), ai.ModelResponse([], state="suspended")]
     assert "a suspended response" in pair(app.Script().build, theirs={"message_history": history})[2].error.message
+
+
+def test_a_denied_that_a_tool_raises_is_its_error_as_it_was(make_shadow, store):
+    def refund() -> str:
+        raise sl.Denied("The account is frozen.")
+
+    build = app.Script([("refund", {})]).build
+    with pytest.raises(sl.Denied):
+        asyncio.run(build([refund]).run("help"))
+
+    async def side(tools):
+        return await base.lane.run(build, tools, "help")
+
+    shadow = make_shadow(side, tools=registered(ai.Tool(refund)), allow_unverified=True, drain_timeout=60)
+    with shadow, pytest.raises(sl.Denied):
+        shadow.wrap(lambda tools: asyncio.run(side(tools)))()
+    assert [run.error.message for run in store.records[0].runs] == ["The account is frozen."] * 2
+
+
+@pytest.mark.parametrize(
+    "args", ['{"value": NaN}', '{"value": "\\u0000"}', f'{{"value": {10**400}}}', {"value": "\ud800"}], ids=range(4)
+)
+def test_awkward_arguments_and_results_are_as_without_shadowing(pair, args):
+    def keep(value: int | float | str) -> str:
+        return f"{value!r} \0"
+
+    build = app.Script([("keep", args)]).build
+    result, _, candidate = pair(build, tools=registered(ai.Tool(keep)))
+    assert result.output == asyncio.run(build([keep]).run("help")).output == candidate.output
+
+
+def test_a_candidate_adds_no_spans_of_other_instrumentation(pair, provider):
+    with openai_spans() as taken:
+        _, _, candidate = pair(
+            lambda tools: ai.Agent(over(provider), tools=tools, instructions=lambda: taken.span("by hand"))
+        )
+        assert (candidate.output, taken()) == ("Sorry.", ["by hand", "ChatCompletion"] * 2)
+
+
+def test_a_candidate_may_not_share_the_primarys_client_across_loops(make_shadow, store, shop, provider):
+    shared = over(provider)
+
+    async def side(tools):
+        return (await base.lane.run(lambda tools: ai.Agent(shared, tools=tools), tools, "help")).output
+
+    with make_shadow(side, tools=shop.tools(), allow_unverified=True, drain_timeout=60) as shadow:
+        shadow.wrap(lambda tools: asyncio.run(side(tools)))()
+        connections = shared.client._client
+    assert shared.client._client is connections
+    assert "the primary's HTTP client" in store.records[0].candidates[0].error.message
+    assert len(provider.seen) == 2

@@ -1,13 +1,16 @@
 """Reading a call's arguments, and telling when two calls are the same."""
 
+import json
+import math
 import re
 import unicodedata
 from collections.abc import Collection
+from decimal import Decimal
 from typing import Any
 
 import msgspec
 
-from shadowlane.plain import MAX_DEPTH, too_deep
+from shadowlane.plain import MAX_DEPTH, as_json_data, too_deep
 
 MAX_ARGUMENT_DEPTH = MAX_DEPTH - 10  # Room is left for the levels of the record around them.
 
@@ -15,13 +18,48 @@ _encode = msgspec.json.Encoder(order="sorted").encode
 _WHOLE_FLOAT = re.compile(rb"\.0[,\]}]|[0-9]e\+?[0-9]+[,\]}]")
 
 
-def parse_arguments(text: str) -> dict[str, Any] | None:
-    """A model's JSON text. Blank means no arguments. Anything else that is not one whole object is None, never {}."""
+def parse_arguments(text: str, *, exact: bool = False) -> dict[str, Any] | None:
+    """A model's JSON text. Blank means no arguments. Anything else that is not one whole object is None, never {}.
+
+    Like the frameworks, it takes NaN and lone surrogates. They come as a record holds them, unless `exact`.
+    """
     try:
-        parsed = msgspec.json.decode(text) if text.strip() else {}
-    except (ValueError, RecursionError, msgspec.DecodeError):
+        try:
+            parsed = msgspec.json.decode(text) if text.strip() else {}
+        except (ValueError, msgspec.DecodeError):
+            parsed = json.loads(text) if exact else as_recorded(json.loads(text))
+    except (ValueError, RecursionError):
         return None
     return parsed if isinstance(parsed, dict) and not too_deep(parsed, MAX_ARGUMENT_DEPTH) else None
+
+
+def as_recorded(value: Any) -> Any:
+    """JSON data, in which NaN and the infinities are spelt out. As None they would all be the same argument."""
+    return as_json_data(_spelt_out(value))
+
+
+def _spelt_out(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _spelt_out(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_spelt_out(item) for item in value]
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def is_finite(value: Any) -> bool:
+    """NaN passes every `amount > limit`. Validation can make one out of the text "NaN"."""
+    if isinstance(value, dict | list | tuple | set | frozenset):
+        return all(map(is_finite, value.values() if isinstance(value, dict) else value))
+    if isinstance(value, float | Decimal):
+        return value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)
+    kind = type(value)
+    fields = getattr(kind, "__struct_fields__", None) or getattr(kind, "__dataclass_fields__", None)
+    return all(is_finite(getattr(value, name, None)) for name in fields or getattr(kind, "model_fields", ()))
+
+
+def require_finite(args: dict[str, Any]) -> None:
+    if not is_finite(args):
+        raise ValueError("a number must be finite")
 
 
 def identity(args: Any, ignoring: Collection[str] = ()) -> bytes:

@@ -1,17 +1,19 @@
 """All that is known of a tool but its function, and how a call becomes a proposal."""
 
-import math
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from shadowlane.actions.arguments import MAX_ARGUMENT_DEPTH, parse_arguments
+from shadowlane.actions.arguments import MAX_ARGUMENT_DEPTH, as_recorded, parse_arguments, require_finite
 from shadowlane.actions.schemas import Parameters
-from shadowlane.plain import as_json_data, as_text, too_deep
+from shadowlane.plain import as_text, too_deep
 from shadowlane.record import Error, Risk, ToolStep
 from shadowlane.recording.snapshot import SnapshotError, snapshot
 
-MAX_REASON_CHARS = 64
+NOT_RUN = "was not run"  # Follows the tool's name in a refusal.
+INVALID = f"{NOT_RUN}. Its arguments are invalid:"
+
+_MAX_REASON_CHARS = 64
 _MAX_NAME_CHARS = 200
 
 
@@ -35,7 +37,7 @@ class Call(NamedTuple):
     confidence_source: Literal["model", "calibrator"] = "model"
 
 
-def propose(call: Call, descriptor: Descriptor | None) -> tuple[ToolStep, dict[str, Any]]:
+def propose(call: Call, descriptor: Descriptor | None, *, finite: bool = False) -> tuple[ToolStep, dict[str, Any]]:
     """The step to record, and the keyword arguments for the function. A model's mistake is a step, not an error."""
     step = ToolStep(action=as_text(str(call.name))[:_MAX_NAME_CHARS], **_annotations(call))
     if descriptor:
@@ -43,7 +45,7 @@ def propose(call: Call, descriptor: Descriptor | None) -> tuple[ToolStep, dict[s
         step = step.replace(schema_version=descriptor.version, **classes)
     given = _copied(dict(call.args) if isinstance(call.args, Mapping) else call.args)
     try:
-        args = {} if given is None else parse_arguments(given) if isinstance(given, str) else given
+        args = {} if given is None else parse_arguments(given, exact=True) if isinstance(given, str) else given
         if not isinstance(args, dict) or too_deep(args, MAX_ARGUMENT_DEPTH):
             given = None if isinstance(args, dict) else given
             raise ValueError("they must be one whole JSON object")
@@ -51,12 +53,14 @@ def propose(call: Call, descriptor: Descriptor | None) -> tuple[ToolStep, dict[s
         if descriptor is None:
             return step.replace(args=_as_data(args)), {}
         keywords = descriptor.parameters.check(args)
-        if not _finite(keywords):
-            raise ValueError("a number must be finite")
-        valid = {name: _as_data(_copied(_canonical(value), otherwise=args[name])) for name, value in keywords.items()}
-        return step.replace(args=as_json_data(descriptor.parameters.defaults) | valid), keywords
+        if finite:
+            require_finite(keywords)
+        # A key need not be one that was given: a framework's check can rename a parameter or fill one in.
+        valid = {name: _copied(_canonical(value), args.get(name, value)) for name, value in keywords.items()}
+        recorded = {as_text(name): _as_data(value) for name, value in (descriptor.parameters.defaults | valid).items()}
+        return step.replace(args=recorded), keywords
     except Exception as error:  # A validator of the user's may raise anything.
-        refusal = Error("Denied", f"{step.action} was not run. Its arguments are invalid: {Error.of(error).message}")
+        refusal = Error("Denied", f"{step.action} {INVALID} {Error.of(error).message}")
         return step.replace(args=_as_data(given), invalid=True, error=refusal), {}
 
 
@@ -70,7 +74,7 @@ def _copied(value: Any, otherwise: Any = ...) -> Any:
 
 def _as_data(value: Any) -> Any:
     try:
-        return as_json_data(value)
+        return as_recorded(value)
     except Exception:
         return "(not data)"
 
@@ -86,21 +90,10 @@ def _canonical(value: Any) -> Any:
     return value
 
 
-def _finite(value: Any) -> bool:
-    """NaN passes every `amount > limit`, and JSON cannot hold it. Validation can make one out of the text "NaN"."""
-    if isinstance(value, dict | list | tuple | set | frozenset):
-        return all(map(_finite, value.values() if isinstance(value, dict) else value))
-    if isinstance(value, float | Decimal):
-        return math.isfinite(value)
-    kind = type(value)
-    fields = getattr(kind, "__struct_fields__", None) or getattr(kind, "__dataclass_fields__", None)
-    return all(_finite(getattr(value, name, None)) for name in fields or getattr(kind, "model_fields", ()))
-
-
 def _annotations(call: Call) -> dict[str, Any]:
     """Anything longer than a code could be the model's reasoning, which is never collected."""
     code, confidence, found = call.reason_code, call.confidence, dict[str, Any]()
-    if isinstance(code, str) and len(code) <= MAX_REASON_CHARS and code.isprintable():
+    if isinstance(code, str) and len(code) <= _MAX_REASON_CHARS and code.isprintable():
         found["reason_code"] = str.__str__(code)
     if (
         isinstance(confidence, int | float)

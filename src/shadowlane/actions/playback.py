@@ -8,8 +8,8 @@ from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
-from shadowlane.actions.descriptor import Call, Descriptor, propose
-from shadowlane.actions.policy import Policy, refusal, rule
+from shadowlane.actions.descriptor import Call, Descriptor
+from shadowlane.actions.policy import Policy, decided, refusal
 from shadowlane.actions.redacted import real_ruling
 from shadowlane.actions.tape import Found, Tape
 from shadowlane.actions.toolbox import Answer, Denied, Stopped, Toolbox, resolved
@@ -32,6 +32,9 @@ class Catalogue(NamedTuple):
     @classmethod
     def of(cls, tools: Tools) -> "Catalogue":
         return cls(tools._descriptors, tools._policy, tools._shadows)
+
+    def decided(self, call: Call, facts: Mapping[str, Any]) -> tuple[ToolStep, dict[str, Any]]:
+        return decided(call, self.descriptors.get(call.name), self.policy, facts)
 
 
 class Recording(NamedTuple):
@@ -84,9 +87,7 @@ class Playback:
         return await asyncio.gather(*work) if can_wait and len(work) > 1 else [await each for each in work]
 
     def _proposed(self, call: Call) -> tuple[ToolStep, dict[str, Any]]:
-        step, keywords = propose(call, self._catalogue.descriptors.get(call.name))
-        ruling = None if step.invalid else rule(self._catalogue.policy, step, self._recording.facts)
-        step = step.replace(policy=ruling)
+        step, keywords = self._catalogue.decided(call, self._recording.facts)
         if self._recording.redacted and (real := real_ruling(step, self._recording.steps)):
             step = step.replace(policy=real)
         return step, keywords

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from shadowlane import checks
+from shadowlane.actions.descriptor import NOT_RUN, Call, Descriptor, propose
 from shadowlane.record import Error, Permission, Ruling, ToolStep
 from shadowlane.recording.snapshot import fresh
 
@@ -70,7 +71,15 @@ def rule(policy: Policy | None, step: ToolStep, facts: Mapping[str, Any] | None)
     return Ruling(decision.result, policy.version, list(decision.reason_codes))
 
 
+def decided(
+    call: Call, descriptor: Descriptor | None, policy: Policy | None, facts: Mapping[str, Any] | None
+) -> tuple[ToolStep, dict[str, Any]]:
+    """`propose`, with the ruling on a valid call. A policy cannot judge NaN, so with one that is invalid."""
+    step, keywords = propose(call, descriptor, finite=policy is not None)
+    return step if step.invalid else step.replace(policy=rule(policy, step, facts)), keywords
+
+
 def refusal(action: str, ruling: Ruling) -> Error:
     why = "the policy denies it" if ruling.result == "deny" else "it needs approval, which was not given"
     codes = f" ({', '.join(ruling.reason_codes)})" if ruling.reason_codes else ""
-    return Error("Denied", f"{action} was not run: {why}{codes}.")
+    return Error("Denied", f"{action} {NOT_RUN}: {why}{codes}.")

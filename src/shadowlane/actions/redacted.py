@@ -31,7 +31,7 @@ def given_to_candidates(record: Record) -> list[object]:
 
 def marked(run: Run, record: Record, *, recognisable: bool = True) -> Run:
     """The run, saying what it saw. What a user's own `redact` leaves behind is not `recognisable`."""
-    theirs = record.primary.steps or record.primary.proposals
+    theirs = record.primary.steps or record.primary._proposals
     doubt_all = not recognisable or holds_pseudonym(record.facts)
 
     def ruled(step: ToolStep) -> ToolStep:

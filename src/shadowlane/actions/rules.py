@@ -1,8 +1,6 @@
 """The config file's tool classes and policy, applied to recorded calls."""
 
-import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from shadowlane import checks
@@ -51,14 +49,13 @@ class Rules:
             run.replace(
                 steps=applied(run.steps),
                 model_calls=[call.replace(proposals=applied(call.proposals)) for call in run.model_calls],
+                approved=run.approved and [each.replace(steps=applied(each.steps)) for each in run.approved],
             )
             for run in record.runs
         ]
 
 
 def _imported(name: str) -> Policy:
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
     try:
         policy = checks.imported(name)
     except ValueError as error:

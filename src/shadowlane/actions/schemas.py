@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from shadowlane.actions.arguments import whole_numbers
+from shadowlane.actions.arguments import require_finite, whole_numbers
+from shadowlane.plain import as_json_data
 from shadowlane.recording.rebuild import parameter_hints
 from shadowlane.recording.snapshot import SnapshotError, fresh, snapshot
 
@@ -41,13 +42,14 @@ def from_hints(function: Callable[..., Any], hidden: str | None) -> Parameters:
         fields.append((name, hints.get(name, Any), _default(parameter.default)))
         with suppress(SnapshotError):
             defaults[name], _ = snapshot(parameter.default)
-    struct = msgspec.defstruct("_Arguments", fields, kw_only=True, forbid_unknown_fields=not takes_any)
+    struct = msgspec.defstruct("_Arguments", fields, kw_only=True, forbid_unknown_fields=True)
 
     def check(args: dict[str, Any]) -> dict[str, Any]:
+        named = {name: args[name] for name in struct.__struct_fields__ if name in args} if takes_any else args
         try:
-            valid = msgspec.convert(args, struct, dec_hook=_model)
+            valid = msgspec.convert(named, struct, dec_hook=_model)
         except msgspec.ValidationError:
-            valid = msgspec.convert(whole_numbers(args), struct, dec_hook=_model)  # In JSON Schema, 5.0 is an integer.
+            valid = msgspec.convert(whole_numbers(named), struct, dec_hook=_model)  # JSON Schema's 5.0 is an integer.
         return {name: getattr(valid, name) if name in struct.__struct_fields__ else args[name] for name in args}
 
     return Parameters(_schema(struct), defaults, check)
@@ -63,7 +65,12 @@ def from_schema(schema: Mapping[str, Any]) -> Parameters:
     described = {name: each for name, each in own.get("properties", {}).items() if isinstance(each, dict)}
 
     def check(args: dict[str, Any]) -> dict[str, Any]:
-        if error := next(validator.iter_errors(args), None):
+        require_finite(args)  # The validator takes any other number for null, which no bound applies to.
+        try:
+            error = next(validator.iter_errors(args), None)
+        except UnicodeEncodeError:
+            error = next(validator.iter_errors(as_json_data(args)), None)
+        if error:
             raise ValueError(f"{error.message} - at `{'.'.join(map(str, ['$', *error.instance_path]))}`")
         return args
 

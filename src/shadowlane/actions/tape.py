@@ -22,9 +22,7 @@ class Tape:
                 self._by_call.setdefault(_key(step), []).append(position)
         # Only a write that was let through can have moved the world.
         self._effects = {
-            position
-            for position, step in enumerate(self._steps)
-            if step.side_effect == "write" and not (step.invalid or (step.error and step.error.type == "Denied"))
+            position for position, step in enumerate(self._steps) if step.side_effect == "write" and not _refused(step)
         }
         self._used: set[int] = set()
         self._matched_before: set[int] = set()
@@ -68,6 +66,11 @@ class Tape:
         ruled = step.policy and step.policy.result
         equal = [(position, self._steps[position].policy) for position in self._by_call.get(_key(step), ())]
         return [position for position, ruling in equal if (ruling.result == ruled if ruling else ruled != "deny")]
+
+
+def _refused(step: ToolStep) -> bool:
+    """A tool that ran and raised `Denied` itself may have acted first."""
+    return step.source != "executed" and (step.invalid or (step.error is not None and step.error.type == "Denied"))
 
 
 def _key(step: ToolStep) -> tuple[str, bool, bytes]:

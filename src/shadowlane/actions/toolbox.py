@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from shadowlane.actions.descriptor import Call, Descriptor
+from shadowlane.actions.descriptor import INVALID, NOT_RUN, Call, Descriptor
 from shadowlane.recording.recorder import candidate_run
 from shadowlane.recording.snapshot import fresh
 
 T = TypeVar("T")
-Listing = list[tuple[str, str, dict[str, Any], dict[str, Any]]]  # Name, description, schema, native.
+Listing = list[tuple[str, str, dict[str, Any], dict[str, Any]]]  # Each an `Offered`, as a tuple that `marshal` takes.
 CallLike = Sequence[Any] | Mapping[str, Any]
 
 
@@ -25,6 +25,23 @@ class Stopped(Exception):
 class Answer(NamedTuple):
     result: Any = None
     error: Exception | None = None
+    ran: bool = False  # Known only to the primary.
+
+    def refuses(self, action: str) -> bool:
+        """Whether the toolbox refused the call. A `Denied` that the tool itself raised is an error like any other."""
+        return isinstance(self.error, Denied) and not self.ran and str(self.error).startswith(f"{action} {NOT_RUN}")
+
+    def finds_invalid(self, action: str) -> bool:
+        return self.refuses(action) and str(self.error).startswith(f"{action} {INVALID}")
+
+
+class Offered(NamedTuple):
+    """A tool, as both sides know it."""
+
+    name: str
+    description: str
+    schema: dict[str, Any]
+    native: dict[str, Any]
 
 
 class Toolbox(ABC):
@@ -88,6 +105,14 @@ def listing_of(descriptors: Iterable[Descriptor]) -> Listing:
     return [(each.name, each.description, each.parameters.schema, each.native) for each in descriptors]
 
 
+def offered_by(toolbox: Toolbox) -> list[Offered]:
+    return list(map(Offered._make, toolbox._listing))
+
+
+async def answers_of(toolbox: Toolbox, calls: list[Call], *, can_wait: bool = True) -> list[Answer]:
+    return await toolbox._turn(calls, can_wait=can_wait)
+
+
 async def resolved(value: Any, *, can_wait: bool) -> Any:
     if not inspect.isawaitable(value):
         return value
@@ -102,7 +127,7 @@ def refuse_in_candidate(action: str) -> None:
     """A second line only: a plain thread does not know that it belongs to a candidate."""
     if run := candidate_run():
         run.journal_now().block(f"tool:{action}")
-        raise Denied(f"{action} was not run: a candidate may call it only through its own toolbox.")
+        raise Denied(f"{action} {NOT_RUN}: a candidate may call it only through its own toolbox.")
 
 
 def _calls(calls: Iterable[CallLike]) -> list[Call]:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args, overload
+from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, Unpack, cast, get_args, overload
 
 from shadowlane import checks
 from shadowlane.actions.descriptor import Descriptor
@@ -17,6 +17,21 @@ from shadowlane.recording.rebuild import return_hint
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
 Approve = Callable[[Proposal, Decision, Mapping[str, Any]], bool | Awaitable[bool]]
+
+
+class _Options(TypedDict, total=False):
+    context: str | None
+    name: str | None
+    schema: Mapping[str, Any] | None
+
+
+class _ReadOptions(_Options, total=False):
+    shadow: Function | None
+
+
+class _WriteOptions(_Options, total=False):
+    risk: Risk
+    cosmetic: Collection[str]
 
 
 class Implementation(NamedTuple):
@@ -47,30 +62,46 @@ class Tools:
         self._writes_refused = False
 
     @overload
-    def read(self, function: F, /, *, shadow: Function | None = ..., **naming: Any) -> F: ...
+    def read(self, function: F, /, **options: Unpack[_ReadOptions]) -> F: ...
     @overload
-    def read(self, /, *, shadow: Function | None = ..., **naming: Any) -> Callable[[F], F]: ...
-    def read(self, function: Function | None = None, /, *, shadow: Function | None = None, **naming: Any) -> Any:
+    def read(self, /, **options: Unpack[_ReadOptions]) -> Callable[[F], F]: ...
+    def read(
+        self,
+        function: Function | None = None,
+        /,
+        *,
+        shadow: Function | None = None,
+        context: str | None = None,
+        name: str | None = None,
+        schema: Mapping[str, Any] | None = None,
+    ) -> Any:
         """Register a tool that changes nothing. Also takes `context`, `name` and `schema`, as `write` does.
 
         `shadow` is a read-only implementation that answers a candidate's reads which the primary did not make.
         """
         if function is None:
-            return functools.partial(self.read, shadow=shadow, **naming)
+            return functools.partial(self.read, shadow=shadow, context=context, name=name, schema=schema)
         if shadow is not None and not callable(shadow):
             raise TypeError(f"shadow must be a function, got {shadow!r}.")
-        name = self._add(function, "read", None, (), **naming)
+        name = self._add(function, "read", None, (), context, name, schema)
         if shadow is not None:
-            context = self._real[name].context
             self._shadows[name] = Implementation(shadow, context if _has_parameter(shadow, context) else None)
         return function
 
     @overload
-    def write(self, function: F, /, *, risk: Risk = ..., cosmetic: Collection[str] = ..., **naming: Any) -> F: ...
+    def write(self, function: F, /, **options: Unpack[_WriteOptions]) -> F: ...
     @overload
-    def write(self, /, *, risk: Risk = ..., cosmetic: Collection[str] = ..., **naming: Any) -> Callable[[F], F]: ...
+    def write(self, /, **options: Unpack[_WriteOptions]) -> Callable[[F], F]: ...
     def write(
-        self, function: Function | None = None, /, *, risk: Risk = "low", cosmetic: Collection[str] = (), **naming: Any
+        self,
+        function: Function | None = None,
+        /,
+        *,
+        risk: Risk = "low",
+        cosmetic: Collection[str] = (),
+        context: str | None = None,
+        name: str | None = None,
+        schema: Mapping[str, Any] | None = None,
     ) -> Any:
         """Register a tool that has an effect. Called directly inside a candidate, the result raises `Denied`.
 
@@ -82,12 +113,14 @@ class Tools:
             schema: A JSON Schema, or an OpenAI or Anthropic tool definition, to use in place of the type hints.
         """
         if function is None:
-            return functools.partial(self.write, risk=risk, cosmetic=cosmetic, **naming)
+            return functools.partial(
+                self.write, risk=risk, cosmetic=cosmetic, context=context, name=name, schema=schema
+            )
         if risk not in get_args(Risk):
             raise ValueError(f'risk must be "low" or "high", got {risk!r}.')
         if self._writes_refused:
             raise _unverified()
-        name = self._add(function, "write", risk, cosmetic, **naming)
+        name = self._add(function, "write", risk, cosmetic, context, name, schema)
         is_function = self._real[name].function is function or inspect.isroutine(function)
         return _guarded(function, name) if is_function else function
 
@@ -103,10 +136,9 @@ class Tools:
         side_effect: Literal["read", "write"],
         risk: Risk | None,
         cosmetic: Collection[str],
-        *,
-        context: str | None = None,
-        name: str | None = None,
-        schema: Mapping[str, Any] | None = None,
+        context: str | None,
+        name: str | None,
+        schema: Mapping[str, Any] | None,
     ) -> str:
         own: dict[str, Any] = {}
         if foreign := unpacked(function):

@@ -8,6 +8,7 @@ from typing import Any
 from shadowlane.actions.toolbox import refuse_in_candidate
 from shadowlane.actions.tools import Tools
 from shadowlane.errors import ShadowlaneError, missing_extra
+from shadowlane.record import Risk
 from shadowlane.recording.messages import Messages
 
 try:
@@ -26,7 +27,7 @@ async def connected(
     tools: Tools,
     session: Client | ClientSession,
     *,
-    reads: Collection[str] | None = None,
+    read: Collection[str] | None = None,
     high_risk: Collection[str] = (),
     cosmetic: Mapping[str, Collection[str]] = {},
     shadow: Mapping[str, Callable[..., Any]] = {},
@@ -38,7 +39,7 @@ async def connected(
     A `Shadow` may have `tools` already. Every option but `prefix` names tools as the server does.
 
     Args:
-        reads: The tools that change nothing. Every other one is a write, whatever the server says of it.
+        read: The tools that change nothing. Every other one is a write, whatever the server says of it.
         high_risk: The writes that have `risk="high"`.
         cosmetic: For a write, the parameters whose values do not make it another write.
         shadow: For a read, the function that answers a candidate's calls which the primary did not make.
@@ -54,7 +55,7 @@ async def connected(
         if not isinstance(given, Mapping):
             raise TypeError(f"{option} must be a mapping with a tool's name as the key, got {given!r}.")
     listed = await _listed(session)
-    named = {"reads": reads or (), "high_risk": high_risk, "cosmetic": cosmetic, "shadow": shadow, "omit": omit}
+    named = {"read": read or (), "high_risk": high_risk, "cosmetic": cosmetic, "shadow": shadow, "omit": omit}
     _check(named, [tool.name for tool in listed])
     listed = [tool for tool in listed if tool.name not in omit]
 
@@ -65,15 +66,15 @@ async def connected(
         name, call = tool.name, _Call(link, tool.name)
         schema = {"name": prefix + name, "description": tool.description, "parameters": tool.input_schema}
         try:
-            if name in (reads or ()):
+            if name in (read or ()):
                 staged.read(call, schema=schema, shadow=shadow.get(name))
             else:
-                risk = "high" if name in high_risk else "low"
-                staged.write(call, schema=schema, risk=risk, cosmetic=cosmetic.get(name, ()))  # type: ignore[call-overload]
+                risk: Risk = "high" if name in high_risk else "low"
+                staged.write(call, schema=schema, risk=risk, cosmetic=cosmetic.get(name, ()))
         except TypeError as error:
             raise TypeError(f"{error} To do without it, pass omit=[{name!r}].") from None
     _install(staged, tools)
-    _compare_hints(listed, reads)
+    _compare_hints(listed, read)
     try:
         yield
     finally:
@@ -121,10 +122,10 @@ def _check(named: Mapping[str, Collection[str]], offered: list[str]) -> None:
                 close = get_close_matches(str(name), offered, 1)
                 advice = f"Did you mean {close[0]!r}?" if close else f"It has: {', '.join(offered) or 'none'}."
                 raise ValueError(f"{option} names {name!r}, which is not one of the server's tools. {advice}")
-            if option in ("high_risk", "cosmetic") and name in named["reads"]:
-                raise ValueError(f"{option} is for writes, and {name!r} is in reads. Take it out of one of them.")
-            if option == "shadow" and name not in named["reads"]:
-                raise ValueError(f"shadow is for reads, and {name!r} is a write. If it has no effect, add it to reads.")
+            if option in ("high_risk", "cosmetic") and name in named["read"]:
+                raise ValueError(f"{option} is for writes, and {name!r} is in read=. Take it out of one of them.")
+            if option == "shadow" and name not in named["read"]:
+                raise ValueError(f"shadow is for reads, and {name!r} is a write. If it has no effect, add it to read=.")
 
 
 def _install(staged: Tools, tools: Tools) -> None:
@@ -147,12 +148,12 @@ def _install(staged: Tools, tools: Tools) -> None:
             held.pop(name, None)
 
 
-def _compare_hints(listed: list[Tool], reads: Collection[str] | None) -> None:
+def _compare_hints(listed: list[Tool], read: Collection[str] | None) -> None:
     hints = {tool.name: tool.annotations.read_only_hint for tool in listed if tool.annotations}
-    if reads is None and (marked := [name for name, hint in hints.items() if hint]):
+    if read is None and (marked := [name for name, hint in hints.items() if hint]):
         Messages().once(
             "Every tool of this MCP server counts as a write. It marks some as read-only, which nothing enforces. "
-            f"Check them, and keep those that change nothing in reads={marked!r}."
+            f"Check them, and keep those that change nothing in read={marked!r}."
         )
-    if doubted := [name for name in reads or () if hints.get(name) is False]:
-        Messages().once(f"reads has {doubted!r}, which the MCP server marks as not read-only.")
+    if doubted := [name for name in read or () if hints.get(name) is False]:
+        Messages().once(f"read= has {doubted!r}, which the MCP server marks as not read-only.")

@@ -1,6 +1,7 @@
 """One model call as it went over the wire. On the request path it only gathers bytes."""
 
 import json
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from time import perf_counter
@@ -17,6 +18,7 @@ KEY_HEADERS = frozenset({"authorization", "x-api-key", "api-key"})
 _ACCOUNT_HEADERS = KEY_HEADERS | {"openai-organization", "openai-project", "anthropic-workspace-id", "anthropic-beta"}
 _KEPT_HEADERS = _ACCOUNT_HEADERS | {"anthropic-version"}
 _SHORTEST_KEY = 6
+_COUNT = re.compile(rb'"(?:prompt|input|(completion|output))_tokens":\s*(\d{1,15})')
 
 
 class Exchange:
@@ -30,8 +32,9 @@ class Exchange:
         self.status: int | None = None
         self.broke: Error | None = None
         self.accounted = False
+        self._claims: dict[None, object] = {}
         self._streamed, self._received = False, bytearray()
-        self._started = self._ended = perf_counter()
+        self.started = self._ended = perf_counter()
 
     @property
     def size(self) -> int:
@@ -39,7 +42,7 @@ class Exchange:
 
     @property
     def seconds(self) -> float | None:
-        return None if self.status is None else self._ended - self._started
+        return None if self.status is None else self._ended - self.started
 
     @property
     def finished(self) -> bool:
@@ -63,6 +66,19 @@ class Exchange:
         if self.status == 200:
             return self.reply.error is not None and self.reply.error.type == "UnreadableReply"
         return 200 < (self.status or 0) < 300
+
+    def names(self, model: str) -> bool:
+        """Whether the request may be for this model. An Azure deployment goes by a name of its own."""
+        return json.dumps(model).encode() in self.body or self.too_large or "/deployments/" in self.url
+
+    def counts(self) -> set[tuple[str, int]]:
+        """The token counts in the reply so far, by "input" and "output". Unlike `reply`, it may be asked early."""
+        found = _COUNT.findall(bytes(self._received))
+        return {("output" if is_output else "input", int(count)) for is_output, count in found}
+
+    def claim(self) -> bool:
+        """True only once, whatever the thread."""
+        return self._claims.setdefault(None, mine := object()) is mine
 
     def answered(self, status: int, content_type: str) -> None:
         self.status, self._streamed = status, "event-stream" in content_type.lower()

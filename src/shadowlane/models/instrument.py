@@ -11,7 +11,6 @@ from shadowlane.formats.requests import api_at
 from shadowlane.models.accounts import account
 from shadowlane.models.exchange import MAX_WIRE_BYTES, Exchange
 from shadowlane.models.prices import load_list_prices
-from shadowlane.recording import recorder as recording
 from shadowlane.recording.messages import Messages
 from shadowlane.recording.recorder import Recorder, current, listening
 
@@ -36,8 +35,7 @@ def instrument(client: Client) -> Client:
     for event, hook in zip(("request", "response"), hooks, strict=True):
         if hook not in http.event_hooks[event]:
             http.event_hooks[event].append(hook)
-    if recording.whole_process is None:
-        load_list_prices()
+    load_list_prices()
     return client
 
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 import msgspec
 
 from shadowlane.config import Price
+from shadowlane.recording import recorder as recording
 from shadowlane.recording.recorder import Spent
 
 
@@ -23,9 +25,11 @@ def checked_prices(given: Mapping[str, Mapping[str, float]]) -> dict[str, Price]
         raise ValueError(f"prices must be USD for a million tokens, as in {example}: {error}.") from None
 
 
+@cache
 def load_list_prices() -> None:
     """It takes a third of a second, which is better spent at start-up than beside a request."""
-    cost_of(Spent("gpt-4o", 1, 1), {})
+    if recording.whole_process is None:  # A sandbox's child prices nothing.
+        cost_of(Spent("gpt-4o", 1, 1), {})
 
 
 def cost_of(call: Spent, prices: Mapping[str, Price]) -> Cost | None:
@@ -43,8 +47,8 @@ def cost_of(call: Spent, prices: Mapping[str, Price]) -> Cost | None:
 
     from genai_prices import Usage, calc_price
 
-    cache = {"cache_read_tokens": cached, "cache_write_tokens": caching}
-    usage = Usage(input_tokens=read, output_tokens=written, **{kind: n for kind, n in cache.items() if n})
+    of_cache = {"cache_read_tokens": cached, "cache_write_tokens": caching}
+    usage = Usage(input_tokens=read, output_tokens=written, **{kind: n for kind, n in of_cache.items() if n})
     for name in reversed(names):
         for url in dict.fromkeys((call.url, None)):  # Behind a gateway, the model's name alone tells the provider.
             with suppress(LookupError, ValueError):

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from shadowlane.actions.descriptor import Call, propose
+from shadowlane.actions.descriptor import Call
 from shadowlane.actions.playback import Catalogue
-from shadowlane.actions.policy import rule
 from shadowlane.actions.rules import Rules
 from shadowlane.models.exchange import Exchange
 from shadowlane.record import ModelCall, ToolStep, Usage
@@ -20,9 +19,8 @@ class Proposer(NamedTuple):
     def steps(self, exchange: Exchange, turn: int, facts: Mapping[str, Any]) -> list[ToolStep]:
         found = []
         for call in exchange.reply.calls:
-            if catalogue := self.catalogue:
-                step, _ = propose(Call(call.name, call.arguments), catalogue.descriptors.get(call.name))
-                step = step.replace(turn=turn, policy=None if step.invalid else rule(catalogue.policy, step, facts))
+            if self.catalogue:
+                step = self.catalogue.decided(Call(call.name, call.arguments), facts)[0].replace(turn=turn)
             else:
                 step = call.step(turn)
             found.append(self.rules.apply(step, facts) if self.rules else step)

@@ -7,9 +7,6 @@ from contextvars import ContextVar
 from functools import cache, wraps
 from typing import Any
 
-from opentelemetry import context as otel
-
-from shadowlane.actions.live import LiveToolbox
 from shadowlane.actions.toolbox import Toolbox, at_once
 from shadowlane.errors import missing_extra
 
@@ -22,10 +19,13 @@ try:
 except ImportError as error:
     raise missing_extra("The LangChain integration", "langchain") from error
 
+from shadowlane.integrations._isolation import untraced
+from shadowlane.integrations._sides import live_side
 from shadowlane.integrations.langchain.candidate import CandidateSide, Ended
-from shadowlane.integrations.langchain.primary import PrimarySide, _unpacked  # noqa: F401
+from shadowlane.integrations.langchain.primary import PrimarySide
 from shadowlane.integrations.langchain.refusals import check, in_graph
 from shadowlane.integrations.langchain.turns import Side
+from shadowlane.integrations.langchain.unpacking import unpacked as _unpacked  # noqa: F401
 from shadowlane.integrations.langchain.usage import accountant, instrument
 
 __all__ = ["instrument", "run", "run_sync", "stream", "stream_sync"]
@@ -47,7 +47,7 @@ async def run(build: Build, tools: Toolbox, input: Any, *, allow: Collection[str
     Args:
         allow: Names of unregistered tools, and of callback handlers' classes, that a candidate may run for real.
     """
-    side = _side_for(tools, allow)
+    side = _side_for(build, tools, allow)
     with _watched(side):
         result = await (await _agent_async(build, side, options)).ainvoke(input, **options)
         await side.finish(can_wait=True)
@@ -56,7 +56,7 @@ async def run(build: Build, tools: Toolbox, input: Any, *, allow: Collection[str
 
 def run_sync(build: Build, tools: Toolbox, input: Any, *, allow: Collection[str] = (), **options: Any) -> Any:
     """`run`, with `invoke`."""
-    side = _side_for(tools, allow)
+    side = _side_for(build, tools, allow)
     with _watched(side):
         result = _agent(build, side, options).invoke(input, **options)
         at_once(side.finish(can_wait=False))
@@ -67,7 +67,7 @@ async def stream(
     build: Build, tools: Toolbox, input: Any, *, allow: Collection[str] = (), **options: Any
 ) -> AsyncIterator[Any]:
     """`run`, with `astream`."""
-    side = _side_for(tools, allow)
+    side = _side_for(build, tools, allow)
     with _watched(side):
         chunks: Any = (await _agent_async(build, side, options)).astream(input, **options)
     async with aclosing(chunks):
@@ -83,7 +83,7 @@ def stream_sync(
     build: Build, tools: Toolbox, input: Any, *, allow: Collection[str] = (), **options: Any
 ) -> Iterator[Any]:
     """`run`, with `stream`."""
-    side = _side_for(tools, allow)
+    side = _side_for(build, tools, allow)
     with _watched(side):
         chunks: Any = _agent(build, side, options).stream(input, **options)
     with closing(chunks):
@@ -95,12 +95,10 @@ def stream_sync(
             yield chunk
 
 
-def _side_for(tools: Toolbox, allow: Collection[str]) -> Side:
-    if not isinstance(tools, Toolbox):
-        raise TypeError(f"tools must be the Toolbox that `wrap` passes in, got a {type(tools).__name__}.")
-    side = _side.get()
+def _side_for(build: Build, tools: Toolbox, allow: Collection[str]) -> Side:
+    live, side = live_side(build, tools, Runnable), _side.get()
     if side is None or side.toolbox is not tools:
-        side = PrimarySide(tools) if isinstance(tools, LiveToolbox) else CandidateSide(tools)
+        side = PrimarySide(live, tools) if live else CandidateSide(tools)
     if isinstance(side, CandidateSide):
         _guard_graphs()
         side.allow([allow] if isinstance(allow, str) else allow)
@@ -123,22 +121,12 @@ def _guard_graphs() -> None:
 
 
 @contextmanager
-def _untraced() -> Iterator[None]:
-    token = otel.attach(otel.set_value(otel._SUPPRESS_INSTRUMENTATION_KEY, True))
-    try:
-        with tracing_context(enabled=False):
-            yield
-    finally:
-        otel.detach(token)
-
-
-@contextmanager
 def _watched(side: Side) -> Iterator[None]:
     nested = _side.get() is side
     tokens = _side.set(side), _usage.set(accountant)
     try:
         if isinstance(side, CandidateSide):
-            with _untraced():
+            with untraced(), tracing_context(enabled=False):
                 yield
             side.go_on()
         else:
@@ -154,8 +142,6 @@ def _watched(side: Side) -> Iterator[None]:
 
 
 def _agent(build: Build, side: Side, options: dict[str, Any]) -> Runnable[Any, Any]:
-    if isinstance(build, Runnable) or not callable(build):
-        raise TypeError("build must be a function from a list of tools to an agent, and not the agent itself.")
     agent = build(side.tools())
     if not isinstance(agent, Runnable):
         raise TypeError(f"build must return an agent or a compiled graph, got a {type(agent).__name__}.")

@@ -11,10 +11,10 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 
 from shadowlane.actions.descriptor import Call
-from shadowlane.actions.toolbox import Answer, Stopped, Toolbox
+from shadowlane.actions.toolbox import Answer, Stopped, Toolbox, answers_of
 from shadowlane.errors import ShadowlaneError
 from shadowlane.integrations.langchain import refusals
-from shadowlane.integrations.langchain.turns import COMMAND, HandledToolError, Key, Side, Turn, as_output
+from shadowlane.integrations.langchain.turns import COMMAND, HandledToolError, Key, Side, Turn, as_output, told_to_model
 from shadowlane.recording.recorder import candidate_run
 
 
@@ -73,7 +73,7 @@ class CandidateSide(Side):
     async def _ask(self, calls: list[Call], can_wait: bool) -> list[Answer]:
         self.go_on()
         try:
-            return await self.toolbox._turn(calls, can_wait=can_wait)
+            return await answers_of(self.toolbox, calls, can_wait=can_wait)
         except Stopped as stop:
             self._end(stop)
 
@@ -83,12 +83,15 @@ class CandidateSide(Side):
     async def _answer(
         self, handed: BaseTool, call: Call, turn: Turn, key: Key, given: Any, options: dict[str, Any], can_wait: bool
     ) -> Any:
-        result, error = await self._played(call, key, turn, can_wait)
+        answer = await self._played(call, key, turn, can_wait)
+        result, error = answer.result, answer.error
         if isinstance(error, GraphBubbleUp) or (isinstance(result, dict) and COMMAND in result):
             self._end(ShadowlaneError(refusals.steering(call.name)))
         if type(error).__name__ in ("HandledToolError", "ValidationError"):  # The primary's model was told of these.
-            raise HandledToolError(str(error))
+            return told_to_model(HandledToolError(str(error)), call.name, options)
         if error is not None:
+            if answer.refuses(call.name):
+                return told_to_model(error, call.name, options)
             raise error
         return as_output(result, call.name, options, has_artifact=self.native[call.name].get("has_artifact", False))
 

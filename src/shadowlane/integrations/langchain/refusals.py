@@ -22,6 +22,7 @@ from langgraph.pregel.protocol import PregelProtocol
 from langgraph.store.base import BaseStore
 
 from shadowlane.errors import ShadowlaneError
+from shadowlane.integrations._isolation import AT_THE_PROVIDER
 
 _FRAMEWORK = {"langchain", "langchain_core", "langgraph"}
 _HISTORY = "Build the candidate without it, and pass the conversation so far in the input"
@@ -32,10 +33,7 @@ _SHARED: list[tuple[Any, str, str]] = [
     (BaseCache, "cache", "production could be served the candidate's results. Build the candidate without it"),
     (BaseRateLimiter, "rate limiter", "production could be made to wait for it. Build the candidate without it"),
 ]
-_AT_THE_PROVIDER = (
-    *("conversation", "previous_response_id", "use_previous_response_id", "background"),
-    *("container", "reuse_last_container", "mcp_servers", "web_search_options"),
-)
+_AT_THE_PROVIDER = sorted(AT_THE_PROVIDER | {"use_previous_response_id", "reuse_last_container"})
 
 
 class Candidate(Protocol):

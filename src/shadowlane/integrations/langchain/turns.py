@@ -14,7 +14,7 @@ from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langchain_core.tools.base import _format_output
 
 from shadowlane.actions.descriptor import Call
-from shadowlane.actions.toolbox import Denied, Toolbox, at_once
+from shadowlane.actions.toolbox import Toolbox, at_once, offered_by
 
 COMMAND = "langgraph.Command"  # The key of the result that is recorded for a tool which steers the graph.
 
@@ -47,7 +47,7 @@ class Side(BaseCallbackHandler, ABC):
 
     def __init__(self, toolbox: Toolbox) -> None:
         self.toolbox = toolbox
-        self.native = {name: native.get("langchain", {}) for name, _, _, native in toolbox._listing}
+        self.native = {each.name: each.native.get("langchain", {}) for each in offered_by(toolbox)}
         self._lock = threading.Lock()
         self._offered: dict[UUID, set[str]] = {}
         self._turns: list[Turn] = []
@@ -72,7 +72,7 @@ class Side(BaseCallbackHandler, ABC):
         return StructuredTool(name=name, description=description, args_schema=schema, coroutine=unreachable, **options)
 
     def tools(self) -> list[BaseTool]:
-        return [self._routed(self._template(*each[:3])) for each in self.toolbox._listing]
+        return [self._routed(self._template(*each[:3])) for each in offered_by(self.toolbox)]
 
     def _routed(self, tool: BaseTool) -> BaseTool:
         name = tool.name
@@ -99,12 +99,7 @@ class Side(BaseCallbackHandler, ABC):
             turn.taken.add(key)
             if turn is self._last:
                 self._last = None
-        try:
-            return await self._answer(tool, call, turn, key, given, options, can_wait)
-        except (Denied, HandledToolError) as error:
-            if call_id is None:
-                raise
-            return ToolMessage(str(error), tool_call_id=call_id, name=name, status="error")
+        return await self._answer(tool, call, turn, key, given, options, can_wait)
 
     def _asking(self, run_id: UUID, parameters: Mapping[str, Any] | None, prompts: list[Any]) -> None:
         if tools := (parameters or {}).get("tools"):
@@ -153,3 +148,10 @@ def as_output(result: Any, name: str, options: dict[str, Any], *, has_artifact: 
     pair = has_artifact and isinstance(result, list | tuple) and len(result) == 2
     content, artifact = result if pair else (result, None)
     return _format_output(content, artifact, options.get("tool_call_id"), name, "success")
+
+
+def told_to_model(error: Exception, name: str, options: dict[str, Any]) -> ToolMessage:
+    """A caller that passed the arguments alone expects no message, and gets the error."""
+    if (call_id := options.get("tool_call_id")) is None:
+        raise error
+    return ToolMessage(str(error), tool_call_id=call_id, name=name, status="error")

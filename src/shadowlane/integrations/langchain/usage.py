@@ -1,12 +1,10 @@
 """A callback handler that adds retrievals and token counts to the current run."""
 
-import json
 import threading
-import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextvars import ContextVar
-from functools import cache, wraps
-from typing import Any, NamedTuple, TypeVar, cast
+from functools import cache
+from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -14,32 +12,12 @@ from langchain_core.documents import Document
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
-from shadowlane.models.exchange import Exchange
+from shadowlane.integrations._sides import contained
 from shadowlane.models.prices import load_list_prices
-from shadowlane.recording import recorder as recording
-from shadowlane.recording.messages import Messages
-from shadowlane.recording.recorder import Spent, current, record_contexts, spend
+from shadowlane.models.reported import ReportedCall
+from shadowlane.recording.recorder import Spent, current, record_contexts
 
-F = TypeVar("F", bound=Callable[..., None])
-
-messages = Messages()
 _MOST_OPEN = 10_000
-
-
-def contained(hook: F) -> F:
-    @wraps(hook)
-    def safely(*args: Any, **kwargs: Any) -> None:
-        try:
-            hook(*args, **kwargs)
-        except Exception as error:
-            messages.bug(error)
-
-    return cast(F, safely)
-
-
-class _Asked(NamedTuple):
-    model: str | None
-    earlier: weakref.WeakSet[Exchange]
 
 
 class _Accountant(BaseCallbackHandler):
@@ -48,63 +26,50 @@ class _Accountant(BaseCallbackHandler):
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._open: dict[UUID, _Asked | None] = {}  # Model calls, and as None retrievals.
-        self._claimed: weakref.WeakSet[Exchange] = weakref.WeakSet()
+        self._open: dict[UUID, ReportedCall | None] = {}  # Model calls, and as None retrievals.
 
-    def _begin(self, run_id: UUID, what: _Asked | None) -> None:
+    def _begin(self, run_id: UUID, what: ReportedCall | None) -> None:
         with self._lock:
             if len(self._open) >= _MOST_OPEN:  # A cancelled call may never report its end.
                 del self._open[next(iter(self._open))]
             self._open[run_id] = what
 
-    def _end(self, run_id: UUID) -> _Asked | None:
+    def _end(self, run_id: UUID) -> ReportedCall | None:
         with self._lock:
             return self._open.pop(run_id, None)
 
-    @contained
+    @contained()
     def on_retriever_start(self, *_: Any, run_id: UUID, parent_run_id: UUID | None = None, **__: Any) -> None:
         # What a retriever gets from another, as for reranking, is not what the model is shown.
         if current.get() is not None and parent_run_id not in self._open:
             self._begin(run_id, None)
 
-    @contained
+    @contained()
     def on_retriever_end(self, documents: Sequence[Document], *, run_id: UUID, **_: Any) -> None:
         if run_id in self._open:
             self._end(run_id)
             record_contexts([getattr(each, "page_content", each) for each in documents])
 
-    @contained
+    @contained()
     def on_retriever_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         self._end(run_id)
 
-    @contained
+    @contained()
     def on_llm_start(self, *_: Any, run_id: UUID, metadata: dict[str, Any] | None = None, **__: Any) -> None:
-        if recorder := current.get():
-            self._begin(run_id, _Asked((metadata or {}).get("ls_model_name"), weakref.WeakSet(recorder.exchanges[:])))
+        if current.get() is not None:
+            self._begin(run_id, ReportedCall((metadata or {}).get("ls_model_name")))
 
     on_chat_model_start = on_llm_start
 
-    @contained
+    @contained()
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
-        if (asked := self._end(run_id)) and not self._seen_on_the_wire(asked):
-            spend(_spent(response, asked.model))
+        if asked := self._end(run_id):
+            asked.finish(_spent(response, asked.model))
 
-    @contained
+    @contained()
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        if (asked := self._end(run_id)) and not self._seen_on_the_wire(asked):
-            spend(Spent(asked.model or "unknown", None, None))
-
-    def _seen_on_the_wire(self, asked: _Asked) -> bool:
-        """Whether `sl.instrument` has this call already. Each of its exchanges stands for one call."""
-        recorder, name = current.get(), json.dumps(asked.model).encode() if asked.model else b""
-        with self._lock:
-            for each in recorder.exchanges[:] if recorder else ():
-                if each in asked.earlier or each in self._claimed:
-                    continue
-                if name in each.body or each.too_large or "/deployments/" in each.url:
-                    self._claimed.add(each)
-                    return True
-        return False
+        if asked := self._end(run_id):
+            asked.finish(Spent(asked.model or "unknown", None, None))
 
 
 def _spent(response: LLMResult, asked: str | None) -> Spent:
@@ -128,5 +93,4 @@ accountant = _Accountant()
 def instrument() -> None:
     """From now on, LangChain's retrievers and models record their contexts and usage inside a sampled run."""
     register_configure_hook(ContextVar("shadowlane_langchain_usage", default=accountant), inheritable=True)
-    if recording.whole_process is None:
-        load_list_prices()
+    load_list_prices()

@@ -1,7 +1,7 @@
 """The OpenAI Agents SDK's `Runner`, on a `Toolbox`. One function builds the agent from its tools, for both sides."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +13,12 @@ except ImportError as error:
     raise missing_extra("The OpenAI Agents SDK integration", "openai-agents") from error
 
 from shadowlane.actions.toolbox import Toolbox
-from shadowlane.integrations.openai_agents import reach
+from shadowlane.integrations._isolation import untraced
+from shadowlane.integrations._sides import live_side
+from shadowlane.integrations.openai_agents import refusals
 from shadowlane.integrations.openai_agents.hooks import Observer, observing
 from shadowlane.integrations.openai_agents.tools import Bridge
-from shadowlane.integrations.openai_agents.tools import unpacked as _unpacked  # noqa: F401
+from shadowlane.integrations.openai_agents.unpacking import unpacked as _unpacked  # noqa: F401
 
 __all__ = ["run", "run_streamed", "run_sync"]
 
@@ -44,19 +46,16 @@ def run_streamed(build: _Build, tools: Toolbox, input: Any, **options: Any) -> R
 @contextmanager
 def _prepared(build: _Build, toolbox: Toolbox, input: Any, options: dict[str, Any]) -> Iterator[Agent[Any]]:
     """Adds to `options`."""
-    if not isinstance(toolbox, Toolbox):
-        raise TypeError(f"tools must be the Toolbox that `wrap` supplies, got a {type(toolbox).__name__}.")
-    if not callable(build):
-        raise TypeError(f"build must be a function from a list of tools to an Agent, got a {type(build).__name__}.")
-    bridge = Bridge(toolbox)
+    bridge = Bridge(toolbox, live_side(build, toolbox, Agent))
     agent = build(list(bridge.tools))
     if not isinstance(agent, Agent):
         raise TypeError(f"build must return an Agent, got a {type(agent).__name__}.")
     given = options.get("run_config")
     config = RunConfig(**given) if isinstance(given, dict) else given or RunConfig()
     if bridge.live is None:
-        reach.check_options(input, options, config)
-        reach.check_agents(agent, bridge)
+        refusals.check_options(input, options, config)
+        refusals.check_agents(agent, bridge)
         options["run_config"] = config = replace(config, tracing_disabled=True)
-    with observing(Observer(bridge, config) if bridge.is_watched else None, agent, options):
+    observer = Observer(bridge, config) if bridge.live is None or bridge.live.journals else None
+    with observing(observer, agent, options), nullcontext() if bridge.live else untraced():
         yield agent

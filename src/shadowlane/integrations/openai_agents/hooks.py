@@ -1,9 +1,7 @@
 """Hooks around each model call: they record it, announce its tool calls as one turn, and stop a candidate."""
 
-import asyncio
-import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
@@ -19,22 +17,20 @@ from agents import (
 )
 from agents.lifecycle import AgentHooksBase, RunHooksBase
 
-from shadowlane.integrations.openai_agents import reach
-from shadowlane.integrations.openai_agents.tools import Bridge, Proposed
+from shadowlane.integrations._isolation import check_loop
+from shadowlane.integrations._sides import contained
+from shadowlane.integrations.openai_agents import refusals
+from shadowlane.integrations.openai_agents.tools import Bridge, Proposed, goes_round
 from shadowlane.models.instrument import instrument
 from shadowlane.models.prices import load_list_prices
-from shadowlane.recording import recorder as recording
-from shadowlane.recording.messages import Messages
-from shadowlane.recording.recorder import Spent, record_contexts, spend
+from shadowlane.models.reported import ReportedCall
+from shadowlane.recording.recorder import Spent, record_contexts
 
 _OPENAI_MODELS = OpenAIResponsesModel, OpenAIChatCompletionsModel
 
-_messages = Messages()
 _observer: "ContextVar[Observer | None]" = ContextVar("shadowlane_agents", default=None)
-_primary_loops: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()  # By HTTP client.
 
-if recording.whole_process is None:
-    load_list_prices()  # Or `instrument` would, inside the first sampled request.
+load_list_prices()  # Or `instrument` would, inside the first sampled request.
 
 
 class Observer:
@@ -43,22 +39,15 @@ class Observer:
     def __init__(self, bridge: Bridge, config: RunConfig) -> None:
         self._bridge, self._config = bridge, config
         self._configs: dict[int, RunConfig] = {}
-        self._asking: dict[tuple[int, int], tuple[str, int | None]] = {}
-        self._overlapped: set[tuple[int, int]] = set()
+        self._asking: dict[tuple[int, int], ReportedCall] = {}
 
-    @contextmanager
-    def faults(self) -> Iterator[None]:
+    def faults(self) -> AbstractContextManager[None]:
         """They end a candidate, and never the primary."""
-        try:
-            yield
-        except Exception as error:
-            if self._bridge.live is None:
-                raise
-            _messages.bug(error)
+        return contained() if self._bridge.live else nullcontext()
 
     def follow(self, start: Agent[Any]) -> None:
         """The SDK does not pass a run's hooks on to an agent that is called as a tool."""
-        for agent, nested, config in reach.reachable(start):
+        for agent, nested, config in refusals.reachable(start):
             if nested and not isinstance(agent.hooks, _AgentHooks):
                 agent.hooks = _AgentHooks(agent.hooks)
             if config is not None:
@@ -67,46 +56,28 @@ class Observer:
     async def before(self, context: object, agent: Agent[Any]) -> None:
         if self._bridge.live is None:
             await self._bridge.toolbox.acall_all([])  # Raises after a stop, even one that was swallowed.
-            reach.check_agents(agent, self._bridge)  # Its own callbacks may have changed it.
+            refusals.check_agents(agent, self._bridge)  # Its own callbacks may have changed it.
             self.follow(agent)
         name, model = _model_of(agent, self._configs.get(id(agent), self._config))
-        client = model._client if type(model) in _OPENAI_MODELS else None
-        if client is not None:
-            instrument(client)
-        if isinstance(model, _OPENAI_MODELS) and (http := getattr(getattr(model, "_client", None), "_client", None)):
-            self._check_loop(http)
-        key = id(context), id(agent)
-        self._asking[key] = name, None if client else _exchanges()
-        if len(self._asking) > 1:
-            self._overlapped.update(self._asking)
-
-    def _check_loop(self, http: object) -> None:
-        loop = id(asyncio.get_running_loop())
-        if self._bridge.live:
-            _primary_loops[http] = loop
-        elif _primary_loops.get(http, loop) != loop:
-            why = "it runs on another event loop, and their shared connections would break the primary"
-            reach.refuse("the primary's HTTP client", why, "Give it an AsyncOpenAI of its own, or use a sandbox.")
+        if type(model) in _OPENAI_MODELS:
+            instrument(model._client)
+        if isinstance(model, _OPENAI_MODELS):
+            check_loop(getattr(model, "_client", None), is_primary=self._bridge.live is not None)
+        self._asking[id(context), id(agent)] = ReportedCall(name)
 
     async def after(self, context: object, agent: Agent[Any], response: ModelResponse) -> None:
-        key = id(context), id(agent)
-        if (asked := self._asking.pop(key, None)) is None:  # An agent can have both kinds of our hooks.
+        if (asked := self._asking.pop((id(context), id(agent)), None)) is None:  # It can have both kinds of our hooks.
             return
-        name, exchanges = asked
-        if exchanges == _exchanges():
-            usage = response.usage
-            counts = usage.input_tokens, usage.output_tokens, None, usage.input_tokens_details.cached_tokens
-            spend(Spent(name, *counts) if usage.input_tokens or usage.output_tokens else Spent(name, None, None))
-        elif exchanges is not None and key in self._overlapped:  # An instrumented client saw a call, but whose?
-            spend(Spent(name, None, None))
-        self._overlapped.discard(key)
+        name, usage = asked.model or "unknown", response.usage
+        counts = usage.input_tokens, usage.output_tokens, None, usage.input_tokens_details.cached_tokens
+        asked.finish(Spent(name, *counts) if usage.input_tokens or usage.output_tokens else Spent(name, None, None))
         for item in response.output:
             if item.type == "file_search_call" and item.results:
                 record_contexts([each.text for each in item.results if each.text])
         called = {item.name for item in response.output if item.type == "function_call"}
         for tool in agent.tools:
-            if tool.name in called and self._bridge.goes_round(tool):
-                self._bridge.exclude(f"the agent {agent.name!r} calls a {tool.name} that `build` was not given")
+            if (live := self._bridge.live) and tool.name in called and goes_round(tool, live):
+                live.exclude(f"the agent {agent.name!r} calls a {tool.name} that `build` was not given")
         if turn := self._turn(agent, response):
             await self._bridge.announce(turn)
 
@@ -123,12 +94,7 @@ class Observer:
         ]
 
 
-def _exchanges() -> int:
-    recorder = recording.current.get()
-    return len(recorder.exchanges) if recorder else 0
-
-
-def _model_of(agent: Agent[Any], config: RunConfig) -> tuple[str, Any]:
+def _model_of(agent: Agent[Any], config: RunConfig) -> tuple[str | None, Any]:
     """The model's name, and the model if it can be had. A provider of the user's is not asked a second time."""
     model: Any = config.model or agent.model
     provider, prefix = config.model_provider, model.rpartition("/")[0] if isinstance(model, str) else ""
@@ -137,9 +103,9 @@ def _model_of(agent: Agent[Any], config: RunConfig) -> tuple[str, Any]:
         try:
             model = provider.get_model(model)
         except Exception:  # The SDK is about to say the same.
-            return "unknown", None
-    name = model if isinstance(model, str) else str(getattr(model, "model", None) or "unknown")
-    return name, model
+            return None, None
+    name = model if isinstance(model, str) else getattr(model, "model", None)
+    return str(name) if name else None, model
 
 
 class _Chained:

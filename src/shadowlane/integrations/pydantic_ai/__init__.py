@@ -3,21 +3,20 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from shadowlane.actions.live import LiveToolbox
 from shadowlane.actions.toolbox import Toolbox
 from shadowlane.errors import missing_extra
 
 try:
     from pydantic_ai import Agent, AgentRunResult, RunContext, Tool, UserContent
-except ModuleNotFoundError:
-    raise missing_extra("The Pydantic AI integration", "pydantic-ai") from None
+    from pydantic_ai._utils import check_no_nested_sync_run, run_until_complete
+except ImportError as error:
+    raise missing_extra("The Pydantic AI integration", "pydantic-ai") from error
 
-from pydantic_ai._utils import check_no_nested_sync_run, run_until_complete
-
+from shadowlane.integrations._sides import live_side
 from shadowlane.integrations.pydantic_ai.candidate import CandidateSide
 from shadowlane.integrations.pydantic_ai.primary import PrimarySide
-from shadowlane.integrations.pydantic_ai.side import Delegate, Side, side_of
-from shadowlane.integrations.pydantic_ai.unpacking import unpacked
+from shadowlane.integrations.pydantic_ai.side import Delegate, side_of
+from shadowlane.integrations.pydantic_ai.unpacking import unpacked as _unpacked  # noqa: F401
 
 __all__ = ["delegate", "run", "run_sync"]
 
@@ -25,18 +24,13 @@ Output = TypeVar("Output")
 Prompt = str | Sequence[UserContent] | None
 Build = Callable[[list[Tool[Any]]], Agent[Any, Output]]
 
-_unpacked = unpacked
-
 
 async def run(
     build: Build[Output], tools: Toolbox, user_prompt: Prompt = None, **options: Any
 ) -> AgentRunResult[Output]:
     """Run the agent that `build` makes from the toolbox's tools. The options are those of `Agent.run`."""
-    if not isinstance(tools, Toolbox):
-        raise TypeError(f"tools must be the Toolbox that @shadow.wrap supplies, got a {type(tools).__name__}.")
-    if not callable(build):
-        raise TypeError(f"build must be a function from a list of tools to an Agent, got a {type(build).__name__}.")
-    side: Side = PrimarySide(tools) if isinstance(tools, LiveToolbox) else CandidateSide(tools)
+    live = live_side(build, tools, Agent)
+    side = PrimarySide(live, tools) if live else CandidateSide(tools)
     agent = build(side.tools())
     if not hasattr(agent, "run_sync"):
         raise TypeError(f"build must return an Agent, got a {type(agent).__name__}.")
@@ -59,7 +53,7 @@ def delegate(agent: Agent[Any, Any], *, name: str, description: str) -> Tool[Any
         if (side := side_of(ctx)) is None:
             return (await agent.run(prompt, **options)).output
         side.taken(ctx)
-        return (await type(side)(side.toolbox).run(agent, prompt, options)).output
+        return (await side.another().run(agent, prompt, options)).output
 
     tool = Delegate(ask, name=name, description=description)
     tool.agent = agent

@@ -18,21 +18,25 @@ from pydantic_ai import (
 )
 from pydantic_ai.models import ModelRequestContext
 
-from shadowlane.actions.toolbox import Denied, Toolbox
+from shadowlane.actions.descriptor import Call
+from shadowlane.actions.toolbox import Answer, Toolbox, answers_of, offered_by
+from shadowlane.integrations._isolation import check_loop, untraced
 from shadowlane.integrations.pydantic_ai import refusals
-from shadowlane.integrations.pydantic_ai.primary import calls_of
-from shadowlane.integrations.pydantic_ai.side import Delegate, Side, side_of, told_to_model
+from shadowlane.integrations.pydantic_ai.side import Delegate, Side, calls_of, clients_in, side_of, told_to_model
 from shadowlane.recording.snapshot import fresh
 
 
 class CandidateSide(Side):
     def __init__(self, toolbox: Toolbox) -> None:
         super().__init__(toolbox)
-        self._answers: dict[str | None, Any] = {}
+        self._answers: dict[str | None, tuple[str, Answer]] = {}  # With the registered name.
         self._held: refusals.Held = {}
 
     def tools(self) -> list[Tool[Any]]:
-        return [self._stand_in(*each) for each in self.toolbox._listing]
+        return [self._stand_in(*each) for each in offered_by(self.toolbox)]
+
+    def another(self) -> "CandidateSide":
+        return CandidateSide(self.toolbox)
 
     def _stand_in(self, name: str, description: str, parameters: dict[str, Any], native: dict[str, Any]) -> Tool[Any]:
         tool = refusals.StandIn.from_schema(_answer, name, description or None, fresh(parameters), takes_ctx=True)
@@ -44,20 +48,26 @@ class CandidateSide(Side):
 
     async def run(self, agent: Agent[Any, Any], prompt: Any, options: dict[str, Any]) -> AgentRunResult[Any]:
         agent, options, self._held = refusals.made_safe(agent, options)
-        return await super().run(agent, copy.deepcopy(prompt), options)
+        for client in clients_in(options.get("model") or agent.model):  # A run begins by replacing its connections.
+            check_loop(client, is_primary=False)
+        with untraced():
+            return await super().run(agent, copy.deepcopy(prompt), options)
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         await self.toolbox.acall_all([])  # Raises if another agent of this run has stopped it.
         refusals.check_request(request_context)
+        for client in clients_in(request_context.model):
+            check_loop(client, is_primary=False)
         return await super().prepare_model_request(ctx, request_context)
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
         if isinstance(node, CallToolsNode):
             calls = [(each, name) for each in calls_of(node) if (name := self._action(each.tool_name)) is not None]
-            answers = await self.toolbox.acall_all([(name, each.args) for each, name in calls], return_exceptions=True)
-            self._answers = {each.tool_call_id: answer for (each, _), answer in zip(calls, answers, strict=True)}
+            answers = await answers_of(self.toolbox, [Call(name, each.args) for each, name in calls])
+            paired = zip(calls, answers, strict=True)
+            self._answers = {each.tool_call_id: (name, answer) for (each, name), answer in paired}
         return node
 
     def _action(self, called: str) -> str | None:
@@ -72,17 +82,16 @@ async def _answer(ctx: RunContext[Any], /, **_: Any) -> Any:
     side = side_of(ctx)
     if not isinstance(side, CandidateSide) or ctx.tool_call_id not in side._answers:
         raise refusals.refused(f"{ctx.tool_name} outside run()", "Run every agent with run() or delegate().")
-    answer = side._answers[ctx.tool_call_id]
-    if isinstance(answer, Exception):
-        raise _as_raised(answer, ctx)
-    is_tool_return = isinstance(answer, dict) and answer.get("kind") == "tool-return" and "return_value" in answer
-    return ToolReturn(**answer) if is_tool_return else answer
+    name, answer = side._answers[ctx.tool_call_id]
+    if answer.error is not None:
+        raise told_to_model(answer, name) if answer.refuses(name) else _as_raised(answer.error, ctx)
+    result = answer.result
+    is_tool_return = isinstance(result, dict) and result.get("kind") == "tool-return" and "return_value" in result
+    return ToolReturn(**result) if is_tool_return else result
 
 
 def _as_raised(error: Exception, ctx: RunContext[Any]) -> Exception:
     """A replayed exception has no attributes, and the framework reads those of its own."""
-    if isinstance(error, Denied):
-        return told_to_model(error)
     name = type(error).__name__
     seconds = ctx.tools[ctx.tool_name or ""].timeout or (ctx.agent and ctx.agent._tool_timeout)
     if name == "CancelledError" and seconds:

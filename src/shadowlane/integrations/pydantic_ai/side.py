@@ -1,21 +1,34 @@
 """What both sides do in one run of one agent: follow its turns, and record its model calls."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
-from pydantic_ai import Agent, AgentRunResult, ModelResponse, ModelRetry, RequestUsage, RunContext, Tool, ToolFailed
+from pydantic_ai import (
+    Agent,
+    AgentRunResult,
+    CallToolsNode,
+    ModelResponse,
+    ModelRetry,
+    RequestUsage,
+    RunContext,
+    Tool,
+    ToolApproved,
+    ToolCallPart,
+    ToolFailed,
+)
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import ModelRequestContext
 
-from shadowlane.actions.toolbox import Denied, Toolbox
+from shadowlane.actions.toolbox import Answer, Toolbox
+from shadowlane.integrations._sides import contained
 from shadowlane.models.instrument import instrument
-from shadowlane.recording.messages import Messages
-from shadowlane.recording.recorder import Spent, current, spend
+from shadowlane.models.prices import load_list_prices
+from shadowlane.models.reported import ReportedCall
+from shadowlane.recording.recorder import Spent, current
 
-INVALID = "was not run. Its arguments are invalid:"
-
-messages = Messages()
+load_list_prices()  # Or `instrument` would, inside the first sampled request.
 
 
 class Delegate(Tool[Any]):
@@ -27,11 +40,15 @@ class Side(AbstractCapability[Any]):
         super().__init__()
         self.toolbox = toolbox
         self.output_tools: set[str] = set()
-        self._instrumented: set[str] = set()
-        self._exchanges = 0
+        self._asked = ReportedCall()
 
+    @abstractmethod
     def tools(self) -> list[Tool[Any]]:
-        raise NotImplementedError
+        """What `build` is given."""
+
+    @abstractmethod
+    def another(self) -> "Side":
+        """For another agent of the same request."""
 
     def taken(self, ctx: RunContext[Any]) -> None:
         """One of our tools has begun this call."""
@@ -45,31 +62,26 @@ class Side(AbstractCapability[Any]):
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        with harmless():
+        with contained():
             self.output_tools = {each.name for each in request_context.model_request_parameters.output_tools}
-            if recorder := current.get():
-                self._exchanges = len(recorder.exchanges)
-                for model in models_in(request_context.model):
-                    client = getattr(model, "client", None)
-                    if any(
-                        kind.__module__.partition(".")[0] in ("openai", "anthropic") for kind in type(client).__mro__
-                    ):
-                        with suppress(TypeError):
-                            instrument(client)
-                            self._instrumented.add(model.system)
+            self._asked = ReportedCall()
+            for client in clients_in(request_context.model) if current.get() else ():
+                with suppress(TypeError):
+                    instrument(client)
         return request_context
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        with harmless():
-            if recorder := current.get():
-                on_the_wire = self._instrumented if len(recorder.exchanges) > self._exchanges else ()
-                # A fallback that rejects a response has paid for it.
-                attempts: list[Any] = [*(response.failed_attempts or ()), response]
-                for each in attempts:
-                    if each.usage is not None and each.provider_name not in on_the_wire:
-                        spend(_spent(each.usage, each.model_name or "unknown", getattr(each, "provider_url", None)))
+        with contained():
+            # A fallback that rejects a response has paid for it.
+            attempts: list[Any] = [*(response.failed_attempts or ()), response] if current.get() else []
+            for each in attempts:
+                if each.usage is not None:
+                    spent = _spent(each.usage, each.model_name or "unknown", getattr(each, "provider_url", None))
+                    models = models_in(request_context.model)
+                    asked = [model.model_name for model in models if model.system == each.provider_name]
+                    self._asked.finish(spent, [spent.model, *asked])
         return response
 
 
@@ -88,6 +100,28 @@ def models_in(model: Any) -> Iterator[Any]:
         yield from models_in(inner)
 
 
+def clients_in(model: Any) -> Iterator[Any]:
+    """Those of the OpenAI and Anthropic SDKs."""
+    for each in models_in(model):
+        client = getattr(each, "client", None)
+        if any(kind.__module__.partition(".")[0] in ("openai", "anthropic") for kind in type(client).__mro__):
+            yield client
+
+
+def calls_of(node: CallToolsNode[Any, Any]) -> list[ToolCallPart]:
+    """When a run resumes, only the calls that were approved are still to be made."""
+    if (results := node.tool_call_results) is None:
+        return node.model_response.tool_calls
+    approved = {key: each for key, each in results.items() if isinstance(each, ToolApproved)}
+    return [
+        each
+        if (args := approved[each.tool_call_id].override_args) is None
+        else ToolCallPart(each.tool_name, args, each.tool_call_id)
+        for each in node.model_response.tool_calls
+        if each.tool_call_id in approved
+    ]
+
+
 def side_of(ctx: RunContext[Any]) -> Side | None:
     found: list[Any] = []
     if ctx.root_capability is not None:
@@ -95,14 +129,6 @@ def side_of(ctx: RunContext[Any]) -> Side | None:
     return next((each for each in found if isinstance(each, Side)), None)
 
 
-def told_to_model(denied: Denied) -> Exception:
-    """Bad arguments use up a retry, as the framework's own validation does. A refusal is final."""
-    return ModelRetry(str(denied)) if INVALID in str(denied) else ToolFailed(str(denied))
-
-
-@contextmanager
-def harmless() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        messages.bug(error)
+def told_to_model(refusal: Answer, action: str) -> Exception:
+    """Bad arguments use up a retry, as the framework's own validation does. Any other refusal is final."""
+    return (ModelRetry if refusal.finds_invalid(action) else ToolFailed)(str(refusal.error))

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 from pydantic_ai import Tool
 
-from shadowlane.actions.descriptor import _finite
+from shadowlane.actions.arguments import is_finite
 from shadowlane.recording.rebuild import return_hint
 from shadowlane.recording.snapshot import snapshot
 
 # What shapes a tool's definition or its retries. All of it is data, and so reaches a sandbox.
-SETTINGS = ("strict", "sequential", "max_retries", "timeout", "requires_approval", "include_return_schema")
+_SETTINGS = ("strict", "sequential", "max_retries", "timeout", "requires_approval", "include_return_schema")
 
 
 class Validated(NamedTuple):
@@ -43,7 +43,11 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
     settled.update(schema.json_schema.get("required", ()))
 
     def validated(args: dict[str, Any]) -> dict[str, Any]:
-        keywords: dict[str, Any] = schema.validator.validate_json(json.dumps(args))
+        keywords: dict[str, Any]
+        try:
+            keywords = schema.validator.validate_json(json.dumps(args, ensure_ascii=False).encode())
+        except UnicodeEncodeError:  # Pydantic takes a lone surrogate only from a provider that sends parsed arguments.
+            keywords = schema.validator.validate_python(args)
         return keywords
 
     def check(args: dict[str, Any]) -> dict[str, Any]:
@@ -53,10 +57,8 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
         used = _by_wire_name(tool, keywords)
         made = _by_wire_name(tool, call.before_hooks) if call and call.tool is tool and call.before_hooks else used
         changed = {name for name, value in used.items() if name not in made or _differ(value, made[name])}
-        for name, value in used.items():
-            if name not in args and (name in changed or (name in settled and _finite(value))):
-                args[name] = value
-        return args | {name: _as_asked(value) for name, value in used.items() if name in args}
+        kept = args.keys() | changed | {name for name in settled & used.keys() if is_finite(used[name])}
+        return args | {name: _as_asked(value) for name, value in used.items() if name in kept}
 
     async def function(**args: Any) -> Any:
         if (call := in_hand.get()) and call.tool is tool:
@@ -69,7 +71,7 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
     function.__annotations__, function.__doc__ = {"return": return_hint(tool.function)}, None
     function.__dict__["pydantic_ai_tool"] = tool
     native = {
-        "settings": {name: getattr(tool, name) for name in (*SETTINGS, "description")},
+        "settings": {name: getattr(tool, name) for name in (*_SETTINGS, "description")},
         "return_schema": schema.return_schema,
         "metadata": _data(tool.metadata),
         "unsupported": [name for name in ("prepare", "defer_loading", "tool_kind") if getattr(tool, name)],
@@ -87,10 +89,10 @@ def _differ(one: Any, other: Any) -> bool:
 
 def _as_asked(value: Any) -> Any:
     """Without the infinite defaults of a model's fields, for which the call would be refused."""
-    if _finite(value):
+    if is_finite(value):
         return value
     if isinstance(value, BaseModel):
-        return {name: _as_asked(each) for name, each in value if name in value.model_fields_set or _finite(each)}
+        return {name: _as_asked(each) for name, each in value if name in value.model_fields_set or is_finite(each)}
     if isinstance(value, dict):
         return {key: _as_asked(each) for key, each in value.items()}
     return [_as_asked(each) for each in value] if isinstance(value, list | tuple) else value

@@ -7,18 +7,19 @@ from typing import Any, NoReturn
 from agents import Agent, FunctionTool, Handoff, ModelSettings, RunConfig, RunContextWrapper
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.integrations.openai_agents.tools import Bridge, body, captured
+from shadowlane.integrations._isolation import AT_THE_PROVIDER
+from shadowlane.integrations.openai_agents.tools import Bridge
+from shadowlane.integrations.openai_agents.unpacking import body, captured
 
 _LEAVE_OUT = "Give it to the primary alone."
 _HISTORY = "Give it to the primary alone, and pass the history as the input."
 _HARMLESS_OPTIONS = {"context", "max_turns", "run_config", "error_handlers"}
 _STATE = ("session", "conversation_id", "previous_response_id", "auto_previous_response_id")
 _CALLBACKS = ("hooks", "on_stream", "custom_output_extractor")
-_ACTING_FIELDS = {"tools", "conversation", "previous_response_id", "prompt", "background", "container", "input"}
-_ACTING_FIELDS |= {"mcp_servers", "web_search_options", "extra_body"}
+_ACTING_FIELDS = AT_THE_PROVIDER | {"tools", "input", "extra_body"}
 
 
-def refuse(what: str, why: str, fix: str) -> NoReturn:
+def _refuse(what: str, why: str, fix: str) -> NoReturn:
     raise ShadowlaneError(f"A candidate cannot have {what}: {why}. {fix}")
 
 
@@ -30,7 +31,7 @@ def _options_of(function: object, module: str, name: str) -> Mapping[str, Any]:
     return captured(function) if is_it else {}
 
 
-def as_tool_options(tool: object) -> Mapping[str, Any]:
+def _as_tool_options(tool: object) -> Mapping[str, Any]:
     """The arguments of `Agent.as_tool`, with the agent as "self". Empty for any other tool."""
     return _options_of(body(tool), "agents.agent", "_run_agent_impl") if isinstance(tool, FunctionTool) else {}
 
@@ -53,26 +54,26 @@ def reachable(start: Agent[Any]) -> Iterator[tuple[Agent[Any], bool, RunConfig |
             seen.add(key)
             yield agent, nested, config
             frontier += [(_handoff_options(each).get("agent"), nested, config) for each in agent.handoffs]
-            for options in filter(None, map(as_tool_options, agent.tools)):
+            for options in filter(None, map(_as_tool_options, agent.tools)):
                 frontier.append((options["self"], True, options["resolve_run_config"](config)))
 
 
 def check_options(input: object, options: Mapping[str, Any], config: RunConfig) -> None:
     if not isinstance(input, str | list):
-        refuse(
+        _refuse(
             f"a {type(input).__name__} as its input", "a saved run holds real tools", "Pass text or a list of items."
         )
     for item in input if isinstance(input, list) else ():
         kind = item.get("type") if isinstance(item, Mapping) else getattr(item, "type", None)
         if kind not in (None, "message", "function_call", "function_call_output", "reasoning"):
-            refuse(f"an input item of type {kind!r}", "it may bring tools or an approval with it", "Filter it out.")
+            _refuse(f"an input item of type {kind!r}", "it may bring tools or an approval with it", "Filter it out.")
     for name, value in options.items():
         if name in _STATE and value is not None and value is not False:
-            refuse(f"{name}=", "its turn would be added to the real conversation", _HISTORY)
+            _refuse(f"{name}=", "its turn would be added to the real conversation", _HISTORY)
         if name not in (*_HARMLESS_OPTIONS, *_STATE) and value is not None:
-            refuse(f"{name}=", "it may have effects", _LEAVE_OUT)
+            _refuse(f"{name}=", "it may have effects", _LEAVE_OUT)
     if isinstance(options.get("context"), RunContextWrapper):
-        refuse("a RunContextWrapper as context=", "it holds a run's usage and approvals", "Pass your own object.")
+        _refuse("a RunContextWrapper as context=", "it holds a run's usage and approvals", "Pass your own object.")
     _check_config(config)
 
 
@@ -85,28 +86,28 @@ def check_agents(start: Agent[Any], bridge: Bridge) -> None:
 
 def _check_config(config: RunConfig) -> None:
     if config.sandbox is not None:
-        refuse("run_config.sandbox", "it runs commands", _LEAVE_OUT)
+        _refuse("run_config.sandbox", "it runs commands", _LEAVE_OUT)
     _check_settings(config.model_settings, "in run_config")
 
 
 def _check_settings(settings: ModelSettings | None, where: str) -> None:
     for field in ("extra_body", "extra_args"):
         if acting := _ACTING_FIELDS & set(getattr(settings, field, None) or ()):
-            refuse(f"{field}[{min(acting)!r}] {where}", "it acts at the provider", _LEAVE_OUT)
+            _refuse(f"{field}[{min(acting)!r}] {where}", "it acts at the provider", _LEAVE_OUT)
 
 
 def _check_agent(agent: Agent[Any], bridge: Bridge) -> None:
     where = f"in the agent {agent.name!r}"
     if type(agent) is not Agent:
-        refuse(f"the class {type(agent).__name__} {where}", "a subclass can add tools", "Use Agent itself.")
+        _refuse(f"the class {type(agent).__name__} {where}", "a subclass can add tools", "Use Agent itself.")
     if agent.mcp_servers:
-        refuse(f"mcp_servers {where}", "their tools are real", "Register the server's tools with Tools.")
+        _refuse(f"mcp_servers {where}", "their tools are real", "Register the server's tools with Tools.")
     if agent.prompt is not None:
-        refuse(f"prompt= {where}", "a stored prompt can hold hosted tools", "Use instructions=.")
+        _refuse(f"prompt= {where}", "a stored prompt can hold hosted tools", "Use instructions=.")
     if getattr(agent.hooks, "_shadowlane_theirs", agent.hooks) is not None:
-        refuse(f"hooks= {where}", "they may have effects", "Pass hooks= to the primary's run instead.")
+        _refuse(f"hooks= {where}", "they may have effects", "Pass hooks= to the primary's run instead.")
     if callable(agent.tool_use_behavior):
-        refuse(f"a function as tool_use_behavior {where}", "it may have effects", "Use StopAtTools.")
+        _refuse(f"a function as tool_use_behavior {where}", "it may have effects", "Use StopAtTools.")
     _check_settings(agent.model_settings, where)
     for tool in agent.tools:
         if bridge.name_of(tool) is None:
@@ -114,16 +115,16 @@ def _check_agent(agent: Agent[Any], bridge: Bridge) -> None:
     for handoff in agent.handoffs:
         options, what = _handoff_options(handoff), f"the handoff {getattr(handoff, 'tool_name', '')!r} {where}"
         if not isinstance(options.get("agent"), Agent):
-            refuse(what, "its target cannot be checked", "Make it with handoff(agent).")
+            _refuse(what, "its target cannot be checked", "Make it with handoff(agent).")
         if options.get("on_handoff", True) is not None:
-            refuse(f"on_handoff on {what}", "it may have effects", "Move them into a registered tool.")
+            _refuse(f"on_handoff on {what}", "it may have effects", "Move them into a registered tool.")
 
 
 def _check_foreign(tool: Any, what: str) -> None:
     if not isinstance(tool, FunctionTool):
-        refuse(what, f"a {type(tool).__name__} acts outside the toolbox", _LEAVE_OUT)
-    if not (options := as_tool_options(tool)):
-        refuse(what, "it is not from the toolbox", "Register it, and use only the tools that `build` is given.")
+        _refuse(what, f"a {type(tool).__name__} acts outside the toolbox", _LEAVE_OUT)
+    if not (options := _as_tool_options(tool)):
+        _refuse(what, "it is not from the toolbox", "Register it, and use only the tools that `build` is given.")
     for name in ("session", "conversation_id", "previous_response_id", *_CALLBACKS):
         if options.get(name, True) is not None:  # One that the SDK no longer keeps here cannot be checked.
-            refuse(f"{name}= on {what}", "it may have effects", _LEAVE_OUT)
+            _refuse(f"{name}= on {what}", "it may have effects", _LEAVE_OUT)
