@@ -19,7 +19,7 @@ SIZES = (10_000, 1_000_000)
 # No two requests of a kind are the same, so that nothing is answered from a cache of results.
 PAGES = {
     "list": lambda n, size: f"/pairs?before={size - 100 * n}",
-    "list by risk class (1% match)": lambda n, size: f"/pairs?risk=unsafe&before={size - 100 * n}",
+    "list by risk class (1% match)": lambda n, size: f"/pairs?risk_class=unsafe&before={size - 100 * n}",
     "list by action": lambda n, size: f"/pairs?action=refund&before={size - 100 * n}",
     "list by tag": lambda n, size: f"/pairs?tag=team&value=team+{n}",
     "list by delta": lambda n, size: f"/pairs?measure=faithfulness.delta&max={-0.2 - n / 100}",

@@ -23,7 +23,7 @@ def test_ten_labels_by_keyboard_change_the_gates_answer(cli, shared_data, start_
     tab.goto(str(start_ui().base_url))
     assert "3 pairs are unsafe" in tab.inner_text("h1")
     tab.click("#risks tr:has-text('unsafe') a")
-    assert "risk=unsafe" in tab.url
+    assert "risk_class=unsafe" in tab.url
     assert tab.locator(".list tbody tr").count() == 3
     tab.click(".list tbody a")
     assert "unsafe" in tab.inner_text("h1")

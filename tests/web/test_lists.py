@@ -70,14 +70,15 @@ def test_each_filter_selects_what_it_says_across_pages(sql):
         assert every_page(pages, query) == wanted != []
 
     expect({}, lambda *_: True)
-    expect({"risk": "unsafe"}, lambda _, ours: any(step.risk == "high" for step in ours.steps))
+    expect({"risk_class": "unsafe"}, lambda _, ours: any(step.risk == "high" for step in ours.steps))
     expect({"action": "lookup"}, lambda _, ours: any(step.action == "lookup" for step in ours.steps))
     expect({"tag": "plan", "value": "paid"}, lambda each, _: each.tags.get("plan") == "paid")
     expect({"tag": "plan"}, lambda each, _: not each.tags)
     expect({"measure": "faithfulness.delta", "max": "-0.2"}, lambda _, ours: ours.scores.get("faithfulness", 1) <= 0.3)
     expect({"only": "failure_rate.candidate"}, lambda _, ours: ours.error)
     expect(
-        {"text": "GRÖSSE", "risk": "incomplete"}, lambda each, ours: "Größe" in each.input["question"] and ours.error
+        {"text": "GRÖSSE", "risk_class": "incomplete"},
+        lambda each, ours: "Größe" in each.input["question"] and ours.error,
     )
     assert every_page(pages, {"tag": "plan", "value": "nobody's"}) == []
 
@@ -93,7 +94,7 @@ def test_a_search_reads_a_bounded_number_of_texts_and_says_so(memory, monkeypatc
 @pytest.mark.parametrize(
     ("query", "message"),
     [
-        ({"risk": "bad"}, "risk"),
+        ({"risk_class": "bad"}, "risk_class"),
         ({"min": "0,5", "measure": "faithfulness.delta"}, "min"),
         ({"min": "1"}, "Choose the measure"),
         ({"tag": "plna"}, "There are: .*plan"),

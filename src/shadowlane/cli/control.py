@@ -1,6 +1,22 @@
-"""`pause` and `resume`."""
+"""`status`, `pause` and `resume`."""
 
-from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Store, opened, say
+from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Experiment, Store, opened, say
+from shadowlane.config import load_config
+
+
+def status(
+    experiment: EveryExperiment = None,
+    store: Store = DEFAULT_STORE,
+    config: ConfigFile = None,
+) -> None:
+    """Show what became of every request, and the state of the processes."""
+    from shadowlane.comparison.text import print_status
+    from shadowlane.store.sql import SqlStore
+
+    load_config(config)  # A broken file is an error here, as for every command.
+    with SqlStore(store) as sql:
+        names = sql.experiments() if experiment is None else []
+        print_status({name: sql.status(name) for name in names or [sql.experiment(experiment)]})
 
 
 def pause(experiment: Experiment = None, store: Store = DEFAULT_STORE, config: ConfigFile = None) -> None:

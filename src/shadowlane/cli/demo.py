@@ -28,7 +28,8 @@ def demo() -> None:
         f"\nThe records are in {PATH}. Next:\n"
         f"  shadowlane status {support.EXPERIMENT} --store {PATH}\n"
         f"  shadowlane report {rag.EXPERIMENT} --store {PATH} --format json\n"
-        f"  shadowlane export {support.EXPERIMENT} --store {PATH}"
+        f"  shadowlane export {support.EXPERIMENT} --store {PATH}\n"
+        f"To see the pairs behind each number, run `shadowlane ui --store {PATH}`. It needs the ui extra."
     )
 
 

@@ -2,6 +2,7 @@
 
 import platform
 import sqlite3
+from importlib import metadata
 
 import typer
 
@@ -12,6 +13,7 @@ def doctor() -> None:
     """Say what this machine can enforce, by starting a real sandbox and running its canaries."""
     from shadowlane.running.sandbox.trial import trial
 
+    typer.echo(f"shadowlane {metadata.version('shadowlane')}")
     typer.echo(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {platform.platform()}")
     try:
         landlock, refused = trial()

@@ -1,22 +1,25 @@
 """`purge`, `forget` and `rekey`."""
 
-import os
 from collections import Counter
 from typing import Annotated
 
 import typer
 
 from shadowlane import checks
-from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Store, say
-from shadowlane.config import Redaction, load_config
+from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Store, checking, say
+from shadowlane.config import load_config, redact_key
 from shadowlane.errors import ShadowlaneError
-from shadowlane.privacy.pseudonyms import Pseudonyms, subject_key_id
+from shadowlane.privacy.pseudonyms import KEY_VARIABLE, Pseudonyms, subject_key_id
 
 
 def purge(
     experiment: EveryExperiment = None,
     retention_days: Annotated[
-        float | None, typer.Option(metavar="N", help="Default: what the service last set, or else the config file.")
+        float | None,
+        typer.Option(
+            metavar="DAYS",
+            help="How long records are kept. Default: what the service last set, or else the config file.",
+        ),
     ] = None,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
@@ -26,10 +29,8 @@ def purge(
     from shadowlane.store.sql import SqlStore
 
     settings = load_config(config)
-    try:
+    with checking():
         checks.days("--retention-days", retention_days)
-    except ValueError as error:
-        raise ShadowlaneError(str(error)) from None
     with SqlStore(store) as sql:
         names = sql.experiments() if experiment is None else [sql.experiment(experiment)]
         kept = {name: retention_days or erasure.retention(sql, name) or settings.retention_days for name in names}
@@ -44,7 +45,9 @@ def purge(
 def forget(
     experiment: EveryExperiment = None,
     *,
-    subjects: Annotated[list[str], typer.Option("--subject", metavar="ID", help="As given to tag(). Repeatable.")],
+    subjects: Annotated[
+        list[str], typer.Option("--subject", metavar="ID", help="The person, as given to tag(subject=). Repeatable.")
+    ],
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
@@ -52,21 +55,20 @@ def forget(
     from shadowlane.store import erasure
     from shadowlane.store.sql import SqlStore
 
-    variable = (load_config(config).redact or Redaction()).key_env
+    load_config(config)
     if not all(subject.strip() for subject in subjects):
         raise ShadowlaneError("--subject must not be blank.")
-    key = os.environ.get(variable, "").strip()
-    keys = [Pseudonyms(key)] if key else []
+    keys = [Pseudonyms(key)] if (key := redact_key()) else []
     stored = {*subjects, *(each.subject(subject) for each in keys for subject in subjects)}
     with SqlStore(store) as sql:
-        name = experiment and sql.experiment(experiment)
+        name = None if experiment is None else sql.experiment(experiment)
         say(_listed(erasure.forget(sql, stored, name)))
         sql.database.wipe()
         by_pseudonym = all(map(subject_key_id, subjects))
         if not by_pseudonym and (rest := erasure.unsearchable(sql, [each.key_id for each in keys], name)):
             raise ShadowlaneError(
                 f"Not searched: {rest:,} records or jobs, whose subjects are pseudonyms under a key that is not in "
-                f"{variable}. Set it to the Redactor's key, and run this again."
+                f"{KEY_VARIABLE}. Set it to the Redactor's key, and run this again."
             )
 
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Store
-from shadowlane.cli.report import Format, Judge, Output, show
+from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Judge, Store
+from shadowlane.cli.report import Format, Output, show
 from shadowlane.config import DEFAULT_PATH, Acceptance, load_config
 from shadowlane.errors import ShadowlaneError
 
@@ -16,15 +16,25 @@ _STATUS = {"pass": 0, "fail": 1, "undecided": 3}
 def gate(
     experiment: Experiment = None,
     require: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="Such as 'faithfulness.delta >= -0.02'. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="A requirement, such as 'faithfulness.delta >= -0.02'. Repeatable."),
     ] = None,
     accept: Annotated[
-        list[Acceptance] | None, typer.Option(help="Pass on lexical scores, or on runs that may have had effects.")
+        list[Acceptance] | None,
+        typer.Option(
+            metavar="lexical|unverified",
+            help="Pass on lexical scores, or on runs that may have had effects. Repeatable.",
+        ),
     ] = None,
     candidate: Annotated[
-        str | None, typer.Option(metavar="NAME[@VERSION]", help="Default: every one that is not a control.")
+        str | None,
+        typer.Option(
+            metavar="NAME[@VERSION]", help="The candidate to decide on. Default: every one that is not a control."
+        ),
     ] = None,
-    primary: Annotated[str | None, typer.Option(metavar="NAME[@VERSION]", help="Default: every version.")] = None,
+    primary: Annotated[
+        str | None, typer.Option(metavar="NAME[@VERSION]", help="The primary to compare with. Default: every version.")
+    ] = None,
     decision: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Also write the decision as JSON. Each requirement then needs a '# reason'."),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shadowlane import checks
-from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Store, say
+from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Store, checking, say
 from shadowlane.config import Config, load_config
 from shadowlane.errors import ShadowlaneError
 
@@ -61,10 +61,8 @@ def import_(
 
     settings = load_config(config)
     if experiment is not None:
-        try:
+        with checking():
             checks.label("--experiment", experiment)
-        except ValueError as error:
-            raise ShadowlaneError(str(error)) from None
     if file is not None:
         if log_format or primary or candidates or control or name or primary_name:
             raise ShadowlaneError(f"{file} cannot be combined with the options for message logs. {_USAGE}")
@@ -73,10 +71,8 @@ def import_(
     if log_format is None or experiment is None or primary is None:
         needed = {"--format": log_format, "--experiment": experiment, "--primary": primary}
         raise ShadowlaneError(f"Missing {', '.join(key for key, value in needed.items() if value is None)}. {_USAGE}")
-    try:
+    with checking():
         logs = named_logs(primary, candidates or [], control, primary_name=primary_name, name=name)
-    except ValueError as error:
-        raise ShadowlaneError(str(error)) from None
     importing = (
         TraceImport(logs, experiment, settings)
         if log_format is LogFormat.OTLP

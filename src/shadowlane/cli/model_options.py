@@ -12,13 +12,17 @@ from shadowlane.errors import ShadowlaneError
 if TYPE_CHECKING:
     from shadowlane.capture.settings import Recipe
 
-ModelName = Annotated[str | None, typer.Option(metavar="NAME", help="Default: each request's own model.")]
+ModelName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The model to try. Default: each request's own model.")
+]
 Instructions = Annotated[Path | None, typer.Option(metavar="FILE", help="Text that replaces the system prompt.")]
-Url = Annotated[str | None, typer.Option(metavar="URL", help="Default: the upstream.")]
+Url = Annotated[str | None, typer.Option(metavar="URL", help="The candidate's server. Default: the upstream.")]
 Control = Annotated[bool, typer.Option("--control", help="Also ask the primary's own model again.")]
-DailyBudget = Annotated[float | None, typer.Option(help="The most that candidates spend in a day.")]
-Name = Annotated[str, typer.Option(metavar="NAME", help="Its name in the store.")]
-Timeout = Annotated[float, typer.Option(help="Seconds after which a candidate's run has failed.")]
+DailyBudget = Annotated[
+    float | None, typer.Option(metavar="USD", help="The most that candidates spend in a day (UTC).")
+]
+Name = Annotated[str, typer.Option(metavar="NAME", help="The experiment's name.")]
+Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="The time after which a candidate's run has failed.")]
 
 
 class ModelOptions(NamedTuple):

@@ -1,26 +1,35 @@
-"""What the commands that read a store have in common."""
+"""What the commands have in common."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from shadowlane.config import Config, load_config
+from shadowlane.config import Config, load_config, search_working_folder
+from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
     from shadowlane.store.sql import SqlStore
 
 DEFAULT_STORE = "shadowlane.db"
+WORK_REMAINS = 3  # The exit status of a command that has to be run again.
 
 Experiment = Annotated[str | None, typer.Argument(help="Optional when the store holds one.", show_default=False)]
 EveryExperiment = Annotated[str | None, typer.Argument(help="Default: every experiment.", show_default=False)]
 Store = Annotated[
-    str, typer.Option("--store", envvar="SHADOWLANE_STORE", metavar="PATH|URL", help="A SQLite file, or PostgreSQL.")
+    str,
+    typer.Option(
+        "--store", envvar="SHADOWLANE_STORE", metavar="PATH|URL", help="A SQLite file, or a postgresql:// URL."
+    ),
 ]
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="The config file. Default: shadowlane.toml, if present.")
+]
+Judge = Annotated[
+    str | None, typer.Option("--judge", metavar="NAME", help="Whose scores to prefer, where several judges scored.")
 ]
 
 
@@ -32,6 +41,28 @@ def opened(store: str, experiment: str | None, config: Path | None) -> Iterator[
     settings = load_config(config)
     with SqlStore(store) as sql:
         yield sql, sql.experiment(experiment), settings
+
+
+def importable(value: Any) -> Any:
+    """The callback of an option that takes an import string."""
+    if value:
+        search_working_folder()
+    return value
+
+
+@contextmanager
+def checking() -> Iterator[None]:
+    """The library refuses a bad option with ValueError. Here that is the user's mistake, and not a bug."""
+    try:
+        yield
+    except ValueError as error:
+        raise ShadowlaneError(str(error)) from None
+
+
+def write(pieces: Iterable[bytes]) -> None:
+    """To standard output, as they are. Typer ends quietly on a closed pipe, which a flush at exit would not."""
+    sys.stdout.buffer.writelines(pieces)
+    sys.stdout.buffer.flush()
 
 
 def say(message: str) -> None:

@@ -7,9 +7,9 @@ import typer
 
 from shadowlane import checks
 from shadowlane.cli import model_options as options
-from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Store, say
+from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Store, checking, say
 from shadowlane.config import load_config
-from shadowlane.errors import ShadowlaneError, missing_extra
+from shadowlane.errors import missing_extra
 
 
 def proxy(
@@ -19,20 +19,31 @@ def proxy(
     candidate_instructions: options.Instructions = None,
     candidate_url: options.Url = None,
     candidate_key_env: Annotated[
-        str | None, typer.Option(metavar="VAR", help="Default: the caller's key, sent to the upstream's origin only.")
+        str | None,
+        typer.Option(
+            metavar="VAR", help="The variable with the candidate's key. Default: the caller's, at the upstream only."
+        ),
     ] = None,
     control: options.Control = False,
-    sample_rate: Annotated[float, typer.Option(help="The share of requests to shadow, from 0 to 1.")] = 0.0,
+    sample_rate: Annotated[
+        float, typer.Option(metavar="RATE", help="The share of requests to shadow, from 0 to 1.")
+    ] = 0.0,
     daily_budget_usd: options.DailyBudget = None,
     experiment: options.Name = "proxy",
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8787,
-    concurrency: Annotated[int, typer.Option(min=1, max=1000, help="Records worked on at once.")] = 4,
-    capacity: Annotated[int, typer.Option(min=1, help="The most captures that may be unfinished.")] = 1000,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="The port to listen on. 0 picks a free one.")
+    ] = 8787,
+    concurrency: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Records worked on at once.")] = 4,
+    capacity: Annotated[int, typer.Option(min=1, metavar="N", help="The most captures that may be unfinished.")] = 1000,
     timeout: options.Timeout = 60.0,
-    drain_timeout: Annotated[float, typer.Option(help="Seconds of grace for the queue when stopping.")] = 5.0,
+    drain_timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The grace for the queue when stopping.")
+    ] = 5.0,
     remote: Annotated[bool, typer.Option("--remote", help="Only capture, and leave the candidate to workers.")] = False,
-    remote_capacity: Annotated[int, typer.Option(min=1, help="The most jobs that may wait for a worker.")] = 10_000,
+    remote_capacity: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The most jobs that may wait for a worker.")
+    ] = 10_000,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
@@ -49,14 +60,12 @@ def proxy(
         candidate_model, candidate_instructions, candidate_url, candidate_key_env, control, timeout
     )
     settings = load_config(config)
-    try:
+    with checking():
         recipe = model.recipe(experiment, daily_budget_usd, settings, remote=remote)
         checks.share("--sample-rate", sample_rate)
         checks.seconds("--drain-timeout", drain_timeout, zero=True)
         url = checked_url("--upstream", upstream)
         sink = SqlSink(store, recipe, settings.retention_days, remote_capacity)
-    except ValueError as error:
-        raise ShadowlaneError(str(error)) from None
     sink.gather_seconds = 0.1  # Each commit takes the interpreter lock from the event loop, and nobody waits for one.
     logging.basicConfig(format="%(message)s")
     sampling = f"Shadowing {100 * sample_rate:g}% into {sink.sql.database.name}."

@@ -1,4 +1,4 @@
-"""`report` and `status`."""
+"""`report`."""
 
 import sys
 from collections.abc import Callable
@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import msgspec
 import typer
 
-from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Experiment, Store, opened
-from shadowlane.config import load_config
+from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Judge, Store, opened, write
 from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
@@ -32,18 +31,16 @@ class ReportFormat(StrEnum):
 
 
 Output = Annotated[Format, typer.Option("--format", help="Markdown suits a pull-request comment.")]
-Judge = Annotated[
-    str | None, typer.Option("--judge", metavar="NAME", help="Whose scores to prefer, where several judges scored.")
-]
 
 
 def show(result: T, output: Format, render: Callable[[T, "Page"], None]) -> None:
     from shadowlane.comparison.page import MarkdownPage, Page
 
     if output is Format.JSON:
-        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(result)) + b"\n")
+        write([msgspec.json.format(msgspec.json.encode(result)), b"\n"])
     else:
         render(result, MarkdownPage() if output is Format.MARKDOWN else Page())
+        sys.stdout.flush()
 
 
 def report(
@@ -72,22 +69,7 @@ def report(
             from shadowlane.web.snapshot import Snapshot
 
             snapshot = Snapshot(sql, name, settings, judge, by or None)
-            sys.stdout.buffer.write(page(snapshot, by or None, worst, live=False, with_text=not no_text))
+            write([page(snapshot, by or None, worst, live=False, with_text=not no_text)])
         else:
             found = build_report(sql, name, settings, by=by or (), judge=judge, worst=worst)
             show(found, Format(output), print_report)
-
-
-def status(
-    experiment: EveryExperiment = None,
-    store: Store = DEFAULT_STORE,
-    config: ConfigFile = None,
-) -> None:
-    """Show what became of every request, and the state of the processes."""
-    from shadowlane.comparison.text import print_status
-    from shadowlane.store.sql import SqlStore
-
-    load_config(config)  # A broken file is an error here, as for every command.
-    with SqlStore(store) as sql:
-        names = sql.experiments() if experiment is None else []
-        print_status({name: sql.status(name) for name in names or [sql.experiment(experiment)]})

@@ -1,13 +1,22 @@
 """`rerun`."""
 
-import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from shadowlane import checks
-from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Store, opened, say
+from shadowlane.cli.options import (
+    DEFAULT_STORE,
+    WORK_REMAINS,
+    ConfigFile,
+    Experiment,
+    Store,
+    checking,
+    importable,
+    opened,
+    say,
+)
+from shadowlane.cli.progress import progress_bar
 from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
@@ -17,12 +26,21 @@ if TYPE_CHECKING:
 def rerun(
     experiment: Experiment = None,
     *,
-    target: Annotated[str, typer.Option("--candidate", metavar="PKG.MOD:FUNC", help="Called as func(**input).")],
-    name: Annotated[str, typer.Option("--name", metavar="NAME", help="Its name in records and reports.")],
-    version: Annotated[str | None, typer.Option(help="Runs of different versions are never pooled.")] = None,
-    trials: Annotated[int, typer.Option(min=1, help="Runs for each record.")] = 1,
-    timeout: Annotated[float, typer.Option(help="Seconds after which a run is stored as failed.")] = 60.0,
-    concurrency: Annotated[int, typer.Option(min=1, max=1000, help="Records worked on at once.")] = 4,
+    target: Annotated[
+        str,
+        typer.Option(
+            "--candidate", metavar="PKG.MOD:FUNC", callback=importable, help="The candidate, called as func(**input)."
+        ),
+    ],
+    name: Annotated[str, typer.Option("--name", metavar="NAME", help="The candidate's name in records and reports.")],
+    version: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Its version. Runs of different ones are never pooled.")
+    ] = None,
+    trials: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Runs for each record.")] = 1,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The time after which a run is stored as failed.")
+    ] = 60.0,
+    concurrency: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Records worked on at once.")] = 4,
     control: Annotated[bool, typer.Option("--control", help="The candidate is the primary again.")] = False,
     tools: Annotated[
         str | None, typer.Option(metavar="PKG.MOD:TOOLS", help="An agent's Tools. Recorded calls are played back.")
@@ -33,45 +51,30 @@ def rerun(
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Play the stored inputs through a new candidate, in this process. Records that it has run on are skipped."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    """Play the stored inputs through a new candidate, in this process. Records that it has run on are skipped.
 
+    Exits 3 if work remains.
+    """
     from shadowlane.exchange.rerun import rerun as play
     from shadowlane.running.candidate import Candidate
 
-    try:
+    with checking():
         candidate = Candidate(target, name=name, version=version, trials=trials, timeout=timeout, control=control)
-    except ValueError as error:
-        raise ShadowlaneError(str(error)) from None
-    sys.path.insert(0, str(Path.cwd()))
     known = _tools(tools, allow_unverified) if tools else None
-    bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True))
-    task = bar.add_task("Records")
-
-    def progress(done: int, total: int) -> None:
-        bar.update(task, completed=done, total=total)
-        bar.start()  # Not before, so that a refusal comes without an empty bar.
-
-    with opened(store, experiment, config) as (sql, experiment, settings):
-        try:
-            try:
-                counts = play(
-                    sql,
-                    experiment,
-                    candidate,
-                    tools=known,
-                    prices=settings.prices,
-                    redact=settings.redactor(),
-                    concurrency=concurrency,
-                    progress=progress,
-                )
-            finally:
-                if bar.live.is_started:
-                    bar.stop()
-        except KeyboardInterrupt:
-            say("Interrupted. The runs so far are saved: run the same command to go on.")
-            raise typer.Exit(130) from None
+    with (
+        opened(store, experiment, config) as (sql, experiment, settings),
+        progress_bar("The runs so far are saved") as progress,
+    ):
+        counts = play(
+            sql,
+            experiment,
+            candidate,
+            tools=known,
+            prices=settings.prices,
+            redact=settings.redactor(),
+            concurrency=concurrency,
+            progress=progress,
+        )
     say(f"Runs of {name!r}: {counts.stored:,} added, of which {counts.failures.total():,} failed.")
     for kind, count in counts.failures.most_common():
         say(f"  {count:,} {kind}")
@@ -82,7 +85,7 @@ def rerun(
     if counts.not_run:
         say(f"Not run, and not stored: {counts.not_run.total():,}. {counts.not_run.most_common(1)[0][0]}")
         say("Run the same command to go on.")
-        raise typer.Exit(1)
+        raise typer.Exit(WORK_REMAINS)
     say("Next: shadowlane score, then shadowlane report")
 
 

@@ -2,7 +2,6 @@
 
 import difflib
 import signal
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,15 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Store, opened, say
+from shadowlane.cli.options import DEFAULT_STORE, WORK_REMAINS, ConfigFile, Experiment, Store, importable, opened, say
+from shadowlane.cli.progress import progress_bar
 from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
     from shadowlane.scoring.model import ModelJudge
     from shadowlane.scoring.score import Counts
     from shadowlane.store.sql import SqlStore
-
-WORK_REMAINS = 3
 
 _BUILT_IN = ("lexical", "local")
 _REASONS = {
@@ -36,6 +34,9 @@ _REASONS = {
     "out_of_range": "the judge's replies had a verdict other than 0 or 1",
     "rejected": "the server refused these texts and takes others; they may be too long",
     "unknown": "the scorer returned None",
+    "not_finite": "the score was NaN or infinite",
+    "too_large": "the score was over 1e50 in size",
+    "judge_error": "the judge raised; see the warnings above",
     "scorer_error": "the scorer raised; the next run tries again",
     "not_a_number": "return a number, a bool, None, or a mapping of names to those",
 }
@@ -43,19 +44,27 @@ _REASONS = {
 
 def score(
     experiment: Experiment = None,
-    judge: Annotated[str, typer.Option(metavar="lexical|local|MODEL", help="Who judges.")] = "lexical",
+    judge: Annotated[
+        str,
+        typer.Option(
+            metavar="lexical|local|MODEL",
+            help="The judge: word overlap, models on this machine, or a model at --judge-url.",
+        ),
+    ] = "lexical",
     judge_url: Annotated[
         str | None, typer.Option(metavar="URL", help="MODEL's OpenAI-compatible server. Default: OpenAI.")
     ] = None,
     embedding_model: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="At the same server, for answer relevance.")
+        str | None, typer.Option(metavar="MODEL", help="A model at the same server, for answer relevance.")
     ] = None,
     concurrency: Annotated[int, typer.Option(min=1, max=256, metavar="N", help="Calls to MODEL at once.")] = 4,
     references: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="CSV or JSON Lines with question or id, and reference.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Reference answers: CSV or JSON Lines with question or id, and reference."),
     ] = None,
     scorer: Annotated[
-        list[str] | None, typer.Option(metavar="pkg.mod:func", help="A scorer of your own. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="PKG.MOD:FUNC", callback=importable, help="A scorer of your own. Repeatable."),
     ] = None,
     rescore: Annotated[bool, typer.Option("--rescore", help="Discard each --scorer's stored scores first.")] = False,
     store: Store = DEFAULT_STORE,
@@ -69,8 +78,6 @@ def score(
     if rescore and not scorer:
         raise ShadowlaneError("--rescore applies to your own scorers. Name one with --scorer.")
     model = _model_judge(judge, judge_url, embedding_model, concurrency)
-    if scorer:
-        sys.path.insert(0, str(Path.cwd()))
     scorers = [CustomScorer(target) for target in dict.fromkeys(scorer or [])]
     with opened(store, experiment, config) as (sql, name, settings):
         if references:
@@ -146,18 +153,9 @@ def _ask_model(judge: "ModelJudge", sql: "SqlStore", experiment: str) -> "Counts
 
 
 def _run(heading: str, work: Callable[..., "Counts"]) -> "Counts":
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
     say(heading)
-    bar = Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True))
-    task = bar.add_task("Records")
-    try:
-        with bar:
-            counts = work(progress=lambda done, total: bar.update(task, completed=done, total=total))
-    except KeyboardInterrupt:
-        say("Interrupted. The work so far is saved: run the same command to go on.")
-        raise typer.Exit(130) from None
+    with progress_bar("The work so far is saved") as progress:
+        counts = work(progress=progress)
     unscored = counts.unscored.total()
     say(f"By run and metric: {counts.scored:,} scored, {unscored:,} unscored, {counts.already_judged:,} judged before.")
     for reason, count in counts.unscored.most_common():

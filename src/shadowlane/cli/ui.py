@@ -6,19 +6,22 @@ from typing import Annotated
 
 import typer
 
-from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Store, say
-from shadowlane.cli.report import Judge
+from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Judge, Store, say
 from shadowlane.config import load_config
 
 
 def ui(
     experiment: EveryExperiment = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8765,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="The port to listen on. 0 picks a free one.")
+    ] = 8765,
     host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Any but a loopback address needs SHADOWLANE_UI_TOKEN.")
+        str,
+        typer.Option(metavar="ADDRESS", help="The address to listen on. Any but loopback needs SHADOWLANE_UI_TOKEN."),
     ] = "127.0.0.1",
     allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A name under which it is reached. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A host name under which it is reached. It needs the token too. Repeatable."),
     ] = None,
     judge: Judge = None,
     store: Store = DEFAULT_STORE,
@@ -38,5 +41,5 @@ def ui(
     settings, guard = load_config(config), Guard(host, allow_host or (), os.environ.get(TOKEN_VARIABLE, ""))
     with SqlStore(store) as sql, suppress(KeyboardInterrupt):
         sql.experiments()  # A missing store is an error now, and not on the first page.
-        pages = Pages(sql, settings, experiment and sql.experiment(experiment), judge)
+        pages = Pages(sql, settings, None if experiment is None else sql.experiment(experiment), judge)
         asyncio.run(serve(application(pages, guard), host, port, ready))

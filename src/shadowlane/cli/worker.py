@@ -2,15 +2,13 @@
 
 import logging
 import os
-import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from shadowlane import checks
 from shadowlane.cli import model_options as options
-from shadowlane.cli.options import ConfigFile, say
+from shadowlane.cli.options import ConfigFile, checking, importable, say
 from shadowlane.config import load_config
 from shadowlane.errors import ShadowlaneError
 
@@ -20,19 +18,26 @@ if TYPE_CHECKING:
 
 def worker(
     shadow: Annotated[
-        str | None, typer.Argument(metavar="[PKG.MOD:SHADOW]", help="A Shadow with remote=True.", show_default=False)
+        str | None,
+        typer.Argument(
+            metavar="[PKG.MOD:SHADOW]", callback=importable, help="A Shadow with remote=True.", show_default=False
+        ),
     ] = None,
     *,
     concurrency: Annotated[
-        int | None, typer.Option(min=1, max=1000, help="Jobs worked on at once. Default: the Shadow's, or 4.")
+        int | None,
+        typer.Option(min=1, max=1000, metavar="N", help="Jobs worked on at once. Default: the Shadow's, or 4."),
     ] = None,
     store: Annotated[
-        str | None, typer.Option(metavar="URL", help="Default: the Shadow's or, for a proxy, SHADOWLANE_STORE.")
+        str | None,
+        typer.Option(metavar="URL", help="PostgreSQL. Default: the Shadow's or, for a proxy, SHADOWLANE_STORE."),
     ] = None,
     candidate_model: options.ModelName = None,
     candidate_instructions: options.Instructions = None,
     candidate_url: options.Url = None,
-    candidate_key_env: Annotated[str | None, typer.Option(metavar="VAR", help="Default: no key is sent.")] = None,
+    candidate_key_env: Annotated[
+        str | None, typer.Option(metavar="VAR", help="The variable with the candidate's key. Default: none is sent.")
+    ] = None,
     control: options.Control = False,
     daily_budget_usd: options.DailyBudget = None,
     experiment: options.Name = "proxy",
@@ -50,7 +55,7 @@ def worker(
         candidate_model, candidate_instructions, candidate_url, candidate_key_env, control, timeout
     )
     settings = load_config(config)
-    try:
+    with checking():
         if shadow:
             if (model, daily_budget_usd, experiment) != ((None, None, None, None, False, 60.0), None, "proxy"):
                 raise ValueError(f"{shadow} describes its own candidates. It takes only --concurrency and --store.")
@@ -63,8 +68,6 @@ def worker(
             lane = Settings(recipe, 0.0, 0, 4, DRAIN_TIMEOUT, daily_budget_usd, sink)
         else:
             raise ValueError("Name a Shadow, as pkg.mod:shadow, or give the --candidate-* options of the proxy.")
-    except ValueError as error:
-        raise ShadowlaneError(str(error)) from None
 
     from shadowlane.remote.serve import serve
 
@@ -77,7 +80,6 @@ def _settings_of(name: str) -> "Settings":
 
     if "://" in name:  # It may hold a password.
         raise ValueError("A URL does not name a Shadow. Pass it as --store.")
-    sys.path.insert(0, str(Path.cwd()))
     if not isinstance(shadow := checks.imported(name), Shadow):
         raise ValueError(f"{name} must name a shadowlane.Shadow, and is a {type(shadow).__name__}.")
     if not shadow._settings.recipe.remote:

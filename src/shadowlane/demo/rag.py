@@ -2,10 +2,11 @@
 
 import difflib
 import re
+import sqlite3
+import threading
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
-
-import bm25s
 
 from shadowlane import Candidate, Shadow, record_contexts
 
@@ -15,24 +16,29 @@ SIMILAR = 0.7
 CACHED_ONE_IN = 4
 
 _FILLER = frozenset(["a", "about", "do", "does", "i", "know", "should", "the", "what"])
+_SEARCH = "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY bm25(passages), rowid LIMIT ?"
 
 
 class Pipeline:
-    """Retrieves passages with BM25, and quotes the opening sentence of the one whose title fits best."""
+    """Retrieves passages with SQLite's BM25, and quotes the opening sentence of the one whose title fits best."""
 
     def __init__(self, passages: Sequence[str]) -> None:
-        self._passages = passages
-        self._index = bm25s.BM25()
+        self._passages, self._lock = passages, threading.Lock()
+        self._index = sqlite3.connect(":memory:", check_same_thread=False)
+        weakref.finalize(self, self._index.close)
+        self._index.execute("""CREATE VIRTUAL TABLE passages USING fts5(words, tokenize="unicode61 tokenchars '_'")""")
         # The title is repeated, or a passing mention would outrank the entry itself.
-        terms = [_title_words(text) * 4 + _words(text) for text in passages]
-        self._index.index(terms, show_progress=False)
+        terms = [" ".join(_title_words(text) * 4 + _words(text)) for text in passages]
+        self._index.executemany("INSERT INTO passages (rowid, words) VALUES (?, ?)", enumerate(terms))
 
     def answer(self, question: str) -> str:
         return _quote(question, self.search(question))
 
     def search(self, question: str) -> list[str]:
-        [ranked], _ = self._index.retrieve([_words(question)], k=SOURCES, show_progress=False)
-        sources = [self._passages[position] for position in ranked]
+        any_word = " OR ".join(f'"{word}"' for word in _words(question))
+        with self._lock:
+            ranked = self._index.execute(_SEARCH, (any_word, SOURCES)).fetchall()
+        sources = [self._passages[position] for (position,) in ranked]
         record_contexts(sources)
         return sources
 

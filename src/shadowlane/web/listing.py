@@ -28,7 +28,7 @@ _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 class Filter(msgspec.Struct, frozen=True, omit_defaults=True):
-    risk: RiskClass | None = None
+    risk_class: RiskClass | None = None
     action: str | None = None
     differently: bool = False  # The two sides' calls of `action` differ.
     tag: str | None = None
@@ -70,8 +70,8 @@ class Listing(NamedTuple):
 def selected(snapshot: Snapshot, index: Index, wanted: Filter) -> Ints:
     """All but the text is tested here."""
     mask = np.ones(len(index.keys), bool)
-    if wanted.risk:
-        mask &= index.risk_class == RISK_CLASSES.index(wanted.risk)
+    if wanted.risk_class:
+        mask &= index.risk_class == RISK_CLASSES.index(wanted.risk_class)
     if wanted.group:
         mask &= index.groups[wanted.group]
     if wanted.action:
@@ -159,7 +159,7 @@ def _texts(record: Record, positions: list[int]) -> Iterator[str]:
     waiting: list[Any] = [record.id, record.request_id, record.input, record.reference]
     for run in (record.runs[at] for at in (0, *positions)):
         waiting += [run.output, run.contexts, run.error and run.error.message]
-        waiting += [[step.action, step.args, step.result] for step in run.steps or run.proposals]
+        waiting += [[step.action, step.args, step.result] for step in run.steps or run._proposals]
     while waiting:
         if isinstance(value := waiting.pop(), dict | list):
             waiting += value.values() if isinstance(value, dict) else value

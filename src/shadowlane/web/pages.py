@@ -13,7 +13,7 @@ from shadowlane.comparison.diff import RISK_CLASSES, dangers, diff
 from shadowlane.comparison.pairs import Variant
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
-from shadowlane.privacy.applying import redacted
+from shadowlane.exchange.redacting import redacted_note, redacted_reference
 from shadowlane.record import Record, Run
 from shadowlane.store.annotations import Clearance, Label, Outcomes, Place, find, put, remove
 from shadowlane.store.cards import join_scores
@@ -172,11 +172,7 @@ class Pages:
         note, reference = (fields.get(name, "").replace("\r\n", "\n").strip() for name in ("note", "reference"))
         if max(len(note), len(reference)) > MOST_CHARS:
             raise ShadowlaneError(f"A note or a reference can have up to {MOST_CHARS:,} characters.")
-        bare = Record(
-            experiment="", id="", input={}, reference=reference, primary=Run(name="", output=note), candidates=[]
-        )
-        record = redacted(bare, self._redact)
-        return (record.primary.output if note else None), (record.reference if reference else None)
+        return redacted_note(note or None, self._redact), redacted_reference(reference or None, self._redact)
 
 
 def _whole(fields: Fields, name: str) -> int | None:

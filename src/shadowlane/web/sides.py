@@ -86,7 +86,7 @@ def sides(record: Record, primary: Run, candidate: Run, *, blind: bool = False, 
 
 def standing(risk_class: str, primary: Run, trials: list[Run]) -> str:
     """Without a tool call on either side, "equivalent" would read as if the answers were."""
-    if risk_class != "equivalent" or any(run.steps or run.proposals for run in (primary, *trials)):
+    if risk_class != "equivalent" or any(run.steps or run._proposals for run in (primary, *trials)):
         return risk_class
     return "same_answer" if all(run.output == primary.output for run in trials) else "other_answer"
 
