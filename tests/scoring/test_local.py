@@ -1,14 +1,18 @@
 import json
-import os
 import random
+import sys
 from importlib.util import find_spec
 from statistics import fmean
 
 import pytest
+from typer.testing import CliRunner
 
+import shadowlane as sl
+from shadowlane.cli import app
+from shadowlane.errors import ShadowlaneError
+from shadowlane.scoring import local
 from shadowlane.scoring.claims import sentences
 from shadowlane.scoring.lexical import LEXICAL
-from shadowlane.scoring.local import local_judge
 from shadowlane.scoring.sample import Sample
 
 POLICY = "Customers can return shoes within 30 days. Refunds are paid to the original card. Shipping is free in Canada."
@@ -23,7 +27,7 @@ def extra():
 
 @pytest.fixture(scope="module")
 def score(extra):
-    judge = local_judge()
+    judge = local.local_judge()
 
     def score(answer, contexts=(POLICY,), metric="faithfulness", **texts):
         return judge.scorers[metric](Sample(answer=answer, contexts=contexts and list(contexts), **texts))
@@ -32,7 +36,7 @@ def score(extra):
 
 
 @pytest.fixture
-def stored(cli, tmp_path):
+def stored(tmp_path):
     def run(name, output):
         return {"name": name, "output": output, "contexts": [OTTERS, POLICY]}
 
@@ -45,7 +49,17 @@ def stored(cli, tmp_path):
         "candidates": [run("shadow", "Shipping is not free in Canada.")],
     }
     (tmp_path / "records.jsonl").write_text(json.dumps(record))
-    cli("import", "records.jsonl")
+    command("import", "records.jsonl")
+
+
+@pytest.fixture
+def unloaded(monkeypatch):
+    monkeypatch.setattr(local, "_models", local._models.__wrapped__)
+
+
+def command(*words):
+    """In this process, where PyTorch and the models are loaded once."""
+    assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
 
 
 def lexical_score(answer, context):
@@ -156,28 +170,23 @@ def test_xquad_text_fits_its_own_paragraph_and_not_another(score, shared_data, l
         assert other <= 0.2
 
 
-def test_the_command_stores_all_four_metrics_under_the_judges_name(extra, stored, cli):
-    cli("score", "--judge", "local")
-    metrics = json.loads(cli("report", "--format", "json").stdout)["comparisons"][0]["metrics"]
-    assert [metric["judge"] for metric in metrics.values()] == ["local/1"] * 4
-    assert (metrics["faithfulness"]["primary"], metrics["faithfulness"]["candidate"]) == (1, 0)
-    assert (metrics["context_precision"]["primary"], metrics["context_recall"]["primary"]) == (0.5, 1)
+def test_the_command_stores_all_four_metrics_under_the_judges_name(extra, stored):
+    command("score", "--judge", "local")
+    metrics = sl.compare("shadowlane.db").comparisons[0].metrics
+    assert [metric.judge for metric in metrics.values()] == ["local/1"] * 4
+    assert (metrics["faithfulness"].primary, metrics["faithfulness"].candidate) == (1, 0)
+    assert (metrics["context_precision"].primary, metrics["context_recall"].primary) == (0.5, 1)
 
 
-def test_a_model_that_cannot_be_downloaded_is_named(extra, stored, cli, tmp_path):
-    offline = {**os.environ, "HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
-    message = cli("score", "--judge", "local", status=2, env=offline).stderr
-    assert "cannot load sentence-transformers/" in message
-    assert "HF_HOME" in message
+def test_a_model_that_cannot_be_downloaded_is_named(extra, stored, unloaded, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(ShadowlaneError, match=r"(?s)cannot load sentence-transformers/.*HF_HOME"):
+        command("score", "--judge", "local")
 
 
-def test_a_missing_extra_gives_the_install_command(stored, script):
-    source = """
-        import sys
-        from shadowlane.cli import main
-
-        sys.modules["torch"] = None
-        sys.argv[1:] = ["score", "--judge", "local"]
-        main()
-    """
-    assert 'pip install ".[local]"' in script(source, status=2).stderr
+def test_a_missing_extra_gives_the_install_command(stored, unloaded, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.delitem(sys.modules, "shadowlane.scoring.local_models", raising=False)
+    with pytest.raises(ShadowlaneError, match=r'pip install ".*\[local\]'):
+        command("score", "--judge", "local")

@@ -3,12 +3,15 @@
 import json
 import re
 
+import pytest
+
 from shadowlane.scoring.judge import METRICS
 from tests.scoring.judged import entries, record
 
 ANSWER = "Refunds take 30 days."
 
 
+@pytest.mark.parametrize("location", ["shadowlane.db"])  # The scripted server's tests cover both databases.
 def test_a_real_server_gives_every_run_a_score_or_a_reason_and_is_paid_once(sql, cli, llama_url):
     options = ("--judge", "smol", "--judge-url", llama_url, "--embedding-model", "smol")
     # One answer throughout, because the model takes seconds over each new one.
