@@ -3,6 +3,7 @@
 import inspect
 import math
 import pkgutil
+import sys
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
@@ -43,6 +44,15 @@ def amount(option: str, value: float) -> None:
 def plain_function(option: str, value: object) -> None:
     if not callable(value) or is_kind(value, inspect.iscoroutinefunction):
         raise TypeError(f"{option} must be a function that is not async, got {value!r}.")
+
+
+def signature(function: Callable[..., Any]) -> inspect.Signature:
+    """From Python 3.14, a hint needs no quotes to name what is defined later, or only for type checkers."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
 
 
 def is_kind(function: object, test: Callable[[object], bool]) -> bool:

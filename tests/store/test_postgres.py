@@ -6,6 +6,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 import pytest
+import sqlalchemy as sa
 
 import shadowlane as sl
 from shadowlane.store import schema
@@ -144,3 +145,23 @@ def test_a_commit_whose_answer_is_lost_is_counted_as_what_it_was(make_shadow, lo
     assert relay.cut
     assert (counts.processed, counts.failed, len(saved_ids(location, "test"))) == (committed, not committed, committed)
     assert sl.compare(location).ledger == counts
+
+
+def test_a_late_page_of_a_scan_reads_no_earlier_rows(postgres_url):
+    def read_by(plan):
+        return max([plan["Actual Rows"] * plan["Actual Loops"], *map(read_by, plan.get("Plans", ()))])
+
+    run, pages = sl.Run(name="primary", scores={"a": 1}), []
+    with SqlStore(postgres_url, create=True) as sql:
+        sql.save(sl.Record(experiment="e", id=str(n), input={}, primary=run, candidates=[]) for n in range(3001))
+        sql.database.write(lambda connection: connection.exec_driver_sql("ANALYZE"))
+        engine = sql.database.read(lambda connection: connection.engine)
+        sa.event.listen(engine, "before_cursor_execute", lambda _, __, text, values, *___: pages.append((text, values)))
+        assert len(list(sql.bodies("e"))) == 3001
+        for text, values in [page for page in pages if page[1].get("after") == 2800]:
+            explain = "SET LOCAL enable_seqscan = off", f"EXPLAIN (ANALYZE, FORMAT JSON) {text}"
+            with engine.connect() as connection:
+                connection.exec_driver_sql(explain[0])
+                assert 200 <= read_by(connection.exec_driver_sql(explain[1], values).scalar()[0]["Plan"]) <= 202
+            pages.clear()
+    assert not pages

@@ -5,10 +5,9 @@ import itertools
 import threading
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from datetime import UTC, datetime
-from queue import Empty, SimpleQueue
-from time import monotonic
+from queue import SimpleQueue
+from time import monotonic, sleep
 from typing import Any
 
 import msgspec
@@ -106,8 +105,10 @@ class Backlog:
             while not (self._queue or self._ended):
                 with self._lock:
                     asleep = self._asleep = not self._queue and monotonic() > quiet_at
-                with suppress(Empty):
-                    self._bell.get(timeout=None if asleep else _POLL_SECONDS)
+                if asleep:
+                    self._bell.get()
+                else:  # On Python 3.11, `get` with a timeout waits for ever if the time runs out at the wrong moment.
+                    sleep(_POLL_SECONDS)
 
     def grow(self, job: Job, size: int) -> None:
         """Count a finished record against the bound for as long as it waits for the store."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from inspect import Parameter
 from typing import Any
 
+from shadowlane import checks
 from shadowlane.actions.live import MISSING, LiveToolbox, Request
 from shadowlane.actions.playback import Catalogue
 from shadowlane.actions.toolbox import Toolbox
@@ -20,7 +21,7 @@ Function = Callable[..., Any]
 
 
 def without_tools(function: Function) -> inspect.Signature:
-    signature = inspect.signature(function)
+    signature = checks.signature(function)
     parameter = signature.parameters.get("tools")
     if parameter is None or parameter.kind not in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY):
         raise TypeError("With Shadow(tools=...), the wrapped function needs a parameter: `*, tools: sl.Toolbox`.")
@@ -40,7 +41,7 @@ class Equipped:
         self._function, self._tools, self._hook_arguments = function, tools, hook_arguments
         self._facts, self._context = facts if tools._policy else None, context
         self._messages = Messages()
-        parameters = inspect.signature(function).parameters
+        parameters = checks.signature(function).parameters
         positional = parameters["tools"].kind is Parameter.POSITIONAL_OR_KEYWORD
         self._position = list(parameters).index("tools") if positional else None
 

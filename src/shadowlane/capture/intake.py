@@ -7,6 +7,7 @@ from inspect import Parameter
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from shadowlane import checks
 from shadowlane.recording.rebuild import parameter_hints
 from shadowlane.recording.snapshot import SnapshotError, snapshot
 from shadowlane.running.strikes import SLOW_SECONDS, Strikes
@@ -38,7 +39,7 @@ class Intake:
         self._hooked = any(hooks)
         self.strikes = Strikes()
         self._explained: set[str] = set()
-        signature = inspect.signature(function)
+        signature = checks.signature(function)
         parameters = [each for each in signature.parameters.values() if not (tools and each.name == "tools")]
         self._receiver = _receiver(function, parameters, targets if hooks.project is None else None)
         self._signature = signature.replace(parameters=parameters[1:] if self._receiver else parameters)

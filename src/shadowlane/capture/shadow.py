@@ -168,7 +168,9 @@ class Shadow:
         wrapper: Any = functools.wraps(function, updated=_copied(function))(wrapper_for(function, call, self._lane))
         if signature:
             wrapper.__signature__ = signature
-            wrapper.__annotations__ = {name: hint for name, hint in wrapper.__annotations__.items() if name != "tools"}
+            hints = {name: each.annotation for name, each in signature.parameters.items()}
+            hints["return"] = signature.return_annotation
+            wrapper.__annotations__ = {name: hint for name, hint in hints.items() if hint is not signature.empty}
         return cast(Callable[..., Any], wrapper)
 
     def counts(self) -> Ledger:

@@ -13,18 +13,20 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 import msgspec
 
+from shadowlane import checks
+
 _LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection)
 _DICTS = (dict, abc.Mapping, abc.MutableMapping)
 
 
 def parameter_hints(function: abc.Callable[..., Any], *, extras: bool = False) -> dict[str, Any]:
-    parameters = inspect.signature(function).parameters.values()
+    parameters = checks.signature(function).parameters.values()
     written = {each.name: each.annotation for each in parameters if each.kind is not each.VAR_POSITIONAL}
     return _resolved(function, written, extras)
 
 
 def return_hint(function: abc.Callable[..., Any]) -> Any:
-    return _resolved(function, {"return": inspect.signature(function).return_annotation}, False).get("return", Any)
+    return _resolved(function, {"return": checks.signature(function).return_annotation}, False).get("return", Any)
 
 
 def _resolved(function: abc.Callable[..., Any], written: dict[str, Any], extras: bool) -> dict[str, Any]:

@@ -25,6 +25,9 @@ T = TypeVar("T")
 
 PAGE = 500  # The most values that one query names.
 
+# The ends of a page. Each joined table is told them, or PostgreSQL would read it from its start for every page.
+_AFTER, _LAST = sa.bindparam("after", type_=sa.BigInteger), sa.bindparam("last", type_=sa.BigInteger)
+
 _decode_outline = msgspec.json.Decoder(Outline).decode
 
 
@@ -128,7 +131,7 @@ class SqlStore:
 
     def bodies(self, experiment: str, *, until: int | None = None) -> Iterator[Stored[Record]]:
         """Records without their scores, which are in the cards."""
-        query = sa.select(records.c.key, bodies.c.body).join_from(records, bodies)
+        query = sa.select(records.c.key, bodies.c.body).join_from(records, bodies).where(bodies.c.key > _AFTER)
         return self._scan(query, decode_record, experiment, until, page=200)
 
     def bodies_at(self, keys: Sequence[int]) -> Iterator[tuple[int, Record]]:
@@ -145,10 +148,11 @@ class SqlStore:
         self, query: sa.Select[Any, Any], decode: Callable[[bytes], T], experiment: str, until: int | None, page: int
     ) -> Iterator[Stored[T]]:
         """In pages, oldest first: memory stays flat, and no transaction is open while the caller works."""
-        ours = (records.c.experiment == experiment) & (records.c.key > sa.bindparam("after"))
+        ours = (records.c.experiment == experiment) & (records.c.key > _AFTER)
         query = query.where(ours, records.c.key <= (2**62 if until is None else until))
         query = query.order_by(records.c.key).limit(page)
-        their_cards = sa.select(scores).join_from(records, scores).where(ours, records.c.key <= sa.bindparam("last"))
+        their_cards = sa.select(scores).join_from(records, scores).where(ours, records.c.key <= _LAST)
+        their_cards = their_cards.where(scores.c.key > _AFTER, scores.c.key <= _LAST)
         after = 0
 
         def read(connection: sa.Connection) -> tuple[Sequence[Any], Sequence[Any]]:
