@@ -38,13 +38,13 @@ class Bridge:
     async def announce(self, turn: Sequence[Proposed]) -> None:
         """A candidate's whole turn is answered here, or stopped before the SDK runs any of it."""
         calls = [Call(each.name, each.arguments) for each in turn]
-        held: Sequence[Answer | tuple[LiveTurn, object]]
+        held: list[Answer | tuple[LiveTurn, object]] = []
         if self.live:
             # A call that the SDK holds back, as for an approval, stays on record as a proposal without an answer.
             begun = LiveTurn(self.live)
-            held = [(begun, begun.note(self.live.decided(call)[0])) for call in calls]
+            held.extend((begun, begun.note(self.live.decided(call)[0])) for call in calls)
         else:
-            held = await answers_of(self.toolbox, calls)
+            held.extend(await answers_of(self.toolbox, calls))
         for proposed, each in zip(turn, held, strict=True):
             self._pending.setdefault(proposed, []).append(each)
 

@@ -43,12 +43,10 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
     settled.update(schema.json_schema.get("required", ()))
 
     def validated(args: dict[str, Any]) -> dict[str, Any]:
-        keywords: dict[str, Any]
         try:
-            keywords = schema.validator.validate_json(json.dumps(args, ensure_ascii=False).encode())
+            return dict(schema.validator.validate_json(json.dumps(args, ensure_ascii=False).encode()))
         except UnicodeEncodeError:  # Pydantic takes a lone surrogate only from a provider that sends parsed arguments.
-            keywords = schema.validator.validate_python(args)
-        return keywords
+            return dict(schema.validator.validate_python(args))
 
     def check(args: dict[str, Any]) -> dict[str, Any]:
         call = in_hand.get()

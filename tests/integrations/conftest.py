@@ -1,0 +1,1 @@
+from tests.models.conftest import no_certificates  # noqa: F401
