@@ -21,7 +21,7 @@ async def agent(order_id: str, *, tools: sl.Toolbox) -> str:
 
 
 async def main() -> None:
-    async with Client(SERVER) as client, connected(tools, client, reads=["get_order"], high_risk=["refund"]):
+    async with Client(SERVER) as client, connected(tools, client, read=["get_order"], high_risk=["refund"]):
         print(await agent("17"))
 
 

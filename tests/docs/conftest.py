@@ -1,0 +1,33 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+import shadowlane as sl
+from tests.docs.pages import Page
+from tests.sandbox.conftest import enforceable  # noqa: F401
+
+
+@pytest.fixture
+def page(request, commands, provider, monkeypatch, tmp_path):
+    """Set up as a reader's shell would be, but with a loopback server for OpenAI."""
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{provider.url}/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", "not-a-key")
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.syspath_prepend(tmp_path)
+    swaps = {
+        "https://api.openai.com": provider.url,
+        "api.openai.com:443": provider.url.removeprefix("http://"),
+        "sample_rate=0.05": "sample_rate=1",
+        "--sample-rate 0.05": "--sample-rate 1",
+    }
+    page = Page(request.param, commands, monkeypatch, swaps)
+    page.names["sl"] = sl
+    yield page
+    for name, module in list(sys.modules.items()):
+        if str(tmp_path) in str(getattr(module, "__dict__", {}).get("__spec__")):
+            del sys.modules[name]
+    assert not page.unrun(), "The test did not run these blocks."

@@ -1,0 +1,48 @@
+"""Writes docs/commands.md from the Typer app: `.venv/bin/python -m tests.docs.reference`."""
+
+import re
+
+import typer
+
+from shadowlane.cli import app
+from tests.docs.pages import ROOT
+
+PATH = ROOT / "docs/commands.md"
+HEAD = """\
+<!-- Generated from the help texts by `.venv/bin/python -m tests.docs.reference`. -->
+# Commands
+
+Data goes to standard output, and messages to standard error. Exit status 2 means bad input or usage, and a closed pipe
+gives a quiet 1. On Ctrl-C, `proxy`, `worker` and `ui` stop cleanly with 0, and the others exit with 130.
+
+`shadowlane COMMAND --help` prints the same as this page. Many commands share these:
+"""
+SHARED = ("store", "config")
+
+
+def rows(command):
+    context = typer.Context(command)
+    return {each.name: record for each in command.params if (record := each.get_help_record(context))}
+
+
+def table(records):
+    cells = [[re.sub(r"\s+", " ", cell).replace("|", "\\|") for cell in record] for record in records]
+    lines = [f"| `{name}` | {meaning.replace('<', '&lt;')} |\n" for name, meaning in cells]
+    return "".join(["| Argument or option | Meaning |\n|---|---|\n", *lines]) if lines else ""
+
+
+def generated():
+    commands = typer.main.get_command(app).commands
+    shared = {name: rows(commands["report"])[name] for name in SHARED}
+    parts = [HEAD, table(shared.values())]
+    for name, command in commands.items():
+        its = rows(command)
+        same = [key for key in shared if its.get(key) == shared[key]]
+        takes = f" Takes {' and '.join(f'`--{key}`' for key in same)}." if same else ""
+        summary = " ".join(command.help.split()).replace("<", "&lt;")
+        parts += [f"## `{name}`\n\n{summary}{takes}\n", table(row for key, row in its.items() if key not in same)]
+    return "\n".join(filter(None, parts))
+
+
+if __name__ == "__main__":
+    PATH.write_text(generated(), encoding="utf-8")

@@ -1,0 +1,248 @@
+"""The pages on shadowing a service, and on where its records go."""
+
+import asyncio
+import json
+import re
+import shutil
+from contextlib import asynccontextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx2
+import pytest
+import yaml
+
+import shadowlane as sl
+from tests.docs import shop
+from tests.docs.pages import ROOT, needs_local, runs
+from tests.docs.shop import ANSWER, QUESTION, WRONG
+from tests.promises import eventually, on_disk
+
+
+def ask(url, model="gpt-4o"):
+    request = {"model": model, "messages": [{"role": "user", "content": QUESTION}]}
+    reply = httpx2.post(f"{url}/chat/completions", json=request, timeout=60).raise_for_status()
+    return reply.json()["choices"][0]["message"]["content"]
+
+
+def wait_for_a_record(store, experiment):
+    def processed():
+        with suppress(sl.ShadowlaneError):  # Until the experiment's first ledger is written.
+            return sl.compare(store, experiment).ledger.processed
+
+    eventually(processed, 120)
+
+
+@runs("README.md")
+def test_the_readme(page):
+    names = page.python(new_answer=shop.new_answer, search=lambda _: [ANSWER], generate=lambda _, found: found[0])
+    with names["shadow"] as shadow:
+        assert {names["answer"](QUESTION) for _ in range(40)} == {ANSWER}
+        assert shadow.flush(120)
+    status, score, report, ui, gate = page.lines("shadowlane status")
+    assert re.search(r"processed +40", page.run(status))
+    page.run(score)
+    assert re.search(r"faithfulness +1.000 +0.000 .* worse", page.run(report))
+    with shop.browser(page, ui) as client:
+        assert "faithfulness" in client.get("/").text
+    assert "Gate failed" in page.run(gate, 1)
+    demo, test = page.sh("make")
+    assert ("shadowlane demo" in demo, "pytest" in test) == (True, True)
+
+
+@pytest.mark.usefixtures("enforceable")
+@runs("docs/tutorial.md")
+def test_the_tutorial_with_its_sandbox(page):
+    assert "Sandbox: enforced" in page.sh("doctor")[-1]
+    page.save("python"), page.save("python")
+    page.shows(page.sh("service.py")[-1])
+    assert b"@example.com" not in on_disk(str(Path("shadowlane.db").absolute()))
+    assert shop.comparison().evidence == {"enforced": 60}
+    page.shows(page.sh("score")[-1])
+    with shop.browser(page, *page.lines("ui")) as client:
+        assert "1 of 30 disagreements labelled" in shop.label_next(client, "left_better")
+    assert "Gate failed" in page.sh("gate", [1])[0]
+
+
+@runs("docs/capture.md")
+def test_hooks(page):
+    page.swaps['"support",'] = '"support", sample_rate=1,'
+    shadow = page.python(new_answer=shop.new_answer)["shadow"]
+    answer = shadow.wrap(lambda request: ANSWER)
+    for opted_out in (False, True):
+        user = SimpleNamespace(opted_out=opted_out, plan="pro")
+        answer(SimpleNamespace(query_params={"q": QUESTION}, state=SimpleNamespace(user=user)))
+    record = shop.finished(shadow)
+    assert (record.input, record.facts) == ({"question": QUESTION}, {"plan": "pro"})
+    assert shadow.counts().excluded == {"privacy_excluded": 1}
+
+
+@runs("docs/ledger.md")
+def test_the_lifespan_hook(page, make_shadow):
+    shadow = make_shadow(shop.new_answer, drain_timeout=120)
+    lifespan = page.python(shadow=shadow, asynccontextmanager=asynccontextmanager)["lifespan"]
+    answer = shadow.wrap(shop.old_answer)
+
+    async def serve():
+        async with lifespan(None):
+            answer(QUESTION)
+
+    asyncio.run(serve())
+    answer(QUESTION)
+    counts = shadow.counts()
+    assert (counts.processed, counts.losses) == (1, {"closed": 1})
+
+
+@runs("docs/models.md")
+def test_a_model_candidate(page):
+    names = page.python("instrument")
+    assert names["answer"](QUESTION) == "Grüße from gpt-4o"
+    [run] = shop.finished(names["shadow"]).candidates
+    assert (run.output, run.effects.evidence) == ("Grüße from gpt-4o-mini", "no_code")
+
+    prices = page.python("prices")["prices"]
+    shadow = sl.Shadow("support", candidate=sl.Model("my-model"), sample_rate=1, prices=prices)
+    shadow.wrap(names["answer"].__wrapped__)(QUESTION)
+    assert shop.finished(shadow).candidates[0].cost_usd == pytest.approx((10 * 0.5 + 90 * 0.05 + 7 * 2) / 1e6)
+
+
+@runs("docs/proxy.md")
+def test_the_proxy(page):
+    proxy, export = page.lines()
+    with page.serving(proxy, "--port", "0") as url:
+        assert ask(page.run(export.replace("http://127.0.0.1:8787", url))) == "Grüße from gpt-4o"
+        wait_for_a_record("shadowlane.db", "proxy")
+    assert shop.stored()[0].candidates[0].output == "Grüße from gpt-4o-mini"
+
+
+@pytest.mark.usefixtures("enforceable")
+@runs("docs/sandbox.md")
+def test_the_sandbox(page, monkeypatch):
+    monkeypatch.setenv("SHADOW_OPENAI_KEY", "its own")
+    Path("index").mkdir(), Path("rag").mkdir()
+    Path("index/notes").write_text(ANSWER)
+    Path("rag/__init__.py").touch()
+    Path("rag/next.py").write_text(
+        "import os\ndef answer(question):\n"
+        f"    notes = open({str(Path('index/notes').absolute())!r}).read()\n"
+        "    return [notes, os.environ['SHADOW_OPENAI_KEY'], os.environ.get('OPENAI_API_KEY')]\n"
+    )
+    shadow = page.python()["shadow"]
+    shadow.wrap(shop.old_answer)(QUESTION)
+    [run] = shop.finished(shadow).candidates
+    assert (run.output, run.effects.evidence) == ([ANSWER, "its own", None], "enforced")
+
+    account, policy = yaml.safe_load_all(page.take("yaml"))  # Parsed only: there is no cluster to apply it to.
+    assert (account["kind"], account["automountServiceAccountToken"]) == ("ServiceAccount", False)
+    assert (policy["spec"]["policyTypes"], "ingress" in policy["spec"]) == (["Ingress", "Egress"], False)
+    assert {port["port"] for rule in policy["spec"]["egress"] for port in rule["ports"]} == {8000, 53}
+
+
+@runs("docs/store.md")
+def test_the_stores(page, postgres_url):
+    page.swaps["postgresql://shadowlane@db.internal/app"] = postgres_url
+    shop.serve(1, store=page.sh("SHADOWLANE_STORE")[0])
+    assert json.loads(page.run("shadowlane export"))["primary"]["output"] == ANSWER
+    assert len(page.python("MemoryStore")["store"].records) == 1
+
+
+@runs("docs/workers.md")
+def test_workers(page, postgres_url, monkeypatch):
+    monkeypatch.setenv("SHADOWLANE_STORE", postgres_url)
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", shop.REDACT_KEY)
+    page.save("python")
+    Path("support/next.py").write_text(f"def answer(question):\n    return {WRONG!r}\n")
+    with import_module("support.shadowing").shadow as shadow:
+        shadow.wrap(shop.old_answer)(QUESTION)
+        assert shadow.flush(120)
+    assert sl.compare(postgres_url).ledger.pending == 1
+    with page.serving(*page.lines("support.shadowing"), ready=""):
+        wait_for_a_record(postgres_url, "support")
+    [run] = shop.stored(postgres_url)[0].candidates
+    assert (run.version, run.output) == ("2.1", WRONG)
+
+    proxy, worker = page.lines("--remote")
+    with page.serving(proxy, "--port", "0") as url:
+        assert ask(f"{url}/v1") == "Grüße from gpt-4o"
+        with page.serving(worker, ready=""):
+            wait_for_a_record(postgres_url, "proxy")
+    assert shop.stored(postgres_url, "proxy")[0].candidates[0].output == "Grüße from gpt-4o-mini"
+
+
+@runs("docs/privacy.md")
+def test_retention_erasure_and_encryption(page):
+    assert len(page.sh("SHADOWLANE_KEY")[0]) == 64
+    shadow = page.python(new_answer=shop.new_answer)["shadow"]
+    shadow.wrap(shop.old_answer)(QUESTION)
+    assert shop.finished(shadow).primary.output == ANSWER
+    assert ANSWER.encode() not in on_disk(str(Path("shadowlane.db").absolute()))
+    shop.save(
+        [shop.pair("old", time=shop.stored()[0].time.replace(year=2020)), shop.pair("theirs", subject="user-1742")]
+    )
+    page.sh("forget")
+    assert "theirs" not in {record.id for record in shop.stored()}
+    assert len(shop.stored()) == 2
+    page.run("shadowlane purge")
+    assert [record.id == "old" for record in shop.stored()] == [False]
+
+
+@needs_local
+@runs("docs/redaction.md")
+def test_redaction(page):
+    def redacted(redact, **input):
+        return redact(shop.pair(1, [shop.refund(5).replace(args={"card": "x"})]).replace(input=input))
+
+    def redactors(holding, **names):
+        return [eval(line, page.names | names) for line in page.take("python", holding).splitlines()]
+
+    assert len(page.sh("SHADOWLANE_REDACT_KEY")[0]) == 64
+    page.swaps['"support",'] = '"support", sample_rate=1,'
+    shadow = page.python("Shadow", candidate=lambda question, password: "")["shadow"]
+    shadow.wrap(lambda question, password: "")("Mail anna@example.com or call +44 20 7946 0958", "hunter2")
+    shape = re.sub("[0-9a-f]{20}", "<hex>", json.dumps(shop.finished(shadow).input))
+    assert json.loads(shape) == {
+        "question": "Mail <hex>@redacted.example or call [phone:<hex>]",
+        "password": "[dropped:<hex>]",
+    }
+
+    [patterns] = redactors("patterns=")
+    assert re.fullmatch(r"\[staff:\w+\], PIN: \[pin:\w+\]", redacted(patterns, q="EMP-123456, PIN: 99").input["q"])
+    for redactor in redactors("keep="):
+        record = redacted(redactor, question="Why?", password="a", api_token="b")
+        left = [*record.input.values(), record.primary.steps[0].args["card"]]
+        assert [each[:9] for each in left] == ["Why?", *["[dropped:"] * 3]
+
+    def names(text):
+        return [(found.start(), found.end(), "person") for found in re.finditer("Anna Berg", text)]
+
+    Path("myapp").mkdir()
+    Path("myapp/privacy.py").write_text(
+        "def names(text):\n    return [(0, 4, 'person')] if text[:4] == 'Anna' else []\n"
+    )
+    assert re.fullmatch(
+        r"\[person:\w+\] \[staff:\w+\]", redacted(page.toml().redactor(), q="Anna EMP-123456").input["q"]
+    )
+    assert redacted(page.python("def redact", mask=str.lower)["redact"], question="WHY?").input == {"question": "why?"}
+
+    analyzer = SimpleNamespace(analyze=lambda text, language: names(text))  # In place of Presidio.
+    model, function = redactors("detector=", analyzer=analyzer)  # The model is slow, and test_detector.py runs it.
+    assert isinstance(model, sl.Redactor)
+    assert "Berg" not in redacted(function, q="My name is Anna Berg.").input["q"]
+
+
+@runs("examples/README.md")
+def test_the_example_service(page):
+    shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True)
+    paragraph = {"context": f"Hello. {ANSWER}", "qas": [{"question": QUESTION, "answers": [{"text": "30 days"}]}]}
+    Path("dev.json").write_text(json.dumps({"data": [{"paragraphs": [paragraph]}]}))
+    install, gunicorn = page.lines("gunicorn")
+    page.run(install)
+    with page.serving(gunicorn, "--bind", "127.0.0.1:0", "--no-control-socket") as url:
+        page.swaps["localhost:8000"] = url
+        references, curl, score, report = page.lines("curl")
+        page.run(references)
+        assert json.loads(page.run(curl)) == {"answer": ANSWER}
+        wait_for_a_record("shadowlane.db", "squad")
+        page.run(score)
+        assert re.search(r"stemmed against primary: 1 pair\b.*faithfulness +1.000 +1.000", page.run(report), re.S)
