@@ -2,6 +2,8 @@
 
 import asyncio
 import contextvars
+import signal
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -59,3 +61,21 @@ def test_a_canary_that_got_through_is_seen_although_the_child_says_it_was_refuse
         assert got_through(list(attempts)) == []
         attempts[effect]()
         assert got_through(list(attempts)) == [effect]
+
+
+def test_a_signal_to_a_waiting_worker_does_not_stop_the_queue(make_shadow, store):
+    """In Python 3.11, a SimpleQueue's timed wait never ends if it is interrupted and resumes after its deadline."""
+    others, handler = set(threading.enumerate()), signal.signal(signal.SIGUSR1, lambda *_: None)
+    try:
+        answer = (shadow := make_shadow(concurrency=1)).wrap(echo)
+        for question in range(6):
+            answer(question)
+            assert shadow.flush(20)
+            [worker] = [each for each in set(threading.enumerate()) - others if each.name == "shadowlane-worker"]
+            signal.pthread_kill(worker.ident, signal.SIGUSR1)
+            sum(range(1_000_000))  # It keeps the interpreter lock until past that deadline.
+        shadow.close()
+        worker.join(20)
+    finally:
+        signal.signal(signal.SIGUSR1, handler)
+    assert len(store.records) == 6
