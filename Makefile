@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALLER := $(BIN)/python -m pip install
 INSTALL := $(INSTALLER) --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs
 
 demo: $(VENV)/core
 	$(BIN)/shadowlane demo
@@ -22,6 +22,9 @@ lint: $(VENV)/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/dev
+	$(BIN)/python -m tests.docs.reference
 
 bench: export LITELLM ?= $(abspath $(VENV)/litellm/bin/litellm)
 bench: $(VENV)/local $(if $(LITELLM),,$(VENV)/peers)

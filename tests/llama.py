@@ -20,12 +20,12 @@ START_SECONDS = 60
 def llama_url(tmp_path_factory):
     """The server's address, without /v1. It answers to any model name, and also gives embeddings."""
     program = shutil.which("llama-server", path=FOLDER / "llama/bin") or shutil.which("llama-server")
-    if not (program and (FOLDER / "smol.gguf").is_file() and TEMPLATE.is_file()):
+    if not (program and (FOLDER / "smol-q8.gguf").is_file() and TEMPLATE.is_file()):
         pytest.skip("needs llama-server, its model and ../shared/chat-model: run .ci/llama")
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     command = [
-        *(program, "--model", FOLDER / "smol.gguf", "--host", "127.0.0.1", "--port", str(port)),
+        *(program, "--model", FOLDER / "smol-q8.gguf", "--host", "127.0.0.1", "--port", str(port)),
         *("--threads", "1", "--parallel", "1", "--ctx-size", "4096", "--temp", "0", "--n-predict", "256"),
         *("--jinja", "--chat-template-file", TEMPLATE, "--embeddings", "--pooling", "mean"),
     ]

@@ -155,7 +155,7 @@ def test_every_package_that_the_source_imports_is_declared():
                 imported |= {each.name.partition(".")[0] for each in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 imported.add(node.module.partition(".")[0])
-    homes, outside = packages_distributions(), imported - sys.stdlib_module_names
+    homes, outside = packages_distributions(), imported - sys.stdlib_module_names - {"annotationlib"}  # From 3.14.
     assert "msgspec" in outside
     assert not {name for name in outside if declared.isdisjoint(map(canonicalize_name, homes.get(name, [name])))}
 
