@@ -161,11 +161,12 @@ def test_pydantic_ai(page, functions, paid):
 
 @pytest.mark.usefixtures("enforceable")
 @runs("docs/langchain.md")
-def test_langchain_with_a_candidate_in_a_sandbox(page, functions, paid, make_shadow, store):
+def test_langchain_with_a_candidate_in_a_sandbox(page, functions, paid, make_shadow, store, monkeypatch):
     from langchain.agents import create_agent
     from langchain.tools import tool
     from langchain_openai import ChatOpenAI
 
+    monkeypatch.setenv("LANGSMITH_TRACING", "false")
     page.python("instrument()")
     with make_shadow() as shadow:
         shadow.wrap(lambda question: ChatOpenAI(model="gpt-4o").invoke(question).text)(TICKET)
