@@ -6,6 +6,9 @@ import shutil
 import sys
 from pathlib import Path
 
+NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
+LITELLM = shutil.which(os.environ.get("LITELLM", ""))
+KEY = "sk-benchmark-" + "0123456789abcdef" * 2
 OLD, NEW = "gpt-4o", "gpt-4o-mini"
 REPLY = {
     "id": "c",
@@ -28,7 +31,7 @@ def nginx(folder, name, servers):
         f"daemon off; pid {folder}/{name}.pid; events {{ worker_connections 4096; }}\n"
         f"http {{ access_log off; keepalive_requests 100000000; {temporary}\n{servers} }}"
     )
-    return [shutil.which("nginx") or "/usr/sbin/nginx", "-e", "stderr", "-c", path]
+    return [NGINX, "-e", "stderr", "-c", path]
 
 
 def upstream(folder, port):
@@ -50,7 +53,7 @@ def nginx_mirror(folder, port, to):
 
 def litellm(folder, port, to):
     """None unless LITELLM names its command. It has over a hundred dependencies, so it gets its own environment."""
-    if not os.environ.get("LITELLM"):
+    if not LITELLM:
         return None
     at = {"api_base": f"http://127.0.0.1:{to}/v1", "api_key": "none"}
     models = [
@@ -60,10 +63,7 @@ def litellm(folder, port, to):
     path = Path(folder, "litellm.yaml")
     path.write_text(json.dumps({"model_list": models, "general_settings": {"master_key": KEY}}))
     offline = ["env", "LITELLM_LOCAL_MODEL_COST_MAP=True", "LITELLM_TELEMETRY=False"]
-    return [*offline, os.environ["LITELLM"], "--config", path, "--host", "127.0.0.1", "--port", port]
-
-
-KEY = "sk-benchmark-" + "0123456789abcdef" * 2
+    return [*offline, LITELLM, "--config", path, "--host", "127.0.0.1", "--port", port]
 
 
 def bare(folder, port, to):

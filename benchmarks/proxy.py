@@ -75,8 +75,8 @@ def wrk(script, port, connections, seconds=SECONDS):
 
 
 def main():
-    if not shutil.which("wrk"):
-        return print("Not run: it needs wrk and nginx, and LITELLM set to the litellm command.")
+    if not (shutil.which("wrk") and peers.NGINX):
+        return print("Not run: it needs wrk and nginx. On Debian: apt-get install wrk nginx")
     rates, times, shares = {}, {}, {}
     with tempfile.TemporaryDirectory() as folder, running(peers.upstream(folder, to := free_port()), to):
         script = Path(folder, "post.lua")
@@ -103,5 +103,5 @@ def main():
         print(f"{name}: {rate[name]:,.0f} requests/s, {median(times[name]):.2f} ms added at p50{stored}")
     print(f"At 0.05: {rate['shadowlane at 0.05'] / rate['bare aiohttp']:.0%} of bare aiohttp (target: at least 70%)")
     if "LiteLLM silent_model" not in rate:
-        return print("LiteLLM was not run: set LITELLM to its command.")
+        return print("LiteLLM was not run. `make bench` installs it, or set LITELLM to its command.")
     return print(f"At 1: {rate['shadowlane at 1'] / rate['LiteLLM silent_model']:.0f}x LiteLLM (target: at least 30)")

@@ -7,6 +7,7 @@ from statistics import median
 import numpy as np
 
 import shadowlane as sl
+from shadowlane.running.sandbox.trial import trial
 
 
 def spin(steps):
@@ -75,6 +76,11 @@ def milliseconds_per_run(sandbox):
 
 
 def main():
+    try:
+        trial()
+    except sl.ShadowlaneError as error:
+        print(f"Not run: {error}")
+        return
     logging.getLogger("shadowlane").setLevel(logging.ERROR)
     beside("CPU-bound candidate in a sandbox (targets: 1.10x, 1.25x)", sl.Sandbox(), rounds=10)
     beside("the same in a thread", None, rounds=1)

@@ -12,7 +12,7 @@ import procrastinate
 import psutil
 
 import shadowlane as sl
-from tests.postgres import query, running_server
+from tests.postgres import programs, query, running_server
 
 CONCURRENCY = 4  # The default.
 PAYLOAD = Random(0).randbytes(4096).hex()  # 8 KB that PostgreSQL does not compress, as it cannot what is encrypted.
@@ -97,7 +97,7 @@ def rate(url, workers, seconds=6):
     def left():
         return query(url, "SELECT count(*) FROM procrastinate_jobs")[0][0], time.perf_counter()
 
-    query(url, "VACUUM ANALYZE")
+    query(url, "VACUUM ANALYZE")  # Without statistics, bare Procrastinate would sort its backlog for each job.
     while query(url, "SELECT count(*) FROM procrastinate_workers")[0][0] < workers:
         time.sleep(0.1)
     time.sleep(1)
@@ -144,6 +144,9 @@ def bare(server, jobs):
 
 
 def main():
+    if not programs():
+        print("Not run: it needs PostgreSQL's server programs. On Debian: apt-get install postgresql")
+        return
     with running_server() as server:
         (one, _), (four, _) = (ours(server, waiting, workers, 2500) for workers in (1, 4))
         print(f"a candidate that waits 100 ms: {one:.0f} jobs/s with 1 worker, {four:.0f} with 4")

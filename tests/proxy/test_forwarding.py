@@ -10,7 +10,10 @@ import aiohttp
 import httpx2
 import pytest
 from aiohttp import web
+from aiohttp.test_utils import make_mocked_request
 
+from shadowlane.formats.requests import api_at
+from shadowlane.proxy.forward import Forwarder
 from tests.models import provider as wire
 
 CHAT = "/v1/chat/completions"
@@ -74,14 +77,23 @@ def test_both_directions_are_what_they_would_be_without_the_proxy(start_proxy, p
         ("/v1", "/v1/messages", "/v1/messages"),
         ("/v1/account/openai", CHAT, "/v1/account/openai/chat/completions"),
         ("/v1/account/anthropic", "/v1/messages", "/v1/account/anthropic/v1/messages"),
-        ("/v1beta/openai?k=1", f"{CHAT}?x=2", "/v1beta/openai/chat/completions?x=2&k=1"),
     ],
 )
-def test_the_upstream_may_be_given_with_or_without_its_version(start_proxy, provider, suffix, asked, arrived):
-    proxy = start_proxy(provider.url + suffix)
-    proxy.http.post(asked, json=REQUEST).raise_for_status()
+def test_the_upstream_may_be_given_with_or_without_its_version(suffix, asked, arrived):
+    async def addressed():
+        forwarder = Forwarder(httpx2.URL(f"http://upstream.test{suffix}"), lane=None)
+        await forwarder.close()
+        return forwarder._url(request := make_mocked_request("POST", asked)), api_at(request.path)
+
+    api = "anthropic" if "messages" in asked else "chat"
+    assert asyncio.run(addressed()) == (f"http://upstream.test{arrived}", api)
+
+
+def test_the_primary_and_the_candidate_both_go_to_the_upstreams_path_and_query(start_proxy, provider):
+    proxy = start_proxy(f"{provider.url}/v1beta/openai?k=1")
+    proxy.http.post(f"{CHAT}?x=2", json=REQUEST).raise_for_status()
     assert proxy.stop()[0].processed == 1
-    assert [each.path for each in provider.seen] == [arrived] * 2
+    assert [each.path for each in provider.seen] == ["/v1beta/openai/chat/completions?x=2&k=1"] * 2
 
 
 def test_a_stream_is_forwarded_as_it_arrives_and_split_characters_are_mended(start_proxy, provider):
@@ -212,3 +224,18 @@ def test_a_refused_websocket_keeps_its_status_and_headers(start_proxy, provider)
     status, headers, body = raw(start_proxy(f"{provider.url}/v1/gateway").port, "GET", "/v1/live", asked)
     assert (status, dict(headers)["retry-after"], body) == (429, "7", b"")
     assert provider.seen[0].path == "/v1/gateway/v1/live"
+
+
+def test_a_refusal_half_way_through_an_upload_reaches_the_client_and_no_part_is_sent_twice(start_proxy):
+    refusal = b"HTTP/1.1 413 Too Large\r\nContent-Length: 4\r\n\r\nLess"
+    with socket.create_server(("127.0.0.1", 0)) as upstream:
+        proxy, got = start_proxy(f"http://127.0.0.1:{upstream.getsockname()[1]}", rate=0), []
+        upstream.settimeout(30)
+        for reply in (b"", refusal):
+            connection = HTTPConnection("127.0.0.1", proxy.port, timeout=30)
+            connection.request("PUT", "/v1/file", b"x" * 9000, {"Content-Length": 2**20})
+            with upstream.accept()[0] as accepted:
+                assert accepted.recv(3) == b"PUT"
+                accepted.sendall(reply)
+            got.append(((response := connection.getresponse()).status, response.read()))
+    assert (got[0][0], got[1]) == (502, (413, b"Less"))

@@ -14,7 +14,7 @@ def limit(api, tokens):
 def test_the_official_sdks_work_through_the_proxy_against_llama_server(start_proxy, llama_url):
     proxy = start_proxy(f"{llama_url}/v1", *SLOW)
     said = [
-        ask(client_for(api, proxy.url), api, f"Count to {n}.", stream=stream, **limit(api, 16))
+        ask(client_for(api, proxy.url), api, f"Count to {n}.", stream=stream, **limit(api, 6))
         for n, (api, stream) in enumerate(((api, stream) for api in APIS for stream in (False, True)), start=3)
     ]
     ledger, records = proxy.stop()
@@ -23,7 +23,7 @@ def test_the_official_sdks_work_through_the_proxy_against_llama_server(start_pro
     for record in records:
         [run] = record["candidates"]
         assert (run["error"], bool(run["output"]), run["cost_usd"]) == (None, True, None)
-        assert 0 < run["usage"]["output_tokens"] <= 16
+        assert 0 < run["usage"]["output_tokens"] <= 6
         assert run["usage"]["input_tokens"] > 0
     # Chat Completions streams no usage unless the caller asks for it, and the proxy must not.
     assert [record["primary"]["usage"]["input_tokens"] is None for record in records] == [False, True, *[False] * 4]
@@ -41,7 +41,7 @@ def test_the_report_compares_two_system_prompts_on_xquad(start_proxy, llama_url,
     for question in references:
         history = [("system", "Answer."), ("system", paragraph["context"]), ("user", question)]
         messages = [{"role": role, "content": text} for role, text in history]
-        assert ask(client_for("chat", proxy.url), "chat", "", messages=messages, max_tokens=16)
+        assert ask(client_for("chat", proxy.url), "chat", "", messages=messages, max_tokens=8)
     proxy.stop()
     cli("score", "--references", "references.csv", "--scorer", "exact:found")
     [found] = json.loads(cli("report", "--format", "json").stdout)["comparisons"]

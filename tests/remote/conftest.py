@@ -2,6 +2,7 @@ import runpy
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -56,7 +57,7 @@ def start_worker(tmp_path):
         with log.open("w") as stderr:
             started.append(process := subprocess.Popen(command, stderr=stderr, **options))
         process.log = log.read_text
-        eventually(lambda: "Working on" in process.log() or process.poll() is not None)
+        eventually(lambda: "Working on" in process.log() or process.poll() is not None, 90)
         return process
 
     yield start
@@ -74,7 +75,13 @@ def settled(location):
     def wait(seconds=30):
         with SqlStore(location) as sql:
             name = sql.experiment(None)
-            eventually(lambda: not any(each.ledger.pending for each in sql.status(name).processes), seconds)
+
+            def idle():
+                pending = sum(each.ledger.pending for each in sql.status(name).processes)
+                time.sleep(min(pending / 1000, 1))  # Each look holds up the workers, and they need that long at least.
+                return not pending
+
+            eventually(idle, seconds)
             assert_adds_up(ledger := sl.compare(location).ledger)
             return ledger, list(sql.records(name))
 

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,7 @@ APP = f"""
 @pytest.fixture
 def postgres(postgres):
     """One that this test alone may crash."""
-    with running_server() as server:
+    with running_server("-c", "fsync=off") as server:  # The server crashes, and the machine does not.
         yield server
 
 
@@ -40,11 +41,12 @@ def test_killed_workers_and_a_crashed_database_lose_no_count_and_store_nothing_t
     app, start_worker, settled, postgres, location, request
 ):
     def stored():
+        time.sleep(0.25)  # Each look costs the server a process.
         return query(location, "SELECT count(*) FROM shadowlane_records")[0][0]
 
     def kill_and_replace(at):
         before = stored()
-        eventually(lambda: stored() > before + 300)
+        eventually(lambda: stored() > before + 300, 120)
         workers[at].kill()
         workers[at] = start_worker()
 

@@ -8,6 +8,7 @@ from shadowlane.store import erasure
 from shadowlane.store.sql import SqlStore
 from tests.postgres import query
 from tests.promises import assert_adds_up, eventually, on_disk
+from tests.running import odd
 
 PLAIN = """
     def candidate(question):
@@ -254,3 +255,33 @@ def test_what_cannot_work_remotely_is_refused_at_start_up(make_shadow, location,
         ([location], "A URL does not name"),
     ]:
         assert message in cli("worker", *arguments, status=2).stderr
+
+
+def test_no_odd_value_costs_a_job(app, start_worker, settled):
+    shadow, _ = app(f"""
+        import sys
+        sys.path.append({str(Path(__file__).parents[2])!r})
+        from tests.running import odd
+        shadow = remote(odd.agent, tools=odd.tools, redact=sl.Redactor(key="k"))
+    """)
+    asked = odd.ask_all(shadow)
+    start_worker()
+    ledger, records = settled()
+    assert (ledger.processed, ledger.losses) == (asked, {})
+    odd.assert_both_sides_agree([each for each in records if each.input["value"] is not None])  # A job holds no NaN.
+
+
+def test_a_backlog_that_the_statistics_do_not_know_of_is_not_read_whole_for_each_job(
+    app, start_worker, settled, location
+):
+    shadow, answer = app(PLAIN.format(""))
+    list(map(answer, map(str, range(300))))
+    shadow.flush()
+    worker = start_worker()
+    assert settled()[0].processed == 300
+    worker.terminate(), worker.wait()
+    read = (
+        "SELECT seq_tup_read + idx_tup_fetch, n_tup_upd FROM pg_stat_user_tables WHERE relname = 'procrastinate_jobs'"
+    )
+    eventually(lambda: query(location, read)[0][1] >= 300)
+    assert query(location, read)[0][0] < 300 * 50

@@ -246,3 +246,23 @@ def test_flush_refuses_to_block_the_loop_that_a_candidate_needs(make_shadow, sto
 def test_a_candidate_without_a_signature_is_refused_with_the_way_out(target, cause):
     with pytest.raises(TypeError, match=f"The candidate 'shadow' .*{cause}.*Give a function"):
         sl.Shadow("test", candidate=target, store=sl.MemoryStore())
+
+
+def test_a_control_that_is_no_bool_is_refused():
+    with pytest.raises(TypeError, match="control must be True or False, got 1"):
+        sl.Candidate(echo, control=1)
+
+
+def test_bans_double_only_while_the_slow_runs_go_on(monkeypatch):
+    now, counted = [0.0], strikes.Strikes()
+    monkeypatch.setattr(strikes, "monotonic", lambda: now[0])
+
+    def minutes_banned(quick, slow):
+        for each in [False] * quick + [True] * slow:
+            counted.note(each)
+        began = now[0]
+        while counted.out:
+            now[0] += 60
+        return (now[0] - began) / 60
+
+    assert [minutes_banned(*runs) for runs in [(0, 3), (0, 1), (9, 3), (10, 3)]] == [1, 2, 4, 1]

@@ -9,10 +9,14 @@ from pathlib import Path
 
 import psutil
 import pytest
+from typer.testing import CliRunner
 
 import shadowlane as sl
+from shadowlane import cli as commands
 from shadowlane.running.sandbox import children, protocol
+from shadowlane.store.sql import SqlStore
 from tests.promises import echo, eventually
+from tests.running import odd
 
 AGENT = """
     import dataclasses, datetime
@@ -125,7 +129,8 @@ FAULTS = """
 
 
 @pytest.mark.parametrize("enforce", [True, False])
-def test_each_fault_is_a_failed_run_with_its_spend_and_the_pool_recovers(sandboxed, runs, enforce):
+def test_each_fault_is_a_failed_run_with_its_spend_and_the_pool_recovers(sandboxed, runs, monkeypatch, enforce):
+    monkeypatch.setattr(children, "_LONGEST_WAIT", 0.05)
     causes = {
         "crash": f"signal {signal.SIGSEGV}",
         "exit": "exit status 7",
@@ -211,7 +216,7 @@ def test_a_machine_out_of_memory_kills_a_child_before_the_service(sandboxed, mak
     assert Path(f"/proc/{store.records[0].candidates[0].output}/oom_score_adj").read_text() == "1000\n"
 
 
-def paused(make_shadow, candidate, cli, caplog):
+def paused(make_shadow, candidate, caplog):
     """What the log and `status` both say, once the experiment has paused itself."""
     shadow = make_shadow(candidate, store="shadowlane.db")
     answer = shadow.wrap(echo)
@@ -221,7 +226,8 @@ def paused(make_shadow, candidate, cli, caplog):
     counts = shadow.counts()
     assert (counts.excluded, counts.losses, counts.processed) == ({"sandbox_unavailable": 3}, {"paused": 1}, 0)
     [message] = caplog.messages
-    assert " ".join(message.removeprefix("test: ").split()) in " ".join(cli("status").stdout.split())
+    status = CliRunner().invoke(commands.app, ["status"], catch_exceptions=False).stdout
+    assert " ".join(message.removeprefix("test: ").split()) in " ".join(status.split())
     return message
 
 
@@ -244,18 +250,18 @@ def paused(make_shadow, candidate, cli, caplog):
     ],
 )
 def test_a_candidate_that_cannot_load_pauses_with_the_cause_and_the_fix(
-    sandboxed, make_shadow, cli, caplog, monkeypatch, source, options, parts
+    sandboxed, make_shadow, caplog, monkeypatch, source, options, parts
 ):
     monkeypatch.setattr(children, "RETRY_SECONDS", 600)
     for name in ("prompt.txt", ".env"):
         Path(name).touch()
-    message = paused(make_shadow, sandboxed(source, **options), cli, caplog)
+    message = paused(make_shadow, sandboxed(source, **options), caplog)
     assert all(part in message for part in parts), message
 
 
-def test_a_module_that_does_not_exist_is_named(enforceable, make_shadow, cli, caplog, monkeypatch):
+def test_a_module_that_does_not_exist_is_named(enforceable, make_shadow, caplog, monkeypatch):
     monkeypatch.setattr(children, "RETRY_SECONDS", 600)
-    message = paused(make_shadow, sl.Candidate("absent.next:run", sandbox=sl.Sandbox()), cli, caplog)
+    message = paused(make_shadow, sl.Candidate("absent.next:run", sandbox=sl.Sandbox()), caplog)
     assert "No module named 'absent'. Write it as" in message
 
 
@@ -278,7 +284,7 @@ def test_a_child_that_would_not_load_is_tried_again(sandboxed, make_shadow, stor
     ],
 )
 def test_a_canary_that_gets_through_or_gives_no_evidence_pauses_for_good(
-    sandboxed, make_shadow, cli, caplog, monkeypatch, launch, cause
+    sandboxed, make_shadow, caplog, monkeypatch, launch, cause
 ):
     command = protocol.Settings.command
     unconfined = (
@@ -286,7 +292,7 @@ def test_a_canary_that_gets_through_or_gives_no_evidence_pauses_for_good(
     )
     monkeypatch.setattr(protocol.Settings, "command", unconfined)
     monkeypatch.setattr(children, "RETRY_SECONDS", 0)
-    assert cause in paused(make_shadow, sandboxed("open('imported', 'w')"), cli, caplog)
+    assert cause in paused(make_shadow, sandboxed("open('imported', 'w')"), caplog)
     assert not Path("imported").exists()
 
 
@@ -294,9 +300,23 @@ def test_doctor_says_what_this_machine_can_enforce(enforceable, cli, script):
     printed = cli("doctor").stdout
     assert all(part in printed for part in ("Sandbox: enforced", "connect by TCP", "signal the service"))
     without = "import sys; sys.modules['sandlock'] = None; sys.argv[1:] = ['doctor']; import shadowlane.__main__"
-    assert "cannot be enforced here. Enforcement needs an extra: pip install" in script(without).stdout
+    assert "cannot be enforced here. The sandbox is an extra." in script(without).stdout
 
 
 def test_doctor_names_a_temporary_folder_that_cannot_hold_the_canaries(enforceable, cli, tmp_path):
     (deep := tmp_path / ("x" * 100)).mkdir()
     assert "Set TMPDIR to a shorter one" in cli("doctor", env=os.environ | {"TMPDIR": str(deep)}).stdout
+
+
+def test_no_odd_value_costs_a_record_or_a_run_on_its_way_through_the_pipe(enforceable, make_shadow, location):
+    candidate = sl.Candidate("tests.running.odd:agent", sandbox=sl.Sandbox())
+    odd.ask_all(make_shadow(candidate, tools=odd.tools, store=location, concurrency=1))
+    with SqlStore(location) as sql:
+        odd.assert_both_sides_agree(list(sql.records("test")))
+
+
+def test_a_child_that_cannot_be_started_leaves_no_folder(sandboxed, runs, monkeypatch, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "absent"))
+    assert (runs(sandboxed("")), list(temporary.iterdir())) == ([], [])

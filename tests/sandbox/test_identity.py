@@ -185,16 +185,21 @@ def test_the_real_openai_sdk_reaches_a_listed_host(sandboxed, runs, monkeypatch)
 
 def test_a_listed_name_is_followed_when_its_address_changes(sandboxed, make_shadow, store, monkeypatch):
     address, resolve = ["127.0.0.2"], socket.getaddrinfo
-    monkeypatch.setenv("OPENAI_API_KEY", "k")
+    source = """
+        import json, urllib.request
+        def run(question):
+            reply = urllib.request.urlopen(urllib.request.Request(question, b"{}", {"Authorization": "Bearer k"}))
+            return json.load(reply)["choices"][0]["message"]["content"]
+    """
     monkeypatch.setattr(child, "_RESOLVE_SECONDS", 0)
     with model_server("127.0.0.2") as port, model_server("127.0.0.3", port):
         monkeypatch.setattr(socket, "getaddrinfo", lambda host, *args, **options: resolve(address[0], *args, **options))
-        with make_shadow(sandboxed(ASKS, hosts=[f"localhost:{port}"], env=["OPENAI_API_KEY"])) as shadow:
+        with make_shadow(sandboxed(source, hosts=[f"localhost:{port}"])) as shadow:
             answer = shadow.wrap(echo)
             for address[0] in ("127.0.0.2", "127.0.0.3"):
                 answer(f"http://localhost:{port}/v1")
                 shadow.flush()
-    assert [record.candidates[0].output[1] for record in store.records] == ["127.0.0.2 Bearer k", "127.0.0.3 Bearer k"]
+    assert [record.candidates[0].output for record in store.records] == ["127.0.0.2 Bearer k", "127.0.0.3 Bearer k"]
 
 
 @pytest.mark.parametrize(
@@ -204,6 +209,8 @@ def test_a_listed_name_is_followed_when_its_address_changes(sandboxed, make_shad
         {"hosts": "a.example:443"},
         {"env": {"KEY": "value"}},
         {"env": ["KEY=value"]},
+        {"read": None},
+        {"read": Path("index")},
         {"enforce": "no"},
         {"memory_mb": 0},
     ],

@@ -1,7 +1,8 @@
 """One request, passed to the upstream server and back, byte for byte."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+import selectors
+from collections.abc import Mapping
 from typing import Any
 
 import aiohttp
@@ -19,6 +20,8 @@ _HOP_BY_HOP = frozenset(
     | {"te", "trailer", "transfer-encoding", "upgrade", "host", "expect"}
 )
 _BUFFERED_BYTES = 256 * 1024  # A larger request body is passed on as it arrives.
+_READING_SECONDS = 0.001
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # Neither takes a descriptor of its own.
 _FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 HEADER_LIMITS: dict[str, Any] = {"max_line_size": 64 * 1024, "max_field_size": 64 * 1024}
@@ -90,14 +93,14 @@ class Forwarder:
         if request.headers.get("expect", "").lower() == "100-continue":
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             request.writer.output_size = 0
-        body: bytes | AsyncIterator[bytes] | None = None
+        body: bytes | _Upload | None = None
         if request.body_exists:
             if (request.content_length or _BUFFERED_BYTES) < _BUFFERED_BYTES:
                 body = await request.content.read()
                 if capture:
                     capture.sent(body)
             else:
-                body = _arriving(request, capture)
+                body = _Upload(request.content, capture)
         headers = _end_to_end(request.headers)
         upstream = await self._session.request(
             request.method, URL(url, encoded=True), headers=headers, data=body, allow_redirects=False
@@ -145,11 +148,28 @@ async def _pass_back(
     return response
 
 
-async def _arriving(request: web.BaseRequest, capture: Capture | None) -> AsyncIterator[bytes]:
-    async for chunk in request.content.iter_any():
-        if capture:
-            capture.sent(chunk)
-        yield chunk
+class _Upload(aiohttp.Payload):
+    """A request's body, passed on as it arrives."""
+
+    _consumed = True  # Or aiohttp would try a broken PUT again, with what is left of its body.
+
+    def __init__(self, content: aiohttp.StreamReader, capture: Capture | None) -> None:
+        super().__init__(content)
+        self._content, self._capture = content, capture
+
+    async def write(self, writer: Any) -> None:
+        with _Selector() as reply:
+            reply.register(writer.transport.get_extra_info("socket").fileno(), selectors.EVENT_READ)
+            async for chunk in self._content.iter_any():
+                if self._capture:
+                    self._capture.sent(chunk)
+                # The upstream may have refused the body and hung up. A write that fails would discard that reply.
+                if reply.select(0):
+                    await asyncio.sleep(_READING_SECONDS)
+                await writer.write(chunk)
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        raise TypeError("A body that is passed on cannot be read.")
 
 
 def _end_to_end(headers: Mapping[str, str]) -> list[tuple[str, str]]:

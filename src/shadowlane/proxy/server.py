@@ -19,6 +19,11 @@ from shadowlane.proxy.aside import Aside
 from shadowlane.proxy.forward import HEADER_LIMITS, Forwarder
 from shadowlane.proxy.metrics import LedgerMetrics
 
+if sys.platform == "win32":
+    from asyncio import run
+else:
+    from uvloop import run
+
 HEALTH, METRICS = "/shadowlane/health", "/shadowlane/metrics"  # Any other path may be the upstream's.
 _BACKLOG = 2048
 
@@ -29,11 +34,6 @@ def serve(settings: Settings, upstream: httpx2.URL, host: str, port: int, ready:
     lane.intake = Intake(lambda: None, Hooks(None, None, None), (), tools=False)
     if disabled():
         lane.disable()
-    run = asyncio.run
-    if sys.platform != "win32":
-        import uvloop
-
-        run = uvloop.run
     try:
         run(_serve(lane, settings.recipe.experiment, upstream, (host, port), ready))
     finally:
@@ -66,11 +66,9 @@ async def _serve(
         site = web.TCPSite(runner, *address, backlog=_BACKLOG)
         try:
             await site.start()
-        except OSError as error:
-            where = ":".join(map(str, address))
-            raise ShadowlaneError(
-                f"Cannot listen on {where}: {error.strerror}. Pass another --port or --host."
-            ) from None
+        except (OSError, UnicodeError) as error:
+            where, cause = ":".join(map(str, address)), getattr(error, "strerror", None) or error
+            raise ShadowlaneError(f"Cannot listen on {where}: {cause}. Pass another --port or --host.") from None
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
         if not disabled():

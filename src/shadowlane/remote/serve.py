@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import procrastinate
 import psycopg
-from procrastinate.exceptions import ConnectorException
+from procrastinate.exceptions import AppNotOpen, ConnectorException
 from psycopg_pool import AsyncConnectionPool
 
 from shadowlane.capture.budget import Budget
@@ -26,6 +26,8 @@ from shadowlane.store.postgres import SEARCH_PATH, Postgres
 
 HEARTBEAT_SECONDS, SILENCE_SECONDS = 2.0, 10.0
 _RETRY_SECONDS = 1.0
+# A backlog grows faster than PostgreSQL's statistics follow, and the planner then sorts all of it for each fetch.
+_BY_INDEX = "SET enable_sort = off; SET enable_seqscan = off; SET jit = off"
 _OUTAGES = (ConnectorException, psycopg.Error)
 
 
@@ -83,7 +85,7 @@ async def _serve(settings: Settings, say: Callable[[str], None]) -> None:
 async def _keep_working(database: Postgres, queue: str, station: Station, settings: Settings) -> None:
     async def configure(connection: psycopg.AsyncConnection) -> None:
         await connection.set_autocommit(True)  # Each of its calls is one statement.
-        await connection.execute(SEARCH_PATH)
+        await connection.execute(f"{SEARCH_PATH}; {_BY_INDEX}")
 
     async def run(context: procrastinate.JobContext) -> None:
         assert context.job.id
@@ -141,5 +143,6 @@ async def _rescue(app: procrastinate.App, queue: str) -> None:
 
 
 def _all_but_outages(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    if not isinstance(context.get("exception"), _OUTAGES):
+    # Procrastinate's listener can outlive the pool that an outage closed.
+    if not isinstance(context.get("exception"), (*_OUTAGES, AppNotOpen)):
         loop.default_exception_handler(context)

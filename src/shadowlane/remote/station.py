@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue, SimpleQueue
 
 import sqlalchemy as sa
 
@@ -52,7 +52,8 @@ class Station:
         self._runner = Runner(recipe.targets, recipe.tools, rules=rules, prices=recipe.prices, charge=budget.charge)
         self._id, self._messages = new_id(), Messages(f"{recipe.experiment}: ")
         self._in_hand: dict[int, Future[None]] = {}
-        self._inbox: SimpleQueue[tuple[int, Row | str | None]] = SimpleQueue()  # A job to load, or its result.
+        # A job to load, or its result. Not a SimpleQueue, whose timed wait can last for ever.
+        self._inbox: Queue[tuple[int, Row | str | None]] = Queue()
         self._tasks: SimpleQueue[Task[None]] = SimpleQueue()
         self._suspects: set[int] = set()
         self._one_suspect = threading.Lock()

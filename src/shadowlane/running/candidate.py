@@ -51,6 +51,8 @@ class Candidate:
         checks.count("trials", self.trials)
         checks.share("trial_rate", self.trial_rate)
         checks.seconds("timeout", self.timeout, zero=False)
+        if not isinstance(self.control, bool):
+            raise TypeError(f"control must be True or False, got {self.control!r}.")
         if self.sandbox is not None:
             if not isinstance(self.sandbox, Sandbox):
                 raise TypeError(f"sandbox must be a Sandbox(...), got {self.sandbox!r}.")

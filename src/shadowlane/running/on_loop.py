@@ -8,7 +8,7 @@ from collections.abc import Callable, Coroutine, Generator
 from contextlib import suppress
 from contextvars import Context, ContextVar
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from time import monotonic, perf_counter
 from typing import Any
 
@@ -32,7 +32,7 @@ class Visitor:
     def __init__(self, work: Coroutine[Any, Any, Any], context: Context, strikes: Strikes) -> None:
         self._work, self._context, self._strikes = work, context, strikes
         self._task: asyncio.Task[Any] | None = None
-        self._done: SimpleQueue[asyncio.Task[Any]] = SimpleQueue()
+        self._done: Queue[asyncio.Task[Any]] = Queue()  # A SimpleQueue's timed wait can last for ever.
         self._noted = self._dismissed = self._evicted = False
         self.executor = DaemonExecutor()
         context.run(_visitor.set, self)

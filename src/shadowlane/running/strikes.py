@@ -11,7 +11,10 @@ RULE = f"for over {SLOW_SECONDS * 1000:.0f} ms in {_STRIKES} of its last {_OF_LA
 
 
 class Strikes:
-    """A load spike looks like slow code, so a ban ends by itself. Each lasts twice as long as the one before."""
+    """A load spike looks like slow code, so a ban ends by itself.
+
+    Each lasts twice as long as the one before, until all the recent runs are quick.
+    """
 
     def __init__(self) -> None:
         self._recent: deque[bool] = deque(maxlen=_OF_LAST)
@@ -26,6 +29,8 @@ class Strikes:
         if slow and self._recent.count(True) >= _STRIKES and not self.out:
             self._until = monotonic() + self._ban
             self._ban *= 2
+        elif self._ban > FIRST_BAN_SECONDS and True not in self._recent and not self.out:
+            self._ban = FIRST_BAN_SECONDS
 
     def clear(self) -> None:
         self._recent.clear()

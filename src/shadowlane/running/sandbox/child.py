@@ -71,7 +71,12 @@ class Child:
         pipe = subprocess.PIPE
         # A group of its own keeps Ctrl-C for the service. A session of its own would get a full share of the CPU.
         apart: dict[str, Any] = {"process_group": 0} if os.name == "posix" else {}
-        self._warden = subprocess.Popen(self._settings.command("warden"), -1, None, pipe, pipe, pipe, env=env, **apart)
+        try:
+            command = self._settings.command("warden")
+            self._warden = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, **apart)
+        except Exception:
+            Path(self._settings.scratch).rmdir()
+            raise
         self._process = psutil.Process(self._warden.pid)
         self.ended = False
         self.attempts_at_import: list[str] = []  # They count against its first run.

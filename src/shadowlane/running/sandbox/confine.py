@@ -28,6 +28,8 @@ def landlock_version() -> int:
     try:
         import sandlock
     except (ImportError, OSError):
+        if sys.version_info >= (3, 15):  # The extra leaves it out there.
+            raise ShadowlaneError(f"Enforcement needs sandlock, which needs Python 3.14 or older. {instead}") from None
         raise missing_extra("The sandbox", "sandbox") from None
     version: int = sandlock.landlock_abi_version()
     if version < sandlock.min_landlock_abi():

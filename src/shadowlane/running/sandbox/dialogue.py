@@ -8,7 +8,7 @@ from typing import Any
 
 from shadowlane.actions.descriptor import Call
 from shadowlane.actions.playback import Catalogue, Halted
-from shadowlane.actions.toolbox import Answer, Stopped, at_once, listing_of
+from shadowlane.actions.toolbox import Answer, Stopped, answers_of, at_once, listing_of
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import MAX_ERROR_CHARS, Error
 from shadowlane.recording.journal import MOST_BLOCKED
@@ -61,8 +61,8 @@ def run(child: Child, attempt: Attempt, seed: int | None, catalogue: Catalogue |
                     spend(call)
                 case protocol.Blocked(what):
                     journal.block(what)
-                case protocol.Turn(calls, can_wait):
-                    child.send(_reply(attempt, catalogue or _NO_TOOLS, [Call(*call) for call in calls], can_wait))
+                case protocol.Turn() as turn:
+                    child.send(_reply(attempt, catalogue or _NO_TOOLS, turn.calls(), turn.can_wait))
                 case _:
                     raise ChildEndedError("The candidate's process sent a message out of turn.")
     except BaseException as error:
@@ -76,7 +76,7 @@ def _reply(attempt: Attempt, catalogue: Catalogue, calls: list[Call], can_wait: 
 
     async def turn() -> Any:
         try:
-            answers = await attempt.recorder.playback.toolbox(catalogue)._turn(calls, can_wait=needs_loop)
+            answers = await answers_of(attempt.recorder.playback.toolbox(catalogue), calls, can_wait=needs_loop)
         except Stopped as stop:
             return str(stop)
         except Halted:

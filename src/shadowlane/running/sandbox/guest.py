@@ -26,7 +26,7 @@ from shadowlane.recording import recorder as recording
 from shadowlane.recording.journal import Journal
 from shadowlane.recording.rebuild import rebuild
 from shadowlane.recording.recorder import Recorder, current
-from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, TooLargeError, snapshot
+from shadowlane.recording.snapshot import MAX_BYTES, TooLargeError
 from shadowlane.running import calling
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.sandbox import canaries, confine, diagnosis, noticing, protocol
@@ -83,7 +83,7 @@ class _RemoteToolbox(Toolbox):
         return self
 
     async def _turn(self, calls: list[Call], *, can_wait: bool) -> list[Answer]:
-        turn = protocol.Turn([(str(call.name), *(_data(part) for part in call[1:])) for call in calls], can_wait)  # type: ignore[misc]
+        turn = protocol.Turn.of(calls, can_wait)
         with self._line.asking:
             if not self._recorder.open:
                 raise Stopped("The run is over.")
@@ -95,13 +95,6 @@ class _RemoteToolbox(Toolbox):
             Answer(rebuild(result, self._returns.get(call.name, Any)), error and replayed_error(Error(*error)))
             for call, (result, error) in zip(calls, reply, strict=True)
         ]
-
-
-def _data(value: Any) -> Any:
-    try:
-        return snapshot(value)[0]
-    except SnapshotError as error:
-        return f"(not data: {error})"
 
 
 class _KnownTypes(pickle.Unpickler):

@@ -1,7 +1,7 @@
 """The description of a sandbox."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -29,7 +29,8 @@ class Sandbox:
 
     def __post_init__(self) -> None:
         for option in ("env", "hosts", "read"):
-            if isinstance(given := getattr(self, option), str | os.PathLike | dict):
+            given = getattr(self, option)
+            if isinstance(given, str | bytes | dict) or not isinstance(given, Iterable):
                 raise TypeError(f"{option} must be a list of names, got a {type(given).__name__}.")
             object.__setattr__(self, option, tuple(given))
         for name in self.env:

@@ -4,15 +4,18 @@ The service's messages are trusted, and marshalled so that values arrive exactly
 limited in size, and checked against the types below.
 """
 
+import json
 import sys
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, Self
 
 import msgspec
 
+from shadowlane.actions.arguments import as_recorded
+from shadowlane.actions.descriptor import Call
 from shadowlane.record import Amount, Error
 from shadowlane.recording import recorder
-from shadowlane.recording.snapshot import MAX_BYTES
+from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, snapshot
 
 MAX_MESSAGE_BYTES = 8 * MAX_BYTES  # JSON's escapes can take six bytes for one.
 
@@ -63,8 +66,17 @@ class Blocked(_Message, frozen=True):
 
 
 class Turn(_Message, frozen=True):
-    calls: list[tuple[str, Any, Any, Any, Any]]
+    """Each call is a JSON text of Python's own, in which NaN and a lone surrogate reach the policy as they are."""
+
+    texts: list[str]
     can_wait: bool
+
+    @classmethod
+    def of(cls, calls: list[Call], can_wait: bool) -> Self:
+        return cls([_text([str(call.name), *map(_data, call[1:])]) for call in calls], can_wait)
+
+    def calls(self) -> list[Call]:
+        return [Call(str(name), *rest) for name, *rest in map(json.loads, self.texts)]
 
 
 class Done(_Message, frozen=True):
@@ -88,3 +100,17 @@ def receive(stream: IO[bytes], limit: int = 2**32) -> bytes:
     if len(header) < 4 or len(data := stream.read(size)) < size:
         raise EOFError
     return data
+
+
+def _data(value: Any) -> Any:
+    try:
+        return snapshot(value)[0]
+    except SnapshotError as error:
+        return f"(not data: {error})"
+
+
+def _text(data: Any) -> str:
+    try:
+        return json.dumps(data)
+    except (TypeError, ValueError):  # Bytes, a key that is not text, or an integer too long to print.
+        return json.dumps(as_recorded(data))
