@@ -161,8 +161,9 @@ def test_a_time_is_stored_in_utc(shared):
 
 def test_the_judge_of_an_unknown_score_is_left_out_with_it(shared):
     run = {"name": "primary", "output": "", "scores": {"a": float("nan")}, "judges": {"a": "j"}}
-    [record] = shared.records(imported(shared, "native", jsonl_of([native() | {"primary": run}])))
-    assert record.primary == sl.Run(name="primary", output="")
+    lines = [native() | {"primary": run}, OTHER_KINDS[-1] | {"approved": [run]}]
+    records = shared.records(imported(shared, "native", jsonl_of(lines)))
+    assert [(each.primary.scores, each.primary.judges) for each in records] == [({}, {})] * 2
 
 
 @pytest.mark.parametrize("kind", FORMATS)

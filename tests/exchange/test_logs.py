@@ -219,7 +219,7 @@ def test_another_candidate_with_the_same_file_name_needs_a_name(load):
         (line("2", [ASKED, "Done."]), "message 2: Expected `object`"),
         (line("2", [ASKED, result("x", "ok")]), "message 2: it is a result for the id 'x'"),
         (line("2", [{"type": "function_call", "name": "refund"}]), "message 1: it is an item of type 'function_call'"),
-        (line("2", scores={"ok": "yes"}), "at `$.scores"),
+        (line("2", scores={"ok": "yes"}), "Expected `float`, got `str` - at `$.scores"),
     ],
 )
 def test_a_bad_line_is_named_by_file_and_number_and_nothing_is_stored(load, bad, cause):

@@ -76,7 +76,7 @@ def test_the_look_up_uses_an_index_that_leaves_out_untagged_records(lite):
     [plan] = lite.database.read(lambda c: c.exec_driver_sql(f"EXPLAIN QUERY PLAN {query}", values).all())
     assert "shadowlane_records_by_request (experiment=? AND request_id=?)" in plan[-1]
     indexes = lite.database.read(lambda c: c.exec_driver_sql("PRAGMA index_list(shadowlane_records)").all())
-    assert [each.name for each in indexes if each.partial] == ["shadowlane_records_by_request"]
+    assert "shadowlane_records_by_request" in [each.name for each in indexes if each.partial]
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def read_line(data: dict[str, Any]) -> Line:
     _loosen(data, "id", "subject", "request_id", "reference")
     if isinstance(data.get("id"), str):
         data["id"] = stored_id(data["id"])
-    if kind == "record":
+    if kind in ("record", "regression"):
         _loosen_record(data)
     line: Line | Case = msgspec.convert(data, _KINDS[kind])
     if isinstance(line, Case):
@@ -61,7 +61,8 @@ def read_line(data: dict[str, Any]) -> Line:
         return line.replace(clearance=_in_utc(line.clearance))
     if isinstance(line, LedgerLine):
         _check_ledger(line.ledger)
-    return _in_utc(line) if isinstance(line, Record | LedgerLine) else line
+        return _in_utc(line)
+    return _in_utc(line) if isinstance(line, Record) else line
 
 
 def stored_id(text: str) -> str:
@@ -92,8 +93,8 @@ def _loosen_record(data: dict[str, Any]) -> None:
     if isinstance(tags := data.get("tags"), dict):
         # As `tag` does it, so that imported and captured records fall into the same slices.
         data["tags"] = {k: str(v) if isinstance(v, int | float) else v for k, v in tags.items() if v is not None}
-    candidates = data.get("candidates")
-    for run in [data.get("primary"), *(candidates if isinstance(candidates, list) else ())]:
+    others = data.get("candidates") or data.get("approved")
+    for run in [data.get("primary"), *(others if isinstance(others, list) else ())]:
         if isinstance(run, dict):
             _loosen_run(run)
 
