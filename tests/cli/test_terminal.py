@@ -1,4 +1,4 @@
-"""What only a process of its own can show: pipes, signals and the terminal's encoding."""
+"""What only a process of its own can show: pipes, signals, stuck threads and the terminal's encoding."""
 
 import os
 import signal
@@ -59,3 +59,9 @@ def test_ctrl_c_ends_an_import_quietly_and_makes_no_store():
 def test_an_ascii_terminal_gets_names_spelt_out(cli):
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert r"\u65e5\u672c against gr\xf6\xdfe" in cli("report", env=ascii_only).stdout
+
+
+def test_rerun_exits_3_when_work_remains_as_score_does(cli):
+    Path("stuck.py").write_text("import time\ndef answer(): time.sleep(60)")
+    options = ("--trials", 100, "--timeout", 0.001, "--concurrency", 1)
+    assert "to go on" in cli("rerun", "--candidate", "stuck:answer", "--name", "new", *options, status=3).stderr
