@@ -151,7 +151,7 @@ class Run(Frozen, frozen=True, kw_only=True):
     judges: dict[str, str] = {}
 
     @property
-    def proposals(self) -> list[ToolStep]:
+    def _proposals(self) -> list[ToolStep]:
         """The calls that it holds outside `steps`."""
         proposed = [step for call in self.model_calls for step in call.proposals]
         return proposed + [step for run in self.approved for step in run.steps] if self.approved else proposed

@@ -171,7 +171,7 @@ def test_drop_takes_paths_through_lists_wildcards_and_json_texts():
     assert is_dropped(result.input["rows"][0]["pin"])
     assert result.input["rows"][0]["n"] == 2
     for run in result.runs:
-        for each in (*run.steps, *run.proposals):
+        for each in (*run.steps, *run._proposals):
             [item] = json.loads(each.result)["items"]
             assert all(map(is_dropped, (each.args["card"], item["pin"])))
             assert (each.args["sum"], item["sku"]) == (5, "a")

@@ -1,6 +1,5 @@
 """A tool's parameters: their JSON Schema, and the check of a call against it."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from inspect import Parameter
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from shadowlane import checks
 from shadowlane.actions.arguments import require_finite, whole_numbers
 from shadowlane.plain import as_json_data
 from shadowlane.recording.rebuild import parameter_hints
@@ -27,7 +27,7 @@ def from_hints(function: Callable[..., Any], hidden: str | None) -> Parameters:
     fields: list[Any] = []
     defaults: dict[str, Any] = {}
     takes_any = False
-    for name, parameter in inspect.signature(function).parameters.items():
+    for name, parameter in checks.signature(function).parameters.items():
         if name == hidden:
             continue
         if parameter.kind is Parameter.VAR_KEYWORD:

@@ -173,7 +173,7 @@ class Tools:
 
 
 def _has_parameter(function: Function, name: str | None) -> bool:
-    return name is not None and name in inspect.signature(function).parameters
+    return name is not None and name in checks.signature(function).parameters
 
 
 def _guarded(function: F, action: str) -> F:

@@ -97,7 +97,7 @@ def counterpart(primary: Run, candidate: Run) -> list[ToolStep]:
     """The primary's calls that the candidate's are set against."""
     if primary.approved is not None:
         return _closest(primary, candidate)[1]
-    return primary.proposals if primary.model_calls and _is_model(candidate) else primary.steps
+    return primary._proposals if primary.model_calls and _is_model(candidate) else primary.steps
 
 
 def _classed(reasons: set[str], calls: list[Aligned]) -> Diff:

@@ -1,6 +1,5 @@
 """Stored inputs, played through a new candidate."""
 
-import inspect
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -9,6 +8,7 @@ from queue import SimpleQueue
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
+from shadowlane import checks
 from shadowlane.actions.arguments import MAX_ARGUMENT_DEPTH
 from shadowlane.actions.playback import Catalogue, Recording
 from shadowlane.actions.redacted import marked, shows_pseudonyms
@@ -123,7 +123,7 @@ def _count_and_check(
     redact: Redact | None,
 ) -> int:
     """A mistake in the command must not be stored as the candidate's failure, so every record is looked at first."""
-    signature = inspect.signature(target.function)
+    signature = checks.signature(target.function)
     supplied = dict.fromkeys(target.names & ({"seed", "tools"} if tools else {"seed"}))
     total = 0
     for _, record, _ in sql.bodies(experiment, until=until):

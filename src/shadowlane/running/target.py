@@ -46,7 +46,7 @@ class Target:
         target: Any = candidate.target
         self.function: Callable[..., Any] = checks.imported(target) if isinstance(target, str) else target
         try:
-            self._parameters = parameters = inspect.signature(self.function).parameters.values()
+            self._parameters = parameters = checks.signature(self.function).parameters.values()
         except (TypeError, ValueError):
             cause = "Python cannot tell its parameters" if callable(self.function) else "that is not a callable"
             raise TypeError(

@@ -1,6 +1,5 @@
 """A user's own scorer: a plain function of one `Case`."""
 
-import inspect
 import logging
 import re
 import traceback
@@ -38,7 +37,7 @@ class CustomScorer:
         try:
             self._function: Callable[[Case], object] = checks.imported(target)
             checks.plain_function(f"--scorer {target}", self._function)
-            signature = inspect.signature(self._function)
+            signature = checks.signature(self._function)
         except (TypeError, ValueError) as error:
             raise ShadowlaneError(str(error)) from error
         try:
