@@ -7,8 +7,11 @@ import threading
 from types import SimpleNamespace
 
 import pytest
+import sqlalchemy as sa
 
 from shadowlane.running.sandbox import canaries
+from shadowlane.store import jobs, schema
+from shadowlane.store.sql import SqlStore
 from tests.promises import echo
 
 
@@ -79,3 +82,14 @@ def test_a_signal_to_a_waiting_worker_does_not_stop_the_queue(make_shadow, store
     finally:
         signal.signal(signal.SIGUSR1, handler)
     assert len(store.records) == 6
+
+
+def test_a_job_that_is_ended_twice_before_its_queue_lets_go_of_it_is_counted_once(make_shadow, postgres_url):
+    with make_shadow(store=postgres_url, remote=True, drain_timeout=60) as shadow:
+        shadow.wrap(echo)("q")
+    with SqlStore(postgres_url) as sql:
+        key = sql.database.read(lambda connection: connection.execute(sa.select(schema.jobs.c.key)).scalar_one())
+        for _ in range(2):
+            sql.database.write(lambda connection: jobs.end(connection, {key: "redact_error"}))
+        [process] = sql.status("test").processes
+    assert (process.ledger.losses, process.ledger.pending) == ({"redact_error": 1}, 0)
