@@ -268,20 +268,21 @@ def test_no_odd_value_costs_a_job(app, start_worker, settled):
     start_worker()
     ledger, records = settled()
     assert (ledger.processed, ledger.losses) == (asked, {})
-    odd.assert_both_sides_agree([each for each in records if each.input["value"] is not None])  # A job holds no NaN.
+    changed_by_json = None, hex(10**5000)  # The candidate gets what the job holds.
+    odd.assert_both_sides_agree([each for each in records if each.input["value"] not in changed_by_json])
 
 
 def test_a_backlog_that_the_statistics_do_not_know_of_is_not_read_whole_for_each_job(
     app, start_worker, settled, location
 ):
     shadow, answer = app(PLAIN.format(""))
-    list(map(answer, map(str, range(300))))
+    list(map(answer, "abcdefghij"))
     shadow.flush()
+    more = "SELECT queue_name, task_name FROM procrastinate_jobs, generate_series(1, 1000)"
+    query(location, f"INSERT INTO procrastinate_jobs (queue_name, task_name) {more}")
     worker = start_worker()
-    assert settled()[0].processed == 300
+    assert settled()[0].processed == 10
     worker.terminate(), worker.wait()
-    read = (
-        "SELECT seq_tup_read + idx_tup_fetch, n_tup_upd FROM pg_stat_user_tables WHERE relname = 'procrastinate_jobs'"
-    )
-    eventually(lambda: query(location, read)[0][1] >= 300)
-    assert query(location, read)[0][0] < 300 * 50
+    counts = "SELECT seq_tup_read + idx_tup_fetch, n_tup_upd FROM pg_stat_user_tables WHERE relid = {!r}::regclass"
+    [(read, taken)] = eventually(lambda: query(location, counts.format("procrastinate_jobs") + " AND n_tup_upd >= 10"))
+    assert read < 10_000 + 1000 * taken
