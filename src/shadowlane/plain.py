@@ -1,5 +1,6 @@
 """Plain data: what JSON can hold, and so what a record is made of."""
 
+import unicodedata
 from typing import Any
 
 import msgspec
@@ -22,6 +23,17 @@ def as_text(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+def normalised(value: Any) -> Any:
+    """Without what a comparison ignores: 1 against 1.0, and Unicode normal form."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value)
+    if isinstance(value, dict):
+        return {normalised(key): normalised(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [normalised(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def too_deep(value: Any, depth: int = MAX_DEPTH) -> bool:
     level = [value]
     for _ in range(depth):
@@ -40,7 +52,10 @@ def _encodable(value: Any) -> Any:
     if isinstance(value, str):
         return as_text(value)
     if isinstance(value, dict):
-        return {as_text(str(_encodable(key) if isinstance(key, int) else key)): _encodable(item) for key, item in value.items()}
+        return {
+            as_text(str(_encodable(key) if isinstance(key, int) else key)): _encodable(item)
+            for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
         return [_encodable(item) for item in value]
     # Python refuses to print an integer of more than 4,300 decimal digits.

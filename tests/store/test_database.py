@@ -6,7 +6,9 @@ import sys
 from contextlib import closing
 
 import pytest
+import sqlalchemy as sa
 
+import shadowlane as sl
 from shadowlane import ShadowlaneError
 from shadowlane.store import schema
 from shadowlane.store.sql import SqlStore
@@ -168,3 +170,22 @@ def test_a_score_that_is_not_a_number_is_refused_before_it_can_spoil_a_report(st
     bad = record(id="2")
     with SqlStore(store) as sql, pytest.raises(ShadowlaneError, match="finite"):
         sql.save([bad.replace(primary=bad.primary.replace(scores={"x": float("nan")}))])
+
+
+def test_ctrl_c_inside_a_statement_frees_the_store_and_keeps_its_settings():
+    def interrupt(cursor, statement, parameters, context):
+        if "RETURNING" in statement:
+            cursor.execute(statement, parameters)
+            raise KeyboardInterrupt
+
+    records = [sl.Record(experiment="e", id=key, input={}, primary=sl.Run(name="p"), candidates=[]) for key in "abc"]
+    with SqlStore("shadowlane.db", create=True) as sql:
+        engine = sql.database.read(lambda connection: connection.engine)
+        sa.event.listen(engine, "do_execute", interrupt)
+        with pytest.raises(KeyboardInterrupt) as held:  # Its traceback keeps the cursor, as a handler's does.
+            sql.save(records)
+        sa.event.remove(engine, "do_execute", interrupt)
+        sql.save(records[:1])
+        assert held.traceback
+        assert [record.id for record in sql.records("e")] == ["a"]
+        assert sql.database.read(lambda connection: connection.exec_driver_sql("PRAGMA foreign_keys").scalar()) == 1

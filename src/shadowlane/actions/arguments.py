@@ -3,14 +3,13 @@
 import json
 import math
 import re
-import unicodedata
 from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 
-from shadowlane.plain import MAX_DEPTH, as_json_data, too_deep
+from shadowlane.plain import MAX_DEPTH, as_json_data, normalised, too_deep
 
 MAX_ARGUMENT_DEPTH = MAX_DEPTH - 10  # Room is left for the levels of the record around them.
 
@@ -68,16 +67,6 @@ def identity(args: Any, ignoring: Collection[str] = ()) -> bytes:
         args = {name: value for name, value in args.items() if name not in ignoring}
     text = _encode([args])
     return text if text.isascii() and not _WHOLE_FLOAT.search(text) else _encode([normalised(args)])
-
-
-def normalised(value: Any) -> Any:
-    if isinstance(value, str):
-        return unicodedata.normalize("NFC", value)
-    if isinstance(value, dict):
-        return {normalised(key): normalised(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [normalised(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def whole_numbers(value: Any) -> Any:

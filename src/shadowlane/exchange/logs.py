@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import msgspec
 
 from shadowlane import checks
-from shadowlane.actions.arguments import normalised
 from shadowlane.actions.rules import Rules
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
@@ -19,6 +18,7 @@ from shadowlane.exchange.native import read_line
 from shadowlane.exchange.staging import import_lines, temporary_database
 from shadowlane.exchange.transcript import Reader, read_transcript
 from shadowlane.formats import anthropic, chat
+from shadowlane.plain import normalised
 from shadowlane.record import Record, Run
 from shadowlane.store.bulk import Loaded, StoredConflictError
 from shadowlane.store.rows import decode_record

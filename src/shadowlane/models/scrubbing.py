@@ -16,6 +16,8 @@ _REFUSAL = re.compile(r"(?<=Error code: 40[13]) - .*", re.DOTALL)
 
 def scrubbed(record: Record, exchanges: Sequence[Exchange]) -> Record:
     """`exchanges` are the primary's. Both sides are treated alike, or they would differ by what was taken out."""
+    if not exchanges and not any(each.error or each.models for each in record.runs):
+        return record
     failed = [each for each in exchanges if each.reply.error]
     keys = {key for each in failed for key in each.keys}
 

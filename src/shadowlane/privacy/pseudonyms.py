@@ -2,10 +2,11 @@
 
 import hashlib
 import re
-import unicodedata
 from typing import Any
 
 import msgspec
+
+from shadowlane.plain import normalised
 
 KEY_VARIABLE = "SHADOWLANE_REDACT_KEY"
 EMAIL_DOMAIN = "@redacted.example"
@@ -54,7 +55,7 @@ class Pseudonyms:
         """What stands for a whole field of plain data."""
         if is_dropped(value):
             return str(value)
-        return self.of("dropped", msgspec.json.encode(_comparable(value), order="sorted").decode())
+        return self.of("dropped", msgspec.json.encode(normalised(value), order="sorted").decode())
 
     def _digest(self, purpose: str, data: bytes) -> str:
         return hashlib.blake2b(purpose.encode() + b"\0" + data, key=self._key, digest_size=16).hexdigest()
@@ -85,17 +86,6 @@ def pseudonyms_in(text: str) -> list[tuple[int, int]]:
     """Where each starts and ends, in order."""
     addresses = [(match.start() - DIGITS, match.end()) for match in _ADDRESS.finditer(text)]
     return sorted([match.span() for match in _BRACKETED.finditer(text)] + addresses)
-
-
-def _comparable(value: Any) -> Any:
-    """Without what the diff ignores: 1 against 1.0, and Unicode normal form."""
-    if isinstance(value, str):
-        return unicodedata.normalize("NFC", value)
-    if isinstance(value, dict):
-        return {_comparable(key): _comparable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_comparable(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _bytes(text: str) -> bytes:

@@ -25,6 +25,7 @@ class Sqlite(Database):
     def __init__(self, path: Path | None, *, create: bool) -> None:
         super().__init__(str(path), "sqlite", create=create, encrypt=path is not None)
         self.path = path and path.absolute()
+        sa.event.listen(self._engine, "handle_error", _keep_the_connection)
         with _forks.lock:
             _forks.databases.add(self)
 
@@ -73,6 +74,12 @@ class Sqlite(Database):
         for pragma in _PRAGMAS:
             connection.exec_driver_sql(f"PRAGMA {pragma}").close()
         connection.commit()
+
+
+def _keep_the_connection(context: sa.engine.ExceptionContext) -> None:
+    """After Ctrl-C, SQLAlchemy would close it without a rollback, and an unfinished statement would keep its lock."""
+    if not isinstance(context.original_exception, Exception):
+        context.is_disconnect = False
 
 
 def _alone(statement: str, connection: sa.Connection) -> object:

@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from shadowlane.actions.arguments import normalised
 from shadowlane.errors import ShadowlaneError
 from shadowlane.exchange.jsonl import MAX_LINE_BYTES, at_line
 from shadowlane.exchange.logs import Import, Log
@@ -13,6 +12,7 @@ from shadowlane.exchange.rerun import NO_CONTENT
 from shadowlane.exchange.traces.conventions import Activity, activity
 from shadowlane.exchange.traces.otlp import Span, read_documents, spans_of
 from shadowlane.exchange.traces.runs import Traced, read_trace
+from shadowlane.plain import normalised
 from shadowlane.record import Record, fingerprint
 
 MAX_SPANS = 10_000  # In one trace.

@@ -191,7 +191,7 @@ def _id(name: str, text: str, size: int) -> str:
         if len(text) == 2 * size:
             raw = bytes.fromhex(text)
         else:
-            raw = base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
+            raw = base64.b64decode(text.replace("-", "+").replace("_", "/") + "=" * (-len(text) % 4), validate=True)
         if len(raw) == size:
             return raw.hex()
     raise ValueError(f"a {name} must be {size} bytes in hex or base64, got {text[:50]!r}")
