@@ -11,6 +11,7 @@ import hypothesis
 import pytest
 
 import shadowlane as sl
+from shadowlane.running.sandbox.confine import landlock_version
 from shadowlane.store.sql import SqlStore
 from tests.forking import Commands
 from tests.llama import llama_url  # noqa: F401
@@ -115,6 +116,14 @@ def cli(commands):
         return done
 
     return run
+
+
+@pytest.fixture
+def enforceable():
+    try:
+        landlock_version()
+    except sl.ShadowlaneError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture

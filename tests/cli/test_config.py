@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 import shadowlane as sl
-from shadowlane.config import MAX_CHARS, every_key, load_config
+from shadowlane.config import Config, load_config
+from shadowlane.config.toml import MAX_CHARS, every_key
 
 CONFIG = Path("shadowlane.toml")
 
@@ -16,7 +17,7 @@ def refusal(content):
     return str(error.value)
 
 
-@pytest.mark.parametrize("path", [path for path in every_key() if path[-1] != "NAME"], ids=".".join)
+@pytest.mark.parametrize("path", [path for path in every_key(Config) if path[-1] != "NAME"], ids=".".join)
 def test_every_key_is_suggested_for_its_misspellings(path):
     *table, key = path
     for typed in (key[:-1], key.upper(), key[1] + key[0] + key[2:], key + "s"):

@@ -6,7 +6,6 @@ import pytest
 
 import shadowlane as sl
 from tests.docs.pages import Page
-from tests.sandbox.conftest import enforceable  # noqa: F401
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from shadowlane.config import every_key
+from shadowlane.config import Config
+from shadowlane.config.toml import every_key
 from tests.docs import reference
 from tests.docs.pages import EXTRAS, PAGES, ROOT, Page, blocks, runs
 
@@ -62,7 +63,7 @@ def test_the_readme_lists_every_page():
 def test_one_page_lists_every_extra_config_key_and_variable(page):
     page.sh("pip install")
     assert listed("Extras") == EXTRAS.keys()
-    keys = set(every_key())
+    keys = set(every_key(Config))
     assert listed("The config file") == {".".join(key) for key in keys - {key[:-1] for key in keys}}
     source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
     ours = {name for name in listed("Environment variables") if name.startswith("SHADOWLANE_")}

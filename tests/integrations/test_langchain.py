@@ -8,7 +8,6 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.record import Usage
-from tests.sandbox.conftest import enforceable  # noqa: F401
 
 LOOK, PAY = ("lookup", {"order": "17"}), ("refund", {"order": "17", "amount": 40})
 OVERPAY, OTHER = ("refund", {"order": "17", "amount": 400}), ("refund", {"order": "18", "amount": 9})
@@ -352,7 +351,7 @@ def test_a_model_candidate_works_and_usage_is_counted_once(app, play, is_async):
     assert ([step.action for step in pair.candidate.steps], app.effects) == (["refund"], [])
 
 
-def test_a_sandboxed_candidate_sends_the_same_schemas_and_is_stopped(app, play, provider, enforceable, monkeypatch):  # noqa: F811
+def test_a_sandboxed_candidate_sends_the_same_schemas_and_is_stopped(app, play, provider, enforceable, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
     app.plans = {"old": [[LOOK], [PAY]], "new": [[LOOK], [OVERPAY, OTHER]]}
     sandbox = sl.Sandbox(hosts=[provider.url.removeprefix("http://")], env=["OPENAI_BASE_URL", "OPENAI_API_KEY"])

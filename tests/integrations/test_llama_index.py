@@ -12,7 +12,7 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.record import Usage
-from tests.sandbox.conftest import enforceable, sandboxed  # noqa: F401
+from tests.sandbox.conftest import sandboxed  # noqa: F401
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "llama_index"
 ALL, KEPT = ["q one.", "q two.", "q three."], ["q three.", "q two."]

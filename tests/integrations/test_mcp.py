@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import shadowlane as sl
-from tests.sandbox.conftest import enforceable, sandboxed  # noqa: F401
+from tests.sandbox.conftest import sandboxed  # noqa: F401
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "mcp"
 NAMES = ["lookup", "refund", "peek", "label", "broken"]

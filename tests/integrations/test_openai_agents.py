@@ -17,7 +17,6 @@ import shadowlane as sl
 from shadowlane.actions.live import Live
 from shadowlane.record import Usage
 from tests.models.provider import chat, responses, sse
-from tests.sandbox.conftest import enforceable  # noqa: F401
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "openai_agents"
 LOOKUP, REFUND = ("lookup", {"order": "17", "detail": 1}), ("refund", {"order": "17", "amount": 40})

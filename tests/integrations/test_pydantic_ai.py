@@ -14,7 +14,6 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.errors import ShadowlaneError
-from tests.sandbox.conftest import enforceable  # noqa: F401
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "pydantic_ai"
 LOOKUP, REFUND = ("lookup", {"order": "17"}), ("refund", {"order": "17", "amount": 20})

@@ -41,6 +41,7 @@ def test_the_service_only_captures_and_a_worker_runs_the_candidate(app, start_wo
     assert not query(location, "SELECT 1 FROM procrastinate_jobs UNION SELECT 1 FROM shadowlane_jobs")
 
 
+@pytest.mark.usefixtures("enforceable")
 def test_the_service_imports_no_candidate_and_a_worker_can_sandbox_it(app, start_worker, settled):
     shadow, answer = app("""
         shadow = remote(sl.Candidate("trying:run", sandbox=sl.Sandbox()))
@@ -54,6 +55,7 @@ def test_the_service_imports_no_candidate_and_a_worker_can_sandbox_it(app, start
     assert (run.output, run.effects.evidence) == ("q", "enforced")
 
 
+@pytest.mark.usefixtures("enforceable")
 def test_a_worker_that_cannot_start_its_sandbox_leaves_the_job_to_others(app, start_worker, location):
     shadow, answer = app("""
         shadow = remote(sl.Candidate("missing:run", sandbox=sl.Sandbox()), drain_timeout=0.5)

@@ -4,15 +4,6 @@ from pathlib import Path
 import pytest
 
 import shadowlane as sl
-from shadowlane.running.sandbox.confine import landlock_version
-
-
-@pytest.fixture
-def enforceable():
-    try:
-        landlock_version()
-    except sl.ShadowlaneError as error:
-        pytest.skip(str(error))
 
 
 @pytest.fixture
