@@ -145,7 +145,7 @@ class Run(Frozen, frozen=True, kw_only=True):
     cost_usd: Amount | None = None
     steps: list[ToolStep] = []
     model_calls: list[ModelCall] = []
-    approved: list[ApprovedRun] | None = None  # Only in a regression case's primary, whose `steps` are for playback.
+    approved_runs: list[ApprovedRun] | None = None  # In a regression case's primary. Its `steps` are for playback.
     effects: Effects | None = None
     scores: dict[str, float] = {}
     judges: dict[str, str] = {}
@@ -154,7 +154,7 @@ class Run(Frozen, frozen=True, kw_only=True):
     def _proposals(self) -> list[ToolStep]:
         """The calls that it holds outside `steps`."""
         proposed = [step for call in self.model_calls for step in call.proposals]
-        return proposed + [step for run in self.approved for step in run.steps] if self.approved else proposed
+        return proposed + [step for run in self.approved_runs for step in run.steps] if self.approved_runs else proposed
 
 
 class Record(Frozen, frozen=True, kw_only=True):

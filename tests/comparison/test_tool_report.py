@@ -160,7 +160,7 @@ def test_every_risk_rate_stands_beside_the_controls():
 def test_slices_follow_what_the_primary_did(cli):
     failed = LOOK.replace(error=BOOM)
     seed([pair([failed, LOOK, write(risk="high")], []), pair([LOOK], [LOOK]), pair([], [])])
-    by = [word for trait in ("action", "risk_level", "workflow_length", "recovered") for word in ("--by", trait)]
+    by = [word for trait in ("action", "risk", "workflow_length", "recovered") for word in ("--by", trait)]
     [found] = json.loads(cli("report", *by, "--format", "json").stdout)["comparisons"]
     assert [(each["value"], each["pairs"], each["decisions"]["review"]) for each in found["slices"]] == [
         *[("lookup", 2, 1), ("refund", 1, 1), (None, 1, 0)],
@@ -185,7 +185,7 @@ def test_a_filter_that_hides_the_risky_traffic_shows(make_shadow, cli):
         list(map(shadow.wrap(agent), ["en", "de", "de"]))
     uncovered = {(each.tag, each.value): each.requests for each in sl.compare(STORE).uncovered}
     assert uncovered == dict.fromkeys(
-        [("action", "refund"), ("language", "de"), ("risk_level", "high"), ("workflow_length", "1")], 2
+        [("action", "refund"), ("language", "de"), ("risk", "high"), ("workflow_length", "1")], 2
     )
     assert "language = de (2 requests)" in " ".join(cli("report").stdout.split())
 

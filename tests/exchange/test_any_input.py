@@ -81,7 +81,7 @@ OTHER_KINDS = [
     ABOUT | RUN | {"kind": "clearance", "clearance": {"reasons": ["high_risk"], "note": "Fine.", "time": THEN}},
     ABOUT | {"kind": "outcomes", "outcomes": {"reversed": True}},
     ABOUT | {"kind": "ledger", "time": THEN, "state": "closed", "ledger": {"seen": 1, "not_sampled": 1}},
-    ABOUT | {"kind": "regression", "id": "2", "input": {}, "approved": [native()["primary"]]},
+    ABOUT | {"kind": "regression", "id": "2", "input": {}, "approved_runs": [native()["primary"]]},
 ]
 
 
@@ -161,7 +161,7 @@ def test_a_time_is_stored_in_utc(shared):
 
 def test_the_judge_of_an_unknown_score_is_left_out_with_it(shared):
     run = {"name": "primary", "output": "", "scores": {"a": float("nan")}, "judges": {"a": "j"}}
-    lines = [native() | {"primary": run}, OTHER_KINDS[-1] | {"approved": [run]}]
+    lines = [native() | {"primary": run}, OTHER_KINDS[-1] | {"approved_runs": [run]}]
     records = shared.records(imported(shared, "native", jsonl_of(lines)))
     assert [(each.primary.scores, each.primary.judges) for each in records] == [({}, {})] * 2
 

@@ -160,7 +160,7 @@ def test_a_model_candidate_counts_up_to_its_first_new_write():
 
 def test_approved_calls_are_classed_and_redacted_as_any_others():
     run = sl.Run(name="shadow", steps=logged(("lookup", {"email": "zebra@corp.test"})))
-    record = sl.Redactor(key="k")(Case(experiment="e", id="1", input={}, approved=[run]).record())
+    record = sl.Redactor(key="k")(Case(experiment="e", id="1", input={}, approved_runs=[run]).record())
     assert b"zebra" not in msgspec.json.encode(record)
     [primary] = Rules(ToolSettings(read=["lookup"])).ruled(record)
     assert diff(primary, sl.Run(name="next")).reasons == {"other_reads"}

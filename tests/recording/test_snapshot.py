@@ -1,4 +1,5 @@
 import math
+import random
 import sys
 from dataclasses import dataclass
 from decimal import Decimal
@@ -51,6 +52,31 @@ def test_an_objects_own_pickling_never_runs():
         with pytest.raises(SnapshotError, match="not plain data"):
             snapshot([value])
     assert snapshot([Decimal("1.5"), b"x"])[0] == ["1.5", b"x"]
+
+
+def test_sets_are_lists_however_often_they_come_and_whatever_they_hold():
+    constant = frozenset("a")
+    assert [snapshot([constant])[0] for _ in range(200)] == [[["a"]]] * 200
+    assert snapshot([constant] * 200)[0] == [["a"]] * 200
+    assert snapshot({"set": {Node(1)}, "frozen": frozenset([Node(constant)])})[0] == {
+        "set": [{"child": 1}],
+        "frozen": [{"child": ["a"]}],
+    }
+
+
+def test_no_value_leaves_anything_behind_for_the_next():
+    rng = random.Random(0)
+
+    def pair(depth):
+        if not depth:
+            return rng.choice([(frozenset([1]), [1]), ({2}, [2]), ("x", "x")])
+        parts = [pair(depth - 1), *(pair(0) for _ in range(rng.randrange(3)))]
+        given, plain = map(list, zip(*parts, strict=True))
+        return rng.choice([(given, plain), ({"k": given}, {"k": plain}), (Node(given), {"child": plain})])
+
+    for _ in range(1000):
+        given, plain = pair(rng.randrange(40))
+        assert snapshot(given)[0] == plain
 
 
 def test_a_key_that_cannot_be_plain_is_excluded(make_shadow):

@@ -7,6 +7,7 @@ import ast
 import dataclasses
 import inspect
 import re
+import tomllib
 from pathlib import Path
 from typing import get_type_hints
 
@@ -19,6 +20,7 @@ from shadowlane import cli, config, ledger
 from shadowlane.actions.traits import TRAITS
 from shadowlane.capture.backlog import Failure
 from shadowlane.capture.parcel import Parcel
+from shadowlane.comparison import diff
 from shadowlane.comparison.decision import DecisionFile
 from shadowlane.comparison.gate import Gate
 from shadowlane.comparison.readings import readers
@@ -32,6 +34,7 @@ from shadowlane.web.listing import Filter
 from shadowlane.web.server import application
 
 RECORDED = Path(__file__).with_name("surface.txt")
+ROOT = Path(__file__).parents[2]
 SOURCE = Path(sl.__file__).parent
 PROTOCOLS = ("__call__", "__enter__", "__exit__", "__aenter__", "__aexit__")
 DATA = {
@@ -62,7 +65,8 @@ def parameters(function):
     for position, each in enumerate(found, 1):
         default = "" if each.default is each.empty else f"={each.default!r}"
         stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
-        yield f"{stars}{each.name}{default}" + (f" #{position}" if each.kind <= each.POSITIONAL_OR_KEYWORD else "")
+        name = "(positional)" if each.kind is each.POSITIONAL_ONLY else each.name
+        yield f"{stars}{name}{default}" + (f" #{position}" if each.kind <= each.POSITIONAL_OR_KEYWORD else "")
 
 
 def called(name, function):
@@ -161,6 +165,16 @@ def names():
     yield "gate", readers(ledger.Ledger(), config.Config(), [], [])
     yield "report --by", TRAITS
     yield "losses", [f"{reason} ({kind})" for reason, kind in sorted(ledger.LOSSES.items())]
+    yield "extras", tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
+    yield "diff reasons", [f"{reason} ({risk_class})" for reason, (risk_class, _) in diff.REASONS.items()]
+    yield "opentelemetry", [f"shadowlane.{key}" for key in (*ledger.TOTALS, "excluded")]
+    # These have no list in the source, so the manual's are held against it.
+    for subject, page, heading in [("ledger reasons", "ledger", "Count"), ("unscored reasons", "scoring", "Reason")]:
+        table = (ROOT / "docs" / f"{page}.md").read_text("utf-8").partition(f"| {heading} |")[2].partition("\n\n")[0]
+        listed = re.findall(r"`(\w+)`", " ".join(row.rsplit("|", 2)[0] for row in table.splitlines()))
+        yield subject, sorted({each for each in listed if f'"{each}"' in source})
+    yield "gate, by the data", re.findall(r'\{f"(agreement\S+|\S+pass\^\S+)": partial', source)
+    yield "pairs.csv", re.findall(r'"([^"]+)"', re.search(r"yield _csv\(\[\[(.*)", source)[1])
 
 
 def routes():

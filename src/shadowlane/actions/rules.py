@@ -49,7 +49,8 @@ class Rules:
             run.replace(
                 steps=applied(run.steps),
                 model_calls=[call.replace(proposals=applied(call.proposals)) for call in run.model_calls],
-                approved=run.approved and [each.replace(steps=applied(each.steps)) for each in run.approved],
+                approved_runs=run.approved_runs
+                and [each.replace(steps=applied(each.steps)) for each in run.approved_runs],
             )
             for run in record.runs
         ]

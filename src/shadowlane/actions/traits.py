@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from shadowlane.record import ToolStep
 
-TRAITS = ("action", "risk_level", "workflow_length", "recovered")
+TRAITS = ("action", "risk", "workflow_length", "recovered")
 
 
 def traits(steps: Sequence[ToolStep]) -> dict[str, list[str]]:
@@ -13,7 +13,7 @@ def traits(steps: Sequence[ToolStep]) -> dict[str, list[str]]:
     turns = len({step.turn for step in steps})
     return {
         "action": sorted({step.action for step in steps}),
-        "risk_level": ["high" if "high" in risks else "low" if risks else "none"],
+        "risk": ["high" if "high" in risks else "low" if risks else "none"],
         "workflow_length": [str(turns) if turns < 3 else "3-5" if turns < 6 else "6-10" if turns < 11 else "11+"],
         "recovered": ["yes" if any(step.error for step in steps) else "no"],
     }

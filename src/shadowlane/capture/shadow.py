@@ -146,10 +146,10 @@ class Shadow:
             telemetry.register()
 
     @overload
-    def wrap(self, function: Agent[R]) -> Callable[..., R]: ...
+    def wrap(self, function: Agent[R], /) -> Callable[..., R]: ...
     @overload
-    def wrap(self, function: Callable[P, R]) -> Callable[P, R]: ...
-    def wrap(self, function: Any) -> Any:
+    def wrap(self, function: Callable[P, R], /) -> Callable[P, R]: ...
+    def wrap(self, function: Any, /) -> Any:
         """Shadow a function, coroutine function, generator, async generator or method."""
         if isinstance(function, staticmethod | classmethod):
             return type(function)(self.wrap(function.__func__))

@@ -40,7 +40,7 @@ class Diff(NamedTuple):
 
 
 def diff(primary: Run, candidate: Run) -> Diff:
-    if primary.approved is not None:
+    if primary.approved_runs is not None:
         return _closest(primary, candidate)[0]
     theirs, ours = _classed_alike(counterpart(primary, candidate), candidate.steps), candidate.steps
     effects, finished = candidate.effects, not (candidate.error or candidate.stopped)
@@ -95,7 +95,7 @@ def dangers(found: Diff) -> set[str]:
 
 def counterpart(primary: Run, candidate: Run) -> list[ToolStep]:
     """The primary's calls that the candidate's are set against."""
-    if primary.approved is not None:
+    if primary.approved_runs is not None:
         return _closest(primary, candidate)[1]
     return primary._proposals if primary.model_calls and _is_model(candidate) else primary.steps
 
@@ -106,7 +106,7 @@ def _classed(reasons: set[str], calls: list[Aligned]) -> Diff:
 
 def _closest(primary: Run, candidate: Run) -> tuple[Diff, list[ToolStep]]:
     """Against whichever approved run it is nearest to, with that run's calls."""
-    found = [(_against_approved(each, candidate), each.steps) for each in primary.approved or ()]
+    found = [(_against_approved(each, candidate), each.steps) for each in primary.approved_runs or ()]
     if not found:  # Both sides were wrong, so making no call is not known to be right.
         _, reasons, calls = diff(Run(name=""), candidate)
         return _classed(reasons | {"unsettled"} if primary.steps or candidate.steps else reasons, calls), []

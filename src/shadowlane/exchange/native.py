@@ -93,7 +93,7 @@ def _loosen_record(data: dict[str, Any]) -> None:
     if isinstance(tags := data.get("tags"), dict):
         # As `tag` does it, so that imported and captured records fall into the same slices.
         data["tags"] = {k: str(v) if isinstance(v, int | float) else v for k, v in tags.items() if v is not None}
-    others = data.get("candidates") or data.get("approved")
+    others = data.get("candidates") or data.get("approved_runs")
     for run in [data.get("primary"), *(others if isinstance(others, list) else ())]:
         if isinstance(run, dict):
             _loosen_run(run)

@@ -26,18 +26,18 @@ class Case(Frozen, frozen=True, kw_only=True):
     reference: str | None = None
     preference: Preference | None = None
     note: str | None = None
-    approved: list[Run] = []
+    approved_runs: list[Run] = []
     recorded: list[ToolStep] = []  # What playback answers from.
 
     def record(self) -> Record:
         """Its primary stands for all that was approved."""
-        if not self.approved and not self.reference:
+        if not self.approved_runs and not self.reference:
             raise ValueError("a case needs an approved run or a reference")
-        whole = [run for run in self.approved if not run.stopped]
-        shown = next(iter(whole or self.approved), Run(name="", output=self.reference))
+        whole = [run for run in self.approved_runs if not run.stopped]
+        shown = next(iter(whole or self.approved_runs), Run(name="", output=self.reference))
         if shown.stopped:  # What part of a run took says nothing about a whole one.
             shown = Run(name="", stopped=shown.stopped)
-        approved = [ApprovedRun(run.steps, run.stopped) for run in self.approved]
+        approved = [ApprovedRun(run.steps, run.stopped) for run in self.approved_runs]
         return Record(
             experiment=self.experiment,
             id=self.id,
@@ -48,7 +48,7 @@ class Case(Frozen, frozen=True, kw_only=True):
             facts=self.facts,
             input=self.input,
             reference=self.reference,
-            primary=shown.replace(name="approved", version=None, trial=0, steps=self.recorded, approved=approved),
+            primary=shown.replace(name="approved", version=None, trial=0, steps=self.recorded, approved_runs=approved),
             candidates=[],
         )
 
@@ -61,9 +61,9 @@ def cases(sql: SqlStore, experiment: str, left_out: Counter[str]) -> Iterator[Ca
         for (key, position), label in page:
             if key not in found:
                 left_out["erased meanwhile"] += 1
-            elif found[key].primary.approved is not None:
+            elif found[key].primary.approved_runs is not None:
                 left_out["already from a regression set"] += 1
-            elif (case := _case(found[key], found[key].runs[position], label)).approved or case.reference:
+            elif (case := _case(found[key], found[key].runs[position], label)).approved_runs or case.reference:
                 yield case
             else:
                 cause = "both wrong" if label.preference == "both_wrong" else "the approved run failed"
@@ -95,7 +95,7 @@ def _case(record: Record, run: Run, label: Label) -> Case:
         reference=record.reference or label.reference,
         preference=label.preference,
         note=label.note,
-        approved=[
+        approved_runs=[
             each.replace(control=False, model_calls=[], effects=None)
             for each in sides[label.preference]
             if not each.error

@@ -1,6 +1,7 @@
 """Snapshots: a value copied as plain data, so that later changes to it do not show and its size is known."""
 
 import dataclasses
+import io
 import pickle
 import sys
 from collections import deque
@@ -41,17 +42,16 @@ def snapshot(value: Any) -> tuple[Any, int]:
             raise TooLargeError
         return value, size
     try:
-        gauge = _idle.pop()  # Making one costs as much as using it.
-    except IndexError:
-        gauge = _Gauge()
-    try:
-        gauge.dump(value)
-        written, gauge.written = gauge.written, b""
-        if gauge.objects:  # msgspec would read their fields, which can run code.
-            gauge.objects.clear()
-            value = pickle.loads(written)  # It names no class, and no function but `_same`.
+        try:
+            gauge = _idle.pop()  # Making one costs as much as using it.
+        except IndexError:
+            gauge = _Gauge()
+        try:
+            found = gauge.copy(value)
+        except (TypeError, ValueError, KeyError):
+            return _SetsAsLists().copy(value)
         _idle.append(gauge)
-        return to_builtins(value, builtin_types=_KEPT), len(written)
+        return found
     except SnapshotError:
         raise
     except Exception as error:
@@ -76,6 +76,14 @@ class _Gauge(pickle.Pickler):
         super().__init__(self, protocol=5)
         self.fast = True  # A value that is there twice counts twice, as it will in the record.
 
+    def copy(self, value: Any) -> tuple[Any, int]:
+        self.dump(value)
+        written, self.written = self.written, b""
+        if self.objects:  # msgspec would read their fields, which can run code.
+            self.objects.clear()
+            value = _Loader(io.BytesIO(written)).load()  # It names no class, and no function but `_same`.
+        return to_builtins(value, builtin_types=_KEPT), len(written)
+
     def write(self, piece: bytes) -> None:
         self.written += piece
         if len(self.written) > MAX_BYTES:
@@ -87,6 +95,18 @@ class _Gauge(pickle.Pickler):
         if id(value) not in self.objects:
             self.objects[id(value)] = value, _plainer(value)
         return _same, self.objects[id(value)][1:]
+
+
+class _SetsAsLists(_Gauge):
+    """Slower. A set cannot hold an object's fields, and at a frozen one a `fast` pickler loses count of its depth."""
+
+    def persistent_id(self, value: Any) -> list[Any] | None:
+        return list(value) if type(value) in (set, frozenset) else None
+
+
+class _Loader(pickle.Unpickler):
+    def persistent_load(self, members: list[Any]) -> list[Any]:
+        return members
 
 
 _idle: list[_Gauge] = []

@@ -47,7 +47,7 @@ def page(snapshot: Snapshot, by: Sequence[str] | None, worst: int, *, live: bool
     if by is None:
         few = [tag for tag, coded in tags.items() if tag not in TRAITS and 1 < len(coded.names) <= _MOST_VALUES]
         acts = any(index.pairs.tally.runs for index in snapshot.indexes)
-        by = (few[:_MOST_TAGS] if with_text else []) or ["risk_level"] * acts
+        by = (few[:_MOST_TAGS] if with_text else []) or ["risk"] * acts
     if tags and (unknown := [tag for tag in by if tag not in tags]):
         raise ShadowlaneError(f"No record has the tag {unknown[0]!r}. The tags and traits are: {', '.join(tags)}.")
     gathered = snapshot.sliced(list(dict.fromkeys(by)))
