@@ -82,6 +82,7 @@ def at_size(count):
         print(f"{count:,} records of {(folder / 'records.jsonl').stat().st_size / count:,.0f} bytes", flush=True)
         for command, arguments in COMMANDS.items():
             found[command] = measure(folder, arguments)
+            print("  {}: {:.1f} s, {:.0f} MB".format(command, *found[command]), flush=True)
             (folder / "records.jsonl").unlink(missing_ok=True)
             if command == "export":
                 with (folder / "out").open("rb") as file:

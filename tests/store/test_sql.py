@@ -5,8 +5,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import shadowlane as sl
 from shadowlane import MemoryStore, Record, Run, ShadowlaneError
 from shadowlane.record import Effects, Error, Usage, new_id
+from shadowlane.store.bulk import load
+from shadowlane.store.rows import to_row
 from shadowlane.store.sql import SqlStore
 
 text = st.text(max_size=8)
@@ -99,3 +102,19 @@ def test_a_memory_store_keeps_records_in_order_and_writes_no_file(record, tmp_pa
     memory.save(iter([record("a")]))
     assert memory.records == [record("b"), record("a")]
     assert not list(tmp_path.iterdir())
+
+
+def test_the_work_of_an_import_does_not_grow_with_the_store():
+    def rows(numbers):
+        run = sl.Run(name="primary")
+        return [to_row(sl.Record(experiment="e", id=str(n), input={}, primary=run, candidates=[])) for n in numbers]
+
+    def steps(stored):
+        with SqlStore(None, create=True) as sql:
+            load(sql, lambda: rows(range(stored)), [])
+            ticks, driver = [], sql.database.read(lambda connection: connection.connection.driver_connection)
+            driver.set_progress_handler(lambda: ticks.append(1), 100)
+            assert load(sql, lambda: rows(range(-50, 50)), []).added == 50
+            return len(ticks)
+
+    assert steps(5000) < 1.2 * steps(50)

@@ -36,6 +36,7 @@ from shadowlane.store.outcomes import check_name
 from shadowlane.store.process import Process
 from shadowlane.store.rows import Row, Scored, to_row
 from shadowlane.store.sql import SqlStore
+from shadowlane.store.sqlite import IMPORT_CACHE
 
 _COLUMNS = "experiment, id, time, subject, request_id, outline, body, cards"
 _ANNOTATIONS: dict[str, type[Annotation]] = {kind.__name__: kind for kind in (Label, Clearance, Outcomes)}
@@ -60,6 +61,7 @@ def temporary_database() -> Iterator[sqlite3.Connection]:
     try:
         # With no name, SQLite makes a file that nobody else can open and that is gone when the process is.
         with closing(sqlite3.connect("")) as connection:
+            connection.execute(f"PRAGMA {IMPORT_CACHE}")
             yield connection
     except sqlite3.Error as error:
         raise ShadowlaneError(f"Cannot write a temporary file: {error}. Set TMPDIR to a folder with room.") from None

@@ -201,7 +201,8 @@ def insert_rows(connection: sa.Connection, rows: Sequence[Row]) -> int:
 def find_rows(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> dict[int, Row]:
     """The records that meet a condition on their table, by key. No other transaction can change them meanwhile."""
     query = sa.select(records.c.key, records.c.experiment, records.c.id, records.c.outline, bodies.c.body)
-    query = query.join_from(records, bodies).where(condition).order_by(records.c.key).with_for_update()
+    # By the bare key, SQLite would save the sort and walk the whole experiment instead of looking up the ids.
+    query = query.join_from(records, bodies).where(condition).order_by(records.c.key + 0).with_for_update()
     rows = {}
     for key, experiment, record_id, outline, body in connection.execute(query):
         brief = _decode_outline(outline)

@@ -17,6 +17,7 @@ from shadowlane.store.database import LOCK_WAIT_SECONDS, Database, T, Work
 _BUSY_SECONDS = 0.005  # The wait is made of short tries, because a fork has to sit out the one in progress.
 _FORK_WAIT_SECONDS = 5.0
 _PRAGMAS = ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON")
+IMPORT_CACHE = "cache_size = -65536"  # In KiB. Ids come in any order, so their index should stay in memory.
 
 
 class Sqlite(Database):
@@ -71,7 +72,8 @@ class Sqlite(Database):
     def _adopt(self, connection: sa.Connection, *, new: bool) -> None:
         if new and self.path:
             self.path.chmod(0o600)
-        for pragma in _PRAGMAS:
+        importing = self._create and not self.for_service
+        for pragma in (*_PRAGMAS, IMPORT_CACHE) if importing else _PRAGMAS:
             connection.exec_driver_sql(f"PRAGMA {pragma}").close()
         connection.commit()
 
