@@ -2,6 +2,7 @@
 
 import logging
 import time
+from pathlib import Path
 from statistics import median
 
 import numpy as np
@@ -32,12 +33,18 @@ def instant(question):
     return question
 
 
+def queued():
+    """Seconds that this thread has waited for a core. Unlike a latency, it leaves out the noise of a virtual machine."""
+    return int(Path("/proc/thread-self/schedstat").read_text().split()[1]) / 1e9
+
+
 def latencies(function, requests=300):
+    """Each request's seconds in all, and in the kernel's run queue."""
     times = []
     for _ in range(requests):
-        started = time.perf_counter()
+        waited, started = queued(), time.perf_counter()
         function("q")
-        times.append(time.perf_counter() - started)
+        times.append((time.perf_counter() - started, queued() - waited))
         time.sleep(0.002)
     return times
 
@@ -55,10 +62,12 @@ def beside(label, sandbox, rounds):
             shadowed += latencies(wrapped)
     assert store.records
     assert not any(record.candidates[0].error for record in store.records)
-    (p50, p99), (base50, base99) = np.percentile([shadowed, alone], [50, 99], axis=1).T
+    seconds, waits = np.moveaxis([shadowed, alone], 2, 0)
+    (p50, p99), (base50, base99) = np.percentile(seconds, [50, 99], axis=1).T
     print(
         f"{label}: p50 {p50 / base50:.2f}x of {base50 * 1000:.1f} ms, p99 {p99 / base99:.2f}x of {base99 * 1000:.1f} ms"
     )
+    print("  requests that waited over 1 ms for a core: {:.1%}, and {:.1%} unshadowed".format(*(waits > 1e-3).mean(1)))
 
 
 def milliseconds_per_run(sandbox):

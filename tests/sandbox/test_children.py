@@ -106,6 +106,13 @@ def test_children_are_long_lived_and_a_shadow_built_at_import_stays_off(sandboxe
     assert not psutil.pid_exists(first.output[0])
 
 
+def test_children_leave_half_of_the_cores_to_the_service(sandboxed, runs):
+    cores = sorted(os.sched_getaffinity(0))
+    [run] = runs(sandboxed("def run(question): return sorted(os.sched_getaffinity(0))"), 1)
+    assert run.output == cores[len(cores) // 2 :]
+    assert sorted(os.sched_getaffinity(0)) == cores
+
+
 FAULTS = """
     import ctypes, pickle, subprocess
     def run(question):

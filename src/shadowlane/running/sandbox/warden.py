@@ -71,6 +71,9 @@ def _lower_priority(guest: psutil.Process) -> None:
         if sys.platform == "linux":  # A nice process still finishes its time slice. An idle one gives way at once.
             os.sched_setscheduler(guest.pid, os.SCHED_IDLE, os.sched_param(0))
             Path(f"/proc/{guest.pid}/oom_score_adj").write_text("1000")  # Out of memory, it goes before the service.
+            # The scheduler still gives it a whole tick now and then, so half of the cores are left to the service.
+            cores = sorted(os.sched_getaffinity(0))
+            os.sched_setaffinity(guest.pid, cores[len(cores) // 2 :])
 
 
 def _watch(guest: psutil.Process, service: psutil.Process, memory_mb: int) -> str | None:
