@@ -59,6 +59,7 @@ class Backlog:
         self.missed = MissedSlices()
         self._capacity = capacity
         self._bytes = 0
+        self._growth: deque[tuple[Job, int]] = deque()
         self._processed = self._saved_late = 0
         self._excluded: Counter[str] = Counter()
         self._losses: Counter[str] = Counter()
@@ -72,6 +73,8 @@ class Backlog:
 
     def offer(self, job: Job) -> bool:
         with self._lock:
+            if self._growth:
+                self._add_growth()
             if not self.accepting:
                 self._losses["closed"] += 1
             elif len(self.pending) >= self._capacity or self._bytes + job.size > MAX_QUEUE_BYTES:
@@ -111,11 +114,11 @@ class Backlog:
                     sleep(_POLL_SECONDS)
 
     def grow(self, job: Job, size: int) -> None:
-        """Count a finished record against the bound for as long as it waits for the store."""
-        with self._lock:
-            if job in self.pending:
-                job.size += size
-                self._bytes += size
+        """Count a finished record against the bound for as long as it waits for the store.
+
+        The next holder of the lock adds it up. Workers that took the lock would form a convoy, with requests in it.
+        """
+        self._growth.append((job, size))
 
     def saved(self, jobs: Iterable[Job]) -> None:
         with self._lock:
@@ -152,6 +155,7 @@ class Backlog:
         save that finished late is processed.
         """
         with self._lock:
+            self._add_growth()  # Or the last jobs before a quiet spell would stay in memory.
             excluded, losses = dict(self._excluded), Counter(self._losses)
             processed, pending = self._processed, len(self.pending)
             if saving is not None:
@@ -171,6 +175,13 @@ class Backlog:
             processed=processed,
             pending=pending,
         )
+
+    def _add_growth(self) -> None:
+        while self._growth:
+            job, size = self._growth.popleft()
+            if job in self.pending:
+                job.size += size
+                self._bytes += size
 
     def _settle(self, job: Job) -> bool:
         """True only the first time, so that no job is counted twice."""
