@@ -2,7 +2,7 @@
 
 import json
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -140,24 +140,25 @@ class Server(ThreadingHTTPServer):
     request_queue_size = 1024
 
 
-@pytest.fixture
-def make_provider():
+@contextmanager
+def providing():
     """`script(request)` gives the text and the tool calls. `intercept(handler, seen)` may answer instead."""
-    servers = []
-
-    def make():
-        servers.append(server := Server(("127.0.0.1", 0), Handler))
+    with Server(("127.0.0.1", 0), Handler) as server:
         server.provider = made = SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", seen=[])
         made.script = lambda request: (f"Grüße from {request.get('model')}", [])
         made.intercept = lambda handler, seen: False
         made.asked = lambda model: [each for each in made.seen if each.json.get("model") == model]
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        return made
+        try:
+            yield made
+        finally:
+            server.shutdown()
 
-    yield make
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+
+@pytest.fixture
+def make_provider():
+    with ExitStack() as servers:
+        yield lambda: servers.enter_context(providing())
 
 
 @pytest.fixture

@@ -45,6 +45,19 @@ def candidate(question: str, order: int, *, tools) -> str:
     return settle(order, tools, **changes.get(order, {}))
 
 
+def asking(client):
+    """An agent whose model calls a `Model` can be asked again."""
+
+    def agent(order: int, *, tools) -> str:
+        sl.record_contexts([PASSAGE])
+        messages = [{"role": "user", "content": f"Refund order {order}."}]
+        said = client.chat.completions.create(model="old", messages=messages, tools=tools.schemas()).choices[0].message
+        tools.call_all([(call.function.name, call.function.arguments) for call in said.tool_calls])
+        return said.content
+
+    return agent
+
+
 def word_count(case):
     return len(case.answer.split())
 

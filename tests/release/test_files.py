@@ -6,11 +6,14 @@ from pathlib import Path
 
 import msgspec
 import pytest
+import sqlalchemy as sa
 from procrastinate.schema import SchemaManager
 
 import shadowlane as sl
 from shadowlane.capture import parcel
 from shadowlane.config import load_config
+from shadowlane.scoring.model import _Outcome
+from shadowlane.store.schema import judgements
 from shadowlane.store.sql import SqlStore
 from tests.cli.conftest import run  # noqa: F401
 from tests.postgres import query
@@ -142,7 +145,33 @@ def test_a_queued_job_is_still_one_for_the_same_worker(restored):
     [(queue, payload)] = query(restored, "SELECT queue, payload FROM shadowlane_jobs")
     assert queue == parcel.queue_name("queued", [sl.Candidate(shop.candidate, name="new", version="2")], None)
     assert parcel.unpack(payload).record.request_id == "request-5"
-    assert sl.compare(restored, "queued").ledger.pending == 1
+    ledger = sl.compare(restored, "queued").ledger
+    assert (ledger.enqueued, ledger.pending, ledger.losses) == (2, 1, {"forgotten": 1})
+
+
+@pytest.mark.parametrize("name", ["models.sqlite", "models.jsonl"])
+def test_model_calls_and_a_model_judges_scores_are_read(command, name):
+    if name.endswith("jsonl"):
+        command("import", FILES / name)
+    else:
+        shutil.copy(FILES / name, "shadowlane.db")
+    then = lines((FILES / "models.jsonl").read_text("utf-8"))
+    assert part_of(lines(command("export", "--all").stdout), then) == then
+    with SqlStore("shadowlane.db") as sql:
+        _, record = sql.records("asked")
+    [call], [ours] = record.primary.model_calls, record.candidates
+    assert (call.request["messages"][0]["content"], call.usage.cached_input_tokens) == ("Refund order 2.", 90)
+    assert [step.args["amount"] for step in (*call.proposals, *ours.steps)] == [10, 500]
+    [found] = sl.compare("shadowlane.db").comparisons
+    assert (found.pairs, found.decisions.equivalent, found.metrics["faithfulness"].n) == (2, 1, 2)
+
+
+def test_what_a_model_judge_was_paid_for_is_still_read():
+    with SqlStore(shutil.copy(FILES / "models.sqlite", "shadowlane.db")) as sql:
+        replies = sql.database.read(lambda connection: connection.scalars(sa.select(judgements.c.reply)).all())
+    outcomes = [msgspec.json.decode(reply, type=_Outcome) for reply in replies]
+    assert all(each.value and not each.reason for each in outcomes)
+    assert "A refund takes 30 days" in str(outcomes)
 
 
 def test_the_regression_set_is_imported_and_rerun(command):

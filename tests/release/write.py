@@ -14,8 +14,11 @@ import shadowlane as sl
 from shadowlane.config import Config
 from shadowlane.store.sql import SqlStore
 from shadowlane.web.pages import Pages
+from tests.models.clients import client_for
+from tests.models.provider import providing
 from tests.postgres import programs, running_server
 from tests.release import shop
+from tests.scoring.scripted import Server
 
 
 def command(line, store):
@@ -47,6 +50,26 @@ def fill(store, redact=None):
         pages.clear({"id": stored[1].value.id, "note": "Two items."})
 
 
+def fill_with_model_calls(store):
+    """Two requests to a model candidate, which refunds too much in the second, scored by a model judge."""
+
+    def script(request):
+        order = int(request["messages"][0]["content"][-2])
+        amount = 500 if (order, request["model"]) == (2, "new") else 10
+        return shop.PASSAGE, [("refund", {"order": order, "amount": amount, "note": "as asked"})]
+
+    with providing() as provider, patch("shadowlane.capture.keeper.this_machine", lambda: "a machine"):
+        provider.script = script
+        options = {"sample_rate": 1, "store": store, "tools": shop.tools, "concurrency": 1}
+        with sl.Shadow("asked", candidate=sl.Model("new"), **options) as shadow:
+            agent = shadow.wrap(shop.asking(sl.instrument(client_for("chat", provider.url))))
+            for order in (1, 2):
+                agent(order)
+    judge = Server()
+    command(f"score --judge house-judge --judge-url {judge.url}", store)
+    judge.stop()
+
+
 def dump(url):
     """Our tables alone. Procrastinate's are made by its own release, which pyproject.toml pins."""
     options = ["--inserts", "--no-owner", "--no-privileges", "--table", "shadowlane.shadowlane_*"]
@@ -59,11 +82,14 @@ def main(folder):
     (folder / "export.jsonl").write_bytes(command("export --all", plain))
     (folder / "regression.jsonl").write_bytes(command("export --regression", plain))
     (folder / "report.json").write_bytes(command("report --format json --by cohort", plain))
+    fill_with_model_calls(asked := str(folder / "models.sqlite"))
+    (folder / "models.jsonl").write_bytes(command("export --all", asked))
     with patch.dict(os.environ, shop.KEYS):
         fill(str(folder / "encrypted.sqlite"), sl.Redactor())
     with running_server() as server:
         fill(url := server.new_database())
-        serve("queued", url, [5], remote=True)
+        serve("queued", url, [5, 18], remote=True)
+        command("forget --subject user-18", url)
         (folder / "postgresql.sql").write_text(dump(url), "utf-8")
 
 
