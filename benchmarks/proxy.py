@@ -16,7 +16,7 @@ from statistics import median
 import shadowlane as sl
 from benchmarks import _peers as peers
 
-ROUNDS, SECONDS, CONNECTIONS = 3, 5, 32
+ROUNDS, SECONDS, CONNECTIONS = 5, 5, 32
 REQUEST = {
     "model": peers.OLD,
     "messages": [

@@ -34,7 +34,7 @@ def instant(question):
 
 
 def queued():
-    """Seconds that this thread has waited for a core. Unlike a latency, it leaves out the noise of a virtual machine."""
+    """Seconds that this thread has waited for a core. Unlike a latency, it has no noise from the hypervisor."""
     return int(Path("/proc/thread-self/schedstat").read_text().split()[1]) / 1e9
 
 
