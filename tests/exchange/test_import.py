@@ -1,8 +1,10 @@
 import io
 import json
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -12,7 +14,7 @@ from hypothesis import strategies as st
 
 import shadowlane as sl
 from shadowlane.errors import ShadowlaneError
-from shadowlane.exchange import jsonl
+from shadowlane.exchange import jsonl, staging
 from shadowlane.exchange.lines import export_lines
 from shadowlane.exchange.native import read_native
 from shadowlane.exchange.staging import import_lines
@@ -210,6 +212,51 @@ def test_a_line_that_contradicts_the_store_undoes_the_whole_import(sql, change, 
     with pytest.raises(ShadowlaneError, match=f"line 601: .* different {named}"):
         load(sql, *(line(f"new {n}") for n in range(600)), line(**change))
     assert exported(sql) == before
+
+
+def journal_mode(path):
+    with closing(sqlite3.connect(path)) as db:
+        return db.execute("PRAGMA journal_mode").fetchone()[0]
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_large_import_does_without_the_log_unless_the_store_is_in_use(monkeypatch, shared):
+    def load_and_look(*arguments):
+        try:
+            return real(*arguments)
+        finally:
+            modes.append(journal_mode("big.db"))
+
+    modes, real = [], staging.load
+    monkeypatch.setattr(staging, "BULK_RECORDS", 1)
+    monkeypatch.setattr(staging, "load", load_and_look)
+    with SqlStore("big.db", create=True) as service, SqlStore("big.db", create=True) as ours:
+        if shared:
+            assert service.experiments() == []
+        assert load(ours, line("1"), line("2")).added == 2
+        with pytest.raises(ShadowlaneError, match="already holds"):
+            load(ours, line("3"), line("2", input={"question": "Why?"}))
+        assert (modes, journal_mode("big.db")) == (["wal" if shared else "delete"] * 2, "wal")
+        assert [each.id for each in service.records("support")] == ["1", "2"]
+
+
+def test_a_large_import_that_is_killed_leaves_the_store_as_it_was(cli, script):
+    cli("import", "-", "--store", "big.db", input=line("kept"))
+    Path("many.jsonl").write_text("\n".join(line(str(n)) for n in range(1000)))
+    source = """
+        import os, sys
+        from shadowlane.cli import main
+        from shadowlane.exchange import staging
+        from shadowlane.store import sqlite
+        staging.BULK_RECORDS, sqlite.IMPORT_CACHE = 1, "cache_size = 1"
+        staging._Stage._annotations = lambda self: os._exit(0)
+        sys.argv[1:] = ["import", "many.jsonl", "--store", "big.db"]
+        main()
+    """
+    script(source)
+    assert Path("big.db-journal").exists()
+    assert [json.loads(each)["id"] for each in cli("export", "--store", "big.db").stdout.splitlines()] == ["kept"]
+    assert journal_mode("big.db") == "wal"
 
 
 def test_a_later_copy_adds_its_runs_and_scores_and_an_earlier_one_takes_nothing_away(sql):

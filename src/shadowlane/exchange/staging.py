@@ -5,7 +5,7 @@ Memory stays flat that way, and the store's write lock is held for the copying a
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from typing import Any
 
 import msgspec
@@ -37,6 +37,8 @@ from shadowlane.store.process import Process
 from shadowlane.store.rows import Row, Scored, to_row
 from shadowlane.store.sql import SqlStore
 from shadowlane.store.sqlite import IMPORT_CACHE
+
+BULK_RECORDS = 10_000
 
 _COLUMNS = "experiment, id, time, subject, request_id, outline, body, cards"
 _ANNOTATIONS: dict[str, type[Annotation]] = {kind.__name__: kind for kind in (Label, Clearance, Outcomes)}
@@ -133,7 +135,8 @@ class _Stage:
         if not self._records and not self._processes:
             raise ShadowlaneError("The input holds no record.")
         try:
-            loaded = load(sql, self._rows, self._processes.values(), self._annotations)
+            with sql.database.in_bulk() if self._records > BULK_RECORDS and sql.database.path else nullcontext():
+                loaded = load(sql, self._rows, self._processes.values(), self._annotations)
         except StoredConflictError as conflict:
             number, row = self._find(conflict.row.experiment, conflict.row.id)
             raise LineError(

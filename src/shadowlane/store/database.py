@@ -5,6 +5,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -55,6 +56,10 @@ class Database(ABC):
     def close(self) -> None:
         with self._lock:
             self._disconnect()
+
+    def in_bulk(self) -> AbstractContextManager[None]:
+        """Around one very large write to a file."""
+        return nullcontext()
 
     def wipe(self) -> None:  # noqa: B027
         """Take what was deleted off the disk. PostgreSQL's files, log and backups are beyond a client's reach."""

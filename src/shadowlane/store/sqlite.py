@@ -5,7 +5,8 @@ import sqlite3
 import threading
 import time
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -46,6 +47,17 @@ class Sqlite(Database):
     def empty_log(self) -> bool:
         return not self._transact(partial(_alone, "PRAGMA wal_checkpoint(TRUNCATE)"))
 
+    @contextmanager
+    def in_bulk(self) -> Iterator[None]:
+        """Without the write-ahead log, if nobody else has the file open. Each page is looked for in all of the log."""
+        try:
+            self._transact(_enter_bulk)
+            yield
+        finally:
+            self.close()
+            with suppress(ShadowlaneError):  # Opening brings the log back, whoever does it.
+                self.read(lambda connection: None)
+
     def _transact(self, work: Work[T]) -> T:
         if self.path in _forks.spoilt:
             raise ShadowlaneError(f"This process was forked while {self.name} was stuck in use. Restart it.")
@@ -62,8 +74,8 @@ class Sqlite(Database):
         return sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
 
     def _within(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T:
-        with connection.begin():
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+        with connection.begin():  # With the log, even an exclusive transaction lets others read.
+            connection.exec_driver_sql("BEGIN EXCLUSIVE" if write else "BEGIN")
             return work(connection)
 
     def _passes(self, cause: BaseException, *, was_open: bool) -> bool:
@@ -72,8 +84,7 @@ class Sqlite(Database):
     def _adopt(self, connection: sa.Connection, *, new: bool) -> None:
         if new and self.path:
             self.path.chmod(0o600)
-        importing = self._create and not self.for_service
-        for pragma in (*_PRAGMAS, IMPORT_CACHE) if importing else _PRAGMAS:
+        for pragma in _PRAGMAS:
             connection.exec_driver_sql(f"PRAGMA {pragma}").close()
         connection.commit()
 
@@ -82,6 +93,13 @@ def _keep_the_connection(context: sa.engine.ExceptionContext) -> None:
     """After Ctrl-C, SQLAlchemy would close it without a rollback, and an unfinished statement would keep its lock."""
     if not isinstance(context.original_exception, Exception):
         context.is_disconnect = False
+
+
+def _enter_bulk(connection: sa.Connection) -> None:
+    for pragma in (IMPORT_CACHE, "temp_store = MEMORY", "synchronous = FULL"):
+        _alone(f"PRAGMA {pragma}", connection)
+    with suppress(sa.exc.OperationalError):
+        _alone("PRAGMA journal_mode = DELETE", connection)
 
 
 def _alone(statement: str, connection: sa.Connection) -> object:

@@ -62,7 +62,7 @@ class Child:
             folder=str(Path.cwd()),
             enforce=sandbox.enforce,
             read=[str(Path(path).resolve()) for path in sandbox.read],
-            hidden=[f"{self._store}{suffix}" for suffix in ("", "-wal", "-shm")] if store else [],
+            hidden=[f"{self._store}{suffix}" for suffix in ("", "-wal", "-shm", "-journal")] if store else [],
             addresses=addresses,
             endpoints=endpoints,
             memory_mb=sandbox.memory_mb,
