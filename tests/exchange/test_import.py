@@ -220,7 +220,7 @@ def journal_mode(path):
 
 
 @pytest.mark.parametrize("shared", [False, True])
-def test_a_large_import_does_without_the_log_unless_the_store_is_in_use(monkeypatch, shared):
+def test_a_large_import_does_without_the_log_only_in_an_empty_store_that_is_not_in_use(monkeypatch, shared):
     def load_and_look(*arguments):
         try:
             return real(*arguments)
@@ -236,12 +236,11 @@ def test_a_large_import_does_without_the_log_unless_the_store_is_in_use(monkeypa
         assert load(ours, line("1"), line("2")).added == 2
         with pytest.raises(ShadowlaneError, match="already holds"):
             load(ours, line("3"), line("2", input={"question": "Why?"}))
-        assert (modes, journal_mode("big.db")) == (["wal" if shared else "delete"] * 2, "wal")
+        assert (modes, journal_mode("big.db")) == (["wal" if shared else "delete", "wal"], "wal")
         assert [each.id for each in service.records("support")] == ["1", "2"]
 
 
-def test_a_large_import_that_is_killed_leaves_the_store_as_it_was(cli, script):
-    cli("import", "-", "--store", "big.db", input=line("kept"))
+def test_a_large_import_that_is_killed_leaves_an_empty_store_that_works(cli, script):
     Path("many.jsonl").write_text("\n".join(line(str(n)) for n in range(1000)))
     source = """
         import os, sys
@@ -255,6 +254,7 @@ def test_a_large_import_that_is_killed_leaves_the_store_as_it_was(cli, script):
     """
     script(source)
     assert Path("big.db-journal").exists()
+    cli("import", "-", "--store", "big.db", input=line("kept"))
     assert [json.loads(each)["id"] for each in cli("export", "--store", "big.db").stdout.splitlines()] == ["kept"]
     assert journal_mode("big.db") == "wal"
 

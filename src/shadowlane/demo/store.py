@@ -17,7 +17,7 @@ def fresh_store() -> SqlStore:
             raise ShadowlaneError(
                 f"{PATH} is not a demo store, so it was left alone. Move it, or run the demo in another folder."
             )
-        for suffix in ("", "-wal", "-shm"):
+        for suffix in ("", "-wal", "-shm", "-journal"):
             Path(f"{PATH}{suffix}").unlink(missing_ok=True)
         PATH.touch(mode=0o600)
     except OSError as error:

@@ -14,6 +14,7 @@ import sqlalchemy as sa
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.store.database import LOCK_WAIT_SECONDS, Database, T, Work
+from shadowlane.store.schema import experiments
 
 _BUSY_SECONDS = 0.005  # The wait is made of short tries, because a fork has to sit out the one in progress.
 _FORK_WAIT_SECONDS = 5.0
@@ -49,7 +50,6 @@ class Sqlite(Database):
 
     @contextmanager
     def in_bulk(self) -> Iterator[None]:
-        """Without the write-ahead log, if nobody else has the file open. Each page is looked for in all of the log."""
         try:
             self._transact(_enter_bulk)
             yield
@@ -98,8 +98,11 @@ def _keep_the_connection(context: sa.engine.ExceptionContext) -> None:
 def _enter_bulk(connection: sa.Connection) -> None:
     for pragma in (IMPORT_CACHE, "temp_store = MEMORY", "synchronous = FULL"):
         _alone(f"PRAGMA {pragma}", connection)
-    with suppress(sa.exc.OperationalError):
-        _alone("PRAGMA journal_mode = DELETE", connection)
+    # Each page that is written is first looked for in all of the log. But without the log nobody can read meanwhile,
+    # so a service would miss a pause or the day's spend. Only an empty store has neither.
+    if not _alone(f"SELECT count(*) FROM {experiments.name}", connection):
+        with suppress(sa.exc.OperationalError):  # Another process has it open.
+            _alone("PRAGMA journal_mode = DELETE", connection)
 
 
 def _alone(statement: str, connection: sa.Connection) -> object:
