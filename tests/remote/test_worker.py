@@ -49,10 +49,11 @@ def test_the_service_imports_no_candidate_and_a_worker_can_sandbox_it(app, start
     """)
     answer("q")
     shadow.flush()
-    Path("trying.py").write_text("import os\ndef run(question): return os.environ.get('SHADOWLANE_STORE', question)")
+    seen = "os.environ.get('SHADOWLANE_STORE', question), len(os.sched_getaffinity(0))"
+    Path("trying.py").write_text(f"import os\ndef run(question): return {seen}")
     start_worker()
     [run] = settled()[1][0].candidates
-    assert (run.output, run.effects.evidence) == ("q", "enforced")
+    assert (run.output, run.effects.evidence) == (["q", len(os.sched_getaffinity(0))], "enforced")
 
 
 @pytest.mark.usefixtures("enforceable")

@@ -49,7 +49,9 @@ class Station:
         """`quit` is called, from any thread, if this worker is of no use and should leave its jobs to others."""
         self._sql, self._recipe, self._budget, self._upkeep, self._quit = sql, recipe, budget, upkeep, quit
         rules = Rules(recipe.rules)
-        self._runner = Runner(recipe.targets, recipe.tools, rules=rules, prices=recipe.prices, charge=budget.charge)
+        self._runner = Runner(
+            recipe.targets, recipe.tools, rules=rules, prices=recipe.prices, charge=budget.charge, all_cores=True
+        )
         self._id, self._messages = new_id(), Messages(f"{recipe.experiment}: ")
         self._in_hand: dict[int, Future[None]] = {}
         # A job to load, or its result. Not a SimpleQueue, whose timed wait can last for ever.

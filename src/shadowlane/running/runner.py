@@ -37,11 +37,16 @@ class Runner:
         rules: Rules | None = None,
         prices: Mapping[str, Price] = {},
         charge: Callable[[str, float | None], None] = lambda candidate, usd: None,
+        all_cores: bool = False,
     ) -> None:
-        """`store` is kept from sandboxes. `charge` is told what each run spent, or None if that cannot be known."""
+        """`charge` is told what each run spent, or None if that cannot be known.
+
+        Sandboxes are kept from `store`, and get `all_cores` where this process has no primary to leave room for.
+        """
         self.proposer = Proposer(Catalogue.of(tools) if tools else None, rules)
         self._prices, self._charge = prices, charge
-        self.venues = [_venue(each, self.proposer, store) for each in targets if not isinstance(each, Elsewhere)]
+        here = [each for each in targets if not isinstance(each, Elsewhere)]
+        self.venues = [_venue(each, self.proposer, store, all_cores) for each in here]
         self._own_loop = OwnLoop()
         self._random = Random()
         self._stopped = False
@@ -118,13 +123,13 @@ class Runner:
         )
 
 
-def _venue(target: Target | Apart | Asked, proposer: Proposer, store: Path | None) -> Venue:
+def _venue(target: Target | Apart | Asked, proposer: Proposer, store: Path | None, all_cores: bool) -> Venue:
     if isinstance(target, Target):
         return InProcess(target, proposer.catalogue)
     if isinstance(target, Apart):
         from shadowlane.running.sandbox.children import Children  # It needs the extra.
 
-        return Children(target, proposer.catalogue, store)
+        return Children(target, proposer.catalogue, store, all_cores=all_cores)
     from shadowlane.running.asking import Asking  # Only a Model pays for loading an HTTP library.
 
     return Asking(target, proposer)

@@ -39,7 +39,7 @@ class UnprovenError(ShadowlaneError):
 
 
 class Child:
-    def __init__(self, target: str, sandbox: Sandbox, store: Path | None) -> None:
+    def __init__(self, target: str, sandbox: Sandbox, store: Path | None, *, all_cores: bool = False) -> None:
         self._store = store and store.resolve()
         if missing := [str(path) for path in sandbox.read if not Path(path).exists()]:
             raise ShadowlaneError(f"Sandbox(read=...) lists {missing[0]}, which does not exist.")
@@ -66,6 +66,7 @@ class Child:
             addresses=addresses,
             endpoints=endpoints,
             memory_mb=sandbox.memory_mb,
+            all_cores=all_cores,
         )
         env = {name: os.environ[name] for name in (*sandbox.env, "SYSTEMROOT") if name in os.environ}
         pipe = subprocess.PIPE

@@ -19,9 +19,9 @@ _FIRST_WAIT, _LONGEST_WAIT = 0.05, 30.0
 
 
 class Children(Venue):
-    def __init__(self, target: Apart, catalogue: Catalogue | None, store: Path | None) -> None:
+    def __init__(self, target: Apart, catalogue: Catalogue | None, store: Path | None, *, all_cores: bool) -> None:
         super().__init__(target.candidate)
-        self._target, self._catalogue, self._store = target, catalogue, store
+        self._target, self._catalogue, self._store, self._all_cores = target, catalogue, store, all_cores
         self._idle: list[Child] = []
         self._all: set[Child] = set()
         self._wait, self._next_start = _FIRST_WAIT, 0.0
@@ -97,7 +97,8 @@ class Children(Venue):
 
     def _start(self, started: list[Child]) -> Child | Exception:
         try:
-            started.append(child := Child(self._target.name, self._target.sandbox, self._store))
+            child = Child(self._target.name, self._target.sandbox, self._store, all_cores=self._all_cores)
+            started.append(child)
             self._all.add(child)
             if self._stopped.is_set():
                 child.kill()

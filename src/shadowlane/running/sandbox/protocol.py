@@ -34,6 +34,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     addresses: dict[str, list[str]]  # By listed host name.
     endpoints: list[tuple[str, int]]
     memory_mb: int
+    all_cores: bool
 
     def command(self, module: Literal["warden", "guest"]) -> list[str]:
         boot = Path(__file__).with_name("boot.py")

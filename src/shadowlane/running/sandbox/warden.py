@@ -33,6 +33,8 @@ def main(text: str) -> None:
         service, started = psutil.Process(settings.service), _start(settings)
         guest = psutil.Process(started.pid)
         _lower_priority(guest)
+        if not settings.all_cores:
+            _leave_half_of_the_cores(guest)
         with open(os.devnull, "r+b") as nothing:  # noqa: PTH123
             for descriptor in (0, 1):  # The pipes are the guest's, and must close when it ends.
                 os.dup2(nothing.fileno(), descriptor)
@@ -71,9 +73,13 @@ def _lower_priority(guest: psutil.Process) -> None:
         if sys.platform == "linux":  # A nice process still finishes its time slice. An idle one gives way at once.
             os.sched_setscheduler(guest.pid, os.SCHED_IDLE, os.sched_param(0))
             Path(f"/proc/{guest.pid}/oom_score_adj").write_text("1000")  # Out of memory, it goes before the service.
-            # The scheduler still gives it a whole tick now and then, so half of the cores are left to the service.
-            cores = sorted(os.sched_getaffinity(0))
-            os.sched_setaffinity(guest.pid, cores[len(cores) // 2 :])
+
+
+def _leave_half_of_the_cores(guest: psutil.Process) -> None:
+    """Even an idle process is given a whole tick now and then, and a request on its core would wait for that."""
+    with suppress(OSError, psutil.Error, AttributeError):  # macOS has no affinity.
+        cores = guest.cpu_affinity()
+        guest.cpu_affinity(cores[len(cores) // 2 :])
 
 
 def _watch(guest: psutil.Process, service: psutil.Process, memory_mb: int) -> str | None:
