@@ -42,6 +42,33 @@ def test_the_queue_is_bounded_in_bytes_and_gets_them_back(make_shadow, stalled):
     assert shadow.counts().dropped == 37
 
 
+def test_records_that_wait_for_the_store_count_against_the_bound_in_bytes(make_shadow, monkeypatch):
+    monkeypatch.setattr(backlog, "MAX_QUEUE_BYTES", 100_000)
+    saving, release, asked = threading.Event(), threading.Event(), []
+
+    def candidate(question):
+        asked.append(question)
+        return "x" * 120_000 if question == "large" else ""
+
+    def save(records):
+        saving.set()
+        release.wait(30)
+
+    shadow = make_shadow(candidate, store=SimpleNamespace(save=save), concurrency=1)
+    answer = shadow.wrap(echo)
+    answer("first")
+    assert saving.wait(30)
+    answer("large")
+    eventually(lambda: shadow._lane._crew.keeper._ready)
+    answer("over")
+    assert shadow.counts().losses == {"queue_full": 1}
+    release.set()
+    shadow.flush()
+    answer("after")
+    shadow.flush()
+    assert asked[-1] == "after"
+
+
 def test_a_closed_queue_drops_the_newcomer_and_the_primary_still_serves(make_shadow):
     with make_shadow() as shadow:
         answer = shadow.wrap(echo)
