@@ -29,7 +29,7 @@ docs: $(VENV)/dev
 bench: export LITELLM ?= $(abspath $(VENV)/litellm/bin/litellm)
 bench: $(VENV)/local $(if $(LITELLM),,$(VENV)/peers)
 	@command -v wrk >/dev/null || echo "Two benchmarks need programs. On Debian: apt-get install wrk nginx postgresql"
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(ONLY)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

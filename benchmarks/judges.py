@@ -80,12 +80,17 @@ def _cells(clusters: list[np.ndarray]) -> str:
     return "".join(f"{f'{v:.3f} [{lo:.3f}, {hi:.3f}]':<25}" for v, lo, hi in zip(measured[0], lows, highs, strict=True))
 
 
-def main(which: str = "lexical") -> None:
-    if which not in JUDGES:
-        sys.exit(f"No judge is named {which!r}. There are: {', '.join(JUDGES)}.")
+def main(*names: str) -> None:
+    if unknown := set(names) - set(JUDGES):
+        sys.exit(f"No judge is named {min(unknown)!r}. There are: {', '.join(JUDGES)}.")
     if not DATA.is_file():
         print("Judges: skipped, needs ../shared/data/ragtruth/qa.jsonl.")
         return
+    for name in names or JUDGES:
+        _measure(name)
+
+
+def _measure(which: str) -> None:
     load, verdicts, target = JUDGES[which]
     judge = load()
     print(f"AUROC on RAGTruth, with 95% bootstrap intervals over questions. Target: {target:.2f} per held-out answer.")
@@ -99,4 +104,4 @@ def main(which: str = "lexical") -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    main(*sys.argv[1:])
