@@ -111,7 +111,10 @@ def rate(url, workers, seconds=6):
 def server_seconds(server):
     """The processor time that PostgreSQL has taken."""
     first = psutil.Process(server.process.pid)
-    return sum(sum(each.cpu_times()[:4]) for each in (first, *first.children()))
+    try:
+        return sum(sum(each.cpu_times()[:4]) for each in (first, *first.children()))
+    except psutil.NoSuchProcess:  # Its time has just gone over to the first process.
+        return server_seconds(server)
 
 
 def database_cost(server, jobs=3000):
