@@ -9,6 +9,7 @@ from shadowlane.capture.intake import Intake
 from shadowlane.capture.keeper import Keeper
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.worker import Charge, LostError, Worker, Works
+from shadowlane.errors import ShadowlaneError
 from shadowlane.recording.messages import Messages
 from shadowlane.running.pool import Pool, Task
 from shadowlane.running.strikes import RULE
@@ -32,7 +33,7 @@ class Crew:
         self._worker: Works = (
             hire(settings, budget.charge) if hire else Worker(recipe, intake, sink.prepare, sink.path, budget.charge)
         )
-        self._paused = False
+        self._paused: bool | None = None  # Until the store has said.
         self.refusal: str | None = None  # The reason for which sampled requests are excluded at present.
         self.keeper = Keeper(
             recipe.experiment,
@@ -97,6 +98,9 @@ class Crew:
 
     def _work(self, job: Job) -> Task[None]:
         pending = self._backlog.pending
+        if self._paused is None:
+            advice = "No candidate runs until the store can be read, because the experiment may be paused."
+            raise LostError("store_error", advice, ShadowlaneError.__name__)
         if refusal := self.refusal:
             self._backlog.lose(job, _QUEUED_LOSSES.get(refusal, "paused"))
         if job in pending and (made := (yield from self._worker.make(job, lambda: job in pending))):
