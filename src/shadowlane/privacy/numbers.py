@@ -108,7 +108,7 @@ def _national_phones(text: str, window: tuple[int, int], field: str) -> Iterator
             yield Found(*match.span(), "phone", f"+{digits}")
     if not american and (first := _NATIONAL.search(text, *window)):
         digits = _NO_DIGITS.sub("", first[0])
-        if len(digits) >= 7 and _SAYS_PHONE.before(text, first.start(), field) and not _DATE_OR_PRICE.match(first[0]):
+        if len(digits) >= 7 and not _DATE_OR_PRICE.match(first[0]) and _SAYS_PHONE.before(text, first.start(), field):
             as_american = re.fullmatch("1?([2-9][0-9]{9})", digits)
             yield Found(*first.span(), "phone", f"+1{as_american[1]}" if as_american else digits)
 
