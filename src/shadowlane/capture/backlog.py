@@ -116,7 +116,7 @@ class Backlog:
     def grow(self, job: Job, size: int) -> None:
         """Count a finished record against the bound for as long as it waits for the store.
 
-        The next holder of the lock adds it up. Workers that took the lock would form a convoy, with requests in it.
+        The next `offer` or `ledger` adds it up. Workers that took the lock would form a convoy, with requests in it.
         """
         self._growth.append((job, size))
 

@@ -20,6 +20,7 @@ from shadowlane.config import Acceptance
 from shadowlane.errors import ShadowlaneError
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
+from shadowlane.store import SQLITE_SIDE_FILES
 from shadowlane.store.annotations import Clearance, Place
 
 
@@ -95,7 +96,7 @@ def decision(
 def write(decided: DecisionFile, path: Path, *, store: str, config: Path) -> None:
     ours = {Path(store).expanduser(): "the store", config: "the config file"}
     database = os.path.realpath(Path(store).expanduser())
-    ours |= {Path(database + ending): "a part of the store" for ending in ("-wal", "-shm", "-journal")}
+    ours |= {Path(database + ending): "a part of the store" for ending in SQLITE_SIDE_FILES}
     try:
         for other, what in ours.items():
             if _same_file(path, other):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from shadowlane.demo import rag, support
 from shadowlane.errors import ShadowlaneError
+from shadowlane.store import SQLITE_SIDE_FILES
 from shadowlane.store.sql import SqlStore
 
 PATH = Path("shadowlane-demo.db")
@@ -17,7 +18,7 @@ def fresh_store() -> SqlStore:
             raise ShadowlaneError(
                 f"{PATH} is not a demo store, so it was left alone. Move it, or run the demo in another folder."
             )
-        for suffix in ("", "-wal", "-shm", "-journal"):
+        for suffix in ("", *SQLITE_SIDE_FILES):
             Path(f"{PATH}{suffix}").unlink(missing_ok=True)
         PATH.touch(mode=0o600)
     except OSError as error:

@@ -18,6 +18,7 @@ import msgspec
 from shadowlane.errors import ShadowlaneError, missing_extra
 from shadowlane.running.sandbox import canaries, protocol
 from shadowlane.running.sandbox.options import Sandbox, endpoint
+from shadowlane.store import SQLITE_SIDE_FILES
 
 try:
     import psutil
@@ -62,7 +63,7 @@ class Child:
             folder=str(Path.cwd()),
             enforce=sandbox.enforce,
             read=[str(Path(path).resolve()) for path in sandbox.read],
-            hidden=[f"{self._store}{suffix}" for suffix in ("", "-wal", "-shm", "-journal")] if store else [],
+            hidden=[f"{self._store}{suffix}" for suffix in ("", *SQLITE_SIDE_FILES)] if store else [],
             addresses=addresses,
             endpoints=endpoints,
             memory_mb=sandbox.memory_mb,
