@@ -139,6 +139,33 @@ def test_a_crash_of_the_second_process_costs_only_the_job_in_hand(start_proxy, p
     assert (ledger.processed, ledger.losses) == (1, {"worker_died": 1})
 
 
+LINGERING = """
+import os, time
+
+def names(text):
+    if text == "Die":
+        os.closerange(3, 1000)
+        time.sleep(600)
+    return []
+"""
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_a_second_process_that_is_slow_to_die_gets_no_more_jobs(start_proxy, provider, monkeypatch, concurrency):
+    """A process that ends has closed its pipes some time before the system says that it has ended."""
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "k" * 32)
+    Path("lingering.py").write_text(LINGERING)
+    Path("shadowlane.toml").write_text('[redact]\ndetector = "lingering:names"\n')
+    proxy = start_proxy(provider.url, "--concurrency", concurrency, "--drain-timeout", 50)
+    first = second_process(proxy)
+    proxy.http.post(CHAT, json=REQUEST | {"messages": [{"role": "user", "content": "Die"}]})
+    assert next(line for line in proxy.process.stderr if "started again" in line)
+    for _ in range(4):
+        proxy.http.post(CHAT, json=REQUEST).raise_for_status()
+    ledger, _ = proxy.stop()
+    assert (ledger.processed, ledger.losses, first.is_running()) == (4, {"worker_died": 1}, False)
+
+
 def test_the_second_process_does_not_outlive_a_proxy_that_is_killed(start_proxy, provider):
     proxy = start_proxy(provider.url)
     proxy.process.kill()

@@ -39,7 +39,7 @@ class _Child:
         ours, theirs = zip(*(context.Pipe() for _ in range(concurrency)), strict=True)
         self.process = context.Process(target=_main, args=(recipe, theirs), daemon=True)
         self.process.start()
-        self.started = monotonic()
+        self.started, self._cut_off = monotonic(), False
         self.lines: SimpleQueue[Connection] = SimpleQueue()
         for line, far_end in zip(ours, theirs, strict=True):
             far_end.close()
@@ -47,12 +47,20 @@ class _Child:
         with suppress(EOFError, OSError):
             ours[0].recv()  # It is ready.
 
+    def usable(self) -> bool:
+        """A process that ends closes its pipes first. On a busy machine it counts as alive for long after that."""
+        return not self._cut_off and self.process.is_alive()
+
     def ask(self, message: object) -> _Answer:
         line = self.lines.get()
         try:
             line.send(message)
             answer: _Answer = line.recv()
             return answer
+        except (EOFError, OSError):
+            self._cut_off = True
+            self.process.kill()
+            raise
         finally:
             self.lines.put(line)
 
@@ -102,7 +110,7 @@ class Aside:
     def _living(self) -> _Child:
         with self._lock:
             assert self._child
-            if not self._child.process.is_alive():
+            if not self._child.usable():
                 if not self._stopped.wait(self._child.started + _RESTART_SECONDS - monotonic()):
                     self._child = _Child(self._settings.recipe, self._settings.concurrency)
                 if self._stopped.is_set():
