@@ -64,7 +64,7 @@ class Sqlite(Database):
         return super()._transact(work)
 
     def _connect(self) -> sqlite3.Connection:
-        if self.path and not self.path.exists():
+        if self.path and _absent(self.path):
             if not self._create:
                 raise self._missing()
             # SQLite gives the write-ahead log the mode of this file.
@@ -87,6 +87,15 @@ class Sqlite(Database):
         for pragma in _PRAGMAS:
             connection.exec_driver_sql(f"PRAGMA {pragma}").close()
         connection.commit()
+
+
+def _absent(path: Path) -> bool:
+    """From Python 3.14, `Path.exists` would also call a file absent that this user may not look at."""
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return True
+    return False
 
 
 def _keep_the_connection(context: sa.engine.ExceptionContext) -> None:
