@@ -195,6 +195,24 @@ def test_a_store_that_raises_costs_exactly_that_capture_and_the_list_is_bounded(
     assert "secret" not in repr(shadow.failures()) + caplog.text
 
 
+def test_losses_reach_the_store_while_redact_hangs_on_their_tags(make_shadow, stalled):
+    def stored():
+        with SqlStore("test.db") as sql:
+            [process] = sql.status("test").processes
+        return process.ledger.dropped, process.missed
+
+    shadow = make_shadow(store="test.db", redact=stalled, capacity=1)
+    answer = shadow.wrap(lambda lang: sl.tag(lang=lang))
+    answer("en")
+    assert stalled.started.wait(30)
+    for dropped, lang in enumerate(["de", "fr"], 1):
+        answer(lang)
+        assert shadow._lane._crew.keeper.request_ledger().wait(30)
+        assert stored() == (dropped, {})
+    stalled.release.set()
+    eventually(lambda: stored() == (2, {"lang": {"de": 1, "fr": 1}}))
+
+
 def test_nothing_unredacted_reaches_the_file_not_even_as_a_hash(make_shadow):
     def redact(record):
         return record.replace(input={"question": "[gone]"}, primary=record.primary.replace(output="[gone]"))
