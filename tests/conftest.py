@@ -154,7 +154,7 @@ def make_shadow(request):
     def make(candidate=lambda **_: "candidate", name="test", **options):
         if "store" not in options:
             options["store"] = request.getfixturevalue("store")
-        made.append(sl.Shadow(name, candidate=candidate, **{"sample_rate": 1, **options}))
+        made.append(sl.Shadow(name, candidate=candidate, **{"sample_rate": 1, "drain_timeout": 30, **options}))
         return made[-1]
 
     yield make

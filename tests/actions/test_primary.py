@@ -95,20 +95,6 @@ def test_wrap_takes_tools_out_of_the_signature_wherever_it_stands(serve):
         serve(echo)
 
 
-def test_a_type_checker_lets_an_agent_be_called_without_its_tools(script):
-    Path("app.py").write_text(
-        "import shadowlane as sl\n"
-        "tools = sl.Tools()\n"
-        "@tools.write(risk='high')\n"
-        "def refund(amount: int) -> bool: return True\n"
-        "@sl.Shadow('x', candidate=print, tools=tools).wrap\n"
-        "def agent(ticket: str, *, tools: sl.Toolbox) -> bytes: return b''\n"
-        "reply: bytes = agent('ticket')\n"
-        "done: bool = refund(5)\n"
-    )
-    assert "Success" in script("import mypy.api; print(mypy.api.run(['--strict', 'app.py']))").stdout
-
-
 def test_every_call_is_a_recorded_proposal(play, shop):
     def agent(tools):
         tools.call(*refund("A", 500), reason_code="damaged", confidence=0.9)

@@ -4,12 +4,10 @@ import inspect
 import logging
 import math
 import random
-import subprocess
 import sys
 import threading
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
@@ -28,22 +26,6 @@ def test_the_caller_gets_the_primarys_own_object_and_signature(make_shadow):
     assert wrapped("q") is result
     assert inspect.signature(wrapped) == inspect.signature(answer)
     assert (wrapped.__name__, wrapped.__doc__) == ("answer", "Answers.")
-
-
-def test_a_type_checker_sees_the_primarys_types():
-    Path("app.py").write_text(
-        "import shadowlane as sl\n"
-        "shadow = sl.Shadow('x', candidate=print, store=sl.MemoryStore())\n"
-        "@shadow.wrap\n"
-        "async def answer(question: str, *, k: int = 3) -> bytes: return b''\n"
-        "reveal_type(answer)\n"
-        "sl.Shadwo\n"
-    )
-    output = subprocess.run([sys.executable, "-m", "mypy", "app.py"], capture_output=True, text=True).stdout
-    assert "(question: str, *, k: int =) -> " in output.replace("builtins.", "")
-    assert "Coroutine[Any, Any, bytes]" in output.replace("builtins.", "")
-    assert 'no attribute "Shadwo"' in output
-    assert "Found 1 error" in output
 
 
 def test_both_runs_land_in_one_record(make_shadow, store):

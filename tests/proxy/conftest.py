@@ -18,6 +18,7 @@ def start_proxy(cli):
 
     def start(upstream, *more, model="new", rate=1, **options):
         command = [sys.executable, "-m", "shadowlane", "proxy", "--upstream", upstream, "--port", "0"]
+        command += ["--drain-timeout", 50]  # Beside other tests, its second process gets little processor time.
         command += ["--sample-rate", rate, *(["--candidate-model", model] if model else []), *more]
         started.append(
             process := subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True, **options)

@@ -129,7 +129,7 @@ def second_process(proxy):
 
 def test_a_crash_of_the_second_process_costs_only_the_job_in_hand(start_proxy, provider, stalled):
     provider.intercept = lambda _, seen: len(provider.seen) == 2 and not stalled()
-    proxy = start_proxy(provider.url, "--drain-timeout", 50)
+    proxy = start_proxy(provider.url)
     proxy.http.post(CHAT, json=REQUEST)
     assert stalled.started.wait(30)
     second_process(proxy).kill()
@@ -156,7 +156,7 @@ def test_a_second_process_that_is_slow_to_die_gets_no_more_jobs(start_proxy, pro
     monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "k" * 32)
     Path("lingering.py").write_text(LINGERING)
     Path("shadowlane.toml").write_text('[redact]\ndetector = "lingering:names"\n')
-    proxy = start_proxy(provider.url, "--concurrency", concurrency, "--drain-timeout", 50)
+    proxy = start_proxy(provider.url, "--concurrency", concurrency)
     first = second_process(proxy)
     proxy.http.post(CHAT, json=REQUEST | {"messages": [{"role": "user", "content": "Die"}]})
     assert next(line for line in proxy.process.stderr if "started again" in line)

@@ -23,7 +23,7 @@ def test_no_odd_value_in_a_request_or_a_reply_costs_a_record(start_proxy, provid
         return to.whole(200, holding(value, json.dumps(whole | {"created": 7777}).encode()))
 
     provider.intercept = answer
-    proxy = start_proxy(provider.url, "--drain-timeout", 50)
+    proxy = start_proxy(provider.url)
     for at, value in enumerate(ODD):
         for more in ({}, {"stream": True}):
             request = {"model": "old", "seed": 7777, "messages": [{"role": "user", "content": "TEXT"}], **more}
