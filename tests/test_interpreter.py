@@ -65,7 +65,8 @@ def test_a_process_of_the_fork_server_stores_its_records_as_it_ends(script):
         import multiprocessing
         import shadowlane as sl
 
-        shadow = sl.Shadow("test", candidate=lambda question: "new", sample_rate=1, store="shadowlane.db")
+        options = {"sample_rate": 1, "store": "shadowlane.db", "drain_timeout": 30}
+        shadow = sl.Shadow("test", candidate=lambda question: "new", **options)
 
         @shadow.wrap
         def answer(question):

@@ -3,6 +3,7 @@ import contextlib
 import sqlite3
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
@@ -211,6 +212,19 @@ def test_losses_reach_the_store_while_redact_hangs_on_their_tags(make_shadow, st
         assert stored() == (dropped, {})
     stalled.release.set()
     eventually(lambda: stored() == (2, {"lang": {"de": 1, "fr": 1}}))
+
+
+@pytest.mark.parametrize("end", ["flush", "close"])
+def test_flush_and_close_wait_for_a_slow_redact_of_the_missed_tags(make_shadow, end):
+    options = {"redact": lambda record: time.sleep(0.4) or record, "eligible": lambda lang: "privacy_excluded"}
+    shadow = make_shadow(store="test.db", **options)
+    answer = shadow.wrap(lambda lang: sl.tag(lang=lang))
+    for lang in ["de", "fr", "it", "de"]:
+        answer(lang)
+    getattr(shadow, end)()
+    eventually(lambda: end == "flush" or shadow._lane._crew.keeper.closed_cleanly)
+    with SqlStore("test.db") as sql:
+        assert sql.status("test").processes[0].missed == {"lang": {"de": 2, "fr": 1, "it": 1}}
 
 
 def test_nothing_unredacted_reaches_the_file_not_even_as_a_hash(make_shadow):

@@ -17,7 +17,8 @@ import shadowlane as sl
 STORE = os.environ["SHADOWLANE_STORE"]
 
 def serve(candidate, **options):
-    shadow = sl.Shadow("test", candidate=candidate, **{"sample_rate": 1, "store": STORE, **options})
+    options = {"sample_rate": 1, "store": STORE, "drain_timeout": 30, **options}
+    shadow = sl.Shadow("test", candidate=candidate, **options)
     return shadow, shadow.wrap(lambda question: question)
 
 def forever(*args, **kwargs):
@@ -56,6 +57,21 @@ def test_the_process_exits_with_a_hung_candidate_and_later_requests_are_stored_a
     """)
     assert stored()[1].losses == {"drain_timeout": 1, "closed": 1}
     assert done.stderr.count("abandoned") == 1
+
+
+def test_the_process_exits_while_redact_hangs_on_a_tag_and_says_what_is_left_out(service):
+    done = service("""
+        options = {"redact": forever, "eligible": lambda lang: "privacy_excluded", "drain_timeout": 0.5}
+        shadow = sl.Shadow("test", candidate=forever, sample_rate=1, store=STORE, **options)
+        answer = shadow.wrap(lambda lang: sl.tag(lang=lang))
+        answer("secret")
+        shadow.close()
+        answer("later")
+    """)
+    assert stored()[1].excluded == {"privacy_excluded": 2}
+    assert sl.compare(os.environ["SHADOWLANE_STORE"]).uncovered == []
+    assert done.stderr.count("Closed with 1 tags unredacted") == 1
+    assert "secret" not in done.stderr
 
 
 def test_the_process_exits_with_a_hung_store(service):

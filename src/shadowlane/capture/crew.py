@@ -42,10 +42,11 @@ class Crew:
             messages,
             budget=budget,
             halted=self._halted,
-            missed=lambda: backlog.missed.stored(recipe.experiment, recipe.redact),
             on_pause=self._on_pause,
             on_stop=self._worker.clear_up,
         )
+        if recipe.redact:
+            backlog.missed.redact_with(recipe.experiment, recipe.redact)
         self._pool = Pool(settings.concurrency, self._next_task) if settings.sample_rate else None
         self.keeper.thread.start()
 
@@ -53,6 +54,7 @@ class Crew:
         self._worker.stop()
         if self._pool:
             self._pool.stop()
+        self._backlog.missed.stop()
         self.keeper.stop()
 
     def _on_pause(self, paused: bool) -> None:

@@ -37,13 +37,12 @@ class Keeper:
         *,
         budget: Budget,
         halted: Callable[[], str | None],
-        missed: Callable[[], Missed],
         on_pause: Callable[[bool], None],
         on_stop: Callable[[], None],
     ) -> None:
         self._experiment, self._sink, self._backlog, self._messages = experiment, sink, backlog, messages
         self._halted, self._on_pause, self._on_stop = halted, on_pause, on_stop
-        self._budget, self._find_missed = budget, missed
+        self._budget = budget
         self._missed: Missed = {}
         self._id, self._machine = new_id(), this_machine()
         self._ready: deque[tuple[Job, Any]] = deque()
@@ -72,8 +71,8 @@ class Keeper:
 
     def publish(self) -> None:
         """Store the ledger if it has changed, or if a reader could start to doubt that this process lives."""
-        self._missed = self._find_missed()  # It may call `redact`, which must not run inside a transaction.
-        last, now = self._published, self._process((), {})
+        self._missed = self._backlog.missed.stored()
+        last, now = self._published, self._process((), {}, self._halted())
         if last is None or last.replace(updated=now.updated) != now or now.updated - last.updated > self._heartbeat():
             self._commit([])
         if self._closing:
@@ -134,10 +133,11 @@ class Keeper:
             nonlocal write
             saving = [job for at, job in enumerate(jobs) if at not in refused]
             reasons = {jobs[at]: reason for at, reason in refused.items()}
-            write = _Write(state := self._process(saving, reasons), saving, reasons)
+            write = _Write(state := self._process(saving, reasons, halted), saving, reasons)
             return state
 
         try:
+            halted = self._halted()  # It may log, and a user's log handler must not run inside a transaction.
             self._resolve_doubt()
             self._sink.commit([item for _, item in batch], process)
         except InDoubtError:  # These stay pending until the store can say what became of them.
@@ -167,7 +167,7 @@ class Keeper:
         for job in jobs:
             self._backlog.lose(job, "store_error", error_type)
 
-    def _process(self, saving: Sequence[Job], refused: Mapping[Job, str]) -> Process:
+    def _process(self, saving: Sequence[Job], refused: Mapping[Job, str], halted: str | None) -> Process:
         return Process(
             experiment=self._experiment,
             id=self._id,
@@ -175,7 +175,7 @@ class Keeper:
             pid=os.getpid(),
             updated=time.time(),
             state="closed" if self._closing else "running",
-            halted=self._halted(),
+            halted=halted,
             missed=self._missed,
             ledger=self._backlog.ledger(saving=saving, refused=refused),
         )

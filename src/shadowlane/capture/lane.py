@@ -169,6 +169,7 @@ class Lane:
             self._messages.once("flush() would block the loop that candidates need. Use asyncio.to_thread(flush).")
             return False
         yield from _until(lambda: earlier.isdisjoint(self.backlog.pending), deadline)
+        yield from _until(lambda: not self.backlog.missed.unredacted(), deadline)
         if crew := self._crew:
             published = crew.keeper.request_ledger()
             yield from _until(lambda: published.is_set() or not crew.keeper.thread.is_alive(), deadline)
@@ -180,7 +181,7 @@ class Lane:
             if self._deadline is None:
                 self._deadline = monotonic() + self._drain_timeout
         try:
-            yield from _until(lambda: not self.backlog.pending, self._deadline)
+            yield from _until(lambda: not (self.backlog.pending or self.backlog.missed.unredacted()), self._deadline)
         finally:
             self._stop()
         if crew := self._crew:
@@ -194,6 +195,8 @@ class Lane:
             if abandoned := self.backlog.abandon_all():
                 hint = " Async candidates cannot run during close(): use aclose()." if _get_running_loop() else ""
                 self._messages.once(f"Closed with {abandoned} captures unfinished, which count as abandoned.{hint}")
+            if tags := self.backlog.missed.unredacted():
+                self._messages.once(f"Closed with {tags} tags unredacted, so `uncovered` in the report may lack them.")
             if self._crew:
                 self._crew.stop()
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from queue import SimpleQueue
 
 from shadowlane.actions.traits import traits
 from shadowlane.plain import as_text
@@ -12,14 +13,14 @@ from shadowlane.store.process import Missed
 MAX_NAMES = 20
 MAX_VALUES = 50
 _MAX_CHARS = 100
-_REDACT_SECONDS = 0.5
 
 
 class MissedSlices:
     def __init__(self) -> None:
         self._counts: dict[tuple[bool, str], Counter[str]] = {}  # By whether it is a tag, and its name.
-        self._redacted: dict[tuple[str, str], dict[str, str]] = {}
-        self._redacting: threading.Thread | None = None
+        self._redacted: dict[tuple[str, str], dict[str, str]] | None = None  # None without `redact`.
+        self._new_tags: SimpleQueue[tuple[str, str] | None] = SimpleQueue()
+        self._tags, self._stopped = 0, False
         self._lock = threading.RLock()
 
     def count(self, recorder: Recorder) -> None:
@@ -37,34 +38,38 @@ class MissedSlices:
                     values = self._counts.setdefault((is_tag, name), Counter())
                     if value in values or len(values) < MAX_VALUES:
                         values[value] += 1
+                        if is_tag and values[value] == 1:
+                            self._new_tags.put((name, value))
+                            self._tags += 1
 
-    def stored(self, experiment: str, redact: Redact | None) -> Missed:
+    def redact_with(self, experiment: str, redact: Redact) -> None:
+        """On a thread of its own, since the ledger must still be stored while `redact` hangs."""
+
+        def work() -> None:
+            while (tag := self._new_tags.get()) and not self._stopped:
+                redacted[tag] = redacted_tags(experiment, {as_text(tag[0]): as_text(tag[1])}, redact)
+
+        redacted: dict[tuple[str, str], dict[str, str]] = {}
+        threading.Thread(target=work, name="shadowlane-tags", daemon=True).start()
+        self._redacted = redacted
+
+    def unredacted(self) -> int:
+        """How many tags `stored` still leaves out."""
+        return 0 if self._redacted is None or self._stopped else max(0, self._tags - len(self._redacted))
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._new_tags.put(None)
+
+    def stored(self) -> Missed:
         with self._lock:
             counts = {key: dict(values) for key, values in self._counts.copy().items()}
-        if redact:
-            tags = [(name, value) for (is_tag, name), values in counts.items() if is_tag for value in values]
-            self._redact(experiment, [tag for tag in tags if tag not in self._redacted], redact)
         missed: dict[str, Counter[str]] = {}
         for (is_tag, name), values in counts.items():
             for value, requests in values.items():
-                shown = self._redacted.get((name, value), {}) if is_tag and redact else {as_text(name): as_text(value)}
+                shown = {as_text(name): as_text(value)}
+                if is_tag and self._redacted is not None:
+                    shown = self._redacted.get((name, value), {})
                 for key, text in shown.items():
                     missed.setdefault(key, Counter())[text] += requests
         return {name: dict(values) for name, values in missed.items()}
-
-    def _redact(self, experiment: str, tags: list[tuple[str, str]], redact: Redact) -> None:
-        """The ledger must still be stored while `redact` hangs, so a tag that takes long is left for a later write."""
-
-        def work() -> None:
-            for name, value in tags:
-                self._redacted[name, value] = redacted_tags(experiment, {as_text(name): as_text(value)}, redact)
-
-        if not tags or (self._redacting and self._redacting.is_alive()):
-            return
-        self._redacting = threading.Thread(target=work, name="shadowlane-tags", daemon=True)
-        try:
-            self._redacting.start()
-        except RuntimeError:  # Some releases of Python start no thread once it is exiting.
-            work()
-        else:
-            self._redacting.join(_REDACT_SECONDS)
