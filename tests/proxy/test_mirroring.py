@@ -166,6 +166,30 @@ def test_a_second_process_that_is_slow_to_die_gets_no_more_jobs(start_proxy, pro
     assert (ledger.processed, ledger.losses, first.is_running()) == (4, {"worker_died": 1}, False)
 
 
+OUT_OF_MEMORY = """
+from multiprocessing.connection import Connection
+
+def fail(*_):
+    raise MemoryError
+
+def names(text):
+    if text == "Die":
+        Connection.send = fail
+    return []
+"""
+
+
+def test_a_second_process_that_cannot_answer_is_replaced(start_proxy, provider, monkeypatch):
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "k" * 32)
+    Path("starved.py").write_text(OUT_OF_MEMORY)
+    Path("shadowlane.toml").write_text('[redact]\ndetector = "starved:names"\n')
+    proxy = start_proxy(provider.url, "--concurrency", 1)
+    proxy.http.post(CHAT, json=REQUEST | {"messages": [{"role": "user", "content": "Die"}]})
+    proxy.http.post(CHAT, json=REQUEST).raise_for_status()
+    ledger, _ = proxy.stop()
+    assert (ledger.processed, ledger.losses) == (1, {"worker_died": 1})
+
+
 def test_the_second_process_does_not_outlive_a_proxy_that_is_killed(start_proxy, provider):
     proxy = start_proxy(provider.url)
     proxy.process.kill()

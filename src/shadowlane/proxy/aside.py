@@ -144,7 +144,7 @@ def _main(recipe: Recipe, lines: tuple[Connection, ...]) -> None:
             with lock:  # Another record's charge may go along. Only the sum matters.
                 spent = [charges.get() for _ in range(charges.qsize())]
             line.send(_Answer(made, spent, worker.troubles()["rate_limited"], worker.not_before))
-        except (EOFError, OSError):
+        except Exception:  # Whatever broke the line, the first process would wait on it for ever.
             os._exit(0)
         free.put(line)
 
