@@ -62,6 +62,12 @@ def test_a_file_that_is_not_a_demo_store_is_never_replaced(cli, tmp_path, make):
     assert (tmp_path / STORE).read_bytes() == before
 
 
+def test_a_link_to_a_store_that_is_out_of_reach_is_left_alone(cli, tmp_path):
+    (tmp_path / STORE).symlink_to("unmounted/real.db")
+    assert f"{STORE} is not a demo store" in cli("demo", status=2).stderr
+    assert (tmp_path / STORE).is_symlink()
+
+
 def test_the_empty_file_of_an_interrupted_demo_is_replaced(cli, tmp_path):
     (tmp_path / STORE).touch()
     cli("demo")

@@ -14,7 +14,7 @@ EXPERIMENTS = {rag.EXPERIMENT, support.EXPERIMENT}
 def fresh_store() -> SqlStore:
     """An empty store at `PATH`, in place of the one that an earlier demo left."""
     try:
-        if PATH.exists() and not _left_by_a_demo():
+        if (PATH.is_symlink() or PATH.exists()) and not _left_by_a_demo():
             raise ShadowlaneError(
                 f"{PATH} is not a demo store, so it was left alone. Move it, or run the demo in another folder."
             )

@@ -43,7 +43,7 @@ class Child:
     def __init__(self, target: str, sandbox: Sandbox, store: Path | None, *, all_cores: bool = False) -> None:
         self._store = store and store.resolve()
         if missing := [str(path) for path in sandbox.read if not Path(path).exists()]:
-            raise ShadowlaneError(f"Sandbox(read=...) lists {missing[0]}, which does not exist.")
+            raise ShadowlaneError(f"Sandbox(read=...) lists {missing[0]}, which does not exist or is out of reach.")
         temporary = Path(tempfile.gettempdir()).resolve()
         if sandbox.enforce and (
             wide := [path for path in sandbox.read if temporary.is_relative_to(Path(path).resolve())]
