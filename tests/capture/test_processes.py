@@ -126,6 +126,31 @@ def test_a_job_queued_before_a_fork_is_stored_once(service, how):
     assert (ledger.seen, ledger.processed, ledger.unclean_stops) == (7, 7, 0)
 
 
+@pytest.mark.parametrize("location", ["postgresql"], indirect=True)
+def test_a_child_forked_during_the_first_queries_stores_its_records(service):
+    service("""
+        import sqlalchemy as sa
+        parent, entered, forked = os.getpid(), threading.Event(), threading.Event()
+
+        @sa.event.listens_for(sa.Pool, "connect")
+        def under_the_engines_lock(*_):
+            if os.getpid() == parent:
+                entered.set()
+                forked.wait()
+
+        shadow, answer = serve(lambda question: 0)
+        answer("parent")
+        entered.wait()
+        if os.fork() == 0:
+            answer("child")
+            sys.exit()
+        os.wait()
+        forked.set()
+    """)
+    questions, ledger = stored()
+    assert (questions, ledger.seen, ledger.unclean_stops) == (["child", "parent"], 2, 0)
+
+
 def test_a_child_keeps_its_records_when_the_parent_closes_the_store_first(service):
     service("""
         shadow, answer = serve(lambda question: 0)

@@ -1,5 +1,6 @@
 """What a model answered, and what that took."""
 
+import codecs
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from shadowlane.plain import as_json_data
 from shadowlane.record import Api, Error
 
 _MAX_TOKENS = 10**12
+_decode = codecs.getdecoder("utf-8-sig")  # Imported now, and not by a worker as the process forks.
 
 
 class Tokens(NamedTuple):
@@ -37,7 +39,7 @@ def read_reply(api: Api, status: int, data: bytes, *, streamed: bool) -> Reply:
         if streamed and status == 200:
             body = as_json_data(assemble(streams.events(data)))
         else:
-            body = parse_json(data.decode("utf-8-sig", "surrogatepass"))
+            body = parse_json(_decode(data, "surrogatepass")[0])
         if status != 200:
             return Reply(error=Error(f"HTTP{status}", _said(body.get("error"))))
         model, tokens = body.get("model"), tokens_of(body.get("usage") or {})

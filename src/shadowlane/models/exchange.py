@@ -2,14 +2,18 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import cached_property
 from time import perf_counter
+from typing import Any, TypeVar
 
 from shadowlane.formats.replies import Reply, read_reply
 from shadowlane.formats.requests import RefusedError, Screened, screened
 from shadowlane.formats.streams import delta_bytes, has_ended
 from shadowlane.record import Api, Error
+
+T = TypeVar("T")
 
 MAX_WIRE_BYTES = 8 * 2**20  # For all the model calls of one request. A stream takes about 250 bytes a token.
 
@@ -19,6 +23,14 @@ _ACCOUNT_HEADERS = KEY_HEADERS | {"openai-organization", "openai-project", "anth
 _KEPT_HEADERS = _ACCOUNT_HEADERS | {"anthropic-version"}
 _SHORTEST_KEY = 6
 _COUNT = re.compile(rb'"(?:prompt|input|(completion|output))_tokens":\s*(\d{1,15})')
+
+
+class _Cached(cached_property[T]):
+    """Without Python 3.11's one lock for all instances, on which a request would wait for a worker."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        super().__init__(compute)
+        self.lock = nullcontext()
 
 
 class Exchange:
@@ -96,7 +108,7 @@ class Exchange:
         """An HTTP library's message can quote a header or a URL, so only its kind is kept."""
         self.broke = Error(type(error).__name__, "The connection failed before the reply was whole.")
 
-    @cached_property
+    @_Cached
     def request(self) -> Screened | str:
         """Or the reason why it can be neither stored nor mirrored."""
         try:
@@ -104,7 +116,7 @@ class Exchange:
         except RefusedError as refusal:
             return refusal.reason
 
-    @cached_property
+    @_Cached
     def reply(self) -> Reply:
         if self.status is None:
             reply = Reply(error=Error("ConnectionError", "The server gave no reply."))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from shadowlane import forks
 from shadowlane.config import Price
 from shadowlane.recording import recorder as recording
 from shadowlane.recording.recorder import Spent
@@ -25,11 +26,18 @@ def checked_prices(given: Mapping[str, Mapping[str, float]]) -> dict[str, Price]
         raise ValueError(f"prices must be USD for a million tokens, as in {example}: {error}.") from None
 
 
-@cache
 def load_list_prices() -> None:
     """It takes a third of a second, which is better spent at start-up than beside a request."""
     if recording.whole_process is None:  # A sandbox's child prices nothing.
-        cost_of(Spent("gpt-4o", 1, 1), {})
+        _load()
+
+
+@cache
+def _load() -> None:
+    with forks.hold_off(), suppress(LookupError):
+        from genai_prices import Usage, calc_price
+
+        calc_price(Usage(input_tokens=1, output_tokens=1), "gpt-4o")  # The first call imports the list itself.
 
 
 def cost_of(call: Spent, prices: Mapping[str, Price]) -> Cost | None:
@@ -45,6 +53,7 @@ def cost_of(call: Spent, prices: Mapping[str, Price]) -> Cost | None:
         millionths = (read - cached - caching) * price.input + cached * rates[0] + caching * rates[1]
         return Cost((millionths + written * price.output) / 1e6, "your own")
 
+    _load()
     from genai_prices import Usage, calc_price
 
     of_cache = {"cache_read_tokens": cached, "cache_write_tokens": caching}

@@ -7,6 +7,7 @@ from functools import cache
 import phonenumbers
 from stdnum import iban, luhn, numdb
 
+from shadowlane import forks
 from shadowlane.privacy.found import Cue, Found
 
 # Every repeat below is bounded or cannot backtrack, so the time is linear.
@@ -87,7 +88,7 @@ def _international_phones(text: str, window: tuple[int, int]) -> Iterator[Found]
             digits += group[0]
             if 7 <= len(digits) <= 16 and (number := _parsed(digits)):
                 written = text[match.start(1) : group.end()]
-                valid = phonenumbers.is_valid_number(number)
+                valid = _is_valid(number)
                 # Without a plus it may be any number, and with one dot a signed amount.
                 plain = match[0][0] == "+" and written.count(".") != 1
                 if (valid or plain) and not _DATE_OR_PRICE.match(written):
@@ -102,7 +103,7 @@ def _national_phones(text: str, window: tuple[int, int], field: str) -> Iterator
     american = False
     for match in _AMERICAN.finditer(text, *window):
         digits = "1" + _NO_DIGITS.sub("", match[0])[-10:]
-        plausible = match[1] != " " or ((number := _parsed(digits)) and phonenumbers.is_valid_number(number))
+        plausible = match[1] != " " or ((number := _parsed(digits)) and _is_valid(number))
         if plausible and not _SAYS_ORDER.before(text, match.start(), field):
             american = True
             yield Found(*match.span(), "phone", f"+{digits}")
@@ -113,6 +114,12 @@ def _national_phones(text: str, window: tuple[int, int], field: str) -> Iterator
             yield Found(*first.span(), "phone", f"+1{as_american[1]}" if as_american else digits)
 
 
+@forks.hold_off()  # A country's rules are imported at their first use, under a lock.
+def _is_valid(number: phonenumbers.PhoneNumber) -> bool:
+    return phonenumbers.is_valid_number(number)
+
+
+@forks.hold_off()
 def _parsed(digits: str) -> phonenumbers.PhoneNumber | None:
     """If its length is possible in its country."""
     try:

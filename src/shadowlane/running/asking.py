@@ -12,6 +12,7 @@ from urllib.parse import quote
 import httpx2
 import msgspec
 
+from shadowlane import forks
 from shadowlane.formats.embedded import holds_calls
 from shadowlane.formats.requests import PATHS, Screened, readdressed
 from shadowlane.models.addresses import below, checked_url, origin, outbound_proxy
@@ -132,7 +133,8 @@ class Asking(Venue):
         if (proxy := outbound_proxy(url.scheme, url.host)) not in self._transports:
             # The workers bound the connections. Servers commonly drop an idle one after 5 s.
             limits = httpx2.Limits(max_connections=None, keepalive_expiry=4)
-            self._transports.setdefault(proxy, httpx2.HTTPTransport(limits=limits, proxy=proxy))
+            with forks.hold_off():  # OpenSSL loads its certificates.
+                self._transports.setdefault(proxy, httpx2.HTTPTransport(limits=limits, proxy=proxy))
         return self._transports[proxy]
 
     def _heed(self, response: httpx2.Response) -> None:

@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,10 +35,8 @@ class Database(ABC):
         self._create = create
         self._lock = threading.Lock()
         self._connection: sa.Connection | None = None
-        self._engine = sa.create_engine(
-            f"{dialect}://", creator=self._connect, poolclass=sa.NullPool, hide_parameters=True, **options
-        )
-        vars(self._engine.dialect)["vault"] = self.vault
+        self._create_engine = partial(sa.create_engine, f"{dialect}://", **options)
+        self._engine: sa.Engine | None = self._new_engine()
 
     def read(self, work: Work[T]) -> T:
         return self._transact(lambda connection: self._within(connection, work, write=False))
@@ -82,6 +81,11 @@ class Database(ABC):
     def _adopt(self, connection: sa.Connection, *, new: bool) -> None:
         """Settings for a database that is known to be ours to change."""
 
+    def _new_engine(self) -> sa.Engine:
+        engine = self._create_engine(creator=self._connect, poolclass=sa.NullPool, hide_parameters=True)
+        vars(engine.dialect)["vault"] = self.vault
+        return engine
+
     def _migrate(self, connection: sa.Connection) -> None:
         schema.migrate(connection, self.name)
 
@@ -109,6 +113,7 @@ class Database(ABC):
             time.sleep(pause)
 
     def _open(self) -> sa.Connection:
+        self._engine = self._engine or self._new_engine()
         connection = self._engine.connect()
         try:
             version = self._within(connection, self._stored_version, write=False)

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from procrastinate.schema import SchemaManager
 from psycopg.conninfo import conninfo_to_dict
 
+from shadowlane import forks
 from shadowlane.errors import InDoubtError, ShadowlaneError
 from shadowlane.store import schema
 from shadowlane.store.database import Database, T, Work
@@ -28,6 +29,8 @@ _DEFAULTS = {
 }
 _TIMEOUTS = "SET lock_timeout = '1s'; SET idle_in_transaction_session_timeout = '60s'"
 _CONTENTION = ("40001", "40P01", "55P03")  # A serialisation failure, a deadlock, a lock's timeout.
+# OpenSSL's locks are taken in the first moments of connecting. After those, a fork would only wait for the network.
+_FORK_WAIT_SECONDS, _FORK_WAIT_WHILE_SILENT = 1.0, 0.02
 
 _databases: "weakref.WeakSet[Postgres]" = weakref.WeakSet()
 _inherited: list[sa.Connection | None] = []
@@ -37,6 +40,7 @@ class Postgres(Database):
     def __init__(self, url: str, *, create: bool) -> None:
         given = _parsed(url)
         self.parameters: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "utf8"}
+        self._fork_wait = _FORK_WAIT_SECONDS
         self._secrets = [str(value) for key, value in given.items() if "password" in key and value]
         user, host, port, database = (given.get(key, "") for key in ("user", "host", "port", "dbname"))
         name = f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{database}"
@@ -53,7 +57,13 @@ class Postgres(Database):
         return f"Cannot use the store at {self.name}: {text}."
 
     def _connect(self) -> psycopg.Connection:
-        connection = psycopg.connect(**self.parameters, autocommit=True)
+        try:
+            with forks.hold_off(self._fork_wait):
+                connection = psycopg.connect(**self.parameters, autocommit=True)
+        except psycopg.errors.ConnectionTimeout:
+            self._fork_wait = _FORK_WAIT_WHILE_SILENT
+            raise
+        self._fork_wait = _FORK_WAIT_SECONDS
         connection.execute(f"{SEARCH_PATH}; {_TIMEOUTS}")
         connection.autocommit = False
         return connection
@@ -113,6 +123,7 @@ def _leave_to_the_parent() -> None:
     for database in _databases:
         _inherited.append(database._connection)
         database._connection, database._lock = None, threading.Lock()
+        database._engine = None  # It has a lock of its own, which is held while it first connects.
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,0 +1,103 @@
+"""A fork at the worst moment: while one of our threads holds a lock that the child will need."""
+
+import socket
+import threading
+
+import pytest
+
+from shadowlane.models import exchange
+
+# `hold` stretches a step in which a library holds a lock, and `fork_in` forks as soon as that step has begun.
+STRETCHED = """
+import os, sys, threading, time
+import shadowlane as sl
+
+lock, entered = threading.Lock(), threading.Event()
+
+def hold():
+    if not entered.is_set():
+        with lock:
+            entered.set()
+            time.sleep(0.1)
+
+def stretch_call(owner, name):
+    real = getattr(owner, name)
+    setattr(owner, name, lambda *args, **kwargs: hold() or real(*args, **kwargs))
+
+def stretch_import(module):
+    sys.addaudithook(lambda event, args: event == "import" and args[0] == module and hold())
+
+def fork_in(primary=lambda question: question, **options):
+    options = {"candidate": lambda question: 0, "store": sl.MemoryStore(), **options}
+    shadow = sl.Shadow("test", sample_rate=1, drain_timeout=30, **options)
+    answer = shadow.wrap(primary)
+    answer("parent")
+    entered.wait()
+    if os.fork() == 0:
+        if not lock.locked():
+            answer("child")
+            shadow.close()
+        print(shadow.counts().processed, flush=True)
+        os._exit(0)
+    os.wait()
+    shadow.close()
+    print(shadow.counts().processed)
+"""
+
+
+def test_a_fork_waits_for_a_connection_to_postgresql(script, postgres_url):
+    source = f"import psycopg; stretch_call(psycopg, 'connect'); fork_in(store={postgres_url!r})"
+    assert script(STRETCHED + source).stdout.split() == ["1", "1"]
+
+
+@pytest.mark.parametrize("module", ["genai_prices.types", "genai_prices.data"])
+def test_a_fork_waits_for_the_list_prices(script, module):
+    primary = "lambda question: sl.record_usage(model='gpt-4o', input_tokens=1, output_tokens=1)"
+    assert script(f"{STRETCHED}stretch_import({module!r}); fork_in({primary})").stdout.split() == ["1", "1"]
+
+
+@pytest.mark.parametrize("country", ["GB", "JE"])  # The first is needed to parse it, and the second to check it.
+def test_a_fork_waits_for_the_phone_rules_of_a_country(script, country):
+    source = f"""
+stretch_import("phonenumbers.data.region_{country}")
+fork_in(lambda question: "+44 1534 456789", redact=sl.Redactor(key="k" * 40))
+"""
+    assert script(STRETCHED + source).stdout.split() == ["1", "1"]
+
+
+def test_a_fork_waits_for_a_model_candidates_certificates(script, provider):
+    source = f"""
+import httpx2, openai
+client = sl.instrument(openai.OpenAI(base_url="{provider.url}/v1", api_key="key"))
+def ask(question):
+    return client.chat.completions.create(model="old", messages=[{{"role": "user", "content": question}}]).id
+stretch_call(httpx2, "HTTPTransport")
+fork_in(ask, candidate=sl.Model("new"))
+"""
+    assert script(STRETCHED + source).stdout.split() == ["1", "1"]
+    assert len(provider.asked("new")) == 2
+
+
+def test_a_server_that_never_answers_does_not_stop_a_fork(script):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"postgresql://127.0.0.1:{silent.getsockname()[1]}/db?connect_timeout=600"
+        source = f"""
+import psycopg
+stretch_call(psycopg, "connect")
+sl.Shadow("test", candidate=lambda: 0, store={url!r}).wrap(lambda: 0)()
+entered.wait()
+print(os.fork() == 0, flush=True)
+os._exit(0)
+"""
+        assert sorted(script(STRETCHED + source).stdout.split()) == ["False", "True"]
+
+
+def test_reading_one_model_call_never_waits_for_the_reading_of_another(monkeypatch, stalled):
+    slow, quick = (exchange.Exchange("chat", "", [], body) for body in (b"slow", b"quick"))
+    monkeypatch.setattr(exchange, "screened", lambda api, body: stalled() if body == b"slow" else "read")
+    threading.Thread(target=lambda: slow.request).start()
+    stalled.started.wait()
+    found = []
+    (reader := threading.Thread(target=lambda: found.append(quick.request))).start()
+    reader.join(10)
+    assert found == ["read"]
