@@ -3,7 +3,9 @@
 The child would inherit the lock without the thread. If it is OpenSSL's or an import's, the primary could hang on it.
 """
 
-import logging  # noqa: F401 (its hook locks it for a fork, so it must be registered before ours, to run after it)
+# These two lock themselves for a fork. Registered before ours, their hooks run after the wait, and not around it.
+import concurrent.futures.thread  # noqa: F401
+import logging  # noqa: F401
 import os
 import threading
 from collections.abc import Iterator

@@ -5,7 +5,10 @@ import threading
 
 import pytest
 
+import shadowlane as sl
+from shadowlane import forks
 from shadowlane.models import exchange
+from shadowlane.store.sql import SqlStore
 
 # `hold` stretches a step in which a library holds a lock, and `fork_in` forks as soon as that step has begun.
 STRETCHED = """
@@ -86,10 +89,48 @@ import psycopg
 stretch_call(psycopg, "connect")
 sl.Shadow("test", candidate=lambda: 0, store={url!r}).wrap(lambda: 0)()
 entered.wait()
-print(os.fork() == 0, flush=True)
+if os.fork():
+    print(os.wait()[1], flush=True)
 os._exit(0)
 """
-        assert sorted(script(STRETCHED + source).stdout.split()) == ["False", "True"]
+        assert script(STRETCHED + source).stdout == "0\n"
+
+
+def test_a_fork_hardly_waits_for_a_server_that_is_known_to_be_slow(monkeypatch):
+    waits, hold_off = [], forks.hold_off
+    monkeypatch.setattr(forks, "hold_off", lambda seconds: waits.append(seconds) or hold_off(seconds))
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        sql = SqlStore(f"postgresql://127.0.0.1:{silent.getsockname()[1]}/db?connect_timeout=2")
+        with pytest.raises(sl.ShadowlaneError, match="timeout"):
+            sql.experiments()
+    with pytest.raises(sl.ShadowlaneError, match="refused"):
+        sql.experiments()
+    assert waits == [1.0, 0.02]
+
+
+def test_other_threads_log_and_use_thread_pools_while_a_fork_waits(script):
+    done = script("""
+        from shadowlane import forks
+        import logging, os, threading, time
+        from concurrent.futures import ThreadPoolExecutor
+
+        def busy():
+            with forks.hold_off(20):
+                entered.set()
+                while forks._forking.acquire(blocking=False):
+                    forks._forking.release()
+                    time.sleep(0.01)
+                done.append(ThreadPoolExecutor().submit(logging.getLogger, "other").result().name)
+
+        entered, done = threading.Event(), []
+        threading.Thread(target=busy).start()
+        entered.wait()
+        if os.fork() == 0:
+            print(done, flush=True)
+            os._exit(0)
+        os.wait()
+    """)
+    assert done.stdout == "['other']\n"
 
 
 def test_reading_one_model_call_never_waits_for_the_reading_of_another(monkeypatch, stalled):

@@ -34,7 +34,7 @@ def load_list_prices() -> None:
 
 @cache
 def _load() -> None:
-    with forks.hold_off(), suppress(LookupError):
+    with forks.hold_off(), suppress(LookupError, ValueError):
         from genai_prices import Usage, calc_price
 
         calc_price(Usage(input_tokens=1, output_tokens=1), "gpt-4o")  # The first call imports the list itself.

@@ -4,6 +4,7 @@ import os
 import re
 import threading
 import weakref
+from time import monotonic
 from typing import Any
 
 import psycopg
@@ -30,7 +31,7 @@ _DEFAULTS = {
 _TIMEOUTS = "SET lock_timeout = '1s'; SET idle_in_transaction_session_timeout = '60s'"
 _CONTENTION = ("40001", "40P01", "55P03")  # A serialisation failure, a deadlock, a lock's timeout.
 # OpenSSL's locks are taken in the first moments of connecting. After those, a fork would only wait for the network.
-_FORK_WAIT_SECONDS, _FORK_WAIT_WHILE_SILENT = 1.0, 0.02
+_FORK_WAIT_SECONDS, _FORK_WAIT_WHILE_SLOW = 1.0, 0.02
 
 _databases: "weakref.WeakSet[Postgres]" = weakref.WeakSet()
 _inherited: list[sa.Connection | None] = []
@@ -40,7 +41,7 @@ class Postgres(Database):
     def __init__(self, url: str, *, create: bool) -> None:
         given = _parsed(url)
         self.parameters: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "utf8"}
-        self._fork_wait = _FORK_WAIT_SECONDS
+        self._slow = False
         self._secrets = [str(value) for key, value in given.items() if "password" in key and value]
         user, host, port, database = (given.get(key, "") for key in ("user", "host", "port", "dbname"))
         name = f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{database}"
@@ -57,13 +58,12 @@ class Postgres(Database):
         return f"Cannot use the store at {self.name}: {text}."
 
     def _connect(self) -> psycopg.Connection:
+        started = monotonic()
         try:
-            with forks.hold_off(self._fork_wait):
+            with forks.hold_off(_FORK_WAIT_WHILE_SLOW if self._slow else _FORK_WAIT_SECONDS):
                 connection = psycopg.connect(**self.parameters, autocommit=True)
-        except psycopg.errors.ConnectionTimeout:
-            self._fork_wait = _FORK_WAIT_WHILE_SILENT
-            raise
-        self._fork_wait = _FORK_WAIT_SECONDS
+        finally:
+            self._slow = monotonic() - started > _FORK_WAIT_SECONDS
         connection.execute(f"{SEARCH_PATH}; {_TIMEOUTS}")
         connection.autocommit = False
         return connection
