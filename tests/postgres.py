@@ -82,7 +82,8 @@ def postgres():
     if not programs():
         pytest.skip("needs PostgreSQL's server programs, such as Debian's package postgresql")
     roomy = MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 16 * 2**30  # Each test's database takes 8 MB.
-    with running_server("-c", "fsync=off", parent=MEMORY if roomy else None) as server:
+    # Autovacuum would visit every one of them once a minute, which takes a tenth of a core.
+    with running_server("-c", "fsync=off", "-c", "autovacuum=off", parent=MEMORY if roomy else None) as server:
         yield server
 
 
