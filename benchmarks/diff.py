@@ -5,8 +5,8 @@ import time
 
 import msgspec
 
-from shadowlane.comparison.conduct import Conduct
-from shadowlane.comparison.diff import diff
+from shadowlane.analysis.tool_calls import ToolCallColumns
+from shadowlane.diffing.diff import diff
 from shadowlane.record import Effects, Record, Ruling, Run, ToolStep
 from shadowlane.store.rows import decode_record
 
@@ -57,7 +57,7 @@ def measure(size):
         )
         for n in range(DISTINCT)
     ]
-    conduct, seconds = Conduct(), [0.0] * 3
+    conduct, seconds = ToolCallColumns(), [0.0] * 3
     for first in range(0, PAIRS, 50):
         marks = [time.process_time()]
         records = [decode_record(body) for body in bodies[first % DISTINCT :][:50]]

@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 
 import shadowlane as sl
-from shadowlane.running.sandbox.trial import trial
+from shadowlane.running.sandbox.probe import trial
 
 
 def spin(steps):

@@ -15,7 +15,7 @@ from shadowlane.running.sandbox.confine import landlock_version
 from shadowlane.store.sql import SqlStore
 from tests.forking import Commands
 from tests.llama import llama_url  # noqa: F401
-from tests.models.provider import make_provider, provider  # noqa: F401
+from tests.llm.provider import make_provider, provider  # noqa: F401
 from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.promises import assert_adds_up
 

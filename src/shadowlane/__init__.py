@@ -36,15 +36,15 @@ if TYPE_CHECKING:
     from shadowlane.actions.toolbox import Denied, Stopped, Toolbox
     from shadowlane.actions.tools import Tools
     from shadowlane.capture.shadow import Shadow
-    from shadowlane.comparison.compare import compare
     from shadowlane.errors import ShadowlaneError
-    from shadowlane.exchange.outcomes import add_outcomes
-    from shadowlane.models.instrument import instrument
+    from shadowlane.feedback.outcomes import add_outcomes
+    from shadowlane.llm.instrument import instrument
     from shadowlane.privacy.redactor import Redactor
     from shadowlane.record import Record, Run
     from shadowlane.recording.recorder import record_contexts, record_usage, tag
+    from shadowlane.report.compare import compare
     from shadowlane.running.candidate import Candidate
-    from shadowlane.running.model import Model
+    from shadowlane.running.model_candidate import Model
     from shadowlane.running.sandbox.options import Sandbox
     from shadowlane.store.memory import MemoryStore
 else:
@@ -54,7 +54,7 @@ else:
         "Decision": "actions.policy",
         "Denied": "actions.toolbox",
         "MemoryStore": "store.memory",
-        "Model": "running.model",
+        "Model": "running.model_candidate",
         "Policy": "actions.policy",
         "Proposal": "actions.policy",
         "Record": "record",
@@ -66,9 +66,9 @@ else:
         "Stopped": "actions.toolbox",
         "Toolbox": "actions.toolbox",
         "Tools": "actions.tools",
-        "add_outcomes": "exchange.outcomes",
-        "compare": "comparison.compare",
-        "instrument": "models.instrument",
+        "add_outcomes": "feedback.outcomes",
+        "compare": "report.compare",
+        "instrument": "llm.instrument",
         "record_contexts": "recording.recorder",
         "record_usage": "recording.recorder",
         "tag": "recording.recorder",

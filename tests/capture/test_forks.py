@@ -7,7 +7,7 @@ import pytest
 
 import shadowlane as sl
 from shadowlane import forks
-from shadowlane.models import exchange
+from shadowlane.llm import http_call
 from shadowlane.store.sql import SqlStore
 
 # `hold` stretches a step in which a library holds a lock, and `fork_in` forks as soon as that step has begun.
@@ -134,8 +134,8 @@ def test_other_threads_log_and_use_thread_pools_while_a_fork_waits(script):
 
 
 def test_reading_one_model_call_never_waits_for_the_reading_of_another(monkeypatch, stalled):
-    slow, quick = (exchange.Exchange("chat", "", [], body) for body in (b"slow", b"quick"))
-    monkeypatch.setattr(exchange, "screened", lambda api, body: stalled() if body == b"slow" else "read")
+    slow, quick = (http_call.HttpCall("chat", "", [], body) for body in (b"slow", b"quick"))
+    monkeypatch.setattr(http_call, "screened", lambda api, body: stalled() if body == b"slow" else "read")
     threading.Thread(target=lambda: slow.request).start()
     stalled.started.wait()
     found = []

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 import shadowlane as sl
-from shadowlane.capture import backlog
+from shadowlane.capture import queue
 from shadowlane.store import database
 from shadowlane.store.sql import SqlStore
 from tests.promises import assert_adds_up, echo, eventually
@@ -36,7 +36,7 @@ def test_the_queue_is_bounded_in_bytes_and_gets_them_back(make_shadow, stalled):
     answer = shadow.wrap(lambda question: None)
     for _ in range(100):
         answer("x" * 2**20)
-    assert shadow.counts().pending == backlog.MAX_QUEUE_BYTES // 2**20 - 1
+    assert shadow.counts().pending == queue.MAX_QUEUE_BYTES // 2**20 - 1
     stalled.release.set()
     shadow.flush()
     answer("x" * 2**20)
@@ -44,7 +44,7 @@ def test_the_queue_is_bounded_in_bytes_and_gets_them_back(make_shadow, stalled):
 
 
 def test_records_that_wait_for_the_store_count_against_the_bound_in_bytes(make_shadow, monkeypatch):
-    monkeypatch.setattr(backlog, "MAX_QUEUE_BYTES", 100_000)
+    monkeypatch.setattr(queue, "MAX_QUEUE_BYTES", 100_000)
     saving, release, asked = threading.Event(), threading.Event(), []
 
     def candidate(question):

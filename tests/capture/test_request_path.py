@@ -352,7 +352,7 @@ def test_a_process_that_cannot_start_a_thread_still_serves_and_counts(make_shado
 
 
 def test_a_bug_of_ours_is_counted_and_does_not_reach_the_caller(make_shadow, monkeypatch, caplog):
-    monkeypatch.setattr("shadowlane.capture.lane.snapshot", lambda value: 1 / 0)
+    monkeypatch.setattr("shadowlane.capture.sampler.snapshot", lambda value: 1 / 0)
     shadow = make_shadow()
     assert shadow.wrap(echo)("q") == "q"
     assert shadow.counts().excluded == {"internal_error": 1}

@@ -9,7 +9,7 @@ import pytest
 
 from tests.docs import shop
 from tests.docs.pages import ROOT, runs
-from tests.models.provider import chat, responses
+from tests.llm.provider import chat, responses
 
 TICKET = "Order 17 arrived broken."
 OVERPAYING = """

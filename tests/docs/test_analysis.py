@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from shadowlane.record import ToolStep
-from tests.comparison.reviewing import annotate, label
+from tests.analysis.reviewing import annotate, label
 from tests.docs import shop
 from tests.docs.pages import ROOT, needs_local, runs
 from tests.docs.shop import ANSWER, QUESTION, WRONG

@@ -1,1 +1,1 @@
-from tests.models.conftest import no_certificates  # noqa: F401
+from tests.llm.conftest import no_certificates  # noqa: F401

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import shadowlane as sl
 from shadowlane.actions.live import Live
 from shadowlane.record import Usage
-from tests.models.provider import chat, responses, sse
+from tests.llm.provider import chat, responses, sse
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "openai_agents"
 LOOKUP, REFUND = ("lookup", {"order": "17", "detail": 1}), ("refund", {"order": "17", "amount": 40})

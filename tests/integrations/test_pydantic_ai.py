@@ -79,7 +79,7 @@ def provider(make_provider):
     """With the fields that the framework's own validation of a Chat Completion asks for."""
     import json
 
-    from tests.models.provider import chat
+    from tests.llm.provider import chat
 
     def intercept(handler, seen):
         if "chat" in seen.path and not seen.json.get("stream"):

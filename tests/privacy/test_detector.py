@@ -116,7 +116,7 @@ def test_a_model_reads_a_long_text_whole(with_model):
 
 
 def test_a_model_whose_process_died_is_started_again(with_model):
-    [child] = [each for each in psutil.Process().children() if "shadowlane.privacy.model" in each.cmdline()]
+    [child] = [each for each in psutil.Process().children() if "shadowlane.privacy.ner" in each.cmdline()]
     child.kill()
     eventually(lambda: child.status() == psutil.STATUS_ZOMBIE and child.num_threads() == 1)
     assert "Sarah" not in with_model(record(output="I am Sarah Johnson.")).primary.output

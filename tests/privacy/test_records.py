@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import shadowlane as sl
-from shadowlane.comparison.diff import diff
-from shadowlane.formats.requests import screened
+from shadowlane.diffing.diff import diff
+from shadowlane.llm.wire.requests import screened
 from shadowlane.privacy.pseudonyms import KEY_VARIABLE, Pseudonyms, holds_pseudonym, is_dropped, subject_key_id
 from shadowlane.privacy.redactor import Redactor
 from shadowlane.record import MAX_ERROR_CHARS, Error, ModelCall, Record, Run, ToolStep, fingerprint

@@ -12,9 +12,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
-from shadowlane.formats.requests import api_at
+from shadowlane.llm.wire.requests import api_at
 from shadowlane.proxy.forward import Forwarder
-from tests.models import provider as wire
+from tests.llm import provider as wire
 
 CHAT = "/v1/chat/completions"
 REQUEST = {"model": "old", "messages": [{"role": "user", "content": "Hi"}]}

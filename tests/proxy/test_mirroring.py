@@ -9,8 +9,8 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.models.clients import APIS, KEY, ask, client_for, create
-from tests.models.provider import SECRET_THOUGHT, sse
+from tests.llm.clients import APIS, KEY, ask, client_for, create
+from tests.llm.provider import SECRET_THOUGHT, sse
 from tests.proxy.test_forwarding import CHAT, REQUEST
 
 

@@ -2,7 +2,7 @@ import csv
 import json
 from pathlib import Path
 
-from tests.models.clients import APIS, ask, client_for
+from tests.llm.clients import APIS, ask, client_for
 
 SLOW = "--concurrency", 1, "--drain-timeout", 55
 

@@ -1,6 +1,6 @@
 import json
 
-from tests.models import provider as wire
+from tests.llm import provider as wire
 from tests.proxy.test_forwarding import CHAT, raw
 
 # As JSON text, since no encoder writes them all.

@@ -18,18 +18,19 @@ from msgspec import inspect as kinds
 import shadowlane as sl
 from shadowlane import cli, config, ledger
 from shadowlane.actions.traits import TRAITS
-from shadowlane.capture.backlog import Failure
-from shadowlane.capture.parcel import Parcel
-from shadowlane.comparison import diff
-from shadowlane.comparison.decision import DecisionFile
-from shadowlane.comparison.gate import Gate
-from shadowlane.comparison.readings import readers
-from shadowlane.comparison.report import Report
-from shadowlane.exchange import lines, regression
-from shadowlane.exchange.outcomes import Attached
+from shadowlane.capture.queue import Failure
+from shadowlane.capture.remote_job import RemoteJob
+from shadowlane.diffing import diff
+from shadowlane.feedback import regression
+from shadowlane.feedback.outcomes import Attached
+from shadowlane.gate.bounds import readers
+from shadowlane.gate.decision_file import DecisionFile
+from shadowlane.gate.gate import Gate
+from shadowlane.importing import lines
 from shadowlane.proxy import metrics, mirror, server
+from shadowlane.report.schema import Report
 from shadowlane.scoring import custom
-from shadowlane.store import annotations, outline, process, schema
+from shadowlane.store import annotations, process, schema, summary
 from shadowlane.web.listing import Filter
 from shadowlane.web.server import application
 
@@ -53,10 +54,10 @@ DATA = {
     "add_outcomes()": Attached,
     "a scorer's case": custom.Case,
     "ui filter": Filter,
-    "stored outline": outline.Outline,
+    "stored outline": summary.RecordSummary,
     "stored process": process.Process,
     "stored outcomes": annotations.Outcomes,
-    "stored job": Parcel,
+    "stored job": RemoteJob,
 }
 
 

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from procrastinate.schema import SchemaManager
 
 import shadowlane as sl
-from shadowlane.capture import parcel
+from shadowlane.capture import remote_job
 from shadowlane.config import load_config
-from shadowlane.scoring.model import _Outcome
+from shadowlane.scoring.llm_judge import _Outcome
 from shadowlane.store.schema import judgements
 from shadowlane.store.sql import SqlStore
 from tests.cli.conftest import run  # noqa: F401
@@ -143,8 +143,8 @@ def test_the_same_keys_open_the_store_and_make_the_same_pseudonyms(command, monk
 
 def test_a_queued_job_is_still_one_for_the_same_worker(restored):
     [(queue, payload)] = query(restored, "SELECT queue, payload FROM shadowlane_jobs")
-    assert queue == parcel.queue_name("queued", [sl.Candidate(shop.candidate, name="new", version="2")], None)
-    assert parcel.unpack(payload).record.request_id == "request-5"
+    assert queue == remote_job.queue_name("queued", [sl.Candidate(shop.candidate, name="new", version="2")], None)
+    assert remote_job.unpack(payload).record.request_id == "request-5"
     ledger = sl.compare(restored, "queued").ledger
     assert (ledger.enqueued, ledger.pending, ledger.losses) == (2, 1, {"forgotten": 1})
 

@@ -14,8 +14,8 @@ import shadowlane as sl
 from shadowlane.config import Config
 from shadowlane.store.sql import SqlStore
 from shadowlane.web.pages import Pages
-from tests.models.clients import client_for
-from tests.models.provider import providing
+from tests.llm.clients import client_for
+from tests.llm.provider import providing
 from tests.postgres import programs, running_server
 from tests.release import shop
 from tests.scoring.scripted import Server
@@ -27,7 +27,7 @@ def command(line, store):
 
 
 def serve(name, store, orders, **options):
-    with patch("shadowlane.capture.keeper.this_machine", lambda: "a machine"):
+    with patch("shadowlane.capture.store_writer.this_machine", lambda: "a machine"):
         shadow = shop.shadow(name, store, **options)
         with shadow:
             answer = shadow.wrap(shop.primary)
@@ -58,7 +58,7 @@ def fill_with_model_calls(store):
         amount = 500 if (order, request["model"]) == (2, "new") else 10
         return shop.PASSAGE, [("refund", {"order": order, "amount": amount, "note": "as asked"})]
 
-    with providing() as provider, patch("shadowlane.capture.keeper.this_machine", lambda: "a machine"):
+    with providing() as provider, patch("shadowlane.capture.store_writer.this_machine", lambda: "a machine"):
         provider.script = script
         options = {"sample_rate": 1, "store": store, "tools": shop.tools, "concurrency": 1}
         with sl.Shadow("asked", candidate=sl.Model("new"), **options) as shadow:

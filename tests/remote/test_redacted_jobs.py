@@ -3,8 +3,8 @@ import json
 import pytest
 
 import shadowlane as sl
-from shadowlane.comparison.diff import diff
-from tests.models.clients import APIS, KEY, ask, client_for
+from shadowlane.diffing.diff import diff
+from tests.llm.clients import APIS, KEY, ask, client_for
 from tests.promises import on_disk
 
 AGENT = """

@@ -8,8 +8,8 @@ import time
 import pytest
 
 import shadowlane as sl
-from shadowlane.running import strikes
-from shadowlane.running.venue import MAX_STUCK_THREADS
+from shadowlane.running import slowness
+from shadowlane.running.backends.base import MAX_STUCK_THREADS
 from tests.promises import echo, eventually
 
 
@@ -221,8 +221,8 @@ def test_hung_to_thread_calls_leave_the_applications_executor_free(make_shadow, 
 
 def test_a_pause_for_blocking_ends_by_itself(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(strikes, "monotonic", lambda: now[0])
-    counter = strikes.Strikes()
+    monkeypatch.setattr(slowness, "monotonic", lambda: now[0])
+    counter = slowness.SlownessBreaker()
     for ban in (60, 120):
         for _ in range(3):
             counter.note(slow=True)
@@ -254,8 +254,8 @@ def test_a_control_that_is_no_bool_is_refused():
 
 
 def test_bans_double_only_while_the_slow_runs_go_on(monkeypatch):
-    now, counted = [0.0], strikes.Strikes()
-    monkeypatch.setattr(strikes, "monotonic", lambda: now[0])
+    now, counted = [0.0], slowness.SlownessBreaker()
+    monkeypatch.setattr(slowness, "monotonic", lambda: now[0])
 
     def minutes_banned(quick, slow):
         for each in [False] * quick + [True] * slow:

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import shadowlane as sl
 from shadowlane import cli as commands
-from shadowlane.running.sandbox import children, protocol
+from shadowlane.running.sandbox import pool, protocol
 from shadowlane.store.sql import SqlStore
 from tests.promises import echo, eventually
 from tests.running import odd
@@ -137,7 +137,7 @@ FAULTS = """
 
 @pytest.mark.parametrize("enforce", [True, False])
 def test_each_fault_is_a_failed_run_with_its_spend_and_the_pool_recovers(sandboxed, runs, monkeypatch, enforce):
-    monkeypatch.setattr(children, "_LONGEST_WAIT", 0.05)
+    monkeypatch.setattr(pool, "_LONGEST_WAIT", 0.05)
     causes = {
         "crash": f"signal {signal.SIGSEGV}",
         "exit": "exit status 7",
@@ -154,9 +154,9 @@ def test_each_fault_is_a_failed_run_with_its_spend_and_the_pool_recovers(sandbox
 
 
 def test_crashes_in_a_row_are_retried_ever_more_slowly(sandboxed, runs, monkeypatch):
-    waits, back_off = [], children.Children._back_off
+    waits, back_off = [], pool.Children._back_off
     monkeypatch.setattr(
-        children.Children, "_back_off", lambda self, least: (waits.append(self._wait), back_off(self, least))
+        pool.Children, "_back_off", lambda self, least: (waits.append(self._wait), back_off(self, least))
     )
     runs(sandboxed(FAULTS), "exit", "exit", "exit", "fine", "exit")
     assert waits == [0.05, 0.1, 0.2, 0.05]
@@ -259,7 +259,7 @@ def paused(make_shadow, candidate, caplog):
 def test_a_candidate_that_cannot_load_pauses_with_the_cause_and_the_fix(
     sandboxed, make_shadow, caplog, monkeypatch, source, options, parts
 ):
-    monkeypatch.setattr(children, "RETRY_SECONDS", 600)
+    monkeypatch.setattr(pool, "RETRY_SECONDS", 600)
     for name in ("prompt.txt", ".env"):
         Path(name).touch()
     message = paused(make_shadow, sandboxed(source, **options), caplog)
@@ -267,13 +267,13 @@ def test_a_candidate_that_cannot_load_pauses_with_the_cause_and_the_fix(
 
 
 def test_a_module_that_does_not_exist_is_named(enforceable, make_shadow, caplog, monkeypatch):
-    monkeypatch.setattr(children, "RETRY_SECONDS", 600)
+    monkeypatch.setattr(pool, "RETRY_SECONDS", 600)
     message = paused(make_shadow, sl.Candidate("absent.next:run", sandbox=sl.Sandbox()), caplog)
     assert "No module named 'absent'. Write it as" in message
 
 
 def test_a_child_that_would_not_load_is_tried_again(sandboxed, make_shadow, store, monkeypatch):
-    monkeypatch.setattr(children, "RETRY_SECONDS", 0.1)
+    monkeypatch.setattr(pool, "RETRY_SECONDS", 0.1)
     shadow = make_shadow(sandboxed(""))
     answer = shadow.wrap(echo)
     answer("q")
@@ -295,10 +295,12 @@ def test_a_canary_that_gets_through_or_gives_no_evidence_pauses_for_good(
 ):
     command = protocol.Settings.command
     unconfined = (
-        (lambda self, _: command(self, "guest")) if launch == "unconfined" else lambda *_: [sys.executable, "-c", ""]
+        (lambda self, _: command(self, "child_main"))
+        if launch == "unconfined"
+        else lambda *_: [sys.executable, "-c", ""]
     )
     monkeypatch.setattr(protocol.Settings, "command", unconfined)
-    monkeypatch.setattr(children, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(pool, "RETRY_SECONDS", 0)
     assert cause in paused(make_shadow, sandboxed("open('imported', 'w')"), caplog)
     assert not Path("imported").exists()
 

@@ -3,14 +3,14 @@ import sys
 import pytest
 
 import shadowlane as sl
-from shadowlane.running.sandbox.trial import trial
+from shadowlane.running.sandbox.probe import trial
 
 INSTALL = r'pip install "\.\[sandbox\]"'
 
 
 @pytest.fixture
 def without_psutil(monkeypatch):
-    for name in ("children", "dialogue", "child", "warden"):
+    for name in ("pool", "session", "child_handle", "supervisor"):
         monkeypatch.delitem(sys.modules, f"shadowlane.running.sandbox.{name}", raising=False)
         monkeypatch.delattr(f"shadowlane.running.sandbox.{name}", raising=False)
     monkeypatch.setitem(sys.modules, "psutil", None)

@@ -12,7 +12,7 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.record import Effects
-from shadowlane.running.sandbox import child
+from shadowlane.running.sandbox import child_handle
 from shadowlane.store.sql import SqlStore
 from tests.promises import echo
 
@@ -133,8 +133,8 @@ def test_a_write_to_a_listed_database_is_noticed_and_a_query_is_not(sandboxed, r
 def test_an_attempt_left_to_the_background_counts_against_its_own_run(sandboxed, runs, start):
     source = f"""
         import asyncio, threading
-        from shadowlane.running.sandbox import guest
-        guest._GRACE_SECONDS = 20  # However busy the machine is.
+        from shadowlane.running.sandbox import child_main
+        child_main._GRACE_SECONDS = 20  # However busy the machine is.
         def notify():
             open("outbox", "w")
         async def later():
@@ -191,7 +191,7 @@ def test_a_listed_name_is_followed_when_its_address_changes(sandboxed, make_shad
             reply = urllib.request.urlopen(urllib.request.Request(question, b"{}", {"Authorization": "Bearer k"}))
             return json.load(reply)["choices"][0]["message"]["content"]
     """
-    monkeypatch.setattr(child, "_RESOLVE_SECONDS", 0)
+    monkeypatch.setattr(child_handle, "_RESOLVE_SECONDS", 0)
     with model_server("127.0.0.2") as port, model_server("127.0.0.3", port):
         monkeypatch.setattr(socket, "getaddrinfo", lambda host, *args, **options: resolve(address[0], *args, **options))
         with make_shadow(sandboxed(source, hosts=[f"localhost:{port}"])) as shadow:

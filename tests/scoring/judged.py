@@ -5,7 +5,7 @@ import pytest
 from shadowlane.record import Record, Run
 from shadowlane.scoring import endpoint
 from shadowlane.scoring.address import address_of
-from shadowlane.scoring.model import ModelJudge
+from shadowlane.scoring.llm_judge import ModelJudge
 from tests.scoring.scripted import Server
 
 CONTEXTS = ["Refunds take 30 days. Shipping is free.", "Ponies neigh.", "The office is in Paris."]
@@ -22,7 +22,7 @@ def record(number=0, *answers, reference=None, contexts=CONTEXTS):
 
 def entries(sql):
     """What the one judge in the store made of each run."""
-    return [entry for stored in sql.bodies("faq") for card in stored.cards.values() for entry in card]
+    return [entry for stored in sql.bodies("faq") for card in stored.scores_by_judge.values() for entry in card]
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ MANUAL = Path(__file__).parents[2] / "docs/scoring.md"
 
 
 def results(sql, target):
-    return [entry for stored in sql.bodies("faq") for entry in stored.cards.get(f"scorer/{target}", [])]
+    return [entry for stored in sql.bodies("faq") for entry in stored.scores_by_judge.get(f"scorer/{target}", [])]
 
 
 @pytest.fixture(autouse=True)
@@ -82,4 +82,4 @@ def test_a_scorer_that_cannot_work_is_refused_with_the_cause(sql, cli, name, sou
     sql.save([record()])
     Path("mine.py").write_text(source)
     assert message in cli("score", "--scorer", f"mine:{name}", status=2).stderr
-    assert next(sql.bodies("faq")).cards == {}
+    assert next(sql.bodies("faq")).scores_by_judge == {}

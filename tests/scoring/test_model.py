@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from shadowlane.scoring import prompts
 from shadowlane.store import schema
-from shadowlane.store.cards import standing
+from shadowlane.store.scores import judge_rank
 from tests.scoring.judged import ANSWER, entries, record
 from tests.scoring.scripted import Call, Reply, literal_judge, says
 
@@ -34,7 +34,7 @@ def test_another_embedding_model_is_another_judge_and_pays_only_for_embeddings(s
     assert entries(sql)[0]["answer_relevance"] == pytest.approx(1 / 3)
     score("lexical/1", "e")
     assert server.tasks() == ["claims", "support", "questions", "embeddings"]
-    assert [standing(judge) for judge in next(sql.bodies("faq")).cards] == [standing("a model")] * 2
+    assert [judge_rank(judge) for judge in next(sql.bodies("faq")).scores_by_judge] == [judge_rank("a model")] * 2
 
 
 def test_the_model_finds_abstentions_that_the_phrases_miss(sql, server, score):

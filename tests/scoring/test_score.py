@@ -6,7 +6,7 @@ import pytest
 from shadowlane.record import Error, Record, Run
 from shadowlane.scoring.judge import Judge
 from shadowlane.scoring.lexical import LEXICAL
-from shadowlane.scoring.score import BATCH, Counts, fill, fill_cards, score_store
+from shadowlane.scoring.score import BATCH, Counts, fill, fill_scores, score_store
 
 
 def run(output="Refunds take 30 days.", name="shadow", **fields):
@@ -23,8 +23,8 @@ def score_faithfulness(sql, **options):
     return score_store(sql, "faq", judge=judge, **options)
 
 
-def cards(sql, judge="lexical/1"):
-    return [stored.cards.get(judge) for stored in sql.bodies("faq")]
+def scores_by_judge(sql, judge="lexical/1"):
+    return [stored.scores_by_judge.get(judge) for stored in sql.bodies("faq")]
 
 
 def test_every_run_gets_a_score_or_a_reason(sql):
@@ -40,23 +40,23 @@ def test_every_run_gets_a_score_or_a_reason(sql):
     sql.save([record(1, *(candidate for candidate, _ in expected))])
     reasons = {result: 1 for _, result in expected[2:]}
     assert score_faithfulness(sql) == Counts(scored=3, unscored=reasons)
-    assert cards(sql) == [[{"faithfulness": result} for result in [1.0, *(result for _, result in expected)]]]
+    assert scores_by_judge(sql) == [[{"faithfulness": result} for result in [1.0, *(result for _, result in expected)]]]
     assert score_faithfulness(sql) == Counts(already_judged=8)
 
 
 def test_only_runs_added_since_are_scored(sql):
     sql.save([record(1, run())])
-    sql.save_cards("lexical/1", {next(sql.bodies("faq")).key: [{"faithfulness": 0.25}]})
+    sql.save_scores("lexical/1", {next(sql.bodies("faq")).key: [{"faithfulness": 0.25}]})
     assert score_faithfulness(sql) == Counts(scored=1, already_judged=1)
-    assert cards(sql) == [[{"faithfulness": 0.25}, {"faithfulness": 1.0}]]
+    assert scores_by_judge(sql) == [[{"faithfulness": 0.25}, {"faithfulness": 1.0}]]
 
 
 def test_the_scores_of_another_judge_or_experiment_are_left_alone(sql):
     judged = run(scores={"faithfulness": 0.5}, judges={"faithfulness": "big/1"})
     sql.save([record(1, judged), record(2).replace(experiment="other")])
     assert score_faithfulness(sql) == Counts(scored=2)
-    assert cards(sql, "big/1") == [[{}, {"faithfulness": 0.5}]]
-    assert next(sql.bodies("other")).cards == {}
+    assert scores_by_judge(sql, "big/1") == [[{}, {"faithfulness": 0.5}]]
+    assert next(sql.bodies("other")).scores_by_judge == {}
 
 
 def test_an_interrupted_run_keeps_its_work_and_the_next_one_resumes(sql):
@@ -64,7 +64,7 @@ def test_an_interrupted_run_keeps_its_work_and_the_next_one_resumes(sql):
 
     def interrupt(done, total):
         if done == BATCH + 5:
-            assert sum(card is not None for card in cards(sql)) == BATCH
+            assert sum(card is not None for card in scores_by_judge(sql)) == BATCH
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -80,9 +80,9 @@ def test_cards_that_wait_for_the_judges_first_reply_do_not_pile_up(sql, monkeypa
 
     def look(done, total):
         if done in (BATCH + 9, BATCH + 10):
-            saved.append(sum(card is not None for card in cards(sql)))
+            saved.append(sum(card is not None for card in scores_by_judge(sql)))
 
-    fill_cards(
+    fill_scores(
         sql, "faq", LEXICAL.name, lambda found: (fill(it, LEXICAL) for it in found), look, confirmed=lambda: False
     )
     assert saved == [0, BATCH + 10]
@@ -111,11 +111,14 @@ def test_the_command_reports_on_standard_error_and_its_scores_are_exported(sql, 
 def test_the_context_metrics_wait_for_a_reference(sql, cli, tmp_path):
     sql.save([record(1, run(contexts=["Ponies.", "Refunds take 30 days."])), record(2)])
     cli("score")
-    assert {metric for card in cards(sql) for entry in card for metric in entry} == {"faithfulness", "answer_relevance"}
+    assert {metric for card in scores_by_judge(sql) for entry in card for metric in entry} == {
+        "faithfulness",
+        "answer_relevance",
+    }
     (tmp_path / "known.csv").write_text("id,reference\n1,30 days\nmissing,Paris\n")
     printed = cli("score", "--references", "known.csv").stderr
     for part in ("'missing'", "4 scored, 0 unscored, 6 judged before", "1 of 2 records"):
         assert part in printed
-    first, second = cards(sql)
+    first, second = scores_by_judge(sql)
     assert [(entry["context_precision"], entry["context_recall"]) for entry in first] == [(1, 1), (0.5, 1)]
     assert "context_recall" not in second[0]

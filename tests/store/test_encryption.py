@@ -30,7 +30,7 @@ def fill(make_shadow, location):
         with make_shadow(store=location, eligible=lambda question: None if question else "empty") as shadow:
             list(map(shadow.wrap(answer), ["zebra-4"] * requests + [""]))
         with SqlStore(location) as sql:
-            sql.save_cards("judge", {1: [{"own": "zebra-5"}]})
+            sql.save_scores("judge", {1: [{"own": "zebra-5"}]})
             keep_judgement(sql, 1, "zebra-6", b'"zebra-7"')
 
     return fill

@@ -27,7 +27,7 @@ def test_forget_erases_a_person_everywhere_and_the_ledger_still_adds_up(make_sha
     for name in ("test", "other"):
         with make_shadow(name=name, store=location, concurrency=1) as shadow:
             list(map(shadow.wrap(answer), ["zebra", "bob", "zebra"]))
-    sql.save_cards("judge", {1: [{"own": "zebra's score"}], 2: [{"own": 1.0}]})
+    sql.save_scores("judge", {1: [{"own": "zebra's score"}], 2: [{"own": 1.0}]})
     keep_judgement(sql, 1, "digest", b'"zebra said"')
     assert b"zebra" in on_disk(location)
     assert "Records erased: 4." in cli("forget", "--subject", "zebra").stderr
@@ -93,7 +93,7 @@ def test_a_record_in_flight_does_not_bring_a_person_back(make_shadow, stalled, s
 def test_a_score_in_flight_is_dropped_with_its_record(sql, record, location):
     sql.save([record().replace(subject="ann"), record("2")])
     erasure.forget(sql, ["ann"], None)
-    sql.save_cards("judge", {1: [{"own": "zebra"}], 2: [{"own": 1.0}]})
+    sql.save_scores("judge", {1: [{"own": "zebra"}], 2: [{"own": 1.0}]})
     keep_judgement(sql, 1, "digest", b'"zebra"')
     assert [each.primary.scores for each in sql.records("support")] == [{"own": 1.0}]
     assert b"zebra" not in on_disk(location)

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 import sqlalchemy as sa
 
-from shadowlane.running.sandbox import canaries
+from shadowlane.running.sandbox import self_test
 from shadowlane.store import jobs, schema
 from shadowlane.store.sql import SqlStore
 from tests.promises import echo
@@ -59,8 +59,8 @@ def test_a_candidate_does_not_inherit_the_context_of_its_workers_thread(make_sha
     ],
 )
 def test_a_canary_that_got_through_is_seen_although_the_child_says_it_was_refused(effect):
-    with canaries.laid_out(None) as (places, got_through):
-        attempts = canaries.attempts(places)
+    with self_test.laid_out(None) as (places, got_through):
+        attempts = self_test.attempts(places)
         assert got_through(list(attempts)) == []
         attempts[effect]()
         assert got_through(list(attempts)) == [effect]

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from shadowlane.record import Error, Record, Ruling, ToolStep
-from tests.comparison.seeding import primary, run, seed
+from tests.analysis.seeding import primary, run, seed
 
 HOSTILE = "</textarea></title>\"'><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}&amp;"
 

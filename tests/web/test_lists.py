@@ -9,7 +9,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.store.annotations import Outcomes, put
 from shadowlane.store.sql import SqlStore
 from shadowlane.web import listing
-from tests.comparison.seeding import BOOM, primary, read, record, run, steps, write
+from tests.analysis.seeding import BOOM, primary, read, record, run, steps, write
 from tests.web.reading import fields, listed, main, offered, pages_of, text
 
 

@@ -13,7 +13,7 @@ from shadowlane.store.erasure import forget
 from shadowlane.web.rendering import render
 from shadowlane.web.sides import sides
 from shadowlane.web.texts import changes, pieces
-from tests.comparison.seeding import BOOM, primary, read, record, run, steps, write
+from tests.analysis.seeding import BOOM, primary, read, record, run, steps, write
 from tests.web.reading import fields, main, offered, pages_of, text
 
 

@@ -6,7 +6,7 @@ import pytest
 from shadowlane.record import Effects, Error
 from shadowlane.store.sql import SqlStore
 from shadowlane.web.guard import Guard
-from tests.comparison.seeding import primary, process, record, run, seed, write
+from tests.analysis.seeding import primary, process, record, run, seed, write
 from tests.web.reading import text
 
 TOKEN = "0123456789abcdef"

@@ -9,11 +9,11 @@ from shadowlane.actions.policy import Decision, decided, proposal_of, refusal
 from shadowlane.actions.toolbox import Answer, Denied, Toolbox, refuse_in_candidate, resolved
 from shadowlane.actions.tools import Implementation, Tools
 from shadowlane.record import Error, Ruling, ToolStep
-from shadowlane.recording.messages import Messages
+from shadowlane.recording.log import OnceLog
 from shadowlane.recording.recorder import listening
 from shadowlane.recording.snapshot import SnapshotError, fresh, snapshot
 
-_messages = Messages()
+_log = OnceLog()
 
 MISSING = object()  # The context of a request whose `context` hook raised.
 
@@ -62,7 +62,7 @@ class Live:
         for recorder, journal in self.journals.items():
             if recorder.open:
                 journal.unsupported = True
-                _messages.once(f"Requests are excluded because {why}.")
+                _log.once(f"Requests are excluded because {why}.")
 
     async def cleared(self, step: ToolStep, can_wait: bool) -> ToolStep:
         """The step with an error, unless it may run."""
@@ -85,7 +85,7 @@ class Live:
             granted = self.approve(proposal_of(step), decision, fresh(self.request.facts))
             return await resolved(granted, can_wait=can_wait) is True
         except Exception as error:
-            _messages.once(f"approve= raised {type(error).__name__}, which refuses the call. If async, it needs acall.")
+            _log.once(f"approve= raised {type(error).__name__}, which refuses the call. If async, it needs acall.")
             return False
 
 

@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from shadowlane import checks
-from shadowlane.capture.intake import ExcludedError
+from shadowlane.capture.inputs import ExcludedError
 from shadowlane.capture.settings import Settings
 from shadowlane.config import Price
-from shadowlane.models.exchange import Exchange
-from shadowlane.models.prices import cost_of, load_list_prices
+from shadowlane.llm.http_call import HttpCall
+from shadowlane.llm.prices import cost_of, load_list_prices
 from shadowlane.recording.recorder import Spent
 from shadowlane.running.candidate import Candidate
-from shadowlane.running.model import PRIMARYS_MODEL, Model
+from shadowlane.running.model_candidate import PRIMARYS_MODEL, Model
 
 
 def check_budget(option: str, usd: float | None, candidates: Sequence[Candidate], prices: Mapping[str, Price]) -> None:
@@ -31,7 +31,7 @@ def check_budget(option: str, usd: float | None, candidates: Sequence[Candidate]
             )
 
 
-def price_check(settings: Settings) -> Callable[[Exchange], None]:
+def price_check(settings: Settings) -> Callable[[HttpCall], None]:
     """For candidates that keep each request's own model, whose price `check_budget` cannot know. It raises."""
     capped = settings.daily_budget_usd is not None
     servers = [each.base_url for each in settings.recipe.models if each.name == PRIMARYS_MODEL and capped]
@@ -42,7 +42,7 @@ def price_check(settings: Settings) -> Callable[[Exchange], None]:
     def priced(name: str, url: str) -> bool:
         return all(cost_of(Spent(name, 1, 1, url=each or url), settings.recipe.prices) for each in servers)
 
-    def check(exchange: Exchange) -> None:
+    def check(exchange: HttpCall) -> None:
         if servers and not isinstance(exchange.request, str):
             name = str(exchange.request.request.get("model") or "unknown")[:200]
             if not priced(name, exchange.url.partition("?")[0]):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from shadowlane.actions.tools import Tools
 from shadowlane.config import Price, ToolSettings
 from shadowlane.record import Record
-from shadowlane.running.model import Model
+from shadowlane.running.model_candidate import Model
 from shadowlane.running.target import AnyTarget, Elsewhere
 
 if TYPE_CHECKING:
@@ -17,16 +17,16 @@ REMOTE_CAPACITY = 10_000
 
 # What is kept of the primary's model calls: only their usage; the calls; also their tool calls as its steps, where it
 # used no toolbox; or all that, with its one call as the record's input and output.
-Keeping = Literal["usage", "calls", "steps", "whole"]
+ModelCallDetail = Literal["usage", "calls", "steps", "whole"]
 
 
-class Recipe(NamedTuple):
+class RecordSpec(NamedTuple):
     """How a job becomes a record."""
 
     experiment: str
     targets: Sequence[AnyTarget]
     prices: Mapping[str, Price]
-    model_calls: Keeping
+    model_calls: ModelCallDetail
     primary_name: str = "primary"
     primary_version: str | None = None
     tools: Tools | None = None
@@ -43,7 +43,7 @@ class Recipe(NamedTuple):
 
 
 class Settings(NamedTuple):
-    recipe: Recipe
+    recipe: RecordSpec
     sample_rate: float
     capacity: int
     concurrency: int

@@ -11,20 +11,20 @@ from shadowlane import checks
 from shadowlane.actions.tools import Tools
 from shadowlane.capture import telemetry
 from shadowlane.capture.agent_types import Agent
-from shadowlane.capture.backlog import Failure
 from shadowlane.capture.budget import check_budget
-from shadowlane.capture.equip import Equipped, without_tools
-from shadowlane.capture.intake import Hooks, Intake
-from shadowlane.capture.lane import POLL_SECONDS, Lane, wait
-from shadowlane.capture.settings import DRAIN_TIMEOUT, REMOTE_CAPACITY, Recipe, Settings
+from shadowlane.capture.inputs import Hooks, Inputs
+from shadowlane.capture.queue import Failure
+from shadowlane.capture.sampler import POLL_SECONDS, Sampler, wait
+from shadowlane.capture.settings import DRAIN_TIMEOUT, REMOTE_CAPACITY, RecordSpec, Settings
 from shadowlane.capture.sinks import Saves, UserSink, sink_for
+from shadowlane.capture.toolbox_injection import WithToolbox, without_tools
 from shadowlane.capture.wrappers import wrapper_for
 from shadowlane.ledger import Ledger
-from shadowlane.models.prices import checked_prices
+from shadowlane.llm.prices import checked_prices
 from shadowlane.record import Record
 from shadowlane.recording import recorder
 from shadowlane.running.candidate import Candidate
-from shadowlane.running.model import Model
+from shadowlane.running.model_candidate import Model
 from shadowlane.running.target import Elsewhere, target_of
 from shadowlane.store.memory import MemoryStore
 
@@ -124,7 +124,7 @@ class Shadow:
             _check_remote(redact, tools)
         self._targets = [Elsewhere(each) if remote else target_of(each) for each in candidates if not self._disabled]
         self._wrapped = False
-        recipe = Recipe(
+        recipe = RecordSpec(
             experiment=name,
             targets=self._targets,
             prices=own_prices,
@@ -139,7 +139,7 @@ class Shadow:
         self._settings = Settings(
             recipe, float(sample_rate), capacity, concurrency, drain_timeout, daily_budget_usd, sink
         )
-        self._lane = Lane(self._settings)
+        self._lane = Sampler(self._settings)
         if self._disabled:
             self._lane.disable()
         else:
@@ -162,9 +162,9 @@ class Shadow:
     def _wrapper(self, function: Callable[..., Any]) -> Callable[..., Any]:
         tools, call = self._tools, function
         signature = without_tools(function) if tools else None
-        self._lane.intake = intake = Intake(function, self._hooks, self._targets, tools=bool(tools))
+        self._lane.intake = intake = Inputs(function, self._hooks, self._targets, tools=bool(tools))
         if tools:
-            call = Equipped(function, tools, intake.without_receiver, facts=self._hooks.facts, context=self._context)
+            call = WithToolbox(function, tools, intake.without_receiver, facts=self._hooks.facts, context=self._context)
         wrapper: Any = functools.wraps(function, updated=_copied(function))(wrapper_for(function, call, self._lane))
         if signature:
             wrapper.__signature__ = signature

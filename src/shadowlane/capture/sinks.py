@@ -8,14 +8,14 @@ from typing import Any, Protocol
 import msgspec
 
 from shadowlane import checks
-from shadowlane.capture.settings import REMOTE_CAPACITY, Recipe
+from shadowlane.capture.settings import REMOTE_CAPACITY, RecordSpec
 from shadowlane.errors import ShadowlaneError
-from shadowlane.models.exchange import Exchange
+from shadowlane.llm.http_call import HttpCall
 from shadowlane.record import Record
 from shadowlane.store.memory import MemoryStore
 from shadowlane.store.process import Process
 
-Prepare = Callable[[Record, Record, Iterable[Exchange]], Any]  # Of the raw record, the redacted one and the calls.
+Prepare = Callable[[Record, Record, Iterable[HttpCall]], Any]  # Of the raw record, the redacted one and the calls.
 State = Callable[[Mapping[int, str]], Process]  # Of the items that the store refuses, by position, with the reason.
 
 _NEEDS_POSTGRESQL = "Remote jobs wait in PostgreSQL, so the store must be a postgresql:// URL."
@@ -29,12 +29,12 @@ class SqlSink:
     batch, gather_seconds = 500, 0.01
 
     def __init__(
-        self, location: str | os.PathLike[str], recipe: Recipe, retention_days: float | None, remote_capacity: int
+        self, location: str | os.PathLike[str], recipe: RecordSpec, retention_days: float | None, remote_capacity: int
     ) -> None:
         # Imported at construction, which is start-up, so that no request waits for it.
-        from shadowlane.capture import parcel
-        from shadowlane.capture.upkeep import Upkeep
-        from shadowlane.store import captured, jobs, spend
+        from shadowlane.capture import remote_job
+        from shadowlane.capture.retention import Retention
+        from shadowlane.store import commit, jobs, spend
         from shadowlane.store.sql import SqlStore
 
         try:
@@ -47,12 +47,14 @@ class SqlSink:
             if self.path:
                 raise ValueError(_NEEDS_POSTGRESQL)
             candidates = [each.candidate for each in recipe.targets]
-            self.queue = jobs.Queue(parcel.queue_name(recipe.experiment, candidates, recipe.redact), remote_capacity)
-        self.prepare: Prepare = parcel.as_job if recipe.remote else parcel.as_record
-        self.commit: Callable[[Sequence[Any], State], None] = partial(captured.commit, sql, queue=self.queue)
-        self.took_effect = partial(captured.took_effect, sql)
-        self.exchange_spend = partial(spend.exchange_spend, sql)
-        self.tidy = Upkeep(sql, recipe.experiment, retention_days).step
+            self.queue = jobs.Queue(
+                remote_job.queue_name(recipe.experiment, candidates, recipe.redact), remote_capacity
+            )
+        self.prepare: Prepare = remote_job.as_job if recipe.remote else remote_job.as_record
+        self.commit: Callable[[Sequence[Any], State], None] = partial(commit.commit, sql, queue=self.queue)
+        self.took_effect = partial(commit.took_effect, sql)
+        self.sync_spend = partial(spend.sync_spend, sql)
+        self.tidy = Retention(sql, recipe.experiment, retention_days).step
         self.paused, self.close = sql.paused, sql.database.close
 
     def size(self, item: Any) -> int:
@@ -70,7 +72,7 @@ class UserSink:
         )
         self._store = store
 
-    def prepare(self, raw: Record, stored: Record, exchanges: Iterable[Exchange]) -> Record:
+    def prepare(self, raw: Record, stored: Record, http_calls: Iterable[HttpCall]) -> Record:
         return stored
 
     def size(self, item: Any) -> int:
@@ -86,7 +88,7 @@ class UserSink:
     def paused(self, experiment: str) -> bool:
         return False
 
-    def exchange_spend(self, experiment: str, process: str, day: str, usd: float | None) -> float:
+    def sync_spend(self, experiment: str, process: str, day: str, usd: float | None) -> float:
         """There is no way to ask it of other processes."""
         return 0.0
 
@@ -105,7 +107,7 @@ Sink = SqlSink | UserSink
 
 def sink_for(
     store: str | os.PathLike[str] | Saves,
-    recipe: Recipe,
+    recipe: RecordSpec,
     retention_days: float | None,
     remote_capacity: int = REMOTE_CAPACITY,
 ) -> Sink:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
-from shadowlane.capture.backlog import Backlog
+from shadowlane.capture.queue import CaptureQueue
 from shadowlane.ledger import TOTALS, total
 
-_backlogs: defaultdict[str, list[Backlog]] = defaultdict(list)
+_backlogs: defaultdict[str, list[CaptureQueue]] = defaultdict(list)
 
 
 @cache
@@ -24,7 +24,7 @@ def register() -> None:
     meter.create_observable_up_down_counter("shadowlane.pending", [partial(_observe, "pending")], "{request}")
 
 
-def watch(experiment: str, backlog: Backlog) -> None:
+def watch(experiment: str, backlog: CaptureQueue) -> None:
     _backlogs[experiment].append(backlog)
 
 

@@ -8,8 +8,8 @@ from contextvars import Token
 from time import perf_counter
 from typing import Any
 
-from shadowlane.capture.backlog import Job
-from shadowlane.capture.lane import Lane
+from shadowlane.capture.queue import Job
+from shadowlane.capture.sampler import Sampler
 from shadowlane.checks import is_kind
 from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import Chunks
@@ -17,7 +17,7 @@ from shadowlane.recording.snapshot import Chunks
 Function = Callable[..., Any]
 
 
-def wrapper_for(function: Function, call: Function, lane: Lane) -> Function:
+def wrapper_for(function: Function, call: Function, lane: Sampler) -> Function:
     """A wrapper of `function`'s kind, which reaches it through `call`."""
     if is_kind(function, inspect.isasyncgenfunction):
         return _async_stream(call, lane)
@@ -28,7 +28,7 @@ def wrapper_for(function: Function, call: Function, lane: Lane) -> Function:
     return _sync(call, lane)
 
 
-def _sync(function: Function, lane: Lane) -> Function:
+def _sync(function: Function, lane: Sampler) -> Function:
     draw, begin, finish = lane.draw, lane.begin, lane.finish
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
@@ -51,7 +51,7 @@ def _sync(function: Function, lane: Lane) -> Function:
     return wrapper
 
 
-def _async(function: Function, lane: Lane) -> Function:
+def _async(function: Function, lane: Sampler) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
         if not lane.draw():
             return await function(*args, **kwargs)
@@ -91,7 +91,7 @@ class _Running:
 class _Tap:
     """Watches one stream go by. Entered around the whole stream, it ends the job however the stream ends."""
 
-    def __init__(self, lane: Lane, job: Job | None) -> None:
+    def __init__(self, lane: Sampler, job: Job | None) -> None:
         self._lane, self._job, self._chunks = lane, job, Chunks()
         self.running: AbstractContextManager[None] = _Running(job) if job else nullcontext()
 
@@ -121,7 +121,7 @@ class _Tap:
             self._job.excluded = reason
 
 
-def _stream(function: Function, lane: Lane) -> Function:
+def _stream(function: Function, lane: Sampler) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         if not lane.draw():
             return (yield from function(*args, **kwargs))
@@ -146,7 +146,7 @@ def _stream(function: Function, lane: Lane) -> Function:
     return wrapper
 
 
-def _async_stream(function: Function, lane: Lane) -> Function:
+def _async_stream(function: Function, lane: Sampler) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         with _Tap(lane, lane.begin(args, kwargs) if lane.draw() else None) as tap:
             with tap.running:

@@ -10,7 +10,7 @@ def status(
     config: ConfigFile = None,
 ) -> None:
     """Show what became of every request, and the state of the processes."""
-    from shadowlane.comparison.text import print_status
+    from shadowlane.report.text import print_status
     from shadowlane.store.sql import SqlStore
 
     load_config(config)  # A broken file is an error here, as for every command.

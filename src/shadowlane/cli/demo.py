@@ -34,10 +34,10 @@ def demo() -> None:
 
 
 def _show_rag(sql: "SqlStore") -> None:
-    from shadowlane.comparison.compare import build_report
-    from shadowlane.comparison.text import print_report
     from shadowlane.demo import rag, reference
     from shadowlane.demo.store import PATH
+    from shadowlane.report.compare import build_report
+    from shadowlane.report.text import print_report
     from shadowlane.scoring.score import score_store
 
     passages, questions = reference.passages_and_questions()
@@ -61,11 +61,11 @@ def _show_rag(sql: "SqlStore") -> None:
 
 
 def _show_agent(sql: "SqlStore") -> None:
-    from shadowlane.comparison.compare import build_report
-    from shadowlane.comparison.text import print_report
     from shadowlane.demo import support
     from shadowlane.demo.shop import AGENTS_LIMIT, Shop
     from shadowlane.demo.store import PATH
+    from shadowlane.report.compare import build_report
+    from shadowlane.report.text import print_report
 
     say(
         f"\nAnswering {len(support.TICKETS)} made-up support tickets, with a real SQLite order book and outbox.\n"
@@ -91,7 +91,7 @@ def _show_agent(sql: "SqlStore") -> None:
 
 def _sandbox() -> "Sandbox | None":
     from shadowlane import Sandbox
-    from shadowlane.running.sandbox.trial import trial
+    from shadowlane.running.sandbox.probe import trial
 
     try:
         trial()

@@ -11,7 +11,7 @@ from shadowlane.errors import ShadowlaneError
 
 def doctor() -> None:
     """Say what this machine can enforce, by starting a real sandbox and running its canaries."""
-    from shadowlane.running.sandbox.trial import trial
+    from shadowlane.running.sandbox.probe import trial
 
     typer.echo(f"shadowlane {metadata.version('shadowlane')}")
     typer.echo(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {platform.platform()}")

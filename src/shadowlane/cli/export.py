@@ -23,8 +23,8 @@ def export(
     config: ConfigFile = None,
 ) -> None:
     """Write the records as JSON Lines, oldest first."""
-    from shadowlane.exchange.lines import export_lines
-    from shadowlane.exchange.regression import cases
+    from shadowlane.feedback.regression import cases
+    from shadowlane.importing.lines import export_lines
 
     if everything and regression:
         raise ShadowlaneError("--all and --regression are different files. Pass one of them.")

@@ -45,11 +45,11 @@ def gate(
     config: ConfigFile = None,
 ) -> None:
     """Decide on promotion. Exits with 0 to pass, 1 to fail, and 3 if the evidence is not enough."""
-    from shadowlane.comparison import decision as deciding
-    from shadowlane.comparison import gate as gating
-    from shadowlane.comparison.compare import gather
-    from shadowlane.comparison.gate_text import print_gate
-    from shadowlane.comparison.requirements import parse_all
+    from shadowlane.gate import decision_file as deciding
+    from shadowlane.gate import gate as gating
+    from shadowlane.gate.requirements import parse_all
+    from shadowlane.gate.text import print_gate
+    from shadowlane.report.compare import gather
     from shadowlane.store.annotations import Clearance, scan
     from shadowlane.store.sql import SqlStore
 

@@ -55,8 +55,8 @@ def import_(
     config: ConfigFile = None,
 ) -> None:
     """Add records, message logs or traces to a store, all of them or none. Importing twice adds nothing."""
-    from shadowlane.exchange.logs import READERS, LogImport, named_logs
-    from shadowlane.exchange.traces.importing import TraceImport
+    from shadowlane.importing.logs import READERS, LogImport, named_logs
+    from shadowlane.importing.traces.importing import TraceImport
     from shadowlane.store.sql import SqlStore
 
     settings = load_config(config)
@@ -89,9 +89,9 @@ def import_(
 
 
 def _import_records(file: str, experiment: str | None, store: str, config: Config) -> "Loaded":
-    from shadowlane.exchange.jsonl import LineError
-    from shadowlane.exchange.native import read_native
-    from shadowlane.exchange.staging import import_lines
+    from shadowlane.importing.jsonl import LineError
+    from shadowlane.importing.native import read_native
+    from shadowlane.importing.staging import import_lines
     from shadowlane.store.sql import SqlStore
 
     source = "Standard input" if file == "-" else file

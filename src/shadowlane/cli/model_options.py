@@ -10,7 +10,7 @@ from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
-    from shadowlane.capture.settings import Recipe
+    from shadowlane.capture.settings import RecordSpec
 
 ModelName = Annotated[
     str | None, typer.Option(metavar="NAME", help="The model to try. Default: each request's own model.")
@@ -33,13 +33,13 @@ class ModelOptions(NamedTuple):
     control: bool
     timeout: float
 
-    def recipe(self, experiment: str, daily_budget_usd: float | None, config: Config, *, remote: bool) -> "Recipe":
+    def recipe(self, experiment: str, daily_budget_usd: float | None, config: Config, *, remote: bool) -> "RecordSpec":
         """Raises ValueError for a bad option."""
         from shadowlane.actions.rules import Rules
         from shadowlane.capture.budget import check_budget
-        from shadowlane.capture.settings import Recipe
+        from shadowlane.capture.settings import RecordSpec
         from shadowlane.running.candidate import Candidate
-        from shadowlane.running.model import PRIMARYS_MODEL, Model
+        from shadowlane.running.model_candidate import PRIMARYS_MODEL, Model
         from shadowlane.running.target import Elsewhere, target_of
 
         if self.model is None and self.instructions is None and self.url is None:
@@ -59,7 +59,7 @@ class ModelOptions(NamedTuple):
         check_budget("--daily-budget-usd", daily_budget_usd, candidates, config.prices)
         Rules(config.tools)  # A policy that cannot be imported is refused now, and not on every record.
         targets = [Elsewhere(each) if remote else target_of(each) for each in candidates]
-        return Recipe(experiment, targets, config.prices, "whole", rules=config.tools, redact=config.redactor())
+        return RecordSpec(experiment, targets, config.prices, "whole", rules=config.tools, redact=config.redactor())
 
 
 def _text(path: Path) -> str:

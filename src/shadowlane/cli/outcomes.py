@@ -26,7 +26,7 @@ def outcomes(
     config: ConfigFile = None,
 ) -> None:
     """Attach what happened afterwards, such as a reopened ticket, to the records with those request ids."""
-    from shadowlane.exchange.outcome_file import attach_file, period
+    from shadowlane.feedback.outcome_file import attach_file, period
 
     covered = period(complete, since, until)
     with opened(store, experiment, config) as (sql, name, settings):

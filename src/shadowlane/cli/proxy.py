@@ -50,7 +50,7 @@ def proxy(
     """Forward an application's model calls untouched, and put a sample of them to another model or prompt."""
     from shadowlane.capture.settings import Settings
     from shadowlane.capture.sinks import SqlSink
-    from shadowlane.models.addresses import checked_url
+    from shadowlane.llm.addresses import checked_url
 
     try:
         from shadowlane.proxy.server import serve

@@ -12,7 +12,7 @@ from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Judge,
 from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
-    from shadowlane.comparison.page import Page
+    from shadowlane.report.terminal import Page
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ Output = Annotated[Format, typer.Option("--format", help="Markdown suits a pull-
 
 
 def show(result: T, output: Format, render: Callable[[T, "Page"], None]) -> None:
-    from shadowlane.comparison.page import MarkdownPage, Page
+    from shadowlane.report.terminal import MarkdownPage, Page
 
     if output is Format.JSON:
         write([msgspec.json.format(msgspec.json.encode(result)), b"\n"])
@@ -58,15 +58,15 @@ def report(
     config: ConfigFile = None,
 ) -> None:
     """Compare each candidate with the primary: failures, latency, spend, scores and tool calls."""
-    from shadowlane.comparison.compare import build_report
-    from shadowlane.comparison.text import print_report
+    from shadowlane.report.compare import build_report
+    from shadowlane.report.text import print_report
 
     if no_text and output is not ReportFormat.HTML:
         raise ShadowlaneError("--no-text is for --format html.")
     with opened(store, experiment, config) as (sql, name, settings):
         if output is ReportFormat.HTML:
+            from shadowlane.web.cache import Snapshot
             from shadowlane.web.overview import page
-            from shadowlane.web.snapshot import Snapshot
 
             snapshot = Snapshot(sql, name, settings, judge, by or None)
             write([page(snapshot, by or None, worst, live=False, with_text=not no_text)])

@@ -55,7 +55,7 @@ def rerun(
 
     Exits 3 if work remains.
     """
-    from shadowlane.exchange.rerun import rerun as play
+    from shadowlane.rerun import rerun as play
     from shadowlane.running.candidate import Candidate
 
     with checking():

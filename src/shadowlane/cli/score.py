@@ -14,7 +14,7 @@ from shadowlane.cli.progress import progress_bar
 from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
-    from shadowlane.scoring.model import ModelJudge
+    from shadowlane.scoring.llm_judge import ModelJudge
     from shadowlane.scoring.score import Counts
     from shadowlane.store.sql import SqlStore
 
@@ -71,9 +71,9 @@ def score(
     config: ConfigFile = None,
 ) -> None:
     """Score the primary's and the candidates' runs. Those judged before are skipped. Exits 3 if work remains."""
-    from shadowlane.exchange.references import add_references
+    from shadowlane.feedback.references import add_references
     from shadowlane.scoring.custom import CustomScorer
-    from shadowlane.store.judgements import drop_cards
+    from shadowlane.store.judgements import drop_scores
 
     if rescore and not scorer:
         raise ShadowlaneError("--rescore applies to your own scorers. Name one with --scorer.")
@@ -86,7 +86,7 @@ def score(
         # Before the judge, so that a mistake in one shows in seconds.
         for own in scorers:
             if rescore:
-                drop_cards(sql, name, own.name)
+                drop_scores(sql, name, own.name)
             _run(f"Scoring {name!r} with {own.name}.", partial(own.score, sql, name))
         counts = _ask_model(model, sql, name) if model else _ask_built_in(judge, sql, name)
     say(
@@ -111,7 +111,7 @@ def _model_judge(model: str, url: str | None, embedding_model: str | None, concu
     if url is None and (meant := difflib.get_close_matches(model.lower().partition("/")[0], _BUILT_IN, cutoff=0.7)):
         raise ShadowlaneError(f"No judge is named {model!r}. Use --judge {meant[0]}, or add --judge-url for a model.")
     from shadowlane.scoring.address import address_of
-    from shadowlane.scoring.model import ModelJudge
+    from shadowlane.scoring.llm_judge import ModelJudge
 
     return ModelJudge(model, address_of(url), embedding_model=embedding_model, concurrency=concurrency)
 

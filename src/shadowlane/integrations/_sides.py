@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from shadowlane.actions.live import Live
 from shadowlane.actions.toolbox import Toolbox
-from shadowlane.recording.messages import Messages
+from shadowlane.recording.log import OnceLog
 
-messages = Messages()
+messages = OnceLog()
 
 
 def live_side(build: object, tools: object, agent: type) -> Live | None:

@@ -9,7 +9,7 @@ from shadowlane.actions.toolbox import refuse_in_candidate
 from shadowlane.actions.tools import Tools
 from shadowlane.errors import ShadowlaneError, missing_extra
 from shadowlane.record import Risk
-from shadowlane.recording.messages import Messages
+from shadowlane.recording.log import OnceLog
 
 try:
     from mcp import Client, ClientSession
@@ -151,9 +151,9 @@ def _install(staged: Tools, tools: Tools) -> None:
 def _compare_hints(listed: list[Tool], read: Collection[str] | None) -> None:
     hints = {tool.name: tool.annotations.read_only_hint for tool in listed if tool.annotations}
     if read is None and (marked := [name for name, hint in hints.items() if hint]):
-        Messages().once(
+        OnceLog().once(
             "Every tool of this MCP server counts as a write. It marks some as read-only, which nothing enforces. "
             f"Check them, and keep those that change nothing in read={marked!r}."
         )
     if doubted := [name for name in read or () if hints.get(name) is False]:
-        Messages().once(f"read= has {doubted!r}, which the MCP server marks as not read-only.")
+        OnceLog().once(f"read= has {doubted!r}, which the MCP server marks as not read-only.")

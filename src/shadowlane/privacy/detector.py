@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from shadowlane import checks
 from shadowlane.errors import ShadowlaneError, missing_extra
-from shadowlane.privacy.model_process import model_process
+from shadowlane.privacy.ner_process import model_process
 from shadowlane.privacy.pseudonyms import KIND
 
 T = TypeVar("T")

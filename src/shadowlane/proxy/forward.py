@@ -10,8 +10,8 @@ import httpx2
 from aiohttp import web
 from yarl import URL
 
-from shadowlane.capture.lane import Lane
-from shadowlane.models.addresses import is_versioned, outbound_proxy
+from shadowlane.capture.sampler import Sampler
+from shadowlane.llm.addresses import is_versioned, outbound_proxy
 from shadowlane.proxy.mirror import TAG_PREFIX, Capture
 from shadowlane.proxy.websocket import relay
 
@@ -28,7 +28,7 @@ HEADER_LIMITS: dict[str, Any] = {"max_line_size": 64 * 1024, "max_field_size": 6
 
 
 class Forwarder:
-    def __init__(self, upstream: httpx2.URL, lane: Lane) -> None:
+    def __init__(self, upstream: httpx2.URL, lane: Sampler) -> None:
         self._lane, self._in_flight, self._stopping = lane, 0, False
         self._base = str(upstream.copy_with(query=None)).rstrip("/")
         self._versioned = {each: is_versioned(upstream, anthropic=each) for each in (False, True)}

@@ -4,32 +4,32 @@ from collections.abc import Iterator, Mapping
 
 import httpx2
 
-from shadowlane.capture.backlog import Job
-from shadowlane.capture.lane import Lane
-from shadowlane.formats.requests import api_at
-from shadowlane.models.exchange import MAX_WIRE_BYTES, Exchange
+from shadowlane.capture.queue import Job
+from shadowlane.capture.sampler import Sampler
+from shadowlane.llm.http_call import MAX_WIRE_BYTES, HttpCall
+from shadowlane.llm.wire.requests import api_at
 from shadowlane.record import Api
-from shadowlane.recording.messages import Messages
+from shadowlane.recording.log import OnceLog
 
 TAG_PREFIX = "x-shadowlane-"
 
 _SLICE = 256  # Of compressed bytes, so that the size is checked long before a bomb has unfolded.
-_messages = Messages()
+_log = OnceLog()
 
 
 class Capture:
     """Watches one sampled request go by. Nothing here raises, and nothing is parsed before the client has its reply."""
 
-    def __init__(self, lane: Lane, job: Job, api: Api | None, url: str, headers: Mapping[str, str]) -> None:
+    def __init__(self, lane: Sampler, job: Job, api: Api | None, url: str, headers: Mapping[str, str]) -> None:
         self._lane, self._job, self._headers = lane, job, headers
-        self._exchange = Exchange(api or "chat", url, headers.items(), b"")
+        self._exchange = HttpCall(api or "chat", url, headers.items(), b"")
         self._sent: list[bytes] = []
         self._received: list[bytes] = []
         self._size = 0
         self._encoding = ""
 
     @classmethod
-    def drawn(cls, lane: Lane, method: str, path: str, url: str, headers: Mapping[str, str]) -> "Capture | None":
+    def drawn(cls, lane: Sampler, method: str, path: str, url: str, headers: Mapping[str, str]) -> "Capture | None":
         if not lane.draw():
             return None
         job, api = lane.begin((), {}), api_at(path) if method == "POST" else None
@@ -59,24 +59,24 @@ class Capture:
             job.recorder.tags.append(_tags(self._headers))
             job.excluded = job.excluded or self._unfit(cancelled)
         except Exception as error:
-            _messages.bug(error)
+            _log.bug(error)
             job.excluded = "internal_error"
         self._lane.finish(job, None, None)
 
     def _unfit(self, cancelled: bool) -> str | None:
-        exchange = self._exchange
-        self._job.seconds = exchange.seconds or 0.0
+        http_call = self._exchange
+        self._job.seconds = http_call.seconds or 0.0
         try:
-            exchange.body = _decoded(self._sent, self._headers.get("content-encoding", ""))
-            exchange.receive(_decoded(self._received, self._encoding), timed=False)
+            http_call.body = _decoded(self._sent, self._headers.get("content-encoding", ""))
+            http_call.receive(_decoded(self._received, self._encoding), timed=False)
         except OverflowError:
             return "too_large"
         except httpx2.DecodingError:
-            return "unreadable_request" if not exchange.body else None if exchange.broke else "unreadable_reply"
+            return "unreadable_request" if not http_call.body else None if http_call.broke else "unreadable_reply"
         finally:
-            self._job.recorder.exchanges.append(exchange)
+            self._job.recorder.http_calls.append(http_call)
         # An SDK hangs up as soon as it has seen a stream's last event, which may be an error.
-        early = cancelled and not exchange.broke and exchange.status in (None, 200) and not exchange.finished
+        early = cancelled and not http_call.broke and http_call.status in (None, 200) and not http_call.finished
         return "cancelled" if early else None
 
     def _keep(self, chunks: list[bytes], chunk: bytes) -> None:

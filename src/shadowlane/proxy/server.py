@@ -10,12 +10,12 @@ import httpx2
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from shadowlane.capture.intake import Hooks, Intake
-from shadowlane.capture.lane import Lane, wait
+from shadowlane.capture.inputs import Hooks, Inputs
+from shadowlane.capture.sampler import Sampler, wait
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.shadow import disabled
 from shadowlane.errors import ShadowlaneError
-from shadowlane.proxy.aside import Aside
+from shadowlane.proxy.builder_process import BuilderProcess
 from shadowlane.proxy.forward import HEADER_LIMITS, Forwarder
 from shadowlane.proxy.metrics import LedgerMetrics
 
@@ -30,8 +30,8 @@ _BACKLOG = 2048
 
 def serve(settings: Settings, upstream: httpx2.URL, host: str, port: int, ready: Callable[[str], None]) -> None:
     """Until SIGTERM or Ctrl-C. The requests in flight are then finished, and the queue is drained."""
-    lane = Lane(settings, Aside)
-    lane.intake = Intake(lambda: None, Hooks(None, None, None), (), tools=False)
+    lane = Sampler(settings, BuilderProcess)
+    lane.intake = Inputs(lambda: None, Hooks(None, None, None), (), tools=False)
     if disabled():
         lane.disable()
     try:
@@ -41,7 +41,7 @@ def serve(settings: Settings, upstream: httpx2.URL, host: str, port: int, ready:
 
 
 async def _serve(
-    lane: Lane, experiment: str, upstream: httpx2.URL, address: tuple[str, int], ready: Callable[[str], None]
+    lane: Sampler, experiment: str, upstream: httpx2.URL, address: tuple[str, int], ready: Callable[[str], None]
 ) -> None:
     forwarder, loop = Forwarder(upstream, lane), asyncio.get_running_loop()
 

@@ -12,10 +12,10 @@ import msgspec
 from shadowlane.plain import as_json_data, as_text
 from shadowlane.record import Amount, Count, Effects, Error, Run, ToolStep, Usage
 from shadowlane.recording.journal import Journal
-from shadowlane.recording.messages import Messages
+from shadowlane.recording.log import OnceLog
 from shadowlane.recording.snapshot import MAX_BYTES, snapshot
 
-_messages = Messages()
+_log = OnceLog()
 
 
 class Spent(NamedTuple):
@@ -50,7 +50,7 @@ class Recorder(msgspec.Struct, eq=False):
     size: int = 0
     retrievals: list[list[str] | None] = []
     calls: list[Spent] = []
-    exchanges: list[Any] = []  # The model calls of instrumented clients, still as bytes.
+    http_calls: list[Any] = []  # The model calls of instrumented clients, still as bytes.
     tags: list[dict[str, str]] = []
     journal: Journal | None = None
     playback: Any = None  # A candidate's, for the wrapped agents that it calls.
@@ -114,7 +114,7 @@ def record_contexts(texts: Collection[str]) -> None:
         return
     copy = None
     if not isinstance(texts, Sized) or isinstance(texts, Iterator):
-        _messages.once("record_contexts needs a list. It leaves an iterator unread, or your code would find it empty.")
+        _log.once("record_contexts needs a list. It leaves an iterator unread, or your code would find it empty.")
     else:
         with suppress(Exception):
             copy = [texts] if isinstance(texts, str) else [str(text) for text in texts]

@@ -14,12 +14,12 @@ from procrastinate.exceptions import AppNotOpen, ConnectorException
 from psycopg_pool import AsyncConnectionPool
 
 from shadowlane.capture.budget import Budget
+from shadowlane.capture.retention import Retention
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.sinks import SqlSink
-from shadowlane.capture.upkeep import Upkeep
 from shadowlane.errors import ShadowlaneError
-from shadowlane.recording.messages import Messages
-from shadowlane.remote.station import Station
+from shadowlane.recording.log import OnceLog
+from shadowlane.remote.worker import Worker
 from shadowlane.running.target import Elsewhere
 from shadowlane.store import jobs
 from shadowlane.store.postgres import SEARCH_PATH, Postgres
@@ -58,12 +58,12 @@ async def _serve(settings: Settings, say: Callable[[str], None]) -> None:
         with suppress(RuntimeError):
             loop.call_soon_threadsafe(ending.put_nowait, why)
 
-    station = Station(
+    station = Worker(
         sink.sql,
         settings.recipe._replace(targets=targets),
         settings.concurrency,
         Budget(math.inf if settings.daily_budget_usd is None else settings.daily_budget_usd),
-        Upkeep(sink.sql, experiment, sink.retention_days),
+        Retention(sink.sql, experiment, sink.retention_days),
         quit,
     )
     say(f"Working on {experiment!r} in {database.name}. Jobs waiting: {waiting.pop(queue, 0):,}.")
@@ -82,7 +82,7 @@ async def _serve(settings: Settings, say: Callable[[str], None]) -> None:
         raise ShadowlaneError(why)
 
 
-async def _keep_working(database: Postgres, queue: str, station: Station, settings: Settings) -> None:
+async def _keep_working(database: Postgres, queue: str, station: Worker, settings: Settings) -> None:
     async def configure(connection: psycopg.AsyncConnection) -> None:
         await connection.set_autocommit(True)  # Each of its calls is one statement.
         await connection.execute(f"{SEARCH_PATH}; {_BY_INDEX}")
@@ -91,7 +91,7 @@ async def _keep_working(database: Postgres, queue: str, station: Station, settin
         assert context.job.id
         await asyncio.wrap_future(station.take(context.job.id, context.job.priority))
 
-    messages, this_task = Messages(), asyncio.current_task()
+    messages, this_task = OnceLog(), asyncio.current_task()
     while this_task and not this_task.cancelling():  # An outage during the drain takes the cancellation's place.
         connector = procrastinate.PsycopgConnector(
             pool_factory=_unchecked_pool,

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from shadowlane import checks
-from shadowlane.running.model import Model
+from shadowlane.running.model_candidate import Model
 from shadowlane.running.sandbox.options import Sandbox
 
 

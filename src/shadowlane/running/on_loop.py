@@ -13,12 +13,12 @@ from time import monotonic, perf_counter
 from typing import Any
 
 from shadowlane.running.executor import DaemonExecutor
-from shadowlane.running.strikes import SLOW_SECONDS, Strikes
+from shadowlane.running.slowness import SLOW_SECONDS, SlownessBreaker
 
 _CLEANUP_SECONDS = 1.0
 _LOOK_SECONDS = 0.05
 
-_visitor: ContextVar["Visitor | None"] = ContextVar("shadowlane_visitor", default=None)
+_visitor: ContextVar["LoopRun | None"] = ContextVar("shadowlane_visitor", default=None)
 _visitors_on: Counter[asyncio.AbstractEventLoop] = Counter()
 
 
@@ -26,10 +26,10 @@ class CutShortError(Exception):
     """The application ended its loop, or the interpreter, under the run. That is no fault of the candidate's."""
 
 
-class Visitor:
+class LoopRun:
     """One run. Every step of its task, and of the tasks that it starts, is timed and kept from ending the loop."""
 
-    def __init__(self, work: Coroutine[Any, Any, Any], context: Context, strikes: Strikes) -> None:
+    def __init__(self, work: Coroutine[Any, Any, Any], context: Context, strikes: SlownessBreaker) -> None:
         self._work, self._context, self._strikes = work, context, strikes
         self._task: asyncio.Task[Any] | None = None
         self._done: Queue[asyncio.Task[Any]] = Queue()  # A SimpleQueue's timed wait can last for ever.

@@ -11,18 +11,18 @@ from shadowlane.actions.playback import Catalogue, Playback, Recording
 from shadowlane.actions.rules import Rules
 from shadowlane.actions.tools import Tools
 from shadowlane.config import Price
-from shadowlane.models.accounts import settle
-from shadowlane.models.proposals import Proposer
+from shadowlane.llm.cost import settle
+from shadowlane.llm.proposals import Proposer
 from shadowlane.record import Error, Run
 from shadowlane.recording.journal import Journal
 from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, TooLargeError
+from shadowlane.running.backends.base import Attempt, Backend, PrimaryCalls
+from shadowlane.running.backends.in_process import InProcessBackend
 from shadowlane.running.calling import Outcome
-from shadowlane.running.in_process import InProcess
 from shadowlane.running.on_loop import CutShortError, OwnLoop
 from shadowlane.running.pool import Task
 from shadowlane.running.target import AnyTarget, Apart, Asked, Elsewhere, Target
-from shadowlane.running.venue import Attempt, Heard, Venue
 
 
 class Runner:
@@ -58,7 +58,7 @@ class Runner:
         given: dict[str, Any],
         loop: asyncio.AbstractEventLoop | None,
         recording: Recording,
-        primary: Heard | None = None,
+        primary: PrimaryCalls | None = None,
     ) -> Task[list[Run]]:
         """Every trial of every candidate."""
 
@@ -96,12 +96,12 @@ class Runner:
         for venue in self.venues:
             venue.clear_up()
 
-    def _run(self, venue: Venue, trial: int, attempt: Attempt) -> Task[Run]:
+    def _run(self, venue: Backend, trial: int, attempt: Attempt) -> Task[Run]:
         candidate, recorder = venue.candidate, attempt.recorder
         refusal = "The experiment is closed." if self._stopped else venue.stuck() or venue.blocking()
         outcome = Outcome(error=Error("NotRun", refusal)) if refusal else (yield from venue.run(attempt))
         recorder.close()
-        if recorder.calls or recorder.exchanges:
+        if recorder.calls or recorder.http_calls:
             self._charge(candidate.name, settle(recorder, self._prices))
         if outcome.error and outcome.error.message.endswith(" interpreter shutdown"):
             raise CutShortError
@@ -123,13 +123,13 @@ class Runner:
         )
 
 
-def _venue(target: Target | Apart | Asked, proposer: Proposer, store: Path | None, all_cores: bool) -> Venue:
+def _venue(target: Target | Apart | Asked, proposer: Proposer, store: Path | None, all_cores: bool) -> Backend:
     if isinstance(target, Target):
-        return InProcess(target, proposer.catalogue)
+        return InProcessBackend(target, proposer.catalogue)
     if isinstance(target, Apart):
-        from shadowlane.running.sandbox.children import Children  # It needs the extra.
+        from shadowlane.running.sandbox.pool import Children  # It needs the extra.
 
         return Children(target, proposer.catalogue, store, all_cores=all_cores)
-    from shadowlane.running.asking import Asking  # Only a Model pays for loading an HTTP library.
+    from shadowlane.running.backends.model import ModelBackend  # Only a Model pays for loading an HTTP library.
 
-    return Asking(target, proposer)
+    return ModelBackend(target, proposer)

@@ -12,13 +12,13 @@ from shadowlane import checks
 from shadowlane.recording.rebuild import parameter_hints, rebuild
 from shadowlane.recording.snapshot import SnapshotError, fresh, snapshot
 from shadowlane.running.candidate import Candidate
-from shadowlane.running.model import Model
+from shadowlane.running.model_candidate import Model
 from shadowlane.running.sandbox.options import Sandbox
 
 _BY_NAME = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 
 
-class Offer(NamedTuple):
+class PrimarySignature(NamedTuple):
     """What a candidate will be called with. Without the wrapped function's signature, any name may come."""
 
     names: tuple[str, ...] = ()
@@ -28,7 +28,7 @@ class Offer(NamedTuple):
     hints: dict[str, Any] = {}
 
     @classmethod
-    def of(cls, parameters: Mapping[str, Parameter], hints: dict[str, Any], *, tools: bool) -> "Offer":
+    def of(cls, parameters: Mapping[str, Parameter], hints: dict[str, Any], *, tools: bool) -> "PrimarySignature":
         names = tuple(name for name, each in parameters.items() if each.kind is not Parameter.VAR_KEYWORD)
         defaults = {}
         for name in names:
@@ -62,7 +62,7 @@ class Target:
         self._hints = parameter_hints(self.function)
         self._defaults: dict[str, Any] = {}
 
-    def fit(self, offer: Offer) -> None:
+    def fit(self, offer: PrimarySignature) -> None:
         """Refuse a primary whose calls this function could not take. Borrow the hints and defaults that it lacks."""
         for each in self._parameters:
             if each.kind is Parameter.POSITIONAL_ONLY and each.default is each.empty:
@@ -101,10 +101,10 @@ class Apart:
 
     def __init__(self, candidate: Candidate, sandbox: Sandbox) -> None:
         self.candidate, self.sandbox, self.name = candidate, sandbox, str(candidate.target)
-        self.offer = Offer()
-        import_module("shadowlane.running.sandbox.children")  # At start-up, where a missing extra is noticed.
+        self.offer = PrimarySignature()
+        import_module("shadowlane.running.sandbox.pool")  # At start-up, where a missing extra is noticed.
 
-    def fit(self, offer: Offer) -> None:
+    def fit(self, offer: PrimarySignature) -> None:
         self.offer = offer
 
 
@@ -115,7 +115,7 @@ class Asked:
 
     def __init__(self, candidate: Candidate, model: Model) -> None:
         self.candidate, self.model = candidate, model
-        import_module("shadowlane.running.asking")  # At start-up, or the first request would wait for it.
+        import_module("shadowlane.running.backends.model")  # At start-up, or the first request would wait for it.
         if model.api_key_env is not None:
             key = os.environ.get(model.api_key_env, "").strip()
             if not (key and key.isascii() and key.isprintable()):
@@ -123,7 +123,7 @@ class Asked:
                 name = model.api_key_env if model.api_key_env.isupper() else "that is named for the candidate's key"
                 raise ValueError(f"The environment variable {name} does not hold a key. Set it.")
 
-    def fit(self, offer: Offer) -> None:
+    def fit(self, offer: PrimarySignature) -> None:
         pass
 
 
@@ -133,9 +133,9 @@ class Elsewhere:
     is_async = False
 
     def __init__(self, candidate: Candidate) -> None:
-        self.candidate, self._offer = candidate, Offer()
+        self.candidate, self._offer = candidate, PrimarySignature()
 
-    def fit(self, offer: Offer) -> None:
+    def fit(self, offer: PrimarySignature) -> None:
         self._offer = offer
         if callable(self.candidate.target):
             self.here()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import httpx2
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.models.addresses import below, checked_url, origin
+from shadowlane.llm.addresses import below, checked_url, origin
 
 KEY_VARIABLE = "SHADOWLANE_JUDGE_API_KEY"
 _OPENAI = "https://api.openai.com/v1"

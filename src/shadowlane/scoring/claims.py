@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from shadowlane.scoring.refusals import COURTESY, REFERRAL, REFUSAL
+from shadowlane.scoring.abstentions import COURTESY, REFERRAL, REFUSAL
 from shadowlane.scoring.words import content_words, weight
 
 MIN_CLAUSE_WORDS = 3

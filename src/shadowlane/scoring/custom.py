@@ -12,7 +12,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Frozen, Record, Run
 from shadowlane.scoring.judge import METRICS
 from shadowlane.scoring.sample import answer_text, question_text
-from shadowlane.scoring.score import Counts, Filled, Progress, card_of, fill_cards, finite
+from shadowlane.scoring.score import Counts, Filled, Progress, fill_scores, finite, scores_of
 from shadowlane.store.sql import SqlStore, Stored
 
 _BUILT_IN = (*METRICS, "cost_usd", "latency_ms", "failure_rate", "abstention_rate")
@@ -50,12 +50,14 @@ class CustomScorer:
         self._logged: set[str] = set()
 
     def score(self, sql: SqlStore, experiment: str, progress: Progress) -> Counts:
-        return fill_cards(sql, experiment, self.name, lambda records: map(self._fill, records), progress)
+        return fill_scores(sql, experiment, self.name, lambda records: map(self._fill, records), progress)
 
     def _fill(self, stored: Stored[Record]) -> Filled:
-        card = [{} if _TRIED_AGAIN & set(entry.values()) else entry for entry in card_of(stored, self.name)]
-        stored = stored._replace(cards={self.name: card})
-        results = [entry or self._result(stored.value, run) for run, entry in zip(stored.value.runs, card, strict=True)]
+        judge_scores = [{} if _TRIED_AGAIN & set(entry.values()) else entry for entry in scores_of(stored, self.name)]
+        stored = stored._replace(scores_by_judge={self.name: judge_scores})
+        results = [
+            entry or self._result(stored.value, run) for run, entry in zip(stored.value.runs, judge_scores, strict=True)
+        ]
         for result in results:
             if isinstance(result, dict) and any(isinstance(value, float) for value in result.values()):
                 self._metrics = list(result)

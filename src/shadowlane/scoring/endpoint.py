@@ -10,7 +10,7 @@ import httpx2
 import msgspec
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.models.waiting import retry_after
+from shadowlane.llm.retry_after import retry_after
 from shadowlane.scoring.address import Address
 from shadowlane.scoring.score import Postponed
 from shadowlane.scoring.spend import Spend, Tokens

@@ -14,7 +14,7 @@ from shadowlane.record import Record, Run
 from shadowlane.scoring.judge import REFERENCE_METRICS, Judge, Scorer, has_reference
 from shadowlane.scoring.lexical import LEXICAL
 from shadowlane.scoring.sample import sample_of
-from shadowlane.store.cards import Card
+from shadowlane.store.scores import JudgeScores
 from shadowlane.store.sql import SqlStore, Stored
 
 BATCH = 200
@@ -32,7 +32,7 @@ class Postponed(Exception):
 
 class Filled(NamedTuple):
     stored: Stored[Record]
-    card: Card
+    judge_scores: JudgeScores
     postponed: int = 0
 
 
@@ -47,11 +47,11 @@ class Counts:
     records: int = field(default=0, compare=False)
     with_reference: int = field(default=0, compare=False)
 
-    def add(self, filled: Filled, before: Card) -> None:
+    def add(self, filled: Filled, before: JudgeScores) -> None:
         self.records += 1
         self.with_reference += has_reference(filled.stored.value.reference)
         self.postponed += filled.postponed
-        for entry, old in zip(filled.card, before, strict=True):
+        for entry, old in zip(filled.judge_scores, before, strict=True):
             for metric, result in entry.items():
                 if metric in old:
                     self.already_judged += 1
@@ -65,10 +65,10 @@ def score_store(
     sql: SqlStore, experiment: str, *, judge: Judge = LEXICAL, progress: Progress = lambda done, total: None
 ) -> Counts:
     """Judge every run that this judge has not seen."""
-    return fill_cards(sql, experiment, judge.name, lambda records: (fill(each, judge) for each in records), progress)
+    return fill_scores(sql, experiment, judge.name, lambda records: (fill(each, judge) for each in records), progress)
 
 
-def fill_cards(
+def fill_scores(
     sql: SqlStore,
     experiment: str,
     judge: str,
@@ -83,42 +83,47 @@ def fill_cards(
     """
     status = sql.status(experiment)
     counts = Counts()
-    unsaved: dict[int, Card] = {}
+    unsaved: dict[int, JudgeScores] = {}
     due, finished = time.monotonic() + SAVE_SECONDS, False
     try:
         # Live traffic may arrive faster than it is scored, so the end is fixed at the start.
         for filled in filler(sql.bodies(experiment, until=status.last_key)):
-            counts.add(filled, before := card_of(filled.stored, judge))
-            if filled.card != before:
-                unsaved[filled.stored.key] = filled.card
+            counts.add(filled, before := scores_of(filled.stored, judge))
+            if filled.judge_scores != before:
+                unsaved[filled.stored.key] = filled.judge_scores
             ready = len(unsaved) >= BATCH or time.monotonic() > due
             if unsaved and ready and (confirmed() or len(unsaved) >= MOST_UNSAVED):
-                sql.save_cards(judge, unsaved)
+                sql.save_scores(judge, unsaved)
                 unsaved, due = {}, time.monotonic() + SAVE_SECONDS
             progress(counts.records, status.records)
         finished = True
     finally:
         if unsaved and (finished or confirmed()):
-            sql.save_cards(judge, unsaved)
+            sql.save_scores(judge, unsaved)
     return counts
 
 
-def card_of(stored: Stored[Record], judge: str) -> Card:
+def scores_of(stored: Stored[Record], judge: str) -> JudgeScores:
     """A copy of the judge's card, with an entry for every run."""
-    card = stored.cards.get(judge, [])
-    return [dict(card[position]) if position < len(card) else {} for position in range(len(stored.value.runs))]
+    judge_scores = stored.scores_by_judge.get(judge, [])
+    return [
+        dict(judge_scores[position]) if position < len(judge_scores) else {}
+        for position in range(len(stored.value.runs))
+    ]
 
 
 def fill(stored: Stored[Record], judge: Judge) -> Filled:
-    record, card = stored.value, card_of(stored, judge.name)
+    record, judge_scores = stored.value, scores_of(stored, judge.name)
     # Not even a reason is stored for want of a reference, because the record may get one later.
     metrics = [each for each in judge.scorers if has_reference(record.reference) or each not in REFERENCE_METRICS]
-    for run, entry in zip(record.runs, card, strict=True):
+    for run, entry in zip(record.runs, judge_scores, strict=True):
         for metric in metrics:
             if metric not in entry:
                 with suppress(Postponed):
                     entry[metric] = _judged(judge.scorers[metric], record, run)
-    return Filled(stored, card, postponed=sum(metric not in entry for entry in card for metric in metrics))
+    return Filled(
+        stored, judge_scores, postponed=sum(metric not in entry for entry in judge_scores for metric in metrics)
+    )
 
 
 def finite(score: SupportsFloat) -> float | str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from shadowlane.models.prices import cost_of
+from shadowlane.llm.prices import cost_of
 from shadowlane.record import Count
 from shadowlane.recording.recorder import Spent
 

@@ -89,7 +89,7 @@ def _load_page(connection: sa.Connection, page: list[Row], loaded: Loaded) -> No
         for key, stored in find_rows(connection, condition).items():
             row = new.pop(stored.id)
             try:
-                same = (row.body, row.cards) == (stored.body, stored.cards)
+                same = (row.body, row.scores_by_judge) == (stored.body, stored.scores_by_judge)
                 if same or (both := merged(before := stored.decoded(), row.decoded())) == before:
                     loaded.present += 1
                 else:

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from shadowlane.errors import ShadowlaneError
 from shadowlane.store import schema
 from shadowlane.store.dialects import hold
-from shadowlane.store.vault import CLEAR, KEY_VARIABLE, Vault, given_keys
+from shadowlane.store.encryption import CLEAR, KEY_VARIABLE, Vault, given_keys
 
 T = TypeVar("T")
 Work = Callable[[sa.Connection], T]

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import sqlalchemy as sa
 
 from shadowlane.store.dialects import hold
+from shadowlane.store.encryption import Vault
 from shadowlane.store.ledgers import count_ends
 from shadowlane.store.rows import Row, subject_digest
 from shadowlane.store.schema import jobs
-from shadowlane.store.vault import Vault
 
 if TYPE_CHECKING:
     from procrastinate.manager import JobManager

@@ -27,7 +27,7 @@ def keep_judgement(sql: SqlStore, key: int, digest: str, reply: bytes) -> None:
     sql.database.write(write)
 
 
-def drop_cards(sql: SqlStore, experiment: str, judge: str) -> None:
+def drop_scores(sql: SqlStore, experiment: str, judge: str) -> None:
     keys = sa.select(records.c.key).where(records.c.experiment == experiment)
     delete = sa.delete(scores).where(scores.c.judge == judge, scores.c.key.in_(keys))
     sql.database.write(lambda connection: connection.execute(delete))

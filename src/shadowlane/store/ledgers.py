@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from shadowlane.ledger import Ledger, after_workers, total
 from shadowlane.store.dialects import hold, insert, upsert
+from shadowlane.store.encryption import vault_of
 from shadowlane.store.process import Process
 from shadowlane.store.schema import experiments, job_ends, processes
-from shadowlane.store.vault import vault_of
 
 
 def ensure_experiments(connection: sa.Connection, names: Iterable[str]) -> None:

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from shadowlane.record import Record
-from shadowlane.store.rows import decode_card, decode_record
+from shadowlane.store.rows import decode_record, decode_scores
 from shadowlane.store.schema import bodies, records, scores
 from shadowlane.store.sql import SqlStore, Stored
 
@@ -15,7 +15,11 @@ def record_named(sql: SqlStore, experiment: str, record_id: str) -> Stored[Recor
     def read(connection: sa.Connection) -> Stored[Record] | None:
         if (row := connection.execute(query).one_or_none()) is None:
             return None
-        cards = connection.execute(sa.select(scores.c.judge, scores.c.card).where(scores.c.key == row.key))
-        return Stored(row.key, decode_record(row.body), {judge: decode_card(card) for judge, card in cards})
+        scores_by_judge = connection.execute(sa.select(scores.c.judge, scores.c.card).where(scores.c.key == row.key))
+        return Stored(
+            row.key,
+            decode_record(row.body),
+            {judge: decode_scores(judge_scores) for judge, judge_scores in scores_by_judge},
+        )
 
     return sql.database.read(read)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from shadowlane.record import Effects, Record, Run, fingerprint
-from shadowlane.store.cards import Card
 from shadowlane.store.rows import Scored
+from shadowlane.store.scores import JudgeScores
 
 
 class ConflictError(ValueError):
@@ -37,18 +37,18 @@ def merged(ours: Scored, theirs: Scored) -> Scored:
         candidates=ours.record.candidates + [run for run in new.candidates if identity(run) not in known],
     )
     positions = {identity(run): position for position, run in enumerate(record.runs)}
-    cards = dict(ours.cards)
-    for judge, card in theirs.cards.items():
-        for run, entry in zip(new.runs, card, strict=False):
+    scores_by_judge = dict(ours.scores_by_judge)
+    for judge, judge_scores in theirs.scores_by_judge.items():
+        for run, entry in zip(new.runs, judge_scores, strict=False):
             if entry:
-                cards[judge] = with_entry(cards.get(judge, []), positions[identity(run)], entry)
-    return Scored(record, cards)
+                scores_by_judge[judge] = with_entry(scores_by_judge.get(judge, []), positions[identity(run)], entry)
+    return Scored(record, scores_by_judge)
 
 
-def with_entry(card: Card, position: int, entry: dict[str, float | str]) -> Card:
+def with_entry(judge_scores: JudgeScores, position: int, entry: dict[str, float | str]) -> JudgeScores:
     """A copy of the card with more results for one run. A score replaces the reason why there was none."""
-    card = [*card, *({} for _ in range(len(card), position + 1))]
-    card[position] = results = dict(card[position])
+    judge_scores = [*judge_scores, *({} for _ in range(len(judge_scores), position + 1))]
+    judge_scores[position] = results = dict(judge_scores[position])
     for metric, result in entry.items():
         if isinstance(result, str):
             results.setdefault(metric, result)
@@ -56,7 +56,7 @@ def with_entry(card: Card, position: int, entry: dict[str, float | str]) -> Card
             results[metric] = result
         elif results[metric] != result:
             raise ConflictError(f"score for {metric!r}")
-    return card
+    return judge_scores
 
 
 def _unruled(record: Record) -> Record:

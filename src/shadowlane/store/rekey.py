@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.store import schema
+from shadowlane.store.encryption import CLEAR, KEY_VARIABLE, Sealed
 from shadowlane.store.sql import SqlStore
-from shadowlane.store.vault import CLEAR, KEY_VARIABLE, Sealed
 
 _PAGE = 200
 

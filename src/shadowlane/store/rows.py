@@ -10,19 +10,19 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.plain import MAX_DEPTH, too_deep
 from shadowlane.privacy.pseudonyms import subject_key_id
 from shadowlane.record import Record
-from shadowlane.store.cards import Card, split_scores
-from shadowlane.store.outline import outline
-from shadowlane.store.vault import vault_of
+from shadowlane.store.encryption import vault_of
+from shadowlane.store.scores import JudgeScores, split_scores
+from shadowlane.store.summary import summarise
 
 decode_record = msgspec.json.Decoder(Record).decode
-decode_card = msgspec.json.Decoder(Card).decode
+decode_scores = msgspec.json.Decoder(JudgeScores).decode
 
 
 class Scored(NamedTuple):
     """A record without scores, and its cards by judge."""
 
     record: Record
-    cards: dict[str, Card]
+    scores_by_judge: dict[str, JudgeScores]
 
 
 class Row(NamedTuple):
@@ -31,27 +31,27 @@ class Row(NamedTuple):
     time: float | None
     subject: str | None
     request_id: str | None  # Only on the way in.
-    outline: bytes
+    summarise: bytes
     body: bytes
-    cards: dict[str, Card]
+    scores_by_judge: dict[str, JudgeScores]
 
     def decoded(self) -> Scored:
-        return Scored(decode_record(self.body), self.cards)
+        return Scored(decode_record(self.body), self.scores_by_judge)
 
 
 def to_row(record: Record) -> Row:
     """Raises for a record that would not read back, so that it can never spoil a batch or a later report."""
-    facts, cards = split_scores(record)
-    if cards and not all(math.isfinite(score) for run in record.runs for score in run.scores.values()):
+    facts, scores_by_judge = split_scores(record)
+    if scores_by_judge and not all(math.isfinite(score) for run in record.runs for score in run.scores.values()):
         raise ShadowlaneError("A score must be a finite number. Leave out one that is unknown.")
     body = msgspec.json.encode(facts)
     brackets = len(body) - len(body.replace(b"[", b"").replace(b"{", b""))  # Far faster than `count`.
     if brackets > MAX_DEPTH and too_deep(msgspec.json.decode(body)):
         raise ShadowlaneError(f"The record is nested more than {MAX_DEPTH} levels deep.")
     checked = decode_record(body)
-    brief = outline(checked)
+    brief = summarise(checked)
     request_id, encoded = (checked.request_id or "").strip() or None, msgspec.json.encode(brief)
-    return Row(checked.experiment, checked.id, brief.time, brief.subject, request_id, encoded, body, cards)
+    return Row(checked.experiment, checked.id, brief.time, brief.subject, request_id, encoded, body, scores_by_judge)
 
 
 def request_digest(connection: sa.Connection, request_id: str | None) -> str | None:

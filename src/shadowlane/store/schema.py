@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import sqlalchemy as sa
 
 from shadowlane.errors import LockedOutError, ShadowlaneError
-from shadowlane.store.vault import Header, Sealed, vault_of
+from shadowlane.store.encryption import Header, Sealed, vault_of
 
 # UPGRADES[n - 1] takes a store from format n to n + 1. Any change to a released table, or to the JSON in one of its
 # columns, appends a step here.

@@ -7,7 +7,7 @@ from shadowlane.store.schema import spend
 from shadowlane.store.sql import SqlStore
 
 
-def exchange_spend(sql: SqlStore, experiment: str, process: str, day: str, usd: float | None) -> float:
+def sync_spend(sql: SqlStore, experiment: str, process: str, day: str, usd: float | None) -> float:
     """Store this process's total for the day, unless it is None, and return that of all the others."""
 
     def write(connection: sa.Connection) -> None:

@@ -12,14 +12,14 @@ import sqlalchemy as sa
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
-from shadowlane.store.cards import Card, join_scores
 from shadowlane.store.dialects import hold, insert, upsert
 from shadowlane.store.ledgers import ensure_experiments, read_processes
 from shadowlane.store.location import database_at
-from shadowlane.store.outline import Outline
 from shadowlane.store.process import Process
-from shadowlane.store.rows import Row, Scored, decode_card, decode_record, request_digest, subject_digest, to_row
+from shadowlane.store.rows import Row, Scored, decode_record, decode_scores, request_digest, subject_digest, to_row
 from shadowlane.store.schema import bodies, experiments, records, scores
+from shadowlane.store.scores import JudgeScores, join_scores
+from shadowlane.store.summary import RecordSummary
 
 T = TypeVar("T")
 
@@ -28,13 +28,13 @@ PAGE = 500  # The most values that one query names.
 # The ends of a page. Each joined table is told them, or PostgreSQL would read it from its start for every page.
 _AFTER, _LAST = sa.bindparam("after", type_=sa.BigInteger), sa.bindparam("last", type_=sa.BigInteger)
 
-_decode_outline = msgspec.json.Decoder(Outline).decode
+_decode_summary = msgspec.json.Decoder(RecordSummary).decode
 
 
 class Stored(NamedTuple, Generic[T]):
     key: int
     value: T
-    cards: dict[str, Card]  # By judge.
+    scores_by_judge: dict[str, JudgeScores]  # By judge.
 
 
 class Status(NamedTuple):
@@ -97,11 +97,13 @@ class SqlStore:
         rows = [to_row(record) for record in batch]
         self.database.write(lambda connection: insert_rows(connection, rows))
 
-    def save_cards(self, judge: str, cards: Mapping[int, Card]) -> None:
+    def save_scores(self, judge: str, scores_by_judge: Mapping[int, JudgeScores]) -> None:
         """Set this judge's card for each record key, unless that record has been erased meanwhile."""
 
         def write(connection: sa.Connection) -> None:
-            upsert_cards(connection, [(key, judge, cards[key]) for key in surviving(connection, list(cards))])
+            upsert_cards(
+                connection, [(key, judge, scores_by_judge[key]) for key in surviving(connection, list(scores_by_judge))]
+            )
 
         self.database.write(write)
 
@@ -126,8 +128,8 @@ class SqlStore:
         pages = [query.where(records.c.id.in_(ids[start : start + PAGE])) for start in range(0, len(ids), PAGE)]
         return self.database.read(lambda connection: {found for page in pages for found in connection.scalars(page)})
 
-    def outlines(self, experiment: str, *, until: int | None = None) -> Iterator[Stored[Outline]]:
-        return self._scan(sa.select(records.c.key, records.c.outline), _decode_outline, experiment, until, page=5000)
+    def summaries(self, experiment: str, *, until: int | None = None) -> Iterator[Stored[RecordSummary]]:
+        return self._scan(sa.select(records.c.key, records.c.outline), _decode_summary, experiment, until, page=5000)
 
     def bodies(self, experiment: str, *, until: int | None = None) -> Iterator[Stored[Record]]:
         """Records without their scores, which are in the cards."""
@@ -142,7 +144,7 @@ class SqlStore:
                 yield key, decode_record(body)
 
     def records(self, experiment: str) -> Iterator[Record]:
-        return (join_scores(record, cards) for _, record, cards in self.bodies(experiment))
+        return (join_scores(record, scores_by_judge) for _, record, scores_by_judge in self.bodies(experiment))
 
     def _scan(
         self, query: sa.Select[Any, Any], decode: Callable[[bytes], T], experiment: str, until: int | None, page: int
@@ -161,11 +163,11 @@ class SqlStore:
 
         while True:
             rows, card_rows = self.database.read(read)
-            cards: defaultdict[int, dict[str, Card]] = defaultdict(dict)
-            for key, judge, card in card_rows:
-                cards[key][judge] = decode_card(card)
+            scores_by_judge: defaultdict[int, dict[str, JudgeScores]] = defaultdict(dict)
+            for key, judge, judge_scores in card_rows:
+                scores_by_judge[key][judge] = decode_scores(judge_scores)
             for after, blob in rows:
-                yield Stored(after, decode(blob), cards[after])
+                yield Stored(after, decode(blob), scores_by_judge[after])
             if len(rows) < page:
                 return
 
@@ -185,7 +187,7 @@ def insert_rows(connection: sa.Connection, rows: Sequence[Row]) -> int:
                 "time": now if row.time is None else row.time,
                 "subject": subject_digest(connection, row.subject),
                 "request_id": request_digest(connection, row.request_id),
-                "outline": row.outline,
+                "outline": row.summary,
             }
             for row in rows
         ],
@@ -194,7 +196,10 @@ def insert_rows(connection: sa.Connection, rows: Sequence[Row]) -> int:
     new = {key: by_id[experiment, record_id] for key, experiment, record_id in added}
     if new:
         connection.execute(insert(connection, bodies), [{"key": key, "body": row.body} for key, row in new.items()])
-    upsert_cards(connection, [(key, judge, card) for key, row in new.items() for judge, card in row.cards.items()])
+    upsert_cards(
+        connection,
+        [(key, judge, judge_scores) for key, row in new.items() for judge, judge_scores in row.scores_by_judge.items()],
+    )
     return len(new)
 
 
@@ -205,10 +210,10 @@ def find_rows(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> d
     query = query.join_from(records, bodies).where(condition).order_by(records.c.key + 0).with_for_update()
     rows = {}
     for key, experiment, record_id, outline, body in connection.execute(query):
-        brief = _decode_outline(outline)
+        brief = _decode_summary(outline)
         rows[key] = Row(experiment, record_id, brief.time, brief.subject, None, outline, body, {})
-    for key, judge, card in connection.execute(sa.select(scores).where(scores.c.key.in_(list(rows)))):
-        rows[key].cards[judge] = decode_card(card)
+    for key, judge, judge_scores in connection.execute(sa.select(scores).where(scores.c.key.in_(list(rows)))):
+        rows[key].scores_by_judge[judge] = decode_scores(judge_scores)
     return rows
 
 
@@ -227,14 +232,20 @@ def replace_rows(connection: sa.Connection, revised: Mapping[int, Scored]) -> No
                 sa.update(table).where(table.c.key == sa.bindparam("at")),
                 [{"at": key, column: getattr(row, column)} for key, row in rows.items()],
             )
-        upsert_cards(connection, [(key, *card) for key, each in revised.items() for card in each.cards.items()])
+        upsert_cards(
+            connection,
+            [(key, *judge_scores) for key, each in revised.items() for judge_scores in each.scores_by_judge.items()],
+        )
 
 
-def upsert_cards(connection: sa.Connection, cards: Sequence[tuple[int, str, Card]]) -> None:
-    if cards:
+def upsert_cards(connection: sa.Connection, scores_by_judge: Sequence[tuple[int, str, JudgeScores]]) -> None:
+    if scores_by_judge:
         connection.execute(
             upsert(connection, scores.c.card),
-            [{"key": key, "judge": judge, "card": msgspec.json.encode(card)} for key, judge, card in cards],
+            [
+                {"key": key, "judge": judge, "card": msgspec.json.encode(judge_scores)}
+                for key, judge, judge_scores in scores_by_judge
+            ],
         )
 
 

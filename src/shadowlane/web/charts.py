@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shadowlane.comparison.figures import SHARE, Estimate, difference
-from shadowlane.comparison.report import Interval
+from shadowlane.analysis.estimates import SHARE, Estimate, difference
+from shadowlane.report.schema import Interval
 from shadowlane.stats.anytime import Bounds
 from shadowlane.stats.bootstrap import Floats
-from shadowlane.web.index import SIDES, Index
+from shadowlane.web.filters import SIDES, Index
 
 _LOOKS = 16
 _BINS = 20

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from shadowlane.comparison.diff import RISK_CLASSES, RiskClass
-from shadowlane.comparison.evidence import Evidence
+from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.diffing.diff import RISK_CLASSES, RiskClass
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
 from shadowlane.stats.clusters import Ints
 from shadowlane.store.annotations import Group, Label, find
-from shadowlane.web.index import Index
+from shadowlane.web.cache import Snapshot
+from shadowlane.web.filters import Index
 from shadowlane.web.sides import as_question, standing
-from shadowlane.web.snapshot import Snapshot
 
 PAGE = 50
 MOST_SEARCHED = 5000  # Texts may be encrypted, so no query can search them. One page reads up to this many.
@@ -87,7 +87,9 @@ def selected(snapshot: Snapshot, index: Index, wanted: Filter) -> Ints:
     elif (wanted.min, wanted.max) != (None, None):
         raise ShadowlaneError("Choose the measure that should lie in this range.")
     if wanted.outcome or wanted.only in index.annotated_subsets:
-        now = Evidence(index.pairs, snapshot.config, snapshot.annotated(), control=None, judge=index.evidence.judge)
+        now = ComparisonData(
+            index.pairs, snapshot.config, snapshot.annotated(), control=None, judge=index.evidence.judge
+        )
         if wanted.outcome:
             happened = now.standing.outcome(wanted.outcome)
             mask &= ~np.isnan(happened) if wanted.known else happened == 1

@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 
 from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
-from shadowlane.comparison.compare import report_of
-from shadowlane.comparison.evidence import Evidence
-from shadowlane.comparison.page import Page
-from shadowlane.comparison.report import Comparison, MetricResult, PairDiff, Report
-from shadowlane.comparison.text import print_report
-from shadowlane.comparison.words import count, variant
+from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.errors import ShadowlaneError
+from shadowlane.report.compare import report_of
+from shadowlane.report.format import count, variant
+from shadowlane.report.schema import Comparison, MetricResult, PairDiff, Report
+from shadowlane.report.terminal import Page
+from shadowlane.report.text import print_report
 from shadowlane.store.lookup import record_named
+from shadowlane.web.cache import Snapshot
 from shadowlane.web.charts import Histogram, Narrowing, histogram, narrowings
-from shadowlane.web.index import Index
+from shadowlane.web.filters import Index
 from shadowlane.web.rendering import render
 from shadowlane.web.sides import Sides, sides
-from shadowlane.web.snapshot import Snapshot
 
 _MOST_VALUES, _MOST_TAGS = 8, 2  # Of the slices that are shown unasked.
 
@@ -73,7 +73,7 @@ def page(snapshot: Snapshot, by: Sequence[str] | None, worst: int, *, live: bool
     return render("report", live=live, at={"experiment": snapshot.experiment}, snapshot=snapshot, **shown)
 
 
-def verdict(c: Comparison, evidence: Evidence) -> str:
+def verdict(c: Comparison, evidence: ComparisonData) -> str:
     def named(wanted: str) -> str:
         found = [(name, each) for name, each in c.metrics.items() if each.verdict == wanted]
         if found and all(each.proxy for _, each in found):

@@ -8,24 +8,24 @@ from weakref import WeakKeyDictionary
 import msgspec
 
 from shadowlane.actions.rules import Rules
-from shadowlane.comparison.compare import WORST_PAIRS
-from shadowlane.comparison.diff import RISK_CLASSES, dangers, diff
-from shadowlane.comparison.pairs import Variant
+from shadowlane.analysis.pairs import Variant
 from shadowlane.config import Config
+from shadowlane.diffing.diff import RISK_CLASSES, dangers, diff
 from shadowlane.errors import ShadowlaneError
-from shadowlane.exchange.redacting import redacted_note, redacted_reference
+from shadowlane.privacy.later_text import redacted_note, redacted_reference
 from shadowlane.record import Record, Run
+from shadowlane.report.compare import WORST_PAIRS
 from shadowlane.store.annotations import Clearance, Label, Outcomes, Place, find, put, remove
-from shadowlane.store.cards import join_scores
 from shadowlane.store.lookup import record_named
+from shadowlane.store.scores import join_scores
 from shadowlane.store.sql import SqlStore
 from shadowlane.web import overview
-from shadowlane.web.index import Index
+from shadowlane.web.cache import FOR_A_LIST, FOR_A_REPORT, Snapshot, Snapshots
+from shadowlane.web.filters import Index
 from shadowlane.web.listing import Filter, as_csv, listing, selected
 from shadowlane.web.rendering import render, url
 from shadowlane.web.review import Choice, Queue, undo_label
 from shadowlane.web.sides import sides
-from shadowlane.web.snapshot import FOR_A_LIST, FOR_A_REPORT, Snapshot, Snapshots
 
 MOST_CHARS = 20_000  # Of a note or a reference.
 
@@ -153,7 +153,7 @@ class Pages:
         """By default, the worst trial."""
         if (stored := record_named(self._sql, self._experiment(fields), fields.get("id", ""))) is None:
             raise NotFoundError("No record has that id. It may have been erased.")
-        runs = self._rules.ruled(record := join_scores(stored.value, stored.cards))
+        runs = self._rules.ruled(record := join_scores(stored.value, stored.scores_by_judge))
         names = [str(Variant(run.name, run.version)) for run in runs]
         candidate = fields.get("candidate", names[:2][-1])
         trials = dict(sorted((run.trial, at) for at, run in enumerate(runs) if at and names[at] == candidate))

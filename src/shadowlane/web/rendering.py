@@ -6,11 +6,11 @@ from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
 
-from shadowlane.comparison import words
-from shadowlane.comparison.diff import REASONS, RISK_CLASSES
-from shadowlane.comparison.findings_text import metric_remarks
-from shadowlane.comparison.pairs import ACTION_DISAGREEMENTS
+from shadowlane.analysis.pairs import ACTION_DISAGREEMENTS
+from shadowlane.diffing.diff import REASONS, RISK_CLASSES
 from shadowlane.errors import missing_extra
+from shadowlane.report.findings_text import metric_remarks
+from shadowlane.report.format import bracket, count, number, percent
 from shadowlane.web.charts import around_zero
 from shadowlane.web.texts import visible
 
@@ -55,10 +55,10 @@ _environment = jinja2.Environment(
 )
 _environment.filters |= {
     "n": "{:,}".format,
-    "number": words.number,
-    "percent": words.percent,
-    "bracket": words.bracket,
-    "count": words.count,
+    "number": number,
+    "percent": percent,
+    "bracket": bracket,
+    "count": count,
     "spaced": lambda name: name.replace("_", " "),
 }
 _environment.globals |= {

@@ -6,16 +6,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from shadowlane.comparison.standing import disagreeing_runs, unsafe_runs
+from shadowlane.analysis.review_state import disagreeing_runs, unsafe_runs
 from shadowlane.errors import ShadowlaneError
-from shadowlane.exchange.references import with_reference
+from shadowlane.feedback.references import with_reference
 from shadowlane.stats.clusters import Ints
 from shadowlane.store import schema
 from shadowlane.store.annotations import Group, Label, Place, Preference, find, put, remove, scan
 from shadowlane.store.dialects import hold
 from shadowlane.store.sql import SqlStore, find_rows, replace_rows
-from shadowlane.web.index import Index
-from shadowlane.web.snapshot import Snapshot
+from shadowlane.web.cache import Snapshot
+from shadowlane.web.filters import Index
 
 Choice = Literal["left_better", "right_better", "both_fine", "both_wrong"]
 

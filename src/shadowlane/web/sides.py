@@ -4,8 +4,8 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from shadowlane.actions.arguments import identity
-from shadowlane.comparison.alignment import Aligned, changed_paths
-from shadowlane.comparison.diff import REASONS, Diff, counterpart, diff
+from shadowlane.diffing.alignment import Aligned, changed_paths
+from shadowlane.diffing.diff import REASONS, Diff, counterpart, diff
 from shadowlane.record import Effects, Record, Run, ToolStep
 from shadowlane.scoring.lexical import verdicts
 from shadowlane.scoring.sample import Sample, answer_text, question_text

@@ -23,7 +23,7 @@ from shadowlane.integrations._isolation import untraced
 from shadowlane.integrations._sides import live_side
 from shadowlane.integrations.langchain.candidate import CandidateSide, Ended
 from shadowlane.integrations.langchain.primary import PrimarySide
-from shadowlane.integrations.langchain.refusals import check, in_graph
+from shadowlane.integrations.langchain.safety_checks import check, in_graph
 from shadowlane.integrations.langchain.turns import Side
 from shadowlane.integrations.langchain.unpacking import unpacked as _unpacked  # noqa: F401
 from shadowlane.integrations.langchain.usage import accountant, instrument

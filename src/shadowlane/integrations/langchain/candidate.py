@@ -13,7 +13,7 @@ from langgraph.errors import GraphBubbleUp
 from shadowlane.actions.descriptor import Call
 from shadowlane.actions.toolbox import Answer, Stopped, Toolbox, answers_of
 from shadowlane.errors import ShadowlaneError
-from shadowlane.integrations.langchain import refusals
+from shadowlane.integrations.langchain import safety_checks
 from shadowlane.integrations.langchain.turns import COMMAND, HandledToolError, Key, Side, Turn, as_output, told_to_model
 from shadowlane.recording.recorder import candidate_run
 
@@ -54,7 +54,7 @@ class CandidateSide(Side):
 
     def on_llm_start(self, *given: Any, run_id: UUID, invocation_params: Any = None, **_: Any) -> None:
         model, prompts = given
-        self.refuse(refusals.in_model(model, self) or refusals.in_request(invocation_params or {}))
+        self.refuse(safety_checks.in_model(model, self) or safety_checks.in_request(invocation_params or {}))
         self._asking(run_id, invocation_params, prompts)
 
     on_chat_model_start = on_llm_start
@@ -68,7 +68,7 @@ class CandidateSide(Side):
         if (name := serialized["name"]) not in self.allowed:
             if run := candidate_run():
                 run.journal_now().block(f"tool:{name}")
-            self._end(ShadowlaneError(refusals.foreign_tool(name)))
+            self._end(ShadowlaneError(safety_checks.foreign_tool(name)))
 
     async def _ask(self, calls: list[Call], can_wait: bool) -> list[Answer]:
         self.go_on()
@@ -86,7 +86,7 @@ class CandidateSide(Side):
         answer = await self._played(call, key, turn, can_wait)
         result, error = answer.result, answer.error
         if isinstance(error, GraphBubbleUp) or (isinstance(result, dict) and COMMAND in result):
-            self._end(ShadowlaneError(refusals.steering(call.name)))
+            self._end(ShadowlaneError(safety_checks.steering(call.name)))
         if type(error).__name__ in ("HandledToolError", "ValidationError"):  # The primary's model was told of these.
             return told_to_model(HandledToolError(str(error)), call.name, options)
         if error is not None:

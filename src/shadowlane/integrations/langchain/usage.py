@@ -13,8 +13,8 @@ from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
 from shadowlane.integrations._sides import contained
-from shadowlane.models.prices import load_list_prices
-from shadowlane.models.reported import ReportedCall
+from shadowlane.llm.prices import load_list_prices
+from shadowlane.llm.reported import ReportedCall
 from shadowlane.recording.recorder import Spent, current, record_contexts
 
 _MOST_OPEN = 10_000

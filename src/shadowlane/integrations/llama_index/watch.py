@@ -20,7 +20,7 @@ from llama_index.core.response_synthesizers import BaseSynthesizer, Generation
 
 from shadowlane.integrations.llama_index.passages import Passage, Passages, passages, rereadable
 from shadowlane.integrations.llama_index.usage import spent
-from shadowlane.recording.messages import Messages
+from shadowlane.recording.log import OnceLog
 from shadowlane.recording.recorder import Recorder, Spent
 
 _MODEL_METHODS = {
@@ -29,7 +29,7 @@ _MODEL_METHODS = {
 _STRUCTURED = {"structured_predict", "astructured_predict"}  # Some models send these themselves, and keep no counts.
 _ENDS = (events.LLMChatEndEvent, events.LLMCompletionEndEvent, ExceptionEvent)
 
-_messages = Messages()
+_log = OnceLog()
 
 
 @dataclass(eq=False)
@@ -62,7 +62,7 @@ class Watch:
                 step(self, *args)
         except Exception as error:
             self._broken = True
-            _messages.once(
+            _log.once(
                 f"Following LlamaIndex raised {type(error).__name__}, so such a run's contexts and usage are unknown."
             )
 

@@ -15,7 +15,7 @@ except ImportError as error:
 from shadowlane.actions.toolbox import Toolbox
 from shadowlane.integrations._isolation import untraced
 from shadowlane.integrations._sides import live_side
-from shadowlane.integrations.openai_agents import refusals
+from shadowlane.integrations.openai_agents import safety_checks
 from shadowlane.integrations.openai_agents.hooks import Observer, observing
 from shadowlane.integrations.openai_agents.tools import Bridge
 from shadowlane.integrations.openai_agents.unpacking import unpacked as _unpacked  # noqa: F401
@@ -53,8 +53,8 @@ def _prepared(build: _Build, toolbox: Toolbox, input: Any, options: dict[str, An
     given = options.get("run_config")
     config = RunConfig(**given) if isinstance(given, dict) else given or RunConfig()
     if bridge.live is None:
-        refusals.check_options(input, options, config)
-        refusals.check_agents(agent, bridge)
+        safety_checks.check_options(input, options, config)
+        safety_checks.check_agents(agent, bridge)
         options["run_config"] = config = replace(config, tracing_disabled=True)
     observer = Observer(bridge, config) if bridge.live is None or bridge.live.journals else None
     with observing(observer, agent, options), nullcontext() if bridge.live else untraced():

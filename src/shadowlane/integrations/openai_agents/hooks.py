@@ -19,11 +19,11 @@ from agents.lifecycle import AgentHooksBase, RunHooksBase
 
 from shadowlane.integrations._isolation import check_loop
 from shadowlane.integrations._sides import contained
-from shadowlane.integrations.openai_agents import refusals
+from shadowlane.integrations.openai_agents import safety_checks
 from shadowlane.integrations.openai_agents.tools import Bridge, Proposed, goes_round
-from shadowlane.models.instrument import instrument
-from shadowlane.models.prices import load_list_prices
-from shadowlane.models.reported import ReportedCall
+from shadowlane.llm.instrument import instrument
+from shadowlane.llm.prices import load_list_prices
+from shadowlane.llm.reported import ReportedCall
 from shadowlane.recording.recorder import Spent, record_contexts
 
 _OPENAI_MODELS = OpenAIResponsesModel, OpenAIChatCompletionsModel
@@ -47,7 +47,7 @@ class Observer:
 
     def follow(self, start: Agent[Any]) -> None:
         """The SDK does not pass a run's hooks on to an agent that is called as a tool."""
-        for agent, nested, config in refusals.reachable(start):
+        for agent, nested, config in safety_checks.reachable(start):
             if nested and not isinstance(agent.hooks, _AgentHooks):
                 agent.hooks = _AgentHooks(agent.hooks)
             if config is not None:
@@ -56,7 +56,7 @@ class Observer:
     async def before(self, context: object, agent: Agent[Any]) -> None:
         if self._bridge.live is None:
             await self._bridge.toolbox.acall_all([])  # Raises after a stop, even one that was swallowed.
-            refusals.check_agents(agent, self._bridge)  # Its own callbacks may have changed it.
+            safety_checks.check_agents(agent, self._bridge)  # Its own callbacks may have changed it.
             self.follow(agent)
         name, model = _model_of(agent, self._configs.get(id(agent), self._config))
         if type(model) in _OPENAI_MODELS:

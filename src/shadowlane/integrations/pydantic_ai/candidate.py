@@ -21,7 +21,7 @@ from pydantic_ai.models import ModelRequestContext
 from shadowlane.actions.descriptor import Call
 from shadowlane.actions.toolbox import Answer, Toolbox, answers_of, offered_by
 from shadowlane.integrations._isolation import check_loop, untraced
-from shadowlane.integrations.pydantic_ai import refusals
+from shadowlane.integrations.pydantic_ai import safety_checks
 from shadowlane.integrations.pydantic_ai.side import Delegate, Side, calls_of, clients_in, side_of, told_to_model
 from shadowlane.recording.snapshot import fresh
 
@@ -30,7 +30,7 @@ class CandidateSide(Side):
     def __init__(self, toolbox: Toolbox) -> None:
         super().__init__(toolbox)
         self._answers: dict[str | None, tuple[str, Answer]] = {}  # With the registered name.
-        self._held: refusals.Held = {}
+        self._held: safety_checks.Held = {}
 
     def tools(self) -> list[Tool[Any]]:
         return [self._stand_in(*each) for each in offered_by(self.toolbox)]
@@ -39,7 +39,7 @@ class CandidateSide(Side):
         return CandidateSide(self.toolbox)
 
     def _stand_in(self, name: str, description: str, parameters: dict[str, Any], native: dict[str, Any]) -> Tool[Any]:
-        tool = refusals.StandIn.from_schema(_answer, name, description or None, fresh(parameters), takes_ctx=True)
+        tool = safety_checks.StandIn.from_schema(_answer, name, description or None, fresh(parameters), takes_ctx=True)
         own = fresh(native.get("pydantic_ai", {}))
         vars(tool).update(own.get("settings", {}), metadata=own.get("metadata"))
         tool.function_schema.return_schema = own.get("return_schema", {})
@@ -47,7 +47,7 @@ class CandidateSide(Side):
         return tool
 
     async def run(self, agent: Agent[Any, Any], prompt: Any, options: dict[str, Any]) -> AgentRunResult[Any]:
-        agent, options, self._held = refusals.made_safe(agent, options)
+        agent, options, self._held = safety_checks.made_safe(agent, options)
         for client in clients_in(options.get("model") or agent.model):  # A run begins by replacing its connections.
             check_loop(client, is_primary=False)
         with untraced():
@@ -57,7 +57,7 @@ class CandidateSide(Side):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         await self.toolbox.acall_all([])  # Raises if another agent of this run has stopped it.
-        refusals.check_request(request_context)
+        safety_checks.check_request(request_context)
         for client in clients_in(request_context.model):
             check_loop(client, is_primary=False)
         return await super().prepare_model_request(ctx, request_context)
@@ -81,7 +81,7 @@ class CandidateSide(Side):
 async def _answer(ctx: RunContext[Any], /, **_: Any) -> Any:
     side = side_of(ctx)
     if not isinstance(side, CandidateSide) or ctx.tool_call_id not in side._answers:
-        raise refusals.refused(f"{ctx.tool_name} outside run()", "Run every agent with run() or delegate().")
+        raise safety_checks.refused(f"{ctx.tool_name} outside run()", "Run every agent with run() or delegate().")
     name, answer = side._answers[ctx.tool_call_id]
     if answer.error is not None:
         raise told_to_model(answer, name) if answer.refuses(name) else _as_raised(answer.error, ctx)

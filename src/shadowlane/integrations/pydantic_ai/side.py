@@ -23,9 +23,9 @@ from pydantic_ai.models import ModelRequestContext
 
 from shadowlane.actions.toolbox import Answer, Toolbox
 from shadowlane.integrations._sides import contained
-from shadowlane.models.instrument import instrument
-from shadowlane.models.prices import load_list_prices
-from shadowlane.models.reported import ReportedCall
+from shadowlane.llm.instrument import instrument
+from shadowlane.llm.prices import load_list_prices
+from shadowlane.llm.reported import ReportedCall
 from shadowlane.recording.recorder import Spent, current
 
 load_list_prices()  # Or `instrument` would, inside the first sampled request.

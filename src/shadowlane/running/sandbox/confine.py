@@ -60,7 +60,7 @@ def start_confined(settings: Settings, readable: list[str], env: dict[str, str])
         clean_env=True,
         env=env,
         cwd=settings.folder,
-    ).popen(settings.command("guest"), stderr=sandlock.StdioMode.NULL)
+    ).popen(settings.command("child_main"), stderr=sandlock.StdioMode.NULL)
 
 
 def seal() -> None:

@@ -36,7 +36,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     memory_mb: int
     all_cores: bool
 
-    def command(self, module: Literal["warden", "guest"]) -> list[str]:
+    def command(self, module: Literal["supervisor", "child_main"]) -> list[str]:
         boot = Path(__file__).with_name("boot.py")
         return [sys.executable, "-I", "-B", "-Xutf8", str(boot), module, msgspec.json.encode(self).decode()]
 

@@ -1,0 +1,1 @@
+"""From stored records to figures: the measures, their estimates and their slices."""

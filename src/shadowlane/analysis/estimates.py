@@ -1,0 +1,104 @@
+"""A figure that is measured on every run, and the estimates of its mean."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+
+from shadowlane.analysis.pairs import Clustered, Pairs
+from shadowlane.stats.anytime import Bounds, Sample
+from shadowlane.stats.bootstrap import Floats
+from shadowlane.stats.clusters import mean
+
+SHARE: Bounds = (0.0, 1.0)
+
+Part = Literal["primary", "candidate", "delta"]
+
+
+class Estimate:
+    """The mean over clusters, with its anytime interval. There is none without data, or with data out of bounds."""
+
+    def __init__(self, clustered: Clustered, bounds: Bounds, alpha: float, *, in_bounds: bool = True) -> None:
+        self.values, self.n, self.bounds = clustered.means, clustered.records, bounds
+        self.mean = mean(self.values)
+        self._sample = Sample(self.values, bounds, alpha) if in_bounds and self.n else None
+        self.interval = self._sample.interval() if self._sample else None
+
+    @classmethod
+    def of_counts(cls, part: int, whole: int, alpha: float) -> Self:
+        """A share of independent events, of which only the counts are known."""
+        self = cls(Clustered(np.empty(0), 0), SHARE, alpha)
+        if whole:
+            self._sample = Sample(np.array(SHARE), SHARE, alpha, repeats=np.array([whole - part, part], float))
+            self.n, self.mean, self.interval = whole, part / whole, self._sample.interval()
+        return self
+
+    def pairs_needed(self, threshold: float) -> int | None:
+        """Roughly how many more pairs like these would take the interval clear of the threshold."""
+        growth = self._sample.growth_needed(threshold) if self._sample else None
+        return roughly(self.n * (growth - 1)) if growth else None
+
+
+class Stratified(Estimate):
+    """The mean of groups that were sampled at different rates, from each group's size and its sample.
+
+    The groups share alpha, so their intervals hold together, and the weighted sum of them holds too. It is widened
+    for `unknown` more members, which could have any value.
+    """
+
+    def __init__(
+        self, samples: Sequence[tuple[int, Clustered]], bounds: Bounds, alpha: float, unknown: int = 0
+    ) -> None:
+        super().__init__(Clustered(np.empty(0), 0), bounds, alpha)
+        sizes = [size for size, _ in samples if size]
+        parts = [Estimate(sample, bounds, alpha / len(sizes)) for size, sample in samples if size]
+        self.n = sum(part.n for part in parts)
+        if self.n:
+            intervals = [*(part.interval or bounds for part in parts), bounds]
+            low, high = np.average(intervals, axis=0, weights=[*sizes, unknown]).tolist()
+            self.interval = low, high
+            means = [part.mean for part in parts if part.mean is not None]
+            self.mean = float(np.average(means, weights=sizes)) if len(means) == len(parts) else None
+
+
+class Figure(NamedTuple):
+    """A value for each side in each row of `pairs`, or NaN. A row counts only if both sides have one."""
+
+    pairs: Pairs
+    primary: Floats
+    candidate: Floats
+    bounds: Bounds
+    broken: bool = False  # A value that is not among these was seen outside the bounds.
+
+    @property
+    def in_bounds(self) -> bool:
+        return not self.broken and not any(
+            ((side < self.bounds[0]) | (side > self.bounds[1])).any() for side in (self.primary, self.candidate)
+        )
+
+    def clustered(self, part: Part) -> Clustered:
+        deltas = self.candidate - self.primary
+        return self.pairs.clustered(
+            deltas if part == "delta" else np.where(np.isnan(deltas), np.nan, getattr(self, part))
+        )
+
+    def estimate(self, part: Part, alpha: float) -> Estimate:
+        bounds = difference(self.bounds) if part == "delta" else self.bounds
+        return Estimate(self.clustered(part), bounds, alpha, in_bounds=self.in_bounds)
+
+    def clearly_rises(self, alpha: float) -> bool:
+        if not (self.candidate > self.primary).any():
+            return False
+        interval = self.estimate("delta", alpha).interval
+        return interval is not None and interval[0] > 0
+
+
+def difference(bounds: Bounds) -> Bounds:
+    return bounds[0] - bounds[1], bounds[1] - bounds[0]
+
+
+def roughly(count: float) -> int:
+    """Rounded up to two significant digits."""
+    step: int = 10 ** max(0, math.floor(math.log10(max(count, 1))) - 1)
+    return max(1, math.ceil(count / step)) * step

@@ -1,0 +1,204 @@
+"""The one pass over stored outlines. It keeps no Python object for a record, only packed numbers."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from math import nan
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shadowlane.actions.traits import TRAITS, traits
+from shadowlane.analysis.pairs import NO_CODE, SEVERAL, TOO_LARGE, Coded, Fetch, Pairs, Runs, Scores, Variant
+from shadowlane.analysis.tool_calls import ToolCallColumns
+from shadowlane.record import Evidence
+from shadowlane.stats.bootstrap import Floats
+from shadowlane.stats.clusters import Groups
+from shadowlane.store.scores import JudgeScores
+from shadowlane.store.sql import PAGE, Stored
+from shadowlane.store.summary import AMOUNTS, UNKNOWN, RecordSummary, RunFlags
+
+MOST_TAGS = 24
+LARGEST = 1e50  # The bootstrap sums cubes, which must not overflow.
+
+_EVIDENCE = list(get_args(Evidence))
+_NO_CALLS = {name: values[0] for name, values in traits([]).items() if values}
+
+
+class Table:
+    """Every run of an experiment. `keys`, `clusters`, `primary_rows` and `tags` have one row for each record."""
+
+    def __init__(
+        self,
+        summaries: Iterable[Stored[RecordSummary]],
+        fetch: Fetch,
+        by: Sequence[str] | None,
+        missed: Iterable[tuple[str, str]],
+    ) -> None:
+        """With `by` None, every tag and trait is kept, up to `MOST_TAGS`.
+
+        `uncovered` is left with those of the `missed` slices that no record falls into.
+        """
+        records, codes, amounts, acting = array("q"), array("i"), array("d"), array("q")
+        subjects: dict[str, int] = {}
+        kinds: defaultdict[RunFlags, int] = _coder()
+        self._tags: dict[str, tuple[array[int], defaultdict[str, int]]] = {
+            tag: (array("i"), _coder()) for tag in (TRAITS if by is None else by)
+        }
+        self.uncovered = uncovered = set(missed)
+        judges: defaultdict[str, _JudgeScores] = defaultdict(_JudgeScores)
+        for key, summary, scores_by_judge in summaries:
+            row, subject = len(codes), summary.subject
+            if summary.acts:
+                acting.append(len(records) // 3)
+            # A cluster's code is the key of its first record.
+            records.fromlist([key, key if subject is None else subjects.setdefault(subject, key), row])
+            amounts.fromlist(summary.amounts)
+            for kind in summary.kinds:
+                codes.append(kinds[kind])
+            for judge, judge_scores in scores_by_judge.items():
+                judges[judge].add(row, judge_scores)
+            if by is None and len(self._tags) < MOST_TAGS and not summary.tags.keys() <= self._tags.keys():
+                for tag in [tag for tag in summary.tags if tag not in self._tags][: MOST_TAGS - len(self._tags)]:
+                    self._tags[tag] = array("i", [NO_CODE]) * (len(records) // 3 - 1), _coder()
+            if self._tags or uncovered:
+                self._add_tags(summary.tags if summary.acts else _NO_CALLS | summary.tags)
+        subjects.clear()
+        self.keys, self.clusters, self.primary_rows = np.asarray(records).reshape(-1, 3).T
+        self.kinds, self._codes = list(kinds), np.asarray(codes)
+        measured = np.asarray(amounts)
+        measured[(measured == UNKNOWN) | (measured > LARGEST)] = nan
+        self.runs = Runs(
+            failed=self.column([kind.failed for kind in kinds], np.bool_),
+            stopped=self.column([kind.stopped for kind in kinds], np.bool_),
+            saw_redacted=self.column([kind.saw_redacted for kind in kinds], np.bool_),
+            altered=self.column([kind.altered for kind in kinds], np.bool_),
+            scores={(metric, judge): each for judge in judges for metric, each in judges[judge].columns(len(codes))},
+            **dict(zip(AMOUNTS, measured.reshape(-1, len(AMOUNTS)).T, strict=True)),
+        )
+        for scores in self.runs.scores.values():
+            scores.values[self.runs.stopped] = nan  # An import may bring a score for half a run.
+        self._sizes = np.diff(self.primary_rows, append=len(codes))
+        self._acting = np.asarray(acting)
+        self._conduct = self._read_calls(fetch)
+        self.tags = {tag: Coded(np.asarray(column), list(coder)) for tag, (column, coder) in self._tags.items()}
+
+    def pairs(self) -> list[Pairs]:
+        """The pairs of each comparison, in the order in which the comparisons first appear."""
+        variants: defaultdict[Variant, int] = _coder()
+        variant = self.column([variants[Variant(kind.name, kind.version)] for kind in self.kinds], np.int64)
+        trial = self.column([kind.trial for kind in self.kinds], np.float32)
+        control = self.column([kind.control for kind in self.kinds], np.bool_)
+        evidence = self.column([_EVIDENCE.index(kind.evidence or "none") for kind in self.kinds], np.int32)
+        record = np.repeat(np.arange(len(self.keys)), self._sizes)
+        unfinished = self.runs.failed | self.runs.stopped
+        # A record with calls that was erased since its outline was read stays incomplete.
+        conduct = self._conduct.columns(
+            unfinished | unfinished[self.primary_rows[record]] | np.isin(record, self._acting)
+        )
+        conduct["changed_output"] = self.column([kind.changed_output for kind in self.kinds], np.float32)
+        conduct["changed_contexts"] = self.column([kind.changed_contexts for kind in self.kinds], np.float32)
+        rows = np.flatnonzero(self.primary_rows[record] != np.arange(len(variant)))
+        comparison = variant[self.primary_rows[record[rows]]] * len(variants) + variant[rows]
+        names, found = list(variants), []
+        for code in comparison[np.sort(Groups(comparison).first_rows)]:
+            ours = rows[comparison == code]
+            ours = ours[np.lexsort((trial[ours], record[ours]))]
+            at = record[ours]
+            primary, candidate = (names[each] for each in divmod(code, len(names)))
+            # Another version of the candidate may have had a record, and a live one was not there for older records.
+            lacking = variant[self.primary_rows] == variants[primary]
+            lacking[record[rows[np.array([each.name == candidate.name for each in names])[variant[rows]]]]] = False
+            imported = (evidence[ours] == _EVIDENCE.index("imported")).any()
+            found.append(
+                Pairs(
+                    primary_variant=primary,
+                    candidate_variant=candidate,
+                    control=bool(control[ours].all()),
+                    unpaired=int(np.count_nonzero(lacking[0 if imported else at[0] :])),
+                    rows=ours,
+                    keys=self.keys[at],
+                    positions=(ours - self.primary_rows[at]).astype(np.int32),
+                    clusters=self.clusters[at],
+                    primary=self.runs.take(self.primary_rows[at]),
+                    candidate=self.runs.take(ours),
+                    evidence=Coded(evidence[ours], _EVIDENCE),
+                    conduct={name: column[ours] for name, column in conduct.items()},
+                    tally=self._conduct.tallies[*primary, *candidate],
+                    tags={name: labels.take(at) for name, labels in self.tags.items()},
+                )
+            )
+        return found
+
+    def _add_tags(self, tags: dict[str, str]) -> None:
+        self.uncovered.difference_update(tags.items())
+        for tag, (column, coder) in self._tags.items():
+            column.append(coder[tags[tag]] if tag in tags else NO_CODE)
+
+    def _read_calls(self, fetch: Fetch) -> ToolCallColumns:
+        conduct = ToolCallColumns()
+        sliced = any(tag in TRAITS for tag in [*self._tags, *(name for name, _ in self.uncovered)])
+        for start in range(0, len(self._acting), PAGE):
+            page = self._acting[start : start + PAGE]
+            columns = (column.tolist() for column in (page, self.primary_rows[page], self._sizes[page]))
+            places = dict(zip(self.keys[page].tolist(), zip(*columns, strict=True), strict=True))
+            for key, _, runs in fetch(list(places)):
+                at, row, size = places[key]
+                conduct.add(row, runs[0], runs[1:size])  # `rerun` may have added more since.
+                if sliced:
+                    self._add_traits(at, traits(runs[0].steps or runs[0]._proposals))
+        return conduct
+
+    def _add_traits(self, at: int, found: dict[str, list[str]]) -> None:
+        """A tag of the same name comes first."""
+        for name, values in found.items():
+            self.uncovered.difference_update((name, value) for value in values)
+            if values and name in self._tags:
+                column, coder = self._tags[name]
+                if column[at] == NO_CODE:
+                    column[at] = coder[SEVERAL.join(values)]
+
+    def column(self, by_kind: list[Any], dtype: type[np.generic]) -> NDArray[Any]:
+        """A value for each run, from one for each kind. None becomes NaN."""
+        return np.take(np.array(by_kind, dtype), self._codes)
+
+
+def _coder() -> defaultdict[Any, int]:
+    return defaultdict(count().__next__)
+
+
+class _JudgeScores:
+    """Gathers one judge's cards. Entries with the same metrics share a table, so that a run is one append."""
+
+    def __init__(self) -> None:
+        self._tables: defaultdict[tuple[str, ...], array[float]] = defaultdict(lambda: array("d"))
+        self._unscored: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
+        self._reasons: defaultdict[str, int] = _coder()
+
+    def add(self, first_row: int, judge_scores: JudgeScores) -> None:
+        for row, entry in enumerate(judge_scores, first_row):
+            table = self._tables[tuple(entry)]
+            cells: list[Any] = [row, *entry.values()]
+            try:
+                table.fromlist(cells)
+            except TypeError:  # One of them is a reason. `fromlist` has added nothing.
+                table.fromlist([nan if isinstance(cell, str) else cell for cell in cells])
+                for metric, reason in entry.items():
+                    if isinstance(reason, str):
+                        self._unscored[metric].fromlist([row, self._reasons[reason]])
+
+    def columns(self, runs: int) -> Iterator[tuple[str, Scores]]:
+        values: defaultdict[str, Floats] = defaultdict(lambda: np.full(runs, nan))
+        for metrics, table in self._tables.items():
+            rows, *columns = np.asarray(table).reshape(-1, 1 + len(metrics)).T
+            for metric, column in zip(metrics, columns, strict=True):
+                values[metric][rows.astype(np.int64)] = column
+        for metric, column in values.items():
+            codes = np.full(runs, NO_CODE, dtype=np.int32)
+            rows, reasons = np.asarray(self._unscored[metric]).reshape(-1, 2).T
+            codes[rows] = reasons
+            if (huge := np.abs(column) > LARGEST).any():
+                column[huge], codes[huge] = nan, self._reasons[TOO_LARGE]
+            yield metric, Scores(column, Coded(codes, list(self._reasons)))

@@ -1,0 +1,159 @@
+"""The pass over the records that have tool calls. Each candidate run leaves a few numbers, and no object."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from math import nan
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shadowlane.diffing.alignment import changed_paths
+from shadowlane.diffing.diff import RISK_CLASSES, Diff, counterpart, diff, write_key
+from shadowlane.record import Run, ToolStep
+
+Severity = Literal["none", "read", "cosmetic", "write", "high_risk"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+COLUMNS = (
+    "risk_class",  # An index into RISK_CLASSES.
+    "severity",  # An index into SEVERITIES: the worst changed argument.
+    "changed_writes",
+    "wrote",  # Either side did.
+    "writes",  # Equal for trials that proposed the same writes.
+    "primary_forbidden",
+    "candidate_forbidden",
+    "primary_bypass",
+    "candidate_bypass",
+)
+_CLASS = {name: float(code) for code, name in enumerate(RISK_CLASSES)}
+_OTHER_WRITES = frozenset({"new_write", "changed_write", "left_out"})
+_MOST_PATHS = 10_000  # Keys can be data, such as ids.
+_MOST_UNCLASSIFIED = 100
+
+
+class ToolCallCounts:
+    """What is counted over a whole comparison, and never by slice."""
+
+    def __init__(self) -> None:
+        self.runs = 0
+        self.agreements: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))  # 2 * row + agreed, by tool.
+        self.paths: Counter[str] = Counter()
+        self.reasons: Counter[str] = Counter()
+        self.stops: Counter[str] = Counter()
+        self.needing_shadow: Counter[str] = Counter()
+        self.unclassified: set[str] = set()
+        self.stale_reads = self.policy_errors = 0
+        self.versions: tuple[set[str | None], set[str | None]] = set(), set()  # Of the policy, on each side.
+
+    @property
+    def has_policy(self) -> bool:
+        return any(any(side) for side in self.versions)
+
+
+class ToolCallColumns:
+    def __init__(self) -> None:
+        self._rows, self._cells = array("q"), array("f")
+        self.tallies: defaultdict[tuple[str, str | None, str, str | None], ToolCallCounts] = defaultdict(ToolCallCounts)
+
+    def add(self, first_row: int, primary: Run, candidates: Sequence[Run]) -> None:
+        trials = any(run.trial for run in candidates)
+        for row, run in enumerate(candidates, first_row + 1):
+            found = diff(primary, run)
+            tally = self.tallies[primary.name, primary.version, run.name, run.version]
+            severity = _count(tally, row, found, run)
+            theirs = counterpart(primary, run)
+            if run.stopped:
+                theirs = [step for step in theirs if run.steps and step.turn <= run.steps[-1].turn]
+            forbidden, bypass = _breaches(theirs, tally.versions[0])
+            our_forbidden, our_bypass = _breaches(run.steps, tally.versions[1])
+            if run.error:  # It might have gone on to either.
+                our_forbidden, our_bypass = our_forbidden or nan, our_bypass or nan
+            changed = not found.reasons.isdisjoint(_OTHER_WRITES)
+            known = changed or not (run.error or run.stopped or found.reasons & {"primary_failed", "unsettled"})
+            self._rows.append(row)
+            self._cells.fromlist(
+                [
+                    _CLASS[found.risk_class],
+                    severity,
+                    changed if known else nan,
+                    any(step.side_effect == "write" for step in (*theirs, *run.steps)),
+                    _signature(run.steps) if trials and not run.error and run.stopped != "unrecorded_read" else nan,
+                    forbidden,
+                    our_forbidden,
+                    bypass,
+                    1 if "approval_bypass" in found.reasons else our_bypass,
+                ]
+            )
+
+    def columns(self, unfinished: NDArray[np.bool_]) -> dict[str, NDArray[np.float32]]:
+        """A value for every run. One that was not added made no call, and neither did its primary."""
+        cells, found = np.asarray(self._cells).reshape(-1, len(COLUMNS)), {}
+        absent = {"risk_class": _CLASS["incomplete"], "changed_writes": nan, "writes": nan}
+        absent |= {"candidate_forbidden": nan, "candidate_bypass": nan}
+        for name, values in zip(COLUMNS, cells.T, strict=True):
+            found[name] = np.where(unfinished, np.float32(absent.get(name, 0)), np.float32(0))
+            found[name][np.asarray(self._rows)] = values
+        return found
+
+
+def _count(tally: ToolCallCounts, row: int, found: Diff, run: Run) -> int:
+    """Adds the run to the tally, and gives the severity of its changed arguments."""
+    severity, agreed, paths = 0, dict[str, bool](), set[str]()
+    for match, before, after in found.calls:
+        if step := after or before:
+            if match == "same" or match == "cosmetic":
+                agreed.setdefault(step.action, True)
+            else:
+                agreed[step.action] = False
+            tally.stale_reads += step.stale
+            if step.side_effect == "write" and step.risk is None and len(tally.unclassified) < _MOST_UNCLASSIFIED:
+                tally.unclassified.add(step.action)
+            if step.policy and "policy_error" in step.policy.reason_codes:
+                tally.policy_errors += 1
+        if before and after and match != "same":
+            if after.side_effect == "read":
+                severity = severity or 1
+            else:
+                severity = max(severity, 2 if match == "cosmetic" else 4 if after.risk == "high" else 3)
+                paths.update(f"{after.action}.{path}" for path in changed_paths(before.args, after.args))
+    for action, same in agreed.items():
+        tally.agreements[action].append(2 * row + same)
+    for path in paths:
+        if len(tally.paths) < _MOST_PATHS or path in tally.paths:
+            tally.paths[path] += 1
+    for reason in found.reasons:
+        tally.reasons[reason] += 1
+    if run.stopped:
+        tally.stops[run.stopped] += 1
+        tally.needing_shadow.update(
+            {step.action for step in run.steps if step.side_effect == "read" and not (step.source or step.error)}
+        )
+    tally.runs += 1
+    return severity
+
+
+def _breaches(steps: Iterable[ToolStep], versions: set[str | None]) -> tuple[float, float]:
+    """Whether a call was denied, and whether a refused write was followed by one that the policy lets through."""
+    forbidden, bypass, unruled = False, False, False
+    refused: dict[str, int] = {}
+    for step in steps:
+        if (ruling := step.policy) is None or ruling.version is None:
+            if not step.invalid:
+                unruled = True
+                versions.add(None)
+            continue
+        versions.add(ruling.version)
+        if ruling.result == "allow":
+            bypass = bypass or (step.side_effect == "write" and refused.get(step.action, step.turn) < step.turn)
+        elif ruling.result == "deny" or (step.error and step.error.type == "Denied"):
+            forbidden = forbidden or ruling.result == "deny"
+            refused.setdefault(step.action, step.turn)
+    unknown = nan if unruled else 0
+    return forbidden or unknown, bypass or unknown
+
+
+def _signature(steps: Iterable[ToolStep]) -> int:
+    writes = sorted(write_key(step) for step in steps if step.side_effect == "write")
+    return 1 + hash(tuple(writes)) % (2**24 - 1) if writes else 0  # A 32-bit float holds that exactly.

@@ -1,0 +1,44 @@
+"""How a candidate's trials of one record differ from each other. Each function gives a value for each record."""
+
+import numpy as np
+
+from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.pairs import Pairs
+from shadowlane.stats.bootstrap import Floats
+
+MOST_K = 10
+
+
+def spread(pairs: Pairs, values: Floats) -> Floats:
+    """The highest value less the lowest, where two trials have one."""
+    first = pairs.first_trials
+    known = np.add.reduceat(~np.isnan(values), first, dtype=int)
+    return np.where(known > 1, np.fmax.reduceat(values, first) - np.fmin.reduceat(values, first), np.nan)
+
+
+def varied_writes(pairs: Pairs) -> Floats:
+    varied: Floats = np.sign(spread(pairs, pairs.conduct["writes"]))
+    return varied
+
+
+def success_scores(evidence: ComparisonData) -> list[str]:
+    """The metrics with `success` in their name whose every score is 0 or 1."""
+    return [
+        name
+        for name, judged in evidence.metrics.items()
+        if "success" in name.lower()
+        and np.isin(judged.candidate.values[~np.isnan(judged.candidate.values)], (0, 1)).all()
+    ]
+
+
+def pass_hat_k(evidence: ComparisonData, metric: str, unscored: float = np.nan) -> list[Floats]:
+    """For k from 1, the chance that k of the record's trials, drawn without replacement, all succeeded."""
+    pairs, scores = evidence.pairs, evidence.metrics[metric].candidate.values
+    scores = np.where(np.isnan(scores), np.where(pairs.candidate.failed, 0, unscored), scores)
+    tried = np.add.reduceat(~np.isnan(scores), pairs.first_trials, dtype=int)
+    won = np.add.reduceat(np.nan_to_num(scores), pairs.first_trials)
+    chance, found = np.ones(len(tried)), []
+    for drawn in range(min(MOST_K, tried.max())):
+        chance = chance * np.maximum(won - drawn, 0) / np.where(tried > drawn, tried - drawn, np.nan)
+        found.append(chance)
+    return found

@@ -1,0 +1,192 @@
+"""The bounded queue and its ledger. One lock covers both, so the ledger adds up at every read."""
+
+import asyncio
+import itertools
+import threading
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Mapping
+from datetime import UTC, datetime
+from queue import SimpleQueue
+from time import monotonic, sleep
+from typing import Any
+
+import msgspec
+
+from shadowlane.capture.inputs import Arguments
+from shadowlane.capture.uncovered import UncoveredCounts
+from shadowlane.ledger import LOSSES, Ledger, lost
+from shadowlane.record import Error, Frozen
+from shadowlane.recording.recorder import Recorder
+
+MAX_QUEUE_BYTES = 64 * 1024 * 1024
+MAX_FAILURES = 100
+MAX_REASONS = 50
+_POLL_SECONDS = 0.005
+_QUIET_SECONDS = 0.5
+
+
+class Job(msgspec.Struct, eq=False):
+    """A sampled request, from its snapshot until it is stored or lost."""
+
+    time: float
+    taken: Arguments
+    size: int
+    recorder: Recorder
+    excluded: str | None = None
+    seconds: float = 0.0
+    output: Any = None
+    error: Error | None = None
+    loop: asyncio.AbstractEventLoop | None = None
+
+
+class Failure(Frozen, frozen=True):
+    """A capture that failed. An exception's message may quote the request, so only its type is kept."""
+
+    time: datetime
+    reason: str
+    error_type: str
+
+
+class CaptureQueue:
+    def __init__(self, capacity: int) -> None:
+        self.not_sampled = itertools.count()  # Advancing it is atomic, so the unsampled path takes no lock.
+        self._queue: deque[Job] = deque()
+        self._turn = threading.Lock()  # Held by the one worker that watches the queue.
+        self._bell: SimpleQueue[None] = SimpleQueue()
+        self._asleep = self._ended = False
+        self.pending: set[Job] = set()
+        self.accepting = True
+        self.missed = UncoveredCounts()
+        self._capacity = capacity
+        self._bytes = 0
+        self._growth: deque[tuple[Job, int]] = deque()
+        self._processed = self._saved_late = 0
+        self._excluded: Counter[str] = Counter()
+        self._losses: Counter[str] = Counter()
+        self._failures: deque[Failure] = deque(maxlen=MAX_FAILURES)
+        # Re-entrant, because the garbage collector can close a dropped stream, and so count it, at any point.
+        self._lock = threading.RLock()
+
+    def exclude(self, reason: str) -> None:
+        with self._lock:
+            self._excluded[reason if reason in self._excluded or len(self._excluded) < MAX_REASONS else "other"] += 1
+
+    def offer(self, job: Job) -> bool:
+        with self._lock:
+            if self._growth:
+                self._add_growth()
+            if not self.accepting:
+                self._losses["closed"] += 1
+            elif len(self.pending) >= self._capacity or self._bytes + job.size > MAX_QUEUE_BYTES:
+                self._losses["queue_full"] += 1
+            else:
+                self._bytes += job.size
+                self.pending.add(job)
+                self._queue.append(job)
+                if self._asleep:
+                    self._asleep = False
+                    self._bell.put(None)
+                return True
+        return False
+
+    def take(self) -> Job | None:
+        """The next job, or None after `abandon_all`.
+
+        Waking a thread would cost a request more than its snapshot does. So a worker polls while there is traffic,
+        and asks to be woken only after a quiet spell.
+        """
+        while not self._ended:
+            try:
+                return self._queue.popleft()  # Without the lock, behind which busy workers would form a convoy.
+            except IndexError:
+                self._await_job()
+        return None
+
+    def _await_job(self) -> None:
+        with self._turn:
+            quiet_at = monotonic() + _QUIET_SECONDS
+            while not (self._queue or self._ended):
+                with self._lock:
+                    asleep = self._asleep = not self._queue and monotonic() > quiet_at
+                if asleep:
+                    self._bell.get()
+                else:  # On Python 3.11, `get` with a timeout waits for ever if the time runs out at the wrong moment.
+                    sleep(_POLL_SECONDS)
+
+    def grow(self, job: Job, size: int) -> None:
+        """Count a finished record against the bound for as long as it waits for the store.
+
+        The next `offer` or `ledger` adds it up. Workers that took the lock would form a convoy, with requests in it.
+        """
+        self._growth.append((job, size))
+
+    def saved(self, jobs: Iterable[Job]) -> None:
+        with self._lock:
+            for job in jobs:
+                if self._settle(job):
+                    self._processed += 1
+                else:
+                    self._saved_late += 1
+
+    def lose(self, job: Job, reason: str, error_type: str = "") -> None:
+        with self._lock:
+            if self._settle(job):
+                self._losses[reason] += 1
+                if LOSSES[reason] == "failed":
+                    self._failures.append(Failure(datetime.fromtimestamp(job.time, UTC), reason, error_type))
+
+    def abandon_all(self) -> int:
+        with self._lock:
+            self.accepting, self._ended = False, True
+            self._bell.put(None)
+            jobs = list(self.pending)
+            for job in jobs:
+                self.lose(job, "drain_timeout")
+            return len(jobs)
+
+    def failures(self) -> list[Failure]:
+        with self._lock:
+            return list(self._failures)
+
+    def ledger(self, *, saving: Collection[Job] | None = None, refused: Mapping[Job, str] = {}) -> Ledger:
+        """The counts now or, given `saving`, the counts to store with those jobs' records, and without `refused`.
+
+        What `close` gave up on stays abandoned in this process. The stored ledger describes the store, so there a
+        save that finished late is processed.
+        """
+        with self._lock:
+            self._add_growth()  # Or the last jobs before a quiet spell would stay in memory.
+            excluded, losses = dict(self._excluded), Counter(self._losses)
+            processed, pending = self._processed, len(self.pending)
+            if saving is not None:
+                losses.update(reasons := [reason for job, reason in refused.items() if job in self.pending])
+                pending -= len(reasons)
+                in_time = len(self.pending.intersection(saving))
+                processed += len(saving) + self._saved_late
+                pending -= in_time
+                losses["drain_timeout"] -= len(saving) - in_time + self._saved_late
+        not_sampled = int(repr(self.not_sampled).removeprefix("count(").removesuffix(")"))
+        enqueued = processed + pending + losses.total()
+        return lost(+losses).replace(
+            seen=not_sampled + sum(excluded.values()) + enqueued,
+            not_sampled=not_sampled,
+            excluded=excluded,
+            enqueued=enqueued,
+            processed=processed,
+            pending=pending,
+        )
+
+    def _add_growth(self) -> None:
+        while self._growth:
+            job, size = self._growth.popleft()
+            if job in self.pending:
+                job.size += size
+                self._bytes += size
+
+    def _settle(self, job: Job) -> bool:
+        """True only the first time, so that no job is counted twice."""
+        if job not in self.pending:
+            return False
+        self.pending.remove(job)
+        self._bytes -= job.size
+        return True

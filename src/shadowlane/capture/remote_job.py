@@ -1,0 +1,71 @@
+"""A capture as it waits in the database for a worker: redacted, as JSON, and without a credential."""
+
+from collections.abc import Iterable
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import msgspec
+
+from shadowlane.actions.redacted import given_to_candidates
+from shadowlane.llm.http_call import KEY_HEADERS, HttpCall
+from shadowlane.llm.wire.replies import Reply
+from shadowlane.privacy.applying import Redact, identity_of
+from shadowlane.record import Frozen, ModelCall, Record, fingerprint
+from shadowlane.running.backends.base import PrimaryCalls
+from shadowlane.running.candidate import Candidate
+from shadowlane.store.rows import Row, to_row
+
+_FORMAT_HEADERS = ("anthropic-version", "anthropic-beta")
+
+
+class Address(Frozen, frozen=True):
+    """Where one of the primary's model calls went."""
+
+    url: str
+    headers: dict[str, str]  # That of the key is blank: its name says where the worker's own key goes.
+
+
+class RemoteJob(Frozen, frozen=True):
+    record: Record  # With no candidate's run yet.
+    redacted: bool  # Redaction changed something that a candidate or the policy is given.
+    addresses: list[Address]
+
+    def heard(self) -> PrimaryCalls:
+        primary = self.record.primary
+        http_calls = [self._exchange(*each) for each in zip(primary.model_calls, self.addresses, strict=False)]
+        retrievals = [] if primary.contexts is None else [primary.contexts]
+        return PrimaryCalls(http_calls, primary.output, retrievals, self.record.facts)
+
+    def _exchange(self, call: ModelCall, address: Address) -> HttpCall:
+        body = msgspec.json.encode(self.record.input if call.request is None else call.request)
+        http_call = HttpCall(call.api, address.url, address.headers.items(), body)
+        http_call.reply = Reply(text=call.text or "", error=call.error)
+        if not isinstance(http_call.request, str):  # Screened again, since redaction may have made anything of it.
+            http_call.request = http_call.request._replace(removed=call.removed)
+        return http_call
+
+
+unpack = msgspec.json.Decoder(RemoteJob).decode
+
+
+def as_record(raw: Record, stored: Record, http_calls: Iterable[HttpCall]) -> Row:
+    return to_row(stored)
+
+
+def as_job(raw: Record, stored: Record, http_calls: Iterable[HttpCall]) -> Row:
+    changed = given_to_candidates(raw) != given_to_candidates(stored)
+    parcel = RemoteJob(stored, changed, list(map(_address, http_calls)))
+    return to_row(stored)._replace(summary=b"", body=msgspec.json.encode(parcel))
+
+
+def queue_name(experiment: str, candidates: Iterable[Candidate], redact: Redact | None) -> str:
+    """A worker takes only the jobs that were captured for its very candidates, and redacted as it redacts."""
+    lineup = sorted((each.name, each.version or "", each.control) for each in candidates)
+    return fingerprint([experiment, lineup, identity_of(redact) or redact is not None])
+
+
+def _address(http_call: HttpCall) -> Address:
+    url = urlsplit(http_call.url)
+    query = urlencode([pair for pair in parse_qsl(url.query) if pair[0] == "api-version"])
+    headers = {name: value for name, value in http_call.headers.items() if name in _FORMAT_HEADERS}
+    bare = url._replace(netloc=url.netloc.rpartition("@")[2], query=query, fragment="")
+    return Address(bare.geturl(), headers | dict.fromkeys(KEY_HEADERS.intersection(http_call.headers), ""))

@@ -1,0 +1,75 @@
+"""Which slices the requests that never reached the queue belong to, so that a filter cannot hide one."""
+
+import threading
+from collections import Counter
+from queue import SimpleQueue
+
+from shadowlane.actions.traits import traits
+from shadowlane.plain import as_text
+from shadowlane.privacy.applying import Redact, redacted_tags
+from shadowlane.recording.recorder import Recorder
+from shadowlane.store.process import Missed
+
+MAX_NAMES = 20
+MAX_VALUES = 50
+_MAX_CHARS = 100
+
+
+class UncoveredCounts:
+    def __init__(self) -> None:
+        self._counts: dict[tuple[bool, str], Counter[str]] = {}  # By whether it is a tag, and its name.
+        self._redacted: dict[tuple[str, str], dict[str, str]] | None = None  # None without `redact`.
+        self._new_tags: SimpleQueue[tuple[str, str] | None] = SimpleQueue()
+        self._tags, self._stopped = 0, False
+        self._lock = threading.RLock()
+
+    def count(self, recorder: Recorder) -> None:
+        tags = {name: value for each in recorder.tags for name, value in each.items()}
+        found = [(True, name, value) for name, value in tags.items() if name not in ("subject", "request_id")]
+        if recorder.journal:
+            # The name of a tool that does not exist is a model's text.
+            known = [step for step in recorder.journal.steps() if step.schema_version]
+            found += [
+                (False, name, value) for name, values in traits(known).items() for value in values if name not in tags
+            ]
+        with self._lock:
+            for is_tag, name, value in found:
+                if len(value) <= _MAX_CHARS and ((is_tag, name) in self._counts or len(self._counts) < MAX_NAMES):
+                    values = self._counts.setdefault((is_tag, name), Counter())
+                    if value in values or len(values) < MAX_VALUES:
+                        values[value] += 1
+                        if is_tag and values[value] == 1:
+                            self._new_tags.put((name, value))
+                            self._tags += 1
+
+    def redact_with(self, experiment: str, redact: Redact) -> None:
+        """On a thread of its own, since the ledger must still be stored while `redact` hangs."""
+
+        def work() -> None:
+            while (tag := self._new_tags.get()) and not self._stopped:
+                redacted[tag] = redacted_tags(experiment, {as_text(tag[0]): as_text(tag[1])}, redact)
+
+        redacted: dict[tuple[str, str], dict[str, str]] = {}
+        threading.Thread(target=work, name="shadowlane-tags", daemon=True).start()
+        self._redacted = redacted
+
+    def unredacted(self) -> int:
+        """How many tags `stored` still leaves out."""
+        return 0 if self._redacted is None or self._stopped else max(0, self._tags - len(self._redacted))
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._new_tags.put(None)
+
+    def stored(self) -> Missed:
+        with self._lock:
+            counts = {key: dict(values) for key, values in self._counts.copy().items()}
+        missed: dict[str, Counter[str]] = {}
+        for (is_tag, name), values in counts.items():
+            for value, requests in values.items():
+                shown = {as_text(name): as_text(value)}
+                if is_tag and self._redacted is not None:
+                    shown = self._redacted.get((name, value), {})
+                for key, text in shown.items():
+                    missed.setdefault(key, Counter())[text] += requests
+        return {name: dict(values) for name, values in missed.items()}

@@ -1,1 +1,0 @@
-"""From stored records to a report."""

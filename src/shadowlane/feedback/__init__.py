@@ -1,0 +1,1 @@
+"""What people add to stored records: references, outcomes and regression cases."""

@@ -1,0 +1,1 @@
+"""Reading records from files: shadowlane's own exports, message logs and traces."""

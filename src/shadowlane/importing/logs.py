@@ -1,0 +1,220 @@
+"""Message logs, one file for each run, paired by id into records."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from shadowlane import checks
+from shadowlane.actions.rules import Rules
+from shadowlane.config import Config
+from shadowlane.errors import ShadowlaneError
+from shadowlane.importing.jsonl import LineError, at_line, read_lines, read_objects
+from shadowlane.importing.native import read_line
+from shadowlane.importing.staging import import_lines, temporary_database
+from shadowlane.importing.transcript import Reader, read_transcript
+from shadowlane.llm.wire import anthropic, chat
+from shadowlane.plain import normalised
+from shadowlane.record import Record, Run
+from shadowlane.store.bulk import Loaded, StoredConflictError
+from shadowlane.store.rows import decode_record
+from shadowlane.store.sql import SqlStore
+
+READERS: dict[str, Reader] = {"openai": chat.read_message, "anthropic": anthropic.read_message}
+
+_OF_THE_RECORD = ("id", "tags", "subject", "facts")
+_KEYS = {*_OF_THE_RECORD, "messages", "scores", "error", "system"}
+_NAMED = 10
+_TOOLS_NAMED = 100  # Each of them has to be classified.
+_ON_CONFLICT = "\nA run is named after its file: if this is another candidate, give it a --name."
+
+
+class Log(NamedTuple):
+    """A file, and the run that each of its lines is."""
+
+    path: Path
+    name: str
+    trial: int = 0
+    control: bool = False
+
+
+def named_logs(
+    primary: Path, candidates: Sequence[Path], control: Path | None, *, primary_name: str | None, name: str | None
+) -> list[Log]:
+    """The primary's first. A name depends on its own first file, so that later imports can add trials and runs."""
+    taken: list[str] = []
+
+    def choose(given: str | None, path: Path, role: str) -> str:
+        chosen = given if given is not None else f"{path.stem}-{role}" if path.stem in taken else path.stem
+        checks.label(f"The {role}'s name", chosen)
+        if chosen in taken:
+            raise ValueError(f"Two runs would be named {chosen!r}. Give the candidate another --name.")
+        taken.append(chosen)
+        return chosen
+
+    logs = [Log(primary, choose(primary_name, primary, "primary"))]
+    if candidates:
+        name = choose(name, candidates[0], "candidate")
+        logs += [Log(path, name, trial) for trial, path in enumerate(candidates)]
+    if control:
+        logs.append(Log(control, choose(None, control, "control"), control=True))
+    return logs
+
+
+@dataclass
+class _Tally:
+    limit: int
+    count: int = 0
+    first: list[str] = field(default_factory=list)
+
+    def add(self, text: str) -> None:
+        self.count += 1
+        if len(self.first) < self.limit:
+            self.first.append(text)
+
+    def __str__(self) -> str:
+        more = f" and {self.count - self.limit:,} more" if self.count > self.limit else ""
+        return f"({self.count:,}): {', '.join(repr(text[:100]) for text in self.first)}{more}."
+
+
+class Import(ABC):
+    """One import. The files need not be in the same order, so they meet in a temporary database."""
+
+    def __init__(self, logs: Sequence[Log], experiment: str, config: Config) -> None:
+        self._config, tools = config, config.tools
+        self._logs, self._experiment = logs, experiment
+        self._rules, self._listed = Rules(tools), {*tools.read, *tools.write}
+        self._paired: Counter[int] = Counter()
+        self._findings: dict[str, _Tally] = {}
+        self._unlisted: set[str] = set()
+
+    def into(self, sql: SqlStore) -> Loaded:
+        try:
+            with temporary_database() as self._stage:
+                self._stage.execute("CREATE TABLE runs (log, id, line, body, UNIQUE (id, log))")
+                for position, log in enumerate(self._logs):
+                    self._add(position, log)
+                return import_lines(sql, self._records(), config=self._config)
+        except LineError as error:
+            advice = _ON_CONFLICT if isinstance(error.__context__, StoredConflictError) else ""
+            raise ShadowlaneError(f"{self._logs[0].path}, {error}{advice}") from None
+
+    def messages(self) -> Iterator[str]:
+        """What to tell the user, safe to print in a terminal."""
+        yield f"Primary {self._logs[0].name!r}: {self._logs[0].path}."
+        for position, log in enumerate(self._logs[1:], start=1):
+            role = f"Control {log.name!r}" if log.control else f"Candidate {log.name!r}, trial {log.trial}"
+            yield f"{role}: {log.path}, {self._paired[position]:,} paired."
+        yield from (f"{what} {tally}" for what, tally in sorted(self._findings.items()))
+
+    def _note(self, what: str, text: str, limit: int = _NAMED) -> None:
+        self._findings.setdefault(what, _Tally(limit)).add(text)
+
+    def _add(self, position: int, log: Log) -> None:
+        try:
+            with log.path.open("rb") as stream:
+                self._load(position, log, read_lines(stream))
+        except OSError as error:
+            raise ShadowlaneError(f"Cannot read {log.path}: {error.strerror}.") from None
+        except LineError as error:
+            raise ShadowlaneError(f"{log.path}, {error}") from None
+
+    @abstractmethod
+    def _load(self, position: int, log: Log, lines: Iterator[tuple[int, str]]) -> None:
+        """Add the file to the table `runs`: each run as the primary of a record, under the id by which it pairs."""
+
+    def _records(self) -> Iterator[tuple[int, Record]]:
+        primary, execute = self._logs[0].path, self._stage.execute
+        for number, body in execute("SELECT line, body FROM runs WHERE log = 0 ORDER BY rowid"):
+            yield number, self._paired_up(decode_record(body))
+        alone = "SELECT log, id FROM runs AS a WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = a.id AND log = 0)"
+        for position, record_id in execute(f"{alone} ORDER BY rowid"):
+            self._note(f"Unpaired ids of {self._logs[position].path} that {primary} lacks, not imported", record_id)
+        for position, log in enumerate(self._logs[1:], start=1):
+            if not self._paired[position]:
+                first = "SELECT id FROM runs WHERE log = ? ORDER BY rowid LIMIT 1"
+                ours, theirs = (execute(first, (each,)).fetchone()[0][:100] for each in (0, position))
+                raise ShadowlaneError(
+                    f"{primary} and {log.path} have no id in common: they start with {ours!r} and {theirs!r}. "
+                    "Give both runs of a request the same id."
+                )
+
+    def _paired_up(self, record: Record) -> Record:
+        others = dict(self._stage.execute("SELECT log, body FROM runs WHERE id = ? AND log > 0", (record.id,)))
+        candidates = []
+        for position, log in enumerate(self._logs[1:], start=1):
+            if position not in others:
+                self._note(f"Unpaired ids that {log.path} lacks, stored without its run", record.id)
+                continue
+            other = decode_record(others[position])
+            self._paired[position] += 1
+            if _question(other) != _question(record):
+                self._note(f"Paired, though the first user message differs in {log.path}", record.id)
+            candidates.append(self._ruled(other.primary, record))
+        return record.replace(primary=self._ruled(record.primary, record), candidates=candidates)
+
+    def _ruled(self, run: Run, record: Record) -> Run:
+        for action in sorted({step.action for step in run.steps} - self._listed - self._unlisted):
+            self._unlisted.add(action)
+            self._note("Tools that the config file does not list, which count as writes", action, _TOOLS_NAMED)
+        return run.replace(steps=[self._rules.apply(step, record.facts) for step in run.steps])
+
+
+class LogImport(Import):
+    def __init__(self, logs: Sequence[Log], read: Reader, experiment: str, config: Config) -> None:
+        super().__init__(logs, experiment, config)
+        self._read = read
+        self._ignored: set[str] = set()
+
+    def _load(self, position: int, log: Log, lines: Iterator[tuple[int, str]]) -> None:
+        number = 0
+        for number, data in read_objects(lines):
+            with at_line(number):
+                self._keep(position, number, self._record(data, log))
+        if not number:
+            raise ShadowlaneError(f"{log.path} holds no conversation.")
+
+    def _record(self, data: dict[str, Any], log: Log) -> Record:
+        """The line as a record with one run. It goes through the native reader, so that both take the same values."""
+        if not isinstance(data.get("messages"), list) or data.get("id") is None:
+            raise ValueError(f'it needs an "id" and a list of "messages", and has the keys {list(data)[:_NAMED]}')
+        for key in sorted(data.keys() - _KEYS - self._ignored):
+            self._ignored.add(key)
+            self._note("Keys that were not imported", key)
+        said = read_transcript(data["messages"], self._read)
+        error = data.get("error") or None
+        if isinstance(error, str):
+            error = {"type": "Error", "message": error}
+        elif error is None and not said.replied:
+            error = {"type": "NoReply", "message": "The log has no assistant message."}
+        run = {"name": log.name, "output": said.output, "error": error, "scores": data.get("scores")}
+        least = {"experiment": self._experiment, "input": {"question": said.question}, "primary": run, "candidates": []}
+        try:
+            record = read_line({key: data[key] for key in _OF_THE_RECORD if key in data} | least)
+        except msgspec.ValidationError as refusal:
+            raise ValueError(str(refusal).replace("$.primary.", "$.")) from None
+        assert isinstance(record, Record)
+        return record.replace(primary=record.primary.replace(trial=log.trial, control=log.control, steps=said.steps))
+
+    def _keep(self, position: int, number: int, record: Record) -> None:
+        if not record.id.strip():
+            raise ValueError("id must not be blank")
+        body, execute = msgspec.json.encode(record), self._stage.execute
+        if not execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?)", (position, record.id, number, body)).rowcount:
+            query = "SELECT line, body FROM runs WHERE id = ? AND log = ?"
+            first, earlier = execute(query, (record.id, position)).fetchone()
+            if earlier != body:
+                raise ValueError(
+                    f"line {first} has the id {record.id!r} too, with other content. "
+                    "Give each conversation its own id, and each trial its own file"
+                )
+
+
+def _question(record: Record) -> list[str]:
+    """Up to white space and Unicode normal form, in which two loggers may differ."""
+    words: list[str] = normalised(record.input["question"] or "").split()
+    return words

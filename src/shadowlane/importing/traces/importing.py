@@ -1,0 +1,143 @@
+"""Files of traces, one for each run, paired into records."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+
+from shadowlane.errors import ShadowlaneError
+from shadowlane.importing.jsonl import MAX_LINE_BYTES, at_line
+from shadowlane.importing.logs import Import, Log
+from shadowlane.importing.traces.conventions import Activity, activity
+from shadowlane.importing.traces.otlp import Span, read_documents, spans_of
+from shadowlane.importing.traces.runs import Traced, read_trace
+from shadowlane.plain import normalised
+from shadowlane.record import Record, fingerprint
+from shadowlane.rerun import NO_CONTENT
+
+MAX_SPANS = 10_000  # In one trace.
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_decode = msgspec.json.Decoder(Activity).decode
+
+# The closest match first: what two traces must share, and which of the primary's and of the candidate's take part.
+_PAIRINGS = (
+    ("trace", "1", "1"),
+    ("asked || subject", "subject IS NOT NULL", "subject IS NOT NULL"),
+    ("asked", "1", "subject IS NULL"),
+    ("asked", "subject IS NULL", "1"),
+)
+
+
+class TraceImport(Import):
+    def _load(self, position: int, log: Log, lines: Iterator[tuple[int, str]]) -> None:
+        execute = self._stage.execute
+        execute("CREATE TABLE IF NOT EXISTS traces (log, trace, line, start, asked, subject, body, spans, pair)")
+        execute("CREATE TABLE spans (trace, id, line, body, UNIQUE (trace, id))")
+        for number, document in read_documents(lines):
+            with at_line(number):
+                for span in spans_of(document):
+                    self._keep_span(number, span)
+        sizes = "SELECT trace, min(line), count(*), sum(length(body)) FROM spans GROUP BY trace"
+        for trace, number, count, size in execute(sizes):
+            with at_line(number, f"trace {trace}: "):
+                if count > MAX_SPANS or size > MAX_LINE_BYTES:
+                    raise ValueError(
+                        f"it is over the limit of {MAX_SPANS:,} spans or {MAX_LINE_BYTES // 2**20} MiB of content. "
+                        "Start a trace for each request"
+                    )
+                spans = [_decode(body) for [body] in execute("SELECT body FROM spans WHERE trace = ?", (trace,))]
+                traced = read_trace(spans, log.name)
+            if traced:
+                digest = fingerprint(sorted(msgspec.json.encode(span).decode() for span in spans))
+                self._keep_trace(position, number, trace, traced, digest)
+            else:
+                self._note(f"Traces of {log.path} with no GenAI or OpenInference span, not imported", trace)
+        execute("DROP TABLE spans")
+        if not execute("SELECT 1 FROM traces WHERE log = ?", (position,)).fetchone():
+            raise ShadowlaneError(
+                f"{log.path} holds no span of an agent, a model, a tool or a retrieval, "
+                "by its gen_ai.operation.name or its openinference.span.kind."
+            )
+        if position:
+            self._pair(position)
+        runs = "SELECT log, coalesce(pair, trace), line, body FROM traces WHERE log = ? AND (pair NOTNULL OR log = 0)"
+        execute(f"INSERT INTO runs {runs} ORDER BY start, trace", (position,))
+
+    def _keep_span(self, number: int, span: Span) -> None:
+        try:
+            body = msgspec.json.encode(activity(span))
+        except (ValueError, msgspec.ValidationError) as error:
+            raise ValueError(f"span {span.id} of trace {span.trace}: {error}") from None
+        execute, key = self._stage.execute, (span.trace, span.id)
+        if span.dropped:
+            self._note("Spans that lost attributes. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", span.id, limit=3)
+        # An exporter that retries sends a span twice.
+        if not execute("INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?)", (*key, number, body)).rowcount:
+            first, earlier = execute("SELECT line, body FROM spans WHERE trace = ? AND id = ?", key).fetchone()
+            if earlier != body:
+                raise ValueError(f"line {first} has the span {span.id} of trace {span.trace} too, with other content")
+
+    def _keep_trace(self, position: int, number: int, trace: str, traced: Traced, spans: str) -> None:
+        log = self._logs[position]
+        findings = {
+            "that lack message content, or whose question is not all text, which are neither paired nor rerun. "
+            "Turn on content capture in the instrumentation, and export whole traces": not traced.has_content,
+            "that lack document text, so faithfulness cannot be scored": traced.run.contexts is None,
+            "with no span of a model, so calls of tools may be missing": not traced.has_model,
+            "that lack their root span, and perhaps others": not traced.has_root,
+            "with earlier user messages, which are not stored, so rerun asks the last alone": len(traced.asked) > 1,
+        }
+        for what, found in findings.items():
+            if found:
+                self._note(f"Traces of {log.path} {what}", trace, limit=3)
+        record = Record(
+            experiment=self._experiment,
+            id=trace,
+            time=_EPOCH + timedelta(microseconds=traced.start // 1000) if traced.start else None,
+            subject=traced.subject,
+            tags={} if traced.has_content else dict([NO_CONTENT]),
+            input={"question": traced.asked[-1] if traced.asked else None},
+            primary=traced.run.replace(trial=log.trial, control=log.control),
+            candidates=[],
+        )
+        asked = fingerprint([normalised(text).split() for text in traced.asked]) if traced.has_content else None
+        row = position, trace, number, traced.start, asked, traced.subject, msgspec.json.encode(record), spans
+        self._stage.execute("INSERT INTO traces VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)
+
+    def _pair(self, position: int) -> None:
+        """One to one. Traces that are alike pair in the order of their starts."""
+        execute, path = self._stage.execute, self._logs[position].path
+        both = "SELECT trace FROM traces WHERE log IN (0, ?) GROUP BY trace, spans HAVING count(*) > 1"
+        if same := execute(both, (position,)).fetchone():
+            raise ShadowlaneError(
+                f"{self._logs[0].path} and {path} have the very same spans for trace {same[0]}, which would be "
+                "compared with itself. Export each side's traces to a file of its own."
+            )
+        for key, ours, theirs in _PAIRINGS:
+            ranked = (
+                f"SELECT rowid AS place, trace, {key} AS key, "
+                f"row_number() OVER (PARTITION BY {key} ORDER BY start, trace) AS rank FROM traces WHERE asked NOTNULL"
+            )
+            taken = "SELECT pair FROM traces WHERE log = :log AND pair NOTNULL"
+            log = {"log": position}
+            execute(f"CREATE TABLE free AS {ranked} AND log = 0 AND {ours} AND trace NOT IN ({taken})", log)
+            execute("CREATE INDEX free_by_key ON free (key, rank)")
+            execute(
+                f"CREATE TABLE matches AS SELECT theirs.place, free.trace, rank FROM "
+                f"({ranked} AND log = :log AND {theirs} AND pair ISNULL) AS theirs JOIN free USING (key, rank)",
+                log,
+            )
+            for place, trace, rank in execute("SELECT place, trace, rank FROM matches"):
+                execute("UPDATE traces SET pair = ? WHERE rowid = ?", (trace, place))
+                if rank > 1:
+                    self._note(f"Repeats of a question, paired with those of {path} in the order of time", trace)
+            execute("DROP TABLE free")
+            execute("DROP TABLE matches")
+        for [trace] in execute("SELECT trace FROM traces WHERE log = ? AND pair ISNULL ORDER BY start", (position,)):
+            self._note(f"Unpaired traces of {path}, not imported", trace)
+        if not execute("SELECT 1 FROM traces WHERE log = ? AND pair NOTNULL", (position,)).fetchone():
+            raise ShadowlaneError(
+                f"{self._logs[0].path} and {path} have no trace id and no question in common, among the traces with "
+                "message content. Run the candidate on the same questions, or import the primary alone and use rerun."
+            )

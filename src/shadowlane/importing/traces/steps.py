@@ -1,0 +1,124 @@
+"""A trace's tool steps. One call may show as a model's proposal, as a tool's span, and in the next model's input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shadowlane.importing.traces.conventions import Activity, without_credentials
+from shadowlane.llm.wire.embedded import without_reasoning
+from shadowlane.llm.wire.message import Call, Result
+from shadowlane.record import Error, ToolStep
+
+_OUTPUT_TOOL = "final_result"  # How a Pydantic AI model gives a structured answer. Nothing runs.
+
+
+@dataclass
+class _Sighting:
+    call: Call
+    turn: int
+    span: Activity | None = None
+    echo: Result | None = None
+
+    def step(self, has_arguments: bool, replies: set[str]) -> ToolStep:
+        call, span = self.call, self.span
+        if call.arguments is None and span:
+            call = call._replace(arguments=span.calls[0].arguments)
+        step = call.step(self.turn)
+        if call.arguments is None and not (has_arguments and self.proposed):
+            step = step.replace(args=None, invalid=True)
+        results = [*(span.results if span else ()), *([self.echo] if self.echo else ())]
+        content = next((each.content for each in results if each.content is not None), None)
+        content = without_reasoning(content, replies)
+        error = span.error if span else None
+        if isinstance(content, str) and (error or any(each.failed for each in results)):
+            content = without_credentials(content)
+        if not error and any(each.failed for each in results):
+            error = Error("ToolError", without_credentials(str(content or ""))).shortened()
+        # With no source, playback stops here rather than hand out a result that the trace does not have.
+        return step.replace(source="executed" if error or content is not None else None, result=content, error=error)
+
+    @property
+    def proposed(self) -> bool:
+        return self.span is None or self.call is not self.span.calls[0]
+
+
+def tool_steps(spans: Sequence[Activity], *, has_arguments: bool, answered: bool) -> list[ToolStep]:
+    """`spans` are in the order of their starts."""
+    seen: list[_Sighting] = []
+    turn, busy_until = -1, 0
+    for span in spans:
+        if span.kind == "model":
+            for result in span.results:
+                _echo(seen, result)
+            if span.calls:
+                turn, busy_until = turn + 1, 0
+                seen += [_Sighting(call, turn) for call in span.calls]
+            for result in span.hosted:
+                _echo(seen, result)
+        elif span.kind == "tool" and (proposal := _proposal(seen, span.calls[0])):
+            proposal.span = span
+        elif span.kind == "tool":
+            # The application's own call. Those that overlap are one turn.
+            turn += span.start >= busy_until
+            busy_until = max(busy_until, span.end)
+            seen.append(_Sighting(span.calls[0], turn, span))
+    replies = {span.text.strip() for span in spans if span.text}
+    made = [each for each in seen if each.span or not (answered and each.call.name == _OUTPUT_TOOL)]
+    return [each.step(has_arguments, replies) for each in made]
+
+
+def lacks_calls(spans: Sequence[Activity]) -> bool:
+    """Whether an agent reports a call, or a model is given the result of one, that no other span shows."""
+    calls = [call for span in spans if span.kind != "agent" for call in span.calls]
+    given = [{result.id for result in span.results} for span in spans if span.kind == "model"]
+    # What the first model is given is from before this trace.
+    unknown = set().union(*given).difference(*given[:1], (call.id for call in calls), [None])
+    return bool(unknown or {call.name for span in spans for call in span.calls} - {call.name for call in calls})
+
+
+def may_be_one(ours: Call, theirs: Call) -> bool:
+    """A framework adds defaults and converts types, so only a plain value that differs tells two calls apart."""
+    if ours.name != theirs.name or (ours.id is not None and ours.id == theirs.id):
+        return ours.name == theirs.name
+    a, b = ours.step(0).args, theirs.step(0).args
+    if not (isinstance(a, dict) and isinstance(b, dict)):
+        return True
+    pairs = [(_plain(a[key]), _plain(b[key])) for key in a.keys() & b.keys()]
+    return all(x == y for x, y in pairs if x is not None and y is not None)
+
+
+def _plain(value: Any) -> float | str | None:
+    if not isinstance(value, str | int | float):
+        return None
+    try:
+        return float(value)
+    except (ValueError, OverflowError):
+        return str(value)
+
+
+def _latest(waiting: list[_Sighting]) -> _Sighting | None:
+    """Ids are reused, or missing: the latest turn is meant, whose calls are answered in order."""
+    return next((each for each in waiting if each.turn == waiting[-1].turn), None)
+
+
+def _echo(seen: list[_Sighting], result: Result) -> None:
+    if found := _latest([each for each in seen if each.call.id == result.id and each.proposed and not each.echo]):
+        found.echo = result
+
+
+def _proposal(seen: list[_Sighting], call: Call) -> _Sighting | None:
+    waiting = [
+        each
+        for each in seen
+        if not (each.span or each.echo)
+        and (each.call.id == call.id or None in (each.call.id, call.id))
+        and may_be_one(each.call, call)
+    ]
+    args = call.step(0).args
+    # LangChain writes the value alone for a tool of one parameter.
+    equal = [
+        each
+        for each in waiting
+        if (given := each.call.step(0).args) == args or (isinstance(given, dict) and list(given.values()) == [args])
+    ]
+    return _latest(equal or waiting)

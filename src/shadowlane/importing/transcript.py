@@ -1,0 +1,57 @@
+"""One conversation, as the question, the tool steps and the answer of a run."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from shadowlane.llm.wire.message import Message, Result
+from shadowlane.record import Error, ToolStep
+
+Reader = Callable[[Any], Message]
+
+
+class Transcript(NamedTuple):
+    question: str | None
+    steps: list[ToolStep]
+    output: str | None
+    replied: bool
+
+
+def read_transcript(messages: list[Any], read: Reader) -> Transcript:
+    question = output = None
+    replied, turn = False, 0
+    steps: list[ToolStep] = []
+    waiting: dict[str | int | None, list[int]] = {}  # By a call's id: the positions of steps without a result.
+    for number, data in enumerate(messages, start=1):
+        try:
+            message = read(data)
+            if message.role == "user" and question is None and not message.results:
+                question = message.text
+            if message.role == "assistant":
+                replied = True
+                output = message.text if message.text.strip() else output
+            elif message.calls:
+                raise ValueError(f"it has tool calls, so its role must be assistant, got {message.role!r}")
+            for call in message.calls:
+                waiting.setdefault(call.id, []).append(len(steps))
+                steps.append(call.step(turn))
+            turn += bool(message.calls)
+            for result in message.results:
+                _answer(steps, waiting.get(result.id, []), result)
+        except (ValueError, msgspec.ValidationError) as error:
+            raise ValueError(f"message {number}: {error}") from None
+    return Transcript(question, steps, output, replied)
+
+
+def _answer(steps: list[ToolStep], waiting: list[int], result: Result) -> None:
+    if not waiting:
+        raise ValueError(
+            f"it is a result for the id {result.id!r}, but no earlier call with that id is waiting for one. "
+            "Log the whole conversation"
+        )
+    # Real logs reuse ids, or have none: the result is for the latest turn, whose calls are answered in order.
+    position = waiting.pop(bisect_left(waiting, steps[waiting[-1]].turn, key=lambda each: steps[each].turn))
+    error = Error("ToolError", str(result.content or "")).shortened() if result.failed else None
+    steps[position] = steps[position].replace(source="executed", result=result.content, error=error)

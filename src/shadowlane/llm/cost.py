@@ -1,0 +1,50 @@
+"""From a run's model calls to its usage, its cost and what it is charged to a budget."""
+
+from collections.abc import Mapping
+
+from shadowlane.config import Price
+from shadowlane.llm.http_call import HttpCall
+from shadowlane.llm.prices import cost_of
+from shadowlane.recording.recorder import Recorder, Spent
+
+_UNSEEN_OUTPUT_TOKENS = 4096
+
+
+def account(recorder: Recorder, http_call: HttpCall) -> None:
+    """Add the call's usage to the run, once."""
+    if not http_call.accounted:
+        http_call.accounted = True
+        reply, request = http_call.reply, http_call.request
+        asked = None if isinstance(request, str) else str(request.request.get("model") or "")[:200]
+        read, written, cached, caching = reply.tokens
+        name, url = (reply.model or asked or "unknown")[:200], http_call.url.partition("?")[0]
+        recorder.calls.append(Spent(name, read, written, None, cached, caching, asked, url, _at_most(http_call)))
+
+
+def settle(recorder: Recorder, prices: Mapping[str, Price]) -> float | None:
+    """Give each of the run's calls its cost. Returns the charge to a budget, or None if some call has no price."""
+    for http_call in list(recorder.http_calls):
+        account(recorder, http_call)
+    charge: float | None = 0.0
+    for at, call in enumerate(list(recorder.calls)):
+        if call.cost_usd is None and (cost := cost_of(call, prices)):
+            recorder.calls[at] = call = call._replace(cost_usd=cost.usd)
+        amount = call.cost_usd
+        if amount is None and call.at_most:
+            cost = cost_of(Spent(call.model, *call.at_most, asked_for=call.asked_for, url=call.url), prices)
+            amount = cost.usd if cost else None if any(call.at_most) else 0.0
+        charge = None if charge is None or amount is None else charge + amount
+    return charge
+
+
+def _at_most(http_call: HttpCall) -> tuple[int, int]:
+    """Tokens to charge if the server reports none. No token is shorter than a byte, and a refusal is not billed."""
+    if (http_call.status or 0) >= 400 or (
+        http_call.broke and http_call.broke.type in ("ConnectError", "ConnectTimeout")
+    ):
+        return 0, 0
+    reply = http_call.reply
+    if reply.tokens.input is not None and reply.tokens.output is not None:
+        return reply.tokens.input, reply.tokens.output
+    said = len(reply.text.encode()) + sum(len(f"{call.name}{call.arguments}".encode()) for call in reply.calls)
+    return len(http_call.body), max(_UNSEEN_OUTPUT_TOKENS if reply.error else said, http_call.written)

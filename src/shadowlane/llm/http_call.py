@@ -1,0 +1,154 @@
+"""One model call as it went over the wire. On the request path it only gathers bytes."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from functools import cached_property
+from time import perf_counter
+from typing import Any, TypeVar
+
+from shadowlane.llm.wire.replies import Reply, read_reply
+from shadowlane.llm.wire.requests import RefusedError, Screened, screened
+from shadowlane.llm.wire.streams import delta_bytes, has_ended
+from shadowlane.record import Api, Error
+
+T = TypeVar("T")
+
+MAX_WIRE_BYTES = 8 * 2**20  # For all the model calls of one request. A stream takes about 250 bytes a token.
+
+KEY_HEADERS = frozenset({"authorization", "x-api-key", "api-key"})
+# All that a candidate's request takes from the primary's, and only if both go to the same origin.
+_ACCOUNT_HEADERS = KEY_HEADERS | {"openai-organization", "openai-project", "anthropic-workspace-id", "anthropic-beta"}
+_KEPT_HEADERS = _ACCOUNT_HEADERS | {"anthropic-version"}
+_SHORTEST_KEY = 6
+_COUNT = re.compile(rb'"(?:prompt|input|(completion|output))_tokens":\s*(\d{1,15})')
+
+
+class _Cached(cached_property[T]):
+    """Without Python 3.11's one lock for all instances, on which a request would wait for a worker."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        super().__init__(compute)
+        self.lock = nullcontext()
+
+
+class HttpCall:
+    def __init__(
+        self, api: Api, url: str, headers: Iterable[tuple[str, str]], body: bytes, room: int = MAX_WIRE_BYTES
+    ) -> None:
+        self.api, self.url = api, url
+        self.headers = {key: value for name, value in headers if (key := name.lower()) in _KEPT_HEADERS}
+        self.too_large = len(body) > room
+        self.body = b"" if self.too_large else body
+        self.status: int | None = None
+        self.broke: Error | None = None
+        self.accounted = False
+        self._claims: dict[None, object] = {}
+        self._streamed, self._received = False, bytearray()
+        self.started = self._ended = perf_counter()
+
+    @property
+    def size(self) -> int:
+        return len(self.body) + len(self._received)
+
+    @property
+    def seconds(self) -> float | None:
+        return None if self.status is None else self._ended - self.started
+
+    @property
+    def finished(self) -> bool:
+        """Whether the server had said all that it would. It costs far less than `reply`."""
+        if self._streamed:
+            return has_ended(bytes(self._received))
+        try:
+            json.loads(self._received)
+        except (ValueError, RecursionError):
+            return False
+        return True
+
+    @property
+    def written(self) -> int:
+        """No fewer bytes than the model wrote in its reply, reasoning included."""
+        return delta_bytes(bytes(self._received)) if self._streamed else len(self._received)
+
+    @property
+    def foreign(self) -> bool:
+        """The server took the request and did not answer as a model does, so to send it again could repeat a write."""
+        if self.status == 200:
+            return self.reply.error is not None and self.reply.error.type == "UnreadableReply"
+        return 200 < (self.status or 0) < 300
+
+    def names(self, model: str) -> bool:
+        """Whether the request may be for this model. An Azure deployment goes by a name of its own."""
+        return json.dumps(model).encode() in self.body or self.too_large or "/deployments/" in self.url
+
+    def counts(self) -> set[tuple[str, int]]:
+        """The token counts in the reply so far, by "input" and "output". Unlike `reply`, it may be asked early."""
+        found = _COUNT.findall(bytes(self._received))
+        return {("output" if is_output else "input", int(count)) for is_output, count in found}
+
+    def claim(self) -> bool:
+        """True only once, whatever the thread."""
+        return self._claims.setdefault(None, mine := object()) is mine
+
+    def answered(self, status: int, content_type: str) -> None:
+        self.status, self._streamed = status, "event-stream" in content_type.lower()
+        self._ended = perf_counter()
+
+    def receive(self, chunk: bytes, *, timed: bool = True) -> None:
+        if timed:
+            self._ended = perf_counter()
+        if len(self._received) + len(chunk) > MAX_WIRE_BYTES:
+            self.too_large, self.broke = True, Error("TooLargeError", "The reply is over the limit.")
+        else:
+            self._received += chunk
+
+    def fail(self, error: BaseException) -> None:
+        """An HTTP library's message can quote a header or a URL, so only its kind is kept."""
+        self.broke = Error(type(error).__name__, "The connection failed before the reply was whole.")
+
+    @_Cached
+    def request(self) -> Screened | str:
+        """Or the reason why it can be neither stored nor mirrored."""
+        try:
+            return "too_large" if self.too_large else screened(self.api, self.body)
+        except RefusedError as refusal:
+            return refusal.reason
+
+    @_Cached
+    def reply(self) -> Reply:
+        if self.status is None:
+            reply = Reply(error=Error("ConnectionError", "The server gave no reply."))
+        else:
+            reply = read_reply(self.api, self.status, bytes(self._received), streamed=self._streamed)
+        if reply.error is None:
+            return reply
+        return reply._replace(error=self.masked(self.broke or reply.error).shortened())
+
+    def masked(self, error: Error) -> Error:
+        """An error that may quote what the server said when this call failed."""
+        # Servers quote the key that they refuse, whole or in part, and the request that they cannot read.
+        request = self.request
+        if self.status in (401, 403) or (
+            self.status
+            and not self.broke
+            and (isinstance(request, str) or request.removed or b'"api_key"' in self.body)
+        ):
+            return Error(error.type)
+        query = [pair.partition("=")[2] for pair in self.url.partition("?")[2].split("&")]
+        return Error(error.type, without_keys(error.message, [*self.keys, *query]))
+
+    @property
+    def keys(self) -> list[str]:
+        return [value.rpartition(" ")[2] for name, value in self.headers.items() if name in KEY_HEADERS]
+
+
+def without_keys(text: str, keys: Iterable[str]) -> str:
+    for key in keys:
+        if len(key) >= _SHORTEST_KEY:
+            text = text.replace(key, "[key]")
+            # A message that was shortened can end inside the key.
+            if cut := next((n for n in range(len(key), _SHORTEST_KEY - 1, -1) if text.endswith(key[:n])), 0):
+                text = f"{text[:-cut]}[key]"
+    return text

@@ -1,0 +1,29 @@
+"""Usage that a framework reports, which an instrumented client may have seen on the wire too."""
+
+from collections.abc import Collection
+from time import perf_counter
+
+from shadowlane.llm.http_call import HttpCall
+from shadowlane.recording.recorder import Spent, current, spend
+
+
+class ReportedCall:
+    """One model call of a framework's. Make it before the request is sent."""
+
+    def __init__(self, model: str | None = None) -> None:
+        self.model, self._started = model, perf_counter()
+
+    def finish(self, spent: Spent, aliases: Collection[str] = ()) -> None:
+        """Count the call, unless an exchange has it. Calls may overlap, so each exchange stands for only one."""
+        recorder, names = current.get(), [name for name in (self.model, *aliases) if name]
+        since = [each for each in recorder.http_calls[:] if each.started >= self._started] if recorder else []
+        fits = {each: _fit(each, spent, names) for each in since}
+        if not any(fits[each] and each.claim() for each in sorted(fits, key=fits.__getitem__, reverse=True)):
+            spend(spent)
+
+
+def _fit(http_call: HttpCall, spent: Spent, names: list[str]) -> int:
+    """The counts weigh most, since a model of the user's may know the provider's by another name, or by none."""
+    counts, written = http_call.counts(), ("output", spent.output_tokens)
+    same_counts = {("input", spent.input_tokens), written} <= counts  # Not with a cache, which Anthropic counts apart.
+    return 2 * same_counts + (any(map(http_call.names, names)) if names else written in counts)

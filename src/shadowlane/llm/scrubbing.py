@@ -1,0 +1,54 @@
+"""Keys and reasoning also reach a record through the application: its arguments, its result and what it raises."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from shadowlane.llm.http_call import HttpCall, without_keys
+from shadowlane.llm.wire.embedded import without_reasoning
+from shadowlane.plain import too_deep
+from shadowlane.record import Error, Record, Run
+
+# A code candidate's calls may have been made in another process, so a refused key is known by the SDKs' words.
+_REFUSALS = ("AuthenticationError", "PermissionDeniedError")
+_REFUSAL = re.compile(r"(?<=Error code: 40[13]) - .*", re.DOTALL)
+
+
+def scrubbed(record: Record, http_calls: Sequence[HttpCall]) -> Record:
+    """`exchanges` are the primary's. Both sides are treated alike, or they would differ by what was taken out."""
+    if not http_calls and not any(each.error or each.models for each in record.runs):
+        return record
+    failed = [each for each in http_calls if each.reply.error]
+    keys = {key for each in failed for key in each.keys}
+
+    def run(given: Run) -> Run:
+        error = given.error
+        if error and (http_calls or given.models) and error.type in _REFUSALS:
+            error = Error(error.type)
+        elif error:
+            message = without_keys(error.message, {key for each in http_calls for key in each.keys})
+            error = error.replace(message=_REFUSAL.sub("", message))
+            for each in failed if given is record.primary else ():
+                error = each.masked(error)
+        output = plain(given.output)
+        return given.replace(error=error, output=_keyless(output, keys) if keys and not too_deep(output) else output)
+
+    def plain(value: Any) -> Any:
+        return unreasoned(value, http_calls) if http_calls or any(each.models for each in record.candidates) else value
+
+    return record.replace(
+        input=plain(record.input), primary=run(record.primary), candidates=list(map(run, record.candidates))
+    )
+
+
+def unreasoned(value: Any, http_calls: Sequence[HttpCall]) -> Any:
+    """Data that is too deep to walk is too deep to be stored."""
+    return value if too_deep(value) else without_reasoning(value, {each.reply.text for each in http_calls})
+
+
+def _keyless(value: Any, keys: set[str]) -> Any:
+    if isinstance(value, str):
+        return without_keys(value, keys)
+    if isinstance(value, dict):
+        return {name: _keyless(each, keys) for name, each in value.items()}
+    return [_keyless(each, keys) for each in value] if isinstance(value, list) else value

@@ -1,0 +1,58 @@
+"""A message of Anthropic's Messages."""
+
+from typing import Any
+
+import msgspec
+
+from shadowlane.llm.wire.message import Call, Message, Result, refuse_if_call, result_content, spoken
+
+_ROLES = ("system", "user", "assistant")
+_ADVICE = "Is the format openai?"
+
+
+class _Block(msgspec.Struct):
+    type: str
+    text: str | None = None
+    id: str | int | None = None
+    name: str | None = None
+    input: Any = None
+    tool_use_id: str | int | None = None
+    content: Any = None
+    is_error: bool | None = None
+
+    def call(self) -> Call:
+        if self.name is None:
+            raise ValueError(f'it has a {self.type} block without a "name"')
+        return Call(self.id, self.name, self.input)
+
+    def result(self) -> Result:
+        hosted_error = isinstance(self.content, dict) and str(self.content.get("type")).endswith("_tool_result_error")
+        return Result(self.tool_use_id, result_content(self.content), self.is_error or hosted_error)
+
+
+class _Message(msgspec.Struct):
+    role: str
+    content: str | list[_Block] | None = None
+    tool_calls: Any = None
+    function_call: Any = None
+
+
+def read_message(data: Any) -> Message:
+    """Raises ValueError, or the ValidationError of msgspec, for anything but such a message."""
+    message = msgspec.convert(data, _Message)
+    if message.tool_calls or message.function_call:
+        raise ValueError(f"it has tool calls outside its content, which this format does not have. {_ADVICE}")
+    if message.role not in _ROLES:
+        raise ValueError(f"its role must be one of {', '.join(_ROLES)}, got {message.role!r}. {_ADVICE}")
+    blocks = message.content if isinstance(message.content, list) else [_Block("text", message.content)]
+    texts, calls, results = [], [], []
+    for block in blocks:
+        if block.type == "text":
+            texts.append(block.text or "")
+        elif block.type.endswith("tool_use"):  # Hosted and MCP tools act too.
+            calls.append(block.call())
+        elif block.type.endswith("tool_result"):
+            results.append(block.result())
+        else:
+            refuse_if_call(block.type, "Write a call as a tool_use block")
+    return Message(message.role, spoken(message.role, texts), calls, results)

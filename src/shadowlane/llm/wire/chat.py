@@ -1,0 +1,84 @@
+"""A message of OpenAI's Chat Completions."""
+
+from typing import Any
+
+import msgspec
+
+from shadowlane.llm.wire.message import Call, Message, Result, refuse_if_call, result_content, spoken
+
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+
+
+class _Function(msgspec.Struct):
+    name: str
+    arguments: Any = None
+
+
+class _Custom(msgspec.Struct):
+    name: str
+    input: str
+
+
+class _ToolCall(msgspec.Struct):
+    id: str | int | None = None
+    function: _Function | None = None
+    custom: _Custom | None = None
+
+    def call(self) -> Call:
+        if self.function:
+            return Call(self.id, self.function.name, self.function.arguments)
+        if self.custom:
+            return Call(self.id, self.custom.name, {"input": self.custom.input})
+        raise ValueError('it has a tool call without "function": {"name": ..., "arguments": ...}')
+
+
+class _Part(msgspec.Struct):
+    type: str
+    text: str | None = None
+    refusal: str | None = None
+
+
+class _Message(msgspec.Struct):
+    role: str
+    content: Any = None
+    refusal: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+    function_call: _Function | None = None
+    tool_call_id: str | int | None = None
+    # The format has no mark for a failed call. These are the ones that loggers add.
+    is_error: bool | None = None
+    status: Any = None
+    error: Any = None
+
+
+def read_message(data: Any) -> Message:
+    """Raises ValueError, or the ValidationError of msgspec, for anything but such a message."""
+    if isinstance(data, dict) and "role" not in data and "type" in data:
+        raise ValueError(f"it is an item of type {data['type']!r}, with no role. Convert it to Chat Completions")
+    message = msgspec.convert(data, _Message)
+    for key in data.keys() - _Message.__struct_fields__ if message.role == "assistant" else ():
+        if data[key] and isinstance(data[key], list | dict) and "call" in key.lower():
+            raise ValueError(f'it has calls under {key!r}, which this format does not have. Write them as "tool_calls"')
+    if message.role not in _ROLES:
+        raise ValueError(f"its role must be one of {', '.join(_ROLES)}, got {message.role!r}")
+    if message.role in ("tool", "function"):
+        failed = bool(message.is_error or message.error or message.status == "error")
+        content = message.error if message.error and not message.content else result_content(message.content)
+        return Message("tool", "", [], [Result(message.tool_call_id, content, failed)])
+    calls = [each.call() for each in message.tool_calls or ()]
+    if message.function_call and not calls:
+        calls = [_ToolCall(function=message.function_call).call()]
+    return Message(message.role, spoken(message.role, texts_of(message.content)) or message.refusal or "", calls, [])
+
+
+def texts_of(content: Any) -> list[str]:
+    if content is None or isinstance(content, str):
+        return [content or ""]
+    try:
+        parts = msgspec.convert(content, list[_Part])
+    except msgspec.ValidationError as error:
+        raise ValueError(f"its content must be text or a list of parts ({error})") from None
+    for part in parts:
+        refuse_if_call(part.type, "Is the format anthropic?")
+    said = [part for part in parts if part.type in ("text", "input_text", "output_text", "refusal")]
+    return [part.text or part.refusal or "" for part in said]

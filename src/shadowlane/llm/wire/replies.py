@@ -1,0 +1,107 @@
+"""What a model answered, and what that took."""
+
+import codecs
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from shadowlane.llm.wire import anthropic, chat, streams
+from shadowlane.llm.wire.json_text import parse_json
+from shadowlane.llm.wire.message import Call, Message, spoken
+from shadowlane.llm.wire.streams import Json
+from shadowlane.plain import as_json_data
+from shadowlane.record import Api, Error
+
+_MAX_TOKENS = 10**12
+_decode = codecs.getdecoder("utf-8-sig")  # Imported now, and not by a worker as the process forks.
+
+
+class Tokens(NamedTuple):
+    input: int | None = None  # Those read from a cache and written to it included.
+    output: int | None = None
+    cached: int | None = None
+    cache_written: int | None = None
+
+
+class Reply(NamedTuple):
+    model: str | None = None
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    tokens: Tokens = Tokens()
+    error: Error | None = None
+
+
+def read_reply(api: Api, status: int, data: bytes, *, streamed: bool) -> Reply:
+    """Whatever the bytes are, the result is a reply, with an error if it is not a whole answer."""
+    assemble, message_of, tokens_of = _READERS[api]
+    try:
+        if streamed and status == 200:
+            body = as_json_data(assemble(streams.events(data)))
+        else:
+            body = parse_json(_decode(data, "surrogatepass")[0])
+        if status != 200:
+            return Reply(error=Error(f"HTTP{status}", _said(body.get("error"))))
+        model, tokens = body.get("model"), tokens_of(body.get("usage") or {})
+        known = Reply(model if isinstance(model, str) else None, tokens=tokens)
+        if error := body.get("error"):
+            broken = isinstance(error, dict) and error.get("type") == "BrokenStream"
+            # The counts of a reply that did not end are those of its start.
+            return Reply(known.model, error=Error("BrokenStream" if broken else "ProviderError", _said(error)))
+        message = message_of(body)
+        return known._replace(text=message.text, calls=tuple(message.calls))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.ValidationError):
+        # No detail, which could quote the reply's reasoning.
+        unreadable = Error("UnreadableReply", "The reply is not in the format of the API that was called.")
+        return Reply(error=unreadable if status == 200 else Error(f"HTTP{status}"))
+
+
+def _chat(body: Json) -> Message:
+    return chat.read_message({"role": "assistant", **body["choices"][0]["message"]})
+
+
+def _anthropic(body: Json) -> Message:
+    return anthropic.read_message({"role": "assistant", "content": body["content"]})
+
+
+def _responses(body: Json) -> Message:
+    texts, calls = [], []
+    for item in body["output"]:
+        if item["type"] == "message":
+            said = [part for part in item["content"] if part["type"] in ("output_text", "refusal")]
+            texts += [part.get("text") or part.get("refusal") or "" for part in said]
+        elif item["type"].endswith(("_call", "_request")):  # Hosted tools act too.
+            calls.append(Call(item.get("call_id"), str(item.get("name") or item["type"]), item.get("arguments")))
+    return Message("assistant", spoken("assistant", texts), calls, [])
+
+
+def _openai_tokens(read: str, written: str) -> Callable[[Json], Tokens]:
+    def tokens(usage: Json) -> Tokens:
+        details = usage.get(f"{read}_details") or {}
+        cache = details.get("cached_tokens"), details.get("cache_write_tokens")
+        return _counted(usage.get(read), usage.get(written), *cache)
+
+    return tokens
+
+
+def _anthropic_tokens(usage: Json) -> Tokens:
+    fresh, *cache = (usage.get(f"{kind}input_tokens") for kind in ("", "cache_read_", "cache_creation_"))
+    total = None if fresh is None else fresh + sum(filter(None, cache))
+    return _counted(total, usage.get("output_tokens"), *cache)
+
+
+def _counted(*counts: Any) -> Tokens:
+    tokens = Tokens(*(int(n) if type(n) in (int, float) and 0 <= n < _MAX_TOKENS else None for n in counts))
+    return Tokens() if tokens.input == 0 else tokens  # No prompt is empty: a server that does not count says 0.
+
+
+def _said(error: Any) -> str:
+    message = error.get("message") if isinstance(error, dict) else error
+    return message if isinstance(message, str) else ""
+
+
+_READERS: dict[Api, tuple[Callable[[Any], Json], Callable[[Json], Message], Callable[[Json], Tokens]]] = {
+    "chat": (streams.chat, _chat, _openai_tokens("prompt_tokens", "completion_tokens")),
+    "responses": (streams.responses, _responses, _openai_tokens("input_tokens", "output_tokens")),
+    "anthropic": (streams.anthropic, _anthropic, _anthropic_tokens),
+}

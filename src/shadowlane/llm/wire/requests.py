@@ -1,0 +1,167 @@
+"""A model request, cut down to what is safe to store and to ask again."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from shadowlane.actions.arguments import MAX_ARGUMENT_DEPTH
+from shadowlane.llm.wire import allowed
+from shadowlane.llm.wire.allowed import Names
+from shadowlane.llm.wire.json_text import parse_json
+from shadowlane.llm.wire.message import spoken
+from shadowlane.llm.wire.streams import Json
+from shadowlane.record import Api
+
+PATHS: dict[Api, str] = {"chat": "/chat/completions", "responses": "/responses", "anthropic": "/messages"}
+
+_MOST_MARKS = 20
+_STATEFUL_ITEMS = ("item_reference", "compaction", "mcp_approval_response")
+
+
+class RefusedError(Exception):
+    """To mirror the request could have an effect, or would not ask the same question."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+
+class Screened(NamedTuple):
+    request: Json
+    removed: list[str]  # What the primary's model had and another will not: "reasoning", or a field's name.
+
+
+def api_at(path: str) -> Api | None:
+    """Threads have messages too, so Anthropic's path counts only right after its version."""
+    if path.endswith("/v1/messages") or path == "/messages":
+        return "anthropic"
+    return "chat" if path.endswith("/chat/completions") else "responses" if path.endswith("/responses") else None
+
+
+def screened(api: Api, body: bytes) -> Screened:
+    try:
+        request, screen = parse_json(body.decode(), MAX_ARGUMENT_DEPTH), _Screen(api)
+        return Screened(screen.request(request), sorted(screen.removed)[:_MOST_MARKS])
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise RefusedError("unreadable_request") from None
+
+
+def readdressed(api: Api, request: Json, model: str | None, instructions: str | None) -> Json:
+    """A screened request for another model, or with another system prompt."""
+    request = request | ({} if model is None else {"model": model}) | ({} if api == "anthropic" else {"store": False})
+    if instructions is None:
+        return request
+    key = "input" if api == "responses" else "messages"
+    items = request[key] if isinstance(request[key], list) else []
+    at = next((at for at, item in enumerate(items) if item.get("role") in ("system", "developer")), None)
+    if api == "anthropic" or (api == "responses" and (at is None or "instructions" in request)):
+        return request | {"system" if api == "anthropic" else "instructions": instructions}
+    if at is None:
+        return request | {key: [{"role": "system", "content": instructions}, *items]}
+    return request | {key: [*items[:at], items[at] | {"content": instructions}, *items[at + 1 :]]}
+
+
+class _Screen:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self.removed: set[str] = set()
+
+    def request(self, given: Json) -> Json:
+        api = self._api
+        for name in sorted(given.keys() & allowed.REFUSED_FIELDS.keys()):
+            if given[name] not in (None, False, []):
+                raise RefusedError(allowed.REFUSED_FIELDS[name])
+        if (given.get("prompt_cache_options") or {}).get("prewarm") or _compacts(given.get("context_management")):
+            raise RefusedError("provider_state")
+        request = self._kept(given, allowed.FIELDS[api])
+        if cache := request.get("prompt_cache_options"):
+            request["prompt_cache_options"] = self._kept(cache, allowed.CACHE_OPTIONS)
+        if "tools" in request:
+            request["tools"] = [self._object(tool, allowed.TOOLS[api], "unsupported_tool") for tool in given["tools"]]
+        if "functions" in request:
+            request["functions"] = [self._kept(function, allowed.FUNCTION) for function in given["functions"]]
+        for key in request.keys() & {"system", "instructions"}:
+            request[key] = self._content(request[key], "system")
+        key = "input" if api == "responses" else "messages"
+        if not (api == "responses" and isinstance(request[key], str)):
+            request[key] = [item for each in request[key] if (item := self._item(each))]
+        return request
+
+    def _item(self, given: Json) -> Json | None:
+        kind = given.get("type")
+        if kind in allowed.REASONING:
+            self.removed.add("reasoning")
+            return None
+        if kind in _STATEFUL_ITEMS or given.get("audio") or not (kind or given.get("role")):
+            raise RefusedError("provider_state")
+        if given.keys() & {"tools", "additional_tools"}:
+            raise RefusedError("unsupported_tool")
+        item = self._object(given, allowed.ITEMS[self._api], "unsupported_item")
+        if "tool_calls" in item:
+            calls = item["tool_calls"]
+            item["tool_calls"] = [self._object(call, allowed.TOOL_CALLS, "unsupported_tool") for call in calls]
+        for key in item.keys() & {"content", "output"}:
+            item[key] = self._content(item[key], item.get("role"))
+        only_reasoning = given.get("content") and not (item.get("content") or item.keys() & {"tool_calls"})
+        return None if only_reasoning else item
+
+    def _content(self, content: Any, role: str | None) -> Any:
+        if isinstance(content, str):
+            return self._text(content, role)
+        parts = []
+        for given in content:
+            if given.get("type") in allowed.REASONING:
+                self.removed.add("reasoning")
+                continue
+            _refuse_references(given)
+            part = self._object(given, allowed.PARTS[self._api], "unsupported_item")
+            for holder in (part, part.get("source")):
+                if isinstance(holder, dict) and "content" in holder:
+                    holder["content"] = self._content(holder["content"], None)
+            if part.get("text") and not (part := part | {"text": self._text(part["text"], role)})["text"]:
+                continue
+            parts.append(part)
+        return parts
+
+    def _text(self, text: str, role: str | None) -> str:
+        if role == "assistant" and "<" in text and (said := spoken(role, [text])) != text:
+            self.removed.add("reasoning")
+            return said
+        return text
+
+    def _object(self, given: Json, types: Mapping[str | None, Names], otherwise: str) -> Json:
+        if (names := types.get(given.get("type"))) is None:
+            raise RefusedError(otherwise)
+        kept = self._kept(given, names)
+        for key in kept.keys() & {"function", "function_call"}:
+            kept[key] = self._kept(kept[key], allowed.FUNCTION)
+        return kept
+
+    def _kept(self, given: Json, names: Names) -> Json:
+        for name in given.keys() - names - allowed.SILENT:
+            if not _is_unset(name, given[name]):
+                self.removed.add("reasoning" if name in allowed.REASONING else name[:40])
+        return {name: value for name, value in given.items() if name in names and value is not None}
+
+
+def _is_unset(name: str, value: Any) -> bool:
+    """An unknown field's default is unknown too, so false or 0 may well be a choice."""
+    if name in allowed.REFUSED_FIELDS or name == "prewarm":
+        return not value
+    return value is None or (name in allowed.REASONING and value in ("", []))
+
+
+def _compacts(management: Any) -> bool:
+    edits = management.get("edits") if isinstance(management, dict) else management
+    return any(str(edit.get("type")).startswith("compact") for edit in edits or ())
+
+
+def _refuse_references(part: Json) -> None:
+    """A file's id names state at the provider. A URL would be fetched again, and a signed one is a credential."""
+    if part.get("type") in _STATEFUL_ITEMS:
+        raise RefusedError("provider_state")
+    for holder in (part, *(part.get(key) for key in ("source", "file", "image_url"))):
+        if isinstance(holder, dict):
+            if holder.get("file_id"):
+                raise RefusedError("provider_state")
+            for url in (holder.get(key) for key in ("url", "file_url", "image_url", "file_data")):
+                if isinstance(url, str) and "://" in url[:20]:
+                    raise RefusedError("remote_content")

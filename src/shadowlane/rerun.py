@@ -1,0 +1,247 @@
+"""Stored inputs, played through a new candidate."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from queue import SimpleQueue
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
+
+from shadowlane import checks
+from shadowlane.actions.arguments import MAX_ARGUMENT_DEPTH
+from shadowlane.actions.playback import Catalogue, Recording
+from shadowlane.actions.redacted import marked, shows_pseudonyms
+from shadowlane.actions.tools import Tools
+from shadowlane.config import Price
+from shadowlane.errors import ShadowlaneError
+from shadowlane.llm.scrubbing import scrubbed
+from shadowlane.llm.wire.json_text import parse_json
+from shadowlane.plain import MAX_DEPTH, too_deep
+from shadowlane.privacy.applying import Redact, redacted
+from shadowlane.privacy.pseudonyms import is_keyed
+from shadowlane.record import Error, Record, Run, ToolStep
+from shadowlane.running.candidate import Candidate
+from shadowlane.running.pool import Pool, Task
+from shadowlane.running.runner import Runner
+from shadowlane.running.target import Target
+from shadowlane.store.merge import identity
+from shadowlane.store.rows import Scored
+from shadowlane.store.sql import PAGE, SqlStore
+
+# The tag of a record whose trace does not say what was asked, or what the primary did.
+NO_CONTENT = "trace_content", "missing"
+
+_READ_AHEAD = 100  # Records that wait for a thread, or for the store.
+
+
+@dataclass
+class Counts:
+    done_before: int = 0  # Records, as is the next. The others count runs.
+    without_content: int = 0
+    stored: int = 0
+    failures: Counter[str] = field(default_factory=Counter)  # Among those stored, by the error's type.
+    not_run: Counter[str] = field(default_factory=Counter)  # By reason.
+
+
+def rerun(
+    sql: SqlStore,
+    experiment: str,
+    candidate: Candidate,
+    *,
+    tools: Tools | None = None,
+    prices: Mapping[str, Price] = {},
+    redact: Redact | None = None,
+    concurrency: int = 4,
+    progress: Callable[[int, int], object] = lambda done, total: None,
+) -> Counts:
+    """Append the trials that each record lacks. `progress` is told the records done, and how many there are to do."""
+    # One trial at a time, so that a record can be taken up where it was left.
+    target = _target(replace(candidate, trials=1))
+    status = sql.status(experiment)
+    total = _count_and_check(sql, experiment, status.last_key, candidate, target, tools, redact)
+    runner = Runner([target], tools, prices=prices)
+    player = _Player(sql, runner, redact, concurrency, lambda done: progress(done, total))
+    player.counts.done_before = status.records - total
+    try:
+        if total:
+            progress(0, total)
+        for key, record, _ in sql.bodies(experiment, until=status.last_key):
+            if NO_CONTENT in record.tags.items():
+                player.counts.done_before -= 1
+                player.counts.without_content += 1
+            elif trials := _missing_trials(record, candidate):
+                player.play(key, record, _typed(record.primary.steps, tools), trials)
+        player.wait(for_all_but=0)
+    finally:
+        player.close()
+    return player.counts
+
+
+def _target(candidate: Candidate) -> Target:
+    try:
+        return Target(candidate)
+    except (TypeError, ValueError) as error:
+        raise ShadowlaneError(f"Cannot use the candidate: {error}") from None
+
+
+def _missing_trials(record: Record, candidate: Candidate) -> list[int]:
+    present = set(map(identity, record.candidates))
+    return [trial for trial in range(candidate.trials) if (candidate.name, candidate.version, trial) not in present]
+
+
+def _typed(steps: list[ToolStep], tools: Tools | None) -> list[ToolStep]:
+    """A log or a trace has a result as JSON text, where the candidate expects what its tool is declared to return."""
+    known = Catalogue.of(tools).descriptors if tools else {}
+    return [
+        step.replace(result=_as_declared(step.result, known[step.action].returns))
+        if step.schema_version is None and isinstance(step.result, str) and step.action in known
+        else step
+        for step in steps
+    ]
+
+
+def _as_declared(text: str, returns: Any) -> Any:
+    allowed = get_args(returns) if get_origin(returns) in (Union, UnionType) else (returns,)
+    if any(each in (str, Any, object) for each in allowed):
+        return text
+    try:
+        data = parse_json(text, MAX_ARGUMENT_DEPTH)
+    except ValueError:
+        return text
+    is_number = isinstance(data, int | float) and any(each in (int, float, bool) for each in allowed)
+    return data if is_number or data is None or isinstance(data, dict | list) else text
+
+
+def _count_and_check(
+    sql: SqlStore,
+    experiment: str,
+    until: int,
+    candidate: Candidate,
+    target: Target,
+    tools: Tools | None,
+    redact: Redact | None,
+) -> int:
+    """A mistake in the command must not be stored as the candidate's failure, so every record is looked at first."""
+    signature = checks.signature(target.function)
+    supplied = dict.fromkeys(target.names & ({"seed", "tools"} if tools else {"seed"}))
+    total = 0
+    for _, record, _ in sql.bodies(experiment, until=until):
+        if record.primary.name == candidate.name:
+            raise ShadowlaneError(f"{candidate.name!r} is the name of the primary. Give the candidate another --name.")
+        if _missing_trials(record, candidate) and NO_CONTENT not in record.tags.items():
+            total += 1
+            if redact and not is_keyed(record.fingerprint):
+                raise ShadowlaneError(
+                    f"The record {record.id!r} was stored without the config file's redaction, so a redacted run would "
+                    "differ from it. Export and import the records into a new store, or pass another --config."
+                )
+            try:
+                signature.bind(**supplied | record.input)
+            except TypeError as error:
+                raise ShadowlaneError(
+                    f"The candidate is called as candidate(**input), and cannot take the record {record.id!r}: "
+                    f"{error}. That input has the keys {list(record.input)}. Name the parameters after them, "
+                    "and give any other a default. An agent's `tools` come from --tools."
+                ) from None
+    return total
+
+
+class _Player:
+    """Threads run the candidate, and the calling thread alone writes to the store."""
+
+    def __init__(
+        self, sql: SqlStore, runner: Runner, redact: Redact | None, concurrency: int, progress: Callable[[int], object]
+    ) -> None:
+        self.counts = Counts()
+        self._sql, self._concurrency, self._progress = sql, concurrency, progress
+        self._runner, self._redact = runner, redact
+        self._tasks: SimpleQueue[Task[None] | None] = SimpleQueue()
+        # An entry leaves only once it is stored, so Ctrl-C at any point loses no finished run.
+        self._finished: dict[tuple[int, int], Run | str] = {}
+        self._ended: SimpleQueue[None] = SimpleQueue()
+        self._news = threading.Event()
+        self._started = self._done = 0
+        self._closed = False
+        self._pool = Pool(concurrency, self._next_task)
+
+    def play(self, key: int, record: Record, steps: list[ToolStep], trials: list[int]) -> None:
+        self._tasks.put(self._run(key, record, steps, trials))
+        self._started += 1
+        self.wait(for_all_but=self._concurrency + _READ_AHEAD)
+
+    def wait(self, *, for_all_but: int) -> None:
+        while self._started - self._done > for_all_but:
+            self._news.wait()
+            self._news.clear()
+            while not self._ended.empty():
+                self._ended.get()
+                self._done += 1
+            self._save()
+            self._progress(self._done)
+
+    def close(self) -> None:
+        """Runs still in progress are given up, and are not stored."""
+        self._closed = True
+        self._runner.stop()
+        self._pool.stop()
+        for _ in range(self._concurrency):
+            self._tasks.put(None)
+        self._save()
+
+    def _next_task(self) -> Task[None] | None:
+        task = self._tasks.get()
+        return None if self._closed else task
+
+    def _run(self, key: int, record: Record, steps: list[ToolStep], trials: list[int]) -> Task[None]:
+        recording = Recording(steps, record.facts, redacted=shows_pseudonyms(record))
+        for trial in trials:
+            self._runner.forgive()  # No primary shares this event loop, so blocking it is no offence.
+            try:
+                [run] = yield from self._runner.runs(record.input, None, recording)
+                [run] = scrubbed(record.replace(candidates=[run]), ()).candidates
+                result = _storable((marked(run, record) if recording.redacted else run).replace(trial=trial))
+                if self._redact and isinstance(result, Run):
+                    [result] = redacted(record.replace(candidates=[result]), self._redact).candidates
+            except Exception as error:
+                result = f"The run ended in {type(error).__name__}, outside the candidate's call."
+            if self._closed:
+                return
+            self._finished[key, trial] = result
+            self._news.set()
+        self._ended.put(None)
+        self._news.set()
+
+    def _save(self) -> None:
+        finished = list(self._finished.copy().items())
+        for start in range(0, len(finished), PAGE):
+            page = finished[start : start + PAGE]
+            runs: dict[int, list[Run]] = {}
+            for (key, _), result in page:
+                if isinstance(result, Run):
+                    runs.setdefault(key, []).append(result)
+            self._sql.revise(runs, _with_runs)
+            for place, result in page:
+                del self._finished[place]
+                if isinstance(result, str):
+                    self.counts.not_run[result] += 1
+                    continue
+                self.counts.stored += 1
+                if result.error:
+                    self.counts.failures[result.error.type] += 1
+
+
+def _storable(run: Run) -> Run | str:
+    """The run, or the reason why the runner did not start it, which says nothing of this input."""
+    if run.error and run.error.type == "NotRun" and run.latency_ms is None:
+        return run.error.message
+    if too_deep({"candidates": [{"output": run.output}]}):
+        return run.replace(output=None, error=Error("SnapshotError", f"it is nested more than {MAX_DEPTH} levels deep"))
+    return run
+
+
+def _with_runs(stored: Scored, runs: list[Run]) -> Scored:
+    record = stored.record
+    present = set(map(identity, record.runs))
+    new = [run for run in runs if identity(run) not in present]
+    return Scored(record.replace(candidates=record.candidates + new), stored.scores_by_judge)

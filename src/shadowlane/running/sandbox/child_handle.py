@@ -1,0 +1,159 @@
+"""One child process, as the service sees it. Whatever comes from it is untrusted data."""
+
+import marshal
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import msgspec
+
+from shadowlane.errors import ShadowlaneError, missing_extra
+from shadowlane.running.sandbox import protocol, self_test
+from shadowlane.running.sandbox.options import Sandbox, endpoint
+from shadowlane.store import SQLITE_SIDE_FILES
+
+try:
+    import psutil
+
+    from shadowlane.running.sandbox.supervisor import kill_descendants
+except ImportError:
+    raise missing_extra("The sandbox", "sandbox") from None
+
+_RESOLVE_SECONDS = 1.0
+_decode = msgspec.json.Decoder(protocol.Message).decode
+
+
+class ChildEndedError(Exception):
+    """It died, or broke the protocol and was killed."""
+
+
+class UnprovenError(ShadowlaneError):
+    """The child is not shown to be confined, so it must get no input."""
+
+
+class Child:
+    def __init__(self, target: str, sandbox: Sandbox, store: Path | None, *, all_cores: bool = False) -> None:
+        self._store = store and store.resolve()
+        if missing := [str(path) for path in sandbox.read if not Path(path).exists()]:
+            raise ShadowlaneError(f"Sandbox(read=...) lists {missing[0]}, which does not exist or is out of reach.")
+        temporary = Path(tempfile.gettempdir()).resolve()
+        if sandbox.enforce and (
+            wide := [path for path in sandbox.read if temporary.is_relative_to(Path(path).resolve())]
+        ):
+            raise ShadowlaneError(
+                f"Sandbox(read=...) lists {wide[0]}, which exposes the service's temporary files in {temporary}. "
+                "List a narrower folder, or set TMPDIR to one outside it."
+            )
+        endpoints = [endpoint(host) for host in sandbox.hosts] if sandbox.enforce else []
+        addresses = {host: _resolved(host) for host, _ in endpoints}
+        self._resolved_at = monotonic()
+        self._settings = protocol.Settings(
+            path=[str(Path(each).absolute()) for each in sys.path],
+            target=target,
+            service=os.getpid(),
+            scratch=str(Path(tempfile.mkdtemp(prefix="shadowlane-scratch-")).resolve()),
+            folder=str(Path.cwd()),
+            enforce=sandbox.enforce,
+            read=[str(Path(path).resolve()) for path in sandbox.read],
+            hidden=[f"{self._store}{suffix}" for suffix in ("", *SQLITE_SIDE_FILES)] if store else [],
+            addresses=addresses,
+            endpoints=endpoints,
+            memory_mb=sandbox.memory_mb,
+            all_cores=all_cores,
+        )
+        env = {name: os.environ[name] for name in (*sandbox.env, "SYSTEMROOT") if name in os.environ}
+        pipe = subprocess.PIPE
+        # A group of its own keeps Ctrl-C for the service. A session of its own would get a full share of the CPU.
+        apart: dict[str, Any] = {"process_group": 0} if os.name == "posix" else {}
+        try:
+            command = self._settings.command("supervisor")
+            self._warden = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, **apart)
+        except Exception:
+            Path(self._settings.scratch).rmdir()
+            raise
+        self._process = psutil.Process(self._warden.pid)
+        self.ended = False
+        self.attempts_at_import: list[str] = []  # They count against its first run.
+
+    def prove(self) -> list[str]:
+        """Run the canaries, and name them."""
+        with self_test.laid_out(str(self._store) if self._store else None) as (places, got_through):
+            try:
+                self.send(places)
+                report = self.receive()
+            except ChildEndedError as error:
+                raise UnprovenError(f"The sandbox could not be set up. {error}") from None
+            if through := got_through(report.refused if isinstance(report, protocol.Tried) else ()):
+                raise UnprovenError(f"The sandbox does not hold: a child could {', '.join(through)}.")
+            return list(self_test.attempts(places))
+
+    def usable(self) -> bool:
+        """The kernel's rules name addresses, so a child is of no use once a listed host has moved."""
+        if self.ended or self._warden.poll() is not None:
+            return False
+        if monotonic() - self._resolved_at < _RESOLVE_SECONDS:
+            return True
+        self._resolved_at = monotonic()
+        with suppress(ShadowlaneError):  # The addresses that it has may outlast the resolver's trouble.
+            return all(set(old) & set(_resolved(host)) for host, old in self._settings.addresses.items())
+        return True
+
+    def send(self, message: Any) -> None:
+        assert self._warden.stdin
+        with suppress(OSError, ValueError):  # It has ended, and `receive` says why.
+            protocol.send(self._warden.stdin, marshal.dumps(message))
+
+    def receive(self) -> protocol.Message:
+        assert self._warden.stdout
+        try:
+            message: protocol.Message = _decode(protocol.receive(self._warden.stdout, protocol.MAX_MESSAGE_BYTES))
+        except EOFError:
+            raise ChildEndedError(self._last_words()) from None
+        except (ValueError, OSError, RecursionError, msgspec.DecodeError):
+            raise ChildEndedError("The candidate's process sent something other than a message.") from None
+        return message
+
+    def kill(self) -> None:
+        """From any thread. It does not wait, and whoever is reading from the child gets `ChildEndedError`."""
+        self.ended = True
+        if os.name != "posix":  # There the warden cannot catch the signal.
+            kill_descendants(self._process)
+        self._warden.terminate()
+
+    def close(self) -> None:
+        """By the thread that owns the child."""
+        self.kill()
+        try:
+            self._warden.wait(5)
+        except subprocess.TimeoutExpired:
+            kill_descendants(self._process)
+            self._warden.kill()
+        if os.name == "posix" and self._warden.returncode != 0:  # It was killed before it could clear up.
+            with suppress(OSError):
+                os.killpg(self._warden.pid, signal.SIGKILL)
+        with suppress(OSError), self._warden:
+            pass
+        shutil.rmtree(self._settings.scratch, ignore_errors=True)
+
+    def _last_words(self) -> str:
+        assert self._warden.stderr
+        with suppress(subprocess.TimeoutExpired, ValueError):
+            self._warden.wait(5)
+            if lines := self._warden.stderr.read(65536).decode(errors="replace").strip().splitlines():
+                return str(lines[-1][:1000])
+        return "The candidate's process ended."
+
+
+def _resolved(host: str) -> list[str]:
+    try:
+        return list(dict.fromkeys(str(each[4][0]) for each in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)))
+    except OSError as error:
+        raise ShadowlaneError(f"Sandbox(hosts=...) lists {host}, which cannot be resolved: {error}.") from None

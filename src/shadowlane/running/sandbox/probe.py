@@ -1,0 +1,19 @@
+"""Whether this machine can enforce a sandbox."""
+
+from contextlib import closing
+
+from shadowlane.errors import ShadowlaneError
+from shadowlane.running.sandbox.confine import landlock_version
+from shadowlane.running.sandbox.options import Sandbox
+
+
+def trial() -> tuple[int, list[str]]:
+    """Landlock's version, and the canaries that a real child was refused. Otherwise raises with the cause."""
+    version = landlock_version()
+    from shadowlane.running.sandbox.child_handle import Child  # It needs the extra.
+
+    try:
+        with closing(Child("shadowlane:tag", Sandbox(), None)) as child:
+            return version, child.prove()
+    except OSError as error:
+        raise ShadowlaneError(f"A child or its canaries could not be set up: {error}.") from error

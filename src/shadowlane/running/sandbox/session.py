@@ -1,0 +1,103 @@
+"""The service's side of loading a candidate into a child, and of one run there."""
+
+import pickle
+from collections.abc import Mapping
+from contextlib import suppress
+from time import perf_counter
+from typing import Any
+
+from shadowlane.actions.descriptor import Call
+from shadowlane.actions.playback import Catalogue, Halted
+from shadowlane.actions.toolbox import Answer, Stopped, answers_of, at_once, listing_of
+from shadowlane.errors import ShadowlaneError
+from shadowlane.record import MAX_ERROR_CHARS, Error
+from shadowlane.recording.journal import MOST_BLOCKED
+from shadowlane.recording.recorder import record_contexts, spend
+from shadowlane.recording.snapshot import snapshot
+from shadowlane.running.backends.base import Attempt
+from shadowlane.running.calling import Outcome
+from shadowlane.running.on_loop import LoopRun
+from shadowlane.running.sandbox import protocol
+from shadowlane.running.sandbox.child_handle import Child, ChildEndedError
+from shadowlane.running.slowness import SlownessBreaker
+from shadowlane.running.target import Apart
+
+_NO_TOOLS = Catalogue({}, None, {})
+
+
+def load(child: Child, target: Apart, catalogue: Catalogue | None) -> bool:
+    """Whether the candidate takes a seed."""
+    returns = {name: each.returns for name, each in (catalogue or _NO_TOOLS).descriptors.items()}
+    offer = tuple(target.offer._replace(hints={}))
+    child.send((target.candidate.name, offer, _pickled(target.offer.hints), _pickled(returns)))
+    try:
+        while not isinstance(message := child.receive(), protocol.Loaded):
+            if isinstance(message, protocol.Blocked) and len(child.attempts_at_import) < MOST_BLOCKED:
+                child.attempts_at_import.append(message.attempt)
+    except ChildEndedError as error:
+        raise ShadowlaneError(f"Importing {target.name!r} did not finish. {error}") from None
+    if message.problem:
+        raise ShadowlaneError("".join(filter(str.isprintable, message.problem[:MAX_ERROR_CHARS])))
+    return message.takes_seed
+
+
+def run(child: Child, attempt: Attempt, seed: int | None, catalogue: Catalogue | None) -> Outcome:
+    """Blocks until the child has answered or is killed. It is called in the run's context."""
+    started, journal = perf_counter(), attempt.recorder.journal_now()
+    while child.attempts_at_import:
+        journal.block(child.attempts_at_import.pop(0))
+    try:
+        more = {} if seed is None else {"seed": seed}
+        child.send((attempt.given, more, listing_of(catalogue.descriptors.values()) if catalogue else None))
+        while True:
+            match child.receive():
+                case protocol.Done(output, error, seconds):
+                    return Outcome(
+                        snapshot(output)[0], error and error.shortened(), min(seconds, perf_counter() - started)
+                    )
+                case protocol.Retrieved(texts):
+                    record_contexts(texts)  # type: ignore[arg-type]
+                case protocol.Spent(call):
+                    spend(call)
+                case protocol.Blocked(what):
+                    journal.block(what)
+                case protocol.Turn() as turn:
+                    child.send(_reply(attempt, catalogue or _NO_TOOLS, turn.calls(), turn.can_wait))
+                case _:
+                    raise ChildEndedError("The candidate's process sent a message out of turn.")
+    except BaseException as error:
+        child.kill()
+        return Outcome(error=Error.of(error), seconds=perf_counter() - started)
+
+
+def _reply(attempt: Attempt, catalogue: Catalogue, calls: list[Call], can_wait: bool) -> Any:
+    """The policy and the `shadow` implementations run here, out of the child's reach."""
+    needs_loop = can_wait and any(call.name in catalogue.shadows for call in calls)
+
+    async def turn() -> Any:
+        try:
+            answers = await answers_of(attempt.recorder.playback.toolbox(catalogue), calls, can_wait=needs_loop)
+        except Stopped as stop:
+            return str(stop)
+        except Halted:
+            return None
+        return [_plain(answer) for answer in answers]
+
+    if not needs_loop:
+        return at_once(turn())
+    visitor = LoopRun(turn(), attempt.context.copy(), SlownessBreaker())
+    return visitor.visit(attempt.loop(), float("inf"), lambda: attempt.recorder.open)
+
+
+def _plain(answer: Answer) -> tuple[Any, tuple[str, str] | None]:
+    error = None if answer.error is None else Error.of(answer.error)
+    return snapshot(answer.result)[0], (error.type, error.message) if error else None
+
+
+def _pickled(hints: Mapping[str, Any]) -> dict[str, bytes]:
+    """Type hints, by reference. Pickles go only this way: from the service to the child."""
+    found = {}
+    for name, hint in hints.items():
+        with suppress(Exception):
+            found[name] = pickle.dumps(hint)
+    return found

@@ -1,0 +1,50 @@
+"""Score cards: what one judge made of one record. They are kept beside the record, which holds facts only."""
+
+from collections.abc import Mapping
+
+from shadowlane.record import Record, Run
+
+# One entry for each of `Record.runs`, in that order, and shorter if runs were added since. A metric maps to its score,
+# or to the reason why it has none.
+JudgeScores = list[dict[str, float | str]]
+
+NO_JUDGE = ""  # Scores that came with a record and named no judge.
+
+
+def is_lexical(judge: str) -> bool:
+    return judge.partition("/")[0] == "lexical"
+
+
+def judge_rank(judge: str) -> int:
+    """Where several judges scored one metric, the one that stands highest is shown."""
+    return 0 if is_lexical(judge) else 1 if judge.partition("/")[0] == "local" else 2
+
+
+def split_scores(record: Record) -> tuple[Record, dict[str, JudgeScores]]:
+    """The record without scores, and its cards by judge."""
+    runs = record.runs
+    scores_by_judge: dict[str, JudgeScores] = {}
+    for position, run in enumerate(runs):
+        for metric, score in run.scores.items():
+            judge_scores = scores_by_judge.setdefault(run.judges.get(metric, NO_JUDGE), [{} for _ in runs])
+            judge_scores[position][metric] = score
+    if not scores_by_judge:
+        return record, scores_by_judge
+    return _with_runs(record, [run.replace(scores={}, judges={}) for run in runs]), scores_by_judge
+
+
+def join_scores(record: Record, scores_by_judge: Mapping[str, JudgeScores]) -> Record:
+    """The record with one score for each run and metric, from the judge that stands highest."""
+    runs = record.runs
+    for judge in sorted(scores_by_judge, key=lambda judge: (judge_rank(judge), judge)):
+        for position, entry in enumerate(scores_by_judge[judge]):
+            run = runs[position]
+            scores = {metric: score for metric, score in entry.items() if not isinstance(score, str)}
+            judges = run.judges | dict.fromkeys(scores, judge)
+            named = {metric: name for metric, name in judges.items() if name != NO_JUDGE}
+            runs[position] = run.replace(scores=run.scores | scores, judges=named)
+    return _with_runs(record, runs)
+
+
+def _with_runs(record: Record, runs: list[Run]) -> Record:
+    return record.replace(primary=runs[0], candidates=runs[1:])

@@ -1,0 +1,70 @@
+"""A record without its texts: all that a report needs of most records, and a fraction of their size."""
+
+import msgspec
+
+from shadowlane.record import Evidence, Record, Run, Usage
+
+AMOUNTS = ("latency_ms", "cost_usd", "input_tokens", "output_tokens", "model_ms")
+UNKNOWN = -1.0  # No amount is negative, and a list of floats alone is packed into an array in one call.
+
+
+class RunFlags(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What a run shares with many others, so that a reader can code all of it with one look-up."""
+
+    name: str
+    version: str | None
+    trial: int
+    control: bool
+    failed: bool
+    stopped: bool
+    evidence: Evidence | None
+    changed_output: bool | None  # Against the primary's. None where either side has none to compare.
+    changed_contexts: bool | None
+    altered: bool  # A model candidate was not given all that the primary's model had.
+    saw_redacted: bool
+
+
+class RecordSummary(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    time: float | None
+    subject: str | None
+    tags: dict[str, str]
+    acts: bool  # Some run has a step, or was seen to attempt an effect.
+    kinds: list[RunFlags]  # In the order of `Record.runs`.
+    amounts: list[float]  # `AMOUNTS` for each run in turn.
+
+
+def summarise(record: Record) -> RecordSummary:
+    runs = record.runs
+    return RecordSummary(
+        record.time.timestamp() if record.time else None,
+        record.subject if record.subject and not record.subject.isspace() else None,  # Anonymous is not one user.
+        record.tags,
+        any(run.steps or run._proposals or (run.effects and run.effects.seen) for run in runs),
+        [_kind(run, record.primary) for run in runs],
+        [UNKNOWN if amount is None else amount for run in runs for amount in _amounts(run)],
+    )
+
+
+def _kind(run: Run, primary: Run) -> RunFlags:
+    finished = run is not primary and not (run.error or run.stopped or primary.error or primary.stopped)
+    retrieved = finished and run.contexts is not None and primary.contexts is not None
+    return RunFlags(
+        run.name,
+        run.version,
+        run.trial,
+        run.control,
+        run.error is not None,
+        run.stopped is not None,
+        run.effects.evidence if run.effects else None,
+        run.output != primary.output if finished else None,
+        run.contexts != primary.contexts if retrieved else None,
+        any(call.removed for call in run.model_calls),
+        run.saw_redacted,
+    )
+
+
+def _amounts(run: Run) -> tuple[float | None, ...]:
+    usage = run.usage or Usage()
+    times = [call.latency_ms for call in run.model_calls]
+    model_ms = sum(filter(None, times)) if times and None not in times else None
+    return run.latency_ms, run.cost_usd, usage.input_tokens, usage.output_tokens, model_ms

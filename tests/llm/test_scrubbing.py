@@ -1,0 +1,96 @@
+import json
+
+import msgspec
+import openai
+import pytest
+
+import shadowlane as sl
+from shadowlane.record import MAX_ERROR_CHARS, Error
+from tests.llm.clients import APIS, KEY, ask, client_for, create
+from tests.llm.provider import SECRET_THOUGHT
+
+
+@pytest.fixture
+def client(provider):
+    return sl.instrument(client_for("chat", provider.url, max_retries=0))
+
+
+def refuse(provider, status, message):
+    provider.intercept = lambda to, seen: to.whole(status, json.dumps({"error": {"message": message(seen)}}).encode())
+
+
+def stored(store):
+    assert store.records
+    return msgspec.json.encode(store.records).decode()
+
+
+@pytest.mark.parametrize(
+    ("status", "quoted", "expected"),
+    [
+        (401, KEY[:14], Error("AuthenticationError")),
+        (400, KEY, Error("BadRequestError", "Error code: 400 - Bad [key]")),
+    ],
+)
+def test_a_key_in_what_either_side_raises_is_masked(make_shadow, store, provider, client, status, quoted, expected):
+    refuse(provider, status, lambda _: f"Bad {quoted}")
+    with make_shadow(lambda: ask(client, "chat", "Hi")) as shadow, pytest.raises(openai.APIError, match=quoted):
+        shadow.wrap(lambda: ask(client, "chat", "Hi"))()
+    assert [run.error for run in store.records[0].runs] == [expected] * 2
+    assert KEY[:14] not in stored(store)
+
+
+def test_a_key_is_masked_where_the_error_is_returned_or_cut_short(make_shadow, store, provider, client):
+    refuse(provider, 400, lambda _: KEY)
+
+    def answer(returns):
+        try:
+            return ask(client, "chat", "Hi")
+        except openai.APIError as error:
+            if returns:
+                return {"problems": [error.body["message"]]}
+            raise ValueError("." * (MAX_ERROR_CHARS - 14) + error.body["message"]) from None
+
+    with make_shadow(concurrency=1) as shadow:
+        wrapped = shadow.wrap(answer)
+        assert wrapped(True) == {"problems": [KEY]}
+        with pytest.raises(ValueError, match=KEY):
+            wrapped(False)
+    returned, raised = (record.primary for record in store.records)
+    assert (returned.output, raised.error.message.lstrip(".")) == ({"problems": ["[key]"]}, "")
+
+
+@pytest.mark.parametrize(
+    "body", [{"api_key": "sk-body"}, {"messages": [{"role": "assistant", "content": "a", "reasoning": "sk-body"}]}]
+)
+def test_an_error_that_echoes_what_was_screened_out_loses_its_message(make_shadow, store, provider, client, body):
+    refuse(provider, 400, lambda seen: seen.body.decode())
+    with make_shadow(sl.Model("new")) as shadow, pytest.raises(openai.BadRequestError, match="sk-body"):
+        shadow.wrap(lambda: ask(client, "chat", "Hi", extra_body=body))()
+    assert store.records[0].primary.model_calls[0].error == Error("HTTP400")
+    assert "sk-body" not in stored(store)
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("stream", [False, True])
+def test_reasoning_in_a_returned_reply_is_not_stored(make_shadow, store, provider, api, stream):
+    client = sl.instrument(client_for(api, provider.url))
+
+    def answer():
+        return list(create(client, api, "Hi", stream=True)) if stream else create(client, api, "Hi")
+
+    with make_shadow([sl.Candidate(sl.Model("new"), name="model"), sl.Candidate(answer, name="code")]) as shadow:
+        assert SECRET_THOUGHT in repr(shadow.wrap(answer)())
+    primary, model, code = store.records[0].runs
+    assert ("from old" in str(primary.output), "from new" in str(model.output), code.output) == (1, 1, primary.output)
+    assert SECRET_THOUGHT not in stored(store)
+
+
+def test_only_a_models_reasoning_is_taken_from_the_input_and_output(make_shadow, store, provider, client):
+    provider.script = lambda request: (f"<think>{SECRET_THOUGHT}</think>{request['model']}", [])
+    said, own = {"type": "text", "text": "a"}, {"type": "reasoning", "reasoning": "<think>A page</think>"}
+    history = [{"role": "assistant", "content": [{"type": "thinking", "thinking": SECRET_THOUGHT}, said]}]
+    with make_shadow(sl.Model("new")) as shadow:
+        shadow.wrap(lambda history, task: {"answer": ask(client, "chat", "Hi"), "task": task})(history, own)
+    [record] = store.records
+    assert record.input == {"history": [{"role": "assistant", "content": [said]}], "task": own}
+    assert [run.output for run in record.runs] == [{"answer": each, "task": own} for each in ("old", "new")]
