@@ -31,7 +31,7 @@ class Row(NamedTuple):
     time: float | None
     subject: str | None
     request_id: str | None  # Only on the way in.
-    summarise: bytes
+    summary: bytes
     body: bytes
     scores_by_judge: dict[str, JudgeScores]
 

@@ -227,10 +227,10 @@ def surviving(connection: sa.Connection, keys: Sequence[int]) -> list[int]:
 def replace_rows(connection: sa.Connection, revised: Mapping[int, Scored]) -> None:
     if revised:
         rows = {key: to_row(each.record) for key, each in revised.items()}
-        for table, column in ((records, "outline"), (bodies, "body")):
+        for table, column, field in ((records, "outline", "summary"), (bodies, "body", "body")):
             connection.execute(
                 sa.update(table).where(table.c.key == sa.bindparam("at")),
-                [{"at": key, column: getattr(row, column)} for key, row in rows.items()],
+                [{"at": key, column: getattr(row, field)} for key, row in rows.items()],
             )
         upsert_cards(
             connection,
