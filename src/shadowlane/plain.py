@@ -1,11 +1,34 @@
 """Plain data: what JSON can hold, and so what a record is made of."""
 
+import json
 import unicodedata
 from typing import Any
 
 import msgspec
 
 MAX_DEPTH = 100
+
+
+class TooDeepError(ValueError):
+    def __init__(self, depth: int) -> None:
+        super().__init__(f"it is nested more than {depth} levels deep")
+
+
+def parse_json(text: str, depth: int = MAX_DEPTH) -> Any:
+    """Plain data from JSON as Python writes it, which may hold NaN, lone surrogates and integers of any size.
+
+    Raises `json.JSONDecodeError` or `TooDeepError`.
+    """
+    try:
+        try:
+            value = msgspec.json.decode(text)
+        except (ValueError, msgspec.DecodeError):
+            value = as_json_data(LENIENT.decode(text))
+    except RecursionError:
+        raise TooDeepError(depth) from None
+    if text.count("[") + text.count("{") > depth and too_deep(value, depth):
+        raise TooDeepError(depth)
+    return value
 
 
 def as_json_data(value: Any) -> Any:
@@ -58,5 +81,20 @@ def _encodable(value: Any) -> Any:
         }
     if isinstance(value, list | tuple):
         return [_encodable(item) for item in value]
-    # Python refuses to print an integer of more than 4,300 decimal digits.
-    return hex(value) if isinstance(value, int) and value.bit_length() > 14_000 else value
+    return _integer_or_text(value) if isinstance(value, int) else value
+
+
+def _integer_or_text(number: int | str) -> int | str:
+    """An integer, given as such or as its digits. A huge one is text: the digits as they came, or else hexadecimal.
+
+    Python refuses to read or print more than 4,300 decimal digits, because that takes quadratic time.
+    """
+    if isinstance(number, int):
+        return hex(number) if number.bit_length() > 14_000 else number
+    try:
+        return int(number)
+    except ValueError:
+        return number
+
+
+LENIENT = json.JSONDecoder(parse_int=_integer_or_text)

@@ -16,8 +16,7 @@ from shadowlane.actions.tools import Tools
 from shadowlane.config import Price
 from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.scrubbing import scrubbed
-from shadowlane.llm.wire.json_text import parse_json
-from shadowlane.plain import MAX_DEPTH, too_deep
+from shadowlane.plain import MAX_DEPTH, parse_json, too_deep
 from shadowlane.privacy.applying import Redact, redacted
 from shadowlane.privacy.pseudonyms import is_keyed
 from shadowlane.record import Error, Record, Run, ToolStep

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import msgspec
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.llm.wire.json_text import parse_json
+from shadowlane.plain import parse_json
 
 MAX_LINE_BYTES = 64 * 2**20
 

@@ -10,9 +10,8 @@ from shadowlane.importing.native import MAX_COUNT, if_known
 from shadowlane.importing.traces.otlp import Span
 from shadowlane.llm.wire.allowed import REASONING
 from shadowlane.llm.wire.embedded import without_reasoning
-from shadowlane.llm.wire.json_text import parse_json
 from shadowlane.llm.wire.message import Call, Message, Result, refuse_if_call, result_content, spoken
-from shadowlane.plain import MAX_DEPTH
+from shadowlane.plain import MAX_DEPTH, parse_json
 from shadowlane.privacy.credentials import credentials
 from shadowlane.record import Amount, Error, Frozen, Usage
 

@@ -12,8 +12,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 
 from shadowlane.importing.jsonl import MAX_LINE_BYTES, LineError, read_objects
-from shadowlane.llm.wire.json_text import LENIENT, TooDeepError
-from shadowlane.plain import MAX_DEPTH, as_json_data, too_deep
+from shadowlane.plain import LENIENT, MAX_DEPTH, TooDeepError, as_json_data, too_deep
 
 _NOT_SPACE = re.compile(r"\S")
 _SPLIT = "jq -c '.resourceSpans[].scopeSpans[] | .spans = (.spans[] | [.]) | {resourceSpans: [{scopeSpans: [.]}]}'"

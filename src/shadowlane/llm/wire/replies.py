@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from shadowlane.llm.wire import anthropic, chat, streams
-from shadowlane.llm.wire.json_text import parse_json
 from shadowlane.llm.wire.message import Call, Message, spoken
 from shadowlane.llm.wire.streams import Json
-from shadowlane.plain import as_json_data
+from shadowlane.plain import as_json_data, parse_json
 from shadowlane.record import Api, Error
 
 _MAX_TOKENS = 10**12

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from shadowlane.actions.arguments import MAX_ARGUMENT_DEPTH
 from shadowlane.llm.wire import allowed
 from shadowlane.llm.wire.allowed import Names
-from shadowlane.llm.wire.json_text import parse_json
 from shadowlane.llm.wire.message import spoken
 from shadowlane.llm.wire.streams import Json
+from shadowlane.plain import parse_json
 from shadowlane.record import Api
 
 PATHS: dict[Api, str] = {"chat": "/chat/completions", "responses": "/responses", "anthropic": "/messages"}

@@ -7,7 +7,7 @@ from typing import Any
 
 from shadowlane.actions.arguments import parse_arguments
 from shadowlane.llm.wire.chat import texts_of
-from shadowlane.llm.wire.json_text import LENIENT
+from shadowlane.plain import LENIENT
 
 Json = dict[str, Any]
 
