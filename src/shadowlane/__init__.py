@@ -6,47 +6,30 @@ The names in `__all__` are the public surface, with those of the integrations. E
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = [
-    "Candidate",
-    "Decision",
-    "Denied",
-    "MemoryStore",
-    "Model",
-    "Policy",
-    "Proposal",
-    "Record",
-    "Redactor",
-    "Run",
-    "Sandbox",
-    "Shadow",
-    "ShadowlaneError",
-    "Stopped",
-    "Toolbox",
-    "Tools",
-    "add_outcomes",
-    "compare",
-    "instrument",
-    "record_contexts",
-    "record_usage",
-    "tag",
-]
-
 if TYPE_CHECKING:
-    from shadowlane.actions.policy import Decision, Policy, Proposal
-    from shadowlane.actions.toolbox import Denied, Stopped, Toolbox
-    from shadowlane.actions.tools import Tools
-    from shadowlane.capture.shadow import Shadow
-    from shadowlane.errors import ShadowlaneError
-    from shadowlane.feedback.outcomes import add_outcomes
-    from shadowlane.llm.instrument import instrument
-    from shadowlane.privacy.redactor import Redactor
-    from shadowlane.record import Record, Run
-    from shadowlane.recording.recorder import record_contexts, record_usage, tag
-    from shadowlane.report.compare import compare
-    from shadowlane.running.candidate import Candidate
-    from shadowlane.running.model_candidate import Model
-    from shadowlane.running.sandbox.options import Sandbox
-    from shadowlane.store.memory import MemoryStore
+    # To a type checker, `X as X` marks a name as public.
+    from shadowlane.actions.policy import Decision as Decision
+    from shadowlane.actions.policy import Policy as Policy
+    from shadowlane.actions.policy import Proposal as Proposal
+    from shadowlane.actions.toolbox import Denied as Denied
+    from shadowlane.actions.toolbox import Stopped as Stopped
+    from shadowlane.actions.toolbox import Toolbox as Toolbox
+    from shadowlane.actions.tools import Tools as Tools
+    from shadowlane.capture.shadow import Shadow as Shadow
+    from shadowlane.errors import ShadowlaneError as ShadowlaneError
+    from shadowlane.feedback.outcomes import add_outcomes as add_outcomes
+    from shadowlane.llm.instrument import instrument as instrument
+    from shadowlane.privacy.redactor import Redactor as Redactor
+    from shadowlane.record import Record as Record
+    from shadowlane.record import Run as Run
+    from shadowlane.recording.recorder import record_contexts as record_contexts
+    from shadowlane.recording.recorder import record_usage as record_usage
+    from shadowlane.recording.recorder import tag as tag
+    from shadowlane.report.compare import compare as compare
+    from shadowlane.running.candidate import Candidate as Candidate
+    from shadowlane.running.model_candidate import Model as Model
+    from shadowlane.running.sandbox.options import Sandbox as Sandbox
+    from shadowlane.store.memory import MemoryStore as MemoryStore
 else:
     # Names load on first use, so that a service does not pay for NumPy, nor a report for asyncio.
     _HOMES = {
@@ -73,6 +56,7 @@ else:
         "record_usage": "recording.recorder",
         "tag": "recording.recorder",
     }
+    __all__ = list(_HOMES)
 
     def __getattr__(name):
         if name not in _HOMES:
