@@ -5,7 +5,8 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.config import Config, load_config
-from shadowlane.config.toml import MAX_CHARS, every_key
+from shadowlane.config.toml import MAX_CHARS
+from tests.cli.config_keys import every_key
 
 CONFIG = Path("shadowlane.toml")
 
@@ -29,8 +30,8 @@ def test_every_key_is_suggested_for_its_misspellings(path):
     [
         ("[tools.write.'a b']\nrsik = 'high'", "Did you mean tools.write.'a b'.risk?"),
         ("[redcat]", "Did you mean redact?"),
-        ("[gate]\nretention_days = 3", "Did you mean retention_days, above the first table?"),
-        ("require = []", "Did you mean gate.require, under [gate]?"),
+        ("[gate]\nretention_days = 3", "nothing is named gate.retention_days. [gate] takes: require, accept."),
+        ("require = []", "nothing is named require. The file takes: metrics, gate, tools,"),
         ("[tools]\nzzz = 1", "nothing is named tools.zzz. [tools] takes: read, write, policy."),
         ("[tools]\nwrite = ['refund']", "tools.write: Expected `table`"),
         ("[prices.mine]\ninput = '1'\noutput = 1", "prices.mine.input: Expected `float`"),
@@ -41,11 +42,12 @@ def test_every_key_is_suggested_for_its_misspellings(path):
         ("retention_days = " + "9" * 400, "retention_days"),
         ("[gate]\nrequire = [", "end of document"),
         ("[gate]".encode("utf-16"), "Save it as UTF-8."),
-        ("#" * (MAX_CHARS + 1), "longer than 1,000,000 characters"),
-        ("a = " + "[" * 200_000, "nested too deeply"),
-        ("a = " + "{a=" * 200_000, "nested too deeply"),
-        ("a" + ".a" * 200_000 + " = 1", "nested too deeply"),
-        ("[a" + ' . \'a.\' . "\\""' * 50_000 + "]", "nested too deeply"),
+        ("#" * (MAX_CHARS + 1), "longer than 10,000 characters"),
+        ("a = " + "[" * (MAX_CHARS - 4), "nested too deeply"),
+        ("a = " + "{a=" * (MAX_CHARS // 4), "nested too deeply"),
+        ("a" + ".a" * (MAX_CHARS // 2 - 3) + " = 1", "nothing is named a."),
+        ("b" + ".b" * 200_000 + " = 1", "longer than 10,000 characters"),
+        ("[a" + ' . \'a.\' . "\\""' * 50_000 + "]", "longer than 10,000 characters"),
     ],
     ids=lambda value: ascii(value[:40]),
 )

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from shadowlane.config import Config
-from shadowlane.config.toml import every_key
+from tests.cli.config_keys import every_key
 from tests.docs import reference
 from tests.docs.pages import EXTRAS, PAGES, ROOT, Page, blocks, runs
 
