@@ -13,7 +13,7 @@ import pytest
 import shadowlane as sl
 from shadowlane.running.sandbox.confine import landlock_version
 from shadowlane.store.sql import SqlStore
-from tests.forking import Commands
+from tests.commands import imports_undone, run_in_new_process, run_in_this_process
 from tests.llama import llama_url  # noqa: F401
 from tests.llm.provider import make_provider, provider  # noqa: F401
 from tests.postgres import postgres, postgres_url  # noqa: F401
@@ -78,10 +78,12 @@ def fail_a_skip_in_ci(report):
 
 @pytest.fixture(autouse=True)
 def clean_surroundings(tmp_path, monkeypatch):
-    """Each test runs in an empty folder, without the developer's settings."""
+    """Each test runs in an empty folder, without the developer's settings or the modules that another test wrote."""
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith("SHADOWLANE_")]:
         monkeypatch.delenv(name)
+    with imports_undone(tmp_path):
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -99,18 +101,17 @@ def shared_data():
     return SHARED / "data"
 
 
-@pytest.fixture(scope="session")
-def commands():
-    with (started := Commands()).server:
-        yield started
-
-
 @pytest.fixture
-def cli(commands):
-    """Runs the real command in its own process, and checks its exit status."""
+def cli():
+    """Runs the real command in this process, and checks its exit status.
 
-    def run(*args, status=0, **options):
-        done = commands.run(list(map(str, args)), **options)
+    With `process=True` or `env=`, the command gets a process of its own. That takes about a second, and is for tests of
+    what is read at start-up, of encodings, of imports, of threads that never end and of what happens at exit.
+    """
+
+    def run(*args, status=0, process=False, **options):
+        start = run_in_new_process if process or "env" in options else run_in_this_process
+        done = start(list(map(str, args)), **options)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done

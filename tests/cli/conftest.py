@@ -1,18 +1,16 @@
 import sys
-from functools import cache
 from subprocess import CompletedProcess
 
 import pytest
 import typer
 
 from shadowlane.cli import main
-
-built_once = cache(typer.main.get_command)
+from tests.commands import built_once
 
 
 @pytest.fixture
 def run(capsys, monkeypatch):
-    """Runs the command in this process, so that whatever would be a traceback is raised into the test."""
+    """Runs the command in this process. Unlike `cli`, it checks nothing, and leaves `sys.path` for the test to see."""
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(typer.main, "get_command", built_once)
 

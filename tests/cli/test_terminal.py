@@ -64,4 +64,5 @@ def test_an_ascii_terminal_gets_names_spelt_out(cli):
 def test_rerun_exits_3_when_work_remains_as_score_does(cli):
     Path("stuck.py").write_text("import time\ndef answer(): time.sleep(60)")
     options = ("--trials", 100, "--timeout", 0.001, "--concurrency", 1)
-    assert "to go on" in cli("rerun", "--candidate", "stuck:answer", "--name", "new", *options, status=3).stderr
+    done = cli("rerun", "--candidate", "stuck:answer", "--name", "new", *options, status=3, process=True)
+    assert "to go on" in done.stderr

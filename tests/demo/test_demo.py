@@ -24,7 +24,7 @@ def other_database(path):
 
 
 def test_the_demo_shadows_every_question_and_shows_that_the_cache_does_harm(cli):
-    done = cli("demo")
+    done = cli("demo", process=True)
     asked = int(re.search(r"Asking (\d+) questions", done.stderr)[1])
     report = sl.compare(STORE, "demo-rag")
     [comparison] = report.comparisons
@@ -43,7 +43,7 @@ def test_the_demo_shadows_every_question_and_shows_that_the_cache_does_harm(cli)
 def test_each_run_starts_afresh_and_ignores_the_users_store_and_config(cli, tmp_path):
     real_store(tmp_path / "real.db")
     before = (tmp_path / "real.db").read_bytes()
-    cli("demo")
+    cli("demo", process=True)
     first = sl.compare(STORE, "demo-rag")
     cli("pause", "demo-rag", "--store", STORE)
     (tmp_path / "shadowlane.toml").write_text("not = [toml")
@@ -70,7 +70,7 @@ def test_a_link_to_a_store_that_is_out_of_reach_is_left_alone(cli, tmp_path):
 
 def test_the_empty_file_of_an_interrupted_demo_is_replaced(cli, tmp_path):
     (tmp_path / STORE).touch()
-    cli("demo")
+    cli("demo", process=True)
     assert json.loads(cli("report", "demo-rag", "--store", STORE, "--format", "json").stdout)["ledger"]["processed"]
 
 

@@ -9,7 +9,7 @@ from tests.docs.pages import Page
 
 
 @pytest.fixture
-def page(request, commands, provider, monkeypatch, tmp_path):
+def page(request, provider, monkeypatch, tmp_path):
     """Set up as a reader's shell would be, but with a loopback server for OpenAI."""
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("OPENAI_BASE_URL", f"{provider.url}/v1")
@@ -22,10 +22,7 @@ def page(request, commands, provider, monkeypatch, tmp_path):
         "sample_rate=0.05": "sample_rate=1",
         "--sample-rate 0.05": "--sample-rate 1",
     }
-    page = Page(request.param, commands, monkeypatch, swaps)
+    page = Page(request.param, monkeypatch, swaps)
     page.names["sl"] = sl
     yield page
-    for name, module in list(sys.modules.items()):
-        if str(tmp_path) in str(getattr(module, "__dict__", {}).get("__spec__")):
-            del sys.modules[name]
     assert not page.unrun(), "The test did not run these blocks."

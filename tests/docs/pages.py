@@ -13,6 +13,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from shadowlane.config import load_config
+from tests.commands import run_in_this_process
 from tests.promises import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -38,8 +39,8 @@ def blocks(name):
 
 
 class Page:
-    def __init__(self, name, commands, monkeypatch, swaps):
-        self._commands, self._monkeypatch, self._blocks = commands, monkeypatch, blocks(name)
+    def __init__(self, name, monkeypatch, swaps):
+        self._monkeypatch, self._blocks = monkeypatch, blocks(name)
         self.name, self.swaps, self.names = name, swaps, {"__name__": "manual"}
 
     def unrun(self):
@@ -97,9 +98,9 @@ class Page:
             name = words[1].partition("=")[0]
             self._monkeypatch.setenv(name, value := self._bash(f'{line}\nprintf %s "${name}"', status).stdout)
             return value
-        if words[0] == "shadowlane" and "|" not in words:  # A fork, which is much quicker than a shell's.
+        if words[0] == "shadowlane" and "|" not in words:  # Much quicker than through a shell.
             words, file = (words[:-2], words[-1]) if words[-2] == ">" else (words, os.devnull)
-            output = checked(self._commands.run(words[1:]), status).stdout
+            output = checked(run_in_this_process(words[1:]), status).stdout
             Path(file).write_text(output, encoding="utf-8")
             return output
         return self._bash(line, status).stdout

@@ -33,7 +33,7 @@ def test_every_page_with_code_has_a_test_that_runs_it():
 def test_a_block_of_any_language_or_none_is_noticed_until_it_is_run(tmp_path):
     path = tmp_path / "new.md"
     path.write_text("```python\nx = 1\n```\n```\nls\n```\n```text\nshown\n```\n- item\n  ~~~ruby\n  1\n  ~~~\n")
-    page = Page(path, None, None, {})
+    page = Page(path, None, {})
     assert page.unrun() == [f"{path}:1", f"{path}:4", f"{path}:11"]
     assert page.python()["x"] == 1
     assert page.unrun() == [f"{path}:4", f"{path}:11"]

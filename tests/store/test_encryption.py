@@ -100,9 +100,10 @@ def test_an_interrupted_rotation_needs_both_keys_and_can_be_run_again(keys, fill
     fill()
     before, rewrite = cli("export").stdout, rekeying._rewrite_page
     keys(NEW, OLD)
-    monkeypatch.setattr(rekeying, "_rewrite_page", interrupted)
-    with SqlStore(location) as sql, pytest.raises(KeyboardInterrupt):
-        rekeying.rekey(sql)
+    with SqlStore(location) as sql, monkeypatch.context() as patch:
+        patch.setattr(rekeying, "_rewrite_page", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            rekeying.rekey(sql)
     assert cli("export").stdout == before
     keys(NEW)
     assert "give both keys" in cli("export", status=2).stderr

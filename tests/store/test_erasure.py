@@ -64,7 +64,8 @@ def test_no_byte_is_left_in_a_file_whose_rows_have_been_moved_about(record, cli)
         assert set(subjects(sql, "support")) == {"bob"}
 
 
-def test_forget_says_so_if_a_reader_keeps_the_bytes_in_the_log(record, cli):
+def test_forget_says_so_if_a_reader_keeps_the_bytes_in_the_log(record, cli, monkeypatch):
+    monkeypatch.setattr("shadowlane.store.sqlite.LOCK_WAIT_SECONDS", 0.1)
     with SqlStore("shadowlane.db", create=True) as sql, closing(sqlite3.connect("shadowlane.db")) as reader:
         sql.save([record().replace(subject="zebra")])
         reader.execute("BEGIN").execute("SELECT * FROM shadowlane_records").fetchall()
