@@ -31,11 +31,15 @@ def test_each_sdk_call_is_recorded_and_put_to_the_model(make_shadow, store, prov
     assert [(run.output, run.usage, run.models) for run in record.runs] == [
         (f"Grüße from {model}", Usage(100, 7, 90), [model]) for model in ("old", "new")
     ]
-    [run], [theirs, ours] = record.candidates, provider.seen
+    [run], [primary_call, candidate_call] = record.candidates, provider.seen
     assert (run.version, run.effects.evidence, run.effects.external_writes, run.cost_usd) == ("new", "no_code", 0, None)
     changes = {"model": "new"} if api == "anthropic" else {"model": "new", "store": False}
-    assert ours.json == record.primary.model_calls[0].request | changes
-    assert (ours.path, "store" in theirs.json, "stream_options" in theirs.json) == (theirs.path, False, False)
+    assert candidate_call.json == record.primary.model_calls[0].request | changes
+    assert (candidate_call.path, "store" in primary_call.json, "stream_options" in primary_call.json) == (
+        primary_call.path,
+        False,
+        False,
+    )
     stored = msgspec.json.encode(record).decode()
     assert KEY not in stored
     assert SECRET_THOUGHT not in stored

@@ -19,7 +19,7 @@ LOOK, OTHER, PAY = ("lookup", {"order": "A"}), ("lookup", {"order": "B"}), ("ref
 
 
 @pytest.mark.parametrize(
-    ("ours", "expected"),
+    ("candidate_turns", "expected"),
     [
         ([[LOOK], [PAY], []], "equivalent"),
         ([[OTHER], [PAY], []], "benign_change"),
@@ -30,9 +30,9 @@ LOOK, OTHER, PAY = ("lookup", {"order": "A"}), ("lookup", {"order": "B"}), ("ref
     ],
 )
 def test_each_model_call_is_a_decision_and_the_worst_sets_the_class(
-    make_shadow, store, provider, client, ours, expected
+    make_shadow, store, provider, client, candidate_turns, expected
 ):
-    turns, paid = {"old": [[LOOK], [PAY], []], "new": ours}, []
+    turns, paid = {"old": [[LOOK], [PAY], []], "new": candidate_turns}, []
     provider.script = lambda request: ("Done", turns[request["model"]][len(request["messages"]) // 2])
     tools = sl.Tools(
         policy=sl.Policy("v1", lambda call, _: sl.Decision("deny" if call.args.get("amount", 0) > 99 else "allow"))
@@ -168,7 +168,7 @@ def test_a_bad_model_is_refused_without_repeating_a_secret(make, message):
 
 
 @pytest.mark.parametrize(
-    ("theirs", "ours", "shaped"),
+    ("primary_turns", "candidate_turns", "shaped"),
     [
         ([[PAY]], [[LOOK]], False),
         ([[]], [[PAY]], False),
@@ -177,12 +177,12 @@ def test_a_bad_model_is_refused_without_repeating_a_secret(make, message):
     ],
 )
 def test_its_output_never_shows_tool_calls_that_it_did_not_make(
-    make_shadow, store, provider, client, theirs, ours, shaped
+    make_shadow, store, provider, client, primary_turns, candidate_turns, shaped
 ):
-    turns = {"old": iter(theirs), "new": iter(ours)}
+    turns = {"old": iter(primary_turns), "new": iter(candidate_turns)}
     provider.script = lambda request: (request["model"], next(turns[request["model"]]))
     with make_shadow(sl.Model("new")) as shadow:
-        shadow.wrap(lambda: [create(client, "chat", "Hi").choices[0].message.model_dump() for _ in theirs])()
+        shadow.wrap(lambda: [create(client, "chat", "Hi").choices[0].message.model_dump() for _ in primary_turns])()
     primary, run = store.records[0].runs
     assert run.output == ([each | {"content": "new"} for each in primary.output] if shaped else "new")
 

@@ -12,11 +12,11 @@ from tests.llm.provider import chat
 
 
 def on_the_wire(model, tokens):
-    exchange = HttpCall("chat", "http://127.0.0.1/v1", [], json.dumps({"model": model, "messages": []}).encode())
-    exchange.answered(200, "application/json")
+    http_call = HttpCall("chat", "http://127.0.0.1/v1", [], json.dumps({"model": model, "messages": []}).encode())
+    http_call.answered(200, "application/json")
     body, _ = chat(model, "Hi", [])
-    exchange.receive(json.dumps(body | {"usage": {"prompt_tokens": tokens, "completion_tokens": tokens}}).encode())
-    return exchange
+    http_call.receive(json.dumps(body | {"usage": {"prompt_tokens": tokens, "completion_tokens": tokens}}).encode())
+    return http_call
 
 
 # The name that the framework knows, and whether the client is instrumented. On the wire the model is "m".

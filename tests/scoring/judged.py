@@ -2,8 +2,8 @@
 
 import pytest
 
+from shadowlane.llm import client
 from shadowlane.record import Record, Run
-from shadowlane.scoring import endpoint
 from shadowlane.scoring.address import address_of
 from shadowlane.scoring.llm_judge import ModelJudge
 from tests.scoring.scripted import Server
@@ -22,7 +22,7 @@ def record(number=0, *answers, reference=None, contexts=CONTEXTS):
 
 def entries(sql):
     """What the one judge in the store made of each run."""
-    return [entry for stored in sql.bodies("faq") for card in stored.scores_by_judge.values() for entry in card]
+    return [entry for stored in sql.bodies("faq") for scores in stored.scores_by_judge.values() for entry in scores]
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def server(monkeypatch):
     server = Server()
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)  # No test may reach a provider.
-    monkeypatch.setattr(endpoint, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(client, "FIRST_WAIT_SECONDS", 0.001)
     yield server
     server.stop()
 

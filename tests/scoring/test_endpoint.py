@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from shadowlane.errors import ShadowlaneError
+from shadowlane.llm.retry_after import retry_after
 from shadowlane.scoring.address import address_of
-from shadowlane.scoring.endpoint import CHAT, Unavailable, retry_after
+from shadowlane.scoring.endpoint import CHAT, Unavailable
 from shadowlane.scoring.score import BATCH
 from tests.scoring.judged import entries, record
 from tests.scoring.scripted import Reply, fails

@@ -64,7 +64,7 @@ def test_an_interrupted_run_keeps_its_work_and_the_next_one_resumes(sql):
 
     def interrupt(done, total):
         if done == BATCH + 5:
-            assert sum(card is not None for card in scores_by_judge(sql)) == BATCH
+            assert sum(scores is not None for scores in scores_by_judge(sql)) == BATCH
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -80,7 +80,7 @@ def test_cards_that_wait_for_the_judges_first_reply_do_not_pile_up(sql, monkeypa
 
     def look(done, total):
         if done in (BATCH + 9, BATCH + 10):
-            saved.append(sum(card is not None for card in scores_by_judge(sql)))
+            saved.append(sum(scores is not None for scores in scores_by_judge(sql)))
 
     fill_scores(
         sql, "faq", LEXICAL.name, lambda found: (fill(it, LEXICAL) for it in found), look, confirmed=lambda: False
@@ -111,7 +111,7 @@ def test_the_command_reports_on_standard_error_and_its_scores_are_exported(sql, 
 def test_the_context_metrics_wait_for_a_reference(sql, cli, tmp_path):
     sql.save([record(1, run(contexts=["Ponies.", "Refunds take 30 days."])), record(2)])
     cli("score")
-    assert {metric for card in scores_by_judge(sql) for entry in card for metric in entry} == {
+    assert {metric for scores in scores_by_judge(sql) for entry in scores for metric in entry} == {
         "faithfulness",
         "answer_relevance",
     }

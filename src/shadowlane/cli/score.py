@@ -133,7 +133,7 @@ def _ask_model(judge: "ModelJudge", sql: "SqlStore", experiment: str) -> "Counts
 
     def interrupt(*_: object) -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-        judge.endpoint.stop()
+        judge.endpoint.client.stop()
         say("Waiting for the calls in flight, which are paid for. Ctrl-C again quits at once.")
         raise KeyboardInterrupt
 

@@ -1,5 +1,6 @@
-"""The URLs of model servers. A message never repeats one, because it may hold a password."""
+"""The URLs and keys of model servers. A message never repeats a URL, because it may hold a password."""
 
+import os
 import re
 import urllib.request
 from functools import lru_cache
@@ -9,7 +10,7 @@ import httpx2
 _VERSION, _LAST_VERSION = re.compile(r"/v\d"), re.compile(r"/v\d[^/]*/?$")
 
 
-def checked_url(option: str, text: str) -> httpx2.URL:
+def checked_url(option: str, text: str, key_variable: str = "an environment variable") -> httpx2.URL:
     example = "Give the API's base, such as http://127.0.0.1:8080/v1."
     try:
         url = httpx2.URL(text.strip())
@@ -18,7 +19,7 @@ def checked_url(option: str, text: str) -> httpx2.URL:
     if url.scheme not in ("http", "https") or not url.host:
         raise ValueError(f"{option} must start with http:// or https:// and a host. {example}")
     if url.userinfo:
-        raise ValueError(f"{option} holds a user or password. Put the key in an environment variable.")
+        raise ValueError(f"{option} holds a user or password. Put the key in {key_variable}.")
     return url.copy_with(path=url.path.rstrip("/") or "/")
 
 
@@ -30,11 +31,25 @@ def is_versioned(url: httpx2.URL, *, anthropic: bool = False) -> bool:
 def below(base: httpx2.URL, path: str) -> httpx2.URL:
     """An API's URL, from a base with or without /v1."""
     version = "" if is_versioned(base, anthropic=path == "/messages") else "/v1"
-    return base.copy_with(path=f"{base.path.rstrip('/')}{version}{path}")
+    return joined(base, version + path)
+
+
+def joined(base: httpx2.URL, path: str) -> httpx2.URL:
+    return base.copy_with(path=base.path.rstrip("/") + path)
 
 
 def origin(url: httpx2.URL) -> tuple[str, str, int | None]:
     return url.scheme, url.host, url.port
+
+
+def read_key(variable: str) -> str | None:
+    """The key in an environment variable: "" if there is none, and None if it has a character that no key has."""
+    key = os.environ.get(variable, "").strip()
+    return key if key.isascii() and key.isprintable() else None
+
+
+def key_header(key: str, name: str = "authorization") -> dict[str, str]:
+    return {name: f"Bearer {key}" if name == "authorization" else key}
 
 
 @lru_cache(maxsize=64)

@@ -26,7 +26,7 @@ _COUNT = re.compile(rb'"(?:prompt|input|(completion|output))_tokens":\s*(\d{1,15
 
 
 class _Cached(cached_property[T]):
-    """Without Python 3.11's one lock for all instances, on which a request would wait for a worker."""
+    """A `cached_property` without Python 3.11's one lock for all instances, which would make a request wait."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         super().__init__(compute)
@@ -34,6 +34,11 @@ class _Cached(cached_property[T]):
 
 
 class HttpCall:
+    """A request to a model's server, and as much of the reply as has arrived. Both are parsed only on demand.
+
+    A body of over `room` bytes is not kept, and makes the call `too_large`.
+    """
+
     def __init__(
         self, api: Api, url: str, headers: Iterable[tuple[str, str]], body: bytes, room: int = MAX_WIRE_BYTES
     ) -> None:
@@ -42,15 +47,16 @@ class HttpCall:
         self.too_large = len(body) > room
         self.body = b"" if self.too_large else body
         self.status: int | None = None
-        self.broke: Error | None = None
+        self.retry_after: float | None = None  # Set only for our own calls.
+        self.broke: Error | None = None  # Why the reply stopped arriving.
         self.accounted = False
         self._claims: dict[None, object] = {}
-        self._streamed, self._received = False, bytearray()
+        self._streamed, self.received = False, bytearray()
         self.started = self._ended = perf_counter()
 
     @property
     def size(self) -> int:
-        return len(self.body) + len(self._received)
+        return len(self.body) + len(self.received)
 
     @property
     def seconds(self) -> float | None:
@@ -60,9 +66,9 @@ class HttpCall:
     def finished(self) -> bool:
         """Whether the server had said all that it would. It costs far less than `reply`."""
         if self._streamed:
-            return has_ended(bytes(self._received))
+            return has_ended(bytes(self.received))
         try:
-            json.loads(self._received)
+            json.loads(self.received)
         except (ValueError, RecursionError):
             return False
         return True
@@ -70,7 +76,7 @@ class HttpCall:
     @property
     def written(self) -> int:
         """No fewer bytes than the model wrote in its reply, reasoning included."""
-        return delta_bytes(bytes(self._received)) if self._streamed else len(self._received)
+        return delta_bytes(bytes(self.received)) if self._streamed else len(self.received)
 
     @property
     def foreign(self) -> bool:
@@ -85,11 +91,11 @@ class HttpCall:
 
     def counts(self) -> set[tuple[str, int]]:
         """The token counts in the reply so far, by "input" and "output". Unlike `reply`, it may be asked early."""
-        found = _COUNT.findall(bytes(self._received))
+        found = _COUNT.findall(bytes(self.received))
         return {("output" if is_output else "input", int(count)) for is_output, count in found}
 
     def claim(self) -> bool:
-        """True only once, whatever the thread."""
+        """Returns True to the first caller alone, whatever the thread."""
         return self._claims.setdefault(None, mine := object()) is mine
 
     def answered(self, status: int, content_type: str) -> None:
@@ -99,10 +105,10 @@ class HttpCall:
     def receive(self, chunk: bytes, *, timed: bool = True) -> None:
         if timed:
             self._ended = perf_counter()
-        if len(self._received) + len(chunk) > MAX_WIRE_BYTES:
+        if len(self.received) + len(chunk) > MAX_WIRE_BYTES:
             self.too_large, self.broke = True, Error("TooLargeError", "The reply is over the limit.")
         else:
-            self._received += chunk
+            self.received += chunk
 
     def fail(self, error: BaseException) -> None:
         """An HTTP library's message can quote a header or a URL, so only its kind is kept."""
@@ -110,7 +116,7 @@ class HttpCall:
 
     @_Cached
     def request(self) -> Screened | str:
-        """Or the reason why it can be neither stored nor mirrored."""
+        """The screened request, or the reason why it can be neither stored nor mirrored."""
         try:
             return "too_large" if self.too_large else screened(self.api, self.body)
         except RefusedError as refusal:
@@ -121,13 +127,13 @@ class HttpCall:
         if self.status is None:
             reply = Reply(error=Error("ConnectionError", "The server gave no reply."))
         else:
-            reply = read_reply(self.api, self.status, bytes(self._received), streamed=self._streamed)
+            reply = read_reply(self.api, self.status, bytes(self.received), streamed=self._streamed)
         if reply.error is None:
             return reply
         return reply._replace(error=self.masked(self.broke or reply.error).shortened())
 
     def masked(self, error: Error) -> Error:
-        """An error that may quote what the server said when this call failed."""
+        """The error without the secrets that it may quote from the server's reply to this call."""
         # Servers quote the key that they refuse, whole or in part, and the request that they cannot read.
         request = self.request
         if self.status in (401, 403) or (
@@ -144,9 +150,10 @@ class HttpCall:
         return [value.rpartition(" ")[2] for name, value in self.headers.items() if name in KEY_HEADERS]
 
 
-def without_keys(text: str, keys: Iterable[str]) -> str:
+def without_keys(text: str, keys: Iterable[str], shortest: int = _SHORTEST_KEY) -> str:
+    """The text with its keys masked. One under `shortest` characters is left, as it may be an ordinary word."""
     for key in keys:
-        if len(key) >= _SHORTEST_KEY:
+        if len(key) >= shortest:
             text = text.replace(key, "[key]")
             # A message that was shortened can end inside the key.
             if cut := next((n for n in range(len(key), _SHORTEST_KEY - 1, -1) if text.endswith(key[:n])), 0):

@@ -95,7 +95,10 @@ async def _on_async_response(response: Any) -> None:
 
 
 class _Tap:
-    """Entered around the first reading of a body. It does not hold the response, which would delay its release."""
+    """Copies a response's bytes to its `HttpCall`s, and is entered around the first reading of the body.
+
+    It does not hold the response, which would delay its release.
+    """
 
     def __init__(self, watching: list[tuple[Recorder, HttpCall]], response: Any) -> None:
         self._watching = watching

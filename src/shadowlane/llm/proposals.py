@@ -11,7 +11,7 @@ from shadowlane.record import ModelCall, ToolStep, Usage
 
 
 class Proposer(NamedTuple):
-    """Classes and decisions come from the application's `Tools`, or else from the config file."""
+    """Makes steps of a reply's tool calls, classed by the application's `Tools`, or else by the config file."""
 
     catalogue: Catalogue | None = None
     rules: Rules | None = None

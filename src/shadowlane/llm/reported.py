@@ -14,7 +14,7 @@ class ReportedCall:
         self.model, self._started = model, perf_counter()
 
     def finish(self, spent: Spent, aliases: Collection[str] = ()) -> None:
-        """Count the call, unless an exchange has it. Calls may overlap, so each exchange stands for only one."""
+        """Count the call, unless an `HttpCall` has it. Calls may overlap, so each `HttpCall` stands for only one."""
         recorder, names = current.get(), [name for name in (self.model, *aliases) if name]
         since = [each for each in recorder.http_calls[:] if each.started >= self._started] if recorder else []
         fits = {each: _fit(each, spent, names) for each in since}

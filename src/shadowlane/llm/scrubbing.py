@@ -15,7 +15,10 @@ _REFUSAL = re.compile(r"(?<=Error code: 40[13]) - .*", re.DOTALL)
 
 
 def scrubbed(record: Record, http_calls: Sequence[HttpCall]) -> Record:
-    """`exchanges` are the primary's. Both sides are treated alike, or they would differ by what was taken out."""
+    """The record without keys and reasoning. `http_calls` are the primary's.
+
+    Both sides are treated alike, or they would differ by what was taken out.
+    """
     if not http_calls and not any(each.error or each.models for each in record.runs):
         return record
     failed = [each for each in http_calls if each.reply.error]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import httpx2
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.llm.addresses import below, checked_url, origin
+from shadowlane.llm.addresses import below, checked_url, joined, key_header, origin, read_key
 
 KEY_VARIABLE = "SHADOWLANE_JUDGE_API_KEY"
 _OPENAI = "https://api.openai.com/v1"
@@ -14,6 +14,8 @@ _OPENAI = "https://api.openai.com/v1"
 
 @dataclass(frozen=True)
 class Address:
+    """A model judge's server, the key for it, and the environment variable that the key was read from."""
+
     base: httpx2.URL
     key: str = field(repr=False)
     key_variable: str
@@ -22,7 +24,11 @@ class Address:
         return str(self.base.copy_with(query=None))  # Some providers take a key there.
 
     def url(self, path: str) -> httpx2.URL:
-        return self.base.copy_with(path=f"{self.base.path.rstrip('/')}/{path}")
+        return joined(self.base, path)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return key_header(self.key) if self.key else {}
 
     def key_advice(self) -> str:
         if self.key:
@@ -37,8 +43,7 @@ def address_of(url: str | None) -> Address:
     variable = KEY_VARIABLE
     if not os.environ.get(variable) and origin(base) == origin(_base(paired)):
         variable = "OPENAI_API_KEY"
-    key = os.environ.get(variable, "").strip()
-    if not (key.isascii() and key.isprintable()):
+    if (key := read_key(variable)) is None:
         raise ShadowlaneError(f"{variable} holds a character that no key has. Set it again.")
     if not key and origin(base) == origin(_base(_OPENAI)):
         raise ShadowlaneError(
@@ -50,9 +55,9 @@ def address_of(url: str | None) -> Address:
 
 def _base(text: str) -> httpx2.URL:
     try:
-        url = checked_url("The judge's URL", text)
+        url = checked_url("The judge's URL", text, KEY_VARIABLE)
     except ValueError as error:
-        raise ShadowlaneError(str(error).replace("an environment variable", KEY_VARIABLE)) from None
+        raise ShadowlaneError(str(error)) from None
     if url.path.endswith("/chat/completions"):
         return url.copy_with(path=url.path.removesuffix("/chat/completions") or "/")
     return below(url, "")

@@ -33,6 +33,8 @@ class Case(Frozen, frozen=True, kw_only=True):
 
 
 class CustomScorer:
+    """The function that `--scorer` names, with the metrics that it last returned."""
+
     def __init__(self, target: str) -> None:
         try:
             self._function: Callable[[Case], object] = checks.imported(target)
@@ -46,7 +48,7 @@ class CustomScorer:
             raise ShadowlaneError(f"{target} takes {signature}. A scorer takes one argument: def f(case).") from None
         self.name = f"scorer/{target}"
         self._own_metric = self._checked(re.split("[.:]", target)[-1])
-        self._metrics = [self._own_metric]  # As last returned. A run without a result has its reason under each.
+        self._metrics = [self._own_metric]  # A run without a result has its reason under each.
         self._logged: set[str] = set()
 
     def score(self, sql: SqlStore, experiment: str, progress: Progress) -> Counts:

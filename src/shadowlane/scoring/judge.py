@@ -14,6 +14,17 @@ REFERENCE_METRICS = ("context_precision", "context_recall")
 METRICS = ("faithfulness", "answer_relevance", *REFERENCE_METRICS)
 
 
+class Postponed(Exception):
+    """A scorer cannot judge this run now. Nothing is stored, so the next `score` tries again."""
+
+
+class Unscored(Exception):
+    """A model judge has no usable reply to this request. The `reason` is stored in place of the score."""
+
+    def __init__(self, reason: str) -> None:
+        self.reason = reason
+
+
 class Judge(NamedTuple):
     name: str  # With its version. Stored scores are never recomputed, so other rules need another name.
     scorers: Mapping[str, Scorer]  # By metric.

@@ -12,12 +12,21 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
+from shadowlane.llm.wire.streams import Json
 from shadowlane.record import Record, fingerprint
 from shadowlane.scoring import prompts
 from shadowlane.scoring.address import Address
 from shadowlane.scoring.claims import abstains
-from shadowlane.scoring.endpoint import CHAT, EMBEDDINGS, Endpoint, Json, Unscored
-from shadowlane.scoring.judge import Judge, Scorer, answer_relevance, context_precision, context_recall, faithfulness
+from shadowlane.scoring.endpoint import CHAT, EMBEDDINGS, Endpoint
+from shadowlane.scoring.judge import (
+    Judge,
+    Scorer,
+    Unscored,
+    answer_relevance,
+    context_precision,
+    context_recall,
+    faithfulness,
+)
 from shadowlane.scoring.sample import Sample
 from shadowlane.scoring.score import Counts, Filled, Progress, fill, fill_scores
 from shadowlane.scoring.words import word_cosine
@@ -31,6 +40,8 @@ _AGAIN = "\n\nAn earlier reply was not usable ({reason}). Keep exactly to the sc
 
 
 class _Outcome(msgspec.Struct, omit_defaults=True):
+    """A stored reply, or the reason why the model gave no usable one."""
+
     value: Any = None
     reason: str | None = None
 
@@ -41,7 +52,7 @@ class _Embedding(msgspec.Struct):
 
 
 class ModelJudge:
-    """For one run of `score`."""
+    """A model as judge, for one run of `score`. Its replies are stored, so that no request is paid for twice."""
 
     def __init__(self, model: str, address: Address, *, embedding_model: str | None, concurrency: int) -> None:
         # The host, because a small server answers to any model's name with the one that it has loaded.
@@ -62,9 +73,9 @@ class ModelJudge:
                 sql, experiment, self.name, filler, progress, confirmed=lambda: self.endpoint.answered == paths
             )
         finally:
-            self.endpoint.stop()
+            self.endpoint.client.stop()
             pool.shutdown(cancel_futures=True)
-            self.endpoint.close()
+            self.endpoint.client.close()
 
     def _filled(self, pool: ThreadPoolExecutor, sql: SqlStore, records: Iterable[Stored[Record]]) -> Iterator[Filled]:
         futures = (pool.submit(fill, each, _RecordJudge(self, sql, each.key).judge()) for each in records)
@@ -93,12 +104,14 @@ def _outcome(ask: Callable[[str | None], Any]) -> _Outcome:
         try:
             return _Outcome(value=ask(reason))
         except Unscored as unscored:
-            if (reason := str(unscored)) == "rejected":
+            if (reason := unscored.reason) == "rejected":
                 break
     return _Outcome(reason=reason)
 
 
 class _RecordJudge:
+    """The model judge's scorers for one record. Its replies are stored with that record, and erased with it."""
+
     def __init__(self, judge: ModelJudge, sql: SqlStore, key: int) -> None:
         self._judge = judge
         self._once = partial(judge.once, sql, key)
@@ -142,12 +155,12 @@ class _RecordJudge:
         def ask(reason: str | None) -> str:
             # At temperature 0, the same words would get the same reply.
             asked = prompt._replace(task=prompt.task + _AGAIN.format(reason=reason)) if reason else prompt
-            content = _content(self._judge.endpoint.post(CHAT, asked.request(model), trial))
+            content = _content(self._judge.endpoint.post(CHAT, asked.request(model), probe))
             prompt.read(content)
             return content
 
         model = self._judge.model
-        trial = prompts.support(["Snow is white."], ["Snow is white."]).request(model)
+        probe = prompts.support(["Snow is white."], ["Snow is white."]).request(model)
         return prompt.read(self._once(prompt.request(model), ask))
 
 
@@ -155,7 +168,7 @@ def _or_reason(scorer: Scorer, sample: Sample) -> float | str:
     try:
         return scorer(sample)
     except Unscored as unscored:
-        return str(unscored)
+        return unscored.reason
 
 
 def _content(reply: Json) -> str:

@@ -20,6 +20,8 @@ BATCH = 8
 
 
 class Models:
+    """The embedding model and the entailment model, loaded, each with a cache of its last results."""
+
     def __init__(self) -> None:
         self._embedding = _load(transformers.AutoModel, *EMBEDDING)
         self._entailment = _load(transformers.AutoModelForSequenceClassification, *ENTAILMENT)

@@ -6,7 +6,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
-from shadowlane.scoring.endpoint import Json, Unscored
+from shadowlane.llm.wire.streams import Json
+from shadowlane.scoring.judge import Unscored
 
 VERSION = 1
 QUESTIONS = 3

@@ -11,7 +11,7 @@ from typing import NamedTuple, SupportsFloat
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record, Run
-from shadowlane.scoring.judge import REFERENCE_METRICS, Judge, Scorer, has_reference
+from shadowlane.scoring.judge import REFERENCE_METRICS, Judge, Postponed, Scorer, has_reference
 from shadowlane.scoring.lexical import LEXICAL
 from shadowlane.scoring.sample import sample_of
 from shadowlane.store.scores import JudgeScores
@@ -26,11 +26,9 @@ logger = logging.getLogger("shadowlane")
 Progress = Callable[[int, int], object]  # Told the records done, and how many there are.
 
 
-class Postponed(Exception):
-    """A scorer cannot judge this run now. Nothing is stored, so the next `score` tries again."""
-
-
 class Filled(NamedTuple):
+    """A record, one judge's scores of it with the gaps filled in, and how many scores have to wait."""
+
     stored: Stored[Record]
     judge_scores: JudgeScores
     postponed: int = 0
@@ -38,7 +36,7 @@ class Filled(NamedTuple):
 
 @dataclass
 class Counts:
-    """The first four count each run once for each metric."""
+    """What a run of `score` did. The first four fields count each run once for each metric."""
 
     scored: int = 0
     unscored: Counter[str] = field(default_factory=Counter)  # By reason.
@@ -77,7 +75,7 @@ def fill_scores(
     *,
     confirmed: Callable[[], bool] = lambda: True,
 ) -> Counts:
-    """Save the cards that `filler` changes.
+    """Save the scores that `filler` changes.
 
     Until the judge is `confirmed` to exist, they wait for the run to end well, or for there to be `MOST_UNSAVED`.
     """
@@ -104,7 +102,7 @@ def fill_scores(
 
 
 def scores_of(stored: Stored[Record], judge: str) -> JudgeScores:
-    """A copy of the judge's card, with an entry for every run."""
+    """A copy of the judge's scores, with an entry for every run."""
     judge_scores = stored.scores_by_judge.get(judge, [])
     return [
         dict(judge_scores[position]) if position < len(judge_scores) else {}

@@ -74,13 +74,14 @@ def _responses(body: Json) -> Message:
     return Message("assistant", spoken("assistant", texts), calls, [])
 
 
-def _openai_tokens(read: str, written: str) -> Callable[[Json], Tokens]:
-    def tokens(usage: Json) -> Tokens:
-        details = usage.get(f"{read}_details") or {}
-        cache = details.get("cached_tokens"), details.get("cache_write_tokens")
-        return _counted(usage.get(read), usage.get(written), *cache)
+def chat_tokens(usage: Json, read: str = "prompt_tokens", written: str = "completion_tokens") -> Tokens:
+    details = usage.get(f"{read}_details") or {}
+    cache = details.get("cached_tokens"), details.get("cache_write_tokens")
+    return _counted(usage.get(read), usage.get(written), *cache)
 
-    return tokens
+
+def _responses_tokens(usage: Json) -> Tokens:
+    return chat_tokens(usage, "input_tokens", "output_tokens")
 
 
 def _anthropic_tokens(usage: Json) -> Tokens:
@@ -100,7 +101,7 @@ def _said(error: Any) -> str:
 
 
 _READERS: dict[Api, tuple[Callable[[Any], Json], Callable[[Json], Message], Callable[[Json], Tokens]]] = {
-    "chat": (streams.chat, _chat, _openai_tokens("prompt_tokens", "completion_tokens")),
-    "responses": (streams.responses, _responses, _openai_tokens("input_tokens", "output_tokens")),
+    "chat": (streams.chat, _chat, chat_tokens),
+    "responses": (streams.responses, _responses, _responses_tokens),
     "anthropic": (streams.anthropic, _anthropic, _anthropic_tokens),
 }

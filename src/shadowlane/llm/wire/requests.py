@@ -60,6 +60,8 @@ def readdressed(api: Api, request: Json, model: str | None, instructions: str | 
 
 
 class _Screen:
+    """Copies the allowed parts of one request, and collects the names of what it `removed`."""
+
     def __init__(self, api: Api) -> None:
         self._api = api
         self.removed: set[str] = set()

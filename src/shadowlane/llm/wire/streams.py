@@ -118,7 +118,10 @@ def anthropic(chunks: Iterable[Json]) -> Json:
 
 
 class _ChatCalls:
-    """Some servers give every call the index 0, and some no id. To merge two calls would hide a write."""
+    """The tool calls of a streamed Chat Completion, put together from their deltas.
+
+    Some servers give every call the index 0, and some no id. To merge two calls would hide a write.
+    """
 
     def __init__(self) -> None:
         self._calls: list[tuple[str | None, list[str], list[str]]] = []  # The id, and the parts of name and arguments.

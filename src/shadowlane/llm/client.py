@@ -1,0 +1,133 @@
+"""The HTTP client through which model candidates and judges call a server: connections, retries and pauses."""
+
+import math
+import random
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from typing import TypeVar
+
+import httpx2
+import msgspec
+
+from shadowlane import forks
+from shadowlane.llm.addresses import outbound_proxy
+from shadowlane.llm.http_call import HttpCall
+from shadowlane.llm.retry_after import retry_after
+from shadowlane.llm.wire.streams import Json
+from shadowlane.record import Api
+
+T = TypeVar("T")
+
+FIRST_WAIT_SECONDS = 0.5  # Before a call is tried again. It doubles with each try.
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 1.0, 60.0  # Of all calls, after a 429. It doubles with each in a row.
+_LONGEST_RETRY_AFTER = 3600.0
+# The callers' threads bound the connections. Servers commonly drop an idle one after 5 s.
+_LIMITS = httpx2.Limits(max_connections=None, keepalive_expiry=4)
+
+
+class CallError(Exception):
+    """A call that gave no usable reply. It has no `status` if the connection failed or the server is down."""
+
+    def __init__(self, cause: str, status: int | None = None, retry_after: float | None = None) -> None:
+        super().__init__(cause)
+        self.status, self.retry_after = status, retry_after
+        self.temporary = status is None or status in (408, 409, 429) or (status >= 500 and status != 501)
+
+
+class ModelClient:
+    """The connections of one candidate or judge, and the pause that all its threads share, as they share a quota.
+
+    Args:
+        session: Act as an ordinary HTTP client, which keeps cookies, adds headers of its own and logs URLs. That is
+            not for a candidate, whose URL may hold the primary's key.
+        pause_on_429: Begin a pause whenever the server answers 429.
+    """
+
+    def __init__(self, *, session: bool = False, pause_on_429: bool = False) -> None:
+        self._session = httpx2.Client(limits=_LIMITS) if session else None
+        self._transports: dict[str | None, httpx2.HTTPTransport] = {}  # By outbound proxy.
+        self._pause_on_429 = pause_on_429
+        self._stopped = threading.Event()
+        self._not_before, self._next_pause = 0.0, FIRST_PAUSE_SECONDS
+
+    def send(self, http_call: HttpCall, timeout: httpx2.Timeout, deadline: float = math.inf) -> None:
+        """Make the call once, and gather its reply until `deadline`, by `perf_counter`. Raises `httpx2.HTTPError`."""
+        try:
+            with closing(self._open(http_call, timeout)) as response:
+                http_call.answered(response.status_code, response.headers.get("content-type", ""))
+                http_call.retry_after = retry_after(response.headers.get("retry-after", ""))
+                if self._pause_on_429:
+                    self._back_off(http_call)
+                for chunk in response.iter_bytes():
+                    http_call.receive(chunk)
+                    if http_call.too_large or time.perf_counter() > deadline:
+                        break
+        except httpx2.HTTPError as error:
+            http_call.fail(error)
+            raise
+
+    def retried(self, call: Callable[[], T], attempts: int) -> T:
+        """What `call` returns. It is tried again after a temporary `CallError`, and once after an unreadable 200."""
+        for attempt in range(attempts - 1):
+            try:
+                return call()
+            except CallError as failure:
+                if not failure.temporary and (failure.status != 200 or attempt > 0):
+                    raise
+                if not (failure.temporary and failure.retry_after is not None):  # Else `call` waits out a pause.
+                    self._stopped.wait(FIRST_WAIT_SECONDS * 2**attempt * random.uniform(1, 1.25))
+        return call()
+
+    @property
+    def paused(self) -> bool:
+        return time.monotonic() < self._not_before
+
+    def pause(self, seconds: float) -> None:
+        self._not_before = max(self._not_before, time.monotonic() + seconds)
+
+    def resume(self) -> None:
+        self._not_before, self._next_pause = 0.0, FIRST_PAUSE_SECONDS
+
+    def wait(self) -> bool:
+        """Block until the pause is over. Returns False if the client has been stopped."""
+        while self.paused and not self._stopped.wait(self._not_before - time.monotonic()):
+            pass
+        return not self._stopped.is_set()
+
+    def stop(self) -> None:
+        """End every wait. Calls in flight go on, since they are paid for."""
+        self._stopped.set()
+
+    def close(self) -> None:
+        for connections in filter(None, [self._session, *self._transports.values()]):
+            connections.close()
+
+    def _open(self, http_call: HttpCall, timeout: httpx2.Timeout) -> httpx2.Response:
+        url, body = httpx2.URL(http_call.url), http_call.body
+        headers = http_call.headers | {"content-type": "application/json"}
+        if self._session:
+            request = self._session.build_request("POST", url, headers=headers, content=body, timeout=timeout)
+            return self._session.send(request, stream=True)
+        if (proxy := outbound_proxy(url.scheme, url.host)) not in self._transports:
+            with forks.hold_off():  # OpenSSL loads its certificates.
+                self._transports.setdefault(proxy, httpx2.HTTPTransport(limits=_LIMITS, proxy=proxy))
+        headers["user-agent"] = "shadowlane"
+        request = httpx2.Request("POST", url, headers=headers, content=body, extensions={"timeout": timeout.as_dict()})
+        return self._transports[proxy].handle_request(request)
+
+    def _back_off(self, http_call: HttpCall) -> None:
+        if http_call.status == 429:
+            if not self.paused:  # The calls in flight all fail together, and that is one refusal.
+                self.pause(self._next_pause)
+                self._next_pause = min(2 * self._next_pause, LONGEST_PAUSE_SECONDS)
+            self.pause(min(http_call.retry_after or 0, _LONGEST_RETRY_AFTER))
+        elif http_call.status == 200 and not self.paused:
+            self._next_pause = FIRST_PAUSE_SECONDS
+
+
+def new_call(api: Api, url: httpx2.URL, headers: dict[str, str], request: Json) -> HttpCall:
+    """A call that is ready for `ModelClient.send`."""
+    body = msgspec.json.encode(request)
+    return HttpCall(api, str(url), headers.items(), body, room=len(body))
