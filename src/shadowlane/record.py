@@ -14,6 +14,7 @@ from shadowlane.plain import as_text
 
 FORMAT = 1
 MAX_ERROR_CHARS = 2000
+NO_CONTENT = "trace_content", "missing"  # The tag of a record from a trace that lacks message content.
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Amount = Annotated[float, msgspec.Meta(ge=0)]

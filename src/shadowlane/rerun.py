@@ -19,7 +19,7 @@ from shadowlane.llm.scrubbing import scrubbed
 from shadowlane.plain import MAX_DEPTH, parse_json, too_deep
 from shadowlane.privacy.applying import Redact, redacted
 from shadowlane.privacy.pseudonyms import is_keyed
-from shadowlane.record import Error, Record, Run, ToolStep
+from shadowlane.record import NO_CONTENT, Error, Record, Run, ToolStep
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.pool import Pool, Task
 from shadowlane.running.runner import Runner
@@ -29,7 +29,6 @@ from shadowlane.store.rows import Scored
 from shadowlane.store.sql import PAGE, SqlStore
 
 # The tag of a record whose trace does not say what was asked, or what the primary did.
-NO_CONTENT = "trace_content", "missing"
 
 _READ_AHEAD = 100  # Records that wait for a thread, or for the store.
 

@@ -13,7 +13,8 @@ import shadowlane as sl
 from shadowlane.actions.rules import Rules
 from shadowlane.config import ToolSettings
 from shadowlane.diffing.diff import diff
-from shadowlane.feedback.regression import Case, cases
+from shadowlane.feedback.regression import cases
+from shadowlane.importing.lines import Case
 from shadowlane.importing.native import read_native
 from shadowlane.importing.staging import import_lines
 from shadowlane.record import Effects, Error, ModelCall, ToolStep

@@ -21,7 +21,6 @@ from shadowlane.actions.traits import TRAITS
 from shadowlane.capture.queue import Failure
 from shadowlane.capture.remote_job import RemoteJob
 from shadowlane.diffing import diff
-from shadowlane.feedback import regression
 from shadowlane.feedback.outcomes import Attached
 from shadowlane.gate.bounds import readers
 from shadowlane.gate.decision_file import DecisionFile
@@ -45,7 +44,7 @@ DATA = {
     "label line": lines.LabelLine,
     "clearance line": lines.ClearanceLine,
     "outcomes line": lines.OutcomesLine,
-    "regression line": regression.Case,
+    "regression line": lines.Case,
     "report": Report,
     "gate": Gate,
     "decision file": DecisionFile,

@@ -89,23 +89,17 @@ def import_(
 
 
 def _import_records(file: str, experiment: str | None, store: str, config: Config) -> "Loaded":
-    from shadowlane.importing.jsonl import LineError
+    from shadowlane.importing.jsonl import in_file
     from shadowlane.importing.native import read_native
     from shadowlane.importing.staging import import_lines
     from shadowlane.store.sql import SqlStore
 
-    source = "Standard input" if file == "-" else file
-    try:
-        # The store opens on first use, which is after the last line has been checked.
-        with (
-            nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream,
-            SqlStore(store, create=True) as sql,
-        ):
-            return import_lines(sql, read_native(stream), experiment, config)
-    except OSError as error:
-        raise ShadowlaneError(f"Cannot read {source}: {error.strerror}.") from None
-    except LineError as error:
-        raise ShadowlaneError(f"{source}, {error}\nNothing was imported.") from None
+    with (
+        in_file("Standard input" if file == "-" else file, advice="\nNothing was imported."),
+        nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream,
+        SqlStore(store, create=True) as sql,  # It opens on first use, which is after the last line has been checked.
+    ):
+        return import_lines(sql, read_native(stream), experiment, config)
 
 
 def _summarise(loaded: "Loaded") -> None:

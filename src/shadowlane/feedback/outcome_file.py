@@ -8,7 +8,7 @@ from pathlib import Path
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.feedback.outcomes import ALWAYS, Given, attach, complete, match, names_in
-from shadowlane.importing.jsonl import LineError
+from shadowlane.importing.jsonl import LineError, in_file
 from shadowlane.importing.table import TableRow, read_table
 from shadowlane.privacy.applying import Redact
 from shadowlane.store.outcomes import Period, admit_names, check_name
@@ -38,13 +38,11 @@ def period(completing: bool, since: str | None, until: str | None) -> Period | N
 def attach_file(
     sql: SqlStore, experiment: str, path: Path, redact: Redact | None = None, covered: Period | None = None
 ) -> Iterator[str]:
-    """Does the work as it yields the messages."""
+    """Attach a file's outcomes, and yield messages for the user. The work is done as they are read."""
     rows = read_table(path, [("request_id",), ("outcome",)], optional=("value",))
     has_values = any("value" in row.cells for row in rows)
-    try:
+    with in_file(path, advice="\nNothing was attached."):
         given = _given(rows, "" if has_values else "yes")
-    except LineError as error:
-        raise ShadowlaneError(f"{path}, {error}\nNothing was attached.") from None
     until = sql.status(experiment).last_key if covered else 0  # A record that arrives later was not looked up.
     matches = match(sql, experiment, given, redact)
     advice = "Check that these are the ids given to tag(request_id=), and that [redact] is the service's."

@@ -15,7 +15,7 @@ from shadowlane.privacy.applying import Redact
 from shadowlane.privacy.later_text import redacted_alone
 from shadowlane.record import Frozen
 from shadowlane.store.outcomes import Period, admit_names, by_request, check_name, set_outcomes, with_request_id
-from shadowlane.store.sql import PAGE, SqlStore
+from shadowlane.store.sql import SqlStore, pages
 
 ALWAYS: Period = (-math.inf, math.inf)
 
@@ -62,7 +62,7 @@ def add_outcomes(
 
 
 def match(sql: SqlStore, experiment: str, ids: Iterable[str], redact: Redact | None) -> Matches:
-    """A store can hold an id both as it is and redacted, if redaction was turned on meanwhile."""
+    """Find each id's records. A store can hold an id both as it is and redacted, if redaction began meanwhile."""
     forms = {each: [_stored_forms(spelt, redact) for spelt in spellings(each.strip())] for each in ids}
     wanted = list({form for ways in forms.values() for way in ways for form in way})
     found: defaultdict[str, dict[int, float]] = defaultdict(dict)
@@ -71,8 +71,8 @@ def match(sql: SqlStore, experiment: str, ids: Iterable[str], redact: Redact | N
     matches = {}
     for each, ways in forms.items():
         for way in ways:
-            if theirs := {key: time for form in way for key, time in found.get(form, {}).items()}:
-                matches[each] = theirs
+            if records := {key: time for form in way for key, time in found.get(form, {}).items()}:
+                matches[each] = records
                 break
     return matches
 
@@ -80,8 +80,8 @@ def match(sql: SqlStore, experiment: str, ids: Iterable[str], redact: Redact | N
 def attach(sql: SqlStore, experiment: str, given: Given, matches: Matches, period: Period = ALWAYS) -> Attached:
     """All is checked first, and then written a page at a time, so that no capture waits for long."""
     values: defaultdict[int, dict[str, bool]] = defaultdict(dict)
-    for request_id, theirs in matches.items():
-        for key in (key for key, time in theirs.items() if period[0] <= time < period[1]):
+    for request_id, records in matches.items():
+        for key in (key for key, time in records.items() if period[0] <= time < period[1]):
             for name, value in given[request_id].items():
                 if value is not None and values[key].setdefault(name, value) != value:
                     raise ShadowlaneError(
@@ -89,18 +89,15 @@ def attach(sql: SqlStore, experiment: str, given: Given, matches: Matches, perio
                     )
     if names := {name for each in values.values() for name in each}:
         sql.database.write(partial(admit_names, experiment=experiment, names=names))
-    items = list(values.items())
-    changed = sum(
-        sql.database.write(partial(set_outcomes, experiment=experiment, values=dict(items[start : start + PAGE])))
-        for start in range(0, len(items), PAGE)
-    )
+    writes = (partial(set_outcomes, experiment=experiment, values=dict(page)) for page in pages(values.items()))
+    changed = sum(map(sql.database.write, writes))
     return Attached(list(matches), [each for each in given if each not in matches], changed)
 
 
 def complete(sql: SqlStore, experiment: str, given: Given, matches: Matches, period: Period, until: int) -> Completed:
     """Gives "no" wherever a record has no value, unless `given` says that it is unknown."""
     names = names_in(given)
-    listed = {(key, name) for each, theirs in matches.items() for key in theirs for name in given[each]}
+    listed = {(key, name) for each, records in matches.items() for key in records for name in given[each]}
     filled = outside = 0
     newest = -math.inf
     for page in with_request_id(sql, experiment, until):

@@ -29,6 +29,8 @@ class Skipped(NamedTuple):
 
 @dataclass
 class References:
+    """What came of the rows of a file of references."""
+
     added: int = 0  # Records that got a reference, or another one.
     unchanged: int = 0
     unmatched: list[Skipped] = field(default_factory=list)
@@ -112,10 +114,8 @@ def with_reference(stored: Scored, reference: str | None) -> Scored:
     if _has(stored.record, reference or ""):
         return stored
     scores_by_judge = {
-        judge: [
-            {metric: entry[metric] for metric in entry if metric not in _JUDGED_AGAINST_IT} for entry in judge_scores
-        ]
-        for judge, judge_scores in stored.scores_by_judge.items()
+        judge: [{metric: entry[metric] for metric in entry if metric not in _JUDGED_AGAINST_IT} for entry in entries]
+        for judge, entries in stored.scores_by_judge.items()
     }
     return Scored(stored.record.replace(reference=reference), scores_by_judge)
 

@@ -1,62 +1,19 @@
-"""The regression set: one case for each labelled pair, and the record that a case is imported as."""
+"""The regression set: one case for each labelled pair."""
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
-from itertools import islice, takewhile
-from typing import Any, Literal
+from itertools import takewhile
 
 from shadowlane.diffing.diff import counterpart, diff, write_key
-from shadowlane.record import FORMAT, ApprovedRun, Frozen, Record, Run, ToolStep
-from shadowlane.store.annotations import Label, Preference, scan
-from shadowlane.store.sql import PAGE, SqlStore
-
-
-class Case(Frozen, frozen=True, kw_only=True):
-    format: int = FORMAT
-    kind: Literal["regression"] = "regression"
-    experiment: str
-    id: str
-    time: datetime | None = None
-    fingerprint: str | None = None
-    subject: str | None = None
-    tags: dict[str, str] = {}
-    facts: dict[str, Any] = {}
-    input: dict[str, Any]
-    reference: str | None = None
-    preference: Preference | None = None
-    note: str | None = None
-    approved_runs: list[Run] = []
-    recorded: list[ToolStep] = []  # What playback answers from.
-
-    def record(self) -> Record:
-        """Its primary stands for all that was approved."""
-        if not self.approved_runs and not self.reference:
-            raise ValueError("a case needs an approved run or a reference")
-        whole = [run for run in self.approved_runs if not run.stopped]
-        shown = next(iter(whole or self.approved_runs), Run(name="", output=self.reference))
-        if shown.stopped:  # What part of a run took says nothing about a whole one.
-            shown = Run(name="", stopped=shown.stopped)
-        approved = [ApprovedRun(run.steps, run.stopped) for run in self.approved_runs]
-        return Record(
-            experiment=self.experiment,
-            id=self.id,
-            time=self.time,
-            fingerprint=self.fingerprint,
-            subject=self.subject,
-            tags=self.tags,
-            facts=self.facts,
-            input=self.input,
-            reference=self.reference,
-            primary=shown.replace(name="approved", version=None, trial=0, steps=self.recorded, approved_runs=approved),
-            candidates=[],
-        )
+from shadowlane.importing.lines import Case, request_fields
+from shadowlane.record import Record, Run, ToolStep
+from shadowlane.store.annotations import Label, scan
+from shadowlane.store.sql import SqlStore, pages
 
 
 def cases(sql: SqlStore, experiment: str, left_out: Counter[str]) -> Iterator[Case]:
     """`left_out` counts the labelled pairs that give no case, by reason."""
-    labels = scan(sql, experiment, Label)
-    while page := list(islice(labels, PAGE)):
+    for page in pages(scan(sql, experiment, Label)):
         found = dict(sql.bodies_at(sorted({key for (key, _), _ in page})))
         for (key, position), label in page:
             if key not in found:
@@ -72,8 +29,8 @@ def cases(sql: SqlStore, experiment: str, left_out: Counter[str]) -> Iterator[Ca
 
 def _case(record: Record, run: Run, label: Label) -> Case:
     primary = record.primary
-    theirs, ours = primary.replace(steps=primary.steps or primary._proposals), _as_one_run(primary, run)
-    sides = {"primary_better": [theirs], "candidate_better": [ours], "both_fine": [theirs, ours], "both_wrong": []}
+    both = [primary.replace(steps=primary.steps or primary._proposals), _as_one_run(primary, run)]
+    approved = {"primary_better": both[:1], "candidate_better": both[1:], "both_fine": both, "both_wrong": []}
     executed = [step for step in run.steps if step.source == "executed"]  # Only an imported candidate ran its tools.
     if executed and label.preference == "candidate_better":
         recorded = _recording(run.steps, primary.steps)
@@ -86,18 +43,13 @@ def _case(record: Record, run: Run, label: Label) -> Case:
     return Case(
         experiment=f"{record.experiment}-regression",
         id=f"{record.id}/{variant}/{run.trial}",
-        time=record.time,
-        fingerprint=record.fingerprint,
-        subject=record.subject,
-        tags=record.tags,
-        facts=record.facts,
-        input=record.input,
+        **request_fields(record),
         reference=record.reference or label.reference,
         preference=label.preference,
         note=label.note,
         approved_runs=[
             each.replace(control=False, model_calls=[], effects=None)
-            for each in sides[label.preference]
+            for each in approved[label.preference]
             if not each.error
         ],
         recorded=recorded,
@@ -119,7 +71,7 @@ def _as_one_run(primary: Run, run: Run) -> Run:
 
 
 def _recording(steps: list[ToolStep], others: list[ToolStep]) -> list[ToolStep]:
-    """With what the other side read before its first write, on which it decided."""
+    """The steps, and what the other side read before its first write, on which it decided."""
     made = set(map(write_key, _opening_reads(steps)))
     answered = [step for step in _opening_reads(others) if step.source]
     return [step for step in answered if write_key(step) not in made] + steps

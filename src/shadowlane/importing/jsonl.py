@@ -19,6 +19,8 @@ _MOST_CHARS = 500  # Of a message, which may quote the file.
 
 
 class LineError(ShadowlaneError):
+    """A mistake on one line of a file. `in_file` adds the file's name."""
+
     def __init__(self, number: int, cause: object) -> None:
         text = str(cause).rstrip(".")
         super().__init__(f"line {number}: {text}{'' if text.endswith('?') else '.'}")
@@ -32,6 +34,17 @@ def at_line(number: int, part: str = "") -> Iterator[None]:
     except (ValueError, msgspec.ValidationError) as error:
         cause = "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(error)[:_MOST_CHARS])
         raise LineError(number, part + cause) from None
+
+
+@contextmanager
+def in_file(name: object, *, advice: str = "") -> Iterator[None]:
+    """Names the file in an error from reading it. `advice` follows the error of a line."""
+    try:
+        yield
+    except OSError as error:
+        raise ShadowlaneError(f"Cannot read {name}: {error.strerror}.") from None
+    except LineError as error:
+        raise ShadowlaneError(f"{name}, {error}{advice}") from None
 
 
 def read_lines(stream: BinaryIO) -> Iterator[tuple[int, str]]:

@@ -3,17 +3,25 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
-from itertools import islice
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from shadowlane.ledger import Ledger
-from shadowlane.record import FORMAT, Count, Frozen, Record
-from shadowlane.store.annotations import Clearance, Label, Outcomes, find
+from shadowlane.record import FORMAT, ApprovedRun, Count, Frozen, Record, Run, ToolStep
+from shadowlane.store.annotations import Clearance, Label, Outcomes, Preference, find
 from shadowlane.store.process import Missed, Process
 from shadowlane.store.scores import NO_JUDGE, JudgeScores, join_scores
-from shadowlane.store.sql import SqlStore
+from shadowlane.store.sql import SqlStore, pages
+
+
+class _Line(Frozen, frozen=True, kw_only=True):
+    """What every line starts with."""
+
+    format: int = FORMAT
+    kind: str
+    experiment: str
+    id: str
 
 
 class RunScores(Frozen, frozen=True, kw_only=True):
@@ -24,23 +32,17 @@ class RunScores(Frozen, frozen=True, kw_only=True):
     results: dict[str, float | str]  # By metric: a score, or the reason why there is none.
 
 
-class ScoresLine(Frozen, frozen=True, kw_only=True):
+class ScoresLine(_Line, frozen=True, kw_only=True):
     """What a record's line has no room for: the scores of outranked judges, and the reasons for no score."""
 
-    format: int = FORMAT
     kind: Literal["scores"] = "scores"
-    experiment: str
-    id: str
     runs: list[RunScores]
 
 
-class LedgerLine(Frozen, frozen=True, kw_only=True):
+class LedgerLine(_Line, frozen=True, kw_only=True):
     """One process's ledger."""
 
-    format: int = FORMAT
     kind: Literal["ledger"] = "ledger"
-    experiment: str
-    id: str
     time: datetime  # When it last wrote. In whole seconds, so that a copy is never later than its original.
     state: Literal["running", "closed", "unclean"]
     ledger: Ledger
@@ -60,36 +62,57 @@ class LedgerLine(Frozen, frozen=True, kw_only=True):
         )
 
 
-class LabelLine(Frozen, frozen=True, kw_only=True):
-    format: int = FORMAT
-    kind: Literal["label"] = "label"
-    experiment: str
-    id: str
+class _RunLine(_Line, frozen=True, kw_only=True):
     name: str
     version: str | None = None
     trial: Count = 0
+
+
+class LabelLine(_RunLine, frozen=True, kw_only=True):
+    kind: Literal["label"] = "label"
     label: Label
 
 
-class ClearanceLine(Frozen, frozen=True, kw_only=True):
-    format: int = FORMAT
+class ClearanceLine(_RunLine, frozen=True, kw_only=True):
     kind: Literal["clearance"] = "clearance"
-    experiment: str
-    id: str
-    name: str
-    version: str | None = None
-    trial: Count = 0
     clearance: Clearance
 
 
-class OutcomesLine(Frozen, frozen=True, kw_only=True):
-    """They are always the primary's, so it names no run."""
+class OutcomesLine(_Line, frozen=True, kw_only=True):
+    """A record's outcomes. They are always the primary's, so the line names no run."""
 
-    format: int = FORMAT
     kind: Literal["outcomes"] = "outcomes"
-    experiment: str
-    id: str
     outcomes: dict[str, bool]
+
+
+class Case(_Line, frozen=True, kw_only=True):
+    """One labelled pair, as a case of a regression set."""
+
+    kind: Literal["regression"] = "regression"
+    time: datetime | None = None
+    fingerprint: str | None = None
+    subject: str | None = None
+    tags: dict[str, str] = {}
+    facts: dict[str, Any] = {}
+    input: dict[str, Any]
+    reference: str | None = None
+    preference: Preference | None = None
+    note: str | None = None
+    approved_runs: list[Run] = []
+    recorded: list[ToolStep] = []  # What playback answers from.
+
+    def record(self) -> Record:
+        """The record that the case is imported as. Its primary stands for all that was approved."""
+        if not self.approved_runs and not self.reference:
+            raise ValueError("a case needs an approved run or a reference")
+        whole = [run for run in self.approved_runs if not run.stopped]
+        shown = next(iter(whole or self.approved_runs), Run(name="", output=self.reference))
+        if shown.stopped:  # What part of a run took says nothing about a whole one.
+            shown = Run(name="", stopped=shown.stopped)
+        approved = [ApprovedRun(run.steps, run.stopped) for run in self.approved_runs]
+        primary = shown.replace(name="approved", version=None, trial=0, steps=self.recorded, approved_runs=approved)
+        fields: dict[str, Any] = request_fields(self) | {"reference": self.reference}
+        return Record(experiment=self.experiment, id=self.id, **fields, primary=primary, candidates=[])
 
 
 AnnotationLine = LabelLine | ClearanceLine | OutcomesLine
@@ -98,16 +121,20 @@ Line = Record | ScoresLine | LedgerLine | AnnotationLine
 _PAGE = 200
 
 
+def request_fields(source: Record | Case) -> dict[str, Any]:
+    """The fields that describe the request, which a case and its record have alike."""
+    return {name: getattr(source, name) for name in ("time", "fingerprint", "subject", "tags", "facts", "input")}
+
+
 def export_lines(sql: SqlStore, experiment: str, *, everything: bool) -> Iterator[Line]:
     status = sql.status(experiment)
-    stored = sql.bodies(experiment, until=status.last_key)
-    while page := list(islice(stored, _PAGE)):
-        for _, facts, scores_by_judge in page:
-            yield (record := join_scores(facts, scores_by_judge))
+    for page in pages(sql.bodies(experiment, until=status.last_key), _PAGE):
+        for _, unscored, scores_by_judge in page:
+            yield (record := join_scores(unscored, scores_by_judge))
             if everything and (rest := list(_left_out(record, scores_by_judge))):
                 yield ScoresLine(experiment=experiment, id=record.id, runs=rest)
         if everything:
-            yield from sql.database.read(partial(_annotations, {key: facts for key, facts, _ in page}))
+            yield from sql.database.read(partial(_annotations, {key: unscored for key, unscored, _ in page}))
     # Last, so that an export which is cut short does not count records that it lacks.
     for each in status.processes if everything else ():
         yield LedgerLine(

@@ -13,7 +13,7 @@ from shadowlane import checks
 from shadowlane.actions.rules import Rules
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
-from shadowlane.importing.jsonl import LineError, at_line, read_lines, read_objects
+from shadowlane.importing.jsonl import LineError, at_line, in_file, read_lines, read_objects
 from shadowlane.importing.native import read_line
 from shadowlane.importing.staging import import_lines, temporary_database
 from shadowlane.importing.transcript import Reader, read_transcript
@@ -45,7 +45,7 @@ class Log(NamedTuple):
 def named_logs(
     primary: Path, candidates: Sequence[Path], control: Path | None, *, primary_name: str | None, name: str | None
 ) -> list[Log]:
-    """The primary's first. A name depends on its own first file, so that later imports can add trials and runs."""
+    """The logs, the primary's first. A name depends only on its first file, so that later imports can add to it."""
     taken: list[str] = []
 
     def choose(given: str | None, path: Path, role: str) -> str:
@@ -66,7 +66,9 @@ def named_logs(
 
 
 @dataclass
-class _Tally:
+class _Finding:
+    """How often an import met one thing that the user should know of, and the first examples."""
+
     limit: int
     count: int = 0
     first: list[str] = field(default_factory=list)
@@ -82,14 +84,14 @@ class _Tally:
 
 
 class Import(ABC):
-    """One import. The files need not be in the same order, so they meet in a temporary database."""
+    """One import of a file for each run. They may be in any order, so they are paired in a temporary database."""
 
     def __init__(self, logs: Sequence[Log], experiment: str, config: Config) -> None:
         self._config, tools = config, config.tools
         self._logs, self._experiment = logs, experiment
         self._rules, self._listed = Rules(tools), {*tools.read, *tools.write}
         self._paired: Counter[int] = Counter()
-        self._findings: dict[str, _Tally] = {}
+        self._findings: dict[str, _Finding] = {}
         self._unlisted: set[str] = set()
 
     def into(self, sql: SqlStore) -> Loaded:
@@ -97,7 +99,8 @@ class Import(ABC):
             with temporary_database() as self._stage:
                 self._stage.execute("CREATE TABLE runs (log, id, line, body, UNIQUE (id, log))")
                 for position, log in enumerate(self._logs):
-                    self._add(position, log)
+                    with in_file(log.path), log.path.open("rb") as stream:
+                        self._load(position, log, read_lines(stream))
                 return import_lines(sql, self._records(), config=self._config)
         except LineError as error:
             advice = _ON_CONFLICT if isinstance(error.__context__, StoredConflictError) else ""
@@ -109,19 +112,10 @@ class Import(ABC):
         for position, log in enumerate(self._logs[1:], start=1):
             role = f"Control {log.name!r}" if log.control else f"Candidate {log.name!r}, trial {log.trial}"
             yield f"{role}: {log.path}, {self._paired[position]:,} paired."
-        yield from (f"{what} {tally}" for what, tally in sorted(self._findings.items()))
+        yield from (f"{what} {finding}" for what, finding in sorted(self._findings.items()))
 
     def _note(self, what: str, text: str, limit: int = _NAMED) -> None:
-        self._findings.setdefault(what, _Tally(limit)).add(text)
-
-    def _add(self, position: int, log: Log) -> None:
-        try:
-            with log.path.open("rb") as stream:
-                self._load(position, log, read_lines(stream))
-        except OSError as error:
-            raise ShadowlaneError(f"Cannot read {log.path}: {error.strerror}.") from None
-        except LineError as error:
-            raise ShadowlaneError(f"{log.path}, {error}") from None
+        self._findings.setdefault(what, _Finding(limit)).add(text)
 
     @abstractmethod
     def _load(self, position: int, log: Log, lines: Iterator[tuple[int, str]]) -> None:
@@ -137,9 +131,9 @@ class Import(ABC):
         for position, log in enumerate(self._logs[1:], start=1):
             if not self._paired[position]:
                 first = "SELECT id FROM runs WHERE log = ? ORDER BY rowid LIMIT 1"
-                ours, theirs = (execute(first, (each,)).fetchone()[0][:100] for each in (0, position))
+                primary_id, other_id = (execute(first, (each,)).fetchone()[0][:100] for each in (0, position))
                 raise ShadowlaneError(
-                    f"{primary} and {log.path} have no id in common: they start with {ours!r} and {theirs!r}. "
+                    f"{primary} and {log.path} have no id in common: they start with {primary_id!r} and {other_id!r}. "
                     "Give both runs of a request the same id."
                 )
 
@@ -165,6 +159,8 @@ class Import(ABC):
 
 
 class LogImport(Import):
+    """An import of message logs, which pair by their ids."""
+
     def __init__(self, logs: Sequence[Log], read: Reader, experiment: str, config: Config) -> None:
         super().__init__(logs, experiment, config)
         self._read = read
@@ -215,6 +211,6 @@ class LogImport(Import):
 
 
 def _question(record: Record) -> list[str]:
-    """Up to white space and Unicode normal form, in which two loggers may differ."""
+    """The question's words, without the white space and Unicode normal form in which two loggers may differ."""
     words: list[str] = normalised(record.input["question"] or "").split()
     return words

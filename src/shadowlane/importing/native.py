@@ -7,9 +7,8 @@ from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
-from shadowlane.feedback.regression import Case
 from shadowlane.importing.jsonl import at_line, read_lines, read_objects
-from shadowlane.importing.lines import ClearanceLine, LabelLine, LedgerLine, Line, OutcomesLine, ScoresLine
+from shadowlane.importing.lines import Case, ClearanceLine, LabelLine, LedgerLine, Line, OutcomesLine, ScoresLine
 from shadowlane.ledger import Ledger
 from shadowlane.record import FORMAT, Record, fingerprint
 from shadowlane.store.annotations import Clearance, Label
@@ -70,7 +69,7 @@ def stored_id(text: str) -> str:
 
 
 def if_known(number: Any, limit: float = sys.float_info.max) -> Any:
-    """None for NaN, infinity and what is past the limit. What is no number is left for the conversion to name."""
+    """The number, or None for NaN and what is past the limit. Any other value is left for the conversion to name."""
     try:
         return number if abs(float(number)) <= limit else None
     except OverflowError:
@@ -89,7 +88,7 @@ def _in_utc(timed: Timed) -> Timed:
 
 
 def _loosen_record(data: dict[str, Any]) -> None:
-    """Values of the wrong shape are left for the conversion, which names them."""
+    """Accept what other tools write. Values of the wrong shape are left for the conversion, which names them."""
     if isinstance(tags := data.get("tags"), dict):
         # As `tag` does it, so that imported and captured records fall into the same slices.
         data["tags"] = {k: str(v) if isinstance(v, int | float) else v for k, v in tags.items() if v is not None}

@@ -33,14 +33,14 @@ from shadowlane.store.bulk import Annotated, Loaded, StoredConflictError, load, 
 from shadowlane.store.merge import ConflictError, completed, identity, merged, with_entry
 from shadowlane.store.outcomes import check_name
 from shadowlane.store.process import Process
-from shadowlane.store.rows import Row, Scored, to_row
+from shadowlane.store.rows import Row, to_row
 from shadowlane.store.scores import JudgeScores
 from shadowlane.store.sql import SqlStore
 from shadowlane.store.sqlite import IMPORT_CACHE
 
 BULK_RECORDS = 10_000
 
-_COLUMNS = "experiment, id, time, subject, request_id, outline, body, cards"
+_COLUMNS = "experiment, id, time, subject, request_id, summary, body, scores"
 _ANNOTATIONS: dict[str, type[Annotation]] = {kind.__name__: kind for kind in (Label, Clearance, Outcomes)}
 
 _decode_scores = msgspec.json.Decoder(dict[str, JudgeScores]).decode
@@ -96,6 +96,8 @@ def _redacted(lines: Iterable[tuple[int, Line]], config: Config) -> Iterator[tup
 
 
 class _Stage:
+    """The checked lines of one import, in a temporary database."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._execute = connection.execute
         self._execute(f"CREATE TABLE records (line, {_COLUMNS}, UNIQUE (experiment, id))")
@@ -156,21 +158,22 @@ class _Stage:
             return
         first, earlier = self._find(row.experiment, row.id)
         try:
-            self._replace(merged(earlier.decoded(), row.decoded()))
+            both = merged(earlier.decoded(), row.decoded())
         except ConflictError as conflict:
             raise ValueError(
                 f"line {first} has the id {row.id!r} too, with a different {conflict}. Give each record its own id"
             ) from None
+        self._update(to_row(both.record)._replace(scores_by_judge=both.scores_by_judge))
 
     def _add_scores(self, line: ScoresLine) -> None:
-        record, scores_by_judge = self._find(line.experiment, line.id)[1].decoded()
+        _, row = self._find(line.experiment, line.id)
+        record, scores_by_judge = row.decoded()
         positions = {identity(run): position for position, run in enumerate(record.runs)}
         for run in line.runs:
             if (position := positions.get((run.name, run.version, run.trial))) is None:
                 raise ValueError(f"it scores the run {run.name!r}, which the record {line.id!r} does not have")
             scores_by_judge[run.judge] = with_entry(scores_by_judge.get(run.judge, []), position, run.results)
-        update = "UPDATE records SET cards = ? WHERE experiment = ? AND id = ?"
-        self._execute(update, (msgspec.json.encode(scores_by_judge), line.experiment, line.id))
+        self._update(row._replace(scores_by_judge=scores_by_judge))
 
     def _add_annotation(self, number: int, line: AnnotationLine) -> None:
         """As in the store, the later label or clearance stands. So does the later line's value of an outcome."""
@@ -216,12 +219,9 @@ class _Stage:
             raise ValueError(f"it is about the record {record_id!r}, which is not in the file")
         return found[0], Row._make([*found[1:-1], _decode_scores(found[-1])])
 
-    def _replace(self, scored: Scored) -> None:
-        row = to_row(scored.record)
-        update = "UPDATE records SET outline = ?, body = ?, cards = ? WHERE experiment = ? AND id = ?"
-        self._execute(
-            update, (row.summary, row.body, msgspec.json.encode(scored.scores_by_judge), row.experiment, row.id)
-        )
+    def _update(self, row: Row) -> None:
+        update = "UPDATE records SET summary = ?, body = ?, scores = ? WHERE experiment = ? AND id = ?"
+        self._execute(update, (row.summary, row.body, msgspec.json.encode(row.scores_by_judge), row.experiment, row.id))
 
     def _rows(self) -> Iterator[Row]:
         for *columns, scores_by_judge in self._execute(f"SELECT {_COLUMNS} FROM records ORDER BY rowid"):

@@ -6,8 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from shadowlane.errors import ShadowlaneError
-from shadowlane.importing.jsonl import MAX_LINE_BYTES, LineError, read_lines, read_objects
+from shadowlane.importing.jsonl import MAX_LINE_BYTES, LineError, in_file, read_lines, read_objects
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # Rows.
@@ -22,16 +21,11 @@ class TableRow(NamedTuple):
 
 def read_table(path: Path, needs: Needs, optional: Sequence[str] = ()) -> list[TableRow]:
     """The rows that are not empty. The table must have a column from each group of lower-case names in `needs`."""
-    try:
-        with path.open("rb") as stream:
-            lines = [line for _, line in read_lines(stream)]
+    with in_file(path), path.open("rb") as stream:
+        lines = [line for _, line in read_lines(stream)]
         is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or _first(lines).startswith(("{", "[{"))
         rows = (_json_rows if is_json else _csv_rows)(lines, needs, optional)
         return [row for row in rows if any(row.cells.values())]
-    except OSError as error:
-        raise ShadowlaneError(f"Cannot read {path}: {error.strerror}.") from None
-    except LineError as error:
-        raise ShadowlaneError(f"{path}, {error}") from None
 
 
 def _first(lines: list[str]) -> str:

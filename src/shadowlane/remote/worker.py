@@ -177,7 +177,7 @@ class Worker:
                 venue.forgive()  # No primary shares this event loop.
             if stuck := venue.stuck():
                 self._log.once(stuck)
-        parcel = unpack(jobs.opened(self._sql.database.vault, payload))
+        parcel = unpack(jobs.opened(self._sql.database.encryption, payload))
         record, heard = parcel.record, parcel.heard() if self._recipe.models else None
         if heard and (not heard.http_calls or any(isinstance(each.request, str) for each in heard.http_calls)):
             raise RedactionError("Redaction left a model's request that cannot be sent, so that job has failed.", "")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -11,7 +10,7 @@ import sqlalchemy as sa
 from shadowlane.record import Frozen
 from shadowlane.store.dialects import upsert
 from shadowlane.store.schema import annotations
-from shadowlane.store.sql import SqlStore, all_rows, surviving
+from shadowlane.store.sql import SqlStore, surviving
 
 Preference = Literal["primary_better", "candidate_better", "both_fine", "both_wrong"]
 Group = Literal["unsafe", "other"]  # Of the disagreements. The review queue offers each in a random order.
@@ -54,24 +53,24 @@ _KINDS: dict[type[Annotation], str] = {Label: "label", Clearance: "clearance", O
 
 
 def scan(sql: SqlStore, experiment: str, kind: type[A]) -> Iterator[tuple[Place, A]]:
-    """In the order of the records."""
+    """An experiment's annotations of one kind, in the order of the records."""
     place, decode = (annotations.c.key, annotations.c.position), msgspec.json.Decoder(kind).decode
     query = sa.select(*place, annotations.c.body).order_by(*place).limit(_PAGE)
     query = query.where(annotations.c.experiment == experiment, annotations.c.kind == _KINDS[kind])
     after = (0, 0)
-    while rows := sql.database.read(partial(all_rows, query.where(sa.tuple_(*place) > after))):
+    while rows := sql.database.rows(query.where(sa.tuple_(*place) > after)):
         for key, position, body in rows:
             yield (after := (key, position)), decode(body)
 
 
 def find(connection: sa.Connection, kind: type[A], keys: Sequence[int]) -> dict[Place, A]:
-    """Those of up to a page of records."""
+    """The annotations of one kind on up to a page of records."""
     query = sa.select(annotations.c.key, annotations.c.position, annotations.c.body).where(_of(kind, keys))
     return {(key, at): msgspec.json.decode(body, type=kind) for key, at, body in connection.execute(query)}
 
 
 def put(connection: sa.Connection, experiment: str, new: Sequence[tuple[Place, Annotation]]) -> None:
-    """Each replaces one of its kind in its place. One whose record has been erased is left out."""
+    """Store annotations, each in place of any earlier one of its kind. One whose record was erased is left out."""
     there = set(surviving(connection, [key for (key, _), _ in new]))
     rows: list[dict[str, Any]] = [
         {"key": key, "position": position, "kind": _KINDS[type(each)]}

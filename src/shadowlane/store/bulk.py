@@ -1,9 +1,8 @@
-"""Many records and ledgers into a store, in one transaction."""
+"""Loading many records, annotations and ledgers into a store, in one transaction."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -16,11 +15,13 @@ from shadowlane.store.outcomes import set_outcomes
 from shadowlane.store.process import Process
 from shadowlane.store.rows import Row, Scored
 from shadowlane.store.schema import records
-from shadowlane.store.sql import PAGE, SqlStore, find_rows, insert_rows, replace_rows
+from shadowlane.store.sql import SqlStore, find_rows, insert_rows, pages, replace_rows
 
 
 @dataclass
 class Loaded:
+    """What an import changed in the store."""
+
     added: int = 0
     extended: int = 0  # Stored before, and now with more runs, scores or a reference.
     present: int = 0  # Stored before, with nothing to add.
@@ -30,7 +31,7 @@ class Loaded:
 
 
 class Annotated(NamedTuple):
-    """It names its run, whose position may be another in each store."""
+    """An annotation that names its run, because the run's position may be another in each store."""
 
     experiment: str
     id: str
@@ -39,6 +40,8 @@ class Annotated(NamedTuple):
 
 
 class StoredConflictError(Exception):
+    """An incoming row contradicts the stored record with the same id."""
+
     def __init__(self, row: Row, difference: str) -> None:
         self.row, self.difference = row, difference
 
@@ -54,14 +57,13 @@ def load(
 
     def write(connection: sa.Connection) -> Loaded:
         hold(connection, "import")
-        loaded, remaining = Loaded(), iter(rows())
-        while page := list(islice(remaining, PAGE)):
+        loaded = Loaded()
+        for page in pages(rows()):
             _load_page(connection, page, loaded)
-        pending = iter(annotations())
-        while batch := list(islice(pending, PAGE)):
+        for batch in pages(annotations()):
             for experiment in sorted({each.experiment for each in batch}):
-                theirs = [each for each in batch if each.experiment == experiment]
-                loaded.annotations += _load_annotations(connection, experiment, theirs)
+                in_experiment = [each for each in batch if each.experiment == experiment]
+                loaded.annotations += _load_annotations(connection, experiment, in_experiment)
         for process in ledgers:
             loaded.experiments.add(process.experiment)
             loaded.ledgers += _load_process(connection, process)
@@ -71,7 +73,7 @@ def load(
 
 
 def supersedes(new: Process, old: Process) -> bool:
-    """Of two states of one process. A clock can step back but a count cannot, and a death is noticed afterwards."""
+    """Whether `new` is a process's later state. A clock can step back but a count cannot, and a death shows late."""
 
     def age(process: Process) -> tuple[int, float, bool, int]:
         return process.ledger.seen, process.updated, process.state == "unclean", -process.ledger.pending

@@ -16,7 +16,7 @@ from shadowlane.store.sql import SqlStore, insert_rows
 def commit(
     sql: SqlStore, rows: Sequence[Row], process: Callable[[Mapping[int, str]], Process], queue: jobs.Queue | None = None
 ) -> None:
-    """`process` is told which rows are refused, by position, and why. With a `queue`, the rows are jobs."""
+    """Store rows and a ledger. `process` is told which rows are refused and why. With a `queue`, rows are jobs."""
 
     def write(connection: sa.Connection) -> None:
         hold(connection, "ledger", shared=True)

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from shadowlane.errors import ShadowlaneError
 from shadowlane.store import schema
 from shadowlane.store.dialects import hold
-from shadowlane.store.encryption import CLEAR, KEY_VARIABLE, Vault, given_keys
+from shadowlane.store.encryption import CLEAR, KEY_VARIABLE, Encryption, given_keys
 
 T = TypeVar("T")
 Work = Callable[[sa.Connection], T]
@@ -24,14 +24,14 @@ LOCK_WAIT_SECONDS = 5.0
 
 
 class Database(ABC):
-    """Opens on first use, and again after an error or a fork."""
+    """One connection to a store. It opens on first use, and again after an error or a fork."""
 
     path: Path | None = None
     for_service = False
 
     def __init__(self, name: str, dialect: str, *, create: bool, encrypt: bool = True, **options: Any) -> None:
         self.name = name  # It holds no password.
-        self.vault = Vault(name, given_keys() if encrypt else ())
+        self.encryption = Encryption(name, given_keys() if encrypt else ())
         self._create = create
         self._lock = threading.Lock()
         self._connection: sa.Connection | None = None
@@ -39,51 +39,55 @@ class Database(ABC):
         self._engine: sa.Engine | None = self._new_engine()
 
     def read(self, work: Work[T]) -> T:
-        return self._transact(lambda connection: self._within(connection, work, write=False))
+        return self._transact(lambda connection: self._in_transaction(connection, work, write=False))
 
     def write(self, work: Work[T], *, alone: bool = False) -> T:
-        """All of `work` or none of it. It may be called again. With `alone`, no other write is under way."""
+        """Do all of `work` or none of it. It may be called again. With `alone`, no other write is under way."""
 
         def checked(connection: sa.Connection) -> T:
             hold(connection, "format", shared=not alone)
             # In a rolling deploy, a newer process may have upgraded the store, or changed its key.
-            self.vault.admit(schema.header(connection, self.name))
+            self.encryption.admit(schema.header(connection, self.name))
             return work(connection)
 
-        return self._transact(lambda connection: self._within(connection, checked, write=True))
+        return self._transact(lambda connection: self._in_transaction(connection, checked, write=True))
+
+    def rows(self, query: sa.Executable) -> Sequence[Any]:
+        return self.read(lambda connection: connection.execute(query).all())
+
+    def scalar(self, query: sa.Executable) -> Any:
+        return self.read(lambda connection: connection.scalar(query))
 
     def close(self) -> None:
         with self._lock:
             self._disconnect()
 
     def in_bulk(self) -> AbstractContextManager[None]:
-        """Around one very large write to a file."""
+        """Use the settings that suit one very large write to a file."""
         return nullcontext()
 
     def wipe(self) -> None:  # noqa: B027
         """Take what was deleted off the disk. PostgreSQL's files, log and backups are beyond a client's reach."""
 
     def empty_log(self) -> bool:
-        """The quick part of `wipe`. False if it has to be tried again."""
+        """Do the quick part of `wipe`. Returns False if it has to be tried again."""
         return True
 
     @abstractmethod
     def _connect(self) -> Any: ...
 
     @abstractmethod
-    def _within(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T: ...
+    def _in_transaction(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T: ...
 
     @abstractmethod
-    def _passes(self, cause: BaseException, *, was_open: bool) -> bool:
-        """Whether it is worth trying again."""
+    def _is_worth_retrying(self, cause: BaseException, *, was_open: bool) -> bool: ...
 
-    @abstractmethod
-    def _adopt(self, connection: sa.Connection, *, new: bool) -> None:
-        """Settings for a database that is known to be ours to change."""
+    def _configure(self, connection: sa.Connection, *, new: bool) -> None:  # noqa: B027
+        """Apply settings, once the database is known to be a store or empty."""
 
     def _new_engine(self) -> sa.Engine:
         engine = self._create_engine(creator=self._connect, poolclass=sa.NullPool, hide_parameters=True)
-        vars(engine.dialect)["vault"] = self.vault
+        vars(engine.dialect)["encryption"] = self.encryption
         return engine
 
     def _migrate(self, connection: sa.Connection) -> None:
@@ -104,7 +108,7 @@ class Database(ABC):
                     return work(self._connection or self._open())
                 except (sa.exc.DBAPIError, OSError) as error:
                     cause = getattr(error, "orig", error)
-                    give_up = not self._passes(cause, was_open=was_open) or time.monotonic() > deadline
+                    give_up = not self._is_worth_retrying(cause, was_open=was_open) or time.monotonic() > deadline
                     if give_up or getattr(error, "connection_invalidated", False):
                         self._disconnect()
                         pause = 0.1
@@ -116,12 +120,12 @@ class Database(ABC):
         self._engine = self._engine or self._new_engine()
         connection = self._engine.connect()
         try:
-            version = self._within(connection, self._stored_version, write=False)
+            version = self._in_transaction(connection, self._stored_version, write=False)
             if version == 0 and not self._create:
                 raise self._missing()
-            self._adopt(connection, new=version == 0)
+            self._configure(connection, new=version == 0)
             if version < schema.current_version() or self._starts_encrypting():
-                self._within(connection, self._bring_up_to_date, write=True)
+                self._in_transaction(connection, self._bring_up_to_date, write=True)
         except BaseException:
             connection.close()
             raise
@@ -131,12 +135,12 @@ class Database(ABC):
     def _stored_version(self, connection: sa.Connection) -> int:
         if not schema.is_store(connection, self.name):
             return 0
-        self.vault.admit(header := schema.header(connection, self.name))
+        self.encryption.admit(header := schema.header(connection, self.name))
         return header.version
 
     def _starts_encrypting(self) -> bool:
-        """Only a service does. A command run with another store's key must not lock the services out."""
-        if not (self._create and self.vault.in_use[0] == CLEAR != self.vault.newest):
+        """Only a service starts to encrypt a store. A command with another store's key must not lock services out."""
+        if not (self._create and self.encryption.in_use[0] == CLEAR != self.encryption.newest):
             return False
         if not self.for_service:
             advice = "Run `shadowlane rekey` to encrypt it, or unset the key."
@@ -149,7 +153,7 @@ class Database(ABC):
             self._migrate(connection)
         self._stored_version(connection)
         if self._starts_encrypting():
-            schema.use_keys(connection, self.name, [self.vault.newest, CLEAR])
+            schema.use_keys(connection, self.name, [self.encryption.newest, CLEAR])
             message = "%s is set, so %s is encrypted from now on. For what it already holds, run: shadowlane rekey"
             logging.getLogger("shadowlane").warning(message, KEY_VARIABLE, self.name)
 

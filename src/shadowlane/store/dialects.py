@@ -15,19 +15,18 @@ Lock = Literal["format", "ledger", "backlog", "import", "erasure", "outcomes", "
 _OUR_LOCKS = zlib.crc32(b"shadowlane") >> 1
 
 
-def insert(connection: sa.Connection, table: sa.Table, *, returning: tuple[str, ...] = ()) -> Insert:
-    """It leaves out a row that is there already."""
-    statement: Insert = _insert(connection.dialect.name, table, returning)
-    return statement
+def insert(connection: sa.Connection, table: sa.Table, *, returning: tuple[str, ...] = ()) -> sa.Executable:
+    """An INSERT that leaves out a row which is there already."""
+    return _insert(connection.dialect.name, table, returning)
 
 
-def upsert(connection: sa.Connection, column: sa.Column[Any], *, add: bool = False) -> Insert:
-    """Where the row is there already, it sets this column, or adds to it."""
+def upsert(connection: sa.Connection, column: sa.Column[Any], *, add: bool = False) -> sa.Executable:
+    """An INSERT that, where the row is there already, sets this column or adds to it."""
     return _upsert(connection.dialect.name, column.table, column.name, add)
 
 
 def hold(connection: sa.Connection, lock: Lock, *, shared: bool = False) -> None:
-    """Until the transaction ends. SQLite needs none: it has one writer, and a reader has a snapshot."""
+    """Hold a lock until the transaction ends. SQLite needs none: it has one writer, and a reader has a snapshot."""
     if connection.dialect.name == "postgresql":
         function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
         connection.exec_driver_sql(f"SELECT {function}({_OUR_LOCKS}, {zlib.crc32(lock.encode()) >> 1})")
@@ -35,7 +34,7 @@ def hold(connection: sa.Connection, lock: Lock, *, shared: bool = False) -> None
 
 # Building a statement costs more than running it.
 @cache
-def _insert(dialect: str, table: sa.Table, returning: tuple[str, ...]) -> Any:
+def _insert(dialect: str, table: sa.Table, returning: tuple[str, ...]) -> sa.Executable:
     statement = _plain(dialect, table).on_conflict_do_nothing()
     return statement.returning(*table.c[returning]) if returning else statement
 

@@ -20,6 +20,8 @@ _ID_END, _NONCE_END = 9, 21
 
 
 class Header(NamedTuple):
+    """The one row of a store's format table."""
+
     version: int
     salt: bytes
     keys: str  # The ids of those in use, with spaces between. The first one seals what is written.
@@ -27,7 +29,7 @@ class Header(NamedTuple):
 
 
 def given_keys() -> list[str]:
-    """The newest first."""
+    """The keys in the environment, the newest first."""
     keys = os.environ.get(KEY_VARIABLE, "").replace(",", " ").split()
     if any(len(key) < _MIN_KEY_CHARS for key in keys):
         raise ShadowlaneError(
@@ -37,7 +39,9 @@ def given_keys() -> list[str]:
     return keys
 
 
-class Vault:
+class Encryption:
+    """The keys of one store. It seals and unseals values, and makes the digests by which they are found."""
+
     def __init__(self, name: str, keys: Sequence[str]) -> None:
         self._name, self._keys = name, keys
         self._header: Header | None = None
@@ -121,10 +125,10 @@ def _stretched(key: str, salt: bytes) -> bytes:
     return hashlib.scrypt(os.fsencode(key), salt=salt, n=2**14, r=8, p=1, dklen=36)
 
 
-def vault_of(dialect: sa.Dialect) -> Vault:
-    """Each database has an engine of its own, whose dialect is all that a column's type gets to see."""
-    vault: Vault = vars(dialect)["vault"]
-    return vault
+def encryption_of(dialect: sa.Dialect) -> Encryption:
+    """It is kept on the dialect, which each database has for itself, and which is all that a column's type sees."""
+    encryption: Encryption = vars(dialect)["encryption"]
+    return encryption
 
 
 class Sealed(sa.TypeDecorator[bytes]):
@@ -137,7 +141,7 @@ class Sealed(sa.TypeDecorator[bytes]):
         self.purpose = purpose
 
     def process_bind_param(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
-        return value and vault_of(dialect).seal(value, self.purpose)
+        return value and encryption_of(dialect).seal(value, self.purpose)
 
     def process_result_value(self, value: bytes | None, dialect: sa.Dialect) -> bytes | None:
-        return value and vault_of(dialect).unseal(value, self.purpose)
+        return value and encryption_of(dialect).unseal(value, self.purpose)

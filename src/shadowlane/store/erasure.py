@@ -23,7 +23,7 @@ Erased = Counter[str]  # "records" and "jobs".
 
 def retention(sql: SqlStore, experiment: str) -> float | None:
     query = sa.select(experiments.c.retention_days).where(experiments.c.name == experiment)
-    days: float | None = sql.database.read(lambda connection: connection.scalar(query))
+    days: float | None = sql.database.scalar(query)
     return days
 
 
@@ -37,7 +37,7 @@ def set_retention(sql: SqlStore, experiment: str, days: float | None) -> None:
 
 
 def purge(sql: SqlStore, experiment: str, days: float | None) -> Iterator[Erased]:
-    """One transaction at a time, so that no writer waits for long."""
+    """Erase what is older than `days`, a page in each transaction, so that no writer waits for long."""
     now = time.time()
     old = (records.c.experiment == experiment) & (records.c.time < now - (days or math.inf) * DAY)
     stale = (jobs.c.experiment == experiment) & (jobs.c.time < now - min(days or JOB_DAYS, JOB_DAYS) * DAY)
@@ -48,7 +48,7 @@ def purge(sql: SqlStore, experiment: str, days: float | None) -> Iterator[Erased
 
 
 def forget(sql: SqlStore, subjects: Collection[str], experiment: str | None) -> Erased:
-    """`subjects` are as they are stored. None is every experiment."""
+    """Erase the records and jobs of subjects, given as they are stored. An `experiment` of None is every one."""
 
     def bar(connection: sa.Connection) -> list[str | None]:
         hold(connection, "ledger")  # Every later commit sees this, and every earlier one has ended.
@@ -58,12 +58,12 @@ def forget(sql: SqlStore, subjects: Collection[str], experiment: str | None) -> 
         return digests
 
     digests = sql.database.write(bar)
-    theirs = [table.c.subject.in_(digests) & _within(table, experiment) for table in (records, jobs)]
-    return sum(_erase(sql, theirs[0], theirs[1], "forgotten"), Erased())
+    of_records, of_jobs = (table.c.subject.in_(digests) & _within(table, experiment) for table in (records, jobs))
+    return sum(_erase(sql, of_records, of_jobs, "forgotten"), Erased())
 
 
 def unsearchable(sql: SqlStore, key_ids: Collection[str], experiment: str | None) -> int:
-    """Records and jobs whose subject is a pseudonym under none of these keys."""
+    """How many records and jobs there are whose subject is a pseudonym under none of these keys."""
     queries = [
         sa.select(sa.func.count()).where(
             _within(table, experiment), *(~table.c.subject.startswith(f"{each}:") for each in ("", *key_ids))
@@ -78,8 +78,8 @@ def _within(table: sa.Table, experiment: str | None) -> sa.ColumnElement[bool]:
 
 
 def _any(sql: SqlStore, condition: sa.ColumnElement[bool]) -> bool:
-    """A look, so that a process with nothing to erase takes no write lock."""
-    return bool(sql.database.read(lambda connection: connection.scalar(sa.select(sa.exists().where(condition)))))
+    """It only reads, so that a process with nothing to erase takes no write lock."""
+    return bool(sql.database.scalar(sa.select(sa.exists().where(condition))))
 
 
 def _erase(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import sqlalchemy as sa
 
 from shadowlane.store.dialects import hold
-from shadowlane.store.encryption import Vault
+from shadowlane.store.encryption import Encryption
 from shadowlane.store.ledgers import count_ends
 from shadowlane.store.rows import Row, subject_digest
 from shadowlane.store.schema import jobs
@@ -34,7 +34,7 @@ class Queue(NamedTuple):
 
 
 def room(connection: sa.Connection, queue: Queue) -> int:
-    """It stays free until the transaction ends."""
+    """How many more jobs the queue takes. That room stays free until the transaction ends."""
     hold(connection, "backlog")
     waiting = connection.execute(sa.select(sa.func.count()).where(jobs.c.queue == queue.name)).scalar_one()
     return max(0, queue.capacity - waiting)
@@ -59,18 +59,18 @@ def defer(connection: sa.Connection, queue: Queue, process: str, rows: Sequence[
 
 
 def payloads(connection: sa.Connection, keys: Sequence[int]) -> dict[int, bytes]:
-    """Of those jobs that have not ended."""
+    """The sealed payloads of those of these jobs that have not ended."""
     return dict(connection.execute(_FIND, {"keys": list(keys)}).all())
 
 
 def begin_last_try(connection: sa.Connection, key: int) -> bool:
-    """False if it has had that already."""
+    """Mark the job's last try as begun. Returns False if it has had that already."""
     first_time = sa.update(jobs).where(jobs.c.key == key, ~jobs.c.last_tried).values(last_tried=True)
     return bool(connection.execute(first_time).rowcount)
 
 
-def opened(vault: Vault, payload: bytes) -> bytes:
-    return vault.unseal(payload, b"payload")
+def opened(encryption: Encryption, payload: bytes) -> bytes:
+    return encryption.unseal(payload, b"payload")
 
 
 def end(connection: sa.Connection, results: Mapping[int, Row | str]) -> list[Row]:
@@ -94,13 +94,13 @@ def withdraw(connection: sa.Connection, condition: sa.ColumnElement[bool], reaso
 
 
 def waiting(connection: sa.Connection, experiment: str) -> dict[str, int]:
-    """By queue."""
+    """How many of the experiment's jobs wait in each queue."""
     query = sa.select(jobs.c.queue, sa.func.count()).where(jobs.c.experiment == experiment).group_by(jobs.c.queue)
     return dict(connection.execute(query).all())
 
 
 def _procrastinate(connection: sa.Connection, method: str, *args: Any, **options: Any) -> Any:
-    """A call of its job manager, inside our transaction."""
+    """Call a method of Procrastinate's job manager, inside our transaction."""
     from procrastinate.exceptions import ConnectorException
 
     try:

@@ -9,7 +9,7 @@ from shadowlane.store.sql import SqlStore, surviving
 
 def find_judgement(sql: SqlStore, digest: str) -> bytes | None:
     """The reply to this request, whichever record it was made for."""
-    query, keyed = sa.select(judgements.c.reply).limit(1), sql.database.vault.digest
+    query, keyed = sa.select(judgements.c.reply).limit(1), sql.database.encryption.digest
     reply: bytes | None = sql.database.read(
         lambda connection: connection.scalar(query.where(judgements.c.digest == keyed(digest)))
     )
@@ -21,7 +21,7 @@ def keep_judgement(sql: SqlStore, key: int, digest: str, reply: bytes) -> None:
 
     def write(connection: sa.Connection) -> None:
         if surviving(connection, [key]):
-            row = {"key": key, "digest": sql.database.vault.digest(digest), "reply": reply}
+            row = {"key": key, "digest": sql.database.encryption.digest(digest), "reply": reply}
             connection.execute(insert(connection, judgements), row)
 
     sql.database.write(write)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from shadowlane.ledger import Ledger, after_workers, total
 from shadowlane.store.dialects import hold, insert, upsert
-from shadowlane.store.encryption import vault_of
+from shadowlane.store.encryption import encryption_of
 from shadowlane.store.process import Process
 from shadowlane.store.schema import experiments, job_ends, processes
 
@@ -43,7 +43,7 @@ def read_processes(connection: sa.Connection, experiment: str) -> list[Process]:
 
 
 def count_ends(connection: sa.Connection, ended: Iterable[tuple[str, str, str]]) -> None:
-    """Each job's experiment, the process that captured it, and "processed" or the reason for its loss."""
+    """Count jobs, each given as its experiment, its process, and "processed" or the reason for its loss."""
     if counts := sorted(Counter(ended).items()):  # In one order, or two workers could deadlock.
         connection.execute(
             upsert(connection, job_ends.c.jobs, add=True),
@@ -52,9 +52,9 @@ def count_ends(connection: sa.Connection, ended: Iterable[tuple[str, str, str]])
 
 
 def count_erased(connection: sa.Connection, experiment: str, reason: str, records: int) -> None:
-    """In the form of a process, one for each store, so that it is summed, exported and imported like the others."""
+    """The count is kept as one more process in each store, so that it is summed, exported and imported like them."""
     hold(connection, "erasure")
-    name = vault_of(connection.dialect).digest("erased")
+    name = encryption_of(connection.dialect).digest("erased")
     before = find_process(connection, experiment, name)
     ledger = total([Ledger(erased={reason: records}), before.ledger if before else Ledger()])
     state = Process(

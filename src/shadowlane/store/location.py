@@ -1,4 +1,4 @@
-"""From what a user calls the store to its database."""
+"""Finds the database that a store's path or URL names."""
 
 import os
 import re

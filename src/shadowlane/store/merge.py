@@ -12,19 +12,19 @@ class ConflictError(ValueError):
 
 
 def identity(run: Run) -> tuple[str, str | None, int]:
-    """No two runs of a record share it."""
+    """What tells a run from the other runs of its record."""
     return run.name, run.version, run.trial
 
 
 def completed(record: Record) -> Record:
-    """With what an import fills in."""
+    """The record with the fingerprint and the effects that an import fills in."""
     candidates = [run if run.effects else run.replace(effects=Effects("imported")) for run in record.candidates]
     return record.replace(fingerprint=record.fingerprint or fingerprint(record.input), candidates=candidates)
 
 
-def merged(ours: Scored, theirs: Scored) -> Scored:
-    """`ours`, and whatever only `theirs` has. Runs keep their positions, since cards name them by position."""
-    old, new = _unruled(completed(ours.record)), completed(theirs.record)
+def merged(stored: Scored, incoming: Scored) -> Scored:
+    """`stored`, and whatever only `incoming` has. Runs keep their positions, by which scores name them."""
+    old, new = _unruled(completed(stored.record)), completed(incoming.record)
     plain = _unruled(new)
     _same(old, plain.replace(fingerprint=old.fingerprint, reference=old.reference, candidates=old.candidates), "")
     if None not in (old.reference, new.reference) and old.reference != new.reference:
@@ -32,13 +32,13 @@ def merged(ours: Scored, theirs: Scored) -> Scored:
     known = {identity(run): run for run in old.runs}
     for run in plain.candidates:
         _same(known.get(identity(run), run), run, f" in the run {run.name!r}")
-    record = ours.record.replace(
+    record = stored.record.replace(
         reference=new.reference if old.reference is None else old.reference,
-        candidates=ours.record.candidates + [run for run in new.candidates if identity(run) not in known],
+        candidates=stored.record.candidates + [run for run in new.candidates if identity(run) not in known],
     )
     positions = {identity(run): position for position, run in enumerate(record.runs)}
-    scores_by_judge = dict(ours.scores_by_judge)
-    for judge, judge_scores in theirs.scores_by_judge.items():
+    scores_by_judge = dict(stored.scores_by_judge)
+    for judge, judge_scores in incoming.scores_by_judge.items():
         for run, entry in zip(new.runs, judge_scores, strict=False):
             if entry:
                 scores_by_judge[judge] = with_entry(scores_by_judge.get(judge, []), positions[identity(run)], entry)
@@ -46,7 +46,7 @@ def merged(ours: Scored, theirs: Scored) -> Scored:
 
 
 def with_entry(judge_scores: JudgeScores, position: int, entry: dict[str, float | str]) -> JudgeScores:
-    """A copy of the card with more results for one run. A score replaces the reason why there was none."""
+    """A copy of a judge's scores with more results for one run. A score replaces the reason why there was none."""
     judge_scores = [*judge_scores, *({} for _ in range(len(judge_scores), position + 1))]
     judge_scores[position] = results = dict(judge_scores[position])
     for metric, result in entry.items():
@@ -60,7 +60,7 @@ def with_entry(judge_scores: JudgeScores, position: int, entry: dict[str, float 
 
 
 def _unruled(record: Record) -> Record:
-    """Without what a config file said of logged calls, which may change between two imports of one log."""
+    """The record without what a config file said of logged calls, which may change between two imports of a log."""
     bare: dict[str, Any] = {"side_effect": "write", "risk": None, "cosmetic": [], "policy": None}
     primary, *candidates = (
         run.replace(steps=[step if step.schema_version else step.replace(**bare) for step in run.steps])

@@ -12,7 +12,7 @@ from shadowlane.store.annotations import Outcomes, find, put
 from shadowlane.store.dialects import hold
 from shadowlane.store.rows import request_digest
 from shadowlane.store.schema import experiments, records
-from shadowlane.store.sql import PAGE, SqlStore, all_rows
+from shadowlane.store.sql import PAGE, SqlStore, pages
 
 MAX_NAMES = 50  # In one experiment. Each is a column of its report.
 
@@ -22,7 +22,7 @@ _NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
 
 
 def check_name(name: object) -> None:
-    """It has to fit into a requirement, as in `outcome.NAME.agreed`."""
+    """An outcome's name has to fit into a requirement, as in `outcome.NAME.agreed`."""
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise ShadowlaneError(
             "An outcome's name must be up to 64 of a-z, 0-9 and _, and start with a letter, "
@@ -39,38 +39,38 @@ def by_request(sql: SqlStore, experiment: str, ids: Sequence[str]) -> Iterator[t
         query = query.where(records.c.experiment == experiment, records.c.request_id.in_(list(asked)))
         return [(asked[digest], key, time) for digest, key, time in connection.execute(query)]
 
-    for start in range(0, len(ids), PAGE):
-        yield from sql.database.read(partial(read, ids[start : start + PAGE]))
+    for page in pages(ids):
+        yield from sql.database.read(partial(read, page))
 
 
 def with_request_id(sql: SqlStore, experiment: str, until: int) -> Iterator[Sequence[tuple[int, float]]]:
-    """Pages of the key and time of each record that has one."""
+    """Pages of the key and time of each record that has a request id."""
     query = sa.select(records.c.key, records.c.time).order_by(records.c.key).limit(PAGE)
     query = query.where(records.c.experiment == experiment, records.c.request_id.is_not(None), records.c.key <= until)
     after = 0
-    while rows := sql.database.read(partial(all_rows, query.where(records.c.key > after))):
+    while rows := sql.database.rows(query.where(records.c.key > after)):
         yield rows
         after = rows[-1][0]
 
 
 def admit_names(connection: sa.Connection, experiment: str, names: Collection[str]) -> None:
-    """Until the transaction ends, no other one changes any outcome."""
+    """Add to the experiment's names of outcomes. Until the transaction ends, no other one changes any outcome."""
     hold(connection, "outcomes")
-    ours = experiments.c.name == experiment
-    known = msgspec.json.decode(connection.scalar(sa.select(experiments.c.outcomes).where(ours)) or b"[]")
+    this_one = experiments.c.name == experiment
+    known = msgspec.json.decode(connection.scalar(sa.select(experiments.c.outcomes).where(this_one)) or b"[]")
     if len(both := sorted({*known, *names})) > MAX_NAMES:
         raise ShadowlaneError(
             f"An experiment takes up to {MAX_NAMES} names of outcomes, and {experiment!r} would have {len(both):,}. "
             "A name is a kind of event, such as refund_reversed, with no id or date in it."
         )
     if both != known:
-        connection.execute(sa.update(experiments).where(ours).values(outcomes=msgspec.json.encode(both)))
+        connection.execute(sa.update(experiments).where(this_one).values(outcomes=msgspec.json.encode(both)))
 
 
 def set_outcomes(
     connection: sa.Connection, experiment: str, values: Mapping[int, Mapping[str, bool]], *, replace: bool = True
 ) -> int:
-    """For up to a page of records, by key. Their other outcomes stay. Says how many came out different."""
+    """Set outcomes of up to a page of records, by key. Their others stay. Says how many came out different."""
     admit_names(connection, experiment, {name for each in values.values() for name in each})
     stored = {key: each.happened for (key, _), each in find(connection, Outcomes, list(values)).items()}
     changed = []

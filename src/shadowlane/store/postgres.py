@@ -38,6 +38,8 @@ _inherited: list[sa.Connection | None] = []
 
 
 class Postgres(Database):
+    """The database of a store on a PostgreSQL server."""
+
     def __init__(self, url: str, *, create: bool) -> None:
         given = _parsed(url)
         self.parameters: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "utf8"}
@@ -50,7 +52,7 @@ class Postgres(Database):
         _databases.add(self)
 
     def _failure(self, cause: BaseException) -> str:
-        """With the first line alone, since the details quote rows."""
+        """The message has only the first line of the cause, since the details quote rows."""
         text = " ".join(str(cause).partition("\n")[0].split()).rstrip(".")
         for secret in self._secrets:
             if secret not in self.name:  # Or the gaps would give it away.
@@ -68,7 +70,7 @@ class Postgres(Database):
         connection.autocommit = False
         return connection
 
-    def _within(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T:
+    def _in_transaction(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T:
         committing = False
         try:
             with connection.begin():
@@ -81,14 +83,11 @@ class Postgres(Database):
             raise
         return result
 
-    def _passes(self, cause: BaseException, *, was_open: bool) -> bool:
+    def _is_worth_retrying(self, cause: BaseException, *, was_open: bool) -> bool:
         """A server that restarts is waited for, once. One that is known to be down is not."""
         state = getattr(cause, "sqlstate", None) or "08"
         gone = isinstance(cause, psycopg.OperationalError) and state.startswith(("08", "57P"))
         return state in _CONTENTION or (gone and was_open)
-
-    def _adopt(self, connection: sa.Connection, *, new: bool) -> None:
-        pass
 
     def _migrate(self, connection: sa.Connection) -> None:
         # IF NOT EXISTS would ask for the right to create one, even where an administrator already has.

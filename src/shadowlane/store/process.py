@@ -17,6 +17,8 @@ Missed = dict[str, dict[str, Count]]  # Sampled requests that never reached the 
 
 
 class Process(Frozen, frozen=True, kw_only=True):
+    """The state that a capturing process last stored."""
+
     experiment: str
     id: str
     machine: str

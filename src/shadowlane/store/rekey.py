@@ -16,17 +16,17 @@ _PAGE = 200
 
 def rekey(sql: SqlStore) -> None:
     """Until it has finished the store lists both keys, so that it can be interrupted and run again."""
-    database, vault = sql.database, sql.database.vault
+    database, encryption = sql.database, sql.database.encryption
 
     def begin(connection: sa.Connection) -> None:
-        if vault.newest == CLEAR:
+        if encryption.newest == CLEAR:
             raise ShadowlaneError(f"Set {KEY_VARIABLE} to the new key. Make one with: openssl rand -hex 32")
-        schema.use_keys(connection, database.name, list(dict.fromkeys([vault.newest, *vault.in_use])))
+        schema.use_keys(connection, database.name, list(dict.fromkeys([encryption.newest, *encryption.in_use])))
 
     def finish(connection: sa.Connection) -> None:
-        if vault.in_use[0] != vault.newest:
+        if encryption.in_use[0] != encryption.newest:
             raise ShadowlaneError("Another rekey, to another key, was started meanwhile.")
-        schema.use_keys(connection, database.name, [vault.newest])
+        schema.use_keys(connection, database.name, [encryption.newest])
 
     database.write(begin, alone=True)
     for column in (each for table in schema.metadata.sorted_tables for each in table.c):

@@ -10,7 +10,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.plain import MAX_DEPTH, too_deep
 from shadowlane.privacy.pseudonyms import subject_key_id
 from shadowlane.record import Record
-from shadowlane.store.encryption import vault_of
+from shadowlane.store.encryption import encryption_of
 from shadowlane.store.scores import JudgeScores, split_scores
 from shadowlane.store.summary import summarise
 
@@ -19,13 +19,15 @@ decode_scores = msgspec.json.Decoder(JudgeScores).decode
 
 
 class Scored(NamedTuple):
-    """A record without scores, and its cards by judge."""
+    """A record without scores, and its scores by judge."""
 
     record: Record
     scores_by_judge: dict[str, JudgeScores]
 
 
 class Row(NamedTuple):
+    """A record that is checked and encoded, ready to be stored."""
+
     experiment: str
     id: str
     time: float | None
@@ -41,10 +43,10 @@ class Row(NamedTuple):
 
 def to_row(record: Record) -> Row:
     """Raises for a record that would not read back, so that it can never spoil a batch or a later report."""
-    facts, scores_by_judge = split_scores(record)
+    unscored, scores_by_judge = split_scores(record)
     if scores_by_judge and not all(math.isfinite(score) for run in record.runs for score in run.scores.values()):
         raise ShadowlaneError("A score must be a finite number. Leave out one that is unknown.")
-    body = msgspec.json.encode(facts)
+    body = msgspec.json.encode(unscored)
     brackets = len(body) - len(body.replace(b"[", b"").replace(b"{", b""))  # Far faster than `count`.
     if brackets > MAX_DEPTH and too_deep(msgspec.json.decode(body)):
         raise ShadowlaneError(f"The record is nested more than {MAX_DEPTH} levels deep.")
@@ -55,10 +57,10 @@ def to_row(record: Record) -> Row:
 
 
 def request_digest(connection: sa.Connection, request_id: str | None) -> str | None:
-    """Unlike that of a subject with the same text."""
-    return request_id and vault_of(connection.dialect).digest(f"request\0{request_id}")
+    """The stored form of a request id. It differs from that of a subject with the same text."""
+    return request_id and encryption_of(connection.dialect).digest(f"request\0{request_id}")
 
 
 def subject_digest(connection: sa.Connection, subject: str | None) -> str | None:
-    """It names a pseudonym's key, so that `forget` can tell which subjects it is unable to search."""
-    return subject and f"{subject_key_id(subject) or ''}:{vault_of(connection.dialect).digest(subject.strip())}"
+    """The stored form of a subject. It names a pseudonym's key, so that `forget` can tell what it cannot search."""
+    return subject and f"{subject_key_id(subject) or ''}:{encryption_of(connection.dialect).digest(subject.strip())}"

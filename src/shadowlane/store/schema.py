@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import sqlalchemy as sa
 
 from shadowlane.errors import LockedOutError, ShadowlaneError
-from shadowlane.store.encryption import Header, Sealed, vault_of
+from shadowlane.store.encryption import Header, Sealed, encryption_of
 
 # UPGRADES[n - 1] takes a store from format n to n + 1. Any change to a released table, or to the JSON in one of its
 # columns, appends a step here.
@@ -64,7 +64,7 @@ records = sa.Table(
     sa.Column("time", sa.Double, nullable=False),  # The record's or, if it has none, when it was stored.
     sa.Column("subject", sa.Text),  # A digest.
     sa.Column("request_id", sa.Text),  # A digest.
-    sa.Column("outline", Sealed(b"outline"), nullable=False),
+    sa.Column("outline", Sealed(b"outline"), nullable=False),  # A `RecordSummary`.
     sa.UniqueConstraint("experiment", "id"),
     sa.Index("shadowlane_records_in_order", "experiment", "key"),
     sa.Index("shadowlane_records_by_age", "experiment", "time"),
@@ -92,7 +92,7 @@ scores = sa.Table(
     metadata,
     sa.Column("key", _Key, sa.ForeignKey(records.c.key, ondelete="CASCADE"), primary_key=True),
     sa.Column("judge", _Name, primary_key=True),
-    sa.Column("card", Sealed(b"card"), nullable=False),
+    sa.Column("card", Sealed(b"card"), nullable=False),  # A `JudgeScores`.
     sqlite_with_rowid=False,
 )
 
@@ -162,7 +162,7 @@ def current_version() -> int:
 
 
 def is_store(connection: sa.Connection, name: str) -> bool:
-    """False for an empty database. Refuses one that is not ours to change."""
+    """Returns False for an empty database, and raises for one that holds something else."""
     tables = sa.inspect(connection).get_table_names()
     if tables and format_version.name not in tables:
         raise ShadowlaneError(f"{name} is a database, but not a shadowlane store. Give the store one of its own.")
@@ -180,8 +180,8 @@ def header(connection: sa.Connection, name: str) -> Header:
 
 
 def use_keys(connection: sa.Connection, name: str, key_ids: Sequence[str]) -> None:
-    vault = vault_of(connection.dialect)
-    changed = vault.with_keys(header(connection, name), key_ids)
+    encryption = encryption_of(connection.dialect)
+    changed = encryption.with_keys(header(connection, name), key_ids)
     connection.execute(sa.update(format_version).values(changed._asdict()))
 
 
@@ -193,5 +193,5 @@ def migrate(connection: sa.Connection, name: str) -> None:
         connection.execute(sa.update(format_version).values(version=current_version()))
     else:
         metadata.create_all(connection)
-        first = vault_of(connection.dialect).new_header(current_version())
+        first = encryption_of(connection.dialect).new_header(current_version())
         connection.execute(sa.insert(format_version).values(first._asdict()))

@@ -1,4 +1,4 @@
-"""Score cards: what one judge made of one record. They are kept beside the record, which holds facts only."""
+"""One judge's scores for one record. They are kept beside the record, which holds facts only."""
 
 from collections.abc import Mapping
 
@@ -16,12 +16,12 @@ def is_lexical(judge: str) -> bool:
 
 
 def judge_rank(judge: str) -> int:
-    """Where several judges scored one metric, the one that stands highest is shown."""
+    """Where several judges scored one metric, the one of the highest rank is shown."""
     return 0 if is_lexical(judge) else 1 if judge.partition("/")[0] == "local" else 2
 
 
 def split_scores(record: Record) -> tuple[Record, dict[str, JudgeScores]]:
-    """The record without scores, and its cards by judge."""
+    """The record without scores, and its scores by judge."""
     runs = record.runs
     scores_by_judge: dict[str, JudgeScores] = {}
     for position, run in enumerate(runs):
@@ -34,7 +34,7 @@ def split_scores(record: Record) -> tuple[Record, dict[str, JudgeScores]]:
 
 
 def join_scores(record: Record, scores_by_judge: Mapping[str, JudgeScores]) -> Record:
-    """The record with one score for each run and metric, from the judge that stands highest."""
+    """The record with one score for each run and metric, from the judge of the highest rank."""
     runs = record.runs
     for judge in sorted(scores_by_judge, key=lambda judge: (judge_rank(judge), judge)):
         for position, entry in enumerate(scores_by_judge[judge]):

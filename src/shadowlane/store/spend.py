@@ -18,4 +18,4 @@ def sync_spend(sql: SqlStore, experiment: str, process: str, day: str, usd: floa
         sql.database.write(write)
     others = spend.c.experiment == experiment, spend.c.day == day, spend.c.process != process
     query = sa.select(sa.func.sum(spend.c.usd)).where(*others)
-    return float(sql.database.read(lambda connection: connection.scalar(query)) or 0)
+    return float(sql.database.scalar(query) or 0)

@@ -4,7 +4,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from itertools import islice
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import msgspec
@@ -32,9 +32,11 @@ _decode_summary = msgspec.json.Decoder(RecordSummary).decode
 
 
 class Stored(NamedTuple, Generic[T]):
+    """A record or its summary, with its key in the store and its scores."""
+
     key: int
     value: T
-    scores_by_judge: dict[str, JudgeScores]  # By judge.
+    scores_by_judge: dict[str, JudgeScores]
 
 
 class Status(NamedTuple):
@@ -47,7 +49,7 @@ class Status(NamedTuple):
 
 
 class SqlStore:
-    """A `location` of None is a store in memory."""
+    """A store in SQLite or PostgreSQL. A `location` of None is a store in memory."""
 
     def __init__(self, location: str | os.PathLike[str] | None, *, create: bool = False) -> None:
         self.database = database_at(location, create=create)
@@ -59,8 +61,7 @@ class SqlStore:
         self.database.close()
 
     def experiments(self) -> list[str]:
-        query = sa.select(experiments.c.name)
-        return self.database.read(lambda connection: sorted(connection.scalars(query)))
+        return sorted(name for [name] in self.database.rows(sa.select(experiments.c.name)))
 
     def experiment(self, name: str | None) -> str:
         """The named experiment, or the only one."""
@@ -82,28 +83,26 @@ class SqlStore:
         self.database.write(lambda connection: connection.execute(change))
 
     def status(self, experiment: str) -> Status:
-        ours = records.c.experiment == experiment
+        in_experiment = records.c.experiment == experiment
 
         def read(connection: sa.Connection) -> Status:
             hold(connection, "ledger")  # Or a record with a lower key could be committed later.
-            last_key = connection.scalar(sa.select(sa.func.max(records.c.key)).where(ours))
+            last_key = connection.scalar(sa.select(sa.func.max(records.c.key)).where(in_experiment))
             return Status(_paused(connection, experiment), read_processes(connection, experiment), 0, last_key or 0)
 
         status = self.database.read(read)
-        count = sa.select(sa.func.count()).where(ours, records.c.key <= status.last_key)  # Slow, so without the lock.
-        return status._replace(records=self.database.read(lambda connection: connection.execute(count).scalar_one()))
+        count = sa.select(sa.func.count()).where(in_experiment, records.c.key <= status.last_key)
+        return status._replace(records=self.database.scalar(count))  # Slow, so without the lock.
 
     def save(self, batch: Iterable[Record]) -> None:
         rows = [to_row(record) for record in batch]
         self.database.write(lambda connection: insert_rows(connection, rows))
 
-    def save_scores(self, judge: str, scores_by_judge: Mapping[int, JudgeScores]) -> None:
-        """Set this judge's card for each record key, unless that record has been erased meanwhile."""
+    def save_scores(self, judge: str, by_key: Mapping[int, JudgeScores]) -> None:
+        """Set this judge's scores for each record key, unless that record has been erased meanwhile."""
 
         def write(connection: sa.Connection) -> None:
-            upsert_cards(
-                connection, [(key, judge, scores_by_judge[key]) for key in surviving(connection, list(scores_by_judge))]
-            )
+            _upsert_scores(connection, {key: {judge: by_key[key]} for key in surviving(connection, list(by_key))})
 
         self.database.write(write)
 
@@ -125,22 +124,21 @@ class SqlStore:
     def known_ids(self, experiment: str, ids: Sequence[str]) -> set[str]:
         """Those of `ids` that a record has."""
         query = sa.select(records.c.id).where(records.c.experiment == experiment)
-        pages = [query.where(records.c.id.in_(ids[start : start + PAGE])) for start in range(0, len(ids), PAGE)]
-        return self.database.read(lambda connection: {found for page in pages for found in connection.scalars(page)})
+        queries = [query.where(records.c.id.in_(page)) for page in pages(ids)]
+        return self.database.read(lambda connection: {found for each in queries for found in connection.scalars(each)})
 
     def summaries(self, experiment: str, *, until: int | None = None) -> Iterator[Stored[RecordSummary]]:
         return self._scan(sa.select(records.c.key, records.c.outline), _decode_summary, experiment, until, page=5000)
 
     def bodies(self, experiment: str, *, until: int | None = None) -> Iterator[Stored[Record]]:
-        """Records without their scores, which are in the cards."""
+        """The records. Their scores come beside them, and not in their runs."""
         query = sa.select(records.c.key, bodies.c.body).join_from(records, bodies).where(bodies.c.key > _AFTER)
         return self._scan(query, decode_record, experiment, until, page=200)
 
     def bodies_at(self, keys: Sequence[int]) -> Iterator[tuple[int, Record]]:
         """Those of these records that are still there, without their scores."""
-        for start in range(0, len(keys), PAGE):
-            query = sa.select(bodies).where(bodies.c.key.in_(keys[start : start + PAGE])).order_by(bodies.c.key)
-            for key, body in self.database.read(partial(all_rows, query)):
+        for page in pages(keys):
+            for key, body in self.database.rows(sa.select(bodies).where(bodies.c.key.in_(page)).order_by(bodies.c.key)):
                 yield key, decode_record(body)
 
     def records(self, experiment: str) -> Iterator[Record]:
@@ -149,27 +147,43 @@ class SqlStore:
     def _scan(
         self, query: sa.Select[Any, Any], decode: Callable[[bytes], T], experiment: str, until: int | None, page: int
     ) -> Iterator[Stored[T]]:
-        """In pages, oldest first: memory stays flat, and no transaction is open while the caller works."""
-        ours = (records.c.experiment == experiment) & (records.c.key > _AFTER)
-        query = query.where(ours, records.c.key <= (2**62 if until is None else until))
+        """Read in pages, oldest first: memory stays flat, and no transaction is open while the caller works."""
+        in_experiment = (records.c.experiment == experiment) & (records.c.key > _AFTER)
+        query = query.where(in_experiment, records.c.key <= (2**62 if until is None else until))
         query = query.order_by(records.c.key).limit(page)
-        their_cards = sa.select(scores).join_from(records, scores).where(ours, records.c.key <= _LAST)
-        their_cards = their_cards.where(scores.c.key > _AFTER, scores.c.key <= _LAST)
+        of_scores = sa.select(scores).join_from(records, scores).where(in_experiment, records.c.key <= _LAST)
+        of_scores = of_scores.where(scores.c.key > _AFTER, scores.c.key <= _LAST)
         after = 0
 
         def read(connection: sa.Connection) -> tuple[Sequence[Any], Sequence[Any]]:
             rows = connection.execute(query, {"after": after}).all()
-            return rows, connection.execute(their_cards, {"after": after, "last": rows[-1][0] if rows else 0}).all()
+            return rows, connection.execute(of_scores, {"after": after, "last": rows[-1][0] if rows else 0}).all()
 
         while True:
-            rows, card_rows = self.database.read(read)
-            scores_by_judge: defaultdict[int, dict[str, JudgeScores]] = defaultdict(dict)
-            for key, judge, judge_scores in card_rows:
-                scores_by_judge[key][judge] = decode_scores(judge_scores)
+            rows, score_rows = self.database.read(read)
+            scores_by_key = _scores_by_key(score_rows)
             for after, blob in rows:
-                yield Stored(after, decode(blob), scores_by_judge[after])
+                yield Stored(after, decode(blob), scores_by_key[after])
             if len(rows) < page:
                 return
+
+
+def pages(items: Iterable[T], size: int = PAGE) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while page := list(islice(remaining, size)):
+        yield page
+
+
+def record_named(sql: SqlStore, experiment: str, record_id: str) -> Stored[Record] | None:
+    query = sa.select(bodies).join_from(records, bodies)
+    query = query.where(records.c.experiment == experiment, records.c.id == record_id)
+
+    def read(connection: sa.Connection) -> Stored[Record] | None:
+        if (row := connection.execute(query).one_or_none()) is None:
+            return None
+        return Stored(row.key, decode_record(row.body), _find_scores(connection, [row.key])[row.key])
+
+    return sql.database.read(read)
 
 
 def insert_rows(connection: sa.Connection, rows: Sequence[Row]) -> int:
@@ -196,10 +210,7 @@ def insert_rows(connection: sa.Connection, rows: Sequence[Row]) -> int:
     new = {key: by_id[experiment, record_id] for key, experiment, record_id in added}
     if new:
         connection.execute(insert(connection, bodies), [{"key": key, "body": row.body} for key, row in new.items()])
-    upsert_cards(
-        connection,
-        [(key, judge, judge_scores) for key, row in new.items() for judge, judge_scores in row.scores_by_judge.items()],
-    )
+    _upsert_scores(connection, {key: row.scores_by_judge for key, row in new.items()})
     return len(new)
 
 
@@ -208,49 +219,48 @@ def find_rows(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> d
     query = sa.select(records.c.key, records.c.experiment, records.c.id, records.c.outline, bodies.c.body)
     # By the bare key, SQLite would save the sort and walk the whole experiment instead of looking up the ids.
     query = query.join_from(records, bodies).where(condition).order_by(records.c.key + 0).with_for_update()
-    rows = {}
-    for key, experiment, record_id, outline, body in connection.execute(query):
-        brief = _decode_summary(outline)
-        rows[key] = Row(experiment, record_id, brief.time, brief.subject, None, outline, body, {})
-    for key, judge, judge_scores in connection.execute(sa.select(scores).where(scores.c.key.in_(list(rows)))):
-        rows[key].scores_by_judge[judge] = decode_scores(judge_scores)
+    found = connection.execute(query).all()
+    scores_by_key, rows = _find_scores(connection, [row.key for row in found]), {}
+    for key, experiment, record_id, encoded, body in found:
+        summary = _decode_summary(encoded)
+        rows[key] = Row(experiment, record_id, summary.time, summary.subject, None, encoded, body, scores_by_key[key])
     return rows
 
 
 def surviving(connection: sa.Connection, keys: Sequence[int]) -> list[int]:
     """Those of these records that are still there, and stay so until the transaction ends."""
     query = sa.select(records.c.key).with_for_update(read=True, key_share=True)
-    pages = (keys[start : start + PAGE] for start in range(0, len(keys), PAGE))
-    return [key for page in pages for key in connection.scalars(query.where(records.c.key.in_(page)))]
+    return [key for page in pages(keys) for key in connection.scalars(query.where(records.c.key.in_(page)))]
 
 
 def replace_rows(connection: sa.Connection, revised: Mapping[int, Scored]) -> None:
     if revised:
         rows = {key: to_row(each.record) for key, each in revised.items()}
-        for table, column, field in ((records, "outline", "summary"), (bodies, "body", "body")):
-            connection.execute(
-                sa.update(table).where(table.c.key == sa.bindparam("at")),
-                [{"at": key, column: getattr(row, field)} for key, row in rows.items()],
-            )
-        upsert_cards(
-            connection,
-            [(key, *judge_scores) for key, each in revised.items() for judge_scores in each.scores_by_judge.items()],
-        )
+        for column, field in ((records.c.outline, "summary"), (bodies.c.body, "body")):
+            update = sa.update(column.table).where(column.table.c.key == sa.bindparam("at"))
+            connection.execute(update, [{"at": key, column.name: getattr(row, field)} for key, row in rows.items()])
+        _upsert_scores(connection, {key: each.scores_by_judge for key, each in revised.items()})
 
 
-def upsert_cards(connection: sa.Connection, scores_by_judge: Sequence[tuple[int, str, JudgeScores]]) -> None:
-    if scores_by_judge:
-        connection.execute(
-            upsert(connection, scores.c.card),
-            [
-                {"key": key, "judge": judge, "card": msgspec.json.encode(judge_scores)}
-                for key, judge, judge_scores in scores_by_judge
-            ],
-        )
+def _upsert_scores(connection: sa.Connection, scores_by_key: Mapping[int, Mapping[str, JudgeScores]]) -> None:
+    rows = [
+        {"key": key, "judge": judge, "card": msgspec.json.encode(judge_scores)}
+        for key, scores_by_judge in scores_by_key.items()
+        for judge, judge_scores in scores_by_judge.items()
+    ]
+    if rows:
+        connection.execute(upsert(connection, scores.c.card), rows)
 
 
-def all_rows(query: sa.Select[Any, Any], connection: sa.Connection) -> Sequence[Any]:
-    return connection.execute(query).all()
+def _find_scores(connection: sa.Connection, keys: list[int]) -> defaultdict[int, dict[str, JudgeScores]]:
+    return _scores_by_key(connection.execute(sa.select(scores).where(scores.c.key.in_(keys))))
+
+
+def _scores_by_key(rows: Iterable[Any]) -> defaultdict[int, dict[str, JudgeScores]]:
+    found: defaultdict[int, dict[str, JudgeScores]] = defaultdict(dict)
+    for key, judge, encoded in rows:
+        found[key][judge] = decode_scores(encoded)
+    return found
 
 
 def _paused(connection: sa.Connection, experiment: str) -> bool:

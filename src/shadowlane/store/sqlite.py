@@ -23,7 +23,7 @@ IMPORT_CACHE = "cache_size = -65536"  # In KiB. Ids come in any order, so their 
 
 
 class Sqlite(Database):
-    """A `path` of None is a database in memory."""
+    """The database of a store in a file. A `path` of None is a database in memory."""
 
     def __init__(self, path: Path | None, *, create: bool) -> None:
         super().__init__(str(path), "sqlite", create=create, encrypt=path is not None)
@@ -36,7 +36,7 @@ class Sqlite(Database):
         """Deleting zeroes a row. Older copies stay in the log and, where it once moved, in a page's free space."""
         deadline = time.monotonic() + LOCK_WAIT_SECONDS
         try:
-            self._transact(partial(_alone, "VACUUM"))
+            self._transact(partial(_without_transaction, "VACUUM"))
             while not self.empty_log():
                 if time.monotonic() > deadline:
                     raise ShadowlaneError(f"Another process keeps {self.name} in a transaction.")
@@ -46,7 +46,7 @@ class Sqlite(Database):
             ) from None
 
     def empty_log(self) -> bool:
-        return not self._transact(partial(_alone, "PRAGMA wal_checkpoint(TRUNCATE)"))
+        return not self._transact(partial(_without_transaction, "PRAGMA wal_checkpoint(TRUNCATE)"))
 
     @contextmanager
     def in_bulk(self) -> Iterator[None]:
@@ -73,15 +73,15 @@ class Sqlite(Database):
         uri = f"{self.path.as_uri()}?mode=rw" if self.path else ":memory:"
         return sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
 
-    def _within(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T:
+    def _in_transaction(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T:
         with connection.begin():  # With the log, even an exclusive transaction lets others read.
             connection.exec_driver_sql("BEGIN EXCLUSIVE" if write else "BEGIN")
             return work(connection)
 
-    def _passes(self, cause: BaseException, *, was_open: bool) -> bool:
+    def _is_worth_retrying(self, cause: BaseException, *, was_open: bool) -> bool:
         return getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY")
 
-    def _adopt(self, connection: sa.Connection, *, new: bool) -> None:
+    def _configure(self, connection: sa.Connection, *, new: bool) -> None:
         if new and self.path:
             self.path.chmod(0o600)
         for pragma in _PRAGMAS:
@@ -106,16 +106,16 @@ def _keep_the_connection(context: sa.engine.ExceptionContext) -> None:
 
 def _enter_bulk(connection: sa.Connection) -> None:
     for pragma in (IMPORT_CACHE, "temp_store = MEMORY", "synchronous = FULL"):
-        _alone(f"PRAGMA {pragma}", connection)
+        _without_transaction(f"PRAGMA {pragma}", connection)
     # Each page that is written is first looked for in all of the log. But without the log nobody can read meanwhile,
     # so a service would miss a pause or the day's spend. Only an empty store has neither.
-    if not _alone(f"SELECT count(*) FROM {experiments.name}", connection):
+    if not _without_transaction(f"SELECT count(*) FROM {experiments.name}", connection):
         with suppress(sa.exc.OperationalError):  # Another process has it open.
-            _alone("PRAGMA journal_mode = DELETE", connection)
+            _without_transaction("PRAGMA journal_mode = DELETE", connection)
 
 
-def _alone(statement: str, connection: sa.Connection) -> object:
-    """Outside any transaction of SQLite's."""
+def _without_transaction(statement: str, connection: sa.Connection) -> object:
+    """Run a statement that SQLite does not allow inside a transaction."""
     with connection.begin():
         result = connection.exec_driver_sql(statement)
         return result.returns_rows and result.scalar()

@@ -25,6 +25,8 @@ class RunFlags(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class RecordSummary(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What a report reads of a record in place of its body."""
+
     time: float | None
     subject: str | None
     tags: dict[str, str]
@@ -40,12 +42,12 @@ def summarise(record: Record) -> RecordSummary:
         record.subject if record.subject and not record.subject.isspace() else None,  # Anonymous is not one user.
         record.tags,
         any(run.steps or run._proposals or (run.effects and run.effects.seen) for run in runs),
-        [_kind(run, record.primary) for run in runs],
+        [_flags(run, record.primary) for run in runs],
         [UNKNOWN if amount is None else amount for run in runs for amount in _amounts(run)],
     )
 
 
-def _kind(run: Run, primary: Run) -> RunFlags:
+def _flags(run: Run, primary: Run) -> RunFlags:
     finished = run is not primary and not (run.error or run.stopped or primary.error or primary.stopped)
     retrieved = finished and run.contexts is not None and primary.contexts is not None
     return RunFlags(

@@ -13,7 +13,7 @@ from shadowlane.report.format import count, variant
 from shadowlane.report.schema import Comparison, MetricResult, PairDiff, Report
 from shadowlane.report.terminal import Page
 from shadowlane.report.text import print_report
-from shadowlane.store.lookup import record_named
+from shadowlane.store.sql import record_named
 from shadowlane.web.cache import Snapshot
 from shadowlane.web.charts import Histogram, Narrowing, histogram, narrowings
 from shadowlane.web.filters import Index

@@ -16,9 +16,8 @@ from shadowlane.privacy.later_text import redacted_note, redacted_reference
 from shadowlane.record import Record, Run
 from shadowlane.report.compare import WORST_PAIRS
 from shadowlane.store.annotations import Clearance, Label, Outcomes, Place, find, put, remove
-from shadowlane.store.lookup import record_named
 from shadowlane.store.scores import join_scores
-from shadowlane.store.sql import SqlStore
+from shadowlane.store.sql import SqlStore, record_named
 from shadowlane.web import overview
 from shadowlane.web.cache import FOR_A_LIST, FOR_A_REPORT, Snapshot, Snapshots
 from shadowlane.web.filters import Index

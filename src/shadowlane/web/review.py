@@ -30,7 +30,7 @@ class Queue:
 
     def __init__(self, snapshot: Snapshot, index: Index) -> None:
         self._sql, self._experiment, pairs = snapshot.sql, snapshot.experiment, index.pairs
-        seed = self._sql.database.vault.digest(f"queue {self._experiment}")
+        seed = self._sql.database.encryption.digest(f"queue {self._experiment}")
         self._keys: dict[Group, Ints] = {}
         self._positions: dict[Group, Ints] = {}
         for group, mask in index.groups.items():
@@ -56,7 +56,7 @@ class Queue:
 
     def swapped(self, place: Place) -> bool:
         """Whether the candidate is on the left. The store's secret decides, so no page can give it away."""
-        return int(self._sql.database.vault.digest(f"sides {place}"), 16) % 2 == 1
+        return int(self._sql.database.encryption.digest(f"sides {place}"), 16) % 2 == 1
 
     def label(self, place: Place, choice: Choice, note: str | None, reference: str | None) -> None:
         if (group := self._group(place)) is None:

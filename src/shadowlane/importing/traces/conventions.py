@@ -70,24 +70,24 @@ class Activity(Frozen, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def activity(span: Span) -> Activity:
-    """Raises ValueError, or the ValidationError of msgspec, for an attribute that is not as its convention has it."""
+    """Read a span. Raises ValueError, or msgspec's ValidationError, for an attribute that breaks its convention."""
     merged = span.events.get(_DETAILS, {}) | span.attributes
-    said = {key: value for key, value in merged.items() if value is not None and value != _HIDDEN}
-    named = _first(said, "openinference.span.kind"), _first(said, "gen_ai.operation.name")
+    attrs = {key: value for key, value in merged.items() if value is not None and value != _HIDDEN}
+    named = _first(attrs, "openinference.span.kind"), _first(attrs, "gen_ai.operation.name")
     kinds = [_KINDS[name] for each in named if (name := str(each).lower()) in _KINDS]
     kind: Kind = kinds[0] if kinds else "other"
     found: dict[str, Any] = {}
     if kind == "tool":
-        found = _tool(said, span.name) | {"partial": span.dropped}
+        found = _tool(attrs, span.name) | {"partial": span.dropped}
     elif kind in ("retrieval", "rerank"):
-        query = _text(said.get("gen_ai.retrieval.query.text")) or _value(said, "input", "query")
-        found = {"documents": None if span.dropped else _documents(said, kind), "asked": [query] if query else []}
+        query = _text(attrs.get("gen_ai.retrieval.query.text")) or _value(attrs, "input", "query")
+        found = {"documents": None if span.dropped else _documents(attrs, kind), "asked": [query] if query else []}
     elif kind != "other":
-        found = _exchange(said, kind) | _amounts(said) | {"media": _has_media(said)}
+        found = _conversation(attrs, kind) | _amounts(attrs) | {"media": _has_media(attrs)}
     if kind == "model":
         reply = [value for key, value in merged.items() if key.startswith(("gen_ai.output.messages", "llm.output_m"))]
         found["partial"] = span.dropped or _HIDDEN in reply or not (any(reply) or _error(span))
-    subject = _first(said, "user.id", "enduser.id", "enduser.pseudo.id", "user.hash")
+    subject = _first(attrs, "user.id", "enduser.id", "enduser.pseudo.id", "user.hash")
     return Activity(
         **{key: getattr(span, key) for key in ("id", "parent", "remote", "scope", "start", "end")},
         kind=kind,
@@ -113,50 +113,45 @@ def without_credentials(message: str) -> str:
     return message
 
 
-def _amounts(said: dict[str, Any]) -> dict[str, Any]:
-    counts = {name: if_known(_first(said, *keys), MAX_COUNT) for name, keys in _TOKENS.items()}
+def _amounts(attrs: dict[str, Any]) -> dict[str, Any]:
+    counts = {name: if_known(_first(attrs, *keys), MAX_COUNT) for name, keys in _TOKENS.items()}
     try:
         usage = msgspec.convert(counts, Usage, strict=False)
-        cost = msgspec.convert(if_known(_first(said, "llm.cost.total", "operation.cost")), Amount | None, strict=False)
+        cost = msgspec.convert(if_known(_first(attrs, "llm.cost.total", "operation.cost")), Amount | None, strict=False)
     except msgspec.ValidationError as error:
         raise ValueError(f"a token count or its cost is no such number: {error}") from None
-    model = _text(_first(said, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model"))
+    model = _text(_first(attrs, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model"))
     if usage.input_tokens == 0 and not usage.output_tokens:  # A library's default, when the provider told it nothing.
         usage, cost = Usage(), cost or None
     return {"usage": None if usage == Usage() else usage, "cost": cost, "model": model}
 
 
-def _has_media(said: dict[str, Any]) -> bool:
-    if "gen_ai.input.messages" in said:
-        messages = [
-            (each.get("role"), [part["type"] for part in each["parts"]])
-            for each in _list(said, "gen_ai.input.messages")
-        ]
+def _has_media(attrs: dict[str, Any]) -> bool:
+    """Whether the user's last message has more than text."""
+    if "gen_ai.input.messages" in attrs:
+        messages = [(each.get("role"), each["parts"]) for each in _list(attrs, "gen_ai.input.messages")]
+        type_key = "type"
     else:
-        messages = [
-            (
-                each.get("message.role"),
-                [part.get("message_content.type") for part in _indexed(each, "message.contents")],
-            )
-            for each in _indexed(said, "llm.input_messages")
-        ]
-    last: list[Any] = next((kinds for role, kinds in reversed(messages) if _role(role, "user") == "user"), [])
-    return any(_MEDIA.intersection(re.split("[-_]", str(kind))) for kind in last)
+        flattened = _indexed(attrs, "llm.input_messages")
+        messages = [(each.get("message.role"), _indexed(each, "message.contents")) for each in flattened]
+        type_key = "message_content.type"
+    last: Any = next((parts for role, parts in reversed(messages) if _role(role, "user") == "user"), [])
+    return any(_MEDIA.intersection(re.split("[-_]", str(part.get(type_key)))) for part in last)
 
 
-def _exchange(said: dict[str, Any], kind: Kind) -> dict[str, Any]:
-    given, replies = _messages(said, "input"), _messages(said, "output")
+def _conversation(attrs: dict[str, Any], kind: Kind) -> dict[str, Any]:
+    given, replies = _messages(attrs, "input"), _messages(attrs, "output")
     # Only a model's further messages are alternatives. An agent's are its turns, the last of which is its answer.
-    if kind == "model" and "gen_ai.output.messages" in said:
+    if kind == "model" and "gen_ai.output.messages" in attrs:
         replies = replies[:1]
     replies = [each for each in replies if each.role == "assistant"]
     asked = [each.text for each in given if each.role == "user" and each.text.strip()]
     text = next((each.text for each in reversed(replies) if each.text.strip()), None)
     calls = [call for each in replies for call in each.calls]
     if kind == "agent":
-        question = _value(said, "input", "question", "query", "input")
+        question = _value(attrs, "input", "question", "query", "input")
         # "final_result" is Pydantic AI's, whose agent span has no other place for the answer.
-        answer = _text(said.get("final_result")) or _value(said, "output", "answer", "output", "result", "response")
+        answer = _text(attrs.get("final_result")) or _value(attrs, "output", "answer", "output", "result", "response")
         text = text or (spoken("assistant", [answer]) if answer and not _prints_thoughts(answer) else None)
         return {"asked": asked or ([question] if question else []), "text": text, "calls": calls}
     since = max((at for at, each in enumerate(given) if each.role == "assistant"), default=-1)
@@ -169,11 +164,11 @@ def _exchange(said: dict[str, Any], kind: Kind) -> dict[str, Any]:
     }
 
 
-def _messages(said: dict[str, Any], side: str) -> list[Message]:
+def _messages(attrs: dict[str, Any], side: str) -> list[Message]:
     key, default = f"gen_ai.{side}.messages", "user" if side == "input" else "assistant"
-    if key in said:
-        return [_genai_message(each, default) for each in _list(said, key)]
-    return [_flat_message(each, default) for each in _indexed(said, f"llm.{side}_messages")]
+    if key in attrs:
+        return [_genai_message(each, default) for each in _list(attrs, key)]
+    return [_flat_message(each, default) for each in _indexed(attrs, f"llm.{side}_messages")]
 
 
 class _Part(msgspec.Struct):
@@ -206,40 +201,38 @@ def _genai_message(data: Any, default: str) -> Message:
             calls.append(_call(part.id, part.name, part.server_tool_call or part.arguments))
         elif part.type in ("tool_call_response", "server_tool_call_response"):
             given = part.response, part.result, part.server_tool_call_response
-            results.append(
-                Result(_id(part.id), _result(next((each for each in given if each is not None), None)), False)
-            )
+            content = next((each for each in given if each is not None), None)
+            results.append(Result(_id(part.id), _result(content), False))
         elif default == "assistant":
             refuse_if_call(part.type, "Write a call as a tool_call part")
     return Message(role, spoken(role, texts), calls, results)
 
 
-def _flat_message(said: dict[str, Any], default: str) -> Message:
-    role = _role(said.get("message.role"), default)
-    parts = [each for each in _indexed(said, "message.contents") if each.get("message_content.type", "text") == "text"]
+def _flat_message(attrs: dict[str, Any], default: str) -> Message:
+    role = _role(attrs.get("message.role"), default)
+    parts = [each for each in _indexed(attrs, "message.contents") if each.get("message_content.type", "text") == "text"]
     texts = [_text(each.get("message_content.text")) or "" for each in parts]
-    texts = texts if any(texts) else [_text(said.get("message.content")) or ""]
-    if role == "tool" or "message.tool_call_id" in said:
-        return Message(
-            "tool", "", [], [Result(_id(said.get("message.tool_call_id")), _result("\n".join(texts)), False)]
-        )
+    texts = texts if any(texts) else [_text(attrs.get("message.content")) or ""]
+    if role == "tool" or "message.tool_call_id" in attrs:
+        result = Result(_id(attrs.get("message.tool_call_id")), _result("\n".join(texts)), False)
+        return Message("tool", "", [], [result])
     calls = [
         _call(*(each.get(f"tool_call.{key}") for key in ("id", "function.name", "function.arguments")))
-        for each in _indexed(said, "message.tool_calls")
+        for each in _indexed(attrs, "message.tool_calls")
     ]
-    if not calls and "message.function_call_name" in said:
-        calls = [_call(None, said["message.function_call_name"], said.get("message.function_call_arguments_json"))]
+    if not calls and "message.function_call_name" in attrs:
+        calls = [_call(None, attrs["message.function_call_name"], attrs.get("message.function_call_arguments_json"))]
     return Message(role, spoken(role, texts), calls, [])
 
 
-def _tool(said: dict[str, Any], span_name: str) -> dict[str, Any]:
-    call_id = _first(said, "gen_ai.tool.call.id", "tool.id", "tool_call.id")
-    result, failed = _first(said, "gen_ai.tool.call.result", "tool_response", "output.value"), False
+def _tool(attrs: dict[str, Any], span_name: str) -> dict[str, Any]:
+    call_id = _first(attrs, "gen_ai.tool.call.id", "tool.id", "tool_call.id")
+    result, failed = _first(attrs, "gen_ai.tool.call.result", "tool_response", "output.value"), False
     match _decoded(result):
         case {"type": "tool", "data": {"content": result, "tool_call_id": call_id} as message}:  # LangChain's wrapping.
             failed = message.get("status") == "error"
-    arguments = _first(said, "gen_ai.tool.call.arguments", "tool_arguments", "input.value")
-    name = _first(said, "gen_ai.tool.name", "tool.name") or span_name.removeprefix("execute_tool").strip()
+    arguments = _first(attrs, "gen_ai.tool.call.arguments", "tool_arguments", "input.value")
+    name = _first(attrs, "gen_ai.tool.name", "tool.name") or span_name.removeprefix("execute_tool").strip()
     call = _call(call_id, name, arguments)
     return {"calls": [call], "results": [Result(call.id, _result(result), failed)]}
 
@@ -260,13 +253,13 @@ def _result(value: Any) -> Any:
 
 
 def _prints_thoughts(value: Any) -> bool:
-    """They cannot be taken out of such a text, so all of it is left unknown."""
+    """Whether it is a repr of messages with reasoning. That cannot be taken out, so all of it is left unknown."""
     printed = isinstance(value, str) and ("additional_kwargs=" in value or "ModelResponse(" in value)
     return printed and bool(_PRINTED_THOUGHT.search(value))
 
 
 def _without_thoughts(data: Any) -> Any:
-    """The frameworks' own ways to write reasoning, which are no provider's."""
+    """The data without reasoning in a framework's own form, which is no provider's."""
     if isinstance(data, list):
         return [_without_thoughts(each) for each in data if not _is_thought(each)]
     if not isinstance(data, dict):
@@ -283,42 +276,42 @@ def _is_thought(part: Any) -> bool:
     return False
 
 
-def _documents(said: dict[str, Any], kind: Kind) -> list[str] | None:
-    """None unless every document has its text, since a claim may rest on the one that lacks it."""
-    if "gen_ai.retrieval.documents" in said:
-        listed = _list(said, "gen_ai.retrieval.documents")
+def _documents(attrs: dict[str, Any], kind: Kind) -> list[str] | None:
+    """The documents' texts, or None if one lacks its text, since a claim may rest on that one."""
+    if "gen_ai.retrieval.documents" in attrs:
+        listed = _list(attrs, "gen_ai.retrieval.documents")
         texts = [_first(each, "content", "text") if isinstance(each, dict) else None for each in listed]
     else:
         prefix = "retrieval.documents" if kind == "retrieval" else "reranker.output_documents"
-        texts = [each.get("document.content") for each in _indexed(said, prefix)]
-        if not texts and _decoded(said.get("output.value")) not in ([], {"documents": []}):
+        texts = [each.get("document.content") for each in _indexed(attrs, prefix)]
+        if not texts and _decoded(attrs.get("output.value")) not in ([], {"documents": []}):
             return None
     return [str(text) for text in texts] if all(isinstance(text, str) for text in texts) else None
 
 
-def _value(said: dict[str, Any], side: str, *keys: str) -> str | None:
+def _value(attrs: dict[str, Any], side: str, *keys: str) -> str | None:
     """OpenInference's free-form value, if it is text or has text under one of the keys. It may hold anything else."""
-    value = said.get(f"{side}.value")
+    value = attrs.get(f"{side}.value")
     data = _decoded(value)
     if isinstance(data, dict):
         return _text(_first(data, *keys))
-    if said.get(f"{side}.mime_type") == "application/json":
+    if attrs.get(f"{side}.mime_type") == "application/json":
         return _text(data) if data is not value else None
     return None if isinstance(data, list) else _text(value)
 
 
-def _indexed(said: dict[str, Any], prefix: str) -> Iterator[dict[str, Any]]:
+def _indexed(attrs: dict[str, Any], prefix: str) -> Iterator[dict[str, Any]]:
     """The items of a list that was flattened into "prefix.N.key"."""
     items: dict[int, dict[str, Any]] = {}
-    for name, value in said.items():
+    for name, value in attrs.items():
         index, _, key = name.removeprefix(f"{prefix}.").partition(".")
         if name.startswith(f"{prefix}.") and index.isdecimal():
             items.setdefault(int(index), {})[key] = value
     return (items[index] for index in sorted(items))
 
 
-def _list(said: dict[str, Any], key: str) -> list[Any]:
-    if not isinstance(listed := _decoded(said[key]), list):
+def _list(attrs: dict[str, Any], key: str) -> list[Any]:
+    if not isinstance(listed := _decoded(attrs[key]), list):
         raise ValueError(
             f"{key} is not a whole JSON array of up to {_MAX_INNER_DEPTH} levels. "
             "If it was cut short, raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
@@ -334,8 +327,8 @@ def _decoded(value: Any) -> Any:
         return value
 
 
-def _first(said: dict[str, Any], *keys: str) -> Any:
-    return next((said[key] for key in keys if said.get(key) is not None), None)
+def _first(attrs: dict[str, Any], *keys: str) -> Any:
+    return next((attrs[key] for key in keys if attrs.get(key) is not None), None)
 
 
 def _text(value: Any) -> str | None:

@@ -12,8 +12,7 @@ from shadowlane.importing.traces.conventions import Activity, activity
 from shadowlane.importing.traces.otlp import Span, read_documents, spans_of
 from shadowlane.importing.traces.runs import Traced, read_trace
 from shadowlane.plain import normalised
-from shadowlane.record import Record, fingerprint
-from shadowlane.rerun import NO_CONTENT
+from shadowlane.record import NO_CONTENT, Record, fingerprint
 
 MAX_SPANS = 10_000  # In one trace.
 
@@ -30,6 +29,8 @@ _PAIRINGS = (
 
 
 class TraceImport(Import):
+    """An import of OpenTelemetry traces, which pair by their trace id or else by their question."""
+
     def _load(self, position: int, log: Log, lines: Iterator[tuple[int, str]]) -> None:
         execute = self._stage.execute
         execute("CREATE TABLE IF NOT EXISTS traces (log, trace, line, start, asked, subject, body, spans, pair)")
@@ -106,7 +107,7 @@ class TraceImport(Import):
         self._stage.execute("INSERT INTO traces VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)
 
     def _pair(self, position: int) -> None:
-        """One to one. Traces that are alike pair in the order of their starts."""
+        """Pair a file's traces with the primary's, one to one. Those that are alike pair in the order of time."""
         execute, path = self._stage.execute, self._logs[position].path
         both = "SELECT trace FROM traces WHERE log IN (0, ?) GROUP BY trace, spans HAVING count(*) > 1"
         if same := execute(both, (position,)).fetchone():
@@ -114,18 +115,18 @@ class TraceImport(Import):
                 f"{self._logs[0].path} and {path} have the very same spans for trace {same[0]}, which would be "
                 "compared with itself. Export each side's traces to a file of its own."
             )
-        for key, ours, theirs in _PAIRINGS:
+        for key, primary, candidate in _PAIRINGS:
             ranked = (
                 f"SELECT rowid AS place, trace, {key} AS key, "
                 f"row_number() OVER (PARTITION BY {key} ORDER BY start, trace) AS rank FROM traces WHERE asked NOTNULL"
             )
             taken = "SELECT pair FROM traces WHERE log = :log AND pair NOTNULL"
             log = {"log": position}
-            execute(f"CREATE TABLE free AS {ranked} AND log = 0 AND {ours} AND trace NOT IN ({taken})", log)
+            execute(f"CREATE TABLE free AS {ranked} AND log = 0 AND {primary} AND trace NOT IN ({taken})", log)
             execute("CREATE INDEX free_by_key ON free (key, rank)")
             execute(
-                f"CREATE TABLE matches AS SELECT theirs.place, free.trace, rank FROM "
-                f"({ranked} AND log = :log AND {theirs} AND pair ISNULL) AS theirs JOIN free USING (key, rank)",
+                f"CREATE TABLE matches AS SELECT other.place, free.trace, rank FROM "
+                f"({ranked} AND log = :log AND {candidate} AND pair ISNULL) AS other JOIN free USING (key, rank)",
                 log,
             )
             for place, trace, rank in execute("SELECT place, trace, rank FROM matches"):

@@ -24,6 +24,8 @@ class Traced(NamedTuple):
 
 @dataclass(eq=False)
 class _Node:
+    """A span in the tree of its trace."""
+
     span: Activity
     above: "_Node | None" = None
 
@@ -37,14 +39,14 @@ class _Node:
 
 
 def read_trace(spans: Sequence[Activity], name: str) -> Traced | None:
-    """None if no span is an agent's, a model's, a tool's or a retrieval's. Raises ValueError."""
+    """Returns None if no span is an agent's, a model's, a tool's or a retrieval's. Raises ValueError."""
     if all(span.kind == "other" for span in spans):
         return None
     nodes = _tree(spans)
     tops = [node.span for node in nodes if node.above is None]
     has_root = len(tops) == 1 and (tops[0].parent is None or tops[0].remote)
     root = tops[0] if has_root or (len(tops) == 1 and tops[0].kind in ("agent", "other")) else None
-    nodes = _once([node for node in nodes if node.span.kind != "other"])
+    nodes = _without_repeats([node for node in nodes if node.span.kind != "other"])
     # What happens inside a tool is that tool's business: a sub-agent neither is asked by the user nor answers them.
     own = [node for node in nodes if not node.inside("tool")]
     agents = [node.span for node in own if node.span.kind == "agent" and not node.inside("agent")]
@@ -113,14 +115,15 @@ def _tree(spans: Sequence[Activity]) -> list[_Node]:
     return list(nodes.values())
 
 
-def _once(nodes: list[_Node]) -> list[_Node]:
-    """A framework and the SDK under it may both trace one call."""
+def _without_repeats(nodes: list[_Node]) -> list[_Node]:
+    """The nodes, with one for each call. A framework and the SDK under it may both trace the same call."""
     inner: dict[_Node, list[_Node]] = {}
     for position, node in enumerate(nodes):
         if node.span.kind == "model":
             above = takewhile(lambda each: each.span.kind != "tool", node.within())
             outer = next((each for each in above if each.span.kind == "model"), None)
-            outer = outer or next((each for each in nodes[:position] if each not in inner and _twin(each, node)), None)
+            earlier = (each for each in nodes[:position] if each not in inner)
+            outer = outer or next((each for each in earlier if _same_model_call(each.span, node.span)), None)
         else:
             nearest = next((each for each in node.within() if each.span.kind != "other"), None)
             outer = nearest if nearest and _same_tool(nearest.span, node.span) else None
@@ -136,23 +139,20 @@ def _once(nodes: list[_Node]) -> list[_Node]:
             filled = {key: getattr(within[0].span, key) for key in lacking}
             outer.span = outer.span.replace(**filled | {"partial": outer.span.partial and within[0].span.partial})
             gone.update(within)
-        elif outer.span.kind == "model" and outer.span.replied and not any(each.span.replied for each in within):
-            gone.update(within)
-        elif outer.span.kind == "model":
+        elif outer.span.kind == "model" and (not outer.span.replied or any(each.span.replied for each in within)):
             outer.span = outer.span.replace(kind="agent")
         else:
             gone.update(within)
     return [node for node in nodes if node not in gone]
 
 
-def _twin(outer: _Node, inner: _Node) -> bool:
+def _same_model_call(outer: Activity, inner: Activity) -> bool:
     """LangChain's spans are never current, so the SDK's span of the same call lies beside them, not under them."""
-    ours, theirs = outer.span, inner.span
-    if ours.kind != "model" or ours.end < theirs.end or ours.scope == theirs.scope:
+    if outer.kind != "model" or outer.end < inner.end or outer.scope == inner.scope:
         return False
-    counts = [(span.usage.input_tokens, span.usage.output_tokens) for span in (ours, theirs) if span.usage]
-    said = [(span.text, [(call.id, call.name, call.step(0).args) for call in span.calls]) for span in (ours, theirs)]
-    return (len(counts) == 2 and counts[0] == counts[1]) or (ours.replied and said[0] == said[1])
+    counts = [(span.usage.input_tokens, span.usage.output_tokens) for span in (outer, inner) if span.usage]
+    said = [(span.text, [(call.id, call.name, call.step(0).args) for call in span.calls]) for span in (outer, inner)]
+    return (len(counts) == 2 and counts[0] == counts[1]) or (outer.replied and said[0] == said[1])
 
 
 def _same_tool(outer: Activity, inner: Activity) -> bool:
@@ -186,5 +186,5 @@ def _contexts(nodes: list[_Node]) -> list[str] | None:
 
 
 def _total(amounts: list[Any]) -> Any:
-    """A part of the total would pass for the whole."""
+    """The sum, or None if an amount is unknown, since a part of the total would pass for the whole."""
     return sum(amounts) if amounts and None not in amounts else None

@@ -13,11 +13,13 @@ _OUTPUT_TOOL = "final_result"  # How a Pydantic AI model gives a structured answ
 
 
 @dataclass
-class _Sighting:
+class _TracedCall:
+    """One tool call, with its own span and with the result that a model was given, where the trace has them."""
+
     call: Call
     turn: int
     span: Activity | None = None
-    echo: Result | None = None
+    given_back: Result | None = None
 
     def step(self, has_arguments: bool, replies: set[str]) -> ToolStep:
         call, span = self.call, self.span
@@ -26,7 +28,7 @@ class _Sighting:
         step = call.step(self.turn)
         if call.arguments is None and not (has_arguments and self.proposed):
             step = step.replace(args=None, invalid=True)
-        results = [*(span.results if span else ()), *([self.echo] if self.echo else ())]
+        results = [*(span.results if span else ()), *([self.given_back] if self.given_back else ())]
         content = next((each.content for each in results if each.content is not None), None)
         content = without_reasoning(content, replies)
         error = span.error if span else None
@@ -44,24 +46,24 @@ class _Sighting:
 
 def tool_steps(spans: Sequence[Activity], *, has_arguments: bool, answered: bool) -> list[ToolStep]:
     """`spans` are in the order of their starts."""
-    seen: list[_Sighting] = []
+    seen: list[_TracedCall] = []
     turn, busy_until = -1, 0
     for span in spans:
         if span.kind == "model":
             for result in span.results:
-                _echo(seen, result)
+                _match_result(seen, result)
             if span.calls:
                 turn, busy_until = turn + 1, 0
-                seen += [_Sighting(call, turn) for call in span.calls]
+                seen += [_TracedCall(call, turn) for call in span.calls]
             for result in span.hosted:
-                _echo(seen, result)
+                _match_result(seen, result)
         elif span.kind == "tool" and (proposal := _proposal(seen, span.calls[0])):
             proposal.span = span
         elif span.kind == "tool":
             # The application's own call. Those that overlap are one turn.
             turn += span.start >= busy_until
             busy_until = max(busy_until, span.end)
-            seen.append(_Sighting(span.calls[0], turn, span))
+            seen.append(_TracedCall(span.calls[0], turn, span))
     replies = {span.text.strip() for span in spans if span.text}
     made = [each for each in seen if each.span or not (answered and each.call.name == _OUTPUT_TOOL)]
     return [each.step(has_arguments, replies) for each in made]
@@ -76,11 +78,11 @@ def lacks_calls(spans: Sequence[Activity]) -> bool:
     return bool(unknown or {call.name for span in spans for call in span.calls} - {call.name for call in calls})
 
 
-def may_be_one(ours: Call, theirs: Call) -> bool:
+def may_be_one(one: Call, other: Call) -> bool:
     """A framework adds defaults and converts types, so only a plain value that differs tells two calls apart."""
-    if ours.name != theirs.name or (ours.id is not None and ours.id == theirs.id):
-        return ours.name == theirs.name
-    a, b = ours.step(0).args, theirs.step(0).args
+    if one.name != other.name or (one.id is not None and one.id == other.id):
+        return one.name == other.name
+    a, b = one.step(0).args, other.step(0).args
     if not (isinstance(a, dict) and isinstance(b, dict)):
         return True
     pairs = [(_plain(a[key]), _plain(b[key])) for key in a.keys() & b.keys()]
@@ -96,21 +98,21 @@ def _plain(value: Any) -> float | str | None:
         return str(value)
 
 
-def _latest(waiting: list[_Sighting]) -> _Sighting | None:
+def _latest(waiting: list[_TracedCall]) -> _TracedCall | None:
     """Ids are reused, or missing: the latest turn is meant, whose calls are answered in order."""
     return next((each for each in waiting if each.turn == waiting[-1].turn), None)
 
 
-def _echo(seen: list[_Sighting], result: Result) -> None:
-    if found := _latest([each for each in seen if each.call.id == result.id and each.proposed and not each.echo]):
-        found.echo = result
+def _match_result(seen: list[_TracedCall], result: Result) -> None:
+    if found := _latest([each for each in seen if each.call.id == result.id and each.proposed and not each.given_back]):
+        found.given_back = result
 
 
-def _proposal(seen: list[_Sighting], call: Call) -> _Sighting | None:
+def _proposal(seen: list[_TracedCall], call: Call) -> _TracedCall | None:
     waiting = [
         each
         for each in seen
-        if not (each.span or each.echo)
+        if not (each.span or each.given_back)
         and (each.call.id == call.id or None in (each.call.id, call.id))
         and may_be_one(each.call, call)
     ]
