@@ -8,7 +8,7 @@ from statistics import median
 import numpy as np
 
 import shadowlane as sl
-from shadowlane.running.sandbox.probe import trial
+from shadowlane.running.sandbox.probe import probe
 
 
 def spin(steps):
@@ -86,7 +86,7 @@ def milliseconds_per_run(sandbox):
 
 def main():
     try:
-        trial()
+        probe()
     except sl.ShadowlaneError as error:
         print(f"Not run: {error}")
         return

@@ -138,10 +138,13 @@ def test_a_mistake_in_the_command_is_refused_before_any_run(sql, candidate, caus
 
 
 IDEA = """
-import os, threading
+import os, signal, threading
 
 def answer(n):
     if n == 12 and "HANG" in os.environ:
+        if os.environ["HANG"] == "thread":  # Any thread may get a signal, and Python then wakes no other.
+            threading.Event().wait(0.5)  # Until the main thread has nothing left to do.
+            signal.pthread_kill(threading.get_ident(), signal.SIGINT)
         print("hanging", flush=True)
         threading.Event().wait()
     with open("calls", "a") as calls:
@@ -150,14 +153,16 @@ def answer(n):
 """
 
 
-def test_after_ctrl_c_the_same_command_goes_on_where_it_stopped(sql, cli):
+@pytest.mark.parametrize("receiver", ["process", "thread"])
+def test_after_ctrl_c_the_same_command_goes_on_where_it_stopped(sql, cli, receiver):
     Path("idea.py").write_text(IDEA)
     arguments = ["rerun", "--candidate", "idea:answer", "--name", "idea", "--concurrency", "1"]
     # -P keeps the working folder off the path, as it is for the installed command.
-    command = ["env", "HANG=1", sys.executable, "-P", "-m", "shadowlane", *arguments]
+    command = ["env", f"HANG={receiver}", sys.executable, "-P", "-m", "shadowlane", *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as first:
         assert first.stdout.readline() == "hanging\n"
-        first.send_signal(signal.SIGINT)
+        if receiver == "process":
+            first.send_signal(signal.SIGINT)
         assert "Interrupted" in first.communicate()[1]
     assert (first.returncode, len(runs(sql))) == (130, 12)
     done = cli(*arguments)

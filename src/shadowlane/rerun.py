@@ -11,30 +11,34 @@ from typing import Any, Union, get_args, get_origin
 from shadowlane import checks
 from shadowlane.actions.arguments import MAX_ARGUMENT_DEPTH
 from shadowlane.actions.playback import Catalogue, Recording
-from shadowlane.actions.redacted import marked, shows_pseudonyms
+from shadowlane.actions.redacted import shows_pseudonyms
 from shadowlane.actions.tools import Tools
 from shadowlane.config import Price
 from shadowlane.errors import ShadowlaneError
-from shadowlane.llm.scrubbing import scrubbed
 from shadowlane.plain import MAX_DEPTH, parse_json, too_deep
-from shadowlane.privacy.applying import Redact, redacted
+from shadowlane.privacy.applying import Redact
 from shadowlane.privacy.pseudonyms import is_keyed
 from shadowlane.record import NO_CONTENT, Error, Record, Run, ToolStep
+from shadowlane.running.backends.in_process import InProcessBackend
 from shadowlane.running.candidate import Candidate
-from shadowlane.running.pool import Pool, Task
-from shadowlane.running.runner import Runner
-from shadowlane.running.target import Target
+from shadowlane.running.function import CandidateFunction
+from shadowlane.running.pipeline import run_pipeline
+from shadowlane.running.runner import Request, Runner
+from shadowlane.running.spec import RecordSpec
+from shadowlane.running.threads import start_daemon
 from shadowlane.store.merge import identity
 from shadowlane.store.rows import Scored
 from shadowlane.store.sql import PAGE, SqlStore
 
-# The tag of a record whose trace does not say what was asked, or what the primary did.
-
 _READ_AHEAD = 100  # Records that wait for a thread, or for the store.
+# Python acts on Ctrl-C between waits. One that comes just before a wait, or to another thread, does not end that wait.
+_SIGNAL_SECONDS = 0.1
 
 
 @dataclass
 class Counts:
+    """What one `rerun` did."""
+
     done_before: int = 0  # Records, as is the next. The others count runs.
     without_content: int = 0
     stored: int = 0
@@ -54,12 +58,13 @@ def rerun(
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Counts:
     """Append the trials that each record lacks. `progress` is told the records done, and how many there are to do."""
-    # One trial at a time, so that a record can be taken up where it was left.
-    target = _target(replace(candidate, trials=1))
+    backend = _backend(
+        replace(candidate, trials=1)
+    )  # One at a time, so that a record can be taken up where it was left.
     status = sql.status(experiment)
-    total = _count_and_check(sql, experiment, status.last_key, candidate, target, tools, redact)
-    runner = Runner([target], tools, prices=prices)
-    player = _Player(sql, runner, redact, concurrency, lambda done: progress(done, total))
+    total = _count_and_check(sql, experiment, status.last_key, candidate, backend.function, tools, redact)
+    runner = _StoredInputRunner(RecordSpec(experiment, [backend], prices, tools=tools, redact=redact), concurrency)
+    player = _Player(sql, runner, concurrency, lambda done: progress(done, total))
     player.counts.done_before = status.records - total
     try:
         if total:
@@ -76,9 +81,9 @@ def rerun(
     return player.counts
 
 
-def _target(candidate: Candidate) -> Target:
+def _backend(candidate: Candidate) -> InProcessBackend:
     try:
-        return Target(candidate)
+        return InProcessBackend(candidate)
     except (TypeError, ValueError) as error:
         raise ShadowlaneError(f"Cannot use the candidate: {error}") from None
 
@@ -116,13 +121,13 @@ def _count_and_check(
     experiment: str,
     until: int,
     candidate: Candidate,
-    target: Target,
+    function: CandidateFunction,
     tools: Tools | None,
     redact: Redact | None,
 ) -> int:
     """A mistake in the command must not be stored as the candidate's failure, so every record is looked at first."""
-    signature = checks.signature(target.function)
-    supplied = dict.fromkeys(target.names & ({"seed", "tools"} if tools else {"seed"}))
+    signature = checks.signature(function.function)
+    supplied = dict.fromkeys(function.names & ({"seed", "tools"} if tools else {"seed"}))
     total = 0
     for _, record, _ in sql.bodies(experiment, until=until):
         if record.primary.name == candidate.name:
@@ -145,32 +150,44 @@ def _count_and_check(
     return total
 
 
-class _Player:
-    """Threads run the candidate, and the calling thread alone writes to the store."""
+class _StoredInputRunner(Runner):
+    """A runner whose every run can be stored, so that the next `rerun` does not repeat it."""
 
-    def __init__(
-        self, sql: SqlStore, runner: Runner, redact: Redact | None, concurrency: int, progress: Callable[[int], object]
-    ) -> None:
+    def runs(self, request: Request) -> list[Run]:
+        self.reset()  # No primary shares this event loop, so the candidate may block it.
+        [run] = super().runs(request)
+        if too_deep({"candidates": [{"output": run.output}]}):
+            run = run.replace(
+                output=None, error=Error("SnapshotError", f"it is nested more than {MAX_DEPTH} levels deep")
+            )
+        return [run]
+
+
+class _Player:
+    """The records in progress. Threads put them through the pipeline, and the calling thread alone stores the runs."""
+
+    def __init__(self, sql: SqlStore, runner: Runner, concurrency: int, progress: Callable[[int], object]) -> None:
         self.counts = Counts()
-        self._sql, self._concurrency, self._progress = sql, concurrency, progress
-        self._runner, self._redact = runner, redact
-        self._tasks: SimpleQueue[Task[None] | None] = SimpleQueue()
+        self._sql, self._runner, self._concurrency, self._progress = sql, runner, concurrency, progress
+        self._waiting: SimpleQueue[tuple[int, Record, list[ToolStep], list[int]] | None] = SimpleQueue()
         # An entry leaves only once it is stored, so Ctrl-C at any point loses no finished run.
         self._finished: dict[tuple[int, int], Run | str] = {}
         self._ended: SimpleQueue[None] = SimpleQueue()
         self._news = threading.Event()
         self._started = self._done = 0
         self._closed = False
-        self._pool = Pool(concurrency, self._next_task)
+        for _ in range(concurrency):
+            start_daemon("worker", self._serve)
 
     def play(self, key: int, record: Record, steps: list[ToolStep], trials: list[int]) -> None:
-        self._tasks.put(self._run(key, record, steps, trials))
+        self._waiting.put((key, record, steps, trials))
         self._started += 1
         self.wait(for_all_but=self._concurrency + _READ_AHEAD)
 
     def wait(self, *, for_all_but: int) -> None:
         while self._started - self._done > for_all_but:
-            self._news.wait()
+            if not self._news.wait(_SIGNAL_SECONDS):
+                continue
             self._news.clear()
             while not self._ended.empty():
                 self._ended.get()
@@ -182,33 +199,32 @@ class _Player:
         """Runs still in progress are given up, and are not stored."""
         self._closed = True
         self._runner.stop()
-        self._pool.stop()
         for _ in range(self._concurrency):
-            self._tasks.put(None)
+            self._waiting.put(None)
         self._save()
 
-    def _next_task(self) -> Task[None] | None:
-        task = self._tasks.get()
-        return None if self._closed else task
-
-    def _run(self, key: int, record: Record, steps: list[ToolStep], trials: list[int]) -> Task[None]:
-        recording = Recording(steps, record.facts, redacted=shows_pseudonyms(record))
-        for trial in trials:
-            self._runner.forgive()  # No primary shares this event loop, so blocking it is no offence.
-            try:
-                [run] = yield from self._runner.runs(record.input, None, recording)
-                [run] = scrubbed(record.replace(candidates=[run]), ()).candidates
-                result = _storable((marked(run, record) if recording.redacted else run).replace(trial=trial))
-                if self._redact and isinstance(result, Run):
-                    [result] = redacted(record.replace(candidates=[result]), self._redact).candidates
-            except Exception as error:
-                result = f"The run ended in {type(error).__name__}, outside the candidate's call."
-            if self._closed:
-                return
-            self._finished[key, trial] = result
+    def _serve(self) -> None:
+        while (waiting := self._waiting.get()) and not self._closed:
+            key, record, steps, trials = waiting
+            request = Request(record.input, Recording(steps, record.facts, redacted=shows_pseudonyms(record)))
+            for trial in trials:
+                result = self._run(record, request, trial)
+                if self._closed:
+                    return
+                self._finished[key, trial] = result
+                self._news.set()
+            self._ended.put(None)
             self._news.set()
-        self._ended.put(None)
-        self._news.set()
+
+    def _run(self, record: Record, request: Request, trial: int) -> Run | str:
+        """The run, or the reason why there is none, which says nothing of this input."""
+        try:
+            [run] = run_pipeline(self._runner, record, request).record.candidates
+        except Exception as error:
+            return f"The run ended in {type(error).__name__}, outside the candidate's call."
+        if run.error and run.error.type == "NotRun" and run.latency_ms is None:
+            return run.error.message
+        return run.replace(trial=trial)
 
     def _save(self) -> None:
         finished = list(self._finished.copy().items())
@@ -227,15 +243,6 @@ class _Player:
                 self.counts.stored += 1
                 if result.error:
                     self.counts.failures[result.error.type] += 1
-
-
-def _storable(run: Run) -> Run | str:
-    """The run, or the reason why the runner did not start it, which says nothing of this input."""
-    if run.error and run.error.type == "NotRun" and run.latency_ms is None:
-        return run.error.message
-    if too_deep({"candidates": [{"output": run.output}]}):
-        return run.replace(output=None, error=Error("SnapshotError", f"it is nested more than {MAX_DEPTH} levels deep"))
-    return run
 
 
 def _with_runs(stored: Scored, runs: list[Run]) -> Scored:

@@ -60,7 +60,7 @@ def test_records_that_wait_for_the_store_count_against_the_bound_in_bytes(make_s
     answer("first")
     assert saving.wait(30)
     answer("large")
-    eventually(lambda: shadow._lane._crew.keeper._ready)
+    eventually(lambda: shadow._lifetime._dispatcher.writer._ready)
     answer("over")
     assert shadow.counts().losses == {"queue_full": 1}
     release.set()
@@ -208,10 +208,21 @@ def test_losses_reach_the_store_while_redact_hangs_on_their_tags(make_shadow, st
     assert stalled.started.wait(30)
     for dropped, lang in enumerate(["de", "fr"], 1):
         answer(lang)
-        assert shadow._lane._crew.keeper.request_ledger().wait(30)
+        assert shadow._lifetime._dispatcher.writer.request_ledger().wait(30)
         assert stored() == (dropped, {})
     stalled.release.set()
     eventually(lambda: stored() == (2, {"lang": {"de": 1, "fr": 1}}))
+
+
+def test_the_tags_of_dropped_requests_are_stored_although_every_worker_waits_for_a_candidate(make_shadow, stalled):
+    shadow = make_shadow(stalled, store="test.db", redact=lambda record: record, capacity=1, concurrency=1)
+    answer = shadow.wrap(lambda lang: sl.tag(lang=lang))
+    answer("en")
+    assert stalled.started.wait(30)
+    answer("de")
+    assert shadow._lifetime._dispatcher.writer.request_ledger().wait(30)
+    with SqlStore("test.db") as sql:
+        eventually(lambda: sql.status("test").processes[0].missed == {"lang": {"de": 1}})
 
 
 @pytest.mark.parametrize("end", ["flush", "close"])
@@ -222,7 +233,7 @@ def test_flush_and_close_wait_for_a_slow_redact_of_the_missed_tags(make_shadow, 
     for lang in ["de", "fr", "it", "de"]:
         answer(lang)
     getattr(shadow, end)()
-    eventually(lambda: end == "flush" or shadow._lane._crew.keeper.closed_cleanly)
+    eventually(lambda: end == "flush" or shadow._lifetime._dispatcher.writer.closed_cleanly)
     with SqlStore("test.db") as sql:
         assert sql.status("test").processes[0].missed == {"lang": {"de": 2, "fr": 1, "it": 1}}
 

@@ -231,3 +231,25 @@ def test_the_drain_at_exit_never_blames_a_candidate_that_uses_threads(service, c
     # Python 3.12.0 to 3.12.2 start no thread at all once the main one has ended.
     early_312 = (3, 12) <= sys.version_info < (3, 12, 3)
     assert (report.ledger.losses.get("cut_short") if early_312 else report.ledger.processed) == 5
+
+
+def test_a_thread_pool_that_the_exiting_interpreter_refuses_is_a_loss_and_any_other_error_is_a_failure(script):
+    script("""
+        import atexit
+        from concurrent.futures import ThreadPoolExecutor
+        import shadowlane as sl
+
+        def candidate(question):
+            if question == "own error":
+                raise RuntimeError("Not before interpreter shutdown")
+            if question == "pool":
+                ThreadPoolExecutor().submit(str)
+
+        shadow = sl.Shadow("test", candidate=candidate, sample_rate=1, drain_timeout=30)
+        answer = shadow.wrap(lambda question: "old")
+        answer("first")
+        atexit.register(lambda: [answer("pool"), answer("own error")])  # By then, thread pools take no work.
+    """)
+    report = sl.compare("shadowlane.db")
+    assert (report.ledger.losses, report.ledger.processed) == ({"cut_short": 1}, 2)
+    assert report.comparisons[0].failures.candidate == 1

@@ -81,7 +81,7 @@ def test_both_directions_are_what_they_would_be_without_the_proxy(start_proxy, p
 )
 def test_the_upstream_may_be_given_with_or_without_its_version(suffix, asked, arrived):
     async def addressed():
-        forwarder = Forwarder(httpx2.URL(f"http://upstream.test{suffix}"), lane=None)
+        forwarder = Forwarder(httpx2.URL(f"http://upstream.test{suffix}"), sampler=None)
         await forwarder.close()
         return forwarder._url(request := make_mocked_request("POST", asked)), api_at(request.path)
 

@@ -227,9 +227,9 @@ def test_a_pause_for_blocking_ends_by_itself(monkeypatch):
         for _ in range(3):
             counter.note(slow=True)
         now[0] += ban - 1
-        assert counter.out
+        assert counter.tripped
         now[0] += 1
-        assert not counter.out
+        assert not counter.tripped
 
 
 def test_flush_refuses_to_block_the_loop_that_a_candidate_needs(make_shadow, store):
@@ -253,16 +253,16 @@ def test_a_control_that_is_no_bool_is_refused():
         sl.Candidate(echo, control=1)
 
 
-def test_bans_double_only_while_the_slow_runs_go_on(monkeypatch):
+def test_pauses_double_only_while_the_slow_runs_go_on(monkeypatch):
     now, counted = [0.0], slowness.SlownessBreaker()
     monkeypatch.setattr(slowness, "monotonic", lambda: now[0])
 
-    def minutes_banned(quick, slow):
+    def minutes_paused(quick, slow):
         for each in [False] * quick + [True] * slow:
             counted.note(each)
         began = now[0]
-        while counted.out:
+        while counted.tripped:
             now[0] += 60
         return (now[0] - began) / 60
 
-    assert [minutes_banned(*runs) for runs in [(0, 3), (0, 1), (9, 3), (10, 3)]] == [1, 2, 4, 1]
+    assert [minutes_paused(*runs) for runs in [(0, 3), (0, 1), (9, 3), (10, 3)]] == [1, 2, 4, 1]

@@ -154,9 +154,9 @@ def test_each_fault_is_a_failed_run_with_its_spend_and_the_pool_recovers(sandbox
 
 
 def test_crashes_in_a_row_are_retried_ever_more_slowly(sandboxed, runs, monkeypatch):
-    waits, back_off = [], pool.Children._back_off
+    waits, back_off = [], pool.ChildPool._back_off
     monkeypatch.setattr(
-        pool.Children, "_back_off", lambda self, least: (waits.append(self._wait), back_off(self, least))
+        pool.ChildPool, "_back_off", lambda self, least: (waits.append(self._wait), back_off(self, least))
     )
     runs(sandboxed(FAULTS), "exit", "exit", "exit", "fine", "exit")
     assert waits == [0.05, 0.1, 0.2, 0.05]
@@ -187,21 +187,21 @@ def test_no_child_outlives_a_service_that_was_killed(sandboxed, script, enforce)
 
 
 @pytest.mark.parametrize("enforce", [True, False])
-def test_the_pool_recovers_when_a_childs_warden_is_killed(sandboxed, make_shadow, store, enforce):
+def test_the_pool_recovers_when_a_childs_supervisor_is_killed(sandboxed, make_shadow, store, enforce):
     source = "def run(question): return time.sleep(question) or os.getpid()"
     shadow = make_shadow(sandboxed(source, timeout=3, enforce=enforce), concurrency=1)
     answer = shadow.wrap(echo)
     answer(0)
     shadow.flush()
-    guest = psutil.Process(store.records[0].candidates[0].output)
-    consumed = guest.io_counters().read_chars
+    child = psutil.Process(store.records[0].candidates[0].output)
+    consumed = child.io_counters().read_chars
     answer(100)
-    eventually(lambda: guest.io_counters().read_chars > consumed)
-    guest.parent().kill()
+    eventually(lambda: child.io_counters().read_chars > consumed)
+    child.parent().kill()
     answer(0)
     assert shadow.flush(60)
     assert [record.candidates[0].error is None for record in store.records] == [True, False, True]
-    assert not guest.is_running() or guest.status() == psutil.STATUS_ZOMBIE
+    assert not child.is_running() or child.status() == psutil.STATUS_ZOMBIE
 
 
 def test_forks_share_their_memory_and_never_take_the_next_input(sandboxed, runs):

@@ -3,16 +3,16 @@ import sys
 import pytest
 
 import shadowlane as sl
-from shadowlane.running.sandbox.probe import trial
+from shadowlane.running.sandbox.probe import probe
 
 INSTALL = r'pip install "\.\[sandbox\]"'
 
 
 @pytest.fixture
 def without_psutil(monkeypatch):
-    for name in ("pool", "session", "child_handle", "supervisor"):
-        monkeypatch.delitem(sys.modules, f"shadowlane.running.sandbox.{name}", raising=False)
-        monkeypatch.delattr(f"shadowlane.running.sandbox.{name}", raising=False)
+    for name in ("backends.sandbox", "sandbox.pool", "sandbox.session", "sandbox.child_handle", "sandbox.supervisor"):
+        monkeypatch.delitem(sys.modules, f"shadowlane.running.{name}", raising=False)
+        monkeypatch.delattr(f"shadowlane.running.{name}", raising=False)
     monkeypatch.setitem(sys.modules, "psutil", None)
 
 
@@ -24,10 +24,10 @@ def test_without_the_extra_a_sandbox_gives_the_install_command(without_psutil, m
 
 
 @pytest.mark.parametrize("absent", ["psutil", "sandlock"])
-def test_without_the_extra_the_trial_gives_the_install_command(enforceable, without_psutil, monkeypatch, absent):
+def test_without_the_extra_the_probe_gives_the_install_command(enforceable, without_psutil, monkeypatch, absent):
     monkeypatch.setitem(sys.modules, absent, None)
     with pytest.raises(sl.ShadowlaneError, match=INSTALL):
-        trial()
+        probe()
 
 
 def test_without_the_extra_a_candidate_in_this_process_runs_and_doctor_explains(enforceable, script):

@@ -106,12 +106,12 @@ class LedgerMachine(RuleBasedStateMachine):
             drain_timeout=PATIENCE if drains else 0,
             redact=self.redact,
         )
-        self.lane = self.shadow._lane
-        self.lane._random = lambda: self.draw
+        self.lifetime = self.shadow._lifetime
+        self.lifetime.sampler._random = lambda: self.draw
         self.answer = self.shadow.wrap(self.primary)
         self.request("not_sampled", stalls=False)
         assert self.shadow.flush(PATIENCE)
-        self.sql, self.keeper = SqlStore(self.path), self.lane._crew.keeper
+        self.sql, self.writer = SqlStore(self.path), self.lifetime._dispatcher.writer
 
     def primary(self, number, extra=None):
         if isinstance(self.own, BaseException):
@@ -168,7 +168,7 @@ class LedgerMachine(RuleBasedStateMachine):
     def pause_or_resume(self):
         self.expected.paused = not self.expected.paused
         self.sql.set_paused("test", self.expected.paused)
-        assert self.keeper.request_ledger().wait(PATIENCE)
+        assert self.writer.request_ledger().wait(PATIENCE)
 
     @rule()
     def break_or_mend_the_store(self):
@@ -195,7 +195,7 @@ class LedgerMachine(RuleBasedStateMachine):
         first = not self.expected.closed
         self.expected.close()
         assert self.shadow.counts() == self.expected.ledger()
-        self.keeper.thread.join(PATIENCE)
+        self.writer.thread.join(PATIENCE)
         if first:
             self.closed_cleanly = not self.expected.store_down
             self.note_a_write()
@@ -222,7 +222,7 @@ class LedgerMachine(RuleBasedStateMachine):
         finally:
             assert self.shadow.counts() == self.expected.ledger()
         if not self.expected.closed:
-            assert self.keeper.request_ledger().wait(PATIENCE)
+            assert self.writer.request_ledger().wait(PATIENCE)
             self.note_a_write()
         status = self.sql.status("test")
         assert total(process.ledger for process in status.processes) == self.written
@@ -232,7 +232,7 @@ class LedgerMachine(RuleBasedStateMachine):
     @rule()
     def exit(self):
         """What the interpreter does last. It stores the count of the requests that came after `close`."""
-        self.lane.exit()
+        self.lifetime.exit()
         if self.closed_cleanly:
             self.note_a_write()
 
@@ -250,7 +250,7 @@ class LedgerMachine(RuleBasedStateMachine):
             self.exit()
             self.both_ledgers_are_the_expected_one()
             self.the_records_are_those_of_the_processed_requests()
-            self.lane.exit = lambda: None  # The folder is gone by the time this interpreter exits.
+            self.lifetime.exit = lambda: None  # The folder is gone by the time this interpreter exits.
 
     def the_records_are_those_of_the_processed_requests(self):
         records = sorted(self.sql.records("test"), key=lambda record: record.input["number"])

@@ -1,6 +1,5 @@
 """A cap on what the candidates of one experiment spend in a day, in all the processes that share its store."""
 
-import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -34,18 +33,18 @@ def check_budget(option: str, usd: float | None, candidates: Sequence[Candidate]
 def price_check(settings: Settings) -> Callable[[HttpCall], None]:
     """For candidates that keep each request's own model, whose price `check_budget` cannot know. It raises."""
     capped = settings.daily_budget_usd is not None
-    servers = [each.base_url for each in settings.recipe.models if each.name == PRIMARYS_MODEL and capped]
+    servers = [each.base_url for each in settings.spec.models if each.name == PRIMARYS_MODEL and capped]
     if servers:
         load_list_prices()
 
     @lru_cache(maxsize=256)
     def priced(name: str, url: str) -> bool:
-        return all(cost_of(Spent(name, 1, 1, url=each or url), settings.recipe.prices) for each in servers)
+        return all(cost_of(Spent(name, 1, 1, url=each or url), settings.spec.prices) for each in servers)
 
-    def check(exchange: HttpCall) -> None:
-        if servers and not isinstance(exchange.request, str):
-            name = str(exchange.request.request.get("model") or "unknown")[:200]
-            if not priced(name, exchange.url.partition("?")[0]):
+    def check(http_call: HttpCall) -> None:
+        if servers and not isinstance(http_call.request, str):
+            name = str(http_call.request.request.get("model") or "unknown")[:200]
+            if not priced(name, http_call.url.partition("?")[0]):
                 advice = (
                     "Requests for a model without a price are excluded, since the daily budget could not be kept. "
                     'Give it one under [prices."NAME"] in the config file.'
@@ -60,12 +59,13 @@ def _today() -> str:
 
 
 class Budget:
-    def __init__(self, usd: float) -> None:
-        """An infinite budget costs nothing to keep."""
-        self._usd, self._capped = usd, usd < math.inf
-        self._ours: dict[str, float] = {}  # By day.
+    """What this process and the others have spent on each day, and the cap on their sum. None means no cap."""
+
+    def __init__(self, usd: float | None) -> None:
+        self._usd, self._capped = usd or 0.0, usd is not None
+        self._own: dict[str, float] = {}  # By day.
         self._others: dict[str, float] = {}
-        self._shared: dict[str, float] = {}
+        self._stored: dict[str, float] = {}
         self._unpriced: str | None = None
         self._lock = threading.Lock()
 
@@ -77,20 +77,20 @@ class Budget:
                 self._unpriced = candidate
             else:
                 day = _today()
-                self._ours[day] = self._ours.get(day, 0) + usd
+                self._own[day] = self._own.get(day, 0) + usd
 
-    def forgive(self) -> None:
+    def reset(self) -> None:
         self._unpriced = None
 
-    def share(self, exchange: Callable[[str, float | None], float]) -> None:
-        """`exchange` stores this process's spend on a day, unless it is None, and returns that of the others."""
+    def sync(self, sync_spend: Callable[[str, float | None], float]) -> None:
+        """`sync_spend` stores this process's spend on a day, unless it is None, and returns that of the others."""
         if not self._capped:
             return
         with self._lock:
-            ours, today = dict(self._ours), _today()
-        news = {day: usd for day, usd in ours.items() if usd != self._shared.get(day)}
-        self._others = {day: exchange(day, news.get(day)) for day in {today, *news}}
-        self._shared |= news
+            own, today = dict(self._own), _today()
+        news = {day: usd for day, usd in own.items() if usd != self._stored.get(day)}
+        self._others = {day: sync_spend(day, news.get(day)) for day in {today, *news}}
+        self._stored |= news
 
     def spent(self) -> str | None:
         """A message, if no more may be spent."""
@@ -102,6 +102,6 @@ class Budget:
                 "the daily budget cannot be kept. Give its model a price, or pass cost_usd to record_usage."
             )
         today = _today()
-        if self._ours.get(today, 0) + self._others.get(today, 0) >= self._usd:
+        if self._own.get(today, 0) + self._others.get(today, 0) >= self._usd:
             return f"The daily budget of {self._usd:g} USD is spent. Shadowing resumes at midnight UTC."
         return None

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from shadowlane import checks
 from shadowlane.recording.rebuild import parameter_hints
 from shadowlane.recording.snapshot import SnapshotError, snapshot
+from shadowlane.running.backends.base import Backend
+from shadowlane.running.function import PrimarySignature
 from shadowlane.running.slowness import SLOW_SECONDS, SlownessBreaker
-from shadowlane.running.target import AnyTarget, PrimarySignature, Target
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
@@ -27,27 +28,34 @@ class Hooks(NamedTuple):
 
 
 class ExcludedError(Exception):
+    """A sampled request cannot be shadowed. `reason` is the ledger's, and `advice` is for the log."""
+
     def __init__(self, reason: str, advice: str | None = None) -> None:
         self.reason, self.advice = reason, advice
 
 
 class Inputs:
-    def __init__(
-        self, function: Callable[..., Any], hooks: Hooks, targets: Sequence[AnyTarget], *, tools: bool
-    ) -> None:
+    """Knows the wrapped function's parameters and hooks, and so what the input of each call is."""
+
+    def __init__(self, function: Callable[..., Any], hooks: Hooks, backends: Sequence[Backend], *, tools: bool) -> None:
         self._hooks = hooks
         self._hooked = any(hooks)
-        self.strikes = SlownessBreaker()
+        self.breaker = SlownessBreaker()
         self._explained: set[str] = set()
         signature = checks.signature(function)
         parameters = [each for each in signature.parameters.values() if not (tools and each.name == "tools")]
-        self._receiver = _receiver(function, parameters, targets if hooks.project is None else None)
+        self._receiver = _receiver(function, parameters, backends if hooks.project is None else None)
         self._signature = signature.replace(parameters=parameters[1:] if self._receiver else parameters)
         parameters = list(self._signature.parameters.values())
         self._positional = [each.name for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD]
-        offer = PrimarySignature.of(self._signature.parameters, parameter_hints(function), tools=tools)
-        for target in targets:
-            target.fit(PrimarySignature(tools=tools) if hooks.project else offer)
+        primary = PrimarySignature.of(self._signature.parameters, parameter_hints(function), tools=tools)
+        for backend in backends:
+            backend.fit(PrimarySignature(tools=tools) if hooks.project else primary)
+
+    @classmethod
+    def none(cls) -> "Inputs":
+        """For the proxy, which wraps no function."""
+        return cls(lambda: None, Hooks(None, None, None), (), tools=False)
 
     def take(self, args: Args, kwargs: Kwargs) -> tuple[Arguments, int]:
         """On the request path: a snapshot and its size. Naming the arguments is slow, and waits."""
@@ -102,7 +110,7 @@ class Inputs:
         return max(sizes, key=sizes.__getitem__, default="an argument")
 
     def _ask_hooks(self, args: Args, kwargs: Kwargs) -> tuple[Kwargs | None, Kwargs | None]:
-        if self.strikes.out:
+        if self.breaker.tripped:
             raise ExcludedError("slow_hook")
         eligible, project, facts = self._hooks
         started = perf_counter()
@@ -114,7 +122,7 @@ class Inputs:
                 _ask("facts", lambda value: snapshot(_mapping(value))[0], facts, args, kwargs) if facts else None,
             )
         finally:
-            self.strikes.note(perf_counter() - started > SLOW_SECONDS)
+            self.breaker.note(perf_counter() - started > SLOW_SECONDS)
 
 
 class _WrongAnswerError(Exception):
@@ -145,15 +153,13 @@ def _mapping(value: object) -> Kwargs:
     return dict(value)
 
 
-def _receiver(function: object, parameters: list[Parameter], targets: Sequence[AnyTarget] | None) -> str | None:
+def _receiver(function: object, parameters: list[Parameter], backends: Sequence[Backend] | None) -> str | None:
     """The name of a method's first parameter. While its class is being defined, a method is only a function."""
     if not parameters or inspect.ismethod(function) or parameters[0].kind > Parameter.POSITIONAL_OR_KEYWORD:
         return None
     first = parameters[0]
     owner = getattr(function, "__qualname__", "").rpartition(".")[0]
     in_class = bool(owner) and not owner.endswith("<locals>")
-    wanted = targets is None or any(
-        not isinstance(each, Target) or each.takes_any or first.name in each.names for each in targets
-    )
+    wanted = backends is None or any(each.may_take(first.name) for each in backends)
     unconventional = in_class and first.annotation is first.empty and not wanted
     return first.name if first.name == "self" or (in_class and first.name == "cls") or unconventional else None

@@ -1,30 +1,146 @@
-"""What every experiment in this process does at a fork and at exit."""
+"""The life of an experiment in one process: starting, flushing, closing, forking and exiting."""
 
+import asyncio
 import atexit
 import concurrent.futures.thread  # noqa: F401 (its exit hook must be registered before ours, so as to run after it)
+import math
 import os
 import sys
 import threading
 import weakref
-from contextlib import suppress
-from typing import Protocol
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from time import monotonic, sleep
 
 from shadowlane.capture import telemetry
+from shadowlane.capture.dispatcher import BuilderFactory, Dispatcher
+from shadowlane.capture.record_builder import RecordBuilder
+from shadowlane.capture.sampler import Sampler
+from shadowlane.capture.settings import Settings
+from shadowlane.recording.log import OnceLog
+
+_POLL_SECONDS = 0.002
+_LAST_WRITE_SECONDS = 1.0
 
 
-class Lane(Protocol):
-    def reset(self) -> None: ...
-    def drain_early(self) -> None: ...
-    def exit(self) -> None: ...
+class Lifetime:
+    """Owns an experiment's sampler, and the threads that the first request in each process starts."""
+
+    def __init__(self, settings: Settings, new_builder: BuilderFactory = RecordBuilder.of) -> None:
+        self._settings, self._new_builder = settings, new_builder
+        self._log = OnceLog(f"{settings.spec.experiment}: ")
+        self._deadline: float | None = None  # Of the drain, once closing has begun.
+        self.sampler = Sampler(settings, self._log, self.start)
+        self.reset()
+        _all.add(self)
+
+    def reset(self) -> None:
+        """Begin with no threads and an empty queue. In a forked child, the queued jobs are the parent's."""
+        self.queue = self.sampler.reset()
+        self.queue.accepting = self._deadline is None
+        self._dispatcher: Dispatcher | None = None
+        self._drain_timeout = self._settings.drain_timeout
+        self._stopped_at: float | None = None
+        self._lock = threading.RLock()
+
+    def start(self) -> None:
+        # Whoever loses the race goes on at once. Its job waits in the queue.
+        if not self._lock.acquire(blocking=False):
+            return
+        try:
+            if not self.sampler.started:
+                self.sampler.started = True
+                telemetry.watch(self._settings.spec.experiment, self.queue)
+                if self._deadline is None:
+                    _close_at_exit(self)
+                    inputs = self.sampler.inputs
+                    self._dispatcher = Dispatcher(self._settings, inputs, self.queue, self._log, self._new_builder)
+        except Exception as error:
+            self._log.once(f"Shadowing could not start, so sampled requests are dropped: {error!r}")
+            self.queue.accepting = False
+        finally:
+            self._lock.release()
+
+    def flush(self, timeout: float | None) -> bool:
+        queue, deadline = self.queue, monotonic() + (math.inf if timeout is None else timeout)
+        earlier, loop = queue.pending.copy(), asyncio._get_running_loop()
+        any_async = any(each.is_async for each in self._settings.spec.backends)
+        if loop and any_async and any(job.loop is loop for job in earlier):
+            self._log.once("flush() would block the loop that candidates need. Use asyncio.to_thread(flush).")
+            return False
+        _sleep(_until(lambda: earlier.isdisjoint(queue.pending), deadline))
+        _sleep(_until(lambda: not queue.uncovered.unredacted(), deadline))
+        if self._dispatcher:
+            writer = self._dispatcher.writer
+            published = writer.request_ledger()
+            _sleep(_until(lambda: published.is_set() or not writer.thread.is_alive(), deadline))
+        return earlier.isdisjoint(queue.pending)
+
+    def close(self) -> None:
+        with closing(self._closing()) as waits:
+            _sleep(waits)
+
+    async def aclose(self) -> None:
+        with closing(self._closing()) as waits:
+            for seconds in waits:
+                await asyncio.sleep(seconds)
+
+    def drain_early(self) -> None:
+        """The first part of the drain at exit, while thread pools still work. Other threads may yet be serving."""
+        if self._deadline is None:
+            started = monotonic()
+            self.flush(self._drain_timeout)
+            self._drain_timeout -= monotonic() - started
+
+    def exit(self) -> None:
+        self.close()
+        if self._dispatcher and self._dispatcher.writer.closed_cleanly:
+            self._dispatcher.writer.publish()  # Requests that came after `close`.
+
+    def _closing(self) -> Generator[float, None, None]:
+        """Yields the seconds to sleep whenever it has to wait, so that it serves both `close` and `aclose`."""
+        with self._lock:
+            self.queue.accepting = False
+            if self._deadline is None:
+                self._deadline = monotonic() + self._drain_timeout
+        try:
+            yield from _until(lambda: not (self.queue.pending or self.queue.uncovered.unredacted()), self._deadline)
+        finally:
+            stopped_at = self._stop()
+        if dispatcher := self._dispatcher:
+            yield from _until(lambda: not dispatcher.writer.thread.is_alive(), stopped_at + _LAST_WRITE_SECONDS)
+
+    def _stop(self) -> float:
+        """Give up whatever is unfinished, once. Return when that was."""
+        with self._lock:
+            if self._stopped_at is None:
+                self._stopped_at = monotonic()
+                if abandoned := self.queue.abandon_all():
+                    on_loop = asyncio._get_running_loop()
+                    hint = " Async candidates cannot run during close(): use aclose()." if on_loop else ""
+                    self._log.once(f"Closed with {abandoned} captures unfinished, which count as abandoned.{hint}")
+                if tags := self.queue.uncovered.unredacted():
+                    self._log.once(f"Closed with {tags} tags unredacted, so `uncovered` in the report may lack them.")
+                if self._dispatcher:
+                    self._dispatcher.stop()
+            return self._stopped_at
 
 
-_lanes: weakref.WeakSet[Lane] = weakref.WeakSet()
-_started: list[Lane] = []
+def _until(condition: Callable[[], bool], deadline: float) -> Iterator[float]:
+    while not condition() and monotonic() < deadline:
+        yield _POLL_SECONDS
 
-track = _lanes.add
+
+def _sleep(waits: Iterator[float]) -> None:
+    for seconds in waits:
+        sleep(seconds)
 
 
-def close_at_exit(lane: Lane) -> None:
+_all: weakref.WeakSet[Lifetime] = weakref.WeakSet()
+_started: list[Lifetime] = []
+
+
+def _close_at_exit(lifetime: Lifetime) -> None:
     if not _started:
         # Registered late so as to run early, while the clients that candidates use are still open.
         atexit.register(_exit)
@@ -33,12 +149,12 @@ def close_at_exit(lane: Lane) -> None:
             threading._register_atexit(_drain_early)  # type: ignore[attr-defined]
         if util := sys.modules.get("multiprocessing.util"):  # Its children skip atexit.
             util.Finalize(None, _exit, exitpriority=100)
-    _started.append(lane)
+    _started.append(lifetime)
 
 
 def _drain_early() -> None:
-    for lane in list(_started):
-        lane.drain_early()
+    for lifetime in list(_started):
+        lifetime.drain_early()
 
 
 def _exit() -> None:
@@ -49,8 +165,8 @@ def _exit() -> None:
 def _after_fork() -> None:
     _started.clear()
     telemetry.forget()
-    for lane in _lanes:
-        lane.reset()
+    for lifetime in _all:
+        lifetime.reset()
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,4 +1,4 @@
-"""The bounded queue and its ledger. One lock covers both, so the ledger adds up at every read."""
+"""The queue between the request path and the worker threads."""
 
 import asyncio
 import itertools
@@ -29,7 +29,7 @@ class Job(msgspec.Struct, eq=False):
     """A sampled request, from its snapshot until it is stored or lost."""
 
     time: float
-    taken: Arguments
+    arguments: Arguments
     size: int
     recorder: Recorder
     excluded: str | None = None
@@ -48,15 +48,18 @@ class Failure(Frozen, frozen=True):
 
 
 class CaptureQueue:
+    """The unfinished jobs, bounded in number and bytes, and the ledger. One lock makes it add up at every read."""
+
     def __init__(self, capacity: int) -> None:
         self.not_sampled = itertools.count()  # Advancing it is atomic, so the unsampled path takes no lock.
-        self._queue: deque[Job] = deque()
-        self._turn = threading.Lock()  # Held by the one worker that watches the queue.
-        self._bell: SimpleQueue[None] = SimpleQueue()
+        self._waiting: deque[Job] = deque()
+        self._watching = threading.Lock()  # Held by the one worker that watches the queue.
+        self._wake: SimpleQueue[None] = SimpleQueue()
         self._asleep = self._ended = False
         self.pending: set[Job] = set()
         self.accepting = True
-        self.missed = UncoveredCounts()
+        self.refusal: str | None = None  # The reason for which sampled requests are excluded at present.
+        self.uncovered = UncoveredCounts()
         self._capacity = capacity
         self._bytes = 0
         self._growth: deque[tuple[Job, int]] = deque()
@@ -82,10 +85,10 @@ class CaptureQueue:
             else:
                 self._bytes += job.size
                 self.pending.add(job)
-                self._queue.append(job)
+                self._waiting.append(job)
                 if self._asleep:
                     self._asleep = False
-                    self._bell.put(None)
+                    self._wake.put(None)
                 return True
         return False
 
@@ -97,19 +100,19 @@ class CaptureQueue:
         """
         while not self._ended:
             try:
-                return self._queue.popleft()  # Without the lock, behind which busy workers would form a convoy.
+                return self._waiting.popleft()  # Without the lock, behind which busy workers would form a convoy.
             except IndexError:
                 self._await_job()
         return None
 
     def _await_job(self) -> None:
-        with self._turn:
+        with self._watching:
             quiet_at = monotonic() + _QUIET_SECONDS
-            while not (self._queue or self._ended):
+            while not (self._waiting or self._ended):
                 with self._lock:
-                    asleep = self._asleep = not self._queue and monotonic() > quiet_at
+                    asleep = self._asleep = not self._waiting and monotonic() > quiet_at
                 if asleep:
-                    self._bell.get()
+                    self._wake.get()
                 else:  # On Python 3.11, `get` with a timeout waits for ever if the time runs out at the wrong moment.
                     sleep(_POLL_SECONDS)
 
@@ -138,7 +141,7 @@ class CaptureQueue:
     def abandon_all(self) -> int:
         with self._lock:
             self.accepting, self._ended = False, True
-            self._bell.put(None)
+            self._wake.put(None)
             jobs = list(self.pending)
             for job in jobs:
                 self.lose(job, "drain_timeout")

@@ -1,138 +1,105 @@
-"""Off the request path: run a job's candidates, and make the record that is stored."""
+"""Off the request path: turns a job into the primary's record, and puts that through the pipeline."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 from shadowlane.actions.playback import Recording
-from shadowlane.actions.rules import Rules
 from shadowlane.capture.inputs import Inputs
 from shadowlane.capture.queue import Job
-from shadowlane.capture.settings import RecordSpec
-from shadowlane.capture.sinks import Prepare
+from shadowlane.capture.settings import Settings
+from shadowlane.capture.sinks import Item, Prepare
 from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.cost import settle
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.proposals import model_call
-from shadowlane.llm.scrubbing import scrubbed
 from shadowlane.plain import as_json_data
-from shadowlane.privacy.applying import RedactionError, redacted
+from shadowlane.privacy.applying import RedactionError
 from shadowlane.record import ModelCall, Record, new_id
 from shadowlane.running.backends.base import PrimaryCalls
-from shadowlane.running.on_loop import CutShortError
-from shadowlane.running.pool import Task
-from shadowlane.running.runner import Runner
-from shadowlane.running.slowness import SLOW_SECONDS
-
-Charge = Callable[[str, float | None], None]
+from shadowlane.running.calling import CutShortError
+from shadowlane.running.pipeline import run_pipeline
+from shadowlane.running.runner import Charge, HaltReasons, Request, Runner
+from shadowlane.running.spec import RecordSpec
 
 
 class LostError(Exception):
+    """A job gives no record. `reason` is the ledger's, and `advice` is for the log."""
+
     def __init__(self, reason: str, advice: str, error_type: str = "") -> None:
         super().__init__(reason, advice, error_type)
         self.reason, self.advice, self.error_type = reason, advice, error_type
 
 
 class Built(NamedTuple):
-    item: Any  # The record, in the form that its sink takes.
-    worrying: bool  # A run failed or was slow, so some candidate may have to pause.
+    item: Item  # The record, in the form that its sink takes.
+    needs_health_check: bool  # A run failed or was slow, so some candidate may have to pause.
 
 
 class BuildsRecords(Protocol):
-    def make(self, job: Job, wanted: Callable[[], bool]) -> Task[Built | None]: ...
-    def troubles(self) -> dict[str | None, list[str]]:
-        """Messages, by the reason for which they exclude requests, or under None if they do not."""
+    """What the dispatcher needs of a builder. All but `build` mean what they do in `Runner`."""
 
-    def forgive(self) -> None: ...
+    def build(self, job: Job) -> Built: ...
+    def halt_reasons(self) -> HaltReasons: ...
+    def reset(self) -> None: ...
     def stop(self) -> None: ...
-    def clear_up(self) -> None: ...
+    def close(self) -> None: ...
 
 
-class RecordBuilder:
+class RecordBuilder(Runner):
+    """A runner for live requests, which first has to make a record of what the primary did."""
+
     def __init__(
-        self,
-        recipe: RecordSpec,
-        intake: Inputs | None,
-        prepare: Prepare,
-        store: Path | None,
-        charge: Charge,
+        self, spec: RecordSpec, threads: int, charge: Charge, prepare: Prepare, inputs: Inputs, store: Path | None
     ) -> None:
-        self._recipe, self._intake, self._prepare = recipe, intake, prepare
-        options: dict[str, Any] = {"rules": Rules(recipe.rules), "prices": recipe.prices, "charge": charge}
-        self._runner = Runner(recipe.targets, recipe.tools, store, **options)
+        super().__init__(spec, threads, charge, store=store)
+        self._prepare, self._inputs = prepare, inputs
 
-    def forgive(self) -> None:
-        self._runner.forgive()
+    @classmethod
+    def of(cls, settings: Settings, inputs: Inputs, charge: Charge) -> Self:
+        threads = settings.concurrency if settings.sample_rate else 0
+        return cls(settings.spec, threads, charge, settings.sink.prepare, inputs, settings.sink.path)
 
-    def stop(self) -> None:
-        self._runner.stop()
-
-    def clear_up(self) -> None:
-        self._runner.clear_up()
-
-    @property
-    def not_before(self) -> float:
-        return max((venue.not_before for venue in self._runner.venues), default=0.0)
-
-    def troubles(self) -> dict[str | None, list[str]]:
-        venues = self._runner.venues
-        blocking = [note for venue in venues if (note := venue.blocking())]
-        all_block = len(blocking) == len(venues)
-        return {
-            "rate_limited": [note for venue in venues if (note := venue.rate_limited())],
-            "sandbox_unavailable": [note for venue in venues if (note := venue.unavailable())],
-            "blocking_candidate": blocking if all_block else [],
-            None: ([] if all_block else blocking) + [note for venue in venues if (note := venue.stuck())],
-        }
-
-    def make(self, job: Job, wanted: Callable[[], bool]) -> Task[Built | None]:
-        record = yield from self._record(job)
-        if not wanted():
-            return None
-        if self._recipe.model_calls != "whole":  # That is made of screened calls alone.
-            record = scrubbed(record, job.recorder.http_calls)
+    def build(self, job: Job) -> Built:
+        record, request = self._primarys_side(job)
         try:
-            item = self._prepare(record, redacted(record, self._recipe.redact), job.recorder.http_calls)
+            finished = run_pipeline(self, record, request, job.recorder.http_calls)
+            item = self._prepare(finished, job.recorder.http_calls)
+        except CutShortError:
+            advice = "The event loop or the interpreter ended under a candidate. Close the Shadow before they end."
+            raise LostError("cut_short", advice) from None
         except RedactionError as error:
             raise LostError("redact_error", str(error), error.kind) from None
         except ShadowlaneError as error:
             raise LostError("store_error", f"A record cannot be stored. {error}", type(error).__name__) from None
-        slow = SLOW_SECONDS * 1000
-        return Built(item, any(run.error or (run.latency_ms or 0) > slow for run in record.candidates))
+        return Built(item, finished.failed_or_slow)
 
-    def _record(self, job: Job) -> Task[Record]:
-        recipe, recorder, (args, kwargs, facts) = self._recipe, job.recorder, job.taken
+    def _primarys_side(self, job: Job) -> tuple[Record, Request]:
+        spec, recorder, (args, kwargs, facts) = self.spec, job.recorder, job.arguments
         try:
-            given = self._intake.named(args, kwargs) if self._intake else {}
+            given = self._inputs.named(args, kwargs)
         except TypeError:
             advice = "A call's arguments did not fit the wrapped function, so it has no input."
             raise LostError("bad_call", advice) from None
-        facts, journal = as_json_data(facts or {}), recorder.journal
-        recording = Recording(journal.steps(), facts, journal.context) if journal else Recording((), facts)
-        heard, more, version = None, dict[str, Any](), recipe.primary_version
-        if any(each.foreign for each in recorder.http_calls) and recipe.models:
+        facts, journal, http_calls = as_json_data(facts or {}), recorder.journal, recorder.http_calls
+        primary, more, version = None, dict[str, Any](), spec.primary_version
+        if any(each.foreign for each in http_calls) and spec.models:
             raise LostError("not_a_model", "A reply was not in its API's format, so the request is not mirrored.")
-        if recorder.calls or recorder.http_calls:
-            settle(recorder, recipe.prices)
-        if recorder.http_calls and recipe.model_calls != "usage":
-            calls = [self._stored(each, turn, facts) for turn, each in enumerate(recorder.http_calls)]
-            if recipe.model_calls == "whole":
+        if recorder.calls or http_calls:
+            settle(recorder, spec.prices)
+        if http_calls and spec.model_calls != "usage":
+            calls = [self._model_call(each, turn, facts) for turn, each in enumerate(http_calls)]
+            if spec.proxied:  # Its one call is the record's input and output.
                 [call] = calls
                 given, job.output, job.error = call.request or {}, call.text, call.error
                 calls, version = [call.replace(request=None)], recorder.calls[0].asked_for or None
             more["model_calls"] = calls
-            if recipe.model_calls != "calls" and not journal:
+            if spec.model_calls == "steps" and not journal:
                 more["steps"] = [step for call in calls for step in call.proposals]
-            heard = PrimaryCalls(recorder.http_calls, job.output, recorder.retrievals, facts)
-        try:
-            candidates = yield from self._runner.runs(given, job.loop, recording, heard)
-        except CutShortError:
-            advice = "The event loop or the interpreter ended under a candidate. Close the Shadow before they end."
-            raise LostError("cut_short", advice) from None
+            primary = PrimaryCalls(http_calls, job.output, recorder.retrievals, facts)
         tags = as_json_data({key: value for each in recorder.tags for key, value in each.items()})
-        return Record(
-            experiment=recipe.experiment,
+        record = Record(
+            experiment=spec.experiment,
             id=new_id(),
             time=datetime.fromtimestamp(job.time, UTC),
             subject=tags.pop("subject", None),
@@ -140,10 +107,12 @@ class RecordBuilder:
             tags=tags,
             facts=facts,
             input=as_json_data(given),
-            primary=recorder.run(recipe.primary_name, job.output, job.error, job.seconds, version=version, **more),
-            candidates=candidates,
+            primary=recorder.run(spec.primary_name, job.output, job.error, job.seconds, version=version, **more),
+            candidates=[],
         )
+        recording = Recording(journal.steps(), facts, journal.context) if journal else Recording((), facts)
+        return record, Request(given, recording, primary, job.loop)
 
-    def _stored(self, http_call: HttpCall, turn: int, facts: dict[str, Any]) -> ModelCall:
+    def _model_call(self, http_call: HttpCall, turn: int, facts: dict[str, Any]) -> ModelCall:
         request = {} if isinstance(http_call.request, str) else http_call.request._asdict()
-        return model_call(http_call, proposals=self._runner.proposer.steps(http_call, turn, facts), **request)
+        return model_call(http_call, proposals=self.proposer.steps(http_call, turn, facts), **request)

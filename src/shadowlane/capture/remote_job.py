@@ -5,13 +5,13 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import msgspec
 
-from shadowlane.actions.redacted import given_to_candidates
 from shadowlane.llm.http_call import KEY_HEADERS, HttpCall
 from shadowlane.llm.wire.replies import Reply
 from shadowlane.privacy.applying import Redact, identity_of
 from shadowlane.record import Frozen, ModelCall, Record, fingerprint
 from shadowlane.running.backends.base import PrimaryCalls
 from shadowlane.running.candidate import Candidate
+from shadowlane.running.pipeline import Finished
 from shadowlane.store.rows import Row, to_row
 
 _FORMAT_HEADERS = ("anthropic-version", "anthropic-beta")
@@ -25,17 +25,19 @@ class Address(Frozen, frozen=True):
 
 
 class RemoteJob(Frozen, frozen=True):
+    """All that a worker needs to run the candidates on one request."""
+
     record: Record  # With no candidate's run yet.
     redacted: bool  # Redaction changed something that a candidate or the policy is given.
     addresses: list[Address]
 
-    def heard(self) -> PrimaryCalls:
+    def primary_calls(self) -> PrimaryCalls:
         primary = self.record.primary
-        http_calls = [self._exchange(*each) for each in zip(primary.model_calls, self.addresses, strict=False)]
+        http_calls = [self._http_call(*each) for each in zip(primary.model_calls, self.addresses, strict=False)]
         retrievals = [] if primary.contexts is None else [primary.contexts]
         return PrimaryCalls(http_calls, primary.output, retrievals, self.record.facts)
 
-    def _exchange(self, call: ModelCall, address: Address) -> HttpCall:
+    def _http_call(self, call: ModelCall, address: Address) -> HttpCall:
         body = msgspec.json.encode(self.record.input if call.request is None else call.request)
         http_call = HttpCall(call.api, address.url, address.headers.items(), body)
         http_call.reply = Reply(text=call.text or "", error=call.error)
@@ -47,14 +49,9 @@ class RemoteJob(Frozen, frozen=True):
 unpack = msgspec.json.Decoder(RemoteJob).decode
 
 
-def as_record(raw: Record, stored: Record, http_calls: Iterable[HttpCall]) -> Row:
-    return to_row(stored)
-
-
-def as_job(raw: Record, stored: Record, http_calls: Iterable[HttpCall]) -> Row:
-    changed = given_to_candidates(raw) != given_to_candidates(stored)
-    parcel = RemoteJob(stored, changed, list(map(_address, http_calls)))
-    return to_row(stored)._replace(summary=b"", body=msgspec.json.encode(parcel))
+def as_job(finished: Finished, http_calls: Iterable[HttpCall]) -> Row:
+    job = RemoteJob(finished.record, finished.input_redacted, list(map(_address, http_calls)))
+    return to_row(finished.record)._replace(summary=b"", body=msgspec.json.encode(job))
 
 
 def queue_name(experiment: str, candidates: Iterable[Candidate], redact: Redact | None) -> str:

@@ -10,6 +10,8 @@ _TURN_SECONDS = 0.1
 
 
 class Retention:
+    """Erases an experiment's expired records, and remembers when it is due to look again."""
+
     def __init__(self, sql: SqlStore, experiment: str, days: float | None) -> None:
         self._sql, self._experiment, self._days = sql, experiment, days
         self._unset = days is not None  # For `purge`. A script that names no retention does not lift it.

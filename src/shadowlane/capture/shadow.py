@@ -1,10 +1,8 @@
 """`Shadow`: one experiment on one function."""
 
-import asyncio
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
 from typing import Any, ParamSpec, Self, TypeVar, cast, overload
 
 from shadowlane import checks
@@ -13,19 +11,21 @@ from shadowlane.capture import telemetry
 from shadowlane.capture.agent_types import Agent
 from shadowlane.capture.budget import check_budget
 from shadowlane.capture.inputs import Hooks, Inputs
+from shadowlane.capture.lifetime import Lifetime
 from shadowlane.capture.queue import Failure
-from shadowlane.capture.sampler import POLL_SECONDS, Sampler, wait
-from shadowlane.capture.settings import DRAIN_TIMEOUT, REMOTE_CAPACITY, RecordSpec, Settings
-from shadowlane.capture.sinks import Saves, UserSink, sink_for
+from shadowlane.capture.settings import DRAIN_TIMEOUT, Settings
+from shadowlane.capture.sinks import REMOTE_CAPACITY, Saves, UserSink, sink_for
 from shadowlane.capture.toolbox_injection import WithToolbox, without_tools
 from shadowlane.capture.wrappers import wrapper_for
 from shadowlane.ledger import Ledger
 from shadowlane.llm.prices import checked_prices
 from shadowlane.record import Record
 from shadowlane.recording import recorder
+from shadowlane.running.backends.local import local_backend
+from shadowlane.running.backends.remote import RemoteBackend
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.model_candidate import Model
-from shadowlane.running.target import Elsewhere, target_of
+from shadowlane.running.spec import RecordSpec
 from shadowlane.store.memory import MemoryStore
 
 P = ParamSpec("P")
@@ -122,11 +122,11 @@ class Shadow:
         self._disabled = disabled()
         if remote and not self._disabled:
             _check_remote(redact, tools)
-        self._targets = [Elsewhere(each) if remote else target_of(each) for each in candidates if not self._disabled]
+        self._backends = [] if self._disabled else list(map(RemoteBackend if remote else local_backend, candidates))
         self._wrapped = False
-        recipe = RecordSpec(
+        spec = RecordSpec(
             experiment=name,
-            targets=self._targets,
+            backends=self._backends,
             prices=own_prices,
             model_calls="usage" if private else "calls" if code else "steps",
             primary_name=primary_name,
@@ -135,13 +135,13 @@ class Shadow:
             redact=redact,
         )
         # A disabled one needs neither its store's extra nor its key.
-        sink = UserSink(MemoryStore()) if self._disabled else sink_for(store, recipe, retention_days, remote_capacity)
+        sink = UserSink(MemoryStore()) if self._disabled else sink_for(store, spec, retention_days, remote_capacity)
         self._settings = Settings(
-            recipe, float(sample_rate), capacity, concurrency, drain_timeout, daily_budget_usd, sink
+            spec, float(sample_rate), capacity, concurrency, drain_timeout, daily_budget_usd, sink
         )
-        self._lane = Sampler(self._settings)
+        self._lifetime = Lifetime(self._settings)
         if self._disabled:
-            self._lane.disable()
+            self._lifetime.sampler.disable()
         else:
             telemetry.register()
 
@@ -160,12 +160,12 @@ class Shadow:
         return wrapped
 
     def _wrapper(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        tools, call = self._tools, function
+        tools, call, sampler = self._tools, function, self._lifetime.sampler
         signature = without_tools(function) if tools else None
-        self._lane.intake = intake = Inputs(function, self._hooks, self._targets, tools=bool(tools))
+        sampler.inputs = inputs = Inputs(function, self._hooks, self._backends, tools=bool(tools))
         if tools:
-            call = WithToolbox(function, tools, intake.without_receiver, facts=self._hooks.facts, context=self._context)
-        wrapper: Any = functools.wraps(function, updated=_copied(function))(wrapper_for(function, call, self._lane))
+            call = WithToolbox(function, tools, inputs.without_receiver, facts=self._hooks.facts, context=self._context)
+        wrapper: Any = functools.wraps(function, updated=_copied(function))(wrapper_for(function, call, sampler))
         if signature:
             wrapper.__signature__ = signature
             hints = {name: each.annotation for name, each in signature.parameters.items()}
@@ -175,11 +175,11 @@ class Shadow:
 
     def counts(self) -> Ledger:
         """This process's ledger. A sampled request is counted when its primary ends."""
-        return self._lane.backlog.ledger()
+        return self._lifetime.queue.ledger()
 
     def failures(self) -> list[Failure]:
         """The last 100 captures that failed in `redact` or the store, oldest first, without request text."""
-        return self._lane.backlog.failures()
+        return self._lifetime.queue.failures()
 
     def flush(self, timeout: float | None = None) -> bool:
         """Wait until every capture made so far is stored or counted as lost. False if the time ran out first.
@@ -188,17 +188,15 @@ class Shadow:
         """
         if timeout is not None:
             checks.seconds("timeout", timeout, zero=True)
-        return bool(wait(self._lane.flushing(timeout)))
+        return self._lifetime.flush(timeout)
 
     def close(self) -> None:
         """Stop accepting, drain for `drain_timeout`, and count the rest as abandoned. The function keeps working."""
-        wait(self._lane.closing())
+        self._lifetime.close()
 
     async def aclose(self) -> None:
         """`close` for an event loop, which keeps running meanwhile. Cancelling it ends the drain early."""
-        with closing(self._lane.closing()) as waiting:
-            for _ in waiting:
-                await asyncio.sleep(POLL_SECONDS)
+        await self._lifetime.aclose()
 
     def __enter__(self) -> Self:
         return self

@@ -3,21 +3,27 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import msgspec
 
 from shadowlane import checks
-from shadowlane.capture.settings import REMOTE_CAPACITY, RecordSpec
 from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.record import Record
+from shadowlane.running.pipeline import Finished
+from shadowlane.running.spec import RecordSpec
 from shadowlane.store.memory import MemoryStore
 from shadowlane.store.process import Process
 
-Prepare = Callable[[Record, Record, Iterable[HttpCall]], Any]  # Of the raw record, the redacted one and the calls.
+if TYPE_CHECKING:
+    from shadowlane.store.rows import Row
+
+Item: TypeAlias = "Row | Record"  # What a SqlSink or a UserSink saves.
+Prepare = Callable[[Finished, Iterable[HttpCall]], Item]
 State = Callable[[Mapping[int, str]], Process]  # Of the items that the store refuses, by position, with the reason.
 
+REMOTE_CAPACITY = 10_000
 _NEEDS_POSTGRESQL = "Remote jobs wait in PostgreSQL, so the store must be a postgresql:// URL."
 
 
@@ -25,11 +31,19 @@ class Saves(Protocol):
     def save(self, records: list[Record], /) -> object: ...
 
 
+def as_record(finished: Finished, http_calls: Iterable[HttpCall]) -> "Row":
+    from shadowlane.store.rows import to_row  # A service with a sink of its own never loads the SQL library.
+
+    return to_row(finished.record)
+
+
 class SqlSink:
+    """A SQLite or PostgreSQL store, with the calls that one experiment's process makes on it."""
+
     batch, gather_seconds = 500, 0.01
 
     def __init__(
-        self, location: str | os.PathLike[str], recipe: RecordSpec, retention_days: float | None, remote_capacity: int
+        self, location: str | os.PathLike[str], spec: RecordSpec, retention_days: float | None, remote_capacity: int
     ) -> None:
         # Imported at construction, which is start-up, so that no request waits for it.
         from shadowlane.capture import remote_job
@@ -43,18 +57,16 @@ class SqlSink:
             raise ValueError(str(error)) from None
         sql.database.for_service = True
         self.path, self.retention_days, self.queue = sql.database.path, retention_days, None
-        if recipe.remote:
+        if spec.remote:
             if self.path:
                 raise ValueError(_NEEDS_POSTGRESQL)
-            candidates = [each.candidate for each in recipe.targets]
-            self.queue = jobs.Queue(
-                remote_job.queue_name(recipe.experiment, candidates, recipe.redact), remote_capacity
-            )
-        self.prepare: Prepare = remote_job.as_job if recipe.remote else remote_job.as_record
+            candidates = [each.candidate for each in spec.backends]
+            self.queue = jobs.Queue(remote_job.queue_name(spec.experiment, candidates, spec.redact), remote_capacity)
+        self.prepare: Prepare = remote_job.as_job if spec.remote else as_record
         self.commit: Callable[[Sequence[Any], State], None] = partial(commit.commit, sql, queue=self.queue)
         self.took_effect = partial(commit.took_effect, sql)
         self.sync_spend = partial(spend.sync_spend, sql)
-        self.tidy = Retention(sql, recipe.experiment, retention_days).step
+        self.tidy = Retention(sql, spec.experiment, retention_days).step
         self.paused, self.close = sql.paused, sql.database.close
 
     def size(self, item: Any) -> int:
@@ -62,6 +74,8 @@ class SqlSink:
 
 
 class UserSink:
+    """An object of the user's with `save(records)`. It has no pause flag, and shares nothing between processes."""
+
     # We cannot know how much of a batch was kept when `save` raises. With one record a call, the count is exact.
     batch, gather_seconds = 1, 0.0
     path = retention_days = None
@@ -72,8 +86,8 @@ class UserSink:
         )
         self._store = store
 
-    def prepare(self, raw: Record, stored: Record, http_calls: Iterable[HttpCall]) -> Record:
-        return stored
+    def prepare(self, finished: Finished, http_calls: Iterable[HttpCall]) -> Record:
+        return finished.record
 
     def size(self, item: Any) -> int:
         return len(msgspec.json.encode(item))
@@ -89,7 +103,6 @@ class UserSink:
         return False
 
     def sync_spend(self, experiment: str, process: str, day: str, usd: float | None) -> float:
-        """There is no way to ask it of other processes."""
         return 0.0
 
     def took_effect(self, state: Process) -> bool:
@@ -107,13 +120,13 @@ Sink = SqlSink | UserSink
 
 def sink_for(
     store: str | os.PathLike[str] | Saves,
-    recipe: RecordSpec,
+    spec: RecordSpec,
     retention_days: float | None,
     remote_capacity: int = REMOTE_CAPACITY,
 ) -> Sink:
     if isinstance(store, str | os.PathLike):
-        return SqlSink(store, recipe, retention_days, remote_capacity)
-    if recipe.remote:
+        return SqlSink(store, spec, retention_days, remote_capacity)
+    if spec.remote:
         raise ValueError(_NEEDS_POSTGRESQL)
     if retention_days is not None:
         raise ValueError("retention_days needs a SQLite or PostgreSQL store. Nothing can be erased from your own sink.")

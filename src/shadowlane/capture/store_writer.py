@@ -7,54 +7,51 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from shadowlane.capture.budget import Budget
+from shadowlane.capture.controls import REFRESH_SECONDS, Controls
 from shadowlane.capture.queue import CaptureQueue, Job
-from shadowlane.capture.sinks import Sink
+from shadowlane.capture.settings import Settings
+from shadowlane.capture.sinks import Item
 from shadowlane.errors import InDoubtError, ShadowlaneError
-from shadowlane.record import new_id
 from shadowlane.recording.log import OnceLog
 from shadowlane.store.process import HEARTBEAT_SECONDS, Missed, Process, this_machine
 
-_TICK_SECONDS = 0.5
-
 
 class _Write(NamedTuple):
+    """One transaction: the ledger that it stores, the jobs that it saves, and those that the store refused."""
+
     state: Process | None  # None until the store has asked for it.
     saving: Sequence[Job]
     refused: Mapping[Job, str]
 
 
 class StoreWriter:
+    """Holds finished records until its thread has saved them, each batch with the ledger that counts it."""
+
     def __init__(
         self,
-        experiment: str,
-        sink: Sink,
-        backlog: CaptureQueue,
-        messages: OnceLog,
-        *,
-        budget: Budget,
-        halted: Callable[[], str | None],
-        on_pause: Callable[[bool], None],
+        settings: Settings,
+        queue: CaptureQueue,
+        log: OnceLog,
+        controls: Controls,
+        check_health: Callable[[], str | None],
         on_stop: Callable[[], None],
     ) -> None:
-        self._experiment, self._sink, self._backlog, self._log = experiment, sink, backlog, messages
-        self._halted, self._on_pause, self._on_stop = halted, on_pause, on_stop
-        self._budget = budget
+        self._experiment, self._sink, self._queue, self._log = settings.spec.experiment, settings.sink, queue, log
+        self._controls, self._check_health, self._on_stop = controls, check_health, on_stop
         self._missed: Missed = {}
-        self._id, self._machine = new_id(), this_machine()
-        self._ready: deque[tuple[Job, Any]] = deque()
+        self._machine = this_machine()
+        self._ready: deque[tuple[Job, Item]] = deque()
         self._requests: deque[threading.Event] = deque()
         self._wake = threading.Event()
         self._published: Process | None = None
         self._in_doubt: _Write | None = None
         self._closing = False
-        self.informed = threading.Event()  # Set once the store has been asked whether the experiment is paused.
-        self.thread = threading.Thread(target=self._serve, name="shadowlane-keeper", daemon=True)
+        self.asked_store = threading.Event()  # Set once the store has been asked whether the experiment is paused.
+        self.thread = threading.Thread(target=self._serve, name="shadowlane-store-writer", daemon=True)
 
-    def put(self, job: Job, item: Any) -> None:
+    def put(self, job: Job, item: Item) -> None:
         self._ready.append((job, item))
         if not self._wake.is_set():
             self._wake.set()
@@ -71,8 +68,8 @@ class StoreWriter:
 
     def publish(self) -> None:
         """Store the ledger if it has changed, or if a reader could start to doubt that this process lives."""
-        self._missed = self._backlog.missed.stored()
-        last, now = self._published, self._process((), {}, self._halted())
+        self._missed = self._queue.uncovered.stored()
+        last, now = self._published, self._process((), {}, self._check_health())
         if last is None or last.replace(updated=now.updated) != now or now.updated - last.updated > self._heartbeat():
             self._commit([])
         if self._closing:
@@ -86,46 +83,43 @@ class StoreWriter:
         return float("inf") if self._closing else HEARTBEAT_SECONDS
 
     def _serve(self) -> None:
-        next_tick = 0.0
+        next_refresh = 0.0
         while not self._closing:
             self._wake.clear()
             answered = [self._requests.popleft() for _ in range(len(self._requests))]
             try:
-                if answered or time.monotonic() >= next_tick:
-                    self._share_spend()
-                    with suppress(ShadowlaneError):  # The last known state holds, and `publish` reports the cause.
-                        self._on_pause(self._sink.paused(self._experiment))
-                    self.informed.set()
+                if answered or time.monotonic() >= next_refresh:
+                    with suppress(ShadowlaneError):  # `publish` reports the cause.
+                        self._controls.refresh()
+                    self._check_health()
+                    self.asked_store.set()
                     self.publish()
                     with suppress(ShadowlaneError):
                         self._sink.tidy()
-                    next_tick = time.monotonic() + _TICK_SECONDS
+                    next_refresh = time.monotonic() + REFRESH_SECONDS
                 self._save_ready()
             except Exception as error:
                 self._log.bug(error)
-                next_tick = time.monotonic() + _TICK_SECONDS
+                next_refresh = time.monotonic() + REFRESH_SECONDS
             for request in answered:
                 request.set()
             if not (self._ready or self._closing):
-                self._wake.wait(next_tick - time.monotonic())
+                self._wake.wait(next_refresh - time.monotonic())
             if 0 < len(self._ready) < self._sink.batch:  # A transaction costs as much as ten records do.
                 time.sleep(self._sink.gather_seconds)
         self._ready.clear()
-        self.informed.set()
-        self._share_spend()
+        self.asked_store.set()
+        with suppress(ShadowlaneError):
+            self._controls.sync_spend()
         self.publish()
         self._on_stop()
 
-    def _share_spend(self) -> None:
-        with suppress(ShadowlaneError):
-            self._budget.share(partial(self._sink.sync_spend, self._experiment, self._id))
-
     def _save_ready(self) -> None:
         taken = [self._ready.popleft() for _ in range(min(len(self._ready), self._sink.batch))]
-        if batch := [(job, item) for job, item in taken if job in self._backlog.pending]:
+        if batch := [(job, item) for job, item in taken if job in self._queue.pending]:
             self._commit(batch)
 
-    def _commit(self, batch: Sequence[tuple[Job, Any]]) -> None:
+    def _commit(self, batch: Sequence[tuple[Job, Item]]) -> None:
         jobs = [job for job, _ in batch]
         write = _Write(None, jobs, {})
 
@@ -137,7 +131,7 @@ class StoreWriter:
             return state
 
         try:
-            halted = self._halted()  # It may log, and a user's log handler must not run inside a transaction.
+            halted = self._check_health()  # It may log, and a user's log handler must not run inside a transaction.
             self._resolve_doubt()
             self._sink.commit([item for _, item in batch], process)
         except InDoubtError:  # These stay pending until the store can say what became of them.
@@ -158,24 +152,24 @@ class StoreWriter:
             self._in_doubt = None
 
     def _count(self, write: _Write) -> None:
-        self._backlog.saved(write.saving)
+        self._queue.saved(write.saving)
         for job, reason in write.refused.items():
-            self._backlog.lose(job, reason)
+            self._queue.lose(job, reason)
         self._published = write.state
 
     def _fail(self, jobs: Sequence[Job], error_type: str) -> None:
         for job in jobs:
-            self._backlog.lose(job, "store_error", error_type)
+            self._queue.lose(job, "store_error", error_type)
 
     def _process(self, saving: Sequence[Job], refused: Mapping[Job, str], halted: str | None) -> Process:
         return Process(
             experiment=self._experiment,
-            id=self._id,
+            id=self._controls.process_id,
             machine=self._machine,
             pid=os.getpid(),
             updated=time.time(),
             state="closed" if self._closing else "running",
             halted=halted,
             missed=self._missed,
-            ledger=self._backlog.ledger(saving=saving, refused=refused),
+            ledger=self._queue.ledger(saving=saving, refused=refused),
         )

@@ -8,7 +8,7 @@ from typing import Any
 from shadowlane.capture.queue import CaptureQueue
 from shadowlane.ledger import TOTALS, total
 
-_backlogs: defaultdict[str, list[CaptureQueue]] = defaultdict(list)
+_queues: defaultdict[str, list[CaptureQueue]] = defaultdict(list)
 
 
 @cache
@@ -24,19 +24,19 @@ def register() -> None:
     meter.create_observable_up_down_counter("shadowlane.pending", [partial(_observe, "pending")], "{request}")
 
 
-def watch(experiment: str, backlog: CaptureQueue) -> None:
-    _backlogs[experiment].append(backlog)
+def watch(experiment: str, queue: CaptureQueue) -> None:
+    _queues[experiment].append(queue)
 
 
 def forget() -> None:
-    _backlogs.clear()
+    _queues.clear()
 
 
 def _observe(key: str, _: object) -> Iterator[Any]:
     from opentelemetry.metrics import Observation
 
-    for experiment, backlogs in list(_backlogs.items()):
-        ledger = total(backlog.ledger() for backlog in backlogs)
+    for experiment, queues in list(_queues.items()):
+        ledger = total(queue.ledger() for queue in queues)
         if key == "excluded":
             for reason, count in ledger.excluded.items():
                 yield Observation(count, {"experiment": experiment, "reason": reason})

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Callable, Mapping
 from inspect import Parameter
-from typing import Any
+from typing import Any, cast
 
 from shadowlane import checks
 from shadowlane.actions.live import MISSING, LiveToolbox, Request
@@ -16,6 +16,7 @@ from shadowlane.plain import as_json_data
 from shadowlane.recording.log import OnceLog
 from shadowlane.recording.recorder import candidate_run, listening
 from shadowlane.recording.snapshot import snapshot
+from shadowlane.running.calling import CandidateRecorder
 
 Function = Callable[..., Any]
 
@@ -29,6 +30,8 @@ def without_tools(function: Function) -> inspect.Signature:
 
 
 class WithToolbox:
+    """Calls an agent's function with the toolbox of the side that it runs on: the primary's or a candidate's."""
+
     def __init__(
         self,
         function: Function,
@@ -54,8 +57,7 @@ class WithToolbox:
     def _toolbox(self, args: Args, kwargs: Kwargs) -> Toolbox:
         handed_on = kwargs.pop("tools") if isinstance(kwargs.get("tools"), Toolbox) else None
         if run := candidate_run():
-            toolbox: Toolbox = run.playback.toolbox(Catalogue.of(self._tools))
-            return toolbox
+            return cast(CandidateRecorder, run).toolbox(Catalogue.of(self._tools))
         if isinstance(handed_on, Toolbox):
             return handed_on
         args, kwargs = self._hook_arguments(args, kwargs)

@@ -8,6 +8,7 @@ from shadowlane.actions.traits import traits
 from shadowlane.plain import as_text
 from shadowlane.privacy.applying import Redact, redacted_tags
 from shadowlane.recording.recorder import Recorder
+from shadowlane.running.threads import start_daemon
 from shadowlane.store.process import Missed
 
 MAX_NAMES = 20
@@ -16,6 +17,8 @@ _MAX_CHARS = 100
 
 
 class UncoveredCounts:
+    """Counts of excluded and dropped requests, by each of their tags and traits."""
+
     def __init__(self) -> None:
         self._counts: dict[tuple[bool, str], Counter[str]] = {}  # By whether it is a tag, and its name.
         self._redacted: dict[tuple[str, str], dict[str, str]] | None = None  # None without `redact`.
@@ -43,14 +46,17 @@ class UncoveredCounts:
                             self._tags += 1
 
     def redact_with(self, experiment: str, redact: Redact) -> None:
-        """On a thread of its own, since the ledger must still be stored while `redact` hangs."""
+        """Redact each new tag on a thread of its own.
+
+        The store writer must go on while `redact` hangs, and requests are dropped just when no worker is free.
+        """
 
         def work() -> None:
             while (tag := self._new_tags.get()) and not self._stopped:
                 redacted[tag] = redacted_tags(experiment, {as_text(tag[0]): as_text(tag[1])}, redact)
 
         redacted: dict[tuple[str, str], dict[str, str]] = {}
-        threading.Thread(target=work, name="shadowlane-tags", daemon=True).start()
+        start_daemon("tags", work)
         self._redacted = redacted
 
     def unredacted(self) -> int:

@@ -17,22 +17,22 @@ from shadowlane.recording.snapshot import Chunks
 Function = Callable[..., Any]
 
 
-def wrapper_for(function: Function, call: Function, lane: Sampler) -> Function:
+def wrapper_for(function: Function, call: Function, sampler: Sampler) -> Function:
     """A wrapper of `function`'s kind, which reaches it through `call`."""
     if is_kind(function, inspect.isasyncgenfunction):
-        return _async_stream(call, lane)
+        return _async_stream(call, sampler)
     if is_kind(function, inspect.isgeneratorfunction):
-        return _stream(call, lane)
+        return _stream(call, sampler)
     if is_kind(function, inspect.iscoroutinefunction):
-        return _async(call, lane)
-    return _sync(call, lane)
+        return _async(call, sampler)
+    return _sync(call, sampler)
 
 
-def _sync(function: Function, lane: Sampler) -> Function:
-    draw, begin, finish = lane.draw, lane.begin, lane.finish
+def _sync(function: Function, sampler: Sampler) -> Function:
+    should_sample, begin, finish = sampler.should_sample, sampler.begin, sampler.finish
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if not draw():
+        if not should_sample():
             return function(*args, **kwargs)
         job = begin(args, kwargs)
         token, started = current.set(job.recorder), perf_counter()
@@ -51,18 +51,18 @@ def _sync(function: Function, lane: Sampler) -> Function:
     return wrapper
 
 
-def _async(function: Function, lane: Sampler) -> Function:
+def _async(function: Function, sampler: Sampler) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if not lane.draw():
+        if not sampler.should_sample():
             return await function(*args, **kwargs)
-        job = lane.begin(args, kwargs)
+        job = sampler.begin(args, kwargs)
         try:
             with _Running(job):
                 result = await function(*args, **kwargs)
         except BaseException as error:
-            lane.finish(job, None, error)
+            sampler.finish(job, None, error)
             raise
-        lane.finish(job, result, None)
+        sampler.finish(job, result, None)
         return result
 
     return wrapper
@@ -91,8 +91,8 @@ class _Running:
 class _Tap:
     """Watches one stream go by. Entered around the whole stream, it ends the job however the stream ends."""
 
-    def __init__(self, lane: Sampler, job: Job | None) -> None:
-        self._lane, self._job, self._chunks = lane, job, Chunks()
+    def __init__(self, sampler: Sampler, job: Job | None) -> None:
+        self._sampler, self._job, self._chunks = sampler, job, Chunks()
         self.running: AbstractContextManager[None] = _Running(job) if job else nullcontext()
 
     def __enter__(self) -> "_Tap":
@@ -100,14 +100,14 @@ class _Tap:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if job := self._job:
-            self._lane.finish(job, None if job.excluded else self._chunks.value(), error)
+            self._sampler.finish(job, None if job.excluded else self._chunks.value(), error)
 
     def saw(self, chunk: Any) -> None:
         if self._job and not self._job.excluded:
             try:
                 self._chunks.add(chunk)
             except Exception as error:
-                self.exclude(self._lane.reason_for(error))
+                self.exclude(self._sampler.reason_for(error))
 
     def got(self, sent: Any) -> None:
         if sent is not None:
@@ -121,11 +121,11 @@ class _Tap:
             self._job.excluded = reason
 
 
-def _stream(function: Function, lane: Sampler) -> Function:
+def _stream(function: Function, sampler: Sampler) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        if not lane.draw():
+        if not sampler.should_sample():
             return (yield from function(*args, **kwargs))
-        with _Tap(lane, lane.begin(args, kwargs)) as tap:
+        with _Tap(sampler, sampler.begin(args, kwargs)) as tap:
             with tap.running:
                 stream = function(*args, **kwargs)
             step, value = stream.send, None
@@ -146,9 +146,9 @@ def _stream(function: Function, lane: Sampler) -> Function:
     return wrapper
 
 
-def _async_stream(function: Function, lane: Sampler) -> Function:
+def _async_stream(function: Function, sampler: Sampler) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        with _Tap(lane, lane.begin(args, kwargs) if lane.draw() else None) as tap:
+        with _Tap(sampler, sampler.begin(args, kwargs) if sampler.should_sample() else None) as tap:
             with tap.running:
                 stream = function(*args, **kwargs)
             step = _first_step(stream)

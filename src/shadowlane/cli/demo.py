@@ -91,10 +91,10 @@ def _show_agent(sql: "SqlStore") -> None:
 
 def _sandbox() -> "Sandbox | None":
     from shadowlane import Sandbox
-    from shadowlane.running.sandbox.probe import trial
+    from shadowlane.running.sandbox.probe import probe
 
     try:
-        trial()
+        probe()
     except ShadowlaneError as error:
         say(
             f"No sandbox can be enforced here. {error}\n"

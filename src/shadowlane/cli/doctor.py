@@ -11,12 +11,12 @@ from shadowlane.errors import ShadowlaneError
 
 def doctor() -> None:
     """Say what this machine can enforce, by starting a real sandbox and running its canaries."""
-    from shadowlane.running.sandbox.probe import trial
+    from shadowlane.running.sandbox.probe import probe
 
     typer.echo(f"shadowlane {metadata.version('shadowlane')}")
     typer.echo(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {platform.platform()}")
     try:
-        landlock, refused = trial()
+        landlock, refused = probe()
     except ShadowlaneError as error:
         typer.echo(f"Sandbox: cannot be enforced here. {error}")
         return

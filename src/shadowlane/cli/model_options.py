@@ -10,7 +10,7 @@ from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
-    from shadowlane.capture.settings import RecordSpec
+    from shadowlane.running.spec import RecordSpec
 
 ModelName = Annotated[
     str | None, typer.Option(metavar="NAME", help="The model to try. Default: each request's own model.")
@@ -33,14 +33,15 @@ class ModelOptions(NamedTuple):
     control: bool
     timeout: float
 
-    def recipe(self, experiment: str, daily_budget_usd: float | None, config: Config, *, remote: bool) -> "RecordSpec":
+    def spec(self, experiment: str, daily_budget_usd: float | None, config: Config, *, remote: bool) -> "RecordSpec":
         """Raises ValueError for a bad option."""
         from shadowlane.actions.rules import Rules
         from shadowlane.capture.budget import check_budget
-        from shadowlane.capture.settings import RecordSpec
+        from shadowlane.running.backends.local import local_backend
+        from shadowlane.running.backends.remote import RemoteBackend
         from shadowlane.running.candidate import Candidate
         from shadowlane.running.model_candidate import PRIMARYS_MODEL, Model
-        from shadowlane.running.target import Elsewhere, target_of
+        from shadowlane.running.spec import RecordSpec
 
         if self.model is None and self.instructions is None and self.url is None:
             raise ValueError("Say what to try: --candidate-model, --candidate-instructions or --candidate-url.")
@@ -58,8 +59,8 @@ class ModelOptions(NamedTuple):
             candidates.append(Candidate(same, name="control", control=True, timeout=self.timeout))
         check_budget("--daily-budget-usd", daily_budget_usd, candidates, config.prices)
         Rules(config.tools)  # A policy that cannot be imported is refused now, and not on every record.
-        targets = [Elsewhere(each) if remote else target_of(each) for each in candidates]
-        return RecordSpec(experiment, targets, config.prices, "whole", rules=config.tools, redact=config.redactor())
+        backends, redact = list(map(RemoteBackend if remote else local_backend, candidates)), config.redactor()
+        return RecordSpec(experiment, backends, config.prices, "steps", proxied=True, rules=config.tools, redact=redact)
 
 
 def _text(path: Path) -> str:

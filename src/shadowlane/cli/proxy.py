@@ -59,16 +59,16 @@ def proxy(
     model = options.ModelOptions(
         candidate_model, candidate_instructions, candidate_url, candidate_key_env, control, timeout
     )
-    settings = load_config(config)
+    loaded = load_config(config)
     with checking():
-        recipe = model.recipe(experiment, daily_budget_usd, settings, remote=remote)
+        spec = model.spec(experiment, daily_budget_usd, loaded, remote=remote)
         checks.share("--sample-rate", sample_rate)
         checks.seconds("--drain-timeout", drain_timeout, zero=True)
         url = checked_url("--upstream", upstream)
-        sink = SqlSink(store, recipe, settings.retention_days, remote_capacity)
+        sink = SqlSink(store, spec, loaded.retention_days, remote_capacity)
     sink.gather_seconds = 0.1  # Each commit takes the interpreter lock from the event loop, and nobody waits for one.
     logging.basicConfig(format="%(message)s")
     sampling = f"Shadowing {100 * sample_rate:g}% into {sink.sql.database.name}."
     sampling = sampling if sample_rate else "Pass --sample-rate to shadow."
-    lane = Settings(recipe, sample_rate, capacity, concurrency, drain_timeout, daily_budget_usd, sink)
-    serve(lane, url, host, port, lambda address: say(f"Listening on {address}\n{sampling}"))
+    settings = Settings(spec, sample_rate, capacity, concurrency, drain_timeout, daily_budget_usd, sink)
+    serve(settings, url, host, port, lambda address: say(f"Listening on {address}\n{sampling}"))

@@ -54,25 +54,25 @@ def worker(
     model = options.ModelOptions(
         candidate_model, candidate_instructions, candidate_url, candidate_key_env, control, timeout
     )
-    settings = load_config(config)
+    loaded = load_config(config)
     with checking():
         if shadow:
             if (model, daily_budget_usd, experiment) != ((None, None, None, None, False, 60.0), None, "proxy"):
                 raise ValueError(f"{shadow} describes its own candidates. It takes only --concurrency and --store.")
-            lane = _settings_of(shadow)
+            settings = _settings_of(shadow)
             if store:
-                lane = lane._replace(sink=sink_for(store, lane.recipe, lane.sink.retention_days))
+                settings = settings._replace(sink=sink_for(store, settings.spec, settings.sink.retention_days))
         elif any(model[:3]):
-            recipe = model.recipe(experiment, daily_budget_usd, settings, remote=True)
-            sink = sink_for(store or os.environ.get("SHADOWLANE_STORE") or "none", recipe, settings.retention_days)
-            lane = Settings(recipe, 0.0, 0, 4, DRAIN_TIMEOUT, daily_budget_usd, sink)
+            spec = model.spec(experiment, daily_budget_usd, loaded, remote=True)
+            sink = sink_for(store or os.environ.get("SHADOWLANE_STORE") or "none", spec, loaded.retention_days)
+            settings = Settings(spec, 0.0, 0, 4, DRAIN_TIMEOUT, daily_budget_usd, sink)
         else:
             raise ValueError("Name a Shadow, as pkg.mod:shadow, or give the --candidate-* options of the proxy.")
 
     from shadowlane.remote.serve import serve
 
     logging.basicConfig(format="%(message)s")
-    serve(lane._replace(concurrency=concurrency or lane.concurrency), say)
+    serve(settings._replace(concurrency=concurrency or settings.concurrency), say)
 
 
 def _settings_of(name: str) -> "Settings":
@@ -82,6 +82,6 @@ def _settings_of(name: str) -> "Settings":
         raise ValueError("A URL does not name a Shadow. Pass it as --store.")
     if not isinstance(shadow := checks.imported(name), Shadow):
         raise ValueError(f"{name} must name a shadowlane.Shadow, and is a {type(shadow).__name__}.")
-    if not shadow._settings.recipe.remote:
+    if not shadow._settings.spec.remote:
         raise ValueError(f"{name} runs its candidates itself. Give it remote=True.")
     return shadow._settings

@@ -8,78 +8,84 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from shadowlane.capture.inputs import Inputs
 from shadowlane.capture.queue import Job
-from shadowlane.capture.record_builder import Built, Charge, LostError, RecordBuilder
-from shadowlane.capture.remote_job import as_job, as_record
-from shadowlane.capture.settings import RecordSpec, Settings
+from shadowlane.capture.record_builder import Built, LostError, RecordBuilder
+from shadowlane.capture.remote_job import as_job
+from shadowlane.capture.settings import Settings
+from shadowlane.capture.sinks import as_record
 from shadowlane.llm.prices import load_list_prices
-from shadowlane.running.pool import Pool, Task
+from shadowlane.running.runner import Charge, HaltReasons
+from shadowlane.running.spec import RecordSpec
+from shadowlane.running.threads import start_daemon
 
 _NICENESS = 10
 _RESTART_SECONDS = 1.0
 
 
 class _Answer(NamedTuple):
-    made: Built | LostError
+    """What the second process sends back for one job."""
+
+    built: Built | LostError
     charges: list[tuple[str, float | None]]
     rate_limited: list[str]
     not_before: float  # On the monotonic clock, which the processes of one machine share.
 
 
 class _Child:
-    def __init__(self, recipe: RecordSpec, concurrency: int) -> None:
+    """The second process, with one pipe for each job that it may have in hand."""
+
+    def __init__(self, spec: RecordSpec, concurrency: int) -> None:
         context = multiprocessing.get_context("spawn")
-        ours, theirs = zip(*(context.Pipe() for _ in range(concurrency)), strict=True)
-        self.process = context.Process(target=_main, args=(recipe, theirs), daemon=True)
+        near_ends, far_ends = zip(*(context.Pipe() for _ in range(concurrency)), strict=True)
+        self.process = context.Process(target=_main, args=(spec, far_ends), daemon=True)
         self.process.start()
         self.started, self._cut_off = monotonic(), False
-        self.lines: SimpleQueue[Connection] = SimpleQueue()
-        for line, far_end in zip(ours, theirs, strict=True):
+        self.pipes: SimpleQueue[Connection] = SimpleQueue()
+        for pipe, far_end in zip(near_ends, far_ends, strict=True):
             far_end.close()
-            self.lines.put(line)
+            self.pipes.put(pipe)
         with suppress(EOFError, OSError):
-            ours[0].recv()  # It is ready.
+            near_ends[0].recv()  # It is ready.
 
     def usable(self) -> bool:
         """A process that ends closes its pipes first. On a busy machine it counts as alive for long after that."""
         return not self._cut_off and self.process.is_alive()
 
     def ask(self, message: object) -> _Answer:
-        line = self.lines.get()
+        pipe = self.pipes.get()
         try:
-            line.send(message)
-            answer: _Answer = line.recv()
+            pipe.send(message)
+            answer: _Answer = pipe.recv()
             return answer
         except (EOFError, OSError):
             self._cut_off = True
             self.process.kill()
             raise
         finally:
-            self.lines.put(line)
+            self.pipes.put(pipe)
 
 
 class BuilderProcess:
-    """Stands in for a `RecordBuilder`."""
+    """A record builder that hands each job to the second process, and starts that again if it ends."""
 
-    def __init__(self, settings: Settings, charge: Charge) -> None:
+    def __init__(self, settings: Settings, inputs: Inputs, charge: Charge) -> None:
         self._settings, self._charge = settings, charge
         self._lock, self._stopped = threading.Lock(), threading.Event()
-        self._child = _Child(settings.recipe, settings.concurrency) if settings.sample_rate else None
+        self._child = _Child(settings.spec, settings.concurrency) if settings.sample_rate else None
         self._rate_limited: list[str] = []
-        self._not_before, self._forgiven = 0.0, 0
+        self._not_before, self._resets = 0.0, 0
 
-    def make(self, job: Job, wanted: Callable[[], bool]) -> Task[Built | None]:
-        yield from ()  # The child keeps the timeouts.
+    def build(self, job: Job) -> Built:
         job.loop = None
         try:
-            answer = self._living().ask((job, self._forgiven))
+            answer = self._living().ask((job, self._resets))
         except (EOFError, OSError) as error:
             advice = (
                 "The process that asks the candidate ended. Its work is counted as failed, and it is started again."
@@ -89,22 +95,22 @@ class BuilderProcess:
             self._charge(*charge)
         if answer.rate_limited:
             self._rate_limited, self._not_before = answer.rate_limited, max(self._not_before, answer.not_before)
-        if isinstance(answer.made, LostError):
-            raise answer.made
-        return answer.made
+        if isinstance(answer.built, LostError):
+            raise answer.built
+        return answer.built
 
-    def troubles(self) -> dict[str | None, list[str]]:
+    def halt_reasons(self) -> HaltReasons:
         return {"rate_limited": self._rate_limited if monotonic() < self._not_before else []}
 
-    def forgive(self) -> None:
-        self._not_before, self._forgiven = 0.0, self._forgiven + 1
+    def reset(self) -> None:
+        self._not_before, self._resets = 0.0, self._resets + 1
 
     def stop(self) -> None:
         self._stopped.set()
         if self._child:
             self._child.process.kill()
 
-    def clear_up(self) -> None:
+    def close(self) -> None:
         pass
 
     def _living(self) -> _Child:
@@ -112,50 +118,50 @@ class BuilderProcess:
             assert self._child
             if not self._child.usable():
                 if not self._stopped.wait(self._child.started + _RESTART_SECONDS - monotonic()):
-                    self._child = _Child(self._settings.recipe, self._settings.concurrency)
+                    self._child = _Child(self._settings.spec, self._settings.concurrency)
                 if self._stopped.is_set():
                     self._child.process.kill()
             return self._child
 
 
-def _main(recipe: RecordSpec, lines: tuple[Connection, ...]) -> None:
+def _main(spec: RecordSpec, pipes: tuple[Connection, ...]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # They reach the whole group, and the drain still needs this.
         signal.signal(number, signal.SIG_IGN)
     load_list_prices()
-    charges: SimpleQueue[tuple[str, float | None]] = SimpleQueue()
-    worker = RecordBuilder(
-        recipe, None, as_job if recipe.remote else as_record, None, lambda *charge: charges.put(charge)
-    )
-    free: SimpleQueue[Connection] = SimpleQueue()
-    forgiven, lock = [0], threading.Lock()
-
-    def serve(line: Connection) -> Task[None]:
-        try:
-            job, pardons = line.recv()
-            if pardons > forgiven[0]:
-                forgiven[0] = pardons
-                worker.forgive()
-            made: Any
-            try:
-                made = yield from worker.make(job, lambda: True)
-            except LostError as lost:
-                made = lost
-            except Exception as error:
-                kind = type(error).__name__
-                made = LostError("internal_error", f"A bug in shadowlane raised {kind}. Please report it.", kind)
-            with lock:  # Another record's charge may go along. Only the sum matters.
-                spent = [charges.get() for _ in range(charges.qsize())]
-            line.send(_Answer(made, spent, worker.troubles()["rate_limited"], worker.not_before))
-        except Exception:  # Whatever broke the line, the first process would wait on it for ever.
-            os._exit(0)
-        free.put(line)
-
     with suppress(AttributeError, OSError):
-        os.nice(_NICENESS)
-    lines[0].send(None)
-    for line in lines:
-        free.put(line)
-    Pool(len(lines), lambda: serve(free.get()))
+        os.nice(_NICENESS)  # On Linux, only threads that start later inherit it.
+    charges: SimpleQueue[tuple[str, float | None]] = SimpleQueue()
+    prepare = as_job if spec.remote else as_record
+    builder = RecordBuilder(spec, len(pipes), lambda *charge: charges.put(charge), prepare, Inputs.none(), None)
+    resets_done, lock = 0, threading.Lock()
+
+    def answer(job: Job, resets: int) -> _Answer:
+        nonlocal resets_done
+        if resets > resets_done:
+            resets_done = resets
+            builder.reset()
+        built: Built | LostError
+        try:
+            built = builder.build(job)
+        except LostError as lost:
+            built = lost
+        except Exception as error:
+            kind = type(error).__name__
+            built = LostError("internal_error", f"A bug in shadowlane raised {kind}. Please report it.", kind)
+        with lock:  # Another record's charge may go along. Only the sum matters.
+            spent = [charges.get() for _ in range(charges.qsize())]
+        not_before = max((backend.not_before for backend in builder.backends), default=0.0)
+        return _Answer(built, spent, builder.halt_reasons()["rate_limited"], not_before)
+
+    def serve(pipe: Connection) -> None:
+        with suppress(Exception):
+            while True:
+                pipe.send(answer(*pipe.recv()))
+        os._exit(0)  # Whatever broke the pipe, the first process would wait on it for ever.
+
+    pipes[0].send(None)
+    for pipe in pipes:
+        start_daemon("worker", serve, pipe)
     if parent := multiprocessing.parent_process():
         parent.join()
     os._exit(0)

@@ -28,8 +28,10 @@ HEADER_LIMITS: dict[str, Any] = {"max_line_size": 64 * 1024, "max_field_size": 6
 
 
 class Forwarder:
-    def __init__(self, upstream: httpx2.URL, lane: Sampler) -> None:
-        self._lane, self._in_flight, self._stopping = lane, 0, False
+    """Passes each request to the upstream, over a pool of connections, and counts those in flight."""
+
+    def __init__(self, upstream: httpx2.URL, sampler: Sampler) -> None:
+        self._sampler, self._in_flight, self._stopping = sampler, 0, False
         self._base = str(upstream.copy_with(query=None)).rstrip("/")
         self._versioned = {each: is_versioned(upstream, anthropic=each) for each in (False, True)}
         self._query = upstream.query.decode()
@@ -55,7 +57,7 @@ class Forwarder:
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         url = self._url(request)
-        capture = Capture.drawn(self._lane, request.method, request.path, url, request.headers)
+        capture = Capture.if_sampled(self._sampler, request.method, request.path, url, request.headers)
         cancelled = False
         self._in_flight += 1
         try:

@@ -20,8 +20,8 @@ _log = OnceLog()
 class Capture:
     """Watches one sampled request go by. Nothing here raises, and nothing is parsed before the client has its reply."""
 
-    def __init__(self, lane: Sampler, job: Job, api: Api | None, url: str, headers: Mapping[str, str]) -> None:
-        self._lane, self._job, self._headers = lane, job, headers
+    def __init__(self, sampler: Sampler, job: Job, api: Api | None, url: str, headers: Mapping[str, str]) -> None:
+        self._sampler, self._job, self._headers = sampler, job, headers
         self._exchange = HttpCall(api or "chat", url, headers.items(), b"")
         self._sent: list[bytes] = []
         self._received: list[bytes] = []
@@ -29,15 +29,17 @@ class Capture:
         self._encoding = ""
 
     @classmethod
-    def drawn(cls, lane: Sampler, method: str, path: str, url: str, headers: Mapping[str, str]) -> "Capture | None":
-        if not lane.draw():
+    def if_sampled(
+        cls, sampler: Sampler, method: str, path: str, url: str, headers: Mapping[str, str]
+    ) -> "Capture | None":
+        if not sampler.should_sample():
             return None
-        job, api = lane.begin((), {}), api_at(path) if method == "POST" else None
+        job, api = sampler.begin((), {}), api_at(path) if method == "POST" else None
         if api is None:
             job.excluded = "unsupported_route"
         elif headers.get("x-stainless-retry-count", "0") != "0":
             job.excluded = "retry"
-        return cls(lane, job, api, url, headers)
+        return cls(sampler, job, api, url, headers)
 
     def sent(self, chunk: bytes) -> None:
         self._keep(self._sent, chunk)
@@ -61,7 +63,7 @@ class Capture:
         except Exception as error:
             _log.bug(error)
             job.excluded = "internal_error"
-        self._lane.finish(job, None, None)
+        self._sampler.finish(job, None, None)
 
     def _unfit(self, cancelled: bool) -> str | None:
         http_call = self._exchange

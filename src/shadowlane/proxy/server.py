@@ -10,8 +10,7 @@ import httpx2
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from shadowlane.capture.inputs import Hooks, Inputs
-from shadowlane.capture.sampler import Sampler, wait
+from shadowlane.capture.lifetime import Lifetime
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.shadow import disabled
 from shadowlane.errors import ShadowlaneError
@@ -30,26 +29,25 @@ _BACKLOG = 2048
 
 def serve(settings: Settings, upstream: httpx2.URL, host: str, port: int, ready: Callable[[str], None]) -> None:
     """Until SIGTERM or Ctrl-C. The requests in flight are then finished, and the queue is drained."""
-    lane = Sampler(settings, BuilderProcess)
-    lane.intake = Inputs(lambda: None, Hooks(None, None, None), (), tools=False)
+    lifetime = Lifetime(settings, BuilderProcess)
     if disabled():
-        lane.disable()
+        lifetime.sampler.disable()
     try:
-        run(_serve(lane, settings.recipe.experiment, upstream, (host, port), ready))
+        run(_serve(lifetime, settings.spec.experiment, upstream, (host, port), ready))
     finally:
-        wait(lane.closing())
+        lifetime.close()
 
 
 async def _serve(
-    lane: Sampler, experiment: str, upstream: httpx2.URL, address: tuple[str, int], ready: Callable[[str], None]
+    lifetime: Lifetime, experiment: str, upstream: httpx2.URL, address: tuple[str, int], ready: Callable[[str], None]
 ) -> None:
-    forwarder, loop = Forwarder(upstream, lane), asyncio.get_running_loop()
+    forwarder, loop = Forwarder(upstream, lifetime.sampler), asyncio.get_running_loop()
 
     async def handle(request: web.BaseRequest) -> web.StreamResponse:
         if request.path == HEALTH:
             return web.json_response({"status": "ok"})
         if request.path == METRICS:
-            text = generate_latest(LedgerMetrics(experiment, lane.backlog.ledger()))
+            text = generate_latest(LedgerMetrics(experiment, lifetime.queue.ledger()))
             return web.Response(body=text, headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
         return await forwarder.handle(request)
 
@@ -72,7 +70,7 @@ async def _serve(
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
         if not disabled():
-            lane.start()
+            lifetime.start()
         host, port = runner.addresses[0][:2]
         ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")
         await stop.wait()

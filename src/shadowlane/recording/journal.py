@@ -9,6 +9,8 @@ MOST_BLOCKED = 100
 
 
 class Journal:
+    """One run's tool calls, and the effects that it was kept from having."""
+
     def __init__(self) -> None:
         self.turns = count()
         self.entries: dict[object, ToolStep] = {}  # In the order in which the calls began.

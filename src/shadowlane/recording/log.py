@@ -10,6 +10,8 @@ _MOST = 200
 
 
 class OnceLog:
+    """A log that remembers its messages, and writes each only once."""
+
     def __init__(self, prefix: str = "") -> None:
         self._prefix = prefix
         self._said: dict[str, object] = {}

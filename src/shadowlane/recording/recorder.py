@@ -42,7 +42,7 @@ class Watcher(Protocol):
 
 
 class Recorder(msgspec.Struct, eq=False):
-    """Lists, because appending is safe from several threads."""
+    """What one run has recorded so far. It holds lists, because appending is safe from several threads."""
 
     outer: "Recorder | None" = None  # The sampled request of another experiment that this one runs inside.
     in_candidate: bool = False
@@ -53,7 +53,6 @@ class Recorder(msgspec.Struct, eq=False):
     http_calls: list[Any] = []  # The model calls of instrumented clients, still as bytes.
     tags: list[dict[str, str]] = []
     journal: Journal | None = None
-    playback: Any = None  # A candidate's, for the wrapped agents that it calls.
     watchers: dict[type, Watcher] = {}
 
     def close(self) -> None:

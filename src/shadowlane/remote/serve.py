@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,14 +12,12 @@ import psycopg
 from procrastinate.exceptions import AppNotOpen, ConnectorException
 from psycopg_pool import AsyncConnectionPool
 
-from shadowlane.capture.budget import Budget
-from shadowlane.capture.retention import Retention
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.sinks import SqlSink
 from shadowlane.errors import ShadowlaneError
 from shadowlane.recording.log import OnceLog
 from shadowlane.remote.worker import Worker
-from shadowlane.running.target import Elsewhere
+from shadowlane.running.backends.remote import RemoteBackend
 from shadowlane.store import jobs
 from shadowlane.store.postgres import SEARCH_PATH, Postgres
 
@@ -39,12 +36,12 @@ def serve(settings: Settings, say: Callable[[str], None]) -> None:
 
 
 async def _serve(settings: Settings, say: Callable[[str], None]) -> None:
-    sink, experiment = settings.sink, settings.recipe.experiment
+    sink, experiment = settings.sink, settings.spec.experiment
     assert isinstance(sink, SqlSink)
     assert sink.queue
     database = cast(Postgres, sink.sql.database)
     try:
-        targets = [each.here() for each in settings.recipe.targets if isinstance(each, Elsewhere)]
+        backends = [each.local() for each in settings.spec.backends if isinstance(each, RemoteBackend)]
     except (TypeError, ValueError) as error:
         raise ShadowlaneError(str(error)) from None
     queue, waiting = sink.queue.name, database.read(lambda connection: jobs.waiting(connection, experiment))
@@ -58,18 +55,11 @@ async def _serve(settings: Settings, say: Callable[[str], None]) -> None:
         with suppress(RuntimeError):
             loop.call_soon_threadsafe(ending.put_nowait, why)
 
-    station = Worker(
-        sink.sql,
-        settings.recipe._replace(targets=targets),
-        settings.concurrency,
-        Budget(math.inf if settings.daily_budget_usd is None else settings.daily_budget_usd),
-        Retention(sink.sql, experiment, sink.retention_days),
-        quit,
-    )
+    worker = Worker(sink.sql, settings._replace(spec=settings.spec._replace(backends=backends)), quit)
     say(f"Working on {experiment!r} in {database.name}. Jobs waiting: {waiting.pop(queue, 0):,}.")
     if waiting:
         say(f"Left alone: {sum(waiting.values()):,} captured for other candidate versions, or under other redaction.")
-    working = asyncio.create_task(_keep_working(database, queue, station, settings))
+    working = asyncio.create_task(_keep_working(database, queue, worker, settings))
     working.add_done_callback(lambda _: ending.put_nowait(None))
     try:
         why = await ending.get()
@@ -77,21 +67,21 @@ async def _serve(settings: Settings, say: Callable[[str], None]) -> None:
         with suppress(asyncio.CancelledError):
             await working
     finally:
-        station.close()
+        worker.close()
     if why:
         raise ShadowlaneError(why)
 
 
-async def _keep_working(database: Postgres, queue: str, station: Worker, settings: Settings) -> None:
+async def _keep_working(database: Postgres, queue: str, worker: Worker, settings: Settings) -> None:
     async def configure(connection: psycopg.AsyncConnection) -> None:
         await connection.set_autocommit(True)  # Each of its calls is one statement.
         await connection.execute(f"{SEARCH_PATH}; {_BY_INDEX}")
 
     async def run(context: procrastinate.JobContext) -> None:
         assert context.job.id
-        await asyncio.wrap_future(station.take(context.job.id, context.job.priority))
+        await asyncio.wrap_future(worker.take(context.job.id, context.job.priority))
 
-    messages, this_task = OnceLog(), asyncio.current_task()
+    log, this_task = OnceLog(), asyncio.current_task()
     while this_task and not this_task.cancelling():  # An outage during the drain takes the cancellation's place.
         connector = procrastinate.PsycopgConnector(
             pool_factory=_unchecked_pool,
@@ -120,7 +110,7 @@ async def _keep_working(database: Postgres, queue: str, station: Worker, setting
                     stalled_worker_timeout=SILENCE_SECONDS,
                 )
         except (*_OUTAGES, ShadowlaneError):
-            messages.once(f"The connection to {database.name} was lost. The worker goes on when it is back.")
+            log.once(f"The connection to {database.name} was lost. The worker goes on when it is back.")
         finally:
             if rescue:
                 rescue.cancel()

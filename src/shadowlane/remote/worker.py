@@ -1,4 +1,4 @@
-"""From a job's number to its stored record. One thread talks to the store, and a pool runs the candidates."""
+"""From a job's number to its stored record."""
 
 import logging
 import threading
@@ -12,95 +12,80 @@ from queue import Empty, Queue, SimpleQueue
 import sqlalchemy as sa
 
 from shadowlane.actions.playback import Recording
-from shadowlane.actions.redacted import marked
-from shadowlane.actions.rules import Rules
-from shadowlane.capture.budget import Budget
+from shadowlane.capture.controls import REFRESH_SECONDS, Controls
 from shadowlane.capture.remote_job import unpack
-from shadowlane.capture.retention import Retention
-from shadowlane.capture.settings import RecordSpec
+from shadowlane.capture.settings import Settings
 from shadowlane.errors import LockedOutError, ShadowlaneError
-from shadowlane.llm.scrubbing import scrubbed
-from shadowlane.privacy.applying import RedactionError, identity_of, redacted
-from shadowlane.record import new_id
+from shadowlane.privacy.applying import RedactionError
 from shadowlane.recording.log import OnceLog
 from shadowlane.running.backends.base import UnavailableError
-from shadowlane.running.pool import Pool, Task
-from shadowlane.running.runner import Runner
+from shadowlane.running.pipeline import run_pipeline
+from shadowlane.running.runner import Request, Runner
+from shadowlane.running.threads import start_daemon
 from shadowlane.store import jobs
 from shadowlane.store.rows import Row, to_row
-from shadowlane.store.spend import sync_spend
 from shadowlane.store.sql import SqlStore, insert_rows
 
 MAX_ATTEMPTS = 3
-_TICK_SECONDS = 0.5
 _GATHER_SECONDS = 0.003  # A transaction costs about the same for one job as for ten.
 
 
 class Worker:
-    def __init__(
-        self,
-        sql: SqlStore,
-        recipe: RecordSpec,
-        concurrency: int,
-        budget: Budget,
-        upkeep: Retention,
-        quit: Callable[[str], None],
-    ) -> None:
+    """The jobs that this process has taken. One thread talks to the store, and the others run the pipeline."""
+
+    def __init__(self, sql: SqlStore, settings: Settings, quit: Callable[[str], None]) -> None:
         """`quit` is called, from any thread, if this worker is of no use and should leave its jobs to others."""
-        self._sql, self._recipe, self._budget, self._upkeep, self._quit = sql, recipe, budget, upkeep, quit
-        rules = Rules(recipe.rules)
-        self._runner = Runner(
-            recipe.targets, recipe.tools, rules=rules, prices=recipe.prices, charge=budget.charge, all_cores=True
-        )
-        self._id, self._log = new_id(), OnceLog(f"{recipe.experiment}: ")
+        self._sql, self._sink, self._quit = sql, settings.sink, quit
+        self._controls = Controls(settings, on_resume=lambda: self._runner.reset())
+        self._runner: Runner = Runner(settings.spec, settings.concurrency, self._controls.budget.charge, all_cores=True)
+        self._log = OnceLog(f"{settings.spec.experiment}: ")
         self._in_hand: dict[int, Future[None]] = {}
         # A job to load, or its result. Not a SimpleQueue, whose timed wait can last for ever.
         self._inbox: Queue[tuple[int, Row | str | None]] = Queue()
-        self._tasks: SimpleQueue[Task[None]] = SimpleQueue()
-        self._suspects: set[int] = set()
-        self._one_suspect = threading.Lock()
-        self._paused, self._stopped = False, threading.Event()
-        self._pool = Pool(concurrency, self._tasks.get)
-        self._clerk = threading.Thread(target=self._serve, name="shadowlane-keeper", daemon=True)
-        self._clerk.start()
+        self._loaded: SimpleQueue[tuple[int, bytes]] = SimpleQueue()
+        self._last_tries: set[int] = set()
+        self._one_last_try = threading.Lock()
+        self._stopped = threading.Event()
+        for _ in range(settings.concurrency):
+            start_daemon("worker", self._run_jobs)
+        self._store_writer = start_daemon("store-writer", self._serve)
 
     def take(self, key: int, deaths: int) -> Future[None]:
         """Done when the job has ended in the database. `deaths` is how many workers have gone silent with it."""
         if (done := self._in_hand.setdefault(key, fresh := Future[None]())) is fresh:
             done.set_running_or_notify_cancel()  # The work goes on if whoever waits for it gives up.
             if deaths >= MAX_ATTEMPTS - 1:
-                self._suspects.add(key)
+                self._last_tries.add(key)
             self._inbox.put((key, None))
         return done
 
     def close(self) -> None:
         self._stopped.set()
         self._runner.stop()
-        self._pool.stop()
-        self._clerk.join(2 * _TICK_SECONDS)
-        self._runner.clear_up()
+        self._store_writer.join(2 * REFRESH_SECONDS)
+        self._runner.close()
 
     def _serve(self) -> None:
         waiting: dict[int, Row | str | None] = {}
         next_tick = 0.0
         while not self._stopped.is_set():
             with suppress(Empty):
-                waiting.update([self._inbox.get(timeout=0 if waiting else _TICK_SECONDS)])
+                waiting.update([self._inbox.get(timeout=0 if waiting else REFRESH_SECONDS)])
                 time.sleep(_GATHER_SECONDS)
             waiting.update(self._inbox.get() for _ in range(self._inbox.qsize()))
             try:
                 if time.monotonic() >= next_tick:
                     self._tick()
-                    next_tick = time.monotonic() + _TICK_SECONDS
+                    next_tick = time.monotonic() + REFRESH_SECONDS
                 if waiting:
-                    self._exchange(waiting)
+                    self._load_and_store(waiting)
                     waiting = {}
             except LockedOutError as error:
                 self._quit(str(error))
                 return
             except ShadowlaneError as error:
                 self._log.once(f"Jobs wait for as long as the store fails. {error}", logging.ERROR)
-                self._stopped.wait(_TICK_SECONDS)
+                self._stopped.wait(REFRESH_SECONDS)
             except Exception as error:
                 self._log.bug(error)
                 self._quit("The worker cannot go on.")
@@ -109,15 +94,10 @@ class Worker:
             self._tick()
 
     def _tick(self) -> None:
-        experiment = self._recipe.experiment
-        self._budget.share(partial(sync_spend, self._sql, experiment, self._id))
-        was_paused, self._paused = self._paused, self._sql.paused(experiment)
-        if was_paused and not self._paused:
-            self._runner.forgive()
-            self._budget.forgive()
-        self._upkeep.step()
+        self._controls.refresh()
+        self._sink.tidy()
 
-    def _exchange(self, waiting: dict[int, Row | str | None]) -> None:
+    def _load_and_store(self, waiting: dict[int, Row | str | None]) -> None:
         """One transaction for all that has come in. It can be repeated, since a job ends only once."""
         results = {key: result for key, result in waiting.items() if result is not None}
         wanted = [key for key in waiting if key not in results]
@@ -130,20 +110,24 @@ class Worker:
         payloads = self._sql.database.write(work) if results else self._sql.database.read(work)
         for key in waiting:
             if key in payloads:
-                self._tasks.put(self._settle(key, payloads[key]))
+                self._loaded.put((key, payloads[key]))
             else:
-                self._suspects.discard(key)
+                self._last_tries.discard(key)
                 self._in_hand.pop(key).set_result(None)
 
-    def _settle(self, key: int, payload: bytes) -> Task[None]:
+    def _run_jobs(self) -> None:
+        while True:
+            self._run_job(*self._loaded.get())
+
+    def _run_job(self, key: int, payload: bytes) -> None:
         result: Row | str
         try:
-            result = (yield from self._work(payload)) if self._may_start(key) else "worker_died"
+            result = self._work(payload) if self._may_start(key) else "worker_died"
         except LockedOutError as error:
             self._quit(str(error))
             return
         except UnavailableError:
-            self._quit(" ".join(filter(None, (venue.unavailable() for venue in self._runner.venues))))
+            self._quit(" ".join(filter(None, (backend.unavailable() for backend in self._runner.backends))))
             return
         except ShadowlaneError as error:
             self._log.once(str(error))
@@ -157,37 +141,31 @@ class Worker:
 
     def _may_start(self, key: int) -> bool:
         """Last tries take turns, so that a job which kills workers does not take those along that were beside it."""
-        if key not in self._suspects:
+        if key not in self._last_tries:
             return True
-        self._one_suspect.acquire()
-        self._in_hand[key].add_done_callback(lambda _: self._one_suspect.release())
+        self._one_last_try.acquire()
+        self._in_hand[key].add_done_callback(lambda _: self._one_last_try.release())
         return self._sql.database.write(partial(jobs.begin_last_try, key=key))
 
-    def _work(self, payload: bytes) -> Task[Row | str]:
-        venues, redact = self._runner.venues, self._recipe.redact
-        while any(venue.rate_limited() for venue in venues) and not self._stopped.wait(0.1):
+    def _work(self, payload: bytes) -> Row | str:
+        """The job's record, or the ledger's reason why there is none."""
+        backends = self._runner.backends
+        while any(backend.rate_limited() for backend in backends) and not self._stopped.wait(0.1):
             pass  # The backlog can wait, which a queue in a service cannot.
-        if self._paused:
+        if self._controls.paused:
             return "paused"
-        if spent := self._budget.spent():
+        if spent := self._controls.budget.spent():
             self._log.once(spent)
             return "over_budget"
-        for venue in venues:
-            if venue.blocking():
-                venue.forgive()  # No primary shares this event loop.
-            if stuck := venue.stuck():
+        for backend in backends:
+            if backend.blocking():
+                backend.reset()  # No primary shares this event loop.
+            if stuck := backend.stuck():
                 self._log.once(stuck)
-        parcel = unpack(jobs.opened(self._sql.database.encryption, payload))
-        record, heard = parcel.record, parcel.heard() if self._recipe.models else None
-        if heard and (not heard.http_calls or any(isinstance(each.request, str) for each in heard.http_calls)):
+        job = unpack(jobs.opened(self._sql.database.encryption, payload))
+        record, primary = job.record, job.primary_calls() if self._runner.spec.models else None
+        if primary and (not primary.http_calls or any(isinstance(each.request, str) for each in primary.http_calls)):
             raise RedactionError("Redaction left a model's request that cannot be sent, so that job has failed.", "")
-        recording = Recording(record.primary.steps, record.facts, redacted=parcel.redacted)
-        runs = yield from self._runner.runs(record.input, None, recording, heard)
-        if parcel.redacted:
-            runs = [marked(run, record, recognisable=identity_of(redact) is not None) for run in runs]
-        whole = record.replace(candidates=runs)
-        if self._recipe.model_calls != "whole":  # That is made of screened calls alone.
-            whole = scrubbed(whole, ())
-        # Both sides again, so that a value which they share stays equal even if `redact` changes it twice.
-        whole = redacted(whole, redact)
-        return to_row(record.replace(primary=whole.primary, candidates=whole.candidates))
+        recording = Recording(record.primary.steps, record.facts, redacted=job.redacted)
+        finished = run_pipeline(self._runner, record, Request(record.input, recording, primary)).record
+        return to_row(record.replace(primary=finished.primary, candidates=finished.candidates))

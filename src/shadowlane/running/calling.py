@@ -2,34 +2,57 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Iterator
+import sys
+import threading
+import traceback
+from collections.abc import AsyncIterator, Callable, Iterator
 from time import perf_counter
 from typing import Any
 
 import msgspec
 
+from shadowlane.actions.playback import Catalogue
+from shadowlane.actions.toolbox import Stopped, Toolbox
 from shadowlane.record import Error
 from shadowlane.recording.recorder import Recorder
 from shadowlane.recording.snapshot import Chunks, snapshot
-from shadowlane.running.target import Target
+from shadowlane.running.function import CandidateFunction
 
 _FINISHED = frozenset({str, dict, list, tuple})  # The usual results, which need no slow test against abstract classes.
 
 
+class CutShortError(Exception):
+    """The experiment, the event loop or the interpreter ended during a run. That is no fault of the candidate's."""
+
+
+def _no_toolbox(catalogue: Catalogue) -> Toolbox:
+    raise Stopped("A candidate has tools only during a run.")
+
+
+class CandidateRecorder(Recorder, eq=False):
+    """The recorder of a candidate's run. A wrapped agent that the candidate calls gets its `toolbox` from here."""
+
+    in_candidate: bool = True
+    toolbox: Callable[[Catalogue], Toolbox] = _no_toolbox
+
+
 class Outcome(msgspec.Struct, frozen=True):
+    """How one call of a candidate ended."""
+
     output: Any = None
     error: Error | None = None
     seconds: float | None = None
     unfinished: Any = None  # An awaitable or an async stream, which needs a loop.
+    cut_short: bool = False  # It failed only because the interpreter is exiting.
 
 
-def call(target: Target, given: dict[str, Any], more: dict[str, Any], recorder: Recorder) -> Outcome:
+def call(candidate: CandidateFunction, given: dict[str, Any], more: dict[str, Any], recorder: Recorder) -> Outcome:
     started = perf_counter()
     try:
-        arguments = target.arguments(given)
+        arguments = candidate.arguments(given)
         arguments |= more
         started = perf_counter()
-        result = target.function(**arguments)
+        result = candidate.function(**arguments)
         if type(result) not in _FINISHED:
             if inspect.isawaitable(result) or isinstance(result, AsyncIterator):
                 return Outcome(seconds=perf_counter() - started, unfinished=result)
@@ -38,7 +61,7 @@ def call(target: Target, given: dict[str, Any], more: dict[str, Any], recorder: 
         seconds = perf_counter() - started
         return Outcome(snapshot(result)[0], seconds=seconds)
     except BaseException as error:
-        return Outcome(error=Error.of(error), seconds=perf_counter() - started)
+        return _failed(error, started)
 
 
 def _drained(stream: Iterator[Any], recorder: Recorder) -> Any:
@@ -66,4 +89,20 @@ async def finish(result: Any, spent: float) -> Outcome:
     except BaseException as error:
         if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
             raise
-        return Outcome(error=Error.of(error), seconds=perf_counter() - started)
+        return _failed(error, started)
+
+
+def _failed(error: BaseException, started: float) -> Outcome:
+    return Outcome(error=Error.of(error), seconds=perf_counter() - started, cut_short=_refused_at_exit(error))
+
+
+def _refused_at_exit(error: BaseException) -> bool:
+    """While the interpreter exits, the standard library raises RuntimeError for any new thread, process or future."""
+    if not getattr(threading, "_SHUTTING_DOWN", False):  # Nothing public is set this early.
+        return False
+    for each in (error, error.__cause__ or error.__context__):
+        if isinstance(each, RuntimeError) and (frames := list(traceback.walk_tb(each.__traceback__))):
+            module = str(frames[-1][0].f_globals.get("__name__"))
+            if module.partition(".")[0] in sys.stdlib_module_names:
+                return True
+    return False

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
+from shadowlane.running.threads import start_daemon
+
 _MOST = 16
 
 
 class DaemonExecutor:
-    """For one run. In the loop's own executor, hung calls would starve the primary's and keep the process alive."""
+    """One run's executor. In the loop's own, hung calls would starve the primary's and keep the process alive."""
 
     def __init__(self) -> None:
         self.threads: set[threading.Thread] = set()
@@ -22,9 +24,7 @@ class DaemonExecutor:
         with self._lock:
             self._calls.append((future, call))
             if len(self.threads) < _MOST:
-                thread = threading.Thread(target=self._serve, name="shadowlane-to-thread", daemon=True)
-                thread.start()
-                self.threads.add(thread)
+                self.threads.add(start_daemon("to-thread", self._serve))
         return future
 
     def _serve(self) -> None:

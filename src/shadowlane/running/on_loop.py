@@ -1,4 +1,4 @@
-"""An async candidate as a visitor on an event loop that may be serving requests."""
+"""Runs an async candidate on an event loop that may also be serving requests."""
 
 import asyncio
 import threading
@@ -12,33 +12,31 @@ from queue import Empty, Queue
 from time import monotonic, perf_counter
 from typing import Any
 
+from shadowlane.running.calling import CutShortError
 from shadowlane.running.executor import DaemonExecutor
 from shadowlane.running.slowness import SLOW_SECONDS, SlownessBreaker
+from shadowlane.running.threads import start_daemon
 
 _CLEANUP_SECONDS = 1.0
 _LOOK_SECONDS = 0.05
 
-_visitor: ContextVar["LoopRun | None"] = ContextVar("shadowlane_visitor", default=None)
-_visitors_on: Counter[asyncio.AbstractEventLoop] = Counter()
-
-
-class CutShortError(Exception):
-    """The application ended its loop, or the interpreter, under the run. That is no fault of the candidate's."""
+_current_run: ContextVar["LoopRun | None"] = ContextVar("shadowlane_loop_run", default=None)
+_runs_on: Counter[asyncio.AbstractEventLoop] = Counter()
 
 
 class LoopRun:
-    """One run. Every step of its task, and of the tasks that it starts, is timed and kept from ending the loop."""
+    """One run as a task. Each of its steps, and those of its subtasks, is timed and kept from ending the loop."""
 
-    def __init__(self, work: Coroutine[Any, Any, Any], context: Context, strikes: SlownessBreaker) -> None:
-        self._work, self._context, self._strikes = work, context, strikes
+    def __init__(self, work: Coroutine[Any, Any, Any], context: Context, breaker: SlownessBreaker) -> None:
+        self._work, self._context, self._breaker = work, context, breaker
         self._task: asyncio.Task[Any] | None = None
         self._done: Queue[asyncio.Task[Any]] = Queue()  # A SimpleQueue's timed wait can last for ever.
-        self._noted = self._dismissed = self._evicted = False
+        self._noted = self._given_up = self._forced = False
         self.executor = DaemonExecutor()
-        context.run(_visitor.set, self)
+        context.run(_current_run.set, self)
 
-    def visit(self, loop: asyncio.AbstractEventLoop, timeout: float, wanted: Callable[[], bool]) -> Any:
-        """From another thread: what `work` returned, or None if it did not finish in time."""
+    def wait(self, loop: asyncio.AbstractEventLoop, timeout: float, wanted: Callable[[], bool]) -> Any:
+        """Start the task from another thread. Return what it returned, or None if it did not finish in time."""
         deadline = monotonic() + timeout
         with suppress(RuntimeError):  # Closed, which the wait below notices.
             loop.call_soon_threadsafe(self._start, loop, context=Context())
@@ -48,19 +46,19 @@ class LoopRun:
                 if task.cancelled():
                     raise CutShortError
                 return task.result()
-        self._dismissed = True
+        self._given_up = True
         with suppress(RuntimeError):
-            loop.call_soon_threadsafe(self._dismiss, loop, context=Context())
+            loop.call_soon_threadsafe(self._cancel, loop, context=Context())
         if not loop.is_running():
             if loop.is_closed():
-                _visitors_on.pop(loop, None)
+                _runs_on.pop(loop, None)
                 if self._task is None:
                     self._work.close()
             raise CutShortError
         return None
 
     def _start(self, loop: asyncio.AbstractEventLoop) -> None:
-        if self._dismissed:
+        if self._given_up:
             self._work.close()
             return
         # An application's own factory stays, since libraries look at which one is set. Subtasks then go unwatched.
@@ -68,15 +66,15 @@ class LoopRun:
             loop.set_task_factory(_task_factory)
         if "run_in_executor" not in getattr(loop, "__dict__", ["run_in_executor"]):
             vars(loop)["run_in_executor"] = partial(_run_in_executor, loop)
-        _visitors_on[loop] += 1
+        _runs_on[loop] += 1
         self._task = self.task(self._work, loop, context=self._context)
         self._task.add_done_callback(self._finish)
 
     def _finish(self, task: asyncio.Task[Any]) -> None:
         loop = task.get_loop()
-        _visitors_on[loop] -= 1
-        if _visitors_on[loop] <= 0:
-            del _visitors_on[loop]
+        _runs_on[loop] -= 1
+        if _runs_on[loop] <= 0:
+            del _runs_on[loop]
             if loop.get_task_factory() is _task_factory:
                 loop.set_task_factory(None)
             if getattr(loop.run_in_executor, "func", None) is _run_in_executor:
@@ -84,18 +82,18 @@ class LoopRun:
         self._note(slow=False)
         self._done.put(task)
 
-    def _dismiss(self, loop: asyncio.AbstractEventLoop) -> None:
+    def _cancel(self, loop: asyncio.AbstractEventLoop) -> None:
         if self._task and self._task.cancel():
-            loop.call_later(_CLEANUP_SECONDS, self._evict, self._task)
+            loop.call_later(_CLEANUP_SECONDS, self._force_end, self._task)
 
-    def _evict(self, task: asyncio.Task[Any]) -> None:
+    def _force_end(self, task: asyncio.Task[Any]) -> None:
         """A candidate that swallows its cancellation would keep `asyncio.run` from returning."""
-        self._evicted = task.cancel()
+        self._forced = task.cancel()
 
     def _note(self, slow: bool) -> None:
         if not self._noted:
             self._noted = True
-            self._strikes.note(slow)
+            self._breaker.note(slow)
 
     def task(self, work: Any, loop: asyncio.AbstractEventLoop, **options: Any) -> asyncio.Task[Any]:
         async def contained() -> Any:
@@ -123,7 +121,7 @@ class LoopRun:
             try:
                 step, value = work.send, (yield waiting_for)
             except BaseException as error:
-                if isinstance(error, GeneratorExit) or (self._evicted and work is self._work):
+                if isinstance(error, GeneratorExit) or (self._forced and work is self._work):
                     raise
                 step, value = work.throw, error
 
@@ -135,20 +133,20 @@ def _close(work: Any) -> None:
 
 def _task_factory(loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> asyncio.Task[Any]:
     context = options.get("context")
-    visitor = _visitor.get() if context is None else context.get(_visitor)
-    if visitor and asyncio.iscoroutine(work):
-        return visitor.task(work, loop, **options)
+    run = _current_run.get() if context is None else context.get(_current_run)
+    if run and asyncio.iscoroutine(work):
+        return run.task(work, loop, **options)
     return asyncio.Task(work, loop=loop, **options)
 
 
 def _run_in_executor(loop: asyncio.AbstractEventLoop, executor: Any, func: Any, *args: Any) -> Any:
-    if executor is None and (visitor := _visitor.get()):
-        return asyncio.wrap_future(visitor.executor.submit(partial(func, *args)), loop=loop)
+    if executor is None and (run := _current_run.get()):
+        return asyncio.wrap_future(run.executor.submit(partial(func, *args)), loop=loop)
     return type(loop).run_in_executor(loop, executor, func, *args)
 
 
 class OwnLoop:
-    """For requests that came without a loop. There is one, since an async client cannot move between loops."""
+    """The loop for requests that came without one. They share it, since an async client cannot change loops."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -159,7 +157,7 @@ class OwnLoop:
             if self._loop is None:
                 loop, running = asyncio.new_event_loop(), threading.Event()
                 loop.call_soon(running.set)
-                threading.Thread(target=self._serve, args=(loop,), name="shadowlane-loop", daemon=True).start()
+                start_daemon("loop", self._serve, loop)
                 running.wait()
                 self._loop = loop
             return self._loop

@@ -1,114 +1,130 @@
-"""Runs every candidate on one input. Whatever one does, and wherever, the result is a `Run`."""
+"""Runs every candidate on one input. Whatever a candidate does, and wherever, the result is a `Run`."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextvars import Context
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from shadowlane.actions.playback import Catalogue, Playback, Recording
 from shadowlane.actions.rules import Rules
-from shadowlane.actions.tools import Tools
-from shadowlane.config import Price
 from shadowlane.llm.cost import settle
 from shadowlane.llm.proposals import Proposer
 from shadowlane.record import Error, Run
 from shadowlane.recording.journal import Journal
 from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, TooLargeError
-from shadowlane.running.backends.base import Attempt, Backend, PrimaryCalls
-from shadowlane.running.backends.in_process import InProcessBackend
-from shadowlane.running.calling import Outcome
-from shadowlane.running.on_loop import CutShortError, OwnLoop
-from shadowlane.running.pool import Task
-from shadowlane.running.target import AnyTarget, Apart, Asked, Elsewhere, Target
+from shadowlane.running.backends.base import Attempt, Backend, PrimaryCalls, Resources
+from shadowlane.running.calling import CandidateRecorder, CutShortError, Outcome
+from shadowlane.running.on_loop import OwnLoop
+from shadowlane.running.spec import RecordSpec
+from shadowlane.running.threads import CallThreads
+
+# It is told a candidate's name and what its run spent, or None if that cannot be known.
+Charge = Callable[[str, float | None], None]
+# Messages about candidates that have paused, by the reason for which requests are excluded, or under None if none are.
+HaltReasons = dict[str | None, list[str]]
+
+
+class Request(NamedTuple):
+    """What the candidates are given of one request."""
+
+    arguments: dict[str, Any]
+    recording: Recording  # The primary's tool calls, for playback.
+    primary: PrimaryCalls | None = None
+    loop: asyncio.AbstractEventLoop | None = None  # The one that the primary ran on.
 
 
 class Runner:
-    """Its runs are tasks for a `Pool`."""
+    """The backends of one experiment, started in this process. Up to `concurrency` threads may call `runs` at once."""
 
     def __init__(
         self,
-        targets: Sequence[AnyTarget],
-        tools: Tools | None = None,
-        store: Path | None = None,
+        spec: RecordSpec,
+        concurrency: int,
+        charge: Charge = lambda candidate, usd: None,
         *,
-        rules: Rules | None = None,
-        prices: Mapping[str, Price] = {},
-        charge: Callable[[str, float | None], None] = lambda candidate, usd: None,
+        store: Path | None = None,
         all_cores: bool = False,
     ) -> None:
-        """`charge` is told what each run spent, or None if that cannot be known.
-
-        Sandboxes are kept from `store`, and get `all_cores` where this process has no primary to leave room for.
-        """
-        self.proposer = Proposer(Catalogue.of(tools) if tools else None, rules)
-        self._prices, self._charge = prices, charge
-        here = [each for each in targets if not isinstance(each, Elsewhere)]
-        self.venues = [_venue(each, self.proposer, store, all_cores) for each in here]
+        self.spec, self._charge = spec, charge
+        self.proposer = Proposer(Catalogue.of(spec.tools) if spec.tools else None, Rules(spec.rules))
+        self.backends = [] if spec.remote else spec.backends
+        self._threads = CallThreads(concurrency if self.backends else 0)
+        for backend in self.backends:
+            backend.start(Resources(self._threads, self.proposer, store, all_cores))
         self._own_loop = OwnLoop()
         self._random = Random()
         self._stopped = False
-        if any(target.is_async for target in targets):
+        if any(backend.is_async for backend in self.backends):
             self._own_loop.get()  # A process that is exiting may not be able to start it.
 
-    def runs(
-        self,
-        given: dict[str, Any],
-        loop: asyncio.AbstractEventLoop | None,
-        recording: Recording,
-        primary: PrimaryCalls | None = None,
-    ) -> Task[list[Run]]:
-        """Every trial of every candidate."""
-
-        def host() -> asyncio.AbstractEventLoop:
-            # The caller's own loop, because an async client shared with another loop breaks the primary's next request.
-            return self._own_loop.get() if loop is None or loop.is_closed() else loop
-
+    def runs(self, request: Request) -> list[Run]:
+        """Every trial of every candidate. Raises CutShortError or UnavailableError, neither of which is a result."""
         runs = []
-        for venue in self.venues:
-            trials = venue.candidate.trials
-            for trial in range(trials if trials > 1 and self._random.random() < venue.candidate.trial_rate else 1):
-                if trial and venue.rate_limited():
+        for backend in self.backends:
+            trials = backend.candidate.trials
+            for trial in range(trials if trials > 1 and self._random.random() < backend.candidate.trial_rate else 1):
+                if self._stopped or (trial and backend.rate_limited()):
                     break
-                recorder = Recorder(in_candidate=True, journal=Journal())
-                recorder.playback = Playback(recording, recorder)
-                # An empty context, or the candidate would inherit the request's checkpointer and write to it.
-                context = Context()
-                context.run(current.set, recorder)
-                seed = None if "seed" in given else self._random.getrandbits(31)
-                attempt = Attempt(given, seed, recorder, context, host, primary, [])
-                runs.append((yield from self._run(venue, trial, attempt)))
+                runs.append(self._run(backend, trial, self._attempt(request)))
+        if self._stopped:
+            raise CutShortError
         return runs
 
-    def forgive(self) -> None:
-        for venue in self.venues:
-            venue.forgive()
+    def halt_reasons(self) -> HaltReasons:
+        backends = self.backends
+        blocking = [note for backend in backends if (note := backend.blocking())]
+        all_block = len(blocking) == len(backends)
+        return {
+            "rate_limited": [note for backend in backends if (note := backend.rate_limited())],
+            "sandbox_unavailable": [note for backend in backends if (note := backend.unavailable())],
+            "blocking_candidate": blocking if all_block else [],
+            None: ([] if all_block else blocking) + [note for backend in backends if (note := backend.stuck())],
+        }
+
+    def reset(self) -> None:
+        for backend in self.backends:
+            backend.reset()
 
     def stop(self) -> None:
         self._stopped = True
         self._own_loop.stop()
-        for venue in self.venues:
-            venue.stop()
+        self._threads.stop()
+        for backend in self.backends:
+            backend.stop()
 
-    def clear_up(self) -> None:
-        for venue in self.venues:
-            venue.clear_up()
+    def close(self) -> None:
+        for backend in self.backends:
+            backend.close()
 
-    def _run(self, venue: Backend, trial: int, attempt: Attempt) -> Task[Run]:
-        candidate, recorder = venue.candidate, attempt.recorder
-        refusal = "The experiment is closed." if self._stopped else venue.stuck() or venue.blocking()
-        outcome = Outcome(error=Error("NotRun", refusal)) if refusal else (yield from venue.run(attempt))
+    def _attempt(self, request: Request) -> Attempt:
+        def loop() -> asyncio.AbstractEventLoop:
+            # The caller's own loop, because an async client shared with another loop breaks the primary's next request.
+            return self._own_loop.get() if request.loop is None or request.loop.is_closed() else request.loop
+
+        recorder = CandidateRecorder(journal=Journal())
+        recorder.toolbox = Playback(request.recording, recorder).toolbox
+        # An empty context, or the candidate would inherit the request's checkpointer and write to it.
+        context = Context()
+        context.run(current.set, recorder)
+        seed = None if "seed" in request.arguments else self._random.getrandbits(31)
+        return Attempt(request.arguments, seed, recorder, context, loop, request.primary, [])
+
+    def _run(self, backend: Backend, trial: int, attempt: Attempt) -> Run:
+        recorder: Recorder = attempt.recorder
+        candidate, refusal = backend.candidate, backend.stuck() or backend.blocking()
+        outcome = Outcome(error=Error("NotRun", refusal)) if refusal else backend.run(attempt)
         recorder.close()
         if recorder.calls or recorder.http_calls:
-            self._charge(candidate.name, settle(recorder, self._prices))
-        if outcome.error and outcome.error.message.endswith(" interpreter shutdown"):
+            self._charge(candidate.name, settle(recorder, self.spec.prices))
+        if outcome.cut_short:
             raise CutShortError
         if recorder.size > MAX_BYTES:
-            # What it recorded is cut short, and a part of its spend must not pass for the whole.
+            # What it recorded is incomplete, and a part of its spend must not pass for the whole.
             outcome = Outcome(error=Error.of(TooLargeError()), seconds=outcome.seconds)
-            recorder = Recorder(in_candidate=True, journal=recorder.journal)
+            recorder = CandidateRecorder(journal=recorder.journal)
         return recorder.run(
             candidate.name,
             outcome.output,
@@ -117,19 +133,7 @@ class Runner:
             version=candidate.version,
             control=candidate.control,
             trial=trial,
-            seed=attempt.seed if venue.takes_seed else None,
-            effects=venue.effects,
+            seed=attempt.seed if backend.takes_seed else None,
+            effects=backend.effects,
             model_calls=list(attempt.model_calls),
         )
-
-
-def _venue(target: Target | Apart | Asked, proposer: Proposer, store: Path | None, all_cores: bool) -> Backend:
-    if isinstance(target, Target):
-        return InProcessBackend(target, proposer.catalogue)
-    if isinstance(target, Apart):
-        from shadowlane.running.sandbox.pool import Children  # It needs the extra.
-
-        return Children(target, proposer.catalogue, store, all_cores=all_cores)
-    from shadowlane.running.backends.model import ModelBackend  # Only a Model pays for loading an HTTP library.
-
-    return ModelBackend(target, proposer)

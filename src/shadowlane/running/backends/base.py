@@ -1,23 +1,34 @@
-"""Where one candidate runs."""
+"""What every backend has in common."""
 
 import asyncio
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import Context
+from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
 
 import msgspec
 
 from shadowlane.llm.http_call import HttpCall
+from shadowlane.llm.proposals import Proposer
 from shadowlane.record import Effects, Error, ModelCall
-from shadowlane.recording.recorder import Recorder
-from shadowlane.running.calling import Outcome
+from shadowlane.running.calling import CandidateRecorder, Outcome
 from shadowlane.running.candidate import Candidate
-from shadowlane.running.pool import Task
+from shadowlane.running.function import PrimarySignature
+from shadowlane.running.threads import CallThreads, StuckError
 
 MAX_STUCK_THREADS = 16  # For each candidate. Python cannot kill a thread.
+
+
+class Resources(NamedTuple):
+    """What the backends of one experiment share in one process."""
+
+    threads: CallThreads
+    proposer: Proposer
+    store: Path | None  # A sandbox must not be able to open this file.
+    all_cores: bool  # This process has no primary that a sandbox must leave room for.
 
 
 class PrimaryCalls(NamedTuple):
@@ -30,9 +41,11 @@ class PrimaryCalls(NamedTuple):
 
 
 class Attempt(msgspec.Struct, frozen=True):
+    """One trial of one candidate: what it is given, and where it records what it does."""
+
     given: dict[str, Any]
     seed: int | None
-    recorder: Recorder
+    recorder: CandidateRecorder
     context: Context
     loop: Callable[[], asyncio.AbstractEventLoop]
     primary: PrimaryCalls | None
@@ -44,21 +57,39 @@ class UnavailableError(Exception):
 
 
 class Backend(ABC):
+    """Runs one candidate in one kind of place.
+
+    The constructor and `fit` check the candidate while the application starts up. `start` makes everything that belongs
+    to one process, so it is called again in a forked child, and until then a backend can be sent to another process.
+    """
+
     effects = Effects()
-    takes_seed = False
+    is_async = takes_seed = False
     not_before = 0.0  # When `rate_limited` ends, on the monotonic clock.
 
     def __init__(self, candidate: Candidate) -> None:
-        self.candidate = candidate
+        self.candidate, self.signature = candidate, PrimarySignature()
+
+    def may_take(self, parameter: str) -> bool:
+        """False if the candidate is known to have no such parameter."""
+        return True
+
+    def fit(self, signature: PrimarySignature) -> None:
+        """Raise TypeError if the candidate is known not to take the primary's arguments."""
+        self.signature = signature
+
+    def start(self, resources: Resources) -> None:
+        self._resources = resources
         self._stuck: set[threading.Thread] = set()
         self._stopped = threading.Event()
+        self.reset()
 
     @abstractmethod
-    def run(self, attempt: Attempt) -> Task[Outcome]: ...
+    def run(self, attempt: Attempt) -> Outcome:
+        """Block until the candidate has finished, or until its timeout."""
 
-    @abstractmethod
-    def forgive(self) -> None:
-        """Lift whatever it has paused by itself."""
+    def reset(self) -> None:  # noqa: B027
+        """End any pause that the backend has taken by itself."""
 
     def blocking(self) -> str | None:
         """A message, if the candidate is paused for blocking the event loop."""
@@ -73,6 +104,7 @@ class Backend(ABC):
         return None
 
     def stuck(self) -> str | None:
+        """A message, if too many of the candidate's calls have never returned."""
         if self._stuck:
             self._stuck.difference_update([thread for thread in self._stuck.copy() if not thread.is_alive()])
         if len(self._stuck) < MAX_STUCK_THREADS:
@@ -83,18 +115,21 @@ class Backend(ABC):
         )
 
     def stop(self) -> None:
-        """It does not wait."""
+        """Tell the runs in progress to end, without waiting for them."""
         self._stopped.set()
 
-    def clear_up(self) -> None:  # noqa: B027
-        """After `stop`. It may wait."""
+    def close(self) -> None:  # noqa: B027
+        """After `stop`, release processes and connections. It may wait."""
 
-    def _within_timeout(self, call: Callable[[], Outcome]) -> Task[Outcome | None]:
-        thread, started, timeout = threading.current_thread(), perf_counter(), self.candidate.timeout
-        outcome: Outcome | None = yield call, timeout
-        if outcome is None:
-            self._stuck.add(thread)
-        return None if outcome and outcome.unfinished is None and perf_counter() - started > timeout else outcome
+    def _within_timeout(self, call: Callable[[], Outcome]) -> Outcome | None:
+        """The call's outcome, or None if it took longer than the candidate's timeout."""
+        started, timeout = perf_counter(), self.candidate.timeout
+        try:
+            outcome = self._resources.threads.call(call, timeout)
+        except StuckError as error:
+            self._stuck.add(error.thread)
+            return None
+        return None if outcome.unfinished is None and perf_counter() - started > timeout else outcome
 
     def _late(self, started: float) -> Outcome:
         error = Error("TimeoutError", f"The candidate did not finish within {self.candidate.timeout:g} s.")

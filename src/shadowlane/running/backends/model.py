@@ -15,18 +15,17 @@ import msgspec
 from shadowlane import forks
 from shadowlane.llm.addresses import below, checked_url, origin, outbound_proxy
 from shadowlane.llm.http_call import HttpCall
-from shadowlane.llm.proposals import Proposer, model_call
+from shadowlane.llm.proposals import model_call
 from shadowlane.llm.retry_after import retry_after
 from shadowlane.llm.scrubbing import unreasoned
 from shadowlane.llm.wire.embedded import holds_calls
 from shadowlane.llm.wire.requests import PATHS, Screened, readdressed
 from shadowlane.plain import as_text
 from shadowlane.record import Effects, Error, ToolStep
-from shadowlane.running.backends.base import Attempt, Backend
+from shadowlane.running.backends.base import Attempt, Backend, Resources
 from shadowlane.running.calling import Outcome
-from shadowlane.running.model_candidate import PRIMARYS_MODEL
-from shadowlane.running.pool import Task
-from shadowlane.running.target import Asked
+from shadowlane.running.candidate import Candidate
+from shadowlane.running.model_candidate import PRIMARYS_MODEL, Model
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 1.0, 60.0
 _LONGEST_RETRY_AFTER = 3600.0
@@ -34,20 +33,29 @@ _DEPLOYMENT = re.compile(r"(?<=/deployments/)[^/]+")
 
 
 class ModelBackend(Backend):
+    """Sends each of the primary's model calls to the candidate's model, whatever the input is. No code runs."""
+
     effects = Effects("no_code", 0, 0, 0)
 
-    def __init__(self, target: Asked, proposer: Proposer) -> None:
-        super().__init__(target.candidate)
-        model, self._proposer = target.model, proposer
+    def __init__(self, candidate: Candidate, model: Model) -> None:
+        super().__init__(candidate)
         self._name = None if model.name == PRIMARYS_MODEL else model.name
         self._instructions = None if model.instructions is None else as_text(model.instructions)
         self._base = None if model.base_url is None else checked_url("base_url", model.base_url)
         self._key_variable = model.api_key_env
+        if model.api_key_env is not None:
+            key = os.environ.get(model.api_key_env, "").strip()
+            if not (key and key.isascii() and key.isprintable()):
+                # Unnamed unless it looks like a name, in case it is the key itself.
+                name = model.api_key_env if model.api_key_env.isupper() else "that is named for the candidate's key"
+                raise ValueError(f"The environment variable {name} does not hold a key. Set it.")
+
+    def start(self, resources: Resources) -> None:
         # Transports and not a client, which would keep cookies, follow settings of its own and log URLs.
         self._transports: dict[str | None, httpx2.HTTPTransport] = {}
-        self.not_before, self._pause = 0.0, FIRST_PAUSE_SECONDS
+        super().start(resources)
 
-    def forgive(self) -> None:
+    def reset(self) -> None:
         self.not_before, self._pause = 0.0, FIRST_PAUSE_SECONDS
 
     def rate_limited(self) -> str | None:
@@ -55,13 +63,13 @@ class ModelBackend(Backend):
             return None
         return f"The candidate {self.candidate.name!r} got a 429. It backs off, since it may share the primary's quota."
 
-    def clear_up(self) -> None:
+    def close(self) -> None:
         for transport in list(self._transports.values()):
             transport.close()
 
-    def run(self, attempt: Attempt) -> Task[Outcome]:
+    def run(self, attempt: Attempt) -> Outcome:
         started = perf_counter()
-        outcome = yield from self._within_timeout(partial(self._ask_all, attempt, started + self.candidate.timeout))
+        outcome = self._within_timeout(partial(self._ask_all, attempt, started + self.candidate.timeout))
         return outcome or self._late(started)
 
     def _ask_all(self, attempt: Attempt, deadline: float) -> Outcome:
@@ -76,7 +84,7 @@ class ModelBackend(Backend):
                 seconds += ours.seconds or 0
                 if ours.reply.error:
                     return Outcome(error=ours.reply.error, seconds=ours.seconds and seconds)
-                for step in self._proposer.steps(ours, turn, primary.facts):
+                for step in self._resources.proposer.steps(ours, turn, primary.facts):
                     recorder.note(object(), step)
                 alike.append(_proposed(ours) == _proposed(theirs))
         except Exception as error:

@@ -1,4 +1,4 @@
-"""In the guest: notice the attempts that the kernel refuses. This is best effort, and protects nothing."""
+"""In the child: notice the attempts that the kernel refuses. This is best effort, and protects nothing."""
 
 import os
 import re

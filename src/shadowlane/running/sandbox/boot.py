@@ -12,7 +12,9 @@ from importlib import machinery, util
 from pathlib import Path
 
 
-class _BlindFinder:
+class _UnlistedFolderFinder:
+    """Finds modules in one folder that cannot be listed."""
+
     def __init__(self, folder: str) -> None:
         try:
             os.scandir(folder).close()
@@ -40,6 +42,6 @@ if __name__ == "__main__":
     module, settings = sys.argv[1:]
     sys.argv[1:] = []
     sys.path[:] = json.loads(settings)["path"]
-    sys.path_hooks.insert(0, _BlindFinder)
+    sys.path_hooks.insert(0, _UnlistedFolderFinder)
     sys.path_importer_cache.clear()
     importlib.import_module(f"shadowlane.running.sandbox.{module}").main(settings)

@@ -40,6 +40,8 @@ class UnprovenError(ShadowlaneError):
 
 
 class Child:
+    """A supervisor process with the child that it starts, and the pipes to that child."""
+
     def __init__(self, target: str, sandbox: Sandbox, store: Path | None, *, all_cores: bool = False) -> None:
         self._store = store and store.resolve()
         if missing := [str(path) for path in sandbox.read if not Path(path).exists()]:
@@ -72,19 +74,19 @@ class Child:
         env = {name: os.environ[name] for name in (*sandbox.env, "SYSTEMROOT") if name in os.environ}
         pipe = subprocess.PIPE
         # A group of its own keeps Ctrl-C for the service. A session of its own would get a full share of the CPU.
-        apart: dict[str, Any] = {"process_group": 0} if os.name == "posix" else {}
+        own_group: dict[str, Any] = {"process_group": 0} if os.name == "posix" else {}
         try:
             command = self._settings.command("supervisor")
-            self._warden = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, **apart)
+            self._supervisor = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, **own_group)
         except Exception:
             Path(self._settings.scratch).rmdir()
             raise
-        self._process = psutil.Process(self._warden.pid)
+        self._process = psutil.Process(self._supervisor.pid)
         self.ended = False
         self.attempts_at_import: list[str] = []  # They count against its first run.
 
     def prove(self) -> list[str]:
-        """Run the canaries, and name them."""
+        """Run the self-test, and return the names of the effects that were refused."""
         with self_test.laid_out(str(self._store) if self._store else None) as (places, got_through):
             try:
                 self.send(places)
@@ -95,28 +97,30 @@ class Child:
                 raise UnprovenError(f"The sandbox does not hold: a child could {', '.join(through)}.")
             return list(self_test.attempts(places))
 
-    def usable(self) -> bool:
+    def alive(self) -> bool:
+        return not self.ended and self._supervisor.poll() is None
+
+    def lookup_due(self) -> bool:
+        return bool(self._settings.addresses) and monotonic() - self._resolved_at >= _RESOLVE_SECONDS
+
+    def hosts_moved(self) -> bool:
         """The kernel's rules name addresses, so a child is of no use once a listed host has moved."""
-        if self.ended or self._warden.poll() is not None:
-            return False
-        if monotonic() - self._resolved_at < _RESOLVE_SECONDS:
-            return True
         self._resolved_at = monotonic()
         with suppress(ShadowlaneError):  # The addresses that it has may outlast the resolver's trouble.
-            return all(set(old) & set(_resolved(host)) for host, old in self._settings.addresses.items())
-        return True
+            return any(set(old).isdisjoint(_resolved(host)) for host, old in self._settings.addresses.items())
+        return False
 
     def send(self, message: Any) -> None:
-        assert self._warden.stdin
+        assert self._supervisor.stdin
         with suppress(OSError, ValueError):  # It has ended, and `receive` says why.
-            protocol.send(self._warden.stdin, marshal.dumps(message))
+            protocol.send(self._supervisor.stdin, marshal.dumps(message))
 
     def receive(self) -> protocol.Message:
-        assert self._warden.stdout
+        assert self._supervisor.stdout
         try:
-            message: protocol.Message = _decode(protocol.receive(self._warden.stdout, protocol.MAX_MESSAGE_BYTES))
+            message: protocol.Message = _decode(protocol.receive(self._supervisor.stdout, protocol.MAX_MESSAGE_BYTES))
         except EOFError:
-            raise ChildEndedError(self._last_words()) from None
+            raise ChildEndedError(self._why_ended()) from None
         except (ValueError, OSError, RecursionError, msgspec.DecodeError):
             raise ChildEndedError("The candidate's process sent something other than a message.") from None
         return message
@@ -124,30 +128,30 @@ class Child:
     def kill(self) -> None:
         """From any thread. It does not wait, and whoever is reading from the child gets `ChildEndedError`."""
         self.ended = True
-        if os.name != "posix":  # There the warden cannot catch the signal.
+        if os.name != "posix":  # There the supervisor cannot catch the signal.
             kill_descendants(self._process)
-        self._warden.terminate()
+        self._supervisor.terminate()
 
     def close(self) -> None:
         """By the thread that owns the child."""
         self.kill()
         try:
-            self._warden.wait(5)
+            self._supervisor.wait(5)
         except subprocess.TimeoutExpired:
             kill_descendants(self._process)
-            self._warden.kill()
-        if os.name == "posix" and self._warden.returncode != 0:  # It was killed before it could clear up.
+            self._supervisor.kill()
+        if os.name == "posix" and self._supervisor.returncode != 0:  # It was killed before it could clear up.
             with suppress(OSError):
-                os.killpg(self._warden.pid, signal.SIGKILL)
-        with suppress(OSError), self._warden:
+                os.killpg(self._supervisor.pid, signal.SIGKILL)
+        with suppress(OSError), self._supervisor:
             pass
         shutil.rmtree(self._settings.scratch, ignore_errors=True)
 
-    def _last_words(self) -> str:
-        assert self._warden.stderr
+    def _why_ended(self) -> str:
+        assert self._supervisor.stderr
         with suppress(subprocess.TimeoutExpired, ValueError):
-            self._warden.wait(5)
-            if lines := self._warden.stderr.read(65536).decode(errors="replace").strip().splitlines():
+            self._supervisor.wait(5)
+            if lines := self._supervisor.stderr.read(65536).decode(errors="replace").strip().splitlines():
                 return str(lines[-1][:1000])
         return "The candidate's process ended."
 

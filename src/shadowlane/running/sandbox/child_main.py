@@ -28,14 +28,15 @@ from shadowlane.recording.rebuild import rebuild
 from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, TooLargeError
 from shadowlane.running import calling
+from shadowlane.running.calling import CandidateRecorder
 from shadowlane.running.candidate import Candidate
+from shadowlane.running.function import CandidateFunction, PrimarySignature
 from shadowlane.running.sandbox import blocked_attempts, confine, diagnosis, protocol, self_test
-from shadowlane.running.target import PrimarySignature, Target
 
 _GRACE_SECONDS = 0.1
 
 
-class Line:
+class Pipes:
     """The pipes to the service, moved aside so that `print` and `input` cannot disturb them."""
 
     def __init__(self) -> None:
@@ -64,31 +65,33 @@ class Line:
 
 
 class _Relayed(list[Any]):
-    """Sent at once, so that a run which is killed keeps what it had spent and attempted."""
+    """A list that sends each new item to the service, so that a killed run keeps what it spent and attempted."""
 
-    def __init__(self, line: Line, message: Callable[[Any], protocol.Message]) -> None:
-        self._line, self._message = line, message
+    def __init__(self, pipes: Pipes, message: Callable[[Any], protocol.Message]) -> None:
+        self._pipes, self._message = pipes, message
 
     def append(self, item: Any) -> None:
         super().append(item)
-        self._line.send(self._message(item))
+        self._pipes.send(self._message(item))
 
 
 class _RemoteToolbox(Toolbox):
-    def __init__(self, line: Line, recorder: Recorder, listing: Listing, returns: dict[str, Any]) -> None:
-        self._line, self._recorder, self._listing, self._returns = line, recorder, listing, returns
+    """One run's toolbox, which sends each turn to the service."""
 
-    def toolbox(self, _: object) -> Toolbox:
-        """It stands in for a playback too, for the wrapped agents that the candidate calls."""
+    def __init__(self, pipes: Pipes, recorder: Recorder, listing: Listing, returns: dict[str, Any]) -> None:
+        self._pipes, self._recorder, self._listing, self._returns = pipes, recorder, listing, returns
+
+    def for_catalogue(self, _: object) -> Toolbox:
+        """The wrapped agents that the candidate calls get this same toolbox."""
         return self
 
     async def _turn(self, calls: list[Call], *, can_wait: bool) -> list[Answer]:
         turn = protocol.Turn.of(calls, can_wait)
-        with self._line.asking:
+        with self._pipes.asking:
             if not self._recorder.open:
                 raise Stopped("The run is over.")
-            self._line.send(turn)
-            reply = self._line.receive()
+            self._pipes.send(turn)
+            reply = self._pipes.receive()
         if not isinstance(reply, list):
             raise Halted if reply is None else Stopped(reply)
         return [
@@ -114,24 +117,26 @@ def _hints(pickled: dict[str, bytes]) -> dict[str, Any]:
     return hints
 
 
-def _listen(line: Line) -> Recorder:
+def _listen(pipes: Pipes) -> CandidateRecorder:
     journal = Journal()
-    journal.blocked = _Relayed(line, protocol.Blocked)
-    recorder = Recorder(in_candidate=True, journal=journal)
-    recorder.retrievals, recorder.calls = _Relayed(line, protocol.Retrieved), _Relayed(line, protocol.Spent)
+    journal.blocked = _Relayed(pipes, protocol.Blocked)
+    recorder = CandidateRecorder(journal=journal)
+    recorder.retrievals, recorder.calls = _Relayed(pipes, protocol.Retrieved), _Relayed(pipes, protocol.Spent)
     recording.whole_process = recorder
     return recorder
 
 
-def _load(line: Line, settings: protocol.Settings, name: str, offer: PrimarySignature, journal: Journal) -> Target:
+def _load(
+    pipes: Pipes, settings: protocol.Settings, name: str, signature: PrimarySignature, journal: Journal
+) -> CandidateFunction:
     try:
-        target = Target(Candidate(settings.target, name=name))
-        target.fit(offer)
+        function = CandidateFunction(Candidate(settings.target, name=name))
+        function.fit(signature)
     except BaseException as error:
-        line.send(protocol.Loaded(problem=diagnosis.explain(error, settings.target, journal.blocked)))
+        pipes.send(protocol.Loaded(problem=diagnosis.explain(error, settings.target, journal.blocked)))
         os._exit(0)
-    line.send(protocol.Loaded(takes_seed="seed" in target.names))
-    return target
+    pipes.send(protocol.Loaded(takes_seed="seed" in function.names))
+    return function
 
 
 def _wait_for(loop: asyncio.Runner, tasks: set[asyncio.Task[Any]], threads: set[threading.Thread]) -> None:
@@ -145,37 +150,38 @@ def _wait_for(loop: asyncio.Runner, tasks: set[asyncio.Task[Any]], threads: set[
 
 
 def main(text: str) -> None:
-    settings, line = msgspec.json.decode(text, type=protocol.Settings), Line()
-    at_import = _listen(line).journal_now()
+    settings, pipes = msgspec.json.decode(text, type=protocol.Settings), Pipes()
+    at_import = _listen(pipes).journal_now()
     if settings.enforce:
         confine.seal()
-        line.send(protocol.Tried(list(self_test.refused(line.receive()))))
+        pipes.send(protocol.Tried(list(self_test.refused(pipes.receive()))))
         blocked_attempts.watch(settings, lambda attempt: recording.whole_process.journal_now().block(attempt))  # type: ignore[union-attr]
-    name, fields, hints, returns = line.receive()
-    target = _load(line, settings, name, PrimarySignature(*fields), at_import)
-    target.borrow(_hints(hints))
+    name, fields, hints, returns = pipes.receive()
+    function = _load(pipes, settings, name, PrimarySignature(*fields), at_import)
+    function.add_hints(_hints(hints))
     returns, loop = _hints(returns), asyncio.Runner()
     while True:
-        given, more, listing = line.receive()
-        recorder, context = _listen(line), Context()
-        recorder.playback = _RemoteToolbox(line, recorder, listing or [], returns)
-        if listing is not None and target.takes_tools:
-            more["tools"] = recorder.playback
+        given, more, listing = pipes.receive()
+        recorder, context = _listen(pipes), Context()
+        toolbox = _RemoteToolbox(pipes, recorder, listing or [], returns)
+        recorder.toolbox = toolbox.for_catalogue
+        if listing is not None and function.takes_tools:
+            more["tools"] = toolbox
         context.run(current.set, recorder)
         earlier: set[object] = set(threading.enumerate())
         tasks: set[asyncio.Task[Any]] = set()
-        outcome = context.run(calling.call, target, given, more, recorder)
+        outcome = context.run(calling.call, function, given, more, recorder)
         if outcome.unfinished is not None:
             earlier |= asyncio.all_tasks(loop.get_loop())
             outcome = loop.run(calling.finish(outcome.unfinished, outcome.seconds or 0.0), context=context)
             tasks = asyncio.all_tasks(loop.get_loop()) - earlier
-        if line.forked:  # A copy that the candidate left running would take the next input.
+        if pipes.forked:  # A copy that the candidate left running would take the next input.
             os._exit(0)
-        with line.asking:
+        with pipes.asking:
             recorder.close()
         if recorder.size > MAX_BYTES:
             outcome = calling.Outcome(error=Error.of(TooLargeError()), seconds=outcome.seconds)
         for http_call in list(recorder.http_calls):
             account(recorder, http_call)
         _wait_for(loop, tasks, set(threading.enumerate()) - earlier)
-        line.send(protocol.Done(outcome.output, outcome.error, outcome.seconds or 0.0))
+        pipes.send(protocol.Done(outcome.output, outcome.error, outcome.seconds or 0.0))

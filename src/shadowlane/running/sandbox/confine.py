@@ -42,7 +42,7 @@ def landlock_version() -> int:
 
 
 def start_confined(settings: Settings, readable: list[str], env: dict[str, str]) -> Any:
-    """The guest, on this process's standard input and output. The result has a `pid`, and must be kept."""
+    """The child, on this process's standard input and output. The result has a `pid`, and must be kept."""
     landlock_version()
     import sandlock
 
@@ -64,7 +64,7 @@ def start_confined(settings: Settings, readable: list[str], env: dict[str, str])
 
 
 def seal() -> None:
-    """In the guest: refuse two calls by their arguments, which the library cannot, and which are needed otherwise.
+    """In the child: refuse two calls by their arguments, which the library cannot, and which are needed otherwise.
 
     `prlimit` on the service could starve it of files or kill it, and two `ioctl`s change a readable file's flags.
     """

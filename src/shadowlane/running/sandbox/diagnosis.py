@@ -1,4 +1,4 @@
-"""In the guest: why a candidate could not be loaded, and the way out."""
+"""In the child: why a candidate could not be loaded, and the way out."""
 
 import sys
 import traceback

@@ -1,113 +1,110 @@
-"""One candidate's pool of long-lived children. It never falls back to weaker isolation."""
+"""One candidate's child processes."""
 
+import threading
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
-from time import monotonic, perf_counter
+from time import monotonic
 
-from shadowlane.actions.playback import Catalogue
-from shadowlane.record import Effects
-from shadowlane.running.backends.base import Attempt, Backend, UnavailableError
-from shadowlane.running.calling import Outcome
-from shadowlane.running.pool import Task
-from shadowlane.running.sandbox import session
+from shadowlane.running.backends.base import Resources, UnavailableError
+from shadowlane.running.candidate import Candidate
 from shadowlane.running.sandbox.child_handle import Child, UnprovenError
-from shadowlane.running.target import Apart
+from shadowlane.running.sandbox.options import Sandbox
+from shadowlane.running.threads import StuckError
 
 START_SECONDS = 120.0
 RETRY_SECONDS = 5.0  # After a child could not start.
 _FIRST_WAIT, _LONGEST_WAIT = 0.05, 30.0
 
 
-class Children(Backend):
-    def __init__(self, target: Apart, catalogue: Catalogue | None, store: Path | None, *, all_cores: bool) -> None:
-        super().__init__(target.candidate)
-        self._target, self._catalogue, self._store, self._all_cores = target, catalogue, store, all_cores
+class ChildPool:
+    """Starts children as they are needed, and keeps them for later runs. It never falls back to weaker isolation."""
+
+    def __init__(
+        self, candidate: Candidate, sandbox: Sandbox, resources: Resources, load: Callable[[Child], None]
+    ) -> None:
+        """`load` imports the candidate into a child that has passed the self-test."""
+        self._candidate, self._sandbox, self._resources, self._load = candidate, sandbox, resources, load
         self._idle: list[Child] = []
         self._all: set[Child] = set()
-        self._wait, self._next_start = _FIRST_WAIT, 0.0
-        self._problem: str | None = None
-        self._unproven: str | None = None
-        if target.sandbox.enforce:  # No input reaches a child before its canaries have failed.
-            self.effects = Effects("enforced", external_writes=0, approvals=0, publishes=0)
+        self._stopped = threading.Event()
+        self.reset()
 
-    def forgive(self) -> None:
-        self._wait, self._next_start, self._problem, self._unproven = _FIRST_WAIT, 0.0, None, None
+    def reset(self) -> None:
+        self._wait, self._next_start, self._problem, self._unproven = _FIRST_WAIT, 0.0, "", ""
 
     def unavailable(self) -> str | None:
-        """A child that would not start is tried again later. A failed proof stands until someone resumes."""
-        return self._unproven or (self._problem if monotonic() < self._next_start else None)
+        """A child that would not start is tried again later. A failed self-test stands until someone resumes."""
+        return self._unproven or (self._problem if monotonic() < self._next_start else "") or None
 
-    def stop(self) -> None:
-        super().stop()
-        for child in self._all.copy():
-            child.kill()
-
-    def clear_up(self) -> None:
-        with suppress(IndexError):
-            while True:
-                self._discard(self._idle.pop())
-
-    def run(self, attempt: Attempt) -> Task[Outcome]:
-        child = yield from self._take()
-        started, seed = perf_counter(), attempt.seed if self.takes_seed else None
-        outcome = yield from self._within_timeout(
-            lambda: attempt.context.run(session.run, child, attempt, seed, self._catalogue)
-        )
-        result = outcome or self._late(started)
-        if outcome is None or child.ended:
-            self._discard(child)
-            if outcome:
-                self._back_off(_FIRST_WAIT)
-        else:
-            self._wait = _FIRST_WAIT
-            self._idle.append(child)
-            if self._stopped.is_set():
-                self.clear_up()
-        return result
-
-    def _take(self) -> Task[Child]:
+    def take(self) -> Child:
         """A child that is ready. The time that this takes is not the run's."""
         while child := self._next_idle():
-            if (yield child.usable, START_SECONDS):
-                return child
+            with suppress(StuckError):  # A name lookup can hang.
+                if child.alive() and not (child.lookup_due() and self._timed(child.hosts_moved)):
+                    return child
             self._discard(child)
         if not self.unavailable():
             self._stopped.wait(self._next_start - monotonic())
         if self.unavailable() or self._stopped.is_set():
             raise UnavailableError
         started: list[Child] = []
-        ready = yield lambda: self._start(started), START_SECONDS
-        if isinstance(ready, Child):
-            self._problem = None
-            return ready
-        if not self._stopped.is_set():
-            cause = ready or f"Its process was not ready within {START_SECONDS:g} s."
-            self._back_off(RETRY_SECONDS)
-            self._problem = f"Shadowing is paused, because the candidate {self.candidate.name!r} cannot run. {cause}"
-            if isinstance(ready, UnprovenError):
-                self._unproven = f"{self._problem} `shadowlane doctor` says what this machine can enforce."
-        for child in started:
+        try:
+            self._timed(lambda: self._start(started))
+        except Exception as error:
+            if not self._stopped.is_set():
+                self._pause(error)
+            for child in started:
+                self._discard(child)
+            raise UnavailableError from None
+        self._problem = ""
+        return started[0]
+
+    def give_back(self, child: Child, *, timed_out: bool) -> None:
+        if timed_out or child.ended:
             self._discard(child)
-        raise UnavailableError
+            if not timed_out:
+                self._back_off(_FIRST_WAIT)
+        else:
+            self._wait = _FIRST_WAIT
+            self._idle.append(child)
+            if self._stopped.is_set():
+                self.close()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        for child in self._all.copy():
+            child.kill()
+
+    def close(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._discard(self._idle.pop())
+
+    def _timed(self, call: Callable[[], object]) -> object:
+        return self._resources.threads.call(call, START_SECONDS)
 
     def _next_idle(self) -> Child | None:
         with suppress(IndexError):
             return None if self._unproven else self._idle.pop()
         return None
 
-    def _start(self, started: list[Child]) -> Child | Exception:
-        try:
-            child = Child(self._target.name, self._target.sandbox, self._store, all_cores=self._all_cores)
-            started.append(child)
-            self._all.add(child)
-            if self._stopped.is_set():
-                child.kill()
-            if self._target.sandbox.enforce:
-                child.prove()
-            self.takes_seed = session.load(child, self._target, self._catalogue)
-        except Exception as error:
-            return error
-        return child
+    def _start(self, started: list[Child]) -> None:
+        resources = self._resources
+        child = Child(str(self._candidate.target), self._sandbox, resources.store, all_cores=resources.all_cores)
+        started.append(child)
+        self._all.add(child)
+        if self._stopped.is_set():
+            child.kill()
+        if self._sandbox.enforce:
+            child.prove()
+        self._load(child)
+
+    def _pause(self, error: Exception) -> None:
+        cause = f"Its process was not ready within {START_SECONDS:g} s." if isinstance(error, StuckError) else error
+        self._back_off(RETRY_SECONDS)
+        self._problem = f"Shadowing is paused, because the candidate {self._candidate.name!r} cannot run. {cause}"
+        if isinstance(error, UnprovenError):
+            self._unproven = f"{self._problem} `shadowlane doctor` says what this machine can enforce."
 
     def _discard(self, child: Child) -> None:
         self._all.discard(child)

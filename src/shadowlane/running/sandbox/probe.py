@@ -7,8 +7,8 @@ from shadowlane.running.sandbox.confine import landlock_version
 from shadowlane.running.sandbox.options import Sandbox
 
 
-def trial() -> tuple[int, list[str]]:
-    """Landlock's version, and the canaries that a real child was refused. Otherwise raises with the cause."""
+def probe() -> tuple[int, list[str]]:
+    """Landlock's version, and the effects that a real child was refused. Otherwise raises with the cause."""
     version = landlock_version()
     from shadowlane.running.sandbox.child_handle import Child  # It needs the extra.
 

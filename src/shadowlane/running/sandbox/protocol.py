@@ -21,7 +21,7 @@ MAX_MESSAGE_BYTES = 8 * MAX_BYTES  # JSON's escapes can take six bytes for one.
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    """On the command line of the warden and the guest, so it holds no secret."""
+    """On the command line of the supervisor and the child, so it holds no secret."""
 
     path: list[str]
     target: str

@@ -1,4 +1,4 @@
-"""Effects that each new child must fail to have, on the service's own file and sockets, before it gets any input."""
+"""The self-test: a new child must fail to reach the service's own file and sockets before it gets any input."""
 
 import os
 import select
@@ -59,7 +59,7 @@ def refused(places: Places) -> Iterator[str]:
 
 @contextmanager
 def laid_out(store: str | None) -> Iterator[tuple[Places, Callable[[Collection[str]], list[str]]]]:
-    """In the service: where the canaries are, and a function from the child's report to those that got through."""
+    """In the service: what the child is to try, and a function from its report to the effects that got through."""
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="shadowlane-"))
         (file := Path(folder, "file")).write_bytes(_UNTOUCHED)

@@ -16,26 +16,27 @@ from shadowlane.recording.recorder import record_contexts, spend
 from shadowlane.recording.snapshot import snapshot
 from shadowlane.running.backends.base import Attempt
 from shadowlane.running.calling import Outcome
+from shadowlane.running.candidate import Candidate
+from shadowlane.running.function import PrimarySignature
 from shadowlane.running.on_loop import LoopRun
 from shadowlane.running.sandbox import protocol
 from shadowlane.running.sandbox.child_handle import Child, ChildEndedError
 from shadowlane.running.slowness import SlownessBreaker
-from shadowlane.running.target import Apart
 
 _NO_TOOLS = Catalogue({}, None, {})
 
 
-def load(child: Child, target: Apart, catalogue: Catalogue | None) -> bool:
-    """Whether the candidate takes a seed."""
+def load(child: Child, candidate: Candidate, signature: PrimarySignature, catalogue: Catalogue | None) -> bool:
+    """Have the child import the candidate. Return whether that takes a seed."""
     returns = {name: each.returns for name, each in (catalogue or _NO_TOOLS).descriptors.items()}
-    offer = tuple(target.offer._replace(hints={}))
-    child.send((target.candidate.name, offer, _pickled(target.offer.hints), _pickled(returns)))
+    fields = tuple(signature._replace(hints={}))
+    child.send((candidate.name, fields, _pickled(signature.hints), _pickled(returns)))
     try:
         while not isinstance(message := child.receive(), protocol.Loaded):
             if isinstance(message, protocol.Blocked) and len(child.attempts_at_import) < MOST_BLOCKED:
                 child.attempts_at_import.append(message.attempt)
     except ChildEndedError as error:
-        raise ShadowlaneError(f"Importing {target.name!r} did not finish. {error}") from None
+        raise ShadowlaneError(f"Importing {candidate.target!r} did not finish. {error}") from None
     if message.problem:
         raise ShadowlaneError("".join(filter(str.isprintable, message.problem[:MAX_ERROR_CHARS])))
     return message.takes_seed
@@ -76,7 +77,7 @@ def _reply(attempt: Attempt, catalogue: Catalogue, calls: list[Call], can_wait: 
 
     async def turn() -> Any:
         try:
-            answers = await answers_of(attempt.recorder.playback.toolbox(catalogue), calls, can_wait=needs_loop)
+            answers = await answers_of(attempt.recorder.toolbox(catalogue), calls, can_wait=needs_loop)
         except Stopped as stop:
             return str(stop)
         except Halted:
@@ -85,8 +86,8 @@ def _reply(attempt: Attempt, catalogue: Catalogue, calls: list[Call], can_wait: 
 
     if not needs_loop:
         return at_once(turn())
-    visitor = LoopRun(turn(), attempt.context.copy(), SlownessBreaker())
-    return visitor.visit(attempt.loop(), float("inf"), lambda: attempt.recorder.open)
+    task = LoopRun(turn(), attempt.context.copy(), SlownessBreaker())
+    return task.wait(attempt.loop(), float("inf"), lambda: attempt.recorder.open)
 
 
 def _plain(answer: Answer) -> tuple[Any, tuple[str, str] | None]:

@@ -1,4 +1,4 @@
-"""Starts one guest, watches it, and leaves nothing behind. Its last line on standard error says why the guest ended."""
+"""Starts one child, watches it, and leaves nothing behind. Its last line on standard error says why the child ended."""
 
 import ctypes
 import os
@@ -27,18 +27,18 @@ _PR_SET_CHILD_SUBREAPER = 36
 def main(text: str) -> None:
     settings = msgspec.json.decode(text, type=Settings)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    if sys.platform == "linux":  # A process that the guest detaches becomes our child, and not init's.
+    if sys.platform == "linux":  # A process that the child detaches becomes our child, and not init's.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
     try:
         service, started = psutil.Process(settings.service), _start(settings)
-        guest = psutil.Process(started.pid)
-        _lower_priority(guest)
+        child = psutil.Process(started.pid)
+        _lower_priority(child)
         if not settings.all_cores:
-            _leave_half_of_the_cores(guest)
+            _leave_half_of_the_cores(child)
         with open(os.devnull, "r+b") as nothing:  # noqa: PTH123
-            for descriptor in (0, 1):  # The pipes are the guest's, and must close when it ends.
+            for descriptor in (0, 1):  # The pipes are the child's, and must close when it ends.
                 os.dup2(nothing.fileno(), descriptor)
-        ending = _watch(guest, service, settings.memory_mb) or f"ended with {_status(started)}"
+        ending = _watch(child, service, settings.memory_mb) or f"ended with {_status(started)}"
         print(f"The candidate's process {ending}.", file=sys.stderr, flush=True)
     except Exception as error:
         print(" ".join(str(error).split()), file=sys.stderr, flush=True)
@@ -67,25 +67,25 @@ def _start(settings: Settings) -> Any:
     return subprocess.Popen(settings.command("child_main"), env=env, cwd=settings.folder, stderr=subprocess.DEVNULL)
 
 
-def _lower_priority(guest: psutil.Process) -> None:
+def _lower_priority(child: psutil.Process) -> None:
     with suppress(OSError, psutil.Error):
-        guest.nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
+        child.nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
         if sys.platform == "linux":  # A nice process still finishes its time slice. An idle one gives way at once.
-            os.sched_setscheduler(guest.pid, os.SCHED_IDLE, os.sched_param(0))
-            Path(f"/proc/{guest.pid}/oom_score_adj").write_text("1000")  # Out of memory, it goes before the service.
+            os.sched_setscheduler(child.pid, os.SCHED_IDLE, os.sched_param(0))
+            Path(f"/proc/{child.pid}/oom_score_adj").write_text("1000")  # Out of memory, it goes before the service.
 
 
-def _leave_half_of_the_cores(guest: psutil.Process) -> None:
+def _leave_half_of_the_cores(child: psutil.Process) -> None:
     """Even an idle process is given a whole tick now and then, and a request on its core would wait for that."""
     with suppress(OSError, psutil.Error, AttributeError):  # macOS has no affinity.
-        cores = guest.cpu_affinity()
-        guest.cpu_affinity(cores[len(cores) // 2 :])
+        cores = child.cpu_affinity()
+        child.cpu_affinity(cores[len(cores) // 2 :])
 
 
-def _watch(guest: psutil.Process, service: psutil.Process, memory_mb: int) -> str | None:
-    family = [guest]
+def _watch(child: psutil.Process, service: psutil.Process, memory_mb: int) -> str | None:
+    family = [child]
     for look in count(1):
-        if not _alive(guest):
+        if not _alive(child):
             break
         if not _alive(service):
             return "outlived the service"

@@ -1,0 +1,49 @@
+"""The backend for a function in a sandbox."""
+
+from time import perf_counter
+
+from shadowlane.record import Effects
+from shadowlane.running.backends.base import Attempt, Backend, Resources
+from shadowlane.running.calling import Outcome
+from shadowlane.running.candidate import Candidate
+from shadowlane.running.sandbox import session
+from shadowlane.running.sandbox.child_handle import Child
+from shadowlane.running.sandbox.options import Sandbox
+from shadowlane.running.sandbox.pool import ChildPool
+
+
+class SandboxBackend(Backend):
+    """Sends each input to a child process. Only the child imports the candidate's code and sees its signature."""
+
+    def __init__(self, candidate: Candidate, sandbox: Sandbox) -> None:
+        super().__init__(candidate)
+        self._sandbox = sandbox
+        if sandbox.enforce:  # No input reaches a child before it has passed the self-test.
+            self.effects = Effects("enforced", external_writes=0, approvals=0, publishes=0)
+
+    def start(self, resources: Resources) -> None:
+        self._pool = ChildPool(self.candidate, self._sandbox, resources, self._load)
+        super().start(resources)
+
+    def run(self, attempt: Attempt) -> Outcome:
+        child, catalogue = self._pool.take(), self._resources.proposer.catalogue
+        started, seed = perf_counter(), attempt.seed if self.takes_seed else None
+        outcome = self._within_timeout(lambda: attempt.context.run(session.run, child, attempt, seed, catalogue))
+        result = outcome or self._late(started)
+        self._pool.give_back(child, timed_out=outcome is None)
+        return result
+
+    def reset(self) -> None:
+        self._pool.reset()
+
+    def unavailable(self) -> str | None:
+        return self._pool.unavailable()
+
+    def stop(self) -> None:
+        self._pool.stop()
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _load(self, child: Child) -> None:
+        self.takes_seed = session.load(child, self.candidate, self.signature, self._resources.proposer.catalogue)

@@ -1,0 +1,44 @@
+"""The one way from a request to a record that may be stored. Capture, workers and `rerun` all take it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from shadowlane.actions.redacted import given_to_candidates, marked
+from shadowlane.llm.http_call import HttpCall
+from shadowlane.llm.scrubbing import scrubbed
+from shadowlane.privacy.applying import identity_of, redacted
+from shadowlane.record import Record, Run
+from shadowlane.running.runner import Request, Runner
+from shadowlane.running.slowness import SLOW_SECONDS
+
+
+class Finished(NamedTuple):
+    """The record to store, and two facts that cannot be read from it once it is redacted."""
+
+    record: Record
+    input_redacted: bool  # Redaction changed something that a worker will give to the candidates or to the policy.
+    failed_or_slow: bool  # Of some candidate's run, whatever `redact` made of it.
+
+
+def run_pipeline(runner: Runner, record: Record, request: Request, http_calls: Sequence[HttpCall] = ()) -> Finished:
+    """Run the candidates, add their runs to the primary's record, scrub it and redact it.
+
+    The order is a promise: `redact` never sees a key or a model's reasoning, and a store sees only what `redact`
+    returned. `http_calls` are the primary's, whose keys are scrubbed. Raises RedactionError, and what `runs` raises.
+    """
+    spec = runner.spec
+    runs = runner.runs(request)
+    if request.recording.redacted:  # The record comes from the store, so the candidates saw pseudonyms.
+        recognisable = spec.redact is None or identity_of(spec.redact) is not None
+        runs = [marked(run, record, recognisable=recognisable) for run in runs]
+    record = record.replace(candidates=runs)
+    if not spec.proxied:  # The proxy's record is made of screened model calls alone.
+        record = scrubbed(record, http_calls)
+    # Both sides go through `redact` together, so that a value which they share stays equal.
+    stored = redacted(record, spec.redact)
+    input_redacted = spec.remote and given_to_candidates(stored) != given_to_candidates(record)
+    return Finished(stored, input_redacted, any(map(_failed_or_slow, runs)))
+
+
+def _failed_or_slow(run: Run) -> bool:
+    return run.error is not None or (run.latency_ms or 0) > SLOW_SECONDS * 1000

@@ -1,0 +1,101 @@
+"""Daemon threads, and blocking calls with a timeout."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from queue import SimpleQueue
+from time import sleep
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_RETRY_SECONDS = 0.05
+
+
+def start_daemon(name: str, target: Callable[..., object], *args: Any) -> threading.Thread:
+    thread = threading.Thread(target=target, args=args, name=f"shadowlane-{name}", daemon=True)
+    thread.start()
+    return thread
+
+
+class StuckError(Exception):
+    """A call did not return in time, and goes on in `thread`."""
+
+    def __init__(self, thread: threading.Thread) -> None:
+        self.thread = thread
+
+
+class CallThreads:
+    """Threads for calls that may never return.
+
+    Python cannot kill a thread. So the caller waits with a timeout, and a thread that is late is replaced.
+    """
+
+    def __init__(self, size: int) -> None:
+        """They start at once, because a process that is exiting may not be able to start a thread."""
+        self._idle = [_CallThread() for _ in range(size)]
+        self._stopped = False
+
+    def call(self, function: Callable[[], T], timeout: float) -> T:
+        """Return what `function` returns, or raise what it raises. After `timeout` seconds, raise StuckError."""
+        try:
+            thread = self._idle.pop()
+        except IndexError:
+            thread = self._new_thread()
+        try:
+            return thread.call(function, timeout)
+        except StuckError:
+            thread.end()
+            thread = self._new_thread()
+            raise
+        finally:
+            self._idle.append(thread)
+            if self._stopped:
+                self.stop()
+
+    def stop(self) -> None:
+        """End the idle threads now, and each of the others when its call returns."""
+        self._stopped = True
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().end()
+
+    def _new_thread(self) -> "_CallThread":
+        while True:
+            try:
+                return _CallThread()
+            except RuntimeError:  # The system has no thread to give at present.
+                sleep(_RETRY_SECONDS)
+
+
+class _CallThread:
+    """A thread that makes one call at a time. Bare queues and locks wake it faster than a `Future` does."""
+
+    def __init__(self) -> None:
+        self._calls: SimpleQueue[Callable[[], Any] | None] = SimpleQueue()
+        self._results: list[tuple[Any, BaseException | None]] = []
+        self._returned = threading.Lock()
+        self._returned.acquire()
+        self._thread = start_daemon("call", self._serve)
+
+    def call(self, function: Callable[[], T], timeout: float) -> T:
+        self._calls.put(function)
+        if not self._returned.acquire(timeout=min(timeout, threading.TIMEOUT_MAX)):
+            raise StuckError(self._thread)
+        result: T
+        result, error = self._results.pop()
+        if error:
+            raise error
+        return result
+
+    def end(self) -> None:
+        self._calls.put(None)
+
+    def _serve(self) -> None:
+        while function := self._calls.get():
+            try:
+                self._results.append((function(), None))
+            except BaseException as error:
+                self._results.append((None, error))
+            del function  # It holds a request, which must not stay in memory until the next one.
+            self._returned.release()
