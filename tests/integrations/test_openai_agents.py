@@ -403,7 +403,7 @@ def test_any_arguments_get_the_answer_that_the_sdk_gives(world):
     from agents.tool_context import ToolContext
 
     async def same(tools, text):
-        ours, _ = world.ours.Bridge(tools, Live.of(tools)).tools
+        ours, _ = world.ours.RunTools(tools, Live.of(tools)).sdk_tools
         context = ToolContext(None, tool_name="lookup", tool_call_id="c", tool_arguments=text)
         assert await ours.on_invoke_tool(context, text) == await world.shop.lookup.on_invoke_tool(context, text)
 

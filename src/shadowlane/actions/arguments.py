@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from decimal import Decimal
 from typing import Any
 
@@ -34,19 +34,15 @@ def parse_arguments(text: str, *, exact: bool = False) -> dict[str, Any] | None:
 
 def as_recorded(value: Any) -> Any:
     """JSON data, in which NaN and the infinities are spelt out. As None they would all be the same argument."""
-    return as_json_data(_spelt_out(value))
+    return as_json_data(_mapped(value, _spelt_out))
 
 
 def _spelt_out(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _spelt_out(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_spelt_out(item) for item in value]
     return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def is_finite(value: Any) -> bool:
-    """NaN passes every `amount > limit`. Validation can make one out of the text "NaN"."""
+    """Whether every number in it is. NaN passes any `amount > limit`, and validation can make one out of "NaN"."""
     if isinstance(value, dict | list | tuple | set | frozenset):
         return all(map(is_finite, value.values() if isinstance(value, dict) else value))
     if isinstance(value, float | Decimal):
@@ -62,7 +58,7 @@ def require_finite(args: dict[str, Any]) -> None:
 
 
 def identity(args: Any, ignoring: Collection[str] = ()) -> bytes:
-    """Equal for JSON data that is equal up to key order, 1 against 1.0, and Unicode normal form."""
+    """A key that is equal for JSON data that is equal up to key order, 1 against 1.0, and Unicode normal form."""
     if ignoring and isinstance(args, dict):
         args = {name: value for name, value in args.items() if name not in ignoring}
     text = _encode([args])
@@ -70,8 +66,10 @@ def identity(args: Any, ignoring: Collection[str] = ()) -> bytes:
 
 
 def whole_numbers(value: Any) -> Any:
+    return _mapped(value, lambda leaf: leaf if isinstance(leaf, str) else normalised(leaf))
+
+
+def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, dict):
-        return {key: whole_numbers(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [whole_numbers(item) for item in value]
-    return value if isinstance(value, str) else normalised(value)
+        return {key: _mapped(item, change) for key, item in value.items()}
+    return [_mapped(item, change) for item in value] if isinstance(value, list | tuple) else change(value)

@@ -13,6 +13,8 @@ from shadowlane.recording.snapshot import SnapshotError, snapshot
 NOT_RUN = "was not run"  # Follows the tool's name in a refusal.
 INVALID = f"{NOT_RUN}. Its arguments are invalid:"
 
+Refusal = Literal["invalid", "denied"]
+
 _MAX_REASON_CHARS = 64
 _MAX_NAME_CHARS = 200
 
@@ -64,8 +66,18 @@ def propose(call: Call, descriptor: Descriptor | None, *, finite: bool = False) 
         return step.replace(args=_as_data(given), invalid=True, error=refusal), {}
 
 
+def refusal_of(step: ToolStep) -> Refusal | None:
+    """Why the primary's toolbox refused a call of one of its tools, if it did."""
+    if step.source == "executed" or step.error is None or step.error.type != "Denied":
+        return None
+    # Where only a framework's own validation failed, the record has no other mark of it than the message.
+    if step.invalid or step.error.message.startswith(f"{step.action} {INVALID}"):
+        return "invalid"
+    return "denied" if step.schema_version else None
+
+
 def _copied(value: Any, otherwise: Any = ...) -> Any:
-    """That a value cannot be recorded must not keep the primary from using it."""
+    """A snapshot, if one can be made. A value that cannot be recorded must still be usable by the primary."""
     try:
         return snapshot(value)[0]
     except SnapshotError:
@@ -91,7 +103,7 @@ def _canonical(value: Any) -> Any:
 
 
 def _annotations(call: Call) -> dict[str, Any]:
-    """Anything longer than a code could be the model's reasoning, which is never collected."""
+    """The reason code and the confidence. A longer text could be the model's reasoning, which is never collected."""
     code, confidence, found = call.reason_code, call.confidence, dict[str, Any]()
     if isinstance(code, str) and len(code) <= _MAX_REASON_CHARS and code.isprintable():
         found["reason_code"] = str.__str__(code)

@@ -7,7 +7,7 @@ from typing import Any
 
 from shadowlane.recording.rebuild import parameter_hints
 
-# By the package that defines the tool's class. Each integration has an `_unpacked` like the one below.
+# By the package that defines the tool's class. Each integration has an `unpacked` like the one below.
 _INTEGRATIONS = {"agents": "openai_agents", "pydantic_ai": "pydantic_ai", "langchain_core": "langchain"}
 
 
@@ -18,7 +18,7 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]] | None:
     """
     for kind in (*type(tool).__mro__, *_run_contexts(tool)):
         if name := _INTEGRATIONS.get(kind.__module__.partition(".")[0]):
-            function, definition = import_module(f"shadowlane.integrations.{name}")._unpacked(tool)
+            function, definition = import_module(f"shadowlane.integrations.{name}.unpacking").unpacked(tool)
             return function, definition
     return None
 

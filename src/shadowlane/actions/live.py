@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from shadowlane.actions.descriptor import NOT_RUN, Call, Descriptor
+from shadowlane.actions.descriptor import NOT_RUN, Call, Descriptor, refusal_of
 from shadowlane.actions.policy import Decision, decided, proposal_of, refusal
 from shadowlane.actions.toolbox import Answer, Denied, Toolbox, refuse_in_candidate, resolved
 from shadowlane.actions.tools import Implementation, Tools
@@ -24,6 +24,8 @@ class Request(NamedTuple):
 
 
 class LiveToolbox(Toolbox):
+    """The toolbox that the primary is given for one request."""
+
     def __init__(self, tools: Tools, request: Request) -> None:
         super().__init__(tools._descriptors.values())
         self._live = Live(tools, request)
@@ -40,7 +42,7 @@ class LiveToolbox(Toolbox):
 
 
 class Live:
-    """One request's side of the real tools. An integration uses it because its framework schedules the calls."""
+    """The real tools, for one request. An integration uses it directly, because its framework schedules the calls."""
 
     def __init__(self, tools: Tools, request: Request) -> None:
         self.descriptors: Mapping[str, Descriptor] = tools._descriptors
@@ -51,14 +53,14 @@ class Live:
 
     @staticmethod
     def of(toolbox: Toolbox) -> "Live | None":
-        """None for a candidate's."""
+        """The real tools behind a toolbox, or None for a candidate's."""
         return toolbox._live if isinstance(toolbox, LiveToolbox) else None
 
     def decided(self, call: Call) -> tuple[ToolStep, dict[str, Any]]:
         return decided(call, self.descriptors.get(call.name), self.policy, self.request.facts)
 
     def exclude(self, why: str) -> None:
-        """The primary makes a call that its record would not show."""
+        """Exclude the request, because the primary makes a call that its record would not show."""
         for recorder, journal in self.journals.items():
             if recorder.open:
                 journal.unsupported = True
@@ -108,17 +110,17 @@ class LiveTurn:
         try:
             step = await live.cleared(step, can_wait)
             if step.error:
-                return Answer(error=Denied(step.error.message))
+                return Answer(error=Denied(step.error.message), refusal=refusal_of(step))
             step = step.replace(source="executed")
             try:
                 result = await resolved(live.real[call.name](keywords, live.request.context), can_wait=can_wait)
             except BaseException as error:
                 step = step.replace(error=Error.of(error))
                 if isinstance(error, Exception):
-                    return Answer(error=error, ran=True)
+                    return Answer(error=error)
                 raise
             step = step.replace(result=result)
-            return Answer(result, ran=True)
+            return Answer(result)
         finally:
             self.note(step, entry=entry)
 

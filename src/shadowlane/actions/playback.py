@@ -8,7 +8,7 @@ from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
-from shadowlane.actions.descriptor import Call, Descriptor
+from shadowlane.actions.descriptor import Call, Descriptor, Refusal, refusal_of
 from shadowlane.actions.policy import Policy, decided, refusal
 from shadowlane.actions.redacted import real_ruling
 from shadowlane.actions.tape import Found, Tape
@@ -38,10 +38,17 @@ class Catalogue(NamedTuple):
 
 
 class Recording(NamedTuple):
+    """What a candidate's calls are answered from: the primary's calls, and the request's facts."""
+
     steps: Sequence[ToolStep] = ()
     facts: Mapping[str, Any] = {}
     context: object = None  # Only for a `shadow` implementation that asks for it.
     redacted: bool = False
+
+
+class _Match(NamedTuple):
+    step: ToolStep  # With its answer, or with where that is to come from.
+    refusal: Refusal | None = None
 
 
 class Halted(BaseException):
@@ -71,7 +78,8 @@ class Playback:
         with self._lock:
             if journal.stopped or not recorder.open or recorder.size > MAX_BYTES:
                 raise Halted if next(self._calls_after_stop) > _MOST_CALLS_AFTER_STOP else Stopped(journal.stopped)
-            steps = self._matched([step for step, _ in proposed], next(journal.turns)) if calls else []
+            matches = self._matched([step for step, _ in proposed], next(journal.turns)) if calls else []
+            steps = [match.step for match in matches]
             # The whole turn is recorded before it stops, or a second parallel refund would stay hidden.
             entries = [object() for _ in steps]
             for entry, step in zip(entries, steps, strict=True):
@@ -81,8 +89,8 @@ class Playback:
                 journal.stopped = "new_write" if "write" in unanswered else "unrecorded_read"
                 raise Stopped(journal.stopped)
         work = [
-            self._answer(entry, step, keywords, can_wait)
-            for entry, step, (_, keywords) in zip(entries, steps, proposed, strict=True)
+            self._answer(entry, match, keywords, can_wait)
+            for entry, match, (_, keywords) in zip(entries, matches, proposed, strict=True)
         ]
         return await asyncio.gather(*work) if can_wait and len(work) > 1 else [await each for each in work]
 
@@ -92,31 +100,29 @@ class Playback:
             step = step.replace(policy=real)
         return step, keywords
 
-    def _matched(self, steps: list[ToolStep], turn: int) -> list[ToolStep]:
-        """Each step with its answer, or where that is to come from. Writes go first: a turn has no order."""
+    def _matched(self, steps: list[ToolStep], turn: int) -> list[_Match]:
+        """Find each step's answer. Writes go first: a turn has no order."""
         self._tape.begin_turn()
+        steps = [step.replace(turn=turn) for step in steps]
         writes = {at: self._tape.write(step) for at, step in enumerate(steps) if step.side_effect == "write"}
-        return [
-            (_played(step, writes[at]) if at in writes else self._read(step)).replace(turn=turn)
-            for at, step in enumerate(steps)
-        ]
+        return [_played(step, writes[at]) if at in writes else self._read(step) for at, step in enumerate(steps)]
 
-    def _read(self, step: ToolStep) -> ToolStep:
+    def _read(self, step: ToolStep) -> _Match:
         if step.policy is None:
-            return step
+            return _Match(step, "invalid")
         if step.policy.result == "deny":
-            return step.replace(error=refusal(step.action, step.policy))
+            return _Match(step.replace(error=refusal(step.action, step.policy)), "denied")
         found = self._tape.read(step)
         # Nobody approves for a candidate, so a read that needs approval is only ever played back.
         if (found is None or found.stale) and step.action in self._catalogue.shadows and step.policy.result == "allow":
-            return step.replace(source="shadow", stale=self._tape.world_has_moved)
+            return _Match(step.replace(source="shadow", stale=self._tape.primary_has_written))
         return _played(step, found)
 
-    async def _answer(self, entry: object, step: ToolStep, keywords: dict[str, Any], can_wait: bool) -> Answer:
-        if step.source != "shadow":
+    async def _answer(self, entry: object, match: _Match, keywords: dict[str, Any], can_wait: bool) -> Answer:
+        if (step := match.step).source != "shadow":
             descriptor = self._catalogue.descriptors.get(step.action)
             result = rebuild(fresh(step.result), descriptor.returns if descriptor else Any)
-            return Answer(result, replayed_error(step.error) if step.error else None)
+            return Answer(result, replayed_error(step.error) if step.error else None, match.refusal)
         try:
             reading = self._catalogue.shadows[step.action](keywords, self._recording.context)
             result = await resolved(reading, can_wait=can_wait)
@@ -127,14 +133,15 @@ class Playback:
         return Answer(result)
 
 
-def _played(step: ToolStep, found: Found | None) -> ToolStep:
+def _played(step: ToolStep, found: Found | None) -> _Match:
     if found is None:
-        return step.replace(error=None)
-    return step.replace(source="recorded", stale=found.stale, result=found.step.result, error=found.step.error)
+        return _Match(step.replace(error=None))
+    played = step.replace(source="recorded", stale=found.stale, result=found.step.result, error=found.step.error)
+    return _Match(played, refusal_of(found.step))
 
 
 def replayed_error(error: Error) -> Exception:
-    """Of the recorded class where its name is unambiguous, so that the candidate's `except` clauses work."""
+    """An exception of the recorded class, if its name is unambiguous, so that a candidate's `except` clauses work."""
     if error.type == "Denied":
         return Denied(error.message)
     named, frontier = set(), [Exception]
@@ -152,7 +159,7 @@ def replayed_error(error: Error) -> Exception:
 
 @cache
 def _replayed(name: str, base: type[Exception]) -> type[Exception]:
-    """The class's own constructor and text may need attributes that were not recorded."""
+    """A plain subclass, since the class's own constructor and text may need what was not recorded."""
     return type(name, (base,), {"__init__": Exception.__init__, "__str__": Exception.__str__, "__module__": __name__})
 
 
@@ -161,7 +168,7 @@ _playbacks: weakref.WeakValueDictionary[int, Playback] = weakref.WeakValueDictio
 
 
 class _CandidateToolbox(Toolbox):
-    """Holds schemas and a number, and so no path to a function of the application's, whose globals lead anywhere."""
+    """It holds only schemas and a number, so a candidate cannot reach the application's functions through it."""
 
     def __init__(self, ticket: int, descriptors: Mapping[str, Descriptor]) -> None:
         super().__init__(descriptors.values())

@@ -40,7 +40,7 @@ class Decision:
 
 @dataclass(frozen=True)
 class Policy:
-    """`decide(proposal, facts)` must be pure, because it is also asked about calls that will never be made."""
+    """A version and `decide(proposal, facts)`, which must be pure: it is also asked about calls never made."""
 
     version: str
     decide: Callable[[Proposal, Mapping[str, Any]], Decision]
@@ -51,13 +51,13 @@ class Policy:
 
 
 def proposal_of(step: ToolStep) -> Proposal:
-    """With a copy of the arguments, so that whoever reads it cannot change what is run or stored."""
+    """The proposal has a copy of the arguments, so that its reader cannot change what is run or stored."""
     hints = step.reason_code, step.confidence, step.confidence_source
     return Proposal(step.action, step.schema_version, fresh(step.args), *hints)
 
 
 def rule(policy: Policy | None, step: ToolStep, facts: Mapping[str, Any] | None) -> Ruling:
-    """Without a policy all is allowed. One that raises, or whose facts could not be had (None), denies."""
+    """The policy's ruling. With no policy all is allowed. One that raises, or has None as its facts, denies."""
     if policy is None:
         return Ruling("allow")
     if facts is None:

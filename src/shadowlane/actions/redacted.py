@@ -7,13 +7,13 @@ from shadowlane.privacy.pseudonyms import holds_pseudonym
 from shadowlane.record import Record, Ruling, Run, ToolStep
 
 
-def real_ruling(step: ToolStep, theirs: Sequence[ToolStep]) -> Ruling | None:
+def real_ruling(step: ToolStep, primary_steps: Sequence[ToolStep]) -> Ruling | None:
     """The decision that the same policy made on the real values, when the primary proposed the very same."""
     if step.policy is None:
         return None
-    ours = step.action, step.reason_code, step.confidence, step.policy.version
-    for other in theirs:
-        same = other.policy and (other.action, other.reason_code, other.confidence, other.policy.version) == ours
+    proposal = step.action, step.reason_code, step.confidence, step.policy.version
+    for other in primary_steps:
+        same = other.policy and (other.action, other.reason_code, other.confidence, other.policy.version) == proposal
         if same and identity(other.args) == identity(step.args):
             return other.policy
     return None
@@ -31,13 +31,13 @@ def given_to_candidates(record: Record) -> list[object]:
 
 def marked(run: Run, record: Record, *, recognisable: bool = True) -> Run:
     """The run, saying what it saw. What a user's own `redact` leaves behind is not `recognisable`."""
-    theirs = record.primary.steps or record.primary._proposals
+    primary_steps = record.primary.steps or record.primary._proposals
     doubt_all = not recognisable or holds_pseudonym(record.facts)
 
     def ruled(step: ToolStep) -> ToolStep:
         if step.policy is None or step.policy.version is None:
             return step
         doubted = step.policy.replace(saw_redacted=doubt_all or holds_pseudonym(step.args))
-        return step.replace(policy=real_ruling(step, theirs) or doubted)
+        return step.replace(policy=real_ruling(step, primary_steps) or doubted)
 
     return run.replace(saw_redacted=True, steps=list(map(ruled, run.steps)))

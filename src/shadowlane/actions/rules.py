@@ -14,6 +14,8 @@ _UNLISTED: dict[str, Any] = {"side_effect": "write", "cosmetic": []}
 
 
 class Rules:
+    """The tool classes and the policy of one config file. It is false if there are none."""
+
     def __init__(self, settings: ToolSettings) -> None:
         self.policy = _imported(settings.policy) if settings.policy else None
         self._classes: dict[str, dict[str, Any]] = {

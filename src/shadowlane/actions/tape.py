@@ -14,13 +14,15 @@ class Found(NamedTuple):
 
 
 class Tape:
+    """The primary's calls, and which of them one candidate run has matched so far."""
+
     def __init__(self, recorded: Sequence[ToolStep], descriptors: Mapping[str, Descriptor]) -> None:
         self._steps = [_as_known(step, descriptors.get(step.action)) for step in recorded]
         self._by_call: dict[tuple[str, bool, bytes], list[int]] = {}
         for position, step in enumerate(self._steps):
             if step.source or step.error or step.result is not None:  # Else it never got its answer.
                 self._by_call.setdefault(_key(step), []).append(position)
-        # Only a write that was let through can have moved the world.
+        # Only a write that was let through can have had an effect.
         self._effects = {
             position for position, step in enumerate(self._steps) if step.side_effect == "write" and not _refused(step)
         }
@@ -31,11 +33,11 @@ class Tape:
         self._matched_before = self._used & self._effects
 
     @property
-    def world_has_moved(self) -> bool:
+    def primary_has_written(self) -> bool:
         return bool(self._effects)
 
     def write(self, step: ToolStep) -> Found | None:
-        """Once for each time that the primary made it."""
+        """The primary's equal write. It is found once for each time that the primary made it."""
         for position in self._like(step):
             if position not in self._used:
                 self._used.add(position)
@@ -43,7 +45,7 @@ class Tape:
         return None
 
     def read(self, step: ToolStep) -> Found | None:
-        """As of the same point. A result from after a write is out of reach until the candidate has matched it."""
+        """The primary's equal read. One from after a write is out of reach until the candidate has matched that."""
         reachable = [position for position in self._like(step) if self._earlier(position) <= self._used]
         if not reachable:
             return None
@@ -62,14 +64,14 @@ class Tape:
         return {each for each in self._effects if each < position}
 
     def _like(self, step: ToolStep) -> list[int]:
-        """An outcome under one decision says nothing about the outcome under another."""
+        """The positions of equal calls with the same decision. An outcome under another one says nothing here."""
         ruled = step.policy and step.policy.result
         equal = [(position, self._steps[position].policy) for position in self._by_call.get(_key(step), ())]
         return [position for position, ruling in equal if (ruling.result == ruled if ruling else ruled != "deny")]
 
 
 def _refused(step: ToolStep) -> bool:
-    """A tool that ran and raised `Denied` itself may have acted first."""
+    """Whether the call was never run. A tool that ran and raised `Denied` itself may have acted first."""
     return step.source != "executed" and (step.invalid or (step.error is not None and step.error.type == "Denied"))
 
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from shadowlane.actions.descriptor import INVALID, NOT_RUN, Call, Descriptor
+from shadowlane.actions.descriptor import NOT_RUN, Call, Descriptor, Refusal
 from shadowlane.recording.recorder import candidate_run
 from shadowlane.recording.snapshot import fresh
 
@@ -23,16 +23,11 @@ class Stopped(Exception):
 
 
 class Answer(NamedTuple):
+    """What came of one call."""
+
     result: Any = None
     error: Exception | None = None
-    ran: bool = False  # Known only to the primary.
-
-    def refuses(self, action: str) -> bool:
-        """Whether the toolbox refused the call. A `Denied` that the tool itself raised is an error like any other."""
-        return isinstance(self.error, Denied) and not self.ran and str(self.error).startswith(f"{action} {NOT_RUN}")
-
-    def finds_invalid(self, action: str) -> bool:
-        return self.refuses(action) and str(self.error).startswith(f"{action} {INVALID}")
+    refusal: Refusal | None = None  # Set if the toolbox refused the call, and not if the tool itself raised `Denied`.
 
 
 class Offered(NamedTuple):
@@ -45,7 +40,7 @@ class Offered(NamedTuple):
 
 
 class Toolbox(ABC):
-    """One `call` or `call_all` is one turn of the model. Arguments are a mapping, or the model's JSON text."""
+    """One side's tools. A `call` or `call_all` is one turn. Arguments are a mapping, or the model's JSON text."""
 
     def __init__(self, descriptors: Iterable[Descriptor]) -> None:
         self._listing = listing_of(descriptors)
@@ -98,7 +93,7 @@ class Toolbox(ABC):
 
     @abstractmethod
     async def _turn(self, calls: list[Call], *, can_wait: bool) -> list[Answer]:
-        """Serves the sync methods too, by never suspending unless `can_wait`."""
+        """Answer the calls of one turn. It serves the sync methods too, by never suspending unless `can_wait`."""
 
 
 def listing_of(descriptors: Iterable[Descriptor]) -> Listing:
@@ -124,7 +119,7 @@ async def resolved(value: Any, *, can_wait: bool) -> Any:
 
 
 def refuse_in_candidate(action: str) -> None:
-    """A second line only: a plain thread does not know that it belongs to a candidate."""
+    """Raises in a candidate's context. Safety cannot rest on this, since a plain thread lacks that context."""
     if run := candidate_run():
         run.journal_now().block(f"tool:{action}")
         raise Denied(f"{action} {NOT_RUN}: a candidate may call it only through its own toolbox.")

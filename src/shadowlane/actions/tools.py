@@ -125,7 +125,7 @@ class Tools:
         return _guarded(function, name) if is_function else function
 
     def _refuse_writes(self) -> None:
-        """Those that are registered already, and any that come later."""
+        """Raise if a write is registered, now or later."""
         if any(each.side_effect == "write" for each in self._descriptors.values()):
             raise _unverified()
         self._writes_refused = True

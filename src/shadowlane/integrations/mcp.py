@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
@@ -60,10 +61,10 @@ async def connected(
     listed = [tool for tool in listed if tool.name not in omit]
 
     # Apart from `tools`, so that a tool which is refused leaves none of the others behind.
-    staged, link = Tools(), _Link(session)
+    staged, connection = Tools(), _Connection(session)
     staged._writes_refused = tools._writes_refused
     for tool in listed:
-        name, call = tool.name, _Call(link, tool.name)
+        name, call = tool.name, _Call(connection, tool.name)
         schema = {"name": prefix + name, "description": tool.description, "parameters": tool.input_schema}
         try:
             if name in (read or ()):
@@ -78,22 +79,26 @@ async def connected(
     try:
         yield
     finally:
-        link.session = None  # The descriptors stay, for the candidates that are still queued.
+        connection.session = None  # The descriptors stay, for the candidates that are still queued.
 
 
-class _Link:
-    def __init__(self, session: Client | ClientSession) -> None:
-        self.session: Client | ClientSession | None = session
+@dataclass(eq=False)
+class _Connection:
+    """The session that one server's tools share. It is None once the `connected` block has ended."""
+
+    session: Client | ClientSession | None
 
 
 class _Call:
-    def __init__(self, link: _Link, name: str) -> None:
-        self.link, self._name = link, name
+    """One of a server's tools, as a function."""
+
+    def __init__(self, connection: _Connection, name: str) -> None:
+        self.connection, self._name = connection, name
 
     async def __call__(self, /, **arguments: Any) -> dict[str, Any]:
-        if self.link.session is None:
+        if self.connection.session is None:
             raise ConnectionError(f"{self._name} was not run: its MCP server is not connected.")
-        result = await self.link.session.call_tool(self._name, arguments)
+        result = await self.connection.session.call_tool(self._name, arguments)
         # Plain data is the same on both sides, also in a sandbox that never imports `mcp`.
         return result.model_dump(mode="json", by_alias=True, exclude_none=True)
 
@@ -129,18 +134,19 @@ def _check(named: Mapping[str, Collection[str]], offered: list[str]) -> None:
 
 
 def _install(staged: Tools, tools: Tools) -> None:
-    """In place, since every `Shadow` holds these dictionaries. A closed connection's tools give way to the new ones."""
-    links = {name: each.function.link for name, each in tools._real.items() if isinstance(each.function, _Call)}
+    """Add the tools in place, since every `Shadow` holds these dictionaries. They replace a closed connection's."""
+    functions = {name: each.function for name, each in tools._real.items()}
+    connections = {name: each.connection for name, each in functions.items() if isinstance(each, _Call)}
     again = sorted(staged._real.keys() & tools._real.keys())
     for name in again:
         # To take over an open one would send one user's calls through another's session.
-        if name not in links or links[name].session is not None:
+        if name not in connections or connections[name].session is not None:
             raise ValueError(
                 f"Two tools are named {name!r}. For a second server, pass prefix= or omit=. "
                 "To connect to the same one again, leave the earlier `connected` block first."
             )
-    replaced = {links[name] for name in again}
-    earlier = {name for name, link in links.items() if link in replaced}
+    replaced = {connections[name] for name in again}
+    earlier = {name for name, connection in connections.items() if connection in replaced}
     for attribute in ("_real", "_shadows", "_descriptors"):
         held, new = getattr(tools, attribute), getattr(staged, attribute)
         held.update(new)

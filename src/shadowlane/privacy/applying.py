@@ -13,7 +13,7 @@ Redact = Callable[[Record], Record]
 
 
 class RedactionError(ShadowlaneError):
-    """It names the kind of the cause alone, whose message may quote the record."""
+    """`redact` failed. It names only the kind of the cause, whose message may quote the record."""
 
     def __init__(self, message: str, kind: str) -> None:
         super().__init__(message)
@@ -21,7 +21,7 @@ class RedactionError(ShadowlaneError):
 
 
 def redacted(record: Record, redact: Redact | None) -> Record:
-    """The fingerprint is taken afterwards, since a plain hash of the raw input would confirm a guess at it."""
+    """The record, redacted and then fingerprinted. A plain hash of the raw input would confirm a guess at it."""
     if redact:
         identity = {"experiment": record.experiment, "id": record.id}  # Or the store would not match the ledger.
         try:
@@ -40,7 +40,7 @@ def redacted(record: Record, redact: Redact | None) -> Record:
 
 
 def redacted_tags(experiment: str, tags: dict[str, str], redact: Redact) -> dict[str, str]:
-    """They go through `redact` on a record that holds nothing else, and are left out if that fails."""
+    """The tags go through `redact` on a record that holds nothing else, and are left out if that fails."""
     bare = Record(experiment=experiment, id="", tags=tags, input={}, primary=Run(name=""), candidates=[])
     with suppress(BaseException):
         return {as_text(name): as_text(value) for name, value in redact(bare).tags.items()}
@@ -48,7 +48,7 @@ def redacted_tags(experiment: str, tags: dict[str, str], redact: Redact) -> dict
 
 
 def redacted_slices(experiment: str, counts: dict[str, dict[str, int]], redact: Redact) -> dict[str, dict[str, int]]:
-    """Of counts by a tag's name and value."""
+    """Redact counts by a tag's name and value."""
     result: dict[str, dict[str, int]] = {}
     for name, values in counts.items():
         for value, count in values.items():
@@ -58,5 +58,5 @@ def redacted_slices(experiment: str, counts: dict[str, dict[str, int]], redact: 
 
 
 def identity_of(redact: Redact | None) -> str | None:
-    """Equal for two `Redactor`s that redact alike. None for any other function."""
+    """A text that is equal for two `Redactor`s that redact alike. None for any other function."""
     return getattr(redact, "_identity", None)

@@ -32,7 +32,7 @@ def loaded(detector: Detector | str | Path) -> Detector:
 
 
 def detected(detector: Detector, text: str) -> list[tuple[int, int, str]]:
-    """No error is chained to ours, since its message may quote the text."""
+    """The detector's spans. Its error is not chained to ours, since its message may quote the text."""
     try:
         results = list(detector(text))
     except BaseException as error:
@@ -49,7 +49,7 @@ def out_of_time(who: str, timeout: float) -> ShadowlaneError:
     return ShadowlaneError(f"{who} did not finish within the timeout of {timeout:g} s. The record is not stored.")
 
 
-class Watch:
+class TimeLimiter:
     """Runs work in a thread that can be left behind. It holds no lock, so a fork cannot leave one locked."""
 
     def __init__(self) -> None:

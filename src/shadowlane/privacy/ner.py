@@ -16,6 +16,8 @@ IMPERSONAL = frozenset({"O", "MISC", "ORG"})
 
 
 class ModelDetector:
+    """A loaded model and its tokenizer. Calling it with a text gives the spans that are personal."""
+
     def __init__(self, name: str) -> None:
         try:
             model = transformers.AutoModelForTokenClassification.from_pretrained(name, use_safetensors=True)

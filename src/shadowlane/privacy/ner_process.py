@@ -16,7 +16,7 @@ from shadowlane.errors import ShadowlaneError
 
 
 class ModelProcess:
-    """Each process that uses it starts its own child, which ends when its input does."""
+    """A detector that asks a child process. Each process starts its own child, which ends when its input does."""
 
     def __init__(self, name: str) -> None:
         self._name = name

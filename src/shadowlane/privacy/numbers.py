@@ -121,7 +121,7 @@ def _is_valid(number: phonenumbers.PhoneNumber) -> bool:
 
 @forks.hold_off()
 def _parsed(digits: str) -> phonenumbers.PhoneNumber | None:
-    """If its length is possible in its country."""
+    """The phone number, if its length is possible in its country."""
     try:
         number = phonenumbers.parse(f"+{digits}")
     except phonenumbers.NumberParseException:

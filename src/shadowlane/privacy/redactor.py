@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from shadowlane import checks
 from shadowlane.errors import missing_extra
 from shadowlane.plain import as_json_data
-from shadowlane.privacy.detector import Detector, Watch, loaded
+from shadowlane.privacy.detector import Detector, TimeLimiter, loaded
 from shadowlane.privacy.fields import Selection
 from shadowlane.privacy.pseudonyms import KEY_VARIABLE, KIND, Pseudonyms
 from shadowlane.record import Record, fingerprint
@@ -77,14 +77,14 @@ class Redactor:
         """A redacted copy. Raises if a pattern or the detector fails or runs out of time."""
         if self._detector is None:
             return self._redacted(record)
-        return self._watch.run(partial(self._redacted, record), self._timeout)
+        return self._limiter.run(partial(self._redacted, record), self._timeout)
 
     def __repr__(self) -> str:
         return f"Redactor(key_id={self._key_id!r})"
 
     def __getstate__(self) -> dict[str, Any]:
         """A model or an import string is loaded again by name."""
-        return {name: value for name, value in vars(self).items() if name not in ("_detector", "_watch")}
+        return {name: value for name, value in vars(self).items() if name not in ("_detector", "_limiter")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -92,23 +92,23 @@ class Redactor:
 
     def _load(self) -> None:
         import_module("shadowlane.privacy.walk")  # Now, since a fork during an import leaves the module half made.
-        self._watch = Watch()
+        self._limiter = TimeLimiter()
         self._detector = None if self._given_detector is None else loaded(self._given_detector)
 
     def _redacted(self, record: Record) -> Record:
-        from shadowlane.privacy.text import Texts  # These need the extra.
-        from shadowlane.privacy.walk import Walk
+        from shadowlane.privacy.text import TextRedactor  # These need the extra.
+        from shadowlane.privacy.walk import RecordWalker
 
         keyed = self._pseudonyms
-        walk = Walk(Texts(keyed, self._patterns, self._detector, self._timeout), self._selection)
-        return walk.struct(record, self._selection).replace(
+        walker = RecordWalker(TextRedactor(keyed, self._patterns, self._detector, self._timeout), self._selection)
+        return walker.struct(record, self._selection).replace(
             subject=keyed.subject(record.subject) if record.subject and record.subject.strip() else None,
             fingerprint=keyed.fingerprint(record.fingerprint or fingerprint(as_json_data(record.input))),
         )
 
 
 def _compiled(patterns: Mapping[str, str | re.Pattern[str]]) -> "dict[str, regex.Pattern[str]]":
-    """With `regex`, because a match in `re` can be neither timed out nor interrupted."""
+    """Compile with `regex`, because a match in `re` can be neither timed out nor interrupted."""
     import regex
 
     if not isinstance(patterns, Mapping):

@@ -28,7 +28,7 @@ _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|(-?[0-9][0-9.eE+-]*+)')
 _OPENS_JSON = re.compile(r"\s*+[{\[]")
 
 
-class Texts:
+class TextRedactor:
     """Redacts the texts of one record. A text that comes again, as a conversation's history does, is read once."""
 
     def __init__(
@@ -139,7 +139,7 @@ def _between(spans: Iterable[tuple[int, int, str]], text: str, taken: list[tuple
 
 
 def _placed(found: Iterable[Found], view: Unescaped) -> list[Found]:
-    """In order, at their positions in the original. Those that overlap become one."""
+    """The findings in order, at their positions in the original. Those that overlap become one."""
     joined: list[Found] = []
     for each in sorted(found, key=lambda each: (each.start, -each.end)):
         if not joined or each.start >= joined[-1].end:

@@ -12,7 +12,7 @@ from shadowlane.plain import as_json_data
 from shadowlane.privacy.fields import Field, Selection, fields
 from shadowlane.privacy.pseudonyms import DIGITS, is_dropped
 from shadowlane.privacy.requests import Place, is_request, place_of
-from shadowlane.privacy.text import Texts, field_name, parsed_json
+from shadowlane.privacy.text import TextRedactor, field_name, parsed_json
 from shadowlane.record import Frozen
 
 F = TypeVar("F", bound=Frozen)
@@ -27,8 +27,10 @@ _SPEAKER = re.compile(f"redacted_[0-9a-f]{{{DIGITS}}}")
 _SHORTEST_NUMBER, _LONGEST_NUMBER = 10**6, 10**40
 
 
-class Walk:
-    def __init__(self, texts: Texts, selection: Selection) -> None:
+class RecordWalker:
+    """Redacts one record, following the `drop` and `keep` paths down through its fields."""
+
+    def __init__(self, texts: TextRedactor, selection: Selection) -> None:
         self._texts, self._pseudonyms, self._root = texts, texts.pseudonyms, selection
 
     def struct(self, struct: F, at: Selection) -> F:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import aclosing, closing, contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache, wraps
 from typing import Any
 
 from shadowlane.actions.toolbox import Toolbox, at_once
@@ -21,12 +20,12 @@ except ImportError as error:
 
 from shadowlane.integrations._isolation import untraced
 from shadowlane.integrations._sides import live_side
+from shadowlane.integrations.langchain._private_api import guard_graphs
 from shadowlane.integrations.langchain.candidate import CandidateSide, Ended
 from shadowlane.integrations.langchain.primary import PrimarySide
 from shadowlane.integrations.langchain.safety_checks import check, in_graph
 from shadowlane.integrations.langchain.turns import Side
-from shadowlane.integrations.langchain.unpacking import unpacked as _unpacked  # noqa: F401
-from shadowlane.integrations.langchain.usage import accountant, instrument
+from shadowlane.integrations.langchain.usage import instrument, usage_handler
 
 __all__ = ["instrument", "run", "run_sync", "stream", "stream_sync"]
 
@@ -100,35 +99,25 @@ def _side_for(build: Build, tools: Toolbox, allow: Collection[str]) -> Side:
     if side is None or side.toolbox is not tools:
         side = PrimarySide(live, tools) if live else CandidateSide(tools)
     if isinstance(side, CandidateSide):
-        _guard_graphs()
+        guard_graphs(_check_graph)
         side.allow([allow] if isinstance(allow, str) else allow)
     return side
 
 
-@cache
-def _guard_graphs() -> None:
-    """No callback is told of a graph's checkpointer before it has saved. Every use of one begins with this method."""
-    resolve = Pregel._resolve_checkpointer
-
-    @wraps(resolve)
-    def guarded(self: Any, config: Any) -> Any:
-        checkpointer = resolve(self, config)
-        if isinstance(side := _side.get(), CandidateSide):
-            side.refuse(in_graph(self, checkpointer))
-        return checkpointer
-
-    Pregel._resolve_checkpointer = guarded  # type: ignore[method-assign]
+def _check_graph(graph: Pregel[Any], checkpointer: object) -> None:
+    if isinstance(side := _side.get(), CandidateSide):
+        side.refuse(in_graph(graph, checkpointer))
 
 
 @contextmanager
 def _watched(side: Side) -> Iterator[None]:
     nested = _side.get() is side
-    tokens = _side.set(side), _usage.set(accountant)
+    tokens = _side.set(side), _usage.set(usage_handler)
     try:
         if isinstance(side, CandidateSide):
             with untraced(), tracing_context(enabled=False):
                 yield
-            side.go_on()
+            side.raise_if_ended()
         else:
             yield
     except Ended as ended:

@@ -14,18 +14,21 @@ from shadowlane.actions.descriptor import Call
 from shadowlane.actions.toolbox import Answer, Stopped, Toolbox, answers_of
 from shadowlane.errors import ShadowlaneError
 from shadowlane.integrations.langchain import safety_checks
-from shadowlane.integrations.langchain.turns import COMMAND, HandledToolError, Key, Side, Turn, as_output, told_to_model
+from shadowlane.integrations.langchain._private_api import as_output
+from shadowlane.integrations.langchain.turns import COMMAND, HandledToolError, Key, Side, Turn, told_to_model
 from shadowlane.recording.recorder import candidate_run
 
 
 class Ended(BaseException):
-    """Not an Exception, which tool nodes and middleware would swallow or retry."""
+    """Ends a candidate's run. It is not an Exception, which tool nodes and middleware would swallow or retry."""
 
     def __init__(self, why: BaseException) -> None:
         self.why = why
 
 
 class CandidateSide(Side):
+    """A candidate's run. Once something has ended it, every later step ends it again."""
+
     raise_error = True
 
     def __init__(self, toolbox: Toolbox) -> None:
@@ -39,7 +42,7 @@ class CandidateSide(Side):
             raise ValueError(f"allow names {min(registered)!r}, a registered tool. Use the one that `build` is given.")
         self.allowed.update(names)
 
-    def go_on(self) -> None:
+    def raise_if_ended(self) -> None:
         if self._why is not None:
             raise Ended(self._why)
 
@@ -48,7 +51,7 @@ class CandidateSide(Side):
         raise Ended(self._why)
 
     def refuse(self, problem: str | None) -> None:
-        self.go_on()
+        self.raise_if_ended()
         if problem:
             self._end(ShadowlaneError(problem))
 
@@ -64,21 +67,21 @@ class CandidateSide(Side):
 
     def on_tool_start(self, serialized: dict[str, Any], *_: Any, **__: Any) -> None:
         """Our own tools report no start, so this is one that was out of sight when the agent was checked."""
-        self.go_on()
+        self.raise_if_ended()
         if (name := serialized["name"]) not in self.allowed:
             if run := candidate_run():
                 run.journal_now().block(f"tool:{name}")
             self._end(ShadowlaneError(safety_checks.foreign_tool(name)))
 
     async def _ask(self, calls: list[Call], can_wait: bool) -> list[Answer]:
-        self.go_on()
+        self.raise_if_ended()
         try:
             return await answers_of(self.toolbox, calls, can_wait=can_wait)
         except Stopped as stop:
             self._end(stop)
 
     async def _propose(self, turn: Turn, can_wait: bool) -> None:
-        await self._ask([*turn.calls.values(), *turn.strays], can_wait)
+        await self._ask([*turn.calls.values(), *turn.unrunnable], can_wait)
 
     async def _answer(
         self, handed: BaseTool, call: Call, turn: Turn, key: Key, given: Any, options: dict[str, Any], can_wait: bool
@@ -90,7 +93,7 @@ class CandidateSide(Side):
         if type(error).__name__ in ("HandledToolError", "ValidationError"):  # The primary's model was told of these.
             return told_to_model(HandledToolError(str(error)), call.name, options)
         if error is not None:
-            if answer.refuses(call.name):
+            if answer.refusal:
                 return told_to_model(error, call.name, options)
             raise error
         return as_output(result, call.name, options, has_artifact=self.native[call.name].get("has_artifact", False))
@@ -105,7 +108,7 @@ class CandidateSide(Side):
             calls, answers = turn.begun
         if first:
             try:
-                found = await self._ask([*calls.values(), *turn.strays], can_wait)
+                found = await self._ask([*calls.values(), *turn.unrunnable], can_wait)
                 answers.set_result(dict(zip(calls, found, strict=False)))
             except BaseException as error:
                 answers.set_result(error)

@@ -12,22 +12,24 @@ from shadowlane.actions.descriptor import Call
 from shadowlane.actions.live import Live, LiveTurn, unknown
 from shadowlane.actions.toolbox import Toolbox
 from shadowlane.integrations._sides import contained
+from shadowlane.integrations.langchain._private_api import as_output, rejects
 from shadowlane.integrations.langchain.turns import (
     COMMAND,
     HandledToolError,
     Key,
     Side,
     Turn,
-    as_output,
     told_to_model,
     unreachable,
 )
-from shadowlane.integrations.langchain.unpacking import Original, in_hand
+from shadowlane.integrations.langchain.unpacking import RegisteredTool, current_call
 
 _SETTINGS = ("handle_tool_error", "handle_validation_error", "callbacks", "tags", "metadata", "verbose")
 
 
 class PrimarySide(Side):
+    """The primary's run, whose tools are real."""
+
     ignore_agent = True
 
     def __init__(self, live: Live, toolbox: Toolbox) -> None:
@@ -44,7 +46,7 @@ class PrimarySide(Side):
 
     def _original(self, name: str) -> BaseTool | None:
         function = self._live.real[name].function
-        return function.tool if isinstance(function, Original) else None
+        return function.tool if isinstance(function, RegisteredTool) else None
 
     def _template(self, name: str, description: str, schema: dict[str, Any]) -> BaseTool:
         if (tool := self._original(name)) is None:
@@ -60,7 +62,7 @@ class PrimarySide(Side):
             begun: LiveTurn = turn.begun or LiveTurn(self._live)
             turn.begun = begun
         if first:
-            self._note_unrun(turn.strays, begun)
+            self._note_unrun(turn.unrunnable, begun)
         return begun
 
     @contained()
@@ -80,8 +82,7 @@ class PrimarySide(Side):
 
         def execute() -> Any:
             assert tool is not None
-            output = tool.arun(given, **options) if can_wait else tool.run(given, **options)
-            return awaited(output) if can_wait else kept(output)
+            return awaited(tool.arun(given, **options)) if can_wait else kept(tool.run(given, **options))
 
         async def awaited(output: Any) -> Any:
             return kept(await output)
@@ -90,19 +91,19 @@ class PrimarySide(Side):
             outputs.append(output)
             return _as_result(output, has_artifact=self.native[call.name]["has_artifact"])
 
-        token = in_hand.set((original, execute) if original else None)
+        token = current_call.set((original, execute) if original else None)
         try:
             answer = await self._begun(turn).answer(call, can_wait=can_wait)
         finally:
-            in_hand.reset(token)
+            current_call.reset(token)
         if outputs:
             return outputs[0]
         if answer.error is None:
             return as_output(answer.result, call.name, options)
-        if tool and answer.finds_invalid(call.name) and _rejects(tool, given, options):
+        if tool and answer.refusal == "invalid" and rejects(tool, given, options):
             # It fails before its function is called, and so with the message and the callbacks that it always had.
             return await tool.arun(given, **options) if can_wait else tool.run(given, **options)
-        if answer.refuses(call.name):
+        if answer.refusal:
             return told_to_model(answer.error, call.name, options)
         raise answer.error
 
@@ -111,14 +112,6 @@ def _as_set_up(tool: BaseTool, handed: BaseTool) -> BaseTool:
     """The tool, with what `build` has set on its stand-in."""
     changed = {name: value for name in _SETTINGS if (value := getattr(handed, name)) is not getattr(tool, name)}
     return tool.model_copy(update=changed) if changed else tool
-
-
-def _rejects(tool: BaseTool, given: Any, options: dict[str, Any]) -> bool:
-    try:
-        tool._to_args_and_kwargs(dict(given) if isinstance(given, dict) else given, options.get("tool_call_id"))
-    except Exception:  # A validator of the user's may raise anything.
-        return True
-    return False
 
 
 def _as_result(output: Any, *, has_artifact: bool) -> Any:

@@ -23,6 +23,7 @@ from langgraph.store.base import BaseStore
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.integrations._isolation import AT_THE_PROVIDER
+from shadowlane.integrations.langchain._private_api import serialized_form
 
 _FRAMEWORK = {"langchain", "langchain_core", "langgraph"}
 _HISTORY = "Build the candidate without it, and pass the conversation so far in the input"
@@ -104,7 +105,7 @@ def check(agent: object, side: Candidate) -> None:
         if problem := _problem(value, side.allowed):
             raise ShadowlaneError(problem)
         if isinstance(value, BaseLanguageModel) and value.cache is False:
-            side.uncached.append(getattr(value, "_serialized", None))
+            side.uncached.append(serialized_form(value))
         frontier += _parts(value)
 
 

@@ -11,7 +11,6 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import ToolMessage
 from langchain_core.outputs import LLMResult
 from langchain_core.tools import BaseTool, StructuredTool, Tool
-from langchain_core.tools.base import _format_output
 
 from shadowlane.actions.descriptor import Call
 from shadowlane.actions.toolbox import Toolbox, at_once, offered_by
@@ -27,20 +26,22 @@ class HandledToolError(Exception):
 
 @dataclass(eq=False)
 class Turn:
+    """The tool calls of one reply, and which of them have reached a tool."""
+
     calls: dict[Key, Call] = field(default_factory=dict)
     taken: set[Key] = field(default_factory=set)
-    strays: list[Call] = field(default_factory=list)  # Calls that no tool will take: an unknown name, or broken JSON.
+    unrunnable: list[Call] = field(default_factory=list)  # Calls with an unknown name, or with broken JSON.
     begun: Any = None  # The side's own note, from the first call that is taken.
 
     def untaken(self, call_id: str | None, call: Call) -> list[Key]:
-        """Which this call could be, likeliest first. A hand-written node may pass a tool the arguments alone."""
+        """The calls that this one could be, likeliest first. A hand-written node may pass the arguments alone."""
         left = [(key, each) for key, each in self.calls.items() if key not in self.taken and each.name == call.name]
         left.sort(key=lambda item: item[1] != call)
         return [key for key, each in left if (key[0] == call_id if call_id else each == call)]
 
 
 class Side(BaseCallbackHandler, ABC):
-    """One run of an agent, with its sub-agents."""
+    """The primary's or a candidate's run of an agent, with its sub-agents. It makes the tools."""
 
     run_inline = True
     ignore_chain = ignore_retriever = ignore_retry = ignore_custom_event = True
@@ -121,18 +122,18 @@ class Side(BaseCallbackHandler, ABC):
             if each["name"] in self.native:
                 turn.calls[each["id"], len(turn.calls)] = Call(each["name"], each["args"])
             elif offered and None not in offered and each["name"] not in offered:  # Else it may be an output schema.
-                turn.strays.append(Call(each["name"], each["args"]))
+                turn.unrunnable.append(Call(each["name"], each["args"]))
         broken = getattr(message, "invalid_tool_calls", ())
-        turn.strays += [Call(each["name"], each["args"]) for each in broken if each["name"] in self.native]
+        turn.unrunnable += [Call(each["name"], each["args"]) for each in broken if each["name"] in self.native]
         if turn.calls:
             with self._lock:
                 self._turns.append(turn)
                 self._last = turn
-        elif turn.strays:
+        elif turn.unrunnable:
             at_once(self._propose(turn, can_wait=False))
 
     async def finish(self, *, can_wait: bool) -> None:
-        """A graph that pauses for a person has still made its proposals."""
+        """Record the last turn if it was never run. A graph that pauses for a person has still made its proposals."""
         turn, self._last = self._last, None
         if turn is not None:
             await self._propose(turn, can_wait)
@@ -143,15 +144,8 @@ async def unreachable(*args: Any, **kwargs: Any) -> Any:
     raise TypeError("Call this tool with `invoke` or `ainvoke`.")
 
 
-def as_output(result: Any, name: str, options: dict[str, Any], *, has_artifact: bool = False) -> Any:
-    """A result as LangChain would present it."""
-    pair = has_artifact and isinstance(result, list | tuple) and len(result) == 2
-    content, artifact = result if pair else (result, None)
-    return _format_output(content, artifact, options.get("tool_call_id"), name, "success")
-
-
 def told_to_model(error: Exception, name: str, options: dict[str, Any]) -> ToolMessage:
-    """A caller that passed the arguments alone expects no message, and gets the error."""
+    """The error as a tool's message. A caller that passed the arguments alone expects none, and gets the error."""
     if (call_id := options.get("tool_call_id")) is None:
         raise error
     return ToolMessage(str(error), tool_call_id=call_id, name=name, status="error")

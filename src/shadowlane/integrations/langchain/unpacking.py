@@ -9,19 +9,24 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langchain_core.utils.pydantic import get_fields
 from pydantic import BaseModel, create_model
 
+from shadowlane.integrations.langchain._private_api import injected_arguments
 from shadowlane.recording.snapshot import snapshot
 
 # The framework's own call, with what it injected, on its way past the toolbox.
-in_hand: ContextVar[tuple[BaseTool, Callable[[], Any]] | None] = ContextVar("shadowlane_langchain_call", default=None)
+current_call: ContextVar[tuple[BaseTool, Callable[[], Any]] | None] = ContextVar(
+    "shadowlane_langchain_call", default=None
+)
 
 
-class Original:
+class RegisteredTool:
+    """A LangChain tool as a function. Inside an agent, it makes the call that LangChain has prepared."""
+
     def __init__(self, tool: BaseTool) -> None:
         self.tool, self.__doc__ = tool, ""
 
     def __call__(self, /, **keywords: Any) -> Any:
-        if (pending := in_hand.get()) and pending[0] is self.tool:
-            in_hand.set(None)
+        if (pending := current_call.get()) and pending[0] is self.tool:
+            current_call.set(None)
             return pending[1]()
         only_async = getattr(self.tool, "func", True) is None
         return self.tool.ainvoke(keywords) if only_async else self.tool.invoke(keywords)
@@ -35,7 +40,7 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
         raise TypeError(f"Cannot register the tool {tool.name!r}: it takes free text. Make it a function tool.")
     single_input = isinstance(tool, Tool) and not tool.args_schema
     models: list[Any] = []
-    injected = set(tool._injected_args_keys)
+    injected = injected_arguments(tool)
     if not single_input and not isinstance(tool.args_schema, dict):
         models = [tool.get_input_schema(), tool.tool_call_schema]
         injected |= get_fields(models[0]).keys() - get_fields(models[1]).keys()
@@ -52,7 +57,7 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
     }
 
     def check(args: dict[str, Any]) -> dict[str, Any]:
-        """As lenient as LangChain, so that the policy sees the values that the tool will."""
+        """Validate as leniently as LangChain, so that the policy sees the values that the tool will."""
         for model in models:
             try:
                 valid = getattr(model, "model_validate", None) or model.parse_obj
@@ -66,4 +71,4 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
 
     parameters = definition["parameters"]
     more = {"parameters": parameters | {"type": "object"}, "check": check, "native": {"langchain": native}}
-    return Original(tool), definition | more
+    return RegisteredTool(tool), definition | more

@@ -20,7 +20,9 @@ from shadowlane.recording.recorder import Spent, current, record_contexts
 _MOST_OPEN = 10_000
 
 
-class _Accountant(BaseCallbackHandler):
+class _UsageHandler(BaseCallbackHandler):
+    """The model calls and retrievals that have begun and not ended, in the whole process."""
+
     run_inline = True
     ignore_chain = ignore_agent = ignore_retry = ignore_custom_event = True
 
@@ -51,10 +53,6 @@ class _Accountant(BaseCallbackHandler):
             record_contexts([getattr(each, "page_content", each) for each in documents])
 
     @contained()
-    def on_retriever_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        self._end(run_id)
-
-    @contained()
     def on_llm_start(self, *_: Any, run_id: UUID, metadata: dict[str, Any] | None = None, **__: Any) -> None:
         if current.get() is not None:
             self._begin(run_id, ReportedCall((metadata or {}).get("ls_model_name")))
@@ -71,6 +69,8 @@ class _Accountant(BaseCallbackHandler):
         if asked := self._end(run_id):
             asked.finish(Spent(asked.model or "unknown", None, None))
 
+    on_retriever_error = on_llm_error
+
 
 def _spent(response: LLMResult, asked: str | None) -> Spent:
     message = next((getattr(each, "message", None) for choices in response.generations for each in choices), None)
@@ -86,11 +86,11 @@ def _spent(response: LLMResult, asked: str | None) -> Spent:
     return Spent(model, usage.get("prompt_tokens"), usage.get("completion_tokens"), asked_for=asked)
 
 
-accountant = _Accountant()
+usage_handler = _UsageHandler()
 
 
 @cache
 def instrument() -> None:
     """From now on, LangChain's retrievers and models record their contexts and usage inside a sampled run."""
-    register_configure_hook(ContextVar("shadowlane_langchain_usage", default=accountant), inheritable=True)
+    register_configure_hook(ContextVar("shadowlane_langchain_usage", default=usage_handler), inheritable=True)
     load_list_prices()

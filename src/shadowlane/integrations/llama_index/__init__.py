@@ -15,7 +15,7 @@ try:
 except ImportError as error:
     raise missing_extra("The LlamaIndex integration", "llama-index") from error
 
-from shadowlane.integrations.llama_index.watch import Watch
+from shadowlane.integrations.llama_index.watch import RunWatcher
 
 __all__ = ["instrument"]
 
@@ -33,11 +33,11 @@ def instrument() -> None:
 
 
 def _tell(step: Callable[..., None], *args: Any) -> None:
-    """The handlers serve the whole process, so all that they know is kept with the run."""
+    """Pass a span or an event to each open run's watcher. The handlers serve the whole process, and keep nothing."""
     recorder = current.get()
     while recorder:
         if recorder.open:
-            watch: Any = recorder.watchers.get(Watch) or recorder.watchers.setdefault(Watch, Watch())
+            watch: Any = recorder.watchers.get(RunWatcher) or recorder.watchers.setdefault(RunWatcher, RunWatcher())
             watch.guarded(step, recorder, *args)
         recorder = recorder.outer
 
@@ -52,19 +52,19 @@ class _Spans(BaseSpanHandler[Any]):
         tags: dict[str, Any] | None = None,
         **_: Any,
     ) -> None:
-        _tell(Watch.entered, id_, parent_span_id, instance, bound_args)
+        _tell(RunWatcher.span_started, id_, parent_span_id, instance, bound_args)
 
     def prepare_to_exit_span(
         self, id_: str, bound_args: BoundArguments, instance: Any = None, result: Any = None, **_: Any
     ) -> None:
-        _tell(Watch.left, id_, result)
+        _tell(RunWatcher.span_ended, id_, result)
 
     def prepare_to_drop_span(
         self, id_: str, bound_args: BoundArguments, instance: Any = None, err: BaseException | None = None, **_: Any
     ) -> None:
-        _tell(Watch.left, id_, None)
+        _tell(RunWatcher.span_ended, id_, None)
 
 
 class _Events(BaseEventHandler):
     def handle(self, event: Any, **_: Any) -> None:
-        _tell(Watch.heard, event)
+        _tell(RunWatcher.on_event, event)

@@ -21,13 +21,13 @@ def rereadable(items: Iterable[T]) -> Collection[T]:
 
 
 def passages(nodes: Iterable[NodeWithScore]) -> list[Passage]:
-    """Copied at once, because a post-processor may change a node in place."""
+    """The nodes' texts, copied at once, because a post-processor may change a node in place."""
     inner = [each.node for each in rereadable(nodes)]
     return [Passage(node.get_content(MetadataMode.LLM), node.get_content(MetadataMode.NONE)) for node in inner]
 
 
 class Passages:
-    """A retrieved passage waits until a synthesizer or a prompt takes it, or a post-processor drops it."""
+    """One run's passages. Each waits until a synthesizer or a prompt takes it, or a post-processor drops it."""
 
     def __init__(self) -> None:
         self._waiting: Counter[Passage] | None = None
@@ -58,7 +58,7 @@ class Passages:
         return self.doubted and self._given is None
 
     def contexts(self, recorded: set[str]) -> list[str] | None:
-        """Those that are not `recorded` yet. If nothing was seen to take any, the application's own code did."""
+        """The taken passages that are not `recorded` yet. If nothing was seen to take any, the application did."""
         found = self._waiting if self._given is None else self._given
         if found is None:
             return None

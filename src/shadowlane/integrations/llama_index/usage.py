@@ -7,7 +7,7 @@ from shadowlane.recording.recorder import Spent
 
 
 def spent(model: str, response: Any) -> Spent:
-    """Not LlamaIndex's own counter, which gives zero or an estimate for what is unknown."""
+    """The provider's counts. LlamaIndex's own counter gives zero or an estimate for what is unknown."""
     raw = _field(response, "raw")
     places = _field(raw, "usage"), _field(_field(raw, "response"), "usage"), _field(response, "additional_kwargs")
     for usage in places:

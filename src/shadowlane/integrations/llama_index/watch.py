@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from inspect import BoundArguments, currentframe
+from inspect import BoundArguments
 from typing import Any, NamedTuple
 
 from llama_index.core.base.base_query_engine import BaseQueryEngine
@@ -12,12 +12,12 @@ from llama_index.core.base.llms.base import BaseLLM
 from llama_index.core.instrumentation.events import llm as events
 from llama_index.core.instrumentation.events.exception import ExceptionEvent
 from llama_index.core.instrumentation.span import active_span_id
-from llama_index.core.llms import callbacks
 from llama_index.core.llms.structured_llm import StructuredLLM
 from llama_index.core.postprocessor.types import BaseNodePostprocessor
 from llama_index.core.query_engine import MultiStepQueryEngine, SubQuestionQueryEngine
 from llama_index.core.response_synthesizers import BaseSynthesizer, Generation
 
+from shadowlane.integrations.llama_index._private_api import stream_being_read
 from shadowlane.integrations.llama_index.passages import Passage, Passages, passages, rereadable
 from shadowlane.integrations.llama_index.usage import spent
 from shadowlane.recording.log import OnceLog
@@ -33,7 +33,7 @@ _log = OnceLog()
 
 
 @dataclass(eq=False)
-class _Call:
+class _ModelCall:
     model: str
     method: str
     counted_elsewhere: bool = False  # By an instrumented client, or as the call that this one hands on to.
@@ -44,15 +44,17 @@ class _Place(NamedTuple):
 
     retrieving: bool = False  # A retriever or a post-processor, whose own result is what counts.
     combining: bool = False  # An engine whose synthesizer is given the answers of other engines.
-    call: _Call | None = None
+    call: _ModelCall | None = None
 
 
-class Watch:
+class RunWatcher:
+    """The open spans, the model calls and the passages of one run."""
+
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._places: dict[str | None, _Place] = {}
         self._retrievals: dict[str, list[Passage]] = {}  # The open ones, each with the passages that it replaces.
-        self._calls: dict[str | None, _Call] = {}
+        self._calls: dict[str | None, _ModelCall] = {}
         self._passages = Passages()
         self._broken = False
 
@@ -66,7 +68,7 @@ class Watch:
                 f"Following LlamaIndex raised {type(error).__name__}, so such a run's contexts and usage are unknown."
             )
 
-    def entered(self, _: Recorder, span: str, parent: str | None, owner: Any, bound: BoundArguments) -> None:
+    def span_started(self, _: Recorder, span: str, parent: str | None, owner: Any, bound: BoundArguments) -> None:
         place = self._places.get(parent, _Place())
         method = span.partition("-")[0].rpartition(".")[2]
         is_model = isinstance(owner, BaseLLM) and not isinstance(owner, StructuredLLM)
@@ -74,7 +76,7 @@ class Watch:
             self._handed_on(place)
             if not place.retrieving and method in _MODEL_METHODS:
                 self._passages.prompted(_prompt(bound))
-            call = self._calls[span] = _Call(_name(owner), method)
+            call = self._calls[span] = _ModelCall(_name(owner), method)
             place = place._replace(call=call)
         elif place.retrieving:
             pass
@@ -91,7 +93,7 @@ class Watch:
         if any(place):
             self._places[span] = place
 
-    def left(self, recorder: Recorder, span: str, result: Any) -> None:
+    def span_ended(self, recorder: Recorder, span: str, result: Any) -> None:
         """`result` is None after an error."""
         if (replaced := self._retrievals.pop(span, None)) is not None:
             if result is not None:
@@ -101,11 +103,11 @@ class Watch:
         elif (call := self._calls.get(span)) and (result is None or "stream" not in call.method):
             self._finish(recorder, self._calls.pop(span), None if call.method in _STRUCTURED else result)
 
-    def heard(self, recorder: Recorder, event: Any) -> None:
+    def on_event(self, recorder: Recorder, event: Any) -> None:
         if isinstance(event, _ENDS) and (call := self._calls.get(event.span_id)) and "stream" in call.method:
             self._finish(recorder, self._calls.pop(event.span_id), getattr(event, "response", None))
 
-    def _finish(self, recorder: Recorder, call: _Call, response: Any) -> None:
+    def _finish(self, recorder: Recorder, call: _ModelCall, response: Any) -> None:
         if not call.counted_elsewhere:
             recorder.size += len(call.model) + 64
             recorder.calls.append(spent(call.model, response))
@@ -115,11 +117,11 @@ class Watch:
 
     def _handed_on(self, place: _Place) -> None:
         """What is starting now will be counted, so the call that started it must not be."""
-        if self._calls and (call := place.call or self._calls.get(_stream_being_read() or "")):
+        if self._calls and (call := place.call or self._calls.get(stream_being_read() or "")):
             call.counted_elsewhere = True
 
     def closing(self, recorder: Recorder) -> None:
-        self.guarded(Watch._record, recorder)
+        self.guarded(RunWatcher._record, recorder)
         if self._broken:
             recorder.retrievals.append(None)
             recorder.calls.append(Spent("unknown", None, None))
@@ -136,19 +138,8 @@ class Watch:
             recorder.retrievals.append(texts)
 
 
-def _stream_being_read() -> str | None:
-    """Its span. A stream does its work after that span has ended, so only the stack tells whose work this is."""
-    frame = currentframe()
-    while frame:
-        if frame.f_globals is vars(callbacks) and "span_id" in frame.f_code.co_freevars:
-            span: str | None = frame.f_locals["span_id"]
-            return span
-        frame = frame.f_back
-    return None
-
-
 def _name(llm: BaseLLM) -> str:
-    """`metadata` comes second, because it is a property that may ask the model's server."""
+    """The model's name. `metadata` comes second, because it is a property that may ask the model's server."""
     name = vars(llm).get("model")
     return str(name if name and isinstance(name, str) else llm.metadata.model_name)[:200]
 

@@ -17,8 +17,7 @@ from shadowlane.integrations._isolation import untraced
 from shadowlane.integrations._sides import live_side
 from shadowlane.integrations.openai_agents import safety_checks
 from shadowlane.integrations.openai_agents.hooks import Observer, observing
-from shadowlane.integrations.openai_agents.tools import Bridge
-from shadowlane.integrations.openai_agents.unpacking import unpacked as _unpacked  # noqa: F401
+from shadowlane.integrations.openai_agents.tools import RunTools
 
 __all__ = ["run", "run_streamed", "run_sync"]
 
@@ -45,17 +44,17 @@ def run_streamed(build: _Build, tools: Toolbox, input: Any, **options: Any) -> R
 
 @contextmanager
 def _prepared(build: _Build, toolbox: Toolbox, input: Any, options: dict[str, Any]) -> Iterator[Agent[Any]]:
-    """Adds to `options`."""
-    bridge = Bridge(toolbox, live_side(build, toolbox, Agent))
-    agent = build(list(bridge.tools))
+    """Build and check the agent, and add our hooks and settings to `options`."""
+    tools = RunTools(toolbox, live_side(build, toolbox, Agent))
+    agent = build(list(tools.sdk_tools))
     if not isinstance(agent, Agent):
         raise TypeError(f"build must return an Agent, got a {type(agent).__name__}.")
     given = options.get("run_config")
     config = RunConfig(**given) if isinstance(given, dict) else given or RunConfig()
-    if bridge.live is None:
+    if tools.live is None:
         safety_checks.check_options(input, options, config)
-        safety_checks.check_agents(agent, bridge)
+        safety_checks.check_agents(agent, tools)
         options["run_config"] = config = replace(config, tracing_disabled=True)
-    observer = Observer(bridge, config) if bridge.live is None or bridge.live.journals else None
-    with observing(observer, agent, options), nullcontext() if bridge.live else untraced():
+    observer = Observer(tools, config) if tools.live is None or tools.live.journals else None
+    with observing(observer, agent, options), nullcontext() if tools.live else untraced():
         yield agent

@@ -1,7 +1,7 @@
 """Hooks around each model call: they record it, announce its tool calls as one turn, and stop a candidate."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -20,7 +20,8 @@ from agents.lifecycle import AgentHooksBase, RunHooksBase
 from shadowlane.integrations._isolation import check_loop
 from shadowlane.integrations._sides import contained
 from shadowlane.integrations.openai_agents import safety_checks
-from shadowlane.integrations.openai_agents.tools import Bridge, Proposed, goes_round
+from shadowlane.integrations.openai_agents._private_api import client_of
+from shadowlane.integrations.openai_agents.tools import Proposed, RunTools, bypasses_toolbox
 from shadowlane.llm.instrument import instrument
 from shadowlane.llm.prices import load_list_prices
 from shadowlane.llm.reported import ReportedCall
@@ -34,19 +35,16 @@ load_list_prices()  # Or `instrument` would, inside the first sampled request.
 
 
 class Observer:
-    """One sampled run, with its handoffs and sub-agents."""
+    """Follows the model calls of one sampled run, with its handoffs and sub-agents."""
 
-    def __init__(self, bridge: Bridge, config: RunConfig) -> None:
-        self._bridge, self._config = bridge, config
+    def __init__(self, tools: RunTools, config: RunConfig) -> None:
+        self._tools, self._config = tools, config
+        self.is_primary = tools.live is not None
         self._configs: dict[int, RunConfig] = {}
         self._asking: dict[tuple[int, int], ReportedCall] = {}
 
-    def faults(self) -> AbstractContextManager[None]:
-        """They end a candidate, and never the primary."""
-        return contained() if self._bridge.live else nullcontext()
-
     def follow(self, start: Agent[Any]) -> None:
-        """The SDK does not pass a run's hooks on to an agent that is called as a tool."""
+        """Give our hooks to each agent that is called as a tool, to which the SDK does not pass a run's."""
         for agent, nested, config in safety_checks.reachable(start):
             if nested and not isinstance(agent.hooks, _AgentHooks):
                 agent.hooks = _AgentHooks(agent.hooks)
@@ -54,15 +52,15 @@ class Observer:
                 self._configs[id(agent)] = config
 
     async def before(self, context: object, agent: Agent[Any]) -> None:
-        if self._bridge.live is None:
-            await self._bridge.toolbox.acall_all([])  # Raises after a stop, even one that was swallowed.
-            safety_checks.check_agents(agent, self._bridge)  # Its own callbacks may have changed it.
+        if not self.is_primary:
+            await self._tools.toolbox.acall_all([])  # Raises after a stop, even one that was swallowed.
+            safety_checks.check_agents(agent, self._tools)  # Its own callbacks may have changed it.
             self.follow(agent)
         name, model = _model_of(agent, self._configs.get(id(agent), self._config))
         if type(model) in _OPENAI_MODELS:
-            instrument(model._client)
+            instrument(client_of(model))
         if isinstance(model, _OPENAI_MODELS):
-            check_loop(getattr(model, "_client", None), is_primary=self._bridge.live is not None)
+            check_loop(client_of(model), is_primary=self.is_primary)
         self._asking[id(context), id(agent)] = ReportedCall(name)
 
     async def after(self, context: object, agent: Agent[Any], response: ModelResponse) -> None:
@@ -76,14 +74,14 @@ class Observer:
                 record_contexts([each.text for each in item.results if each.text])
         called = {item.name for item in response.output if item.type == "function_call"}
         for tool in agent.tools:
-            if (live := self._bridge.live) and tool.name in called and goes_round(tool, live):
+            if (live := self._tools.live) and tool.name in called and bypasses_toolbox(tool, live):
                 live.exclude(f"the agent {agent.name!r} calls a {tool.name} that `build` was not given")
         if turn := self._turn(agent, response):
-            await self._bridge.announce(turn)
+            await self._tools.announce(turn)
 
     def _turn(self, agent: Agent[Any], response: ModelResponse) -> list[Proposed]:
         """Calls of our tools and of unknown ones. Handoffs and sub-agents are the SDK's own business."""
-        names = {tool.name: self._bridge.name_of(tool) for tool in agent.tools}
+        names = {tool.name: self._tools.name_of(tool) for tool in agent.tools}
         for each in agent.handoffs:
             names[each.tool_name if isinstance(each, Handoff) else Handoff.default_tool_name(each)] = None
         return [
@@ -111,27 +109,27 @@ def _model_of(agent: Agent[Any], config: RunConfig) -> tuple[str | None, Any]:
 class _Chained:
     """The user's hooks, then ours. It holds nothing of a run, so an agent that outlives one may keep it."""
 
-    def __init__(self, theirs: Any) -> None:
-        self._shadowlane_theirs = theirs
-        for name in dir(self) if theirs is not None else ():
+    def __init__(self, user_hooks: Any) -> None:
+        self._shadowlane_user_hooks = user_hooks
+        for name in dir(self) if user_hooks is not None else ():
             if name.startswith("on_") and not name.startswith("on_llm_"):
-                setattr(self, name, getattr(theirs, name))
+                setattr(self, name, getattr(user_hooks, name))
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.__dict__.get("_shadowlane_theirs"), name)
+        return getattr(self.__dict__.get("_shadowlane_user_hooks"), name)
 
     async def on_llm_start(self, context: Any, agent: Any, system_prompt: Any, input_items: Any) -> None:
-        if self._shadowlane_theirs is not None:
-            await self._shadowlane_theirs.on_llm_start(context, agent, system_prompt, input_items)
+        if self._shadowlane_user_hooks is not None:
+            await self._shadowlane_user_hooks.on_llm_start(context, agent, system_prompt, input_items)
         if observer := _observer.get():
-            with observer.faults():
+            with contained(is_primary=observer.is_primary):
                 await observer.before(context, agent)
 
     async def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
-        if self._shadowlane_theirs is not None:
-            await self._shadowlane_theirs.on_llm_end(context, agent, response)
+        if self._shadowlane_user_hooks is not None:
+            await self._shadowlane_user_hooks.on_llm_end(context, agent, response)
         if observer := _observer.get():
-            with observer.faults():
+            with contained(is_primary=observer.is_primary):
                 await observer.after(context, agent, response)
 
 
@@ -145,11 +143,11 @@ class _AgentHooks(_Chained, AgentHooksBase[Any, Any]):
 
 @contextmanager
 def observing(observer: Observer | None, agent: Agent[Any], options: dict[str, Any]) -> Iterator[None]:
-    theirs = options.get("hooks")
-    if observer and isinstance(theirs, RunHooksBase | None):  # Anything else is for the SDK to refuse.
-        with observer.faults():
+    user_hooks = options.get("hooks")
+    if observer and isinstance(user_hooks, RunHooksBase | None):  # Anything else is for the SDK to refuse.
+        with contained(is_primary=observer.is_primary):
             observer.follow(agent)
-            options["hooks"] = _RunHooks(theirs)
+            options["hooks"] = _RunHooks(user_hooks)
     token = _observer.set(observer)
     try:
         yield

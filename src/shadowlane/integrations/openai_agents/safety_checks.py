@@ -1,15 +1,14 @@
 """What an agent can reach, and what of that a candidate may not have."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any, NoReturn
 
-from agents import Agent, FunctionTool, Handoff, ModelSettings, RunConfig, RunContextWrapper
+from agents import Agent, FunctionTool, ModelSettings, RunConfig, RunContextWrapper
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.integrations._isolation import AT_THE_PROVIDER
-from shadowlane.integrations.openai_agents.tools import Bridge
-from shadowlane.integrations.openai_agents.unpacking import body, captured
+from shadowlane.integrations.openai_agents._private_api import as_tool_options, handoff_options
+from shadowlane.integrations.openai_agents.tools import RunTools
 
 _LEAVE_OUT = "Give it to the primary alone."
 _HISTORY = "Give it to the primary alone, and pass the history as the input."
@@ -23,27 +22,6 @@ def _refuse(what: str, why: str, fix: str) -> NoReturn:
     raise ShadowlaneError(f"A candidate cannot have {what}: {why}. {fix}")
 
 
-def _options_of(function: object, module: str, name: str) -> Mapping[str, Any]:
-    """Empty unless the function is that one of the SDK's."""
-    while hasattr(function, "__wrapped__"):
-        function = function.__wrapped__
-    is_it = (getattr(function, "__module__", None), getattr(function, "__name__", None)) == (module, name)
-    return captured(function) if is_it else {}
-
-
-def _as_tool_options(tool: object) -> Mapping[str, Any]:
-    """The arguments of `Agent.as_tool`, with the agent as "self". Empty for any other tool."""
-    return _options_of(body(tool), "agents.agent", "_run_agent_impl") if isinstance(tool, FunctionTool) else {}
-
-
-def _handoff_options(handoff: object) -> Mapping[str, Any]:
-    if not isinstance(handoff, Handoff):
-        return {"agent": handoff, "on_handoff": None}
-    invoke = handoff.on_invoke_handoff
-    inner = invoke.args[0] if isinstance(invoke, partial) and invoke.args else None
-    return _options_of(inner, "agents.handoffs", "_invoke_handoff_impl")
-
-
 def reachable(start: Agent[Any]) -> Iterator[tuple[Agent[Any], bool, RunConfig | None]]:
     """Each agent, whether it runs inside a tool, and the `run_config` of that tool if it has its own."""
     frontier: list[tuple[Any, bool, RunConfig | None]] = [(start, False, None)]
@@ -53,8 +31,8 @@ def reachable(start: Agent[Any]) -> Iterator[tuple[Agent[Any], bool, RunConfig |
         if isinstance(agent, Agent) and (key := (id(agent), nested, id(config))) not in seen:
             seen.add(key)
             yield agent, nested, config
-            frontier += [(_handoff_options(each).get("agent"), nested, config) for each in agent.handoffs]
-            for options in filter(None, map(_as_tool_options, agent.tools)):
+            frontier += [(handoff_options(each).get("agent"), nested, config) for each in agent.handoffs]
+            for options in filter(None, map(as_tool_options, agent.tools)):
                 frontier.append((options["self"], True, options["resolve_run_config"](config)))
 
 
@@ -77,9 +55,9 @@ def check_options(input: object, options: Mapping[str, Any], config: RunConfig) 
     _check_config(config)
 
 
-def check_agents(start: Agent[Any], bridge: Bridge) -> None:
+def check_agents(start: Agent[Any], tools: RunTools) -> None:
     for agent, _, config in reachable(start):
-        _check_agent(agent, bridge)
+        _check_agent(agent, tools)
         if config is not None:
             _check_config(config)
 
@@ -96,7 +74,7 @@ def _check_settings(settings: ModelSettings | None, where: str) -> None:
             _refuse(f"{field}[{min(acting)!r}] {where}", "it acts at the provider", _LEAVE_OUT)
 
 
-def _check_agent(agent: Agent[Any], bridge: Bridge) -> None:
+def _check_agent(agent: Agent[Any], tools: RunTools) -> None:
     where = f"in the agent {agent.name!r}"
     if type(agent) is not Agent:
         _refuse(f"the class {type(agent).__name__} {where}", "a subclass can add tools", "Use Agent itself.")
@@ -104,16 +82,16 @@ def _check_agent(agent: Agent[Any], bridge: Bridge) -> None:
         _refuse(f"mcp_servers {where}", "their tools are real", "Register the server's tools with Tools.")
     if agent.prompt is not None:
         _refuse(f"prompt= {where}", "a stored prompt can hold hosted tools", "Use instructions=.")
-    if getattr(agent.hooks, "_shadowlane_theirs", agent.hooks) is not None:
+    if getattr(agent.hooks, "_shadowlane_user_hooks", agent.hooks) is not None:
         _refuse(f"hooks= {where}", "they may have effects", "Pass hooks= to the primary's run instead.")
     if callable(agent.tool_use_behavior):
         _refuse(f"a function as tool_use_behavior {where}", "it may have effects", "Use StopAtTools.")
     _check_settings(agent.model_settings, where)
     for tool in agent.tools:
-        if bridge.name_of(tool) is None:
+        if tools.name_of(tool) is None:
             _check_foreign(tool, f"the tool {getattr(tool, 'name', type(tool).__name__)!r} {where}")
     for handoff in agent.handoffs:
-        options, what = _handoff_options(handoff), f"the handoff {getattr(handoff, 'tool_name', '')!r} {where}"
+        options, what = handoff_options(handoff), f"the handoff {getattr(handoff, 'tool_name', '')!r} {where}"
         if not isinstance(options.get("agent"), Agent):
             _refuse(what, "its target cannot be checked", "Make it with handoff(agent).")
         if options.get("on_handoff", True) is not None:
@@ -123,7 +101,7 @@ def _check_agent(agent: Agent[Any], bridge: Bridge) -> None:
 def _check_foreign(tool: Any, what: str) -> None:
     if not isinstance(tool, FunctionTool):
         _refuse(what, f"a {type(tool).__name__} acts outside the toolbox", _LEAVE_OUT)
-    if not (options := _as_tool_options(tool)):
+    if not (options := as_tool_options(tool)):
         _refuse(what, "it is not from the toolbox", "Register it, and use only the tools that `build` is given.")
     for name in ("session", "conversation_id", "previous_response_id", *_CALLBACKS):
         if options.get(name, True) is not None:  # One that the SDK no longer keeps here cannot be checked.

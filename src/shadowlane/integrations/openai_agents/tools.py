@@ -11,7 +11,8 @@ from agents.tool_context import ToolContext
 from shadowlane.actions.descriptor import Call
 from shadowlane.actions.live import Live, LiveTurn
 from shadowlane.actions.toolbox import Answer, Stopped, Toolbox, answers_of, offered_by
-from shadowlane.integrations.openai_agents.unpacking import Invoke, body, captured, execute, in_hand
+from shadowlane.integrations.openai_agents._private_api import Invoke, body, check_arguments, execute, replace_body
+from shadowlane.integrations.openai_agents.unpacking import current_call
 from shadowlane.recording.snapshot import fresh
 
 
@@ -21,19 +22,19 @@ class Proposed(NamedTuple):
     arguments: str
 
 
-class Bridge:
+class RunTools:
     """One run's tools. The SDK calls them one by one, so each turn is announced first."""
 
     def __init__(self, toolbox: Toolbox, live: Live | None) -> None:
         self.toolbox, self.live = toolbox, live
         self._names: list[tuple[Invoke, str]] = []
         self._pending: dict[Proposed, list[Answer | tuple[LiveTurn, object]]] = {}
-        self.tools = [self._tool(*each) for each in offered_by(toolbox)]
+        self.sdk_tools = [self._tool(*each) for each in offered_by(toolbox)]
 
     def name_of(self, tool: object) -> str | None:
         """The registered name, if the tool is one of ours or a copy of one."""
         function = body(tool) if isinstance(tool, FunctionTool) else None
-        return next((name for ours, name in self._names if ours is function), None)
+        return next((name for invoke, name in self._names if invoke is function), None)
 
     async def announce(self, turn: Sequence[Proposed]) -> None:
         """A candidate's whole turn is answered here, or stopped before the SDK runs any of it."""
@@ -55,12 +56,9 @@ class Bridge:
         held = waiting.pop(0)
         return held if isinstance(held, Answer) else await held[0].answer(call, noted=held[1])
 
-    async def _unread(self, original: FunctionTool, context: ToolContext[Any], text: str, refusal: str) -> Any:
-        """Arguments that the toolbox calls invalid. The SDK has the last word, unless that would skip a policy."""
-        if body(original) is not original.on_invoke_tool and (
-            prepare := captured(body(original)).get("_prepare_arguments")
-        ):
-            prepare(text, context.tool_name)  # Raises the SDK's own error.
+    async def _on_invalid(self, original: FunctionTool, context: ToolContext[Any], text: str, refusal: str) -> Any:
+        """Handle arguments that the toolbox calls invalid. The SDK decides, unless that would skip a policy."""
+        check_arguments(original, text, context.tool_name)
         if self.live is None or self.live.policy is not None:
             return refusal
         self.live.exclude(f"{original.name} was run with arguments that cannot be recorded, such as malformed JSON")
@@ -71,16 +69,16 @@ class Bridge:
         original: FunctionTool | None = getattr(real, "sdk_tool", None)
 
         async def invoke(context: ToolContext[Any], arguments: str) -> Any:
-            token = in_hand.set((original, context, arguments))
+            token = current_call.set((original, context, arguments))
             try:
                 answer = await self._answer(Proposed(context.tool_call_id, name, arguments))
             finally:
-                in_hand.reset(token)
+                current_call.reset(token)
             error = answer.error
-            if answer.refuses(name):
-                is_invalid = answer.finds_invalid(name)
+            if answer.refusal:
+                is_invalid = answer.refusal == "invalid"
                 if is_invalid and original:
-                    return await self._unread(original, context, arguments, str(error))
+                    return await self._on_invalid(original, context, arguments, str(error))
                 if not (is_invalid and native.get("handled")):
                     return str(error)
                 error = ModelBehaviorError(f"Invalid JSON input for tool {name}")
@@ -106,13 +104,13 @@ class Bridge:
             tool.__post_init__()  # type: ignore[no-untyped-call]
         if native.get("handled"):
             invoke.__dict__.update(body(original).__dict__)
-            vars(tool.on_invoke_tool)["_invoke_tool_impl"] = invoke
+            replace_body(tool, invoke)
         else:
             tool.on_invoke_tool = invoke
         return tool
 
 
-def goes_round(tool: object, live: Live) -> bool:
+def bypasses_toolbox(tool: object, live: Live) -> bool:
     """Whether it is a registered tool itself, or one that was made for another request."""
     if not isinstance(tool, FunctionTool):
         return False

@@ -8,7 +8,8 @@ from shadowlane.errors import missing_extra
 
 try:
     from pydantic_ai import Agent, AgentRunResult, RunContext, Tool, UserContent
-    from pydantic_ai._utils import check_no_nested_sync_run, run_until_complete
+
+    from shadowlane.integrations.pydantic_ai._private_api import run_blocking
 except ImportError as error:
     raise missing_extra("The Pydantic AI integration", "pydantic-ai") from error
 
@@ -16,7 +17,6 @@ from shadowlane.integrations._sides import live_side
 from shadowlane.integrations.pydantic_ai.candidate import CandidateSide
 from shadowlane.integrations.pydantic_ai.primary import PrimarySide
 from shadowlane.integrations.pydantic_ai.side import Delegate, side_of
-from shadowlane.integrations.pydantic_ai.unpacking import unpacked as _unpacked  # noqa: F401
 
 __all__ = ["delegate", "run", "run_sync"]
 
@@ -41,8 +41,7 @@ def run_sync(
     build: Build[Output], tools: Toolbox, user_prompt: Prompt = None, **options: Any
 ) -> AgentRunResult[Output]:
     """`run`, on the event loop that `Agent.run_sync` would use."""
-    check_no_nested_sync_run()
-    return run_until_complete(run(build, tools, user_prompt, **options))
+    return run_blocking(lambda: run(build, tools, user_prompt, **options))
 
 
 def delegate(agent: Agent[Any, Any], *, name: str, description: str) -> Tool[Any]:

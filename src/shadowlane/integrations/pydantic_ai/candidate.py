@@ -22,14 +22,17 @@ from shadowlane.actions.descriptor import Call
 from shadowlane.actions.toolbox import Answer, Toolbox, answers_of, offered_by
 from shadowlane.integrations._isolation import check_loop, untraced
 from shadowlane.integrations.pydantic_ai import safety_checks
+from shadowlane.integrations.pydantic_ai._private_api import default_tool_timeout
 from shadowlane.integrations.pydantic_ai.side import Delegate, Side, calls_of, clients_in, side_of, told_to_model
 from shadowlane.recording.snapshot import fresh
 
 
 class CandidateSide(Side):
+    """A candidate's run of one agent, with the answers to its current turn."""
+
     def __init__(self, toolbox: Toolbox) -> None:
         super().__init__(toolbox)
-        self._answers: dict[str | None, tuple[str, Answer]] = {}  # With the registered name.
+        self._answers: dict[str | None, Answer] = {}  # This turn's, by a call's id.
         self._held: safety_checks.Held = {}
 
     def tools(self) -> list[Tool[Any]]:
@@ -58,16 +61,13 @@ class CandidateSide(Side):
     ) -> ModelRequestContext:
         await self.toolbox.acall_all([])  # Raises if another agent of this run has stopped it.
         safety_checks.check_request(request_context)
-        for client in clients_in(request_context.model):
-            check_loop(client, is_primary=False)
         return await super().prepare_model_request(ctx, request_context)
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
         if isinstance(node, CallToolsNode):
             calls = [(each, name) for each in calls_of(node) if (name := self._action(each.tool_name)) is not None]
             answers = await answers_of(self.toolbox, [Call(name, each.args) for each, name in calls])
-            paired = zip(calls, answers, strict=True)
-            self._answers = {each.tool_call_id: (name, answer) for (each, name), answer in paired}
+            self._answers = {each.tool_call_id: answer for (each, _), answer in zip(calls, answers, strict=True)}
         return node
 
     def _action(self, called: str) -> str | None:
@@ -82,18 +82,18 @@ async def _answer(ctx: RunContext[Any], /, **_: Any) -> Any:
     side = side_of(ctx)
     if not isinstance(side, CandidateSide) or ctx.tool_call_id not in side._answers:
         raise safety_checks.refused(f"{ctx.tool_name} outside run()", "Run every agent with run() or delegate().")
-    name, answer = side._answers[ctx.tool_call_id]
+    answer = side._answers[ctx.tool_call_id]
     if answer.error is not None:
-        raise told_to_model(answer, name) if answer.refuses(name) else _as_raised(answer.error, ctx)
+        raise told_to_model(answer) if answer.refusal else _as_raised(answer.error, ctx)
     result = answer.result
     is_tool_return = isinstance(result, dict) and result.get("kind") == "tool-return" and "return_value" in result
     return ToolReturn(**result) if is_tool_return else result
 
 
 def _as_raised(error: Exception, ctx: RunContext[Any]) -> Exception:
-    """A replayed exception has no attributes, and the framework reads those of its own."""
+    """Rebuild an exception of the framework's, which reads attributes that a replayed one lacks."""
     name = type(error).__name__
-    seconds = ctx.tools[ctx.tool_name or ""].timeout or (ctx.agent and ctx.agent._tool_timeout)
+    seconds = ctx.tools[ctx.tool_name or ""].timeout or default_tool_timeout(ctx)
     if name == "CancelledError" and seconds:
         return ModelRetry(f"Timed out after {seconds} seconds.")
     if name == "ValidationError" and re.match(r"\d+ validation error", str(error)):

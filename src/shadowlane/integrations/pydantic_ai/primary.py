@@ -18,21 +18,24 @@ from pydantic_ai import (
     ToolCallPart,
     ToolDefinition,
 )
-from pydantic_ai.models import ModelRequestContext
 
 from shadowlane import checks
 from shadowlane.actions.descriptor import INVALID, NOT_RUN, Call
 from shadowlane.actions.live import Live, LiveTurn
 from shadowlane.actions.schemas import from_hints
 from shadowlane.actions.toolbox import Answer, Toolbox, at_once, offered_by, refuse_in_candidate
-from shadowlane.integrations._isolation import check_loop
-from shadowlane.integrations._sides import contained, messages
-from shadowlane.integrations.pydantic_ai.side import Side, calls_of, clients_in, side_of, told_to_model
-from shadowlane.integrations.pydantic_ai.unpacking import Validated, in_hand
+from shadowlane.integrations._sides import contained, log
+from shadowlane.integrations.pydantic_ai._private_api import call_arguments
+from shadowlane.integrations.pydantic_ai.side import Side, calls_of, side_of, told_to_model
+from shadowlane.integrations.pydantic_ai.unpacking import Validated, current_call
 from shadowlane.record import Error
 
 
 class PrimarySide(Side):
+    """The primary's run of one agent, with what has become of each call of its current turn."""
+
+    is_primary = True
+
     def __init__(self, live: Live, toolbox: Toolbox) -> None:
         super().__init__(toolbox)
         self._live = live
@@ -51,7 +54,7 @@ class PrimarySide(Side):
     def _routed(self, name: str, description: str, parameters: dict[str, Any]) -> Tool[Any]:
         original = getattr(self._live.real[name].function, "pydantic_ai_tool", None)
         if original is None and _is_bare(self._live, name):
-            messages.once(
+            log.once(
                 f"The tool {name} has shadowlane's schema and validation. To keep Pydantic AI's, register Tool({name})."
             )
         tool = copy.copy(original) if original else Tool.from_schema(_unused, name, description or None, parameters)
@@ -67,15 +70,15 @@ class PrimarySide(Side):
         if original is None:
             answer = await self._plain(Call(name, keywords), side._turn())
         else:
-            call = Call(name, _given(ctx))
+            call = Call(name, call_arguments(ctx))
             perform = partial(original.function_schema.call, keywords, ctx)
-            token = in_hand.set(Validated(original, keywords, perform, side._validated.get(ctx.tool_call_id)))
+            token = current_call.set(Validated(original, keywords, perform, side._validated.get(ctx.tool_call_id)))
             try:
                 answer = await side._turn().answer(call)
             finally:
-                in_hand.reset(token)
-        if answer.refuses(name):
-            raise told_to_model(answer, name)
+                current_call.reset(token)
+        if answer.refusal:
+            raise told_to_model(answer)
         if answer.error is not None:
             raise answer.error
         return answer.result
@@ -101,14 +104,6 @@ class PrimarySide(Side):
         finally:
             with contained():
                 self._end_turn()
-
-    async def prepare_model_request(
-        self, ctx: RunContext[Any], request_context: ModelRequestContext
-    ) -> ModelRequestContext:
-        with contained():
-            for client in clients_in(request_context.model):
-                check_loop(client, is_primary=True)
-        return await super().prepare_model_request(ctx, request_context)
 
     async def before_node_run(self, ctx: RunContext[Any], *, node: Any) -> Any:
         with contained():
@@ -139,7 +134,7 @@ class PrimarySide(Side):
         args: dict[str, Any],
         handler: Callable[[dict[str, Any]], Awaitable[Any]],
     ) -> Any:
-        """The outcome, in case the tool is not one that `build` was given."""
+        """Keep the outcome, in case the tool is not one that `build` was given."""
         key = call.tool_call_id
         try:
             result = await handler(args)
@@ -176,22 +171,14 @@ class PrimarySide(Side):
                 step = step.replace(source="executed", error=Error.of(outcome.error) if outcome.error else None)
                 if part.tool_name in self._live.descriptors:
                     step = step.replace(result=outcome.result)
-                    messages.once(f"{step.action} ran without a policy check. Use the tool that build() is given.")
+                    log.once(f"{step.action} ran without a policy check. Use the tool that build() is given.")
             turn.note(step, keywords)
 
 
 def _is_bare(live: Live, name: str) -> bool:
-    """Registered by its type hints alone, as the framework would have taken it too."""
+    """Whether the tool was registered by its type hints alone, as the framework would have taken it too."""
     made_by = getattr(live.descriptors[name].parameters.check, "__qualname__", "").partition(".")[0]
     return made_by == from_hints.__name__ and not live.real[name].context
-
-
-def _given(ctx: RunContext[Any]) -> dict[str, Any]:
-    """A hook may have repaired arguments that are not JSON. `check` then fills in the required ones."""
-    try:
-        return ctx._tool_call.args_as_dict(raise_if_invalid=True) if ctx._tool_call else {}
-    except (ValueError, AssertionError):
-        return {}
 
 
 async def _unused(**_: Any) -> None:

@@ -11,6 +11,7 @@ from pydantic_ai.models.instrumented import InstrumentedModel
 from pydantic_ai.models.wrapper import WrapperModel
 
 from shadowlane.errors import ShadowlaneError
+from shadowlane.integrations.pydantic_ai._private_api import ACTING_OUTPUT_CLASS, parts_of, remove_limiters
 from shadowlane.integrations.pydantic_ai.settings import ALLOWED
 from shadowlane.integrations.pydantic_ai.side import Delegate, models_in
 
@@ -28,6 +29,8 @@ Held = dict[str, Tool[Any]]
 
 
 class StandIn(Tool[Any]):
+    """A candidate's tool, which has a registered tool's definition and none of its functions."""
+
     registered: str
     unsupported: list[str]
     made_with: object
@@ -49,7 +52,7 @@ def made_safe(agent: Agent[Any, Any], options: dict[str, Any]) -> tuple[Agent[An
     safe |= {name: copy.deepcopy(value) for name, value in options.items() if name in _COPIED}
     agent = copy.copy(agent)
     agent.instrument = False
-    agent._concurrency_limiter = agent._max_tool_concurrency = None  # A shared limiter would hold up the primary.
+    remove_limiters(agent)  # A shared limiter would hold up the primary.
     if isinstance(model := safe.get("model") or agent.model, InstrumentedModel):
         safe["model"] = model.wrapped
     return agent, safe, held
@@ -59,17 +62,18 @@ def _check(agent: Agent[Any, Any], options: dict[str, Any], seen: set[int]) -> H
     if type(agent) is not Agent:
         raise refused(f"an agent of the class {type(agent).__name__}", "Return a plain Agent from build().")
     seen.add(id(agent))
-    if agent._override_active.get():
+    parts = parts_of(agent)
+    if parts.is_overridden:
         raise refused("Agent.override", "Give those values to Agent() in build().")
-    _check_capabilities([agent._root_capability, *(options.get("capabilities") or ())])
-    if agent._event_hooks.has_on_event:
+    _check_capabilities([parts.capability, *(options.get("capabilities") or ())])
+    if parts.has_listener:
         raise refused("an on_event listener", "Leave it out of the candidate.")
-    for validator in agent._output_validators:
-        raise refused(f"the output validator {_name(validator.function)}", "Validate in the output type's own model.")
+    for validator in parts.output_validators:
+        raise refused(f"the output validator {_name(validator)}", "Validate in the output type's own model.")
     _check_output(options.get("output_type") or agent.output_type)
     held: Held = {}
     for toolset in [*agent.toolsets, *(options.get("toolsets") or ())]:
-        if toolset is not agent._function_toolset and type(toolset) is not FunctionToolset:
+        if toolset is not parts.own_toolset and type(toolset) is not FunctionToolset:
             raise refused(f"the toolset {type(toolset).__name__}", _REGISTER)
         held |= {tool.name: tool for tool in toolset.tools.values()}
         for name, tool in toolset.tools.items():
@@ -112,12 +116,12 @@ def _check_output(spec: Any) -> None:
 
 def _is_code(spec: Any) -> bool:
     if inspect.isclass(spec):
-        return any(base.__name__ == "_ChoicesActions" for base in spec.__mro__)
+        return any(base.__name__ == ACTING_OUTPUT_CLASS for base in spec.__mro__)
     return callable(spec) and type(spec).__module__ not in ("typing", "types", "typing_extensions")
 
 
 def check_request(request: ModelRequestContext) -> None:
-    """Settings may come from a function, so they are known only now."""
+    """Check a request just before it is sent. Settings may come from a function, so they are known only now."""
     for tool in request.model_request_parameters.native_tools:
         if not getattr(tool, "optional", False):
             raise refused(f"the native tool {type(tool).__name__}", f"It runs at the provider. {_REGISTER}")

@@ -22,6 +22,7 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import ModelRequestContext
 
 from shadowlane.actions.toolbox import Answer, Toolbox
+from shadowlane.integrations._isolation import check_loop
 from shadowlane.integrations._sides import contained
 from shadowlane.llm.instrument import instrument
 from shadowlane.llm.prices import load_list_prices
@@ -32,10 +33,16 @@ load_list_prices()  # Or `instrument` would, inside the first sampled request.
 
 
 class Delegate(Tool[Any]):
+    """A tool that asks another agent."""
+
     agent: Agent[Any, Any]
 
 
 class Side(AbstractCapability[Any]):
+    """One run of one agent, by the primary or by a candidate."""
+
+    is_primary = False
+
     def __init__(self, toolbox: Toolbox) -> None:
         super().__init__()
         self.toolbox = toolbox
@@ -48,7 +55,7 @@ class Side(AbstractCapability[Any]):
 
     @abstractmethod
     def another(self) -> "Side":
-        """For another agent of the same request."""
+        """A side for another agent of the same request."""
 
     def taken(self, ctx: RunContext[Any]) -> None:
         """One of our tools has begun this call."""
@@ -62,6 +69,9 @@ class Side(AbstractCapability[Any]):
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
+        with contained(is_primary=self.is_primary):
+            for client in clients_in(request_context.model):
+                check_loop(client, is_primary=self.is_primary)
         with contained():
             self.output_tools = {each.name for each in request_context.model_request_parameters.output_tools}
             self._asked = ReportedCall()
@@ -101,7 +111,7 @@ def models_in(model: Any) -> Iterator[Any]:
 
 
 def clients_in(model: Any) -> Iterator[Any]:
-    """Those of the OpenAI and Anthropic SDKs."""
+    """The model's clients of the OpenAI and Anthropic SDKs."""
     for each in models_in(model):
         client = getattr(each, "client", None)
         if any(kind.__module__.partition(".")[0] in ("openai", "anthropic") for kind in type(client).__mro__):
@@ -129,6 +139,6 @@ def side_of(ctx: RunContext[Any]) -> Side | None:
     return next((each for each in found if isinstance(each, Side)), None)
 
 
-def told_to_model(refusal: Answer, action: str) -> Exception:
+def told_to_model(answer: Answer) -> Exception:
     """Bad arguments use up a retry, as the framework's own validation does. Any other refusal is final."""
-    return (ModelRetry if refusal.finds_invalid(action) else ToolFailed)(str(refusal.error))
+    return (ModelRetry if answer.refusal == "invalid" else ToolFailed)(str(answer.error))

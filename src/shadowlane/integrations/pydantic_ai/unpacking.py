@@ -26,7 +26,7 @@ class Validated(NamedTuple):
     before_hooks: dict[str, Any] | None
 
 
-in_hand: ContextVar[Validated | None] = ContextVar("shadowlane_pydantic_ai", default=None)
+current_call: ContextVar[Validated | None] = ContextVar("shadowlane_pydantic_ai", default=None)
 
 
 def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
@@ -49,7 +49,7 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
             return dict(schema.validator.validate_python(args))
 
     def check(args: dict[str, Any]) -> dict[str, Any]:
-        call = in_hand.get()
+        call = current_call.get()
         keywords = call.keywords if call and call.tool is tool else validated(args)
         # The values that will be used, but for those from a default factory, which a candidate could never match.
         used = _by_wire_name(tool, keywords)
@@ -59,8 +59,8 @@ def unpacked(tool: object) -> tuple[Callable[..., Any], dict[str, Any]]:
         return args | {name: _as_asked(value) for name, value in used.items() if name in kept}
 
     async def function(**args: Any) -> Any:
-        if (call := in_hand.get()) and call.tool is tool:
-            in_hand.set(None)
+        if (call := current_call.get()) and call.tool is tool:
+            current_call.set(None)
             return await call.perform()
         if tool.takes_ctx:
             raise TypeError(f"{tool.name} takes a RunContext, so only an agent can call it.")
@@ -86,7 +86,7 @@ def _differ(one: Any, other: Any) -> bool:
 
 
 def _as_asked(value: Any) -> Any:
-    """Without the infinite defaults of a model's fields, for which the call would be refused."""
+    """The value without the infinite defaults of a model's fields, for which the call would be refused."""
     if is_finite(value):
         return value
     if isinstance(value, BaseModel):

@@ -95,8 +95,8 @@ class _RemoteToolbox(Toolbox):
         if not isinstance(reply, list):
             raise Halted if reply is None else Stopped(reply)
         return [
-            Answer(rebuild(result, self._returns.get(call.name, Any)), error and replayed_error(Error(*error)))
-            for call, (result, error) in zip(calls, reply, strict=True)
+            Answer(rebuild(result, self._returns.get(call.name, Any)), error and replayed_error(Error(*error)), refusal)
+            for call, (result, error, refusal) in zip(calls, reply, strict=True)
         ]
 
 

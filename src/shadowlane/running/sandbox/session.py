@@ -90,9 +90,9 @@ def _reply(attempt: Attempt, catalogue: Catalogue, calls: list[Call], can_wait: 
     return task.wait(attempt.loop(), float("inf"), lambda: attempt.recorder.open)
 
 
-def _plain(answer: Answer) -> tuple[Any, tuple[str, str] | None]:
+def _plain(answer: Answer) -> tuple[Any, tuple[str, str] | None, str | None]:
     error = None if answer.error is None else Error.of(answer.error)
-    return snapshot(answer.result)[0], (error.type, error.message) if error else None
+    return snapshot(answer.result)[0], (error.type, error.message) if error else None, answer.refusal
 
 
 def _pickled(hints: Mapping[str, Any]) -> dict[str, bytes]:
