@@ -3,19 +3,27 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLER := $(BIN)/python -m pip install
 INSTALL := $(INSTALLER) --quiet --constraint constraints.txt
+PYTEST := $(BIN)/python -m pytest --dist worksteal
 
-.PHONY: demo test lint bench docs
+.PHONY: demo test test-all lint bench docs
 
 demo: $(VENV)/core
 	$(BIN)/shadowlane demo
 
+# The quick tests need no PostgreSQL, browser or model. pyproject.toml describes the markers.
 # A sandbox gets only idle processor time, so its tests do not run beside the others.
-# PyTorch's threads spin while they wait for each other, which takes the cores from every other test.
-test: export OMP_NUM_THREADS = 1
 test: $(VENV)/dev
-	$(BIN)/python -m compileall -q src # Or each of a thousand processes may compile it again.
-	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal -k 'not (sandbox or demo)'
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -k 'sandbox or demo'
+	$(BIN)/python -m compileall -q src # Or each process that a test starts may compile it again.
+	$(PYTEST) --numprocesses 3 -m 'quick and not sandbox'
+	$(PYTEST) --numprocesses 0 -m 'quick and sandbox' tests/sandbox
+
+# The quick tests, and then the others.
+test-all: test
+	$(PYTEST) --numprocesses 3 -m 'not quick and not sandbox'
+	$(PYTEST) --numprocesses 2 -m 'not quick and sandbox'
+
+# The threads of NumPy and PyTorch spin while they wait for each other, which takes the cores from every other test.
+test test-all: export OMP_NUM_THREADS = 1
 
 lint: $(VENV)/dev
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+from importlib.util import find_spec
 from pathlib import Path
 
 import hypothesis
@@ -16,21 +17,40 @@ from shadowlane.store.sql import SqlStore
 from tests.commands import imports_undone, run_in_new_process, run_in_this_process
 from tests.llama import llama_url  # noqa: F401
 from tests.llm.provider import make_provider, provider  # noqa: F401
+from tests.marker_guard import MarkerGuard
 from tests.postgres import postgres, postgres_url  # noqa: F401
 from tests.promises import assert_adds_up
 
 SHARED = Path(__file__).parents[2] / "shared"
 
+# A test that uses one of these fixtures, even through another, gets its marker. pyproject.toml describes the markers.
+MARKERS = {
+    "postgres": "postgres",
+    "location[postgresql]": "postgres",
+    "released[postgresql.sql]": "postgres",
+    "tab": "browser",
+    "llama_url": "model",
+    "local_extra": "model",
+    "start_proxy": "processes",
+    "start_worker": "processes",
+    "repository": "processes",
+    "enforceable": "sandbox",
+}
+GUARD = pytest.StashKey[MarkerGuard]()
+
 # Each group begins one worker's share, so that the run does not end with one worker in a long test.
-# Files that load the same model stay together.
-SLOW = (
-    ("remote/test_faults.py", "test_install.py"),
-    ("scoring/test_local.py", "privacy/test_detector.py"),
-    ("proxy/test_real_model.py", "scoring/test_real_server.py", "examples/test_verdict.py"),
+# Files that load the same model or the same frameworks stay together.
+LONG = (
+    ("remote/test_faults.py", "test_install.py", "importing/test_real_traces.py", "test_typing.py"),
+    ("scoring/test_local.py", "privacy/test_detector.py", "stats/test_anytime.py"),
+    ("test_real_model.py", "test_real_server.py", "examples/test_verdict.py", "docs/test_agents.py", "integrations/"),
 )
 
 # A background job starts with Ctrl-C ignored, and so would every process that a test wants to interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# At Python's default the collector takes a twelfth of the tests' time. A test that needs a collection asks for one.
+gc.set_threshold(50_000)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
@@ -47,16 +67,41 @@ def pytest_collection():
         gc.enable()
 
 
+def pytest_itemcollected(item):
+    """Marks a test by its fixtures. A test with none of those markers is quick, and `make test` runs it."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    variants = [f"{name}[{value}]" for name, value in parameters.items() if isinstance(value, str)]
+    for marker in {MARKERS[name] for name in (*item.fixturenames, *variants) if name in MARKERS}:
+        item.add_marker(marker)
+    markers = {mark.name for mark in item.iter_markers()}
+    if markers.isdisjoint(MARKERS.values()):
+        item.add_marker("quick")
+    elif "quick" in markers and "sandbox" in markers and item.path.parent.name != "sandbox":
+        raise pytest.UsageError(f"{item.nodeid} would never run: `make test` starts sandboxes only in tests/sandbox.")
+    elif "quick" in markers and markers & {"postgres", "browser", "model"}:
+        raise pytest.UsageError(f"{item.nodeid} needs PostgreSQL, a browser or a model, so it cannot be marked quick.")
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     if not (workers := getattr(config, "workerinput", {}).get("workercount")):
         return
-    groups = [[item for item in items if item.path.as_posix().endswith(files)] for files in SLOW]
-    slow, share = {item for group in groups for item in group}, -(-len(items) // workers)
-    items[:] = [item for item in items if item not in slow]
+    groups = [
+        [item for item in items if any(file in item.nodeid.partition("::")[0] for file in files)] for files in LONG
+    ]
+    long, share = {item for group in groups for item in group}, -(-len(items) // workers)
+    items[:] = [item for item in items if item not in long]
     for position, group in enumerate(groups):
         start = position % workers * share  # xdist gives each worker one stretch of the list.
         items[start:start] = group
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A hook, because a fixture of one test would begin only after those of the module and the session."""
+    item.stash[GUARD] = MarkerGuard(item)
+    with item.stash[GUARD].refusing_programs():
+        return (yield)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -92,6 +137,19 @@ def no_swallowed_bug(caplog):
     yield
     bugs = [line for line in caplog.get_records("call") if "bug in shadowlane" in line.getMessage()]
     assert not bugs
+
+
+@pytest.fixture(autouse=True)
+def no_missing_marker(request):
+    """Otherwise `make test` would come to need PostgreSQL, a browser or a model without anyone noticing."""
+    yield
+    request.node.stash[GUARD].check()
+
+
+@pytest.fixture(scope="session")
+def local_extra():
+    if not (find_spec("torch") and find_spec("transformers")):
+        pytest.skip('needs the local extra: pip install ".[local]"')
 
 
 @pytest.fixture(scope="session")

@@ -180,6 +180,16 @@ def test_an_import_string_that_does_not_lead_to_its_object(refuses, monkeypatch,
         refuses(line.format(name), "function" if "detector" in line and "__name__" in name else name)
 
 
+def test_a_worker_names_a_candidate_that_it_cannot_import_before_it_asks_for_jobs(refuses):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        store = f"postgresql://127.0.0.1:{refusing.getsockname()[1]}/db"
+        Path("remote_service.py").write_text(
+            f"import shadowlane as sl\nshadow = sl.Shadow('e', candidate='absent:f', store={store!r}, remote=True)"
+        )
+        refuses("worker remote_service:shadow", "absent:f")
+
+
 NUMBERS = {
     f"{WRITERS['proxy']} --sample-rate": ["-1", "5", "nan", "5%"],
     f"{WRITERS['proxy']} --daily-budget-usd": ["-1", "nan", "inf"],

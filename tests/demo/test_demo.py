@@ -23,6 +23,7 @@ def other_database(path):
         connection.execute("CREATE TABLE orders (id)")
 
 
+@pytest.mark.sandbox
 def test_the_demo_shadows_every_question_and_shows_that_the_cache_does_harm(cli):
     done = cli("demo", process=True)
     asked = int(re.search(r"Asking (\d+) questions", done.stderr)[1])
@@ -40,6 +41,7 @@ def test_the_demo_shadows_every_question_and_shows_that_the_cache_does_harm(cli)
     assert all(cli(*shlex.split(command)).stdout for command in suggested)
 
 
+@pytest.mark.sandbox
 def test_each_run_starts_afresh_and_ignores_the_users_store_and_config(cli, tmp_path):
     real_store(tmp_path / "real.db")
     before = (tmp_path / "real.db").read_bytes()
@@ -68,12 +70,14 @@ def test_a_link_to_a_store_that_is_out_of_reach_is_left_alone(cli, tmp_path):
     assert (tmp_path / STORE).is_symlink()
 
 
+@pytest.mark.sandbox
 def test_the_empty_file_of_an_interrupted_demo_is_replaced(cli, tmp_path):
     (tmp_path / STORE).touch()
     cli("demo", process=True)
     assert json.loads(cli("report", "demo-rag", "--store", STORE, "--format", "json").stdout)["ledger"]["processed"]
 
 
-def test_the_demo_says_why_it_cannot_run_when_shadowing_is_off(cli, tmp_path):
-    assert "SHADOWLANE_DISABLED" in cli("demo", status=2, env=os.environ | {"SHADOWLANE_DISABLED": "1"}).stderr
+def test_the_demo_says_why_it_cannot_run_when_shadowing_is_off(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHADOWLANE_DISABLED", "1")
+    assert "SHADOWLANE_DISABLED" in cli("demo", status=2).stderr
     assert not list(tmp_path.iterdir())

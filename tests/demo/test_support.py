@@ -20,6 +20,7 @@ def stored(path):
 @pytest.mark.parametrize(
     ("evidence", "said"), [("enforced", "run in a sandbox"), ("none", "No sandbox can be enforced here.")]
 )
+@pytest.mark.sandbox
 def test_the_demo_catches_the_double_refund_and_only_the_primary_has_effects(cli, tmp_path, evidence, said):
     env = dict(os.environ, TMPDIR=str(tmp_path))
     if evidence == "none":

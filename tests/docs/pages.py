@@ -6,7 +6,6 @@ import shlex
 import subprocess
 import tomllib
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -22,10 +21,6 @@ PAGES = [
 ]
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 SERVERS = ("shadowlane ui", "shadowlane proxy", "shadowlane worker", "gunicorn service")
-
-needs_local = pytest.mark.skipif(
-    not (find_spec("torch") and find_spec("transformers")), reason="needs the extra `local`"
-)
 
 
 def runs(name):

@@ -11,7 +11,7 @@ import pytest
 from shadowlane.record import ToolStep
 from tests.analysis.reviewing import annotate, label
 from tests.docs import shop
-from tests.docs.pages import ROOT, needs_local, runs
+from tests.docs.pages import ROOT, runs
 from tests.docs.shop import ANSWER, QUESTION, WRONG
 from tests.scoring.judged import server  # noqa: F401
 
@@ -113,7 +113,7 @@ def test_scoring(page, server):  # noqa: F811
     assert {"lexical/1", "model/1:my-model@127.0.0.1+my-embedder"} < judges
 
 
-@needs_local
+@pytest.mark.usefixtures("local_extra")
 @runs("docs/local-judge.md")
 def test_the_local_judge(page):
     shop.serve(1)

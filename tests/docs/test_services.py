@@ -15,7 +15,7 @@ import yaml
 
 import shadowlane as sl
 from tests.docs import shop
-from tests.docs.pages import ROOT, needs_local, runs
+from tests.docs.pages import ROOT, runs
 from tests.docs.shop import ANSWER, QUESTION, WRONG
 from tests.promises import eventually, on_disk
 
@@ -47,8 +47,10 @@ def test_the_readme(page):
     with shop.browser(page, ui) as client:
         assert "faithfulness" in client.get("/").text
     assert "Gate failed" in page.run(gate, 1)
-    demo, test = page.sh("make")
-    assert ("shadowlane demo" in demo, "pytest" in test) == (True, True)
+    demo, *tests = page.sh("make")
+    assert "shadowlane demo" in demo
+    assert tests
+    assert all("pytest" in test for test in tests)
 
 
 @pytest.mark.usefixtures("enforceable")
@@ -107,6 +109,7 @@ def test_a_model_candidate(page):
     assert shop.finished(shadow).candidates[0].cost_usd == pytest.approx((10 * 0.5 + 90 * 0.05 + 7 * 2) / 1e6)
 
 
+@pytest.mark.processes
 @runs("docs/proxy.md")
 def test_the_proxy(page):
     proxy, export = page.lines()
@@ -147,6 +150,7 @@ def test_the_stores(page, postgres_url):
     assert len(page.python("MemoryStore")["store"].records) == 1
 
 
+@pytest.mark.processes
 @runs("docs/workers.md")
 def test_workers(page, postgres_url, monkeypatch):
     monkeypatch.setenv("SHADOWLANE_STORE", postgres_url)
@@ -187,7 +191,7 @@ def test_retention_erasure_and_encryption(page):
     assert [record.id == "old" for record in shop.stored()] == [False]
 
 
-@needs_local
+@pytest.mark.usefixtures("local_extra")
 @runs("docs/redaction.md")
 def test_redaction(page):
     def redacted(redact, **input):
@@ -231,6 +235,7 @@ def test_redaction(page):
     assert "Berg" not in redacted(function, q="My name is Anna Berg.").input["q"]
 
 
+@pytest.mark.processes
 @runs("examples/README.md")
 def test_the_example_service(page):
     shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True)

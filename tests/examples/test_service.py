@@ -14,6 +14,8 @@ import pytest
 import shadowlane as sl
 from shadowlane.store.sql import SqlStore
 
+pytestmark = pytest.mark.processes
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GUNICORN = [sys.executable, "-m", "gunicorn", "service:app", "--pythonpath", EXAMPLES, "--preload"]
 GUNICORN += ["--worker-class", "uvicorn_worker.UvicornWorker", "--no-control-socket"]

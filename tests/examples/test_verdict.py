@@ -8,6 +8,8 @@ import pytest
 
 from tests.examples.test_service import EXAMPLES, references, serving
 
+pytestmark = pytest.mark.processes
+
 METRICS = ["answer_relevance", "context_precision", "context_recall", "faithfulness"]
 NOT_WORSE = [word for metric in METRICS for word in ("--require", f"{metric}.delta >= -0.02")]
 

@@ -1,7 +1,6 @@
 import pickle
 import threading
 import traceback
-from importlib.util import find_spec
 from types import SimpleNamespace
 
 import psutil
@@ -92,9 +91,7 @@ def test_a_failed_detector_costs_the_capture_and_not_the_request(make_shadow, st
 
 
 @pytest.fixture(scope="module")
-def with_model():
-    if not (find_spec("torch") and find_spec("transformers")):
-        pytest.skip('needs the local extra: pip install ".[local]"')
+def with_model(local_extra):
     return redactor(detector=MODEL, timeout=120)
 
 

@@ -72,6 +72,7 @@ def test_the_store_has_exactly_the_name_given(tmp_path, record, name):
     assert saved_ids(name) == ["1"]
 
 
+@pytest.mark.processes
 def test_processes_that_create_and_write_one_file_at_once_lose_nothing(tmp_path, request):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     writers = {name: subprocess.Popen([sys.executable, "-c", WRITER, name], **pipes) for name in "abcd"}

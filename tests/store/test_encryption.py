@@ -122,6 +122,7 @@ def test_a_store_in_clear_is_encrypted_from_the_first_capture_with_a_key(keys, f
     keys()
     cli("status")  # A command with a key has not locked anyone out.
     keys(NEW)
+    caplog.clear()
     fill()
     assert "shadowlane rekey" in caplog.text
     assert b"zebra-3" in on_disk(location)

@@ -21,6 +21,7 @@ def location(postgres_url):
     return postgres_url
 
 
+@pytest.mark.processes
 def test_processes_that_create_and_write_one_database_at_once_lose_nothing(postgres, request):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     writers = {name: subprocess.Popen([sys.executable, "-c", WRITER, name], **pipes) for name in "abcd"}
