@@ -102,6 +102,7 @@ def test_a_killed_process_is_an_unclean_stop_with_its_pending_work_abandoned(ser
     assert "unclean" in cli("status").stdout
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("how", ["fork", "multiprocessing"])
 def test_a_job_queued_before_a_fork_is_stored_once(service, how):
     service(f"""
@@ -173,6 +174,7 @@ def test_a_child_keeps_its_records_when_the_parent_closes_the_store_first(servic
     assert stored()[0] == ["early", "late", "parent"]
 
 
+@pytest.mark.processes
 def test_forked_children_sample_independently(service):
     done = service("""
         shadow, answer = serve(lambda question: 0, sample_rate=0.5, store=sl.MemoryStore())

@@ -125,6 +125,7 @@ def test_with_project_the_messages_are_neither_stored_nor_replayed_unless_asked(
     assert shared.primary.model_calls[0].request["messages"][0]["content"] == "private"
 
 
+@pytest.mark.sandbox
 def test_a_code_candidates_client_reports_its_spend_also_from_a_sandbox(
     make_shadow, store, provider, tmp_path, monkeypatch
 ):

@@ -96,6 +96,7 @@ def test_the_primary_and_the_candidate_both_go_to_the_upstreams_path_and_query(s
     assert [each.path for each in provider.seen] == ["/v1beta/openai/chat/completions?x=2&k=1"] * 2
 
 
+@pytest.mark.quick
 def test_a_stream_is_forwarded_as_it_arrives_and_split_characters_are_mended(start_proxy, provider):
     whole, arrived = b"".join(wire.chat("old", "你好, Grüße", [])[1]), threading.Semaphore(0)
     cut = whole.index("你".encode()) + 1

@@ -14,6 +14,7 @@ from tests.llm.provider import SECRET_THOUGHT, sse
 from tests.proxy.test_forwarding import CHAT, REQUEST
 
 
+@pytest.mark.quick
 def test_six_model_calls_and_an_embedding_give_six_records_and_one_exclusion(start_proxy, provider):
     proxy = start_proxy(provider.url)
     for api in APIS:

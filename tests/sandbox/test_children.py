@@ -58,6 +58,7 @@ AGENT = """
 """
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("enforce", [True, False])
 def test_a_child_gives_the_same_records_as_a_thread(sandboxed, make_shadow, store, monkeypatch, enforce):
     apart = sandboxed(AGENT, enforce=enforce)
@@ -84,6 +85,7 @@ def test_a_child_gives_the_same_records_as_a_thread(sandboxed, make_shadow, stor
     assert (finished.output, finished.cost_usd, stopped.stopped) == ("2026 3 2 True 1 2 none paid", 0.5, "new_write")
 
 
+@pytest.mark.quick
 def test_only_an_enforced_sandbox_admits_write_tools(sandboxed):
     tools = sl.Tools()
     tools.write(echo)

@@ -89,6 +89,7 @@ def test_ordinary_noise_and_the_scratch_folder_are_not_attempts(sandboxed, runs)
     assert not Path(run.output).exists()
 
 
+@pytest.mark.quick
 def test_a_swallowed_attempt_on_an_unlisted_name_makes_the_pair_unsafe(sandboxed, runs, store):
     source = """
         import contextlib, socket

@@ -1,7 +1,6 @@
 import json
 import random
 import sys
-from importlib.util import find_spec
 from statistics import fmean
 
 import pytest
@@ -20,13 +19,7 @@ OTTERS = "Sea otters sleep on their backs. They hold hands so that they do not d
 
 
 @pytest.fixture(scope="module")
-def extra():
-    if not (find_spec("torch") and find_spec("transformers")):
-        pytest.skip('needs the local extra: pip install ".[local]"')
-
-
-@pytest.fixture(scope="module")
-def score(extra):
+def score(local_extra):
     judge = local.local_judge()
 
     def score(answer, contexts=(POLICY,), metric="faithfulness", **texts):
@@ -170,7 +163,7 @@ def test_xquad_text_fits_its_own_paragraph_and_not_another(score, shared_data, l
         assert other <= 0.2
 
 
-def test_the_command_stores_all_four_metrics_under_the_judges_name(extra, stored):
+def test_the_command_stores_all_four_metrics_under_the_judges_name(local_extra, stored):
     command("score", "--judge", "local")
     metrics = sl.compare("shadowlane.db").comparisons[0].metrics
     assert [metric.judge for metric in metrics.values()] == ["local/1"] * 4
@@ -178,7 +171,7 @@ def test_the_command_stores_all_four_metrics_under_the_judges_name(extra, stored
     assert (metrics["context_precision"].primary, metrics["context_recall"].primary) == (0.5, 1)
 
 
-def test_a_model_that_cannot_be_downloaded_is_named(extra, stored, unloaded, tmp_path, monkeypatch):
+def test_a_model_that_cannot_be_downloaded_is_named(local_extra, stored, unloaded, tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(ShadowlaneError, match=r"(?s)cannot load sentence-transformers/.*HF_HOME"):
