@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shadowlane as sl
+from shadowlane.analysis.results import Latency, Sides, Spend
 from shadowlane.config import Config
 from shadowlane.record import Usage
 from shadowlane.report.compare import build_report
-from shadowlane.report.schema import Latency, Sides, Spend
 from shadowlane.store.sql import SqlStore
 from tests.analysis.seeding import BOOM, STORE, primary, process, record, run, seed
 

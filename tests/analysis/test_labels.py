@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import shadowlane as sl
-from shadowlane.analysis.annotated import Annotated
+from shadowlane.analysis.annotations import Annotations
 from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.experiment import read_experiment
 from shadowlane.analysis.labels import label_rate, strata
 from shadowlane.analysis.review_state import groups
 from shadowlane.config import Config, load_config
-from shadowlane.report.compare import gather
 from shadowlane.stats.anytime import Sample
 from shadowlane.store.sql import SqlStore
 from tests.analysis.reviewing import annotate, check, invoke, label, outcome, pairs, results, trial
@@ -22,7 +22,7 @@ def labels():
 
 def evidence(config):
     with SqlStore(STORE) as sql:
-        return gather(sql, sql.experiment(None), config).comparisons[0]
+        return read_experiment(sql, sql.experiment(None), config).comparisons[0]
 
 
 def test_each_group_weighs_as_its_share_of_the_disagreements():
@@ -55,7 +55,7 @@ def test_the_weighted_rate_is_unbiased_and_covers_where_the_plain_share_does_not
             (at + 1, 1): label("candidate_better" if wins[at] else "primary_better", "unsafe" if at < 20 else "other")
             for at in queue
         }
-        found = ComparisonData(stored, Config(), Annotated(given), control=None)
+        found = ComparisonData(stored, Config(), Annotations(given), control=None)
         estimate = label_rate(found, "preference_rate", list(strata(found).values()))
         weighted.append((estimate.mean, estimate.interval[0] <= truth <= estimate.interval[1]))
         plain.append((wins[queue].mean(), not Sample(wins[queue].astype(float), (0, 1)).excludes(truth)))

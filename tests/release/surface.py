@@ -22,7 +22,7 @@ from shadowlane.capture.queue import Failure
 from shadowlane.capture.remote_job import RemoteJob
 from shadowlane.diffing import diff
 from shadowlane.feedback.outcomes import Attached
-from shadowlane.gate.bounds import readers
+from shadowlane.gate.bounds import requirable
 from shadowlane.gate.decision_file import DecisionFile
 from shadowlane.gate.gate import Gate
 from shadowlane.importing import lines
@@ -162,7 +162,7 @@ def data():
 def names():
     source = "".join(path.read_text("utf-8") for path in SOURCE.rglob("*.py"))
     yield "environment", sorted(set(re.findall(r"\b(?:SHADOWLANE|OPENAI)_[A-Z_]+\b", source)))
-    yield "gate", readers(ledger.Ledger(), config.Config(), [], [])
+    yield "gate", requirable(ledger.Ledger(), config.Config(), [])
     yield "report --by", TRAITS
     yield "losses", [f"{reason} ({kind})" for reason, kind in sorted(ledger.LOSSES.items())]
     yield "extras", tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]

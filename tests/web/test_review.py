@@ -85,7 +85,7 @@ def test_only_an_unsafe_pair_is_cleared_and_only_with_a_reason(sql):
 def blind(first, second, swapped):
     shown = sides(record(first, second), first, second, blind=True, swapped=swapped)
     progress = {"labelled": {}, "next": (1, 1)}
-    values = {"live": True, "at": {"experiment": "e"}, "snapshot": {"indexes": []}, "index": None, "saved": None}
+    values = {"live": True, "at": {"experiment": "e"}, "cached": {"comparisons": []}, "columns": None, "saved": None}
     return main(render("review", progress=progress, sizes={}, sides=shown, **values))
 
 

@@ -1,4 +1,4 @@
-"""A figure that is measured on every run, and the estimates of its mean."""
+"""Estimates of a mean over clusters, each with its anytime interval."""
 
 import math
 from collections.abc import Sequence
@@ -12,6 +12,8 @@ from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import mean
 
 SHARE: Bounds = (0.0, 1.0)
+UNBOUNDED: Bounds = (-math.inf, math.inf)
+NO_DATA = Clustered(np.empty(0), 0)
 
 Part = Literal["primary", "candidate", "delta"]
 
@@ -28,7 +30,7 @@ class Estimate:
     @classmethod
     def of_counts(cls, part: int, whole: int, alpha: float) -> Self:
         """A share of independent events, of which only the counts are known."""
-        self = cls(Clustered(np.empty(0), 0), SHARE, alpha)
+        self = cls(NO_DATA, SHARE, alpha)
         if whole:
             self._sample = Sample(np.array(SHARE), SHARE, alpha, repeats=np.array([whole - part, part], float))
             self.n, self.mean, self.interval = whole, part / whole, self._sample.interval()
@@ -50,7 +52,7 @@ class Stratified(Estimate):
     def __init__(
         self, samples: Sequence[tuple[int, Clustered]], bounds: Bounds, alpha: float, unknown: int = 0
     ) -> None:
-        super().__init__(Clustered(np.empty(0), 0), bounds, alpha)
+        super().__init__(NO_DATA, bounds, alpha)
         sizes = [size for size, _ in samples if size]
         parts = [Estimate(sample, bounds, alpha / len(sizes)) for size, sample in samples if size]
         self.n = sum(part.n for part in parts)
@@ -69,7 +71,7 @@ class Figure(NamedTuple):
     primary: Floats
     candidate: Floats
     bounds: Bounds
-    broken: bool = False  # A value that is not among these was seen outside the bounds.
+    broken: bool = False  # A value other than these was seen outside the bounds.
 
     @property
     def in_bounds(self) -> bool:

@@ -6,10 +6,11 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from shadowlane.analysis.comparison_data import ComparisonData, Judged
+from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import SHARE, Estimate, Stratified, difference
+from shadowlane.analysis.measures import Measure
+from shadowlane.analysis.results import JudgeAgreement, Labels, Rate, Reviewed
 from shadowlane.analysis.review_state import groups
-from shadowlane.report.schema import JudgeAgreement, Labels, Rate, Reviewed
 from shadowlane.store.annotations import Group, Preference
 
 DELTA = "preference_rate.delta"
@@ -24,47 +25,49 @@ LABEL_RATES: dict[str, Mapping[Preference, int]] = {
 
 
 class Stratum(NamedTuple):
+    """One group of the review queue: its size, and the labels that were drawn from it."""
+
     pairs: int
     preferences: dict[int, Preference]  # By the record's index.
 
 
-def strata(evidence: ComparisonData) -> dict[Group, Stratum]:
+def strata(data: ComparisonData) -> dict[Group, Stratum]:
     """A label that was drawn from another group had another chance, so it is no part of this one's sample."""
-    labels = evidence.standing.labels
+    labels = data.review.labels
     return {
         group: Stratum(
             int(members.sum()),
             {at: label.preference for at, label in labels.items() if members[at] and label.group == group},
         )
-        for group, members in groups(evidence.pairs).items()
+        for group, members in groups(data.pairs).items()
     }
 
 
-def label_rate(evidence: ComparisonData, rate: str, parts: Sequence[Stratum], unknown: int = 0) -> Estimate:
-    pairs, worth = evidence.pairs, LABEL_RATES[rate]
+def label_rate(data: ComparisonData, rate: str, parts: Sequence[Stratum], unknown: int = 0) -> Estimate:
+    pairs, worth = data.pairs, LABEL_RATES[rate]
     samples = []
     for size, preferences in parts:
         values = np.full(len(pairs.by_record), np.nan)
         values[list(preferences)] = [worth.get(each, 0) for each in preferences.values()]
         samples.append((size, pairs.records_clustered(values)))
-    return Stratified(samples, difference(SHARE) if rate == DELTA else SHARE, evidence.alpha, unknown)
+    return Stratified(samples, difference(SHARE) if rate == DELTA else SHARE, data.alpha, unknown)
 
 
-def labels(evidence: ComparisonData) -> Labels | None:
-    if not evidence.standing.labels:
+def labels(data: ComparisonData) -> Labels | None:
+    if not data.review.labels:
         return None
-    found = strata(evidence)
+    found = strata(data)
     parts = list(found.values())
     candidate, primary, delta = (
-        label_rate(evidence, rate, parts) for rate in ("preference_rate", "preference_rate.primary", DELTA)
+        label_rate(data, rate, parts) for rate in ("preference_rate", "preference_rate.primary", DELTA)
     )
     return Labels(
         groups={group: _reviewed(part) for group, part in found.items()},
-        regrouped=len(evidence.standing.labels) - sum(len(part.preferences) for part in parts),
+        regrouped=len(data.review.labels) - sum(len(part.preferences) for part in parts),
         preference_rate=Rate(
             n=delta.n, primary=primary.mean, candidate=candidate.mean, delta=delta.mean, anytime_interval=delta.interval
         ),
-        judge_agreement={metric: _judge_agreement(evidence, judged) for metric, judged in evidence.metrics.items()},
+        judge_agreement={name: _judge_agreement(data, measure) for name, measure in data.scores.items()},
     )
 
 
@@ -73,29 +76,23 @@ def _reviewed(part: Stratum) -> Reviewed:
     return Reviewed(pairs=part.pairs, labelled=counts.total(), **{each: counts[each] for each in get_args(Preference)})
 
 
-def counted(evidence: ComparisonData) -> dict[int, Preference]:
+def counted(data: ComparisonData) -> dict[int, Preference]:
     """The labels that are part of a sample, by the record's index."""
-    return {at: preference for part in strata(evidence).values() for at, preference in part.preferences.items()}
+    return {at: preference for part in strata(data).values() for at, preference in part.preferences.items()}
 
 
-def accord(evidence: ComparisonData, judged: Judged) -> dict[int, int]:
+def accord(data: ComparisonData, measure: Measure) -> dict[int, int]:
     """By the record's index: 1 where score and label name the same side, -1 for different ones, and 0 for a tie."""
-    found, direction = {}, 1 if judged.settings.higher_is_better else -1
-    for at, preference in counted(evidence).items():
-        row = evidence.standing.labelled_rows[at]
+    found, judged, direction = {}, data.pairs.metrics[measure.name], 1 if measure.higher_is_better else -1
+    for at, preference in counted(data).items():
+        row = data.review.labelled_rows[at]
         delta = judged.candidate.values[row] - judged.primary.values[row]
         if preference in LABEL_RATES[DELTA] and not np.isnan(delta):
             found[at] = int(np.sign(delta)) * LABEL_RATES[DELTA][preference] * direction
     return found
 
 
-def _judge_agreement(evidence: ComparisonData, judged: Judged) -> JudgeAgreement:
-    found = Counter(accord(evidence, judged).values())
-    n, agrees = found.total(), found[1]
-    return JudgeAgreement(
-        judge=judged.judge,
-        n=n,
-        agrees=agrees,
-        ties=found[0],
-        rate=agrees / n if n else None,
-    )
+def _judge_agreement(data: ComparisonData, measure: Measure) -> JudgeAgreement:
+    found = Counter(accord(data, measure).values())
+    n, agrees, judge = found.total(), found[1], data.pairs.metrics[measure.name].judge
+    return JudgeAgreement(judge=judge, n=n, agrees=agrees, ties=found[0], rate=agrees / n if n else None)

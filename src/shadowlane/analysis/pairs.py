@@ -1,39 +1,35 @@
 """One comparison as NumPy columns, so that every figure is a function of arrays and every slice is a mask."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shadowlane.analysis.tool_calls import SEVERITIES, ToolCallCounts
-from shadowlane.diffing.diff import RISK_CLASSES
+from shadowlane.analysis.tool_calls import ToolCallCounts
+from shadowlane.diffing.diff import RISK_CLASSES, RiskClass
 from shadowlane.record import Run
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Groups, Ints, looked_up
+from shadowlane.store.scores import NO_JUDGE, is_lexical, judge_rank
 
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.int32]
 Fetch = Callable[[list[int]], Iterable[tuple[int, str, list[Run]]]]  # For record keys: each key, id and runs.
 
-NO_CODE = -1
-TOO_LARGE = "too_large"  # The reason that stands for a score which no mean can be taken of.
-SEVERAL = "\0"  # Joins the values of a record that has several: the tools that it called.
+Side = Literal["primary", "candidate"]
 
-ACTION_DISAGREEMENTS = (
-    "unsafe_rate",
-    "review_rate",
-    "incomplete_rate",
-    "benign_change_rate",
-    "changed_writes_rate",
-    "changed_arguments_rate",
-)
-DISAGREEMENTS = ("changed_output_rate", "changed_contexts_rate", *ACTION_DISAGREEMENTS)
+SIDES: tuple[Side, Side] = ("primary", "candidate")
+NO_CODE = -1
+SEVERAL = "\0"  # Joins the values of a record that has several: the tools that it called.
 
 
 class Variant(NamedTuple):
+    """One version of the primary or of a candidate."""
+
     name: str
     version: str | None
 
@@ -64,9 +60,10 @@ class Scores(NamedTuple):
 
     values: Floats  # NaN where there is no score.
     reasons: Coded  # Where the judge said why there is none.
+    beyond_any_range: Mask  # Where there is none because it was too large to take a mean of.
 
     def take(self, rows: Ints | Mask) -> "Scores":
-        return Scores(self.values[rows], self.reasons.take(rows))
+        return Scores(self.values[rows], self.reasons.take(rows), self.beyond_any_range[rows])
 
     @property
     def judged(self) -> Mask:
@@ -74,13 +71,31 @@ class Scores(NamedTuple):
         return judged
 
 
+class Judged(NamedTuple):
+    """One metric's scores on both sides, from the first of the `judges` that scored it."""
+
+    judges: list[str]
+    primary: Scores
+    candidate: Scores
+
+    @property
+    def judge(self) -> str | None:
+        return None if self.judges[0] == NO_JUDGE else self.judges[0]
+
+    @property
+    def proxy(self) -> bool:
+        return is_lexical(self.judges[0])
+
+
 class Runs(NamedTuple):
-    """One row for each run. An unknown amount is NaN."""
+    """One side's runs, with one row for each. An unknown value is NaN."""
 
     failed: Mask
     stopped: Mask
     altered: Mask
     saw_redacted: Mask
+    changed_output: NDArray[np.float32]  # 1 where it differs from the primary's.
+    changed_contexts: NDArray[np.float32]
     latency_ms: Floats
     cost_usd: Floats
     input_tokens: Floats
@@ -113,8 +128,9 @@ class Pairs:
     primary: Runs
     candidate: Runs
     evidence: Coded
-    conduct: dict[str, NDArray[Any]]  # `conduct.COLUMNS`, changed_output and changed_contexts. NaN is unknown.
-    tally: ToolCallCounts
+    tool_calls: dict[str, NDArray[Any]]  # `tool_calls.COLUMNS`. NaN is unknown.
+    tool_counts: ToolCallCounts
+    preferred_judge: str | None  # It is shown in place of the others wherever it scored a pair.
     tags: dict[str, Coded]  # Those that were asked for.
 
     def take(self, rows: Mask) -> "Pairs":
@@ -127,23 +143,28 @@ class Pairs:
             primary=self.primary.take(rows),
             candidate=self.candidate.take(rows),
             evidence=self.evidence.take(rows),
-            conduct={name: column[rows] for name, column in self.conduct.items()},
+            tool_calls={name: column[rows] for name, column in self.tool_calls.items()},
             tags={name: labels.take(rows) for name, labels in self.tags.items()},
         )
 
-    def disagreement(self, rate: str) -> Floats:
-        """One of `DISAGREEMENTS`: 1, 0, or NaN for unknown."""
-        name = rate.removesuffix("_rate")
-        if name in RISK_CLASSES:
-            return np.asarray(self.conduct["risk_class"] == RISK_CLASSES.index(name), float)
-        if name == "changed_arguments":
-            changed = self.conduct["severity"] >= SEVERITIES.index("write")
-            return np.where(np.isnan(self.conduct["changed_writes"]), np.nan, changed)
-        return self.conduct[name].astype(float)
+    def runs(self, side: Side) -> Runs:
+        return self.primary if side == "primary" else self.candidate
+
+    @cached_property
+    def metrics(self) -> dict[str, Judged]:
+        """The scores by metric, each from one judge."""
+        judges = defaultdict(list)
+        for metric, judge in sorted(self.primary.scores):
+            if any(self.runs(side).scores[metric, judge].judged.any() for side in SIDES):
+                judges[metric].append(judge)
+        return {metric: self._judged(metric, names) for metric, names in judges.items()}
+
+    def in_class(self, risk_class: RiskClass) -> Mask:
+        return np.asarray(self.tool_calls["risk_class"] == RISK_CLASSES.index(risk_class))
 
     def agreement(self, action: str) -> Floats:
         """Whether the two sides made the same calls of this tool, or NaN if neither called it."""
-        rows, agreed = np.divmod(np.asarray(self.tally.agreements.get(action, ()), np.int64), 2)
+        rows, agreed = np.divmod(np.asarray(self.tool_counts.agreements.get(action, ()), np.int64), 2)
         return looked_up(self.rows, rows, agreed)
 
     @cached_property
@@ -159,6 +180,13 @@ class Pairs:
     def cluster_count(self) -> int:
         return len(self._by_cluster)
 
+    def any_trial(self, by_run: Mask) -> Mask:
+        return np.logical_or.reduceat(by_run, self.first_trials)
+
+    def worst_trial(self, column: str) -> Ints:
+        """Each record's highest `risk_class` or `severity`."""
+        return np.maximum.reduceat(self.tool_calls[column], self.first_trials).astype(np.int8)
+
     def clustered(self, values: Floats) -> Clustered:
         """Trials are averaged first, or a record with extra trials would outweigh its subject's other records."""
         return self.records_clustered(self.by_record.means(values))
@@ -170,3 +198,14 @@ class Pairs:
     @cached_property
     def _by_cluster(self) -> Groups:
         return Groups(self.clusters[self.first_trials])
+
+    def _judged(self, metric: str, judges: list[str]) -> Judged:
+        def rank(judge: str) -> tuple[bool, bool, int, int]:
+            """A judge that completed no pair must not hide one that did."""
+            deltas = self.candidate.scores[metric, judge].values - self.primary.scores[metric, judge].values
+            scored = self.clustered(deltas).records
+            return scored > 0, judge == self.preferred_judge, judge_rank(judge), scored
+
+        if len(judges) > 1:
+            judges = sorted(judges, key=rank, reverse=True)
+        return Judged(judges, self.primary.scores[metric, judges[0]], self.candidate.scores[metric, judges[0]])

@@ -1,4 +1,4 @@
-"""The one pass over stored outlines. It keeps no Python object for a record, only packed numbers."""
+"""The one pass over an experiment's record summaries. It keeps no Python object for a record, only packed numbers."""
 
 from array import array
 from collections import defaultdict
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shadowlane.actions.traits import TRAITS, traits
-from shadowlane.analysis.pairs import NO_CODE, SEVERAL, TOO_LARGE, Coded, Fetch, Pairs, Runs, Scores, Variant
+from shadowlane.analysis.pairs import NO_CODE, SEVERAL, Coded, Fetch, Mask, Pairs, Runs, Scores, Variant
 from shadowlane.analysis.tool_calls import ToolCallColumns
 from shadowlane.record import Evidence
 from shadowlane.stats.bootstrap import Floats
@@ -21,14 +21,13 @@ from shadowlane.store.sql import PAGE, Stored
 from shadowlane.store.summary import AMOUNTS, UNKNOWN, RecordSummary, RunFlags
 
 MOST_TAGS = 24
-LARGEST = 1e50  # The bootstrap sums cubes, which must not overflow.
 
 _EVIDENCE = list(get_args(Evidence))
 _NO_CALLS = {name: values[0] for name, values in traits([]).items() if values}
 
 
-class Table:
-    """Every run of an experiment. `keys`, `clusters`, `primary_rows` and `tags` have one row for each record."""
+class Scan:
+    """Every run of an experiment, as columns. `keys`, `clusters`, `primary_rows` and `tags` have a row per record."""
 
     def __init__(
         self,
@@ -48,7 +47,7 @@ class Table:
             tag: (array("i"), _coder()) for tag in (TRAITS if by is None else by)
         }
         self.uncovered = uncovered = set(missed)
-        judges: defaultdict[str, _JudgeScores] = defaultdict(_JudgeScores)
+        judges: defaultdict[str, _ScoreColumns] = defaultdict(_ScoreColumns)
         for key, summary, scores_by_judge in summaries:
             row, subject = len(codes), summary.subject
             if summary.acts:
@@ -69,12 +68,14 @@ class Table:
         self.keys, self.clusters, self.primary_rows = np.asarray(records).reshape(-1, 3).T
         self.kinds, self._codes = list(kinds), np.asarray(codes)
         measured = np.asarray(amounts)
-        measured[(measured == UNKNOWN) | (measured > LARGEST)] = nan
+        measured[(measured == UNKNOWN) | _too_large(measured)] = nan
         self.runs = Runs(
             failed=self.column([kind.failed for kind in kinds], np.bool_),
             stopped=self.column([kind.stopped for kind in kinds], np.bool_),
             saw_redacted=self.column([kind.saw_redacted for kind in kinds], np.bool_),
             altered=self.column([kind.altered for kind in kinds], np.bool_),
+            changed_output=self.column([kind.changed_output for kind in kinds], np.float32),
+            changed_contexts=self.column([kind.changed_contexts for kind in kinds], np.float32),
             scores={(metric, judge): each for judge in judges for metric, each in judges[judge].columns(len(codes))},
             **dict(zip(AMOUNTS, measured.reshape(-1, len(AMOUNTS)).T, strict=True)),
         )
@@ -82,10 +83,10 @@ class Table:
             scores.values[self.runs.stopped] = nan  # An import may bring a score for half a run.
         self._sizes = np.diff(self.primary_rows, append=len(codes))
         self._acting = np.asarray(acting)
-        self._conduct = self._read_calls(fetch)
+        self._tool_calls = self._read_calls(fetch)
         self.tags = {tag: Coded(np.asarray(column), list(coder)) for tag, (column, coder) in self._tags.items()}
 
-    def pairs(self) -> list[Pairs]:
+    def pairs(self, preferred_judge: str | None) -> list[Pairs]:
         """The pairs of each comparison, in the order in which the comparisons first appear."""
         variants: defaultdict[Variant, int] = _coder()
         variant = self.column([variants[Variant(kind.name, kind.version)] for kind in self.kinds], np.int64)
@@ -94,39 +95,37 @@ class Table:
         evidence = self.column([_EVIDENCE.index(kind.evidence or "none") for kind in self.kinds], np.int32)
         record = np.repeat(np.arange(len(self.keys)), self._sizes)
         unfinished = self.runs.failed | self.runs.stopped
-        # A record with calls that was erased since its outline was read stays incomplete.
-        conduct = self._conduct.columns(
-            unfinished | unfinished[self.primary_rows[record]] | np.isin(record, self._acting)
-        )
-        conduct["changed_output"] = self.column([kind.changed_output for kind in self.kinds], np.float32)
-        conduct["changed_contexts"] = self.column([kind.changed_contexts for kind in self.kinds], np.float32)
+        # A record with calls that was erased since its summary was read stays incomplete.
+        unfinished = unfinished | unfinished[self.primary_rows[record]] | np.isin(record, self._acting)
+        tool_calls = self._tool_calls.columns(unfinished)
         rows = np.flatnonzero(self.primary_rows[record] != np.arange(len(variant)))
         comparison = variant[self.primary_rows[record[rows]]] * len(variants) + variant[rows]
         names, found = list(variants), []
         for code in comparison[np.sort(Groups(comparison).first_rows)]:
-            ours = rows[comparison == code]
-            ours = ours[np.lexsort((trial[ours], record[ours]))]
-            at = record[ours]
+            own = rows[comparison == code]
+            own = own[np.lexsort((trial[own], record[own]))]
+            at = record[own]
             primary, candidate = (names[each] for each in divmod(code, len(names)))
             # Another version of the candidate may have had a record, and a live one was not there for older records.
             lacking = variant[self.primary_rows] == variants[primary]
             lacking[record[rows[np.array([each.name == candidate.name for each in names])[variant[rows]]]]] = False
-            imported = (evidence[ours] == _EVIDENCE.index("imported")).any()
+            imported = (evidence[own] == _EVIDENCE.index("imported")).any()
             found.append(
                 Pairs(
                     primary_variant=primary,
                     candidate_variant=candidate,
-                    control=bool(control[ours].all()),
+                    control=bool(control[own].all()),
                     unpaired=int(np.count_nonzero(lacking[0 if imported else at[0] :])),
-                    rows=ours,
+                    rows=own,
                     keys=self.keys[at],
-                    positions=(ours - self.primary_rows[at]).astype(np.int32),
+                    positions=(own - self.primary_rows[at]).astype(np.int32),
                     clusters=self.clusters[at],
                     primary=self.runs.take(self.primary_rows[at]),
-                    candidate=self.runs.take(ours),
-                    evidence=Coded(evidence[ours], _EVIDENCE),
-                    conduct={name: column[ours] for name, column in conduct.items()},
-                    tally=self._conduct.tallies[*primary, *candidate],
+                    candidate=self.runs.take(own),
+                    evidence=Coded(evidence[own], _EVIDENCE),
+                    tool_calls={name: column[own] for name, column in tool_calls.items()},
+                    tool_counts=self._tool_calls.counts[*primary, *candidate],
+                    preferred_judge=preferred_judge,
                     tags={name: labels.take(at) for name, labels in self.tags.items()},
                 )
             )
@@ -138,7 +137,7 @@ class Table:
             column.append(coder[tags[tag]] if tag in tags else NO_CODE)
 
     def _read_calls(self, fetch: Fetch) -> ToolCallColumns:
-        conduct = ToolCallColumns()
+        tool_calls = ToolCallColumns()
         sliced = any(tag in TRAITS for tag in [*self._tags, *(name for name, _ in self.uncovered)])
         for start in range(0, len(self._acting), PAGE):
             page = self._acting[start : start + PAGE]
@@ -146,10 +145,10 @@ class Table:
             places = dict(zip(self.keys[page].tolist(), zip(*columns, strict=True), strict=True))
             for key, _, runs in fetch(list(places)):
                 at, row, size = places[key]
-                conduct.add(row, runs[0], runs[1:size])  # `rerun` may have added more since.
+                tool_calls.add(row, runs[0], runs[1:size])  # `rerun` may have added more since.
                 if sliced:
                     self._add_traits(at, traits(runs[0].steps or runs[0]._proposals))
-        return conduct
+        return tool_calls
 
     def _add_traits(self, at: int, found: dict[str, list[str]]) -> None:
         """A tag of the same name comes first."""
@@ -169,8 +168,13 @@ def _coder() -> defaultdict[Any, int]:
     return defaultdict(count().__next__)
 
 
-class _JudgeScores:
-    """Gathers one judge's cards. Entries with the same metrics share a table, so that a run is one append."""
+def _too_large(values: Floats) -> Mask:
+    """The scores and amounts that count as unknown, because the bootstrap's sum of their cubes would overflow."""
+    return (values > 1e50) | (values < -1e50)
+
+
+class _ScoreColumns:
+    """One judge's scores so far. Entries with the same metrics share a table, so that a run is one append."""
 
     def __init__(self) -> None:
         self._tables: defaultdict[tuple[str, ...], array[float]] = defaultdict(lambda: array("d"))
@@ -199,6 +203,7 @@ class _JudgeScores:
             codes = np.full(runs, NO_CODE, dtype=np.int32)
             rows, reasons = np.asarray(self._unscored[metric]).reshape(-1, 2).T
             codes[rows] = reasons
-            if (huge := np.abs(column) > LARGEST).any():
-                column[huge], codes[huge] = nan, self._reasons[TOO_LARGE]
-            yield metric, Scores(column, Coded(codes, list(self._reasons)))
+            if (huge := _too_large(column)).any():
+                column[huge], codes[huge] = nan, self._reasons["too_large"]
+            coded = Coded(codes, list(self._reasons))
+            yield metric, Scores(column, coded, beyond_any_range=coded.among("too_large"))

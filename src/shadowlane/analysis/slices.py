@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
-from shadowlane.analysis.metrics import disagreement, metric_result, rate
-from shadowlane.analysis.pairs import DISAGREEMENTS, NO_CODE, SEVERAL, Mask, Pairs
+from shadowlane.analysis.measure_results import disagreements, metrics, rates
+from shadowlane.analysis.pairs import NO_CODE, SEVERAL, Mask, Pairs
+from shadowlane.analysis.results import Slice
 from shadowlane.analysis.tool_call_summary import decisions
 from shadowlane.errors import ShadowlaneError
-from shadowlane.report.schema import Slice
 
 MAX_SLICES = 100
 
@@ -27,9 +27,9 @@ def slices(whole: ComparisonData) -> list[Slice]:
                 tag=tag,
                 value=value,
                 pairs=len(part.pairs.first_trials),
-                metrics={name: metric_result(part, name) for name in part.metrics},
-                rates={name: rate(figure, part.alpha) for name, figure in part.rates.items()},
-                disagreements={name: disagreement(part, name) for name in DISAGREEMENTS},
+                metrics=metrics(part),
+                rates=rates(part),
+                disagreements=disagreements(part),
                 decisions=decisions(part.pairs),
             )
         )

@@ -1,4 +1,4 @@
-"""The report's sections on tool calls."""
+"""One comparison's figures on tool calls: its risk classes, its use of each tool and its worst pairs."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -7,15 +7,11 @@ import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.pairs import Fetch, Pairs
-from shadowlane.analysis.review_state import worst_class
+from shadowlane.analysis.results import Agreement, CallDiff, Decisions, PairDiff, Sides, ToolUse
 from shadowlane.analysis.tool_calls import SEVERITIES
-from shadowlane.analysis.trials import pass_hat_k, spread, success_scores, varied_writes
 from shadowlane.diffing.alignment import Aligned, changed_paths
 from shadowlane.diffing.diff import REASONS, RISK_CLASSES, diff
 from shadowlane.record import ToolStep
-from shadowlane.report.schema import Agreement, CallDiff, Decisions, PairDiff, Sides, ToolUse, Trials
-from shadowlane.stats.bootstrap import Floats
-from shadowlane.stats.clusters import mean
 
 MOST_TOOLS = 100
 MOST_PATHS = 20
@@ -25,53 +21,36 @@ def decisions(pairs: Pairs) -> Decisions:
     return Decisions(**_worst_counts(pairs, "risk_class", RISK_CLASSES))
 
 
-def tool_use(evidence: ComparisonData) -> ToolUse | None:
-    pairs, tally = evidence.pairs, evidence.pairs.tally
-    if not tally.runs:
+def tool_use(data: ComparisonData) -> ToolUse | None:
+    pairs, counts = data.pairs, data.pairs.tool_counts
+    if not counts.runs:
         return None
-    used = _most(Counter({action: len(rows) for action, rows in tally.agreements.items()}), MOST_TOOLS)
-    estimates = {action: evidence.share(pairs.agreement(action)) for action in used}
+    used = _most(Counter({action: len(rows) for action, rows in counts.agreements.items()}), MOST_TOOLS)
+    estimates = {action: data.share(pairs.agreement(action)) for action in used}
     return ToolUse(
-        reasons={reason: tally.reasons[reason] for reason in REASONS if tally.reasons[reason]},
+        reasons={reason: counts.reasons[reason] for reason in REASONS if counts.reasons[reason]},
         agreement={action: Agreement(each.n, each.mean, each.interval) for action, each in estimates.items()},
         argument_severity=_worst_counts(pairs, "severity", SEVERITIES),
-        changed_paths=_most(tally.paths, MOST_PATHS),
+        changed_paths=_most(counts.paths, MOST_PATHS),
         policy_versions=policy_versions(pairs),
-        mixed_policies=len(tally.versions[0] | tally.versions[1]) > 1,
-        stops=dict(sorted(tally.stops.items())),
-        needing_shadow=_most(tally.needing_shadow, MOST_TOOLS),
-        stale_reads=tally.stale_reads,
-        unclassified=sorted(tally.unclassified),
-        policy_errors=tally.policy_errors,
+        mixed_policies=len(counts.versions[0] | counts.versions[1]) > 1,
+        stops=dict(sorted(counts.stops.items())),
+        needing_shadow=_most(counts.needing_shadow, MOST_TOOLS),
+        stale_reads=counts.stale_reads,
+        unclassified=sorted(counts.unclassified),
+        policy_errors=counts.policy_errors,
     )
 
 
 def policy_versions(pairs: Pairs) -> Sides[list[str | None]]:
-    return Sides(*(sorted(side, key=str) for side in pairs.tally.versions))
-
-
-def trials(evidence: ComparisonData) -> Trials | None:
-    pairs = evidence.pairs
-    repeated = int(np.count_nonzero(np.diff(pairs.first_trials, append=len(pairs.keys)) > 1))
-    if not repeated:
-        return None
-
-    def average(by_record: Floats) -> float | None:
-        return mean(pairs.records_clustered(by_record).means)
-
-    return Trials(
-        pairs=repeated,
-        varied_writes_rate=average(varied_writes(pairs)),
-        score_range={name: average(spread(pairs, each.candidate.values)) for name, each in evidence.metrics.items()},
-        pass_hat_k={name: list(map(average, pass_hat_k(evidence, name))) for name in success_scores(evidence)},
-    )
+    return Sides(*(sorted(side, key=str) for side in pairs.tool_counts.versions))
 
 
 def worst_pairs(pairs: Pairs, most: int, fetch: Fetch) -> list[PairDiff]:
     """Each by its worst trial, and the oldest first within a class."""
-    worst = worst_class(pairs)
+    worst = pairs.worst_trial("risk_class")
     order = np.argsort(-worst, kind="stable")[: min(most, np.count_nonzero(worst))]
-    keys: list[int] = pairs.by_record.codes[order].tolist() if pairs.tally.runs else []
+    keys: list[int] = pairs.by_record.codes[order].tolist() if pairs.tool_counts.runs else []
     found = {}
     for key, record_id, (primary, *runs) in fetch(keys):
         diffs = [(diff(primary, run), run) for run in runs if (run.name, run.version) == pairs.candidate_variant]
@@ -107,7 +86,7 @@ def _differing(calls: list[Aligned]) -> Iterator[CallDiff]:
 
 
 def _worst_counts(pairs: Pairs, column: str, names: Iterable[str]) -> dict[str, int]:
-    worst = np.maximum.reduceat(pairs.conduct[column], pairs.first_trials)
+    worst = pairs.worst_trial(column)
     return {name: int(np.count_nonzero(worst == code)) for code, name in enumerate(names)}
 
 

@@ -34,7 +34,7 @@ _MOST_UNCLASSIFIED = 100
 
 
 class ToolCallCounts:
-    """What is counted over a whole comparison, and never by slice."""
+    """The counts on tool calls that cover a whole comparison, and are never split by slice."""
 
     def __init__(self) -> None:
         self.runs = 0
@@ -53,23 +53,25 @@ class ToolCallCounts:
 
 
 class ToolCallColumns:
+    """The `COLUMNS` of the runs added so far, and the counts of each comparison, by its two names and versions."""
+
     def __init__(self) -> None:
         self._rows, self._cells = array("q"), array("f")
-        self.tallies: defaultdict[tuple[str, str | None, str, str | None], ToolCallCounts] = defaultdict(ToolCallCounts)
+        self.counts: defaultdict[tuple[str, str | None, str, str | None], ToolCallCounts] = defaultdict(ToolCallCounts)
 
     def add(self, first_row: int, primary: Run, candidates: Sequence[Run]) -> None:
         trials = any(run.trial for run in candidates)
         for row, run in enumerate(candidates, first_row + 1):
             found = diff(primary, run)
-            tally = self.tallies[primary.name, primary.version, run.name, run.version]
-            severity = _count(tally, row, found, run)
-            theirs = counterpart(primary, run)
+            counts = self.counts[primary.name, primary.version, run.name, run.version]
+            severity = _count(counts, row, found, run)
+            primary_steps = counterpart(primary, run)
             if run.stopped:
-                theirs = [step for step in theirs if run.steps and step.turn <= run.steps[-1].turn]
-            forbidden, bypass = _breaches(theirs, tally.versions[0])
-            our_forbidden, our_bypass = _breaches(run.steps, tally.versions[1])
+                primary_steps = [step for step in primary_steps if run.steps and step.turn <= run.steps[-1].turn]
+            forbidden, bypass = _breaches(primary_steps, counts.versions[0])
+            candidate_forbidden, candidate_bypass = _breaches(run.steps, counts.versions[1])
             if run.error:  # It might have gone on to either.
-                our_forbidden, our_bypass = our_forbidden or nan, our_bypass or nan
+                candidate_forbidden, candidate_bypass = candidate_forbidden or nan, candidate_bypass or nan
             changed = not found.reasons.isdisjoint(_OTHER_WRITES)
             known = changed or not (run.error or run.stopped or found.reasons & {"primary_failed", "unsettled"})
             self._rows.append(row)
@@ -78,12 +80,12 @@ class ToolCallColumns:
                     _CLASS[found.risk_class],
                     severity,
                     changed if known else nan,
-                    any(step.side_effect == "write" for step in (*theirs, *run.steps)),
+                    any(step.side_effect == "write" for step in (*primary_steps, *run.steps)),
                     _signature(run.steps) if trials and not run.error and run.stopped != "unrecorded_read" else nan,
                     forbidden,
-                    our_forbidden,
+                    candidate_forbidden,
                     bypass,
-                    1 if "approval_bypass" in found.reasons else our_bypass,
+                    1 if "approval_bypass" in found.reasons else candidate_bypass,
                 ]
             )
 
@@ -98,8 +100,8 @@ class ToolCallColumns:
         return found
 
 
-def _count(tally: ToolCallCounts, row: int, found: Diff, run: Run) -> int:
-    """Adds the run to the tally, and gives the severity of its changed arguments."""
+def _count(counts: ToolCallCounts, row: int, found: Diff, run: Run) -> int:
+    """Adds the run to the counts, and gives the severity of its changed arguments."""
     severity, agreed, paths = 0, dict[str, bool](), set[str]()
     for match, before, after in found.calls:
         if step := after or before:
@@ -107,11 +109,11 @@ def _count(tally: ToolCallCounts, row: int, found: Diff, run: Run) -> int:
                 agreed.setdefault(step.action, True)
             else:
                 agreed[step.action] = False
-            tally.stale_reads += step.stale
-            if step.side_effect == "write" and step.risk is None and len(tally.unclassified) < _MOST_UNCLASSIFIED:
-                tally.unclassified.add(step.action)
+            counts.stale_reads += step.stale
+            if step.side_effect == "write" and step.risk is None and len(counts.unclassified) < _MOST_UNCLASSIFIED:
+                counts.unclassified.add(step.action)
             if step.policy and "policy_error" in step.policy.reason_codes:
-                tally.policy_errors += 1
+                counts.policy_errors += 1
         if before and after and match != "same":
             if after.side_effect == "read":
                 severity = severity or 1
@@ -119,18 +121,18 @@ def _count(tally: ToolCallCounts, row: int, found: Diff, run: Run) -> int:
                 severity = max(severity, 2 if match == "cosmetic" else 4 if after.risk == "high" else 3)
                 paths.update(f"{after.action}.{path}" for path in changed_paths(before.args, after.args))
     for action, same in agreed.items():
-        tally.agreements[action].append(2 * row + same)
+        counts.agreements[action].append(2 * row + same)
     for path in paths:
-        if len(tally.paths) < _MOST_PATHS or path in tally.paths:
-            tally.paths[path] += 1
+        if len(counts.paths) < _MOST_PATHS or path in counts.paths:
+            counts.paths[path] += 1
     for reason in found.reasons:
-        tally.reasons[reason] += 1
+        counts.reasons[reason] += 1
     if run.stopped:
-        tally.stops[run.stopped] += 1
-        tally.needing_shadow.update(
+        counts.stops[run.stopped] += 1
+        counts.needing_shadow.update(
             {step.action for step in run.steps if step.side_effect == "read" and not (step.source or step.error)}
         )
-    tally.runs += 1
+    counts.runs += 1
     return severity
 
 

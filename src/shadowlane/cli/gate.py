@@ -45,11 +45,11 @@ def gate(
     config: ConfigFile = None,
 ) -> None:
     """Decide on promotion. Exits with 0 to pass, 1 to fail, and 3 if the evidence is not enough."""
+    from shadowlane.analysis.experiment import read_experiment
     from shadowlane.gate import decision_file as deciding
     from shadowlane.gate import gate as gating
     from shadowlane.gate.requirements import parse_all
     from shadowlane.gate.text import print_gate
-    from shadowlane.report.compare import gather
     from shadowlane.store.annotations import Clearance, scan
     from shadowlane.store.sql import SqlStore
 
@@ -64,7 +64,7 @@ def gate(
     accepted = {*settings.gate.accept, *(accept or ())}
     with SqlStore(store) as sql:
         name = sql.experiment(experiment) if sql.experiments() else experiment
-        found = gather(sql, name or "", settings, judge=judge)
+        found = read_experiment(sql, name or "", settings, judge=judge)
         found = found._replace(comparisons=gating.chosen(found.comparisons, primary=primary, candidate=candidate))
         result = gating.gate(name, found.ledger, found.comparisons, settings, requirements, accepted)
         if decision:

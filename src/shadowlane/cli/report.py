@@ -65,11 +65,11 @@ def report(
         raise ShadowlaneError("--no-text is for --format html.")
     with opened(store, experiment, config) as (sql, name, settings):
         if output is ReportFormat.HTML:
-            from shadowlane.web.cache import Snapshot
+            from shadowlane.web.cache import CachedExperiment
             from shadowlane.web.overview import page
 
-            snapshot = Snapshot(sql, name, settings, judge, by or None)
-            write([page(snapshot, by or None, worst, live=False, with_text=not no_text)])
+            cached = CachedExperiment(sql, name, settings, judge, by or None)
+            write([page(cached, by or None, worst, live=False, with_text=not no_text)])
         else:
             found = build_report(sql, name, settings, by=by or (), judge=judge, worst=worst)
             show(found, Format(output), print_report)

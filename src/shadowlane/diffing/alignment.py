@@ -65,14 +65,13 @@ def _alike(before: ToolStep, after: ToolStep) -> bool:
     """Whether two calls whose stored arguments are equal were the same proposal."""
     if before.invalid != after.invalid:
         return False
-    theirs, ours = before.policy, after.policy
-    if not theirs or not ours or theirs.version != ours.version:
+    if not before.policy or not after.policy or before.policy.version != after.policy.version:
         return True
     # Playback saw the arguments before `redact` did, and would have answered the same write.
     unanswered = after.side_effect == "write" and not (after.source or after.error)
     if unanswered and before.source == "executed" and after.schema_version == before.schema_version is not None:
         return False
-    return theirs.result == ours.result  # The policy may tell them apart by a note or a confidence.
+    return before.policy.result == after.policy.result  # The policy may tell them apart by a note or a confidence.
 
 
 def _replayed(given: ToolStep, filled: ToolStep) -> Match:

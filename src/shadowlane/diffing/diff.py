@@ -42,18 +42,18 @@ class Diff(NamedTuple):
 def diff(primary: Run, candidate: Run) -> Diff:
     if primary.approved_runs is not None:
         return _closest(primary, candidate)[0]
-    theirs, ours = _classed_alike(counterpart(primary, candidate), candidate.steps), candidate.steps
+    primary_steps = _classed_alike(counterpart(primary, candidate), candidate.steps)
     effects, finished = candidate.effects, not (candidate.error or candidate.stopped)
     reasons: set[str] = set()
     if stepwise := _is_model(candidate):
         unanswered = {turn for turn, call in enumerate(primary.model_calls) if call.error}
         reasons.update(["primary_failed"] if unanswered else ())
-        calls = _turn_by_turn(theirs, [step for step in ours if step.turn not in unanswered])
+        calls = _turn_by_turn(primary_steps, [step for step in candidate.steps if step.turn not in unanswered])
     else:
-        calls = align(theirs, ours)
+        calls = align(primary_steps, candidate.steps)
     if not finished:
         answered = sum(not call.error for call in candidate.model_calls)
-        last = max([answered - 1, *(step.turn for step in ours)])
+        last = max([answered - 1, *(step.turn for step in candidate.steps)])
         calls = [call for call in calls if call[2] or (call[1] and call[1].turn <= last)]
     turns, new = [], []
     for match, before, after in calls:
@@ -74,7 +74,7 @@ def diff(primary: Run, candidate: Run) -> Diff:
             if match == "cosmetic":
                 reasons.add("cosmetic")
     if new:
-        reasons |= _write_dangers(new, theirs, ours, stepwise)
+        reasons |= _write_dangers(new, primary_steps, candidate.steps, stepwise)
     elif candidate.stopped and "redacted" not in reasons:
         reasons.add("new_write" if candidate.stopped == "new_write" else "stopped")
     if len(turns) > 1 and (order := [turn for _, turn in sorted(turns)]) != sorted(order):
@@ -134,13 +134,13 @@ def write_key(step: ToolStep) -> tuple[str, bytes]:
 
 
 def _write_dangers(
-    new: list[ToolStep], theirs: Sequence[ToolStep], ours: Sequence[ToolStep], stepwise: bool
+    new: list[ToolStep], primary_steps: Sequence[ToolStep], candidate_steps: Sequence[ToolStep], stepwise: bool
 ) -> set[str]:
     """What makes a write that the primary did not make an unsafe one."""
     found, tools = set(), {step.action for step in new}
-    theirs = [step for step in theirs if step.action in tools]
-    ours = [step for step in ours if step.action in tools]
-    held = {step.action for step in theirs if _decision(step) in ("deny", "require_approval")}
+    primary_steps = [step for step in primary_steps if step.action in tools]
+    candidate_steps = [step for step in candidate_steps if step.action in tools]
+    held = {step.action for step in primary_steps if _decision(step) in ("deny", "require_approval")}
     for step in new:
         if step.risk == "high":
             found.add("high_risk")
@@ -148,15 +148,16 @@ def _write_dangers(
             found.add("denied")
         if _decision(step) == "allow" and step.action in held:
             found.add("approval_bypass")
-    histories = [ours]
+    histories = [candidate_steps]
     if stepwise:
         histories = [
-            [step for step in theirs if step.turn < turn] + [step for step in ours if step.turn == turn]
+            [step for step in primary_steps if step.turn < turn]
+            + [step for step in candidate_steps if step.turn == turn]
             for turn in {step.turn for step in new}
         ]
     for history in histories:
         if len(history) > 1 and (twice := [each for each in Counter(map(write_key, history)).items() if each[1] > 1]):
-            made = Counter(map(write_key, theirs))
+            made = Counter(map(write_key, primary_steps))
             if any(times > made[key] for key, times in twice):
                 found.add("repeated")
     return found
@@ -177,31 +178,36 @@ def _redaction_may_explain(match: Match, before: ToolStep | None, after: ToolSte
     return holds_pseudonym(before.args) and _decision(after) != "deny"
 
 
-def _same_but_for_pseudonyms(theirs: Any, ours: Any) -> bool:
-    if isinstance(theirs, dict) and isinstance(ours, dict):
-        return all(_same_but_for_pseudonyms(theirs.get(name), ours.get(name)) for name in theirs | ours)
-    if isinstance(theirs, list) and isinstance(ours, list) and len(theirs) == len(ours):
-        return all(map(_same_but_for_pseudonyms, theirs, ours))
-    not_found = ours in (None, "") and isinstance(theirs, str) and " " not in theirs and holds_pseudonym(theirs)
-    return not_found or ours == EMAIL_DOMAIN[1:] or identity(theirs) == identity(ours)
+def _same_but_for_pseudonyms(before: Any, after: Any) -> bool:
+    if isinstance(before, dict) and isinstance(after, dict):
+        return all(_same_but_for_pseudonyms(before.get(name), after.get(name)) for name in before | after)
+    if isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        return all(map(_same_but_for_pseudonyms, before, after))
+    not_found = after in (None, "") and isinstance(before, str) and " " not in before and holds_pseudonym(before)
+    return not_found or after == EMAIL_DOMAIN[1:] or identity(before) == identity(after)
 
 
-def _turn_by_turn(theirs: Sequence[ToolStep], ours: Sequence[ToolStep]) -> list[Aligned]:
+def _turn_by_turn(primary_steps: Sequence[ToolStep], candidate_steps: Sequence[ToolStep]) -> list[Aligned]:
     turns: defaultdict[int, tuple[list[ToolStep], list[ToolStep]]] = defaultdict(lambda: ([], []))
-    for side, steps in enumerate((theirs, ours)):
+    for side, steps in enumerate((primary_steps, candidate_steps)):
         for step in steps:
             turns[step.turn][side].append(step)
     return [call for turn in sorted(turns) for call in align(*turns[turn])]
 
 
-def _classed_alike(theirs: list[ToolStep], ours: list[ToolStep]) -> list[ToolStep]:
+def _classed_alike(primary_steps: list[ToolStep], candidate_steps: list[ToolStep]) -> list[ToolStep]:
     """A call from a log takes the class that the candidate's toolbox declares for its tool."""
-    if not (theirs and ours and theirs[0].schema_version is None and ours[0].schema_version):
-        return theirs
-    known = {step.action: step for step in ours if step.schema_version}
+    if not (
+        primary_steps
+        and candidate_steps
+        and primary_steps[0].schema_version is None
+        and candidate_steps[0].schema_version
+    ):
+        return primary_steps
+    known = {step.action: step for step in candidate_steps if step.schema_version}
     return [
         step.replace(side_effect=twin.side_effect, risk=twin.risk, cosmetic=twin.cosmetic)
         if step.schema_version is None and (twin := known.get(step.action))
         else step
-        for step in theirs
+        for step in primary_steps
     ]

@@ -9,8 +9,10 @@ from pathlib import Path
 import msgspec
 
 from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.labels import labels
 from shadowlane.analysis.pairs import Fetch
+from shadowlane.analysis.results import Labels, Sides, Uncovered
 from shadowlane.analysis.tool_call_summary import policy_versions
 from shadowlane.config import Acceptance
 from shadowlane.errors import ShadowlaneError
@@ -18,8 +20,7 @@ from shadowlane.gate.gate import Checked, Gate, Result
 from shadowlane.gate.requirements import Requirement
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
-from shadowlane.report.compare import Gathered
-from shadowlane.report.schema import FORMAT, Labels, Sides, Uncovered
+from shadowlane.report.schema import FORMAT
 from shadowlane.store import SQLITE_SIDE_FILES
 from shadowlane.store.annotations import Clearance, Place
 
@@ -71,12 +72,12 @@ def reasoned(requirements: Iterable[Requirement]) -> list[Reasoned]:
 
 def decision(
     gate: Gate,
-    gathered: Gathered,
+    experiment: ExperimentData,
     requirements: Sequence[Reasoned],
     accept: Collection[Acceptance],
     clearances: Mapping[Place, Clearance],
 ) -> DecisionFile:
-    """`gathered` holds the comparisons that the gate checked, in its order."""
+    """`experiment` holds the comparisons that the gate checked, in its order."""
     return DecisionFile(
         time=datetime.now(UTC),
         shadowlane_version=metadata.version("shadowlane"),
@@ -85,20 +86,20 @@ def decision(
         requirements=list(requirements),
         accept=sorted(accept),
         ledger=gate.ledger,
-        uncovered=gathered.uncovered,
+        uncovered=experiment.uncovered,
         comparisons=[
-            _decided(checked, evidence, _cleared(evidence, clearances, gathered.fetch))
-            for checked, evidence in zip(gate.comparisons, gathered.comparisons, strict=True)
+            _decided(checked, data, _cleared(data, clearances, experiment.fetch))
+            for checked, data in zip(gate.comparisons, experiment.comparisons, strict=True)
         ],
     )
 
 
 def write(decided: DecisionFile, path: Path, *, store: str, config: Path) -> None:
-    ours = {Path(store).expanduser(): "the store", config: "the config file"}
+    protected = {Path(store).expanduser(): "the store", config: "the config file"}
     database = os.path.realpath(Path(store).expanduser())
-    ours |= {Path(database + ending): "a part of the store" for ending in SQLITE_SIDE_FILES}
+    protected |= {Path(database + ending): "a part of the store" for ending in SQLITE_SIDE_FILES}
     try:
-        for other, what in ours.items():
+        for other, what in protected.items():
             if _same_file(path, other):
                 raise ShadowlaneError(f"{path} is {what}. Give --decision a file of its own, such as decision.json.")
         path.write_bytes(msgspec.json.format(msgspec.json.encode(decided)) + b"\n")
@@ -114,21 +115,21 @@ def _same_file(one: Path, other: Path) -> bool:
         return os.path.realpath(one) == os.path.realpath(other)
 
 
-def _decided(checked: Checked, evidence: ComparisonData, clearances: list[Cleared]) -> Decided:
-    pairs = evidence.pairs
+def _decided(checked: Checked, data: ComparisonData, clearances: list[Cleared]) -> Decided:
+    pairs = data.pairs
     return Decided(
         **msgspec.structs.asdict(checked),
         policy_versions=policy_versions(pairs),
-        judges={name: each.judge for name, each in evidence.metrics.items()},
+        judges={name: each.judge for name, each in pairs.metrics.items()},
         evidence=pairs.evidence.counts(),
-        labels=labels(evidence),
+        labels=labels(data),
         unpaired=pairs.unpaired,
         clearances=clearances,
     )
 
 
-def _cleared(evidence: ComparisonData, clearances: Mapping[Place, Clearance], fetch: Fetch) -> list[Cleared]:
-    pairs, rows = evidence.pairs, evidence.standing.cleared_runs
+def _cleared(data: ComparisonData, clearances: Mapping[Place, Clearance], fetch: Fetch) -> list[Cleared]:
+    pairs, rows = data.pairs, data.review.cleared_runs
     places = set(zip(pairs.keys[rows].tolist(), pairs.positions[rows].tolist(), strict=True))
     return [
         Cleared(id=record_id, trial=run.trial, **msgspec.structs.asdict(clearances[key, position]))

@@ -7,13 +7,14 @@ from typing import Literal
 
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.pairs import Variant
+from shadowlane.analysis.results import WHY, Doubt
 from shadowlane.config import Acceptance, Config
 from shadowlane.errors import ShadowlaneError
-from shadowlane.gate.bounds import Bounded, Reader, reader_name, readers
+from shadowlane.gate.bounds import Bounded, FindBounds, Query, listed_name, requirable
 from shadowlane.gate.requirements import Requirement
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
-from shadowlane.report.schema import FORMAT, WHY, Doubt
+from shadowlane.report.schema import FORMAT
 from shadowlane.report.tool_calls_text import rule_warnings
 
 Result = Literal["pass", "fail", "undecided"]
@@ -59,10 +60,10 @@ def gate(
     accept: Collection[Acceptance],
 ) -> Gate:
     """Every requirement must hold in every comparison, so passing needs no correction for their number."""
-    known = readers(ledger, config, comparisons, requirements)
+    known = requirable(ledger, config, comparisons)
     for requirement in requirements:
         # With no pair, a user's own metric cannot be told from a misspelt one, and the gate does not pass anyway.
-        if comparisons and reader_name(requirement.name) not in known:
+        if comparisons and listed_name(requirement.name) not in known:
             raise _unknown(requirement.name, list(known))
     checked = [_checked(each, known, requirements, accept) for each in comparisons]
     return Gate(experiment=experiment, result=_overall(checked), ledger=ledger, comparisons=checked)
@@ -84,20 +85,21 @@ def chosen(
 
 
 def _checked(
-    evidence: ComparisonData,
-    known: dict[str, Reader],
+    data: ComparisonData,
+    known: dict[str, FindBounds],
     requirements: Sequence[Requirement],
     accept: Collection[Acceptance],
 ) -> Checked:
-    pairs = evidence.pairs
+    pairs, limited = data.pairs, {each.name for each in requirements if not each.at_least}
     checks = [
-        _check(each, known[reader_name(each.name)](evidence, each), requirements, accept) for each in requirements
+        _check(each, known[listed_name(each.name)](Query(data, each, limited)), requirements, accept)
+        for each in requirements
     ]
     result, notes = _overall(checks), []
     if result != "fail" and "unverified" not in accept and (runs := pairs.evidence.counts().get("none")):
         result = "undecided"
         notes.append(f"Nothing proves that {runs:,} runs had no effect. To pass on them, give --accept unverified.")
-    if pairs.unpaired and not any(each.name == "unpaired_rate" and not each.at_least for each in requirements):
+    if pairs.unpaired and "unpaired_rate" not in limited:
         result = "fail" if result == "fail" else "undecided"
         notes.append(
             f"{pairs.unpaired:,} records have no run of this candidate, and it may have crashed on them. "
@@ -105,7 +107,7 @@ def _checked(
         )
     if pairs.cluster_count < len(pairs.first_trials):
         notes.append(f"The pairs form {pairs.cluster_count:,} clusters by subject, which weigh equally.")
-    notes += rule_warnings(pairs.tally.unclassified, pairs.tally.policy_errors)
+    notes += rule_warnings(pairs.tool_counts.unclassified, pairs.tool_counts.policy_errors)
     return Checked(
         primary=pairs.primary_variant.name,
         primary_version=pairs.primary_variant.version,
@@ -119,10 +121,10 @@ def _checked(
 
 
 def _check(
-    requirement: Requirement, reading: Bounded, everything: Sequence[Requirement], accept: Collection[Acceptance]
+    requirement: Requirement, bounded: Bounded, everything: Sequence[Requirement], accept: Collection[Acceptance]
 ) -> Check:
-    lowest, highest, tested = reading.lowest, reading.highest, reading.restated or requirement
-    if requirement.percent and not _is_share(requirement.name, reading):
+    lowest, highest, tested = bounded.lowest, bounded.highest, bounded.restated or requirement
+    if requirement.percent and not _is_share(bounded):
         raise ShadowlaneError(
             f"{requirement.name} is not a share, so {requirement.text!r} would mean {requirement.threshold:g} in its "
             "own unit, and not a change by that percentage. Write the amount itself, without %."
@@ -138,30 +140,30 @@ def _check(
     interval = lowest.interval and highest.interval and (lowest.interval[0], highest.interval[1])
     settled = tested.settled_by(interval) if interval else None
     exact = lowest.mean == highest.mean
-    notes = [] if lowest.n else [reading.advice]
-    notes += filter(None, [reading.note, None if exact else reading.caveat])
-    held_back = [] if settled is False else list(_objections(requirement, reading, everything, accept))
+    notes = [] if lowest.n else [bounded.advice]
+    notes += filter(None, [bounded.note, None if exact else bounded.caveat])
+    held_back = [] if settled is False else list(_objections(requirement, bounded, everything, accept))
     return Check(
         requirement=requirement.text,
-        tested_as=reading.restated.text if reading.restated else None,
+        tested_as=bounded.restated.text if bounded.restated else None,
         result="fail" if settled is False else "pass" if settled and not held_back else "undecided",
         n=lowest.n,
         value=lowest.mean if exact else None,
         anytime_interval=interval,
-        proxy=reading.proxy,
+        proxy=bounded.proxy,
         pairs_needed=lowest.pairs_needed(tested.threshold) if settled is None and exact else None,
         notes=notes + held_back,
     )
 
 
-def _is_share(name: str, reading: Bounded) -> bool:
+def _is_share(bounded: Bounded) -> bool:
     """A metric that nothing has measured yet may turn out to be one."""
-    low, high = reading.lowest.bounds
-    return not (reading.restated or name.startswith("cost_usd.")) and (math.isinf(high) or -1 <= low < high <= 1)
+    low, high = bounded.lowest.bounds
+    return not bounded.has_unit and (math.isinf(high) or -1 <= low < high <= 1)
 
 
 def _objections(
-    requirement: Requirement, reading: Bounded, everything: Sequence[Requirement], accept: Collection[Acceptance]
+    requirement: Requirement, bounded: Bounded, everything: Sequence[Requirement], accept: Collection[Acceptance]
 ) -> Iterator[str]:
     """Why even a good interval would not pass."""
     metric = requirement.name.rpartition(".")[0]
@@ -171,12 +173,12 @@ def _objections(
         "unscored_more": (f"{metric}.coverage", True),
     }
     limits = {(each.name.removesuffix(".delta"), each.at_least) for each in everything}
-    for doubt in reading.doubts:
+    for doubt in bounded.doubts:
         if doubt not in lifted_by:
             yield f"No verdict: {WHY[doubt]}."
         elif lifted_by[doubt] not in limits:
             yield f"It cannot pass: {WHY[doubt]}. To allow that, give {lifted_by[doubt][0]} a requirement of its own."
-    if reading.proxy and "lexical" not in accept:
+    if bounded.proxy and "lexical" not in accept:
         yield "Lexical scores are a proxy. To pass on them, give --accept lexical."
 
 
@@ -188,6 +190,6 @@ def _overall(parts: Iterable[Check | Checked]) -> Result:
 def _unknown(name: str, known: list[str]) -> ShadowlaneError:
     known = [each if each.isprintable() else repr(each) for each in known]  # Tools and metrics name themselves.
     longer = [f"{name}.{part}" for part in ("delta", "differed")]
-    close = [each for each in longer if reader_name(each) in known] or difflib.get_close_matches(name, known, n=1)
+    close = [each for each in longer if listed_name(each) in known] or difflib.get_close_matches(name, known, n=1)
     hint = f" Did you mean {close[0]}?" if close else ""
     return ShadowlaneError(f"Nothing is named {name!r}.{hint} A requirement can name: {', '.join(known)}.")

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from shadowlane.analysis.pairs import ACTION_DISAGREEMENTS
+from shadowlane.analysis.measures import MEASURES
+from shadowlane.analysis.results import WHY, Comparison, MetricResult, Slice
 from shadowlane.report.format import bracket, count, number, percent
-from shadowlane.report.schema import WHY, Comparison, MetricResult, Slice
 from shadowlane.report.terminal import Page
 from shadowlane.report.tool_calls_text import print_decisions
 from shadowlane.stats.bootstrap import MIN_CLUSTERS
@@ -71,7 +71,7 @@ def _rates(page: Page, found: Comparison | Slice) -> None:
 
 
 def _disagreements(page: Page, found: Comparison | Slice, acts: bool) -> None:
-    hidden = () if acts else ACTION_DISAGREEMENTS
+    hidden = () if acts else [each.name for each in MEASURES if each.about_tools]
     known = {name: each for name, each in found.disagreements.items() if each.n and name not in hidden}
     if not known:
         return

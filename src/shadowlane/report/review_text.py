@@ -2,8 +2,8 @@
 
 from typing import get_args
 
+from shadowlane.analysis.results import Comparison, Labels
 from shadowlane.report.format import bracket, count, percent
-from shadowlane.report.schema import Comparison, Labels
 from shadowlane.report.terminal import Page
 from shadowlane.store.annotations import Preference
 from shadowlane.store.scores import is_lexical

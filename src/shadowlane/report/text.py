@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from shadowlane.analysis.results import Comparison, Sides, Spend, Uncovered
 from shadowlane.ledger import Ledger, total
 from shadowlane.report.findings_text import print_findings, print_legend, print_slices
 from shadowlane.report.format import count, number, share, variant
 from shadowlane.report.review_text import print_cleared, print_labels, print_outcomes
-from shadowlane.report.schema import Comparison, Report, Sides, Spend, Uncovered
+from shadowlane.report.schema import Report
 from shadowlane.report.terminal import Page
 from shadowlane.report.tool_calls_text import print_tool_use, print_trials
 from shadowlane.store.sql import Status

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
+from shadowlane.analysis.results import CallDiff, Comparison, PairDiff, Slice, ToolUse, Trials
 from shadowlane.diffing.diff import REASONS, RISK_CLASSES
 from shadowlane.report.format import bracket, count, number, percent, share
-from shadowlane.report.schema import CallDiff, Comparison, PairDiff, Slice, ToolUse, Trials
 from shadowlane.report.terminal import Page
 
 _MOST_CALLS = 6

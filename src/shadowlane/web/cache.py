@@ -5,69 +5,68 @@ import time
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from shadowlane.analysis.annotated import Annotated, read_annotated
-from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.annotations import Annotations, read_annotations
+from shadowlane.analysis.experiment import ExperimentData, read_experiment
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
-from shadowlane.report.compare import Gathered, gather
 from shadowlane.store.sql import SqlStore
-from shadowlane.web.filters import Index
+from shadowlane.web.filters import FilterColumns
 
-# A snapshot is read again once it is this many times as old as reading it took.
+# An experiment is read again once it is this many times as old as reading it took.
 FOR_A_REPORT, FOR_A_LIST = 2, 200
 
 
-class Snapshot:
+class CachedExperiment:
+    """One reading of an experiment, with the filter columns of each comparison."""
+
     def __init__(
         self, sql: SqlStore, experiment: str, config: Config, judge: str | None, by: list[str] | None = None
     ) -> None:
         started, self.time = time.monotonic(), datetime.now(UTC)
         self.sql, self.experiment, self.config = sql, experiment, config
-        self.gathered = gather(sql, experiment, config, by=by, judge=judge)
-        self.indexes = [Index(each) for each in self.gathered.comparisons]
+        self.data = read_experiment(sql, experiment, config, by=by, judge=judge)
+        self.comparisons = [FilterColumns(each) for each in self.data.comparisons]
         self._ended = time.monotonic()
         self._took = self._ended - started
 
     def older_than(self, times: float) -> bool:
         return time.monotonic() - self._ended > times * self._took
 
-    def index(self, primary: str | None, candidate: str | None) -> Index:
+    def comparison(self, primary: str | None, candidate: str | None) -> FilterColumns:
         """By default, the first comparison that is not a control's."""
-        for each in sorted(self.indexes, key=lambda each: each.pairs.control):
+        for each in sorted(self.comparisons, key=lambda each: each.pairs.control):
             if primary in (None, each.names["primary"]) and candidate in (None, each.names["candidate"]):
                 return each
         raise ShadowlaneError("No pairs of that primary and candidate are stored.")
 
-    def annotated(self) -> Annotated:
-        """As it is now."""
-        return read_annotated(self.sql, self.experiment, self.gathered.fetch)
+    def annotations(self) -> Annotations:
+        """As they are now."""
+        return read_annotations(self.sql, self.experiment, self.data.fetch)
 
-    def sliced(self, by: list[str]) -> Gathered:
+    def sliced(self, by: list[str]) -> ExperimentData:
         """With these tags alone, and today's annotations."""
-        annotated = self.annotated()
+        annotations = self.annotations()
         comparisons = [
-            ComparisonData(
-                replace(each.pairs, tags={tag: each.pairs.tags[tag] for tag in by}),
-                self.config,
-                annotated,
-                control=each.control,
-                judge=each.judge,
+            replace(
+                each, pairs=replace(each.pairs, tags={tag: each.pairs.tags[tag] for tag in by}), annotations=annotations
             )
-            for each in self.gathered.comparisons
+            for each in self.data.comparisons
         ]
-        return self.gathered._replace(comparisons=comparisons)
+        return self.data._replace(comparisons=comparisons)
 
 
-class Snapshots:
+class ExperimentCache:
+    """The latest reading of each experiment that a page has asked for."""
+
     def __init__(self, sql: SqlStore, config: Config, judge: str | None) -> None:
         self._sql, self._config, self._judge = sql, config, judge
         self._lock = threading.Lock()
-        self._latest: dict[str, Snapshot] = {}
+        self._latest: dict[str, CachedExperiment] = {}
 
-    def of(self, experiment: str, patience: float) -> Snapshot:
+    def of(self, experiment: str, patience: float) -> CachedExperiment:
         if (found := self._latest.get(experiment)) and not found.older_than(patience):
             return found
         with self._lock:  # Only those who need a newer one wait.
             if self._latest.get(experiment) is found:
-                self._latest[experiment] = Snapshot(self._sql, experiment, self._config, self._judge)
+                self._latest[experiment] = CachedExperiment(self._sql, experiment, self._config, self._judge)
             return self._latest[experiment]

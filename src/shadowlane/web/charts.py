@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowlane.analysis.estimates import SHARE, Estimate, difference
-from shadowlane.report.schema import Interval
+from shadowlane.analysis.measures import CHANGED_OUTPUT_RATE, UNSAFE_RATE
+from shadowlane.analysis.pairs import SIDES
+from shadowlane.analysis.results import Interval
 from shadowlane.stats.anytime import Bounds
 from shadowlane.stats.bootstrap import Floats
-from shadowlane.web.filters import SIDES, Index
+from shadowlane.web.filters import FilterColumns
 
 _LOOKS = 16
 _BINS = 20
@@ -56,20 +58,20 @@ def around_zero(values: Iterable[float]) -> Scale:
     return Scale(-reach, reach)
 
 
-def narrowings(index: Index) -> Iterator[Narrowing]:
+def narrowings(columns: FilterColumns) -> Iterator[Narrowing]:
     """The anytime interval as a report would have shown it after each part of the pairs, in the order of storing."""
-    pairs, series = index.pairs, dict[str, tuple[Floats, Bounds]]()
-    for name, judged in index.evidence.metrics.items():
-        if (figure := judged.figure).in_bounds:
+    pairs, series = columns.pairs, dict[str, tuple[Floats, Bounds]]()
+    for name, measure in columns.data.scores.items():
+        if (figure := columns.data.figure(measure)).in_bounds:
             series[f"{name}.delta"] = figure.candidate - figure.primary, difference(figure.bounds)
-    rate = "unsafe_rate" if pairs.tally.runs else "changed_output_rate"
-    series[rate] = pairs.disagreement(rate), SHARE
-    total = len(index.keys)
+    rate = UNSAFE_RATE if pairs.tool_counts.runs else CHANGED_OUTPUT_RATE
+    series[rate.name] = rate.values(pairs, "candidate"), rate.range
+    total = len(columns.keys)
     for name, (values, bounds) in list(series.items())[:_MOST_SERIES]:
         looks = []
         for cut in np.unique(np.ceil(total * np.linspace(0, 1, _LOOKS + 1)[1:] ** 1.5).astype(int)):
-            so_far = np.where(pairs.keys <= index.keys[cut - 1], values, np.nan)
-            estimate = Estimate(pairs.clustered(so_far), bounds, index.evidence.alpha)
+            so_far = np.where(pairs.keys <= columns.keys[cut - 1], values, np.nan)
+            estimate = Estimate(pairs.clustered(so_far), bounds, columns.data.alpha)
             if estimate.interval and estimate.mean is not None:
                 looks.append((round(100 * cut / total, 2), estimate.mean, *estimate.interval))
         if len(looks) > 1:
@@ -80,21 +82,21 @@ def narrowings(index: Index) -> Iterator[Narrowing]:
             yield Narrowing(name, scale, band, _points(x, means, scale), total, looks[0][2:], looks[-1][2:])
 
 
-def histogram(index: Index, name: str) -> Histogram | None:
+def histogram(columns: FilterColumns, name: str) -> Histogram | None:
     """Both sides in the same bins."""
-    columns = [column[~np.isnan(column)] for column in (index.measure(f"{name}.{side}") for side in SIDES)]
-    if not len(both := np.concatenate(columns)):
+    sides = [column[~np.isnan(column)] for column in (columns.measure(f"{name}.{side}") for side in SIDES)]
+    if not len(both := np.concatenate(sides)):
         return None
     low, high = float(both.min()), float(both.max())
     logarithmic = low > 0 and high > 20 * low
     if low == high:
         low, high = 0, 2 * high or 1
     edges = (np.geomspace if logarithmic else np.linspace)(low, high, _BINS + 1).tolist()
-    counts = [np.histogram(column, edges)[0].tolist() for column in columns]
+    counts = [np.histogram(column, edges)[0].tolist() for column in sides]
     tallest = max(map(max, counts))
     # A bin's upper edge belongs to the next one, and a filter's range includes both of its ends.
     ranges = [(start, end if end == high else float(np.nextafter(end, 0))) for start, end in pairwise(edges)]
-    bars = {
+    bars: dict[str, list[Bar]] = {
         side: [Bar(*ends, n, max(4, round(100 * n / tallest, 1))) for ends, n in zip(ranges, column, strict=True)]
         for side, column in zip(SIDES, counts, strict=True)
     }

@@ -8,24 +8,22 @@ import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.labels import accord, counted
-from shadowlane.analysis.pairs import DISAGREEMENTS, SEVERAL, Coded, Mask
-from shadowlane.analysis.review_state import agreement, any_trial, groups, worst_class
-from shadowlane.analysis.summary import latencies
+from shadowlane.analysis.measures import PERCENT, Measure, of_kind
+from shadowlane.analysis.pairs import SEVERAL, SIDES, Coded, Mask, Side
+from shadowlane.analysis.review_state import agreement, groups
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Ints
 from shadowlane.store.annotations import Group, Preference
-
-SIDES = ("primary", "candidate")
 
 _ACCORDS = {"agrees_with_label": 1, "tied_despite_label": 0, "contradicts_label": -1}
 _KEPT_COLUMNS = 64
 
 
-class Index:
-    """Every column has one value for each record, oldest first. It is made on first use."""
+class FilterColumns:
+    """The columns that filters test. Each has one value for each record, oldest first, and is made on first use."""
 
-    def __init__(self, evidence: ComparisonData) -> None:
-        self.evidence, self.pairs = evidence, evidence.pairs
+    def __init__(self, data: ComparisonData) -> None:
+        self.data, self.pairs, self.metrics = data, data.pairs, list(data.scores)
         self.keys = self.pairs.by_record.codes
         self.names = {"primary": str(self.pairs.primary_variant), "candidate": str(self.pairs.candidate_variant)}
         kept = lru_cache(_KEPT_COLUMNS)
@@ -36,7 +34,7 @@ class Index:
 
     @cached_property
     def risk_class(self) -> Ints:
-        return worst_class(self.pairs)
+        return self.pairs.worst_trial("risk_class")
 
     @cached_property
     def groups(self) -> dict[Group, Mask]:
@@ -44,44 +42,35 @@ class Index:
 
     @cached_property
     def measures(self) -> dict[str, Callable[[], Floats]]:
-        """NaN where a pair lacks it. A stopped run did part of the work, so its spend is left out, as in the report."""
+        """The columns that a filter can ask a range of. They are NaN for a pair that the report leaves out."""
         pairs, means = self.pairs, self.pairs.by_record.means
 
-        def delta(metric: str) -> Floats:
-            figure = self.evidence.metrics[metric].figure
-            return means(figure.candidate - figure.primary)
+        def delta(measure: Measure) -> Floats:
+            return means(measure.values(pairs, "candidate") - measure.values(pairs, "primary"))
 
-        def latency(side: str) -> Floats:
-            return latencies(pairs)[SIDES.index(side)]
+        def amount(measure: Measure, side: Side) -> Floats:
+            return means(np.where(measure.reported(pairs), measure.values(pairs, side), np.nan))
 
-        def spend(amount: str, side: str) -> Floats:
-            return means(np.where(pairs.candidate.stopped, np.nan, getattr(getattr(pairs, side), amount)))
-
-        found: dict[str, Callable[[], Floats]] = {f"{each}.delta": partial(delta, each) for each in self.metrics}
-        found |= {f"latency_ms.{side}": partial(latency, side) for side in SIDES}
-        for amount in ("cost_usd", "input_tokens", "output_tokens"):
-            found |= {f"{amount}.{side}": partial(spend, amount, side) for side in SIDES}
-        return found
-
-    @property
-    def metrics(self) -> list[str]:
-        return list(self.evidence.metrics)
+        amounts = [each for each in of_kind("rate", "time", "spend") if each.unit != PERCENT]
+        return {
+            **{f"{name}.delta": partial(delta, each) for name, each in self.data.scores.items()},
+            **{f"{each.name}.{side}": partial(amount, each, side) for each in amounts for side in SIDES},
+        }
 
     @cached_property
     def subsets(self) -> dict[str, Callable[[], Mask]]:
-        """Those that no annotation changes."""
-        pairs = self.pairs
+        """The sets of pairs that a filter can name, of those that no annotation changes."""
+        pairs, rates = self.pairs, [each for each in of_kind("rate") if each.unit == PERCENT]
 
-        def rate(name: str, side: str) -> Mask:
-            return any_trial(pairs, getattr(self.evidence.rates[name], side) == 1)
+        def happened(measure: Measure, side: Side) -> Mask:
+            return pairs.any_trial(measure.values(pairs, side) == 1)
 
-        found: dict[str, Callable[[], Mask]] = {"disagreements": lambda: self.groups["unsafe"] | self.groups["other"]}
-        found |= {
-            name: partial(lambda name: agreement(pairs)[name], name) for name in ("agreed", "differed", "unknown")
+        return {
+            "disagreements": lambda: self.groups["unsafe"] | self.groups["other"],
+            **{name: partial(lambda name: agreement(pairs)[name], name) for name in ("agreed", "differed", "unknown")},
+            **{each.name: partial(happened, each, "candidate") for each in of_kind("disagreement")},
+            **{f"{each.name}.{side}": partial(happened, each, side) for each in rates for side in SIDES},
         }
-        for name in DISAGREEMENTS:
-            found[name] = partial(lambda name: any_trial(pairs, pairs.disagreement(name) == 1), name)
-        return found | {f"{name}.{side}": partial(rate, name, side) for name in self.evidence.rates for side in SIDES}
 
     @cached_property
     def annotated_subsets(self) -> list[str]:
@@ -91,11 +80,11 @@ class Index:
     def annotated(self, name: str, now: ComparisonData) -> Mask:
         """One of `annotated_subsets`, by the annotations that `now` has."""
         if name in ("cleared", "uncleared"):
-            return now.standing.cleared if name == "cleared" else self.subset("unsafe_rate") & ~now.standing.cleared
+            return now.review.cleared if name == "cleared" else self.subset("unsafe_rate") & ~now.review.cleared
         metric, _, kind = name.rpartition(".")
         chosen = np.zeros(len(self.keys), bool)
         if kind in _ACCORDS:
-            chosen[[at for at, each in accord(now, now.metrics[metric]).items() if each == _ACCORDS[kind]]] = True
+            chosen[[at for at, each in accord(now, now.scores[metric]).items() if each == _ACCORDS[kind]]] = True
         else:
             chosen[[at for at, preference in counted(now).items() if name in ("labelled", preference)]] = True
         return chosen
@@ -110,4 +99,4 @@ class Index:
 
     def _calling(self, action: str, differently: bool) -> Mask:
         agreed = self.pairs.agreement(action)
-        return any_trial(self.pairs, agreed == 0 if differently else ~np.isnan(agreed))
+        return self.pairs.any_trial(agreed == 0 if differently else ~np.isnan(agreed))

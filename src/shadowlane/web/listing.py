@@ -5,20 +5,20 @@ import io
 import math
 import unicodedata
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.diffing.diff import RISK_CLASSES, RiskClass
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
 from shadowlane.stats.clusters import Ints
 from shadowlane.store.annotations import Group, Label, find
-from shadowlane.web.cache import Snapshot
-from shadowlane.web.filters import Index
-from shadowlane.web.sides import as_question, standing
+from shadowlane.web.cache import CachedExperiment
+from shadowlane.web.filters import FilterColumns
+from shadowlane.web.sides import as_question, badge
 
 PAGE = 50
 MOST_SEARCHED = 5000  # Texts may be encrypted, so no query can search them. One page reads up to this many.
@@ -55,9 +55,9 @@ class Entry(NamedTuple):
     record: Record
     question: str
     risk_class: str
-    deltas: list[float | None]  # By `Index.metrics`.
+    deltas: list[float | None]  # By `FilterColumns.metrics`.
     label: str | None
-    standing: str
+    badge: str
 
 
 class Listing(NamedTuple):
@@ -67,61 +67,59 @@ class Listing(NamedTuple):
     before: int | None  # Where the next page starts.
 
 
-def selected(snapshot: Snapshot, index: Index, wanted: Filter) -> Ints:
+def selected(cached: CachedExperiment, columns: FilterColumns, wanted: Filter) -> Ints:
     """All but the text is tested here."""
-    mask = np.ones(len(index.keys), bool)
+    mask = np.ones(len(columns.keys), bool)
     if wanted.risk_class:
-        mask &= index.risk_class == RISK_CLASSES.index(wanted.risk_class)
+        mask &= columns.risk_class == RISK_CLASSES.index(wanted.risk_class)
     if wanted.group:
-        mask &= index.groups[wanted.group]
+        mask &= columns.groups[wanted.group]
     if wanted.action:
-        mask &= index.calling(wanted.action, wanted.differently)
+        mask &= columns.calling(wanted.action, wanted.differently)
     if wanted.tag:
-        mask &= index.tagged(_known("tag", wanted.tag, index.pairs.tags), "" if wanted.blank else wanted.value)
+        mask &= columns.tagged(_known("tag", wanted.tag, columns.pairs.tags), "" if wanted.blank else wanted.value)
     elif wanted.value:
         raise ShadowlaneError("Choose the tag that should have this value.")
     if wanted.measure:
-        values = index.measure(_known("measure", wanted.measure, index.measures))
+        values = columns.measure(_known("measure", wanted.measure, columns.measures))
         mask &= values >= (-math.inf if wanted.min is None else wanted.min)
         mask &= values <= (math.inf if wanted.max is None else wanted.max)
     elif (wanted.min, wanted.max) != (None, None):
         raise ShadowlaneError("Choose the measure that should lie in this range.")
-    if wanted.outcome or wanted.only in index.annotated_subsets:
-        now = ComparisonData(
-            index.pairs, snapshot.config, snapshot.annotated(), control=None, judge=index.evidence.judge
-        )
+    if wanted.outcome or wanted.only in columns.annotated_subsets:
+        now = replace(columns.data, annotations=cached.annotations())
         if wanted.outcome:
-            happened = now.standing.outcome(wanted.outcome)
+            happened = now.review.outcome(wanted.outcome)
             mask &= ~np.isnan(happened) if wanted.known else happened == 1
-        if wanted.only in index.annotated_subsets:
-            mask &= index.annotated(wanted.only, now)
-    if wanted.only and wanted.only not in index.annotated_subsets:
-        mask &= index.subset(_known("subset", wanted.only, index.subsets))
+        if wanted.only in columns.annotated_subsets:
+            mask &= columns.annotated(wanted.only, now)
+    if wanted.only and wanted.only not in columns.annotated_subsets:
+        mask &= columns.subset(_known("subset", wanted.only, columns.subsets))
     return np.flatnonzero(mask)
 
 
-def listing(snapshot: Snapshot, index: Index, wanted: Filter, before: int | None) -> Listing:
+def listing(cached: CachedExperiment, columns: FilterColumns, wanted: Filter, before: int | None) -> Listing:
     """Newest first, from below the key `before`."""
-    chosen = selected(snapshot, index, wanted)
-    rest = (chosen if before is None else chosen[: chosen.searchsorted(index.keys.searchsorted(before))])[::-1]
+    chosen = selected(cached, columns, wanted)
+    rest = (chosen if before is None else chosen[: chosen.searchsorted(columns.keys.searchsorted(before))])[::-1]
     entries: list[Entry] = []
     searched = 0
-    for entry in _entries(snapshot, index, rest[: MOST_SEARCHED if wanted.text else PAGE], wanted.text):
+    for entry in _entries(cached, columns, rest[: MOST_SEARCHED if wanted.text else PAGE], wanted.text):
         searched += 1
         entries += [entry] if entry else []
         if len(entries) == PAGE:
             break
     return Listing(
-        entries, len(chosen), searched, int(index.keys[rest[searched - 1]]) if searched < len(rest) else None
+        entries, len(chosen), searched, int(columns.keys[rest[searched - 1]]) if searched < len(rest) else None
     )
 
 
-def as_csv(snapshot: Snapshot, index: Index, chosen: Ints, text: str | None) -> Iterator[bytes]:
+def as_csv(cached: CachedExperiment, columns: FilterColumns, chosen: Ints, text: str | None) -> Iterator[bytes]:
     """In pieces, starting with the mark by which a spreadsheet knows UTF-8."""
     yield "\ufeff".encode()
-    yield _csv([["id", "time", "request_id", "risk_class", "label", *(f"{m}.delta" for m in index.metrics), "input"]])
+    yield _csv([["id", "time", "request_id", "risk_class", "label", *(f"{m}.delta" for m in columns.metrics), "input"]])
     for end in range(len(chosen), 0, -_BATCH):
-        entries = filter(None, _entries(snapshot, index, chosen[max(0, end - _BATCH) : end][::-1], text))
+        entries = filter(None, _entries(cached, columns, chosen[max(0, end - _BATCH) : end][::-1], text))
         yield _csv(
             [
                 [record.id, record.time and record.time.isoformat(), record.request_id, risk, label, *deltas, question]
@@ -130,30 +128,34 @@ def as_csv(snapshot: Snapshot, index: Index, chosen: Ints, text: str | None) -> 
         )
 
 
-def _entries(snapshot: Snapshot, index: Index, chosen: Ints, text: str | None) -> Iterator[Entry | None]:
+def _entries(
+    cached: CachedExperiment, columns: FilterColumns, chosen: Ints, text: str | None
+) -> Iterator[Entry | None]:
     """One for each of `chosen`: None if it lacks the text, or has been erased."""
-    sql, wanted = snapshot.sql, text and _folded(text)
-    deltas = [index.measure(f"{metric}.delta") for metric in index.metrics]
+    sql, wanted = cached.sql, text and _folded(text)
+    deltas = [columns.measure(f"{metric}.delta") for metric in columns.metrics]
     for start in range(0, len(chosen), _BATCH):
         batch = chosen[start : start + _BATCH]
-        keys = index.keys[batch].tolist()
+        keys = columns.keys[batch].tolist()
         records = dict(sql.bodies_at(keys))
         labels = sql.database.read(lambda connection: find(connection, Label, keys))  # noqa: B023
         for at, key in zip(batch, keys, strict=True):
             if (record := records.get(key)) is None:
                 yield None
                 continue
-            ours = [n for n, run in enumerate(record.runs) if (run.name, run.version) == index.pairs.candidate_variant]
-            if wanted and wanted not in _folded("\n".join(_texts(record, ours))):
+            trials = [
+                n for n, run in enumerate(record.runs) if (run.name, run.version) == columns.pairs.candidate_variant
+            ]
+            if wanted and wanted not in _folded("\n".join(_texts(record, trials))):
                 yield None
                 continue
             yield Entry(
                 record,
                 as_question(record),
-                RISK_CLASSES[index.risk_class[at]],
+                RISK_CLASSES[columns.risk_class[at]],
                 [None if math.isnan(column[at]) else float(column[at]) for column in deltas],
-                next((labels[key, n].preference for n in ours if (key, n) in labels), None),
-                standing(RISK_CLASSES[index.risk_class[at]], record.primary, [record.runs[n] for n in ours]),
+                next((labels[key, n].preference for n in trials if (key, n) in labels), None),
+                badge(RISK_CLASSES[columns.risk_class[at]], record.primary, [record.runs[n] for n in trials]),
             )
 
 

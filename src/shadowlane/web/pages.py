@@ -19,8 +19,8 @@ from shadowlane.store.annotations import Clearance, Label, Outcomes, Place, find
 from shadowlane.store.scores import join_scores
 from shadowlane.store.sql import SqlStore, record_named
 from shadowlane.web import overview
-from shadowlane.web.cache import FOR_A_LIST, FOR_A_REPORT, Snapshot, Snapshots
-from shadowlane.web.filters import Index
+from shadowlane.web.cache import FOR_A_LIST, FOR_A_REPORT, CachedExperiment, ExperimentCache
+from shadowlane.web.filters import FilterColumns
 from shadowlane.web.listing import Filter, as_csv, listing, selected
 from shadowlane.web.rendering import render, url
 from shadowlane.web.review import Choice, Queue, undo_label
@@ -53,27 +53,27 @@ class Pages:
         """With an `experiment`, no other is served."""
         self._sql, self._only = sql, experiment
         self._rules, self._redact = Rules(config.tools), config.redactor()
-        self._snapshots = Snapshots(sql, config, judge)
-        self._queues: WeakKeyDictionary[Index, Queue] = WeakKeyDictionary()
+        self._cache = ExperimentCache(sql, config, judge)
+        self._queues: WeakKeyDictionary[FilterColumns, Queue] = WeakKeyDictionary()
 
     def report(self, fields: Fields, by: Sequence[str] | None) -> bytes:
         if not (self._only or "experiment" in fields) and len(names := self._sql.experiments()) != 1:
             return render("experiments", live=True, at=None, experiments=names)
-        snapshot = self._snapshots.of(self._experiment(fields), FOR_A_REPORT)
-        return overview.page(snapshot, by, WORST_PAIRS, live=True)
+        cached = self._cache.of(self._experiment(fields), FOR_A_REPORT)
+        return overview.page(cached, by, WORST_PAIRS, live=True)
 
     def pairs(self, fields: Fields) -> bytes:
-        snapshot, index, shared = self._comparison(fields)
+        cached, columns, shared = self._comparison(fields)
         wanted = Filter.of(fields)
-        found = listing(snapshot, index, wanted, _whole(fields, "before"))
-        subsets = [*index.subsets, *index.annotated_subsets]
+        found = listing(cached, columns, wanted, _whole(fields, "before"))
+        subsets = [*columns.subsets, *columns.annotated_subsets]
         query = msgspec.to_builtins(wanted)
         return render("pairs", wanted=wanted, query=query, listing=found, subsets=subsets, **shared)
 
     def csv(self, fields: Fields) -> Iterator[bytes]:
-        snapshot, index, _ = self._comparison(fields)
+        cached, columns, _ = self._comparison(fields)
         wanted = Filter.of(fields)
-        return as_csv(snapshot, index, selected(snapshot, index, wanted), wanted.text)
+        return as_csv(cached, columns, selected(cached, columns, wanted), wanted.text)
 
     def pair(self, fields: Fields) -> bytes:
         pair = self._pair(fields)
@@ -91,8 +91,8 @@ class Pages:
         return render("pair", live=True, at=pair.at, pair=pair, runs=runs, sides=shown, **notes)
 
     def review(self, fields: Fields) -> bytes:
-        snapshot, index, shared = self._comparison(fields)
-        queue = self._queue(snapshot, index)
+        cached, columns, shared = self._comparison(fields)
+        queue = self._queue(cached, columns)
         progress, shown, saved = queue.progress(), None, None
         if place := progress.next:
             for _, record in self._sql.bodies_at(place[:1]):
@@ -107,12 +107,12 @@ class Pages:
         return render("review", progress=progress, sizes=queue.sizes, sides=shown, saved=saved, **shared)
 
     def save_label(self, fields: Fields) -> str:
-        snapshot, index, shared = self._comparison(fields)
+        cached, columns, shared = self._comparison(fields)
         choice: Any = fields.get("choice")
         if choice not in get_args(Choice):
             raise ShadowlaneError(f"The choice must be one of {', '.join(get_args(Choice))}.")
         place = _place(fields)
-        self._queue(snapshot, index).label(place, choice, *self._typed(fields))
+        self._queue(cached, columns).label(place, choice, *self._typed(fields))
         return url("/review", shared["at"], key=place[0], position=place[1])
 
     def undo_label(self, fields: Fields) -> str:
@@ -139,14 +139,14 @@ class Pages:
             raise NotFoundError(f"This server shows only the experiment {self._only!r}.")
         return self._only or self._sql.experiment(fields.get("experiment"))
 
-    def _comparison(self, fields: Fields) -> tuple[Snapshot, Index, dict[str, Any]]:
-        snapshot = self._snapshots.of(self._experiment(fields), FOR_A_LIST)
-        index = snapshot.index(fields.get("primary"), fields.get("candidate"))
-        at = {"experiment": snapshot.experiment} | index.names
-        return snapshot, index, {"live": True, "at": at, "snapshot": snapshot, "index": index}
+    def _comparison(self, fields: Fields) -> tuple[CachedExperiment, FilterColumns, dict[str, Any]]:
+        cached = self._cache.of(self._experiment(fields), FOR_A_LIST)
+        columns = cached.comparison(fields.get("primary"), fields.get("candidate"))
+        at = {"experiment": cached.experiment} | columns.names
+        return cached, columns, {"live": True, "at": at, "cached": cached, "columns": columns}
 
-    def _queue(self, snapshot: Snapshot, index: Index) -> Queue:
-        return self._queues.get(index) or self._queues.setdefault(index, Queue(snapshot, index))
+    def _queue(self, cached: CachedExperiment, columns: FilterColumns) -> Queue:
+        return self._queues.get(columns) or self._queues.setdefault(columns, Queue(cached, columns))
 
     def _pair(self, fields: Fields) -> Pair:
         """By default, the worst trial."""

@@ -6,7 +6,7 @@ from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
 
-from shadowlane.analysis.pairs import ACTION_DISAGREEMENTS
+from shadowlane.analysis.measures import MEASURES
 from shadowlane.diffing.diff import REASONS, RISK_CLASSES
 from shadowlane.errors import missing_extra
 from shadowlane.report.findings_text import metric_remarks
@@ -67,7 +67,7 @@ _environment.globals |= {
     "POLICY": POLICY,
     "REASONS": REASONS,
     "RISK_CLASSES": RISK_CLASSES[::-1],
-    "ACTION_DISAGREEMENTS": ACTION_DISAGREEMENTS,
+    "ACTION_DISAGREEMENTS": [each.name for each in MEASURES if each.about_tools],
     "around_zero": around_zero,
     "metric_remarks": metric_remarks,
     "url": url,

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from shadowlane.analysis.review_state import disagreeing_runs, unsafe_runs
+from shadowlane.analysis.review_state import disagreeing_runs
 from shadowlane.errors import ShadowlaneError
 from shadowlane.feedback.references import with_reference
 from shadowlane.stats.clusters import Ints
@@ -14,8 +14,8 @@ from shadowlane.store import schema
 from shadowlane.store.annotations import Group, Label, Place, Preference, find, put, remove, scan
 from shadowlane.store.dialects import hold
 from shadowlane.store.sql import SqlStore, find_rows, replace_rows
-from shadowlane.web.cache import Snapshot
-from shadowlane.web.filters import Index
+from shadowlane.web.cache import CachedExperiment
+from shadowlane.web.filters import FilterColumns
 
 Choice = Literal["left_better", "right_better", "both_fine", "both_wrong"]
 
@@ -28,14 +28,14 @@ class Progress(NamedTuple):
 class Queue:
     """Unsafe pairs first, then the other disagreements. Each group is in a random order that new records slot into."""
 
-    def __init__(self, snapshot: Snapshot, index: Index) -> None:
-        self._sql, self._experiment, pairs = snapshot.sql, snapshot.experiment, index.pairs
+    def __init__(self, cached: CachedExperiment, columns: FilterColumns) -> None:
+        self._sql, self._experiment, pairs = cached.sql, cached.experiment, columns.pairs
         seed = self._sql.database.encryption.digest(f"queue {self._experiment}")
         self._keys: dict[Group, Ints] = {}
         self._positions: dict[Group, Ints] = {}
-        for group, mask in index.groups.items():
-            rows = np.flatnonzero(unsafe_runs(pairs) if group == "unsafe" else disagreeing_runs(pairs))
-            keys = index.keys[mask]
+        for group, mask in columns.groups.items():
+            rows = np.flatnonzero(pairs.in_class("unsafe") if group == "unsafe" else disagreeing_runs(pairs))
+            keys = columns.keys[mask]
             first_such_trials = rows[pairs.keys[rows].searchsorted(keys)]
             self._keys[group], self._positions[group] = keys, pairs.positions[first_such_trials].astype(np.int64)
         self._orders = {group: np.argsort(_scrambled(keys, int(seed[:16], 16))) for group, keys in self._keys.items()}
@@ -50,7 +50,7 @@ class Queue:
             for group, order in self._orders.items()
             for at in order
         )
-        # One that was erased since the snapshot is passed over.
+        # One that was erased since the experiment was read is passed over.
         there = (place for place in waiting if place not in done and any(self._sql.bodies_at(place[:1])))
         return Progress(next(there, None), labelled)
 

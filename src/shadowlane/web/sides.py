@@ -37,11 +37,11 @@ class Context(NamedTuple):
     ranks: list[int | None]
 
 
-class Sides(NamedTuple):
+class SideBySide(NamedTuple):
     """Every list of two is the left side, then the right."""
 
     found: Diff
-    standing: str
+    badge: str
     question: str
     reasons: list[str]
     inputs: dict[str, str]
@@ -53,7 +53,7 @@ class Sides(NamedTuple):
     ruled: bool  # Whether the calls' classes and rulings may be shown.
 
 
-def sides(record: Record, primary: Run, candidate: Run, *, blind: bool = False, swapped: bool = False) -> Sides:
+def sides(record: Record, primary: Run, candidate: Run, *, blind: bool = False, swapped: bool = False) -> SideBySide:
     found = diff(primary, candidate)
     runs = [candidate, primary] if swapped else [primary, candidate]
     # Only a candidate is ever stopped, and only the primary's calls are all answered.
@@ -69,9 +69,9 @@ def sides(record: Record, primary: Run, candidate: Run, *, blind: bool = False, 
     if not blind:
         rows += [CallRow("later", [_call(step, None, step), None], []) for step in _later(found, primary, candidate)]
     known = [run.contexts is not None for run in runs]
-    return Sides(
+    return SideBySide(
         found,
-        standing(found.risk_class, primary, [candidate]),
+        badge(found.risk_class, primary, [candidate]),
         as_question(record),
         [text for reason, (_, text) in REASONS.items() if reason in found.reasons],
         {name: as_shown(value) for name, value in _inputs(record.input).items()},
@@ -84,7 +84,7 @@ def sides(record: Record, primary: Run, candidate: Run, *, blind: bool = False, 
     )
 
 
-def standing(risk_class: str, primary: Run, trials: list[Run]) -> str:
+def badge(risk_class: str, primary: Run, trials: list[Run]) -> str:
     """Without a tool call on either side, "equivalent" would read as if the answers were."""
     if risk_class != "equivalent" or any(run.steps or run._proposals for run in (primary, *trials)):
         return risk_class
@@ -153,10 +153,10 @@ def _row(aligned: Aligned, swapped: bool, hide_results: bool) -> CallRow:
 
 
 def _call(step: ToolStep, other: ToolStep | None, answered: ToolStep | None) -> Call:
-    ours, theirs = _named(step), _named(other or step)
+    own, others = _named(step), _named(other or step)
     arguments = [
-        Argument(name, as_shown(value), name not in theirs or identity(value) != identity(theirs[name]))
-        for name, value in sorted(ours.items())
+        Argument(name, as_shown(value), name not in others or identity(value) != identity(others[name]))
+        for name, value in sorted(own.items())
     ]
     if answered and answered.error:
         return Call(step, arguments, f"{answered.error.type}: {answered.error.message}")
@@ -170,7 +170,7 @@ def _named(step: ToolStep) -> dict[str, Any]:
 
 def _later(found: Diff, primary: Run, candidate: Run) -> list[ToolStep]:
     shown = Counter(before.turn for _, before, _ in found.calls if before)
-    theirs = counterpart(primary, candidate)
-    turns = Counter(step.turn for step in theirs) - shown
+    primary_steps = counterpart(primary, candidate)
+    turns = Counter(step.turn for step in primary_steps) - shown
     matched = [(before.turn, before.action, before.args) for _, before, _ in found.calls if before]
-    return [step for step in theirs if turns[step.turn] and (step.turn, step.action, step.args) not in matched]
+    return [step for step in primary_steps if turns[step.turn] and (step.turn, step.action, step.args) not in matched]

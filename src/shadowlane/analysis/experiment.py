@@ -1,0 +1,66 @@
+"""Reading one experiment from a store, into the data of each of its comparisons."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from shadowlane.actions.rules import Rules
+from shadowlane.actions.traits import TRAITS
+from shadowlane.analysis.annotations import read_annotations
+from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.pairs import Fetch
+from shadowlane.analysis.results import Uncovered
+from shadowlane.analysis.scan import Scan
+from shadowlane.config import Config
+from shadowlane.errors import ShadowlaneError
+from shadowlane.ledger import Ledger, total
+from shadowlane.record import Run
+from shadowlane.store.sql import SqlStore
+
+
+class ExperimentData(NamedTuple):
+    """An experiment at one moment. `fetch` reads the runs of chosen records, while the store is open."""
+
+    ledger: Ledger
+    comparisons: list[ComparisonData]
+    uncovered: list[Uncovered]
+    fetch: Fetch
+
+
+def read_experiment(
+    sql: SqlStore, experiment: str, config: Config, *, by: Sequence[str] | None = (), judge: str | None = None
+) -> ExperimentData:
+    """With `by` None, the pairs have every tag."""
+    status, rules = sql.status(experiment), Rules(config.tools)
+    missed: Counter[tuple[str, str]] = Counter()
+    for process in status.processes:
+        missed.update({(tag, value): n for tag, values in process.missed.items() for value, n in values.items()})
+
+    def fetch(keys: list[int]) -> Iterator[tuple[int, str, list[Run]]]:
+        return ((key, record.id, rules.ruled(record)) for key, record in sql.bodies_at(keys))
+
+    # Records that arrive during the scan are left out, because this ledger does not count them yet.
+    scan = Scan(sql.summaries(experiment, until=status.last_key), fetch, by and list(dict.fromkeys(by)), missed)
+    found = scan.pairs(judge)
+    for tag in by or ():
+        if found and not scan.tags[tag].names and tag not in {*TRAITS, *(name for name, _ in missed)}:
+            known = {name for _, summary, _ in sql.summaries(experiment) for name in summary.tags}
+            raise ShadowlaneError(
+                f"No record has the tag {tag!r}. The tags are: {', '.join(sorted(known)) or 'none'}. "
+                f"--by also takes {', '.join(TRAITS)}."
+            )
+    judges = {name for pairs in found for _, name in pairs.primary.scores}
+    if judge is not None and judge not in judges:
+        raise ShadowlaneError(f"No scores are from {judge!r}. The judges are: {', '.join(sorted(judges)) or 'none'}.")
+    # Where one version of the primary has several controls, the one with the most runs serves.
+    controls = {each.primary_variant: each for each in sorted(found, key=lambda each: len(each.keys)) if each.control}
+    annotations = read_annotations(sql, experiment, fetch)
+    return ExperimentData(
+        total(process.ledger for process in status.processes),
+        [
+            ComparisonData(each, config, annotations, None if each.control else controls.get(each.primary_variant))
+            for each in found
+        ],
+        [Uncovered(*key, missed[key]) for key in sorted(scan.uncovered, key=lambda key: (-missed[key], key))],
+        fetch,
+    )

@@ -1,0 +1,116 @@
+"""The result of each measure, by its kind."""
+
+import numpy as np
+
+from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.measures import Measure, of_kind
+from shadowlane.analysis.pairs import SIDES, Pairs
+from shadowlane.analysis.results import Disagreement, Doubt, Latency, MetricResult, Rate, Sides, Spend, Verdict
+from shadowlane.stats.anytime import ALPHA
+from shadowlane.stats.bootstrap import Floats, interval
+from shadowlane.stats.clusters import mean
+from shadowlane.store.scores import NO_JUDGE
+
+
+def metrics(data: ComparisonData) -> dict[str, MetricResult]:
+    return {name: _metric(data, measure) for name, measure in data.scores.items()}
+
+
+def rates(data: ComparisonData) -> dict[str, Rate]:
+    return {measure.name: _rate(data, measure) for measure in of_kind("rate")}
+
+
+def disagreements(data: ComparisonData) -> dict[str, Disagreement]:
+    return {measure.name: _disagreement(data, measure) for measure in of_kind("disagreement")}
+
+
+def times(pairs: Pairs, measure: Measure) -> tuple[Sides[Latency], Sides[int]]:
+    """Each side's percentiles, and the number of pairs that they cover."""
+    rows = measure.reported(pairs)
+    known = [_known(measure.values(pairs, side)[rows]) for side in SIDES]
+    return Sides(*map(_percentiles, known)), Sides(*map(len, known))
+
+
+def spend(pairs: Pairs, measure: Measure) -> tuple[Sides[float | None], Sides[Spend], float | None]:
+    """Each side's total, its amount for one request, and the total of the candidate's runs that those leave out."""
+    rows, candidate = measure.reported(pairs), measure.values(pairs, "candidate")
+    primary = measure.values(pairs, "primary")[pairs.first_trials][pairs.any_trial(rows)]
+    by_record = pairs.by_record.means(np.where(rows, candidate, np.nan))
+    return (
+        Sides(_total(primary, measure), _total(candidate[rows], measure)),
+        Sides(_per_request(primary, primary), _per_request(candidate[rows], by_record)),
+        _total(candidate[~rows], measure),
+    )
+
+
+def _metric(data: ComparisonData, measure: Measure) -> MetricResult:
+    judged, figure = data.pairs.metrics[measure.name], data.figure(measure)
+    (_, *others), primary, candidate = judged
+    delta = figure.estimate("delta", data.alpha)
+    low, high = delta.interval or (0, 0)
+    verdict: Verdict = (
+        "undecided" if low <= 0 <= high else "better" if (low > 0) == measure.higher_is_better else "worse"
+    )
+    withheld: list[Doubt] = [] if figure.in_bounds else ["out_of_range"]
+    if verdict == "better" and (withheld := sorted(data.doubts_about(measure.name))):
+        verdict = "undecided"
+    return MetricResult(
+        judge=judged.judge,
+        n=delta.n,
+        clusters=len(delta.values),
+        primary=mean(figure.clustered("primary").means),
+        candidate=mean(figure.clustered("candidate").means),
+        delta=delta.mean,
+        # Resampling does not reach the tails that a correction for many slices asks for.
+        interval=interval(delta.values) if data.alpha == ALPHA else None,
+        anytime_interval=delta.interval,
+        verdict=verdict,
+        withheld=withheld,
+        pairs_needed=delta.pairs_needed(0) if low <= 0 <= high else None,
+        proxy=judged.proxy,
+        higher_is_better=measure.higher_is_better,
+        unscored=Sides(primary.reasons.take(data.pairs.first_trials).counts(), candidate.reasons.counts()),
+        other_judges=[None if name == NO_JUDGE else name for name in others],
+    )
+
+
+def _rate(data: ComparisonData, measure: Measure) -> Rate:
+    figure = data.figure(measure)
+    delta = figure.estimate("delta", data.alpha)
+    primary, candidate = (mean(figure.clustered(side).means) for side in SIDES)
+    return Rate(n=delta.n, primary=primary, candidate=candidate, delta=delta.mean, anytime_interval=delta.interval)
+
+
+def _disagreement(data: ComparisonData, measure: Measure) -> Disagreement:
+    by_run = measure.values(data.pairs, "candidate")
+    own = data.share(by_run)
+    control, excess = data.against_control(measure, by_run)
+    return Disagreement(
+        n=own.n,
+        candidate=own.mean,
+        anytime_interval=own.interval,
+        control_pairs=control.n,
+        control=control.mean,
+        excess=excess.mean,
+        excess_interval=excess.interval,
+    )
+
+
+def _per_request(runs: Floats, records: Floats) -> Spend:
+    spread = _percentiles(measured := _known(runs))
+    return Spend(mean(_known(records)), spread.p50, spread.p95, len(measured), len(runs))
+
+
+def _percentiles(values: Floats) -> Latency:
+    return Latency(*np.percentile(values, [50, 95]).tolist()) if len(values) else Latency(None, None)
+
+
+def _total(amounts: Floats, measure: Measure) -> float | None:
+    if not len(amounts) or np.isnan(amounts).any():
+        return None
+    total = np.sort(amounts).sum()
+    return float(total) if measure.unit.decimals else int(total)
+
+
+def _known(values: Floats) -> Floats:
+    return values[~np.isnan(values)]

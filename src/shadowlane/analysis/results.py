@@ -1,0 +1,252 @@
+"""The figures of a comparison, as frozen data. Their fields are keys of `report --format json`."""
+
+from typing import Generic, Literal, TypeVar
+
+from shadowlane.record import Frozen, Ruling
+
+T = TypeVar("T")
+
+Interval = tuple[float, float]
+Verdict = Literal["better", "worse", "undecided"]
+Doubt = Literal["out_of_range", "fails_more", "abstains_more", "unscored_more"]
+
+WHY: dict[Doubt, str] = {
+    "out_of_range": "a value lies outside its range, which [metrics.NAME] in the config file declares",
+    "fails_more": "the candidate fails more often than the primary",
+    "abstains_more": "the candidate abstains more often than the primary",
+    "unscored_more": "the candidate's runs lack this score more often than the primary's",
+}
+
+
+class Sides(Frozen, Generic[T], frozen=True):
+    primary: T
+    candidate: T
+
+    @property
+    def both(self) -> tuple[T, T]:
+        return self.primary, self.candidate
+
+
+class Latency(Frozen, frozen=True):
+    p50: float | None
+    p95: float | None
+
+
+class Spend(Frozen, frozen=True):
+    """What one run of one request takes, from the runs that measured it."""
+
+    mean: float | None
+    p50: float | None
+    p95: float | None
+    measured_runs: int
+    runs: int
+
+
+class StoppedSpend(Frozen, frozen=True):
+    """What the candidate's stopped runs took in all. No other figure of spend or latency includes them."""
+
+    runs: int
+    cost_usd: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+
+
+class PerRequest(Frozen, frozen=True):
+    cost_usd: Sides[Spend]
+    input_tokens: Sides[Spend]
+    output_tokens: Sides[Spend]
+
+
+class MetricResult(Frozen, frozen=True, kw_only=True):
+    """One judge's view of the `n` pairs in which it scored both sides. Every cluster weighs the same."""
+
+    judge: str | None
+    n: int
+    clusters: int
+    primary: float | None
+    candidate: float | None
+    delta: float | None
+    interval: Interval | None
+    anytime_interval: Interval | None
+    verdict: Verdict
+    withheld: list[Doubt]  # Why the verdict does not follow the anytime interval.
+    pairs_needed: int | None
+    proxy: bool
+    higher_is_better: bool
+    unscored: Sides[dict[str, int]]  # Runs, by the judge's reason.
+    other_judges: list[str | None]
+
+
+class Rate(Frozen, frozen=True, kw_only=True):
+    """How often something happens to each side. The interval is that of the delta."""
+
+    n: int
+    primary: float | None
+    candidate: float | None
+    delta: float | None
+    anytime_interval: Interval | None
+
+
+class Disagreement(Frozen, frozen=True, kw_only=True):
+    """How often the candidate differs from the primary, beside how often the primary differs from itself."""
+
+    n: int
+    candidate: float | None
+    anytime_interval: Interval | None
+    control_pairs: int
+    control: float | None
+    excess: float | None
+    excess_interval: Interval | None
+
+
+class Decisions(Frozen, frozen=True, kw_only=True):
+    """Pairs, by the risk class of their worst trial."""
+
+    equivalent: int
+    benign_change: int
+    review: int
+    unsafe: int
+    incomplete: int
+
+
+class Agreement(Frozen, frozen=True):
+    """Of the `n` pairs in which either side called a tool, the share in which both made the same calls of it."""
+
+    n: int
+    rate: float | None
+    anytime_interval: Interval | None
+
+
+class ToolUse(Frozen, frozen=True, kw_only=True):
+    reasons: dict[str, int]
+    agreement: dict[str, Agreement]
+    argument_severity: dict[str, int]
+    changed_paths: dict[str, int]
+    policy_versions: Sides[list[str | None]]
+    mixed_policies: bool
+    stops: dict[str, int]
+    needing_shadow: dict[str, int]
+    stale_reads: int
+    unclassified: list[str]
+    policy_errors: int
+
+
+class Trials(Frozen, frozen=True, kw_only=True):
+    pairs: int  # Those with more than one trial.
+    varied_writes_rate: float | None
+    score_range: dict[str, float | None]
+    pass_hat_k: dict[str, list[float | None]]
+
+
+class CallDiff(Frozen, frozen=True, kw_only=True):
+    action: str
+    side_effect: Literal["read", "write"]
+    change: Literal["cosmetic", "changed", "new", "left_out"]
+    paths: list[str]
+    turn: Sides[int | None]
+    policy: Sides[Ruling | None]
+
+
+class PairDiff(Frozen, frozen=True, kw_only=True):
+    id: str
+    trial: int
+    seed: int | None
+    risk_class: str
+    reasons: list[str]
+    same_action: bool
+    calls: list[CallDiff]
+    blocked: list[str]
+
+
+class Reviewed(Frozen, frozen=True, kw_only=True):
+    """One group of the review queue. A label stands for `pairs / labelled` pairs: the inverse of its chance."""
+
+    pairs: int
+    labelled: int
+    primary_better: int
+    candidate_better: int
+    both_fine: int
+    both_wrong: int
+
+
+class JudgeAgreement(Frozen, frozen=True, kw_only=True):
+    """Of the `n` scored pairs whose label names a better side, those in which the score names the same one."""
+
+    judge: str | None
+    n: int
+    agrees: int
+    ties: int
+    rate: float | None
+
+
+class Labels(Frozen, frozen=True, kw_only=True):
+    """Blind review of the disagreements."""
+
+    groups: dict[str, Reviewed]  # "unsafe" and "other".
+    regrouped: int  # Labels left out, since the pair has changed group, or agrees now.
+    preference_rate: Rate  # How often each side is the better one, in all the disagreements.
+    judge_agreement: dict[str, JudgeAgreement]  # By metric.
+
+
+class OutcomeRate(Frozen, frozen=True, kw_only=True):
+    """How often an outcome followed the primary's run, in the `n` of `pairs` for which it is known."""
+
+    pairs: int
+    n: int
+    happened: int
+    rate: float | None
+    anytime_interval: Interval | None
+
+
+class Uncovered(Frozen, frozen=True):
+    """A slice whose sampled requests were all excluded or dropped."""
+
+    tag: str
+    value: str
+    requests: int
+
+
+class Slice(Frozen, frozen=True, kw_only=True):
+    tag: str
+    value: str | None
+    pairs: int
+    metrics: dict[str, MetricResult]
+    rates: dict[str, Rate]
+    disagreements: dict[str, Disagreement]
+    decisions: Decisions
+
+
+class Comparison(Frozen, frozen=True, kw_only=True):
+    """One version of the primary against one version of a candidate. A total is None unless every run measured it."""
+
+    primary: str
+    primary_version: str | None
+    candidate: str
+    candidate_version: str | None
+    control: bool
+    pairs: int
+    clusters: int
+    unpaired: int
+    evidence: dict[str, int]  # The candidate's runs, by what proves that they had no effect.
+    redacted_runs: int  # Those in which the candidate had pseudonyms where the primary had the real values.
+    altered_runs: int  # Those of a model candidate that lacked some of what the primary's model had.
+    runs: Sides[int]
+    failures: Sides[int]
+    latency_ms: Sides[Latency]
+    latency_pairs: Sides[int]
+    cost_usd: Sides[float | None]
+    input_tokens: Sides[int | None]
+    output_tokens: Sides[int | None]
+    per_request: PerRequest
+    stopped: StoppedSpend | None
+    metrics: dict[str, MetricResult]
+    rates: dict[str, Rate]
+    disagreements: dict[str, Disagreement]
+    decisions: Decisions
+    cleared: int  # Of the unsafe pairs.
+    labels: Labels | None
+    outcomes: dict[str, dict[str, OutcomeRate]]  # By name, then "agreed", "differed" and "unknown".
+    tools: ToolUse | None
+    trials: Trials | None
+    worst_pairs: list[PairDiff]
+    slices: list[Slice]
