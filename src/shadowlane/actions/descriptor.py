@@ -32,6 +32,8 @@ class Descriptor(NamedTuple):
 
 
 class Call(NamedTuple):
+    """A tool call as the model made it."""
+
     name: str
     args: Mapping[str, Any] | str | None = None
     reason_code: str | None = None

@@ -20,6 +20,8 @@ CREATE TABLE outbox ("to" TEXT, text TEXT);
 
 
 class Shop:
+    """A new shop in the file at `path`, with an order for each ticket."""
+
     def __init__(self, path: Path) -> None:
         self._uri = path.absolute().as_uri()
         orders = [

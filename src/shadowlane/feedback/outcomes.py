@@ -11,8 +11,7 @@ from shadowlane.config import load_config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.feedback.references import spellings
 from shadowlane.plain import as_text
-from shadowlane.privacy.applying import Redact
-from shadowlane.privacy.later_text import redacted_alone
+from shadowlane.privacy.applying import Redact, redacted_alone
 from shadowlane.record import Frozen
 from shadowlane.store.outcomes import Period, admit_names, by_request, check_name, set_outcomes, with_request_id
 from shadowlane.store.sql import SqlStore, pages

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from shadowlane.importing.native import stored_id
 from shadowlane.importing.table import TableRow, read_table
-from shadowlane.privacy.applying import Redact
-from shadowlane.privacy.later_text import redacted_alone
+from shadowlane.privacy.applying import Redact, redacted_alone
 from shadowlane.record import Record
 from shadowlane.scoring.sample import question_text
 from shadowlane.store.rows import Scored

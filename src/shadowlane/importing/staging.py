@@ -25,8 +25,7 @@ from shadowlane.importing.lines import (
     ScoresLine,
 )
 from shadowlane.importing.native import MAX_COUNT
-from shadowlane.privacy.applying import RedactionError, redacted, redacted_slices
-from shadowlane.privacy.later_text import redacted_note, redacted_reference
+from shadowlane.privacy.applying import RedactionError, redacted, redacted_note, redacted_reference, redacted_slices
 from shadowlane.record import Record
 from shadowlane.store.annotations import Annotation, Clearance, Label, Outcomes
 from shadowlane.store.bulk import Annotated, Loaded, StoredConflictError, load, supersedes
@@ -34,7 +33,7 @@ from shadowlane.store.merge import ConflictError, completed, identity, merged, w
 from shadowlane.store.outcomes import check_name
 from shadowlane.store.process import Process
 from shadowlane.store.rows import Row, to_row
-from shadowlane.store.scores import JudgeScores
+from shadowlane.store.scores import JudgeScores, with_runs
 from shadowlane.store.sql import SqlStore
 from shadowlane.store.sqlite import IMPORT_CACHE
 
@@ -77,8 +76,7 @@ def _redacted(lines: Iterable[tuple[int, Line]], config: Config) -> Iterator[tup
     for number, line in lines:
         try:
             if isinstance(line, Record):
-                primary, *candidates = rules.ruled(line)  # The last chance to decide on the real values.
-                line = redacted(line.replace(primary=primary, candidates=candidates), redact)
+                line = redacted(with_runs(line, rules.ruled(line)), redact)  # The policy has to see the real values.
             elif isinstance(line, LedgerLine):
                 line = line.replace(missed=redacted_slices(line.experiment, line.missed, redact))
             elif isinstance(line, LabelLine):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 
@@ -39,9 +40,23 @@ def redacted(record: Record, redact: Redact | None) -> Record:
     return record if record.fingerprint else record.replace(fingerprint=fingerprint(record.input))
 
 
+def redacted_alone(redact: Redact | None, **fields: Any) -> Record:
+    """Redact fields that join a record later, as they would have been within it."""
+    return redacted(_bare(**fields), redact)
+
+
+def redacted_reference(text: str | None, redact: Redact | None) -> str | None:
+    return text and redacted_alone(redact, reference=text).reference
+
+
+def redacted_note(text: str | None, redact: Redact | None) -> str | None:
+    """A note is redacted as an output, which is what it quotes."""
+    return text and str(redacted_alone(redact, primary=Run(name="", output=text)).primary.output or "")
+
+
 def redacted_tags(experiment: str, tags: dict[str, str], redact: Redact) -> dict[str, str]:
     """The tags go through `redact` on a record that holds nothing else, and are left out if that fails."""
-    bare = Record(experiment=experiment, id="", tags=tags, input={}, primary=Run(name=""), candidates=[])
+    bare = _bare(experiment=experiment, tags=tags)
     with suppress(BaseException):
         return {as_text(name): as_text(value) for name, value in redact(bare).tags.items()}
     return {}
@@ -60,3 +75,7 @@ def redacted_slices(experiment: str, counts: dict[str, dict[str, int]], redact: 
 def identity_of(redact: Redact | None) -> str | None:
     """A text that is equal for two `Redactor`s that redact alike. None for any other function."""
     return getattr(redact, "_identity", None)
+
+
+def _bare(**fields: Any) -> Record:
+    return Record(experiment="", id="", input={}, primary=Run(name=""), candidates=[]).replace(**fields)

@@ -4,7 +4,7 @@ from typing import Any
 
 from shadowlane.record import Effects, Record, Run, fingerprint
 from shadowlane.store.rows import Scored
-from shadowlane.store.scores import JudgeScores
+from shadowlane.store.scores import JudgeScores, with_runs
 
 
 class ConflictError(ValueError):
@@ -62,11 +62,11 @@ def with_entry(judge_scores: JudgeScores, position: int, entry: dict[str, float 
 def _unruled(record: Record) -> Record:
     """The record without what a config file said of logged calls, which may change between two imports of a log."""
     bare: dict[str, Any] = {"side_effect": "write", "risk": None, "cosmetic": [], "policy": None}
-    primary, *candidates = (
+    runs = [
         run.replace(steps=[step if step.schema_version else step.replace(**bare) for step in run.steps])
         for run in record.runs
-    )
-    return record.replace(primary=primary, candidates=candidates)
+    ]
+    return with_runs(record, runs)
 
 
 def _same(old: Any, new: Any, where: str) -> None:

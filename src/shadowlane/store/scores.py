@@ -30,7 +30,7 @@ def split_scores(record: Record) -> tuple[Record, dict[str, JudgeScores]]:
             judge_scores[position][metric] = score
     if not scores_by_judge:
         return record, scores_by_judge
-    return _with_runs(record, [run.replace(scores={}, judges={}) for run in runs]), scores_by_judge
+    return with_runs(record, [run.replace(scores={}, judges={}) for run in runs]), scores_by_judge
 
 
 def join_scores(record: Record, scores_by_judge: Mapping[str, JudgeScores]) -> Record:
@@ -43,8 +43,8 @@ def join_scores(record: Record, scores_by_judge: Mapping[str, JudgeScores]) -> R
             judges = run.judges | dict.fromkeys(scores, judge)
             named = {metric: name for metric, name in judges.items() if name != NO_JUDGE}
             runs[position] = run.replace(scores=run.scores | scores, judges=named)
-    return _with_runs(record, runs)
+    return with_runs(record, runs)
 
 
-def _with_runs(record: Record, runs: list[Run]) -> Record:
+def with_runs(record: Record, runs: list[Run]) -> Record:
     return record.replace(primary=runs[0], candidates=runs[1:])

@@ -12,7 +12,7 @@ from shadowlane.analysis.pairs import Variant
 from shadowlane.config import Config
 from shadowlane.diffing.diff import RISK_CLASSES, dangers, diff
 from shadowlane.errors import ShadowlaneError
-from shadowlane.privacy.later_text import redacted_note, redacted_reference
+from shadowlane.privacy.applying import redacted_note, redacted_reference
 from shadowlane.record import Record, Run
 from shadowlane.report.compare import WORST_PAIRS
 from shadowlane.store.annotations import Clearance, Label, Outcomes, Place, find, put, remove

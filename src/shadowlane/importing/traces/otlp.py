@@ -38,7 +38,7 @@ class Span(NamedTuple):
 
 
 class _Wire(msgspec.Struct, rename="camel"):
-    pass
+    """A message of OTLP, with only the fields that are read."""
 
 
 class _Value(_Wire):

@@ -37,7 +37,9 @@ _SHARED: list[tuple[Any, str, str]] = [
 _AT_THE_PROVIDER = sorted(AT_THE_PROVIDER | {"use_previous_response_id", "reuse_last_container"})
 
 
-class Candidate(Protocol):
+class Checked(Protocol):
+    """What the checks read and note of a candidate's run."""
+
     allowed: set[str]
     uncached: list[object]
 
@@ -61,7 +63,7 @@ def in_graph(graph: Any, checkpointer: object) -> str | None:
     return next(filter(None, (_problem(each, set()) for each in (checkpointer, graph.store, graph.cache))), None)
 
 
-def in_model(serialized: object, side: Candidate) -> str | None:
+def in_model(serialized: object, side: Checked) -> str | None:
     """A callback is not told whether a model uses the global cache, so one that `check` did not see is taken to."""
     if get_llm_cache() is None or any(each is serialized for each in side.uncached):
         return None
@@ -91,7 +93,7 @@ def _provider_state(key: str) -> str:
     return f"A candidate's model may not have {key}=, which acts at the provider. Build the candidate without it."
 
 
-def check(agent: object, side: Candidate) -> None:
+def check(agent: object, side: Checked) -> None:
     """Raises for the first thing in reach that is shared with production, or that could act."""
     seen: dict[int, object] = {}
     frontier = [agent]

@@ -34,6 +34,8 @@ _log = OnceLog()
 
 @dataclass(eq=False)
 class _ModelCall:
+    """A call of a model that has begun and not ended."""
+
     model: str
     method: str
     counted_elsewhere: bool = False  # By an instrumented client, or as the call that this one hands on to.

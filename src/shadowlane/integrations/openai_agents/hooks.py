@@ -134,11 +134,11 @@ class _Chained:
 
 
 class _RunHooks(_Chained, RunHooksBase[Any, Any]):
-    pass
+    """The hooks of a whole run."""
 
 
 class _AgentHooks(_Chained, AgentHooksBase[Any, Any]):
-    pass
+    """The hooks of an agent that is called as a tool."""
 
 
 @contextmanager
