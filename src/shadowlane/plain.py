@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -55,6 +56,15 @@ def normalised(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [normalised(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy with `change` applied to every text but the keys."""
+    if isinstance(value, dict):
+        return {key: map_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def too_deep(value: Any, depth: int = MAX_DEPTH) -> bool:

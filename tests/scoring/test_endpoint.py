@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.llm.retry_after import retry_after
+from shadowlane.llm.client import retry_after
 from shadowlane.scoring.address import address_of
 from shadowlane.scoring.endpoint import CHAT, Unavailable
 from shadowlane.scoring.score import BATCH

@@ -4,10 +4,15 @@ import os
 import re
 import urllib.request
 from functools import lru_cache
+from urllib.parse import quote
 
 import httpx2
 
+from shadowlane.llm.http_call import HttpCall
+from shadowlane.llm.wire.requests import PATHS
+
 _VERSION, _LAST_VERSION = re.compile(r"/v\d"), re.compile(r"/v\d[^/]*/?$")
+_DEPLOYMENT = re.compile(r"(?<=/deployments/)[^/]+")
 
 
 def checked_url(option: str, text: str, key_variable: str = "an environment variable") -> httpx2.URL:
@@ -50,6 +55,32 @@ def read_key(variable: str) -> str | None:
 
 def key_header(key: str, name: str = "authorization") -> dict[str, str]:
     return {name: f"Bearer {key}" if name == "authorization" else key}
+
+
+def candidate_url(primary: HttpCall, base: httpx2.URL | None, model: str | None) -> httpx2.URL:
+    """Where a candidate is asked the primary's call: below its own `base`, or else where the primary was."""
+    if base:
+        return below(base, PATHS[primary.api])
+    url = httpx2.URL(primary.url)
+    if model and _DEPLOYMENT.search(url.path):  # There the path picks the model, and the body does not.
+        return url.copy_with(path=_DEPLOYMENT.sub(quote(model, safe=""), url.path))
+    return url
+
+
+def candidate_headers(primary: HttpCall, url: httpx2.URL, key_variable: str | None) -> dict[str, str]:
+    """The candidate's own key, or else the primary's key and account, which go only to the primary's origin."""
+    headers = dict(primary.headers) if origin(url) == origin(httpx2.URL(primary.url)) else {}
+    if key_variable:
+        name = "authorization"
+        if "api-key" in headers:  # Azure's.
+            name = "api-key"
+        elif primary.api == "anthropic" and "authorization" not in primary.headers:  # As its older SDKs send it.
+            name = "x-api-key"
+        headers = {each: value for each, value in headers.items() if each == "anthropic-beta"}
+        headers |= key_header(read_key(key_variable) or "", name)
+    if primary.api == "anthropic":
+        headers["anthropic-version"] = primary.headers.get("anthropic-version", "2023-06-01")
+    return headers
 
 
 @lru_cache(maxsize=64)

@@ -5,7 +5,8 @@ import random
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
+from email.utils import mktime_tz, parsedate_tz
 from typing import TypeVar
 
 import httpx2
@@ -14,7 +15,6 @@ import msgspec
 from shadowlane import forks
 from shadowlane.llm.addresses import outbound_proxy
 from shadowlane.llm.http_call import HttpCall
-from shadowlane.llm.retry_after import retry_after
 from shadowlane.llm.wire.streams import Json
 from shadowlane.record import Api
 
@@ -50,7 +50,7 @@ class ModelClient:
         self._transports: dict[str | None, httpx2.HTTPTransport] = {}  # By outbound proxy.
         self._pause_on_429 = pause_on_429
         self._stopped = threading.Event()
-        self._not_before, self._next_pause = 0.0, FIRST_PAUSE_SECONDS
+        self.not_before, self._next_pause = 0.0, FIRST_PAUSE_SECONDS
 
     def send(self, http_call: HttpCall, timeout: httpx2.Timeout, deadline: float = math.inf) -> None:
         """Make the call once, and gather its reply until `deadline`, by `perf_counter`. Raises `httpx2.HTTPError`."""
@@ -82,17 +82,17 @@ class ModelClient:
 
     @property
     def paused(self) -> bool:
-        return time.monotonic() < self._not_before
+        return time.monotonic() < self.not_before
 
     def pause(self, seconds: float) -> None:
-        self._not_before = max(self._not_before, time.monotonic() + seconds)
+        self.not_before = max(self.not_before, time.monotonic() + seconds)
 
     def resume(self) -> None:
-        self._not_before, self._next_pause = 0.0, FIRST_PAUSE_SECONDS
+        self.not_before, self._next_pause = 0.0, FIRST_PAUSE_SECONDS
 
     def wait(self) -> bool:
         """Block until the pause is over. Returns False if the client has been stopped."""
-        while self.paused and not self._stopped.wait(self._not_before - time.monotonic()):
+        while self.paused and not self._stopped.wait(self.not_before - time.monotonic()):
             pass
         return not self._stopped.is_set()
 
@@ -131,3 +131,10 @@ def new_call(api: Api, url: httpx2.URL, headers: dict[str, str], request: Json) 
     """A call that is ready for `ModelClient.send`."""
     body = msgspec.json.encode(request)
     return HttpCall(api, str(url), headers.items(), body, room=len(body))
+
+
+def retry_after(header: str) -> float | None:
+    """How many seconds a server asks us to wait, from a number or an HTTP date."""
+    with suppress(ValueError, OverflowError):
+        return max(0.0, mktime_tz(date) - time.time() if (date := parsedate_tz(header)) else float(header))
+    return None

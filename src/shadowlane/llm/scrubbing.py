@@ -6,7 +6,7 @@ from typing import Any
 
 from shadowlane.llm.http_call import HttpCall, without_keys
 from shadowlane.llm.wire.embedded import without_reasoning
-from shadowlane.plain import too_deep
+from shadowlane.plain import map_texts, too_deep
 from shadowlane.record import Error, Record, Run
 
 # A code candidate's calls may have been made in another process, so a refused key is known by the SDKs' words.
@@ -34,7 +34,9 @@ def scrubbed(record: Record, http_calls: Sequence[HttpCall]) -> Record:
             for each in failed if given is record.primary else ():
                 error = each.masked(error)
         output = plain(given.output)
-        return given.replace(error=error, output=_keyless(output, keys) if keys and not too_deep(output) else output)
+        if keys and not too_deep(output):
+            output = map_texts(output, lambda text: without_keys(text, keys))
+        return given.replace(error=error, output=output)
 
     def plain(value: Any) -> Any:
         return unreasoned(value, http_calls) if http_calls or any(each.models for each in record.candidates) else value
@@ -47,11 +49,3 @@ def scrubbed(record: Record, http_calls: Sequence[HttpCall]) -> Record:
 def unreasoned(value: Any, http_calls: Sequence[HttpCall]) -> Any:
     """Data that is too deep to walk is too deep to be stored."""
     return value if too_deep(value) else without_reasoning(value, {each.reply.text for each in http_calls})
-
-
-def _keyless(value: Any, keys: set[str]) -> Any:
-    if isinstance(value, str):
-        return without_keys(value, keys)
-    if isinstance(value, dict):
-        return {name: _keyless(each, keys) for name, each in value.items()}
-    return [_keyless(each, keys) for each in value] if isinstance(value, list) else value
