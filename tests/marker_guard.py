@@ -42,7 +42,5 @@ class MarkerGuard:
         """It is called again when the test ends, since a thread or the product may have swallowed the failure."""
         if sys.modules.get("torch") and not self._had_torch:
             self._needed.add("model")
-        for marker in sorted(self._needed - self._markers):
-            pytest.fail(
-                f"This test needs @pytest.mark.{marker}, or one of the fixtures in MARKERS in tests/conftest.py."
-            )
+        if missing := self._needed - self._markers:
+            pytest.fail(f"This test needs @pytest.mark.{min(missing)}. See MARKERS in tests/conftest.py.")

@@ -46,7 +46,7 @@ def by_worker(make_shadow, request, redact):
     return url
 
 
-@pytest.mark.parametrize("way_in", [by_capture, by_rerun, by_worker])
+@pytest.mark.parametrize("way_in", [by_capture, by_rerun, pytest.param(by_worker, marks=pytest.mark.postgres)])
 def test_redact_sees_the_scrubbed_run_and_the_store_sees_only_the_redacted_one(make_shadow, request, way_in):
     seen = []
 
