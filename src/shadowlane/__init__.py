@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from shadowlane.report.compare import compare as compare
     from shadowlane.running.candidate import Candidate as Candidate
     from shadowlane.running.model_candidate import Model as Model
-    from shadowlane.running.sandbox.options import Sandbox as Sandbox
+    from shadowlane.running.sandbox_options import Sandbox as Sandbox
     from shadowlane.store.memory import MemoryStore as MemoryStore
 else:
     # Names load on first use, so that a service does not pay for NumPy, nor a report for asyncio.
@@ -43,7 +43,7 @@ else:
         "Record": "record",
         "Redactor": "privacy.redactor",
         "Run": "record",
-        "Sandbox": "running.sandbox.options",
+        "Sandbox": "running.sandbox_options",
         "Shadow": "capture.shadow",
         "ShadowlaneError": "errors",
         "Stopped": "actions.toolbox",

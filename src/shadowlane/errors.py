@@ -1,5 +1,9 @@
 """Errors whose message is written for the user."""
 
+# The longest that a command's main thread may wait at a time. A Ctrl-C that comes just before a wait, or to another
+# thread, does not end that wait, and Python raises KeyboardInterrupt only afterwards.
+SIGNAL_SECONDS = 0.1
+
 
 class ShadowlaneError(Exception):
     """Bad input, or a store that cannot be used. The message names the cause and the way out."""

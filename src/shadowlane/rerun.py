@@ -14,7 +14,7 @@ from shadowlane.actions.playback import Catalogue, Recording
 from shadowlane.actions.redacted import shows_pseudonyms
 from shadowlane.actions.tools import Tools
 from shadowlane.config import Price
-from shadowlane.errors import ShadowlaneError
+from shadowlane.errors import SIGNAL_SECONDS, ShadowlaneError
 from shadowlane.plain import MAX_DEPTH, parse_json, too_deep
 from shadowlane.privacy.applying import Redact
 from shadowlane.privacy.pseudonyms import is_keyed
@@ -31,8 +31,6 @@ from shadowlane.store.rows import Scored
 from shadowlane.store.sql import PAGE, SqlStore
 
 _READ_AHEAD = 100  # Records that wait for a thread, or for the store.
-# Python acts on Ctrl-C between waits. One that comes just before a wait, or to another thread, does not end that wait.
-_SIGNAL_SECONDS = 0.1
 
 
 @dataclass
@@ -186,7 +184,7 @@ class _Player:
 
     def wait(self, *, for_all_but: int) -> None:
         while self._started - self._done > for_all_but:
-            if not self._news.wait(_SIGNAL_SECONDS):
+            if not self._news.wait(SIGNAL_SECONDS):
                 continue
             self._news.clear()
             while not self._ended.empty():

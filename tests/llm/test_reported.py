@@ -29,9 +29,9 @@ def test_overlapping_calls_are_each_counted_once_in_whatever_order_they_end(kind
 
     def run():
         current.set(recorder)
-        recorder.http_calls.append(on_the_wire("m", 1000))
+        recorder.attached(HttpCall).append(on_the_wire("m", 1000))
         calls = [ReportedCall(name) for name, _ in kinds]
-        recorder.http_calls += [on_the_wire("m", 2**at) for at, (_, seen) in enumerate(kinds) if seen]
+        recorder.attached(HttpCall).extend(on_the_wire("m", 2**at) for at, (_, seen) in enumerate(kinds) if seen)
         for at in data.draw(st.permutations(range(len(kinds)))):
             calls[at].finish(Spent("m", 2**at, 2**at))
 

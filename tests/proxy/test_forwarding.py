@@ -15,6 +15,7 @@ from aiohttp.test_utils import make_mocked_request
 from shadowlane.llm.wire.requests import api_at
 from shadowlane.proxy.forward import Forwarder
 from tests.llm import provider as wire
+from tests.promises import eventually
 
 CHAT = "/v1/chat/completions"
 REQUEST = {"model": "old", "messages": [{"role": "user", "content": "Hi"}]}
@@ -177,6 +178,7 @@ def test_a_stalled_candidate_on_the_same_host_holds_up_nothing_and_every_drop_is
     proxy = start_proxy(provider.url, "--capacity", 50, "--drain-timeout", 0.2)
     assert {proxy.http.post(CHAT, json=REQUEST).status_code for _ in range(600)} == {200}
     assert 'shadowlane_pending{experiment="proxy"} 50.0' in proxy.http.get("/shadowlane/metrics").text
+    eventually(lambda: len(provider.asked("new")) == 4)  # The second process runs at low priority.
     ledger, _ = proxy.stop()
     assert (ledger.losses, ledger.unclean_stops) == ({"drain_timeout": 50, "queue_full": 550}, 0)
     assert len(provider.asked("new")) == 4

@@ -1,9 +1,11 @@
 import itertools
+import os
 import signal
 import subprocess
 import sys
 import threading
 
+import psutil
 import pytest
 import sqlalchemy as sa
 from hypothesis import given
@@ -127,7 +129,8 @@ def test_no_reply_is_paid_for_again_after_ctrl_c_or_a_kill(sql, server, cli, sto
     arguments = ["score", "--judge", "m", "--judge-url", server.url]
     with subprocess.Popen([sys.executable, "-m", "shadowlane", *arguments], stderr=subprocess.PIPE) as process:
         assert asked.wait(60)
-        process.send_signal(stop)
+        # Linux gives a signal to the thread that is named. Any but the main one leaves a wait of that one unbroken.
+        os.kill(psutil.Process(process.pid).threads()[-1].id if sys.platform == "linux" else process.pid, stop)
         assert any(b"in flight" in line for line in process.stderr) == (stop == signal.SIGINT)
         release.set()
         assert process.wait(60) == status

@@ -10,7 +10,7 @@ from shadowlane.capture.settings import Settings
 from shadowlane.capture.store_writer import StoreWriter
 from shadowlane.errors import ShadowlaneError
 from shadowlane.recording.log import OnceLog
-from shadowlane.running.backends.base import UnavailableError
+from shadowlane.running.attempt import UnavailableError
 from shadowlane.running.runner import Charge
 from shadowlane.running.slowness import RULE
 from shadowlane.running.threads import start_daemon

@@ -16,7 +16,7 @@ from shadowlane.llm.proposals import model_call
 from shadowlane.plain import as_json_data
 from shadowlane.privacy.applying import RedactionError
 from shadowlane.record import ModelCall, Record, new_id
-from shadowlane.running.backends.base import PrimaryCalls
+from shadowlane.running.attempt import PrimaryCalls
 from shadowlane.running.calling import CutShortError
 from shadowlane.running.pipeline import run_pipeline
 from shadowlane.running.runner import Charge, HaltReasons, Request, Runner
@@ -62,9 +62,10 @@ class RecordBuilder(Runner):
 
     def build(self, job: Job) -> Built:
         record, request = self._primarys_side(job)
+        http_calls = job.recorder.attached(HttpCall)
         try:
-            finished = run_pipeline(self, record, request, job.recorder.http_calls)
-            item = self._prepare(finished, job.recorder.http_calls)
+            finished = run_pipeline(self, record, request, http_calls)
+            item = self._prepare(finished, http_calls)
         except CutShortError:
             advice = "The event loop or the interpreter ended under a candidate. Close the Shadow before they end."
             raise LostError("cut_short", advice) from None
@@ -81,7 +82,7 @@ class RecordBuilder(Runner):
         except TypeError:
             advice = "A call's arguments did not fit the wrapped function, so it has no input."
             raise LostError("bad_call", advice) from None
-        facts, journal, http_calls = as_json_data(facts or {}), recorder.journal, recorder.http_calls
+        facts, journal, http_calls = as_json_data(facts or {}), recorder.journal, recorder.attached(HttpCall)
         primary, more, version = None, dict[str, Any](), spec.primary_version
         if any(each.foreign for each in http_calls) and spec.models:
             raise LostError("not_a_model", "A reply was not in its API's format, so the request is not mirrored.")

@@ -9,7 +9,7 @@ from shadowlane.llm.http_call import KEY_HEADERS, HttpCall
 from shadowlane.llm.wire.replies import Reply
 from shadowlane.privacy.applying import Redact, identity_of
 from shadowlane.record import Frozen, ModelCall, Record, fingerprint
-from shadowlane.running.backends.base import PrimaryCalls
+from shadowlane.running.attempt import PrimaryCalls
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.pipeline import Finished
 from shadowlane.store.rows import Row, to_row

@@ -83,8 +83,8 @@ class Sampler:
                 else:
                     raise ExcludedError("cancelled")
                 job.size += recorder.size
-                if self._has_model_candidate or recorder.http_calls:
-                    job.size += self._wire_size(recorder.http_calls)
+                if self._has_model_candidate or recorder.attachments:
+                    job.size += self._wire_size(recorder.attached(HttpCall))
                 job.loop = _get_running_loop()
                 if self.queue.offer(job):
                     return

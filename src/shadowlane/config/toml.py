@@ -12,7 +12,10 @@ import msgspec
 
 T = TypeVar("T")
 
-MAX_CHARS = 10_000  # Small, because tomllib takes quadratic time and memory for the parts of a dotted key.
+MAX_CHARS = 1_000_000
+
+# tomllib takes quadratic time and memory for the parts of a dotted key. A size cap would have to be 10,000 characters.
+_LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+){32}""")
 
 
 def read_toml(path: Path, kind: type[T]) -> T:
@@ -22,6 +25,8 @@ def read_toml(path: Path, kind: type[T]) -> T:
             text = file.read(MAX_CHARS + 1)
         if len(text) > MAX_CHARS:
             raise ValueError(f"it is longer than {MAX_CHARS:,} characters.")
+        if _LONG_KEY.search(text):
+            raise ValueError("it is nested too deeply.")
         value: T = _converted(tomllib.loads(text), kind, ())
     except UnicodeError:
         raise ValueError("it is not UTF-8 text. Save it as UTF-8.") from None

@@ -23,7 +23,7 @@ def account(recorder: Recorder, http_call: HttpCall) -> None:
 
 def settle(recorder: Recorder, prices: Mapping[str, Price]) -> float | None:
     """Give each of the run's calls its cost. Returns the charge to a budget, or None if some call has no price."""
-    for http_call in list(recorder.http_calls):
+    for http_call in list(recorder.attached(HttpCall)):
         account(recorder, http_call)
     charge: float | None = 0.0
     for at, call in enumerate(list(recorder.calls)):

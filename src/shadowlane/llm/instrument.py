@@ -51,8 +51,8 @@ def _on_request(request: Any) -> None:
             _watched[request] = watching = []
             for recorder in listening(0):
                 _forget_last_attempt(recorder, body, retried)
-                room = MAX_WIRE_BYTES - sum(each.size for each in recorder.http_calls)
-                recorder.http_calls.append(
+                room = MAX_WIRE_BYTES - sum(each.size for each in recorder.attached(HttpCall))
+                recorder.attached(HttpCall).append(
                     http_call := HttpCall(api, str(request.url), request.headers.items(), body, room)
                 )
                 watching.append((recorder, http_call))
@@ -64,11 +64,11 @@ def _on_request(request: Any) -> None:
 
 def _forget_last_attempt(recorder: Recorder, body: bytes, retried: bool) -> None:
     """A retry by the SDK, or a redirect, is the same call."""
-    for earlier in reversed(recorder.http_calls):
+    for earlier in reversed(recorder.attached(HttpCall)):
         failed = earlier.status != 200 or earlier.broke
         if earlier.body == body and ((retried and failed) or earlier.status in (307, 308)):
             with suppress(ValueError):
-                recorder.http_calls.remove(earlier)
+                recorder.attached(HttpCall).remove(earlier)
             return
 
 

@@ -16,7 +16,7 @@ class ReportedCall:
     def finish(self, spent: Spent, aliases: Collection[str] = ()) -> None:
         """Count the call, unless an `HttpCall` has it. Calls may overlap, so each `HttpCall` stands for only one."""
         recorder, names = current.get(), [name for name in (self.model, *aliases) if name]
-        since = [each for each in recorder.http_calls[:] if each.started >= self._started] if recorder else []
+        since = [each for each in recorder.attached(HttpCall)[:] if each.started >= self._started] if recorder else []
         fits = {each: _fit(each, spent, names) for each in since}
         if not any(fits[each] and each.claim() for each in sorted(fits, key=fits.__getitem__, reverse=True)):
             spend(spent)

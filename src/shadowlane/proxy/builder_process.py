@@ -150,7 +150,7 @@ def _main(spec: RecordSpec, pipes: tuple[Connection, ...]) -> None:
             built = LostError("internal_error", f"A bug in shadowlane raised {kind}. Please report it.", kind)
         with lock:  # Another record's charge may go along. Only the sum matters.
             spent = [charges.get() for _ in range(charges.qsize())]
-        not_before = max((backend.not_before for backend in builder.backends), default=0.0)
+        not_before = max((backend.not_before() for backend in builder.backends), default=0.0)
         return _Answer(built, spent, builder.halt_reasons()["rate_limited"], not_before)
 
     def serve(pipe: Connection) -> None:

@@ -76,7 +76,7 @@ class Capture:
         except httpx2.DecodingError:
             return "unreadable_request" if not http_call.body else None if http_call.broke else "unreadable_reply"
         finally:
-            self._job.recorder.http_calls.append(http_call)
+            self._job.recorder.attached(HttpCall).append(http_call)
         # An SDK hangs up as soon as it has seen a stream's last event, which may be an error.
         early = cancelled and not http_call.broke and http_call.status in (None, 200) and not http_call.finished
         return "cancelled" if early else None

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sized
 from contextlib import suppress
 from contextvars import ContextVar
 from numbers import Real
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
@@ -14,6 +14,8 @@ from shadowlane.record import Amount, Count, Effects, Error, Run, ToolStep, Usag
 from shadowlane.recording.journal import Journal
 from shadowlane.recording.log import OnceLog
 from shadowlane.recording.snapshot import MAX_BYTES, snapshot
+
+T = TypeVar("T")
 
 _log = OnceLog()
 
@@ -50,7 +52,7 @@ class Recorder(msgspec.Struct, eq=False):
     size: int = 0
     retrievals: list[list[str] | None] = []
     calls: list[Spent] = []
-    http_calls: list[Any] = []  # The model calls of instrumented clients, still as bytes.
+    attachments: dict[type, list[Any]] = {}  # See `attached`.
     tags: list[dict[str, str]] = []
     journal: Journal | None = None
     watchers: dict[type, Watcher] = {}
@@ -59,6 +61,10 @@ class Recorder(msgspec.Struct, eq=False):
         self.open = False
         while self.watchers:
             self.watchers.popitem()[1].closing(self)
+
+    def attached(self, kind: type[T]) -> list[T]:
+        """The list in which a higher layer keeps its objects of one class with the run, such as its HTTP calls."""
+        return self.attachments.setdefault(kind, [])
 
     def journal_now(self) -> Journal:
         self.journal = self.journal or Journal()

@@ -18,7 +18,7 @@ from shadowlane.capture.settings import Settings
 from shadowlane.errors import LockedOutError, ShadowlaneError
 from shadowlane.privacy.applying import RedactionError
 from shadowlane.recording.log import OnceLog
-from shadowlane.running.backends.base import UnavailableError
+from shadowlane.running.attempt import UnavailableError
 from shadowlane.running.pipeline import run_pipeline
 from shadowlane.running.runner import Request, Runner
 from shadowlane.running.threads import start_daemon

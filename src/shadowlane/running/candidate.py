@@ -7,7 +7,7 @@ from typing import Any
 
 from shadowlane import checks
 from shadowlane.running.model_candidate import Model
-from shadowlane.running.sandbox.options import Sandbox
+from shadowlane.running.sandbox_options import Sandbox
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ from shadowlane.record import Error, Run
 from shadowlane.recording.journal import Journal
 from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, TooLargeError
-from shadowlane.running.backends.base import Attempt, Backend, PrimaryCalls, Resources
+from shadowlane.running.attempt import Attempt, PrimaryCalls, Resources
+from shadowlane.running.backends.base import Backend
 from shadowlane.running.calling import CandidateRecorder, CutShortError, Outcome
 from shadowlane.running.on_loop import OwnLoop
 from shadowlane.running.spec import RecordSpec
@@ -117,7 +118,7 @@ class Runner:
         candidate, refusal = backend.candidate, backend.stuck() or backend.blocking()
         outcome = Outcome(error=Error("NotRun", refusal)) if refusal else backend.run(attempt)
         recorder.close()
-        if recorder.calls or recorder.http_calls:
+        if recorder.calls or recorder.attachments:
             self._charge(candidate.name, settle(recorder, self.spec.prices))
         if outcome.cut_short:
             raise CutShortError

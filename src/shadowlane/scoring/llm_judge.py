@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
+from shadowlane.errors import SIGNAL_SECONDS
 from shadowlane.llm.wire.streams import Json
 from shadowlane.record import Record, fingerprint
 from shadowlane.scoring import prompts
@@ -81,7 +82,7 @@ class ModelJudge:
         futures = (pool.submit(fill, each, _RecordJudge(self, sql, each.key).judge()) for each in records)
         running: set[Future[Filled]] = set()
         while running := running | set(islice(futures, 2 * self._concurrency - len(running))):
-            done, running = wait(running, return_when=FIRST_COMPLETED)
+            done, running = wait(running, SIGNAL_SECONDS, return_when=FIRST_COMPLETED)
             yield from (future.result() for future in done)
 
     def once(self, sql: SqlStore, key: int, request: Json, ask: Callable[[str | None], Any]) -> Any:

@@ -1,59 +1,18 @@
 """What every backend has in common."""
 
-import asyncio
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextvars import Context
-from pathlib import Path
+from collections.abc import Callable
 from time import perf_counter
-from typing import Any, NamedTuple
 
-import msgspec
-
-from shadowlane.llm.http_call import HttpCall
-from shadowlane.llm.proposals import Proposer
-from shadowlane.record import Effects, Error, ModelCall
-from shadowlane.running.calling import CandidateRecorder, Outcome
+from shadowlane.record import Effects, Error
+from shadowlane.running.attempt import Attempt, Resources
+from shadowlane.running.calling import Outcome
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import PrimarySignature
-from shadowlane.running.threads import CallThreads, StuckError
+from shadowlane.running.threads import StuckError
 
 MAX_STUCK_THREADS = 16  # For each candidate. Python cannot kill a thread.
-
-
-class Resources(NamedTuple):
-    """What the backends of one experiment share in one process."""
-
-    threads: CallThreads
-    proposer: Proposer
-    store: Path | None  # A sandbox must not be able to open this file.
-    all_cores: bool  # This process has no primary that a sandbox must leave room for.
-
-
-class PrimaryCalls(NamedTuple):
-    """What a model candidate needs of the primary's run."""
-
-    http_calls: Sequence[HttpCall]
-    output: Any
-    retrievals: Sequence[list[str] | None]
-    facts: Mapping[str, Any]
-
-
-class Attempt(msgspec.Struct, frozen=True):
-    """One trial of one candidate: what it is given, and where it records what it does."""
-
-    given: dict[str, Any]
-    seed: int | None
-    recorder: CandidateRecorder
-    context: Context
-    loop: Callable[[], asyncio.AbstractEventLoop]
-    primary: PrimaryCalls | None
-    model_calls: list[ModelCall]
-
-
-class UnavailableError(Exception):
-    """The candidate cannot be run at all. That says nothing about the input, so it is a loss and not a failed run."""
 
 
 class Backend(ABC):
@@ -65,7 +24,6 @@ class Backend(ABC):
 
     effects = Effects()
     is_async = takes_seed = False
-    not_before = 0.0  # When `rate_limited` ends, on the monotonic clock.
 
     def __init__(self, candidate: Candidate) -> None:
         self.candidate, self.signature = candidate, PrimarySignature()
@@ -98,6 +56,10 @@ class Backend(ABC):
     def rate_limited(self) -> str | None:
         """A message, if the candidate's provider has asked for a pause."""
         return None
+
+    def not_before(self) -> float:
+        """When `rate_limited` ends, on the monotonic clock."""
+        return 0.0
 
     def unavailable(self) -> str | None:
         """A message, if the whole experiment has to pause."""

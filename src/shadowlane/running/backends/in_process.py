@@ -7,7 +7,8 @@ from time import perf_counter
 from typing import Any
 
 from shadowlane.running import calling
-from shadowlane.running.backends.base import Attempt, Backend
+from shadowlane.running.attempt import Attempt
+from shadowlane.running.backends.base import Backend
 from shadowlane.running.calling import Outcome
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import CandidateFunction, PrimarySignature

@@ -16,7 +16,8 @@ from shadowlane.llm.wire.embedded import holds_calls
 from shadowlane.llm.wire.requests import Screened, readdressed
 from shadowlane.plain import as_text, map_texts
 from shadowlane.record import Effects, Error, ToolStep
-from shadowlane.running.backends.base import Attempt, Backend, Resources
+from shadowlane.running.attempt import Attempt, Resources
+from shadowlane.running.backends.base import Backend
 from shadowlane.running.calling import Outcome
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.model_candidate import PRIMARYS_MODEL, Model
@@ -45,8 +46,7 @@ class ModelBackend(Backend):
     def reset(self) -> None:
         self._client.resume()
 
-    @property
-    def not_before(self) -> float:  # type: ignore[override]
+    def not_before(self) -> float:
         return self._client.not_before
 
     def rate_limited(self) -> str | None:
@@ -91,7 +91,7 @@ class ModelBackend(Backend):
         url = candidate_url(primary_call, self._base, self._name)
         headers = candidate_headers(primary_call, url, self._key_variable)
         candidate_call = new_call(primary_call.api, url, headers, request)
-        attempt.recorder.http_calls.append(candidate_call)  # Now, so that a call that times out is charged.
+        attempt.recorder.attached(HttpCall).append(candidate_call)  # Now, so that a call that times out is charged.
         with suppress(httpx2.HTTPError):  # Its reply has the error.
             self._client.send(candidate_call, httpx2.Timeout(max(0.001, deadline - perf_counter())), deadline)
         if attempt.recorder.open:

@@ -1,6 +1,7 @@
 """The backend for a candidate that `shadowlane worker` runs."""
 
-from shadowlane.running.backends.base import Attempt, Backend, UnavailableError
+from shadowlane.running.attempt import Attempt, UnavailableError
+from shadowlane.running.backends.base import Backend
 from shadowlane.running.backends.local import local_backend
 from shadowlane.running.calling import Outcome
 from shadowlane.running.function import PrimarySignature

@@ -3,13 +3,14 @@
 from time import perf_counter
 
 from shadowlane.record import Effects
-from shadowlane.running.backends.base import Attempt, Backend, Resources
+from shadowlane.running.attempt import Attempt, Resources
+from shadowlane.running.backends.base import Backend
 from shadowlane.running.calling import Outcome
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.sandbox import session
 from shadowlane.running.sandbox.child_handle import Child
-from shadowlane.running.sandbox.options import Sandbox
 from shadowlane.running.sandbox.pool import ChildPool
+from shadowlane.running.sandbox_options import Sandbox
 
 
 class SandboxBackend(Backend):

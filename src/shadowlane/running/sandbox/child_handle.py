@@ -17,7 +17,7 @@ import msgspec
 
 from shadowlane.errors import ShadowlaneError, missing_extra
 from shadowlane.running.sandbox import protocol, self_test
-from shadowlane.running.sandbox.options import Sandbox, endpoint
+from shadowlane.running.sandbox_options import Sandbox, endpoint
 from shadowlane.store import SQLITE_SIDE_FILES
 
 try:

@@ -20,6 +20,7 @@ from shadowlane.actions.descriptor import Call
 from shadowlane.actions.playback import Halted, replayed_error
 from shadowlane.actions.toolbox import Answer, Listing, Stopped, Toolbox
 from shadowlane.llm.cost import account
+from shadowlane.llm.http_call import HttpCall
 from shadowlane.plain import as_json_data
 from shadowlane.record import Error
 from shadowlane.recording import recorder as recording
@@ -181,7 +182,7 @@ def main(text: str) -> None:
             recorder.close()
         if recorder.size > MAX_BYTES:
             outcome = calling.Outcome(error=Error.of(TooLargeError()), seconds=outcome.seconds)
-        for http_call in list(recorder.http_calls):
+        for http_call in list(recorder.attached(HttpCall)):
             account(recorder, http_call)
         _wait_for(loop, tasks, set(threading.enumerate()) - earlier)
         pipes.send(protocol.Done(outcome.output, outcome.error, outcome.seconds or 0.0))

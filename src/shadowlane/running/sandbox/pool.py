@@ -5,10 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 
-from shadowlane.running.backends.base import Resources, UnavailableError
+from shadowlane.running.attempt import Resources, UnavailableError
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.sandbox.child_handle import Child, UnprovenError
-from shadowlane.running.sandbox.options import Sandbox
+from shadowlane.running.sandbox_options import Sandbox
 from shadowlane.running.threads import StuckError
 
 START_SECONDS = 120.0

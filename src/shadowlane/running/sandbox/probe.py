@@ -4,7 +4,7 @@ from contextlib import closing
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.running.sandbox.confine import landlock_version
-from shadowlane.running.sandbox.options import Sandbox
+from shadowlane.running.sandbox_options import Sandbox
 
 
 def probe() -> tuple[int, list[str]]:

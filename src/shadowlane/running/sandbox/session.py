@@ -14,7 +14,7 @@ from shadowlane.record import MAX_ERROR_CHARS, Error
 from shadowlane.recording.journal import MOST_BLOCKED
 from shadowlane.recording.recorder import record_contexts, spend
 from shadowlane.recording.snapshot import snapshot
-from shadowlane.running.backends.base import Attempt
+from shadowlane.running.attempt import Attempt
 from shadowlane.running.calling import Outcome
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import PrimarySignature

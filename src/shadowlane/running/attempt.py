@@ -1,0 +1,49 @@
+"""What a backend is given: once for its process, and once for each run."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import Context
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from shadowlane.llm.http_call import HttpCall
+from shadowlane.llm.proposals import Proposer
+from shadowlane.record import ModelCall
+from shadowlane.running.calling import CandidateRecorder
+from shadowlane.running.threads import CallThreads
+
+
+class Resources(NamedTuple):
+    """What the backends of one experiment share in one process."""
+
+    threads: CallThreads
+    proposer: Proposer
+    store: Path | None  # A sandbox must not be able to open this file.
+    all_cores: bool  # This process has no primary that a sandbox must leave room for.
+
+
+class PrimaryCalls(NamedTuple):
+    """What a model candidate needs of the primary's run."""
+
+    http_calls: Sequence[HttpCall]
+    output: Any
+    retrievals: Sequence[list[str] | None]
+    facts: Mapping[str, Any]
+
+
+class Attempt(msgspec.Struct, frozen=True):
+    """One trial of one candidate: what it is given, and where it records what it does."""
+
+    given: dict[str, Any]
+    seed: int | None
+    recorder: CandidateRecorder
+    context: Context
+    loop: Callable[[], asyncio.AbstractEventLoop]
+    primary: PrimaryCalls | None
+    model_calls: list[ModelCall]
+
+
+class UnavailableError(Exception):
+    """The candidate cannot be run at all. That says nothing about the input, so it is a loss and not a failed run."""
