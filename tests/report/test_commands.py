@@ -7,7 +7,8 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.record import Usage
-from shadowlane.report.text import print_report
+from shadowlane.report.layout import report_blocks
+from shadowlane.report.terminal import print_text
 from shadowlane.store.sql import SqlStore
 from tests.analysis.seeding import BOOM, STORE, primary, process, record, run, seed
 
@@ -35,7 +36,7 @@ def test_json_has_the_published_keys_and_equals_compare(cli, traffic):
     printed = cli("report", "--format", "json").stdout
     report = json.loads(printed)
     assert msgspec.json.decode(printed, type=type(sl.compare(STORE))) == sl.compare(STORE)
-    assert list(report) == ["format", "experiment", "ledger", "uncovered", "comparisons"]
+    assert list(report) == ["format", "experiment", "ledger", "uncovered", "warnings", "comparisons"]
     assert (report["format"], report["ledger"]["excluded"]) == (1, {"privacy_excluded": 2})
     (comparison,) = report["comparisons"]
     expected = {
@@ -78,7 +79,7 @@ def test_text_opens_with_the_ledger_and_fits_80_columns(cli, traffic):
 
 
 def test_without_scores_the_text_names_the_next_command(capsys):
-    print_report(sl.compare(seed([record(primary(), run())])))
+    print_text(report_blocks(sl.compare(seed([record(primary(), run())]))))
     assert "`shadowlane score`" in capsys.readouterr().out
 
 

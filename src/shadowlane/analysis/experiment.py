@@ -1,14 +1,14 @@
 """Reading one experiment from a store, into the data of each of its comparisons."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
 from shadowlane.analysis.annotations import read_annotations
 from shadowlane.analysis.comparison_data import ComparisonData
-from shadowlane.analysis.pairs import Fetch
+from shadowlane.analysis.pairs import Fetch, Pairs
 from shadowlane.analysis.results import Uncovered
 from shadowlane.analysis.scan import Scan
 from shadowlane.config import Config
@@ -16,6 +16,8 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.ledger import Ledger, total
 from shadowlane.record import Run
 from shadowlane.store.sql import SqlStore
+
+T = TypeVar("T")
 
 
 class ExperimentData(NamedTuple):
@@ -52,15 +54,20 @@ def read_experiment(
     judges = {name for pairs in found for _, name in pairs.primary.scores}
     if judge is not None and judge not in judges:
         raise ShadowlaneError(f"No scores are from {judge!r}. The judges are: {', '.join(sorted(judges)) or 'none'}.")
-    # Where one version of the primary has several controls, the one with the most runs serves.
-    controls = {each.primary_variant: each for each in sorted(found, key=lambda each: len(each.keys)) if each.control}
     annotations = read_annotations(sql, experiment, fetch)
     return ExperimentData(
         total(process.ledger for process in status.processes),
-        [
-            ComparisonData(each, config, annotations, None if each.control else controls.get(each.primary_variant))
-            for each in found
-        ],
+        [ComparisonData(each, config, annotations, _control_of(each, found)) for each in found],
         [Uncovered(*key, missed[key]) for key in sorted(scan.uncovered, key=lambda key: (-missed[key], key))],
         fetch,
     )
+
+
+def main_control(controls: Sequence[T], runs: Callable[[T], int]) -> T | None:
+    """Where one version of the primary has several controls, the one with the most runs serves."""
+    return max(reversed(controls), key=runs, default=None)
+
+
+def _control_of(pairs: Pairs, found: Sequence[Pairs]) -> Pairs | None:
+    controls = [each for each in found if each.control and each.primary_variant == pairs.primary_variant]
+    return None if pairs.control else main_control(controls, lambda each: len(each.keys))

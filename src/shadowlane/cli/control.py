@@ -10,13 +10,14 @@ def status(
     config: ConfigFile = None,
 ) -> None:
     """Show what became of every request, and the state of the processes."""
-    from shadowlane.report.text import print_status
+    from shadowlane.report.ledger_blocks import status_blocks
+    from shadowlane.report.terminal import print_text
     from shadowlane.store.sql import SqlStore
 
     load_config(config)  # A broken file is an error here, as for every command.
     with SqlStore(store) as sql:
         names = sql.experiments() if experiment is None else []
-        print_status({name: sql.status(name) for name in names or [sql.experiment(experiment)]})
+        print_text(status_blocks({name: sql.status(name) for name in names or [sql.experiment(experiment)]}))
 
 
 def pause(experiment: Experiment = None, store: Store = DEFAULT_STORE, config: ConfigFile = None) -> None:

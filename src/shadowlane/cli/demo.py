@@ -36,8 +36,6 @@ def demo() -> None:
 def _show_rag(sql: "SqlStore") -> None:
     from shadowlane.demo import rag, reference
     from shadowlane.demo.store import PATH
-    from shadowlane.report.compare import build_report
-    from shadowlane.report.text import print_report
     from shadowlane.scoring.score import score_store
 
     passages, questions = reference.passages_and_questions()
@@ -50,8 +48,7 @@ def _show_rag(sql: "SqlStore") -> None:
     )
     rag.serve(passages, questions, PATH)
     score_store(sql, rag.EXPERIMENT)
-    # The defaults, because a config file in this folder is meant for the user's own experiments.
-    print_report(build_report(sql, rag.EXPERIMENT, Config()))
+    _print_report(sql, rag.EXPERIMENT)
     # Records are stored in no fixed order, so without this a tie would fall differently on each run.
     records = sorted(sql.records(rag.EXPERIMENT), key=lambda record: questions.index(record.input["question"]))
     worst = min(records, key=lambda record: record.candidates[0].scores.get("faithfulness", 1))
@@ -64,8 +61,6 @@ def _show_agent(sql: "SqlStore") -> None:
     from shadowlane.demo import support
     from shadowlane.demo.shop import AGENTS_LIMIT, Shop
     from shadowlane.demo.store import PATH
-    from shadowlane.report.compare import build_report
-    from shadowlane.report.text import print_report
 
     say(
         f"\nAnswering {len(support.TICKETS)} made-up support tickets, with a real SQLite order book and outbox.\n"
@@ -77,7 +72,7 @@ def _show_agent(sql: "SqlStore") -> None:
     with TemporaryDirectory(prefix="shadowlane-demo-") as folder:
         shop = Shop(Path(folder, "shop.db"))
         support.serve(shop, PATH, _sandbox())
-        print_report(build_report(sql, support.EXPERIMENT, Config()))
+        _print_report(sql, support.EXPERIMENT)
         audits = support.audit(shop, list(sql.records(support.EXPERIMENT)))
         say("\nWhat the shop's database holds now:")
         for each in audits:
@@ -87,6 +82,15 @@ def _show_agent(sql: "SqlStore") -> None:
         say("Row for row, the book and the outbox hold the primary's effects alone.")
     else:
         say("Some rows match no stored call of the primary's. The ledger above shows whether records were lost.")
+
+
+def _print_report(sql: "SqlStore", experiment: str) -> None:
+    from shadowlane.report.compare import build_report
+    from shadowlane.report.layout import report_blocks
+    from shadowlane.report.terminal import print_text
+
+    # The defaults, because a config file in this folder is meant for the user's own experiments.
+    print_text(report_blocks(build_report(sql, experiment, Config())))
 
 
 def _sandbox() -> "Sandbox | None":

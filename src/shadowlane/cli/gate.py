@@ -48,8 +48,8 @@ def gate(
     from shadowlane.analysis.experiment import read_experiment
     from shadowlane.gate import decision_file as deciding
     from shadowlane.gate import gate as gating
+    from shadowlane.gate.layout import gate_blocks
     from shadowlane.gate.requirements import parse_all
-    from shadowlane.gate.text import print_gate
     from shadowlane.store.annotations import Clearance, scan
     from shadowlane.store.sql import SqlStore
 
@@ -70,5 +70,5 @@ def gate(
         if decision:
             decided = deciding.decision(result, found, reasons, accepted, dict(scan(sql, name or "", Clearance)))
             deciding.write(decided, decision, store=store, config=config or DEFAULT_PATH)
-    show(result, output, print_gate)
+    show(result, gate_blocks(result), output)
     raise typer.Exit(_STATUS[result.result])

@@ -1,20 +1,16 @@
 """`report`."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 import typer
 
 from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Judge, Store, opened, write
 from shadowlane.errors import ShadowlaneError
-
-if TYPE_CHECKING:
-    from shadowlane.report.terminal import Page
-
-T = TypeVar("T")
+from shadowlane.report.blocks import Block
 
 
 class Format(StrEnum):
@@ -33,13 +29,14 @@ class ReportFormat(StrEnum):
 Output = Annotated[Format, typer.Option("--format", help="Markdown suits a pull-request comment.")]
 
 
-def show(result: T, output: Format, render: Callable[[T, "Page"], None]) -> None:
-    from shadowlane.report.terminal import MarkdownPage, Page
+def show(result: msgspec.Struct, blocks: Iterable[Block], output: Format) -> None:
+    from shadowlane.report.markdown import print_markdown
+    from shadowlane.report.terminal import print_text
 
     if output is Format.JSON:
         write([msgspec.json.format(msgspec.json.encode(result)), b"\n"])
     else:
-        render(result, MarkdownPage() if output is Format.MARKDOWN else Page())
+        (print_markdown if output is Format.MARKDOWN else print_text)(blocks)
         sys.stdout.flush()
 
 
@@ -59,7 +56,7 @@ def report(
 ) -> None:
     """Compare each candidate with the primary: failures, latency, spend, scores and tool calls."""
     from shadowlane.report.compare import build_report
-    from shadowlane.report.text import print_report
+    from shadowlane.report.layout import report_blocks
 
     if no_text and output is not ReportFormat.HTML:
         raise ShadowlaneError("--no-text is for --format html.")
@@ -72,4 +69,4 @@ def report(
             write([page(cached, by or None, worst, live=False, with_text=not no_text)])
         else:
             found = build_report(sql, name, settings, by=by or (), judge=judge, worst=worst)
-            show(found, Format(output), print_report)
+            show(found, report_blocks(found), Format(output))

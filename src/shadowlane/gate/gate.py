@@ -15,7 +15,7 @@ from shadowlane.gate.requirements import Requirement
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
 from shadowlane.report.schema import FORMAT
-from shadowlane.report.tool_calls_text import rule_warnings
+from shadowlane.report.warnings import about_rules
 
 Result = Literal["pass", "fail", "undecided"]
 
@@ -107,7 +107,7 @@ def _checked(
         )
     if pairs.cluster_count < len(pairs.first_trials):
         notes.append(f"The pairs form {pairs.cluster_count:,} clusters by subject, which weigh equally.")
-    notes += rule_warnings(pairs.tool_counts.unclassified, pairs.tool_counts.policy_errors)
+    notes += [each.text for each in about_rules(pairs.tool_counts.unclassified, pairs.tool_counts.policy_errors)]
     return Checked(
         primary=pairs.primary_variant.name,
         primary_version=pairs.primary_variant.version,

@@ -8,6 +8,7 @@ from shadowlane.analysis.summary import summarize
 from shadowlane.config import Config, load_config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.report.schema import Report
+from shadowlane.report.warnings import warnings_of
 from shadowlane.store.memory import MemoryStore
 from shadowlane.store.sql import SqlStore
 
@@ -37,4 +38,5 @@ def build_report(
 def report_of(experiment: str, data: ExperimentData, worst: int) -> Report:
     ledger, comparisons, uncovered, fetch = data
     summaries = [summarize(each, worst, fetch) for each in comparisons]
-    return Report(experiment=experiment, ledger=ledger, uncovered=uncovered, comparisons=summaries)
+    report = Report(experiment=experiment, ledger=ledger, uncovered=uncovered, comparisons=summaries)
+    return report.replace(warnings=warnings_of(report))

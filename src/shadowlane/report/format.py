@@ -1,6 +1,12 @@
 """Figures as text."""
 
+import sys
+from collections.abc import Mapping
 from math import floor, log10
+
+from shadowlane.analysis.pairs import Variant
+from shadowlane.analysis.results import Comparison
+from shadowlane.report.blocks import Cell, Link
 
 UNKNOWN = "unknown"
 
@@ -9,12 +15,21 @@ def variant(name: str, version: str | None) -> str:
     return name if version is None else f"{name} ({version})"
 
 
+def comparison_link(c: Comparison) -> dict[str, str]:
+    primary, candidate = Variant(c.primary, c.primary_version), Variant(c.candidate, c.candidate_version)
+    return {"primary": str(primary), "candidate": str(candidate)}
+
+
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
-def share(part: int, whole: int) -> str:
-    return f"{part:,} ({number(100 * part / whole, 1)}%)" if part else "0"
+def listed(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} {times:,}" for name, times in counts.items())
+
+
+def share(part: int, whole: int, link: Link) -> Cell:
+    return Cell(f"{part:,}", link, detail=f"({number(100 * part / whole, 1)}%)" if part else "")
 
 
 def number(value: float | None, decimals: int, sign: str = "-") -> str:
@@ -37,3 +52,10 @@ def bracket(interval: tuple[float, float] | None, sign: str = "+", *, percents: 
     if interval is None:
         return UNKNOWN
     return f"[{', '.join(percent(end, sign) if percents else number(end, 3, sign) for end in interval)}]"
+
+
+def printable(text: str) -> str:
+    """Control characters, and those that standard output cannot encode, are spelt out."""
+    visible = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return visible.encode(encoding, "backslashreplace").decode(encoding)

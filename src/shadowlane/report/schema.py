@@ -7,9 +7,17 @@ from shadowlane.record import Frozen
 FORMAT = 1
 
 
+class ReportWarning(Frozen, frozen=True):
+    """A reason to doubt the figures. `code` says which kind, and `text` is for people."""
+
+    code: str
+    text: str
+
+
 class Report(Frozen, frozen=True, kw_only=True):
     format: int = FORMAT
     experiment: str
     ledger: Ledger
     uncovered: list[Uncovered]
+    warnings: list[ReportWarning] = []
     comparisons: list[Comparison]

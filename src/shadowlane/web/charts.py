@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowlane.analysis.estimates import SHARE, Estimate, difference
-from shadowlane.analysis.measures import CHANGED_OUTPUT_RATE, UNSAFE_RATE
+from shadowlane.analysis.measures import CHANGED_OUTPUT_RATE, UNSAFE_RATE, Measure, of_kind
 from shadowlane.analysis.pairs import SIDES
 from shadowlane.analysis.results import Interval
 from shadowlane.stats.anytime import Bounds
@@ -20,6 +20,8 @@ _MOST_SERIES = 4
 
 
 class Scale(NamedTuple):
+    """An axis, which turns a value into a position."""
+
     low: float
     high: float
 
@@ -28,6 +30,8 @@ class Scale(NamedTuple):
 
 
 class Narrowing(NamedTuple):
+    """A plot of one mean and its interval, as the pairs came in."""
+
     name: str
     scale: Scale
     band: str  # Points, in a box of 100 by 100.
@@ -45,7 +49,7 @@ class Bar(NamedTuple):
 
 
 class Histogram(NamedTuple):
-    name: str
+    measure: Measure
     bars: dict[str, list[Bar]]  # By side.
     ticks: list[float]
     logarithmic: bool
@@ -82,9 +86,13 @@ def narrowings(columns: FilterColumns) -> Iterator[Narrowing]:
             yield Narrowing(name, scale, band, _points(x, means, scale), total, looks[0][2:], looks[-1][2:])
 
 
-def histogram(columns: FilterColumns, name: str) -> Histogram | None:
+def histograms(columns: FilterColumns) -> list[Histogram]:
+    return [found for measure in of_kind("time", "spend") if (found := _histogram(columns, measure))]
+
+
+def _histogram(columns: FilterColumns, measure: Measure) -> Histogram | None:
     """Both sides in the same bins."""
-    sides = [column[~np.isnan(column)] for column in (columns.measure(f"{name}.{side}") for side in SIDES)]
+    sides = [column[~np.isnan(column)] for column in (columns.measure(f"{measure.name}.{side}") for side in SIDES)]
     if not len(both := np.concatenate(sides)):
         return None
     low, high = float(both.min()), float(both.max())
@@ -100,7 +108,7 @@ def histogram(columns: FilterColumns, name: str) -> Histogram | None:
         side: [Bar(*ends, n, max(4, round(100 * n / tallest, 1))) for ends, n in zip(ranges, column, strict=True)]
         for side, column in zip(SIDES, counts, strict=True)
     }
-    return Histogram(name, bars, [low, edges[_BINS // 2], high], logarithmic)
+    return Histogram(measure, bars, [low, edges[_BINS // 2], high], logarithmic)
 
 
 def _points(x: Iterable[float], y: Iterable[float], scale: Scale) -> str:

@@ -6,12 +6,10 @@ from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
 
-from shadowlane.analysis.measures import MEASURES
-from shadowlane.diffing.diff import REASONS, RISK_CLASSES
+from shadowlane.diffing.diff import RISK_CLASSES
 from shadowlane.errors import missing_extra
-from shadowlane.report.findings_text import metric_remarks
-from shadowlane.report.format import bracket, count, number, percent
-from shadowlane.web.charts import around_zero
+from shadowlane.report.format import bracket, count, number
+from shadowlane.web.charts import around_zero, histograms, narrowings
 from shadowlane.web.texts import visible
 
 try:
@@ -56,7 +54,8 @@ _environment = jinja2.Environment(
 _environment.filters |= {
     "n": "{:,}".format,
     "number": number,
-    "percent": percent,
+    "kind": lambda value: type(value).__name__,
+    "capital": lambda text: text[:1].upper() + text[1:],
     "bracket": bracket,
     "count": count,
     "spaced": lambda name: name.replace("_", " "),
@@ -65,11 +64,10 @@ _environment.globals |= {
     "STYLE": Markup(_STYLE),
     "SCRIPT": Markup(_SCRIPT),
     "POLICY": POLICY,
-    "REASONS": REASONS,
     "RISK_CLASSES": RISK_CLASSES[::-1],
-    "ACTION_DISAGREEMENTS": [each.name for each in MEASURES if each.about_tools],
     "around_zero": around_zero,
-    "metric_remarks": metric_remarks,
+    "find_histograms": histograms,
+    "find_narrowings": narrowings,
     "url": url,
 }
 

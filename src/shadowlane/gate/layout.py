@@ -1,8 +1,10 @@
-"""The gate's answer, for people."""
+"""The gate's answer as blocks."""
+
+from collections.abc import Iterator
 
 from shadowlane.gate.gate import Check, Gate
+from shadowlane.report.blocks import Block, Heading, Note, Table
 from shadowlane.report.format import bracket, count, number, variant
-from shadowlane.report.terminal import Page
 
 _ANSWERS = {
     "pass": "Gate passed: every requirement holds",
@@ -11,30 +13,27 @@ _ANSWERS = {
 }
 
 
-def print_gate(gate: Gate, page: Page) -> None:
+def gate_blocks(gate: Gate) -> Iterator[Block]:
     ledger = gate.ledger
-    page.heading(_ANSWERS[gate.result])
+    yield Heading(_ANSWERS[gate.result])
     if ledger.seen:
-        page.note(
+        yield Note(
             f"{gate.experiment}: {count(ledger.seen, 'request')} seen, {ledger.not_sampled:,} not sampled, "
             f"{sum(ledger.excluded.values()):,} excluded, {sum(ledger.losses.values()):,} lost, "
             f"{ledger.pending:,} pending, {ledger.processed:,} processed."
         )
     if not gate.comparisons:
-        page.note("No pairs are stored yet.", "")
+        yield Note("No pairs are stored yet.", "plain")
     for each in gate.comparisons:
-        page.gap()
-        candidate, primary = (
-            variant(each.candidate, each.candidate_version),
-            variant(each.primary, each.primary_version),
-        )
-        page.heading(f"{candidate} against {primary}, {count(each.pairs, 'pair')}: {each.result}")
-        page.table(map(_row, each.checks), header=("requirement", "n", "value", "anytime interval", "result"))
+        candidate = variant(each.candidate, each.candidate_version)
+        primary = variant(each.primary, each.primary_version)
+        yield Heading(f"{candidate} against {primary}, {count(each.pairs, 'pair')}: {each.result}")
+        yield Table(("requirement", "n", "value", "anytime interval", "result"), list(map(_row, each.checks)))
         for check in each.checks:
             if remarks := _remarks(check):
-                page.note(f"{check.requirement}: {' '.join(remarks)}")
+                yield Note(f"{check.requirement}: {' '.join(remarks)}")
         for note in each.notes:
-            page.note(note, "yellow")
+            yield Note(note, "warning")
 
 
 def _row(check: Check) -> tuple[str, ...]:

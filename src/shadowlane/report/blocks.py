@@ -1,0 +1,98 @@
+"""The blocks that a report is a list of. The terminal, Markdown and HTML all draw these, and know no measure."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import Enum
+from typing import Literal, NamedTuple
+
+Link = Mapping[str, object]  # A filter of the ui's list of pairs, as the parameters of its URL.
+
+
+class Cell(NamedTuple):
+    """A figure or a name, with what HTML adds to it. Where there is nothing to add, a string will do."""
+
+    text: str
+    link: Link | None = None  # The pairs behind the figure.
+    detail: str = ""  # Follows the text, in smaller type.
+    bar: float | None = None  # A share, drawn as a bar.
+    badge: str | None = None  # A risk class or a verdict, drawn in its colour.
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.detail}" if self.detail else self.text
+
+
+class Heading(NamedTuple):
+    text: str
+
+
+class Note(NamedTuple):
+    """A paragraph. One that is not `printed` explains or restates what HTML draws, and the text formats skip it."""
+
+    text: str | Sequence[str | Cell]
+    style: Literal["remark", "plain", "title", "item", "warning"] = "remark"
+    printed: bool = True
+
+
+class Table(NamedTuple):
+    """A column of labels, then columns of figures."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str | Cell]]
+    printed_columns: int | None = None  # Any further ones follow from other figures, and only HTML has room for them.
+    open_rows: int | None = None  # HTML folds any further ones away.
+
+
+class Plot(NamedTuple):
+    """A picture, which only HTML can draw. `text` says the same in other blocks, and every format has those."""
+
+    kind: Literal["funnel", "intervals", "narrowing", "histograms", "slice_choice", "worst_pairs"]
+    data: object = None
+    text: Sequence["Block"] = ()
+
+
+class Gap:
+    """A blank line in the terminal, which puts one before each heading, title and table by itself."""
+
+
+class Topic(Enum):
+    """The title of each card of the HTML, in the order of the page."""
+
+    FUNNEL = "From requests to pairs"
+    SCORES = "Scores: candidate minus primary"
+    NARROWING = "The interval as pairs came in"
+    RISKS = "Risk classes"
+    RATES = "Rates"
+    RUNS = "Latency and spend"
+    TRIALS = "Trials"
+    LABELS = "Blind review"
+    OUTCOMES = "Outcomes"
+    SLICES = "Slices"
+    TOOLS = "Tool calls"
+    WORST_PAIRS = "The worst pairs"
+
+
+class Group(NamedTuple):
+    """Blocks that belong together: those on one topic, or those of one comparison or slice."""
+
+    blocks: Sequence["Block"]
+    topic: Topic | None = None
+    where: Link = {}  # Narrows every link inside to the pairs of this comparison or slice.
+    folded: bool = False  # HTML shows only its first block, a heading, until it is opened.
+
+
+Block = Heading | Note | Table | Plot | Gap | Group
+
+
+def printed(blocks: Iterable[Block]) -> Iterator[Heading | Note | Table | Gap]:
+    """The blocks as the text formats have them: one after another, with a plain string for each note and cell."""
+    for block in blocks:
+        match block:
+            case Group():
+                yield from printed(block.blocks)
+            case Plot():
+                yield from printed(block.text)
+            case Note() if block.printed:
+                yield block._replace(text="".join(map(str, block.text)))
+            case Table(header, rows, columns) if columns != 0:
+                yield Table(header[:columns], [[str(cell) for cell in row[:columns]] for row in rows])
+            case Heading() | Gap():
+                yield block

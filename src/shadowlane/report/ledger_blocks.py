@@ -1,0 +1,49 @@
+"""The blocks on what became of every request, for the report and for `status`."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from shadowlane.ledger import Ledger, total
+from shadowlane.report.blocks import Block, Gap, Heading, Note, Plot, Table
+from shadowlane.report.format import count
+from shadowlane.report.warnings import about_ledger, as_notes
+from shadowlane.store.sql import Status
+
+
+def ledger_blocks(experiment: str, ledger: Ledger) -> Iterator[Block]:
+    heading = Heading(f"Ledger of {experiment}")
+    yield Plot("funnel", ledger, [heading, _table(ledger)] if ledger.seen else [heading])
+    if not ledger.seen:
+        yield Note("No process has counted a request, so the traffic behind any imported records is unknown.", "plain")
+    if ledger.erased:
+        reasons = ", ".join(f"{records:,} {reason}" for reason, records in ledger.erased.items())
+        yield Note(f"Records erased since they were stored: {reasons}.", "plain")
+    yield from as_notes(about_ledger(ledger))
+
+
+def status_blocks(statuses: Mapping[str, Status]) -> Iterator[Block]:
+    for experiment, status in statuses.items():
+        yield from ledger_blocks(experiment, total(process.ledger for process in status.processes))
+        yield Gap()
+        states = Counter(process.state for process in status.processes if not process.ledger.erased)
+        yield Note("Paused: `shadowlane resume` undoes it." if status.paused else "Not paused.", "plain")
+        yield Note(f"{count(status.records, 'record')} stored.", "plain")
+        running, closed, unclean = states["running"], states["closed"], states["unclean"]
+        yield Note(f"Processes: {running:,} running, {closed:,} closed, {unclean:,} stopped uncleanly.", "plain")
+        for message in sorted({each.halted for each in status.processes if each.halted and each.state == "running"}):
+            yield Note(f"Halted: {message}", "warning")
+
+
+def _table(ledger: Ledger) -> Table:
+    rows = [
+        ("requests seen", ledger.seen),
+        ("  not sampled", ledger.not_sampled),
+        ("  excluded", sum(ledger.excluded.values())),
+        *((f"    {reason}", times) for reason, times in ledger.excluded.items()),
+        ("  enqueued", ledger.enqueued),
+        *((f"    {key}", getattr(ledger, key)) for key in ("processed", "pending", "dropped", "failed", "abandoned")),
+    ]
+    if ledger.losses:
+        rows.append(("lost, by reason", sum(ledger.losses.values())))
+        rows.extend((f"  {reason}", times) for reason, times in ledger.losses.items())
+    return Table(("", ""), [(label, f"{times:,}") for label, times in rows])

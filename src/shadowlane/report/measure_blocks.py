@@ -1,0 +1,159 @@
+"""The blocks for each kind of measure: times and spends, rates, disagreements and scores."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from shadowlane.analysis.measures import FAILURE_RATE, LATENCY, PERCENT, Measure, of_kind
+from shadowlane.analysis.pairs import SIDES
+from shadowlane.analysis.results import WHY, Comparison, Latency, MetricResult, Sides, Slice, Spend
+from shadowlane.report.blocks import Block, Cell, Note, Plot, Table
+from shadowlane.report.format import bracket, comparison_link, count, number, percent, share
+from shadowlane.report.warnings import about_runs, as_notes
+from shadowlane.store.scores import is_lexical
+
+Row = Sequence[str | Cell]
+
+
+def runs(c: Comparison) -> Iterator[Block]:
+    failures = [share(getattr(c.failures, side), getattr(c.runs, side), _link(FAILURE_RATE, side)) for side in SIDES]
+    rows: list[Row] = [
+        ("runs", *(f"{runs:,}" for runs in c.runs.both)),
+        ("failures", *failures),
+        _percentile_row("latency p50, ms", LATENCY, c.latency_ms, "p50"),
+        _percentile_row("latency p95, ms", LATENCY, c.latency_ms, "p95"),
+        _row("  pairs timed", LATENCY, c.latency_pairs.both, decimals=0),
+    ]
+    for measure in of_kind("spend"):
+        rows += _spend_rows(measure, getattr(c.per_request, measure.name), getattr(c, measure.name))
+    yield Table(("", *SIDES), rows)
+    yield Note(
+        "Latency covers the pairs in which both sides succeeded. The two sides' latencies were taken "
+        "under different load."
+    )
+    if c.clusters < c.pairs:
+        yield Note(
+            f"The pairs form {count(c.clusters, 'cluster')} by subject. Rates and scores weigh clusters equally."
+        )
+    if "no_code" in c.evidence:
+        yield Note("The candidate is a model, so latency is that of the model calls alone on both sides.")
+    yield from as_notes(about_runs(c))
+    if c.unpaired:
+        yield Note(f"{count(c.unpaired, 'record')} of this primary had no run of this candidate, and are left out.")
+    if c.stopped:
+        cost = "" if c.stopped.cost_usd is None else f", which cost {number(c.stopped.cost_usd, 4)} USD"
+        yield Note(f"Latency and spend leave out, on both sides, {count(c.stopped.runs, 'stopped run')}{cost}.")
+
+
+def rates(found: Comparison | Slice) -> Table:
+    rows: list[Row] = []
+    for measure in of_kind("rate"):
+        if (rate := found.rates[measure.name]).n:
+            means = [Cell(_in_unit(getattr(rate, side), measure), _link(measure, side)) for side in SIDES]
+            rows.append(
+                [measure.name, f"{rate.n:,}", *means, bracket(rate.anytime_interval, percents=measure.unit == PERCENT)]
+            )
+    return Table(("rate", "pairs", *SIDES, "delta, anytime"), rows)
+
+
+def disagreements(found: Comparison | Slice, uses_tools: bool, control: Comparison | None) -> Iterator[Table]:
+    names = [measure.name for measure in of_kind("disagreement") if uses_tools or not measure.about_tools]
+    known = {name: found.disagreements[name] for name in names if found.disagreements[name].n}
+    controlled = any(each.control_pairs for each in known.values())
+    rows = []
+    for name, each in known.items():
+        row: list[str | Cell] = [name, f"{each.n:,}", Cell(percent(each.candidate), {"only": name})]
+        if control and controlled:
+            link = comparison_link(control) | {"only": name}
+            rows.append([*row, Cell(percent(each.control), link), bracket(each.excess_interval, percents=True)])
+        else:
+            rows.append([*row, bracket(each.anytime_interval, "-", percents=True)])
+    if rows:
+        last = ("control", "excess, anytime") if controlled else ("anytime interval",)
+        yield Table(("disagreement", "pairs", "candidate", *last), rows)
+
+
+def scores(found: Comparison | Slice) -> Plot:
+    remarks = {name: "; ".join(_metric_remarks(result)) for name, result in found.metrics.items()}
+    by_judge: defaultdict[str | None, list[str]] = defaultdict(list)
+    for name, result in found.metrics.items():
+        by_judge[result.judge].append(name)
+    text: list[Block] = []
+    for judge, names in by_judge.items():
+        rows = [_metric_row(name, found.metrics[name]) for name in names]
+        text.append(Note(f"Scores from {_judge(judge)}", "title"))
+        text.append(Table(("metric", *SIDES, "delta", "anytime interval", "verdict"), rows))
+        text += [Note(f"{name}: {remarks[name]}.") for name in names]
+    captions = [(name, each, f"{remarks[name]}. From {_judge(each.judge)}.") for name, each in found.metrics.items()]
+    return Plot("intervals", captions, text)
+
+
+def _link(measure: Measure, side: str, at_least: float | None = None) -> dict[str, object]:
+    name = f"{measure.name}.{side}"
+    return {"only": name} if measure.unit == PERCENT else {"measure": name, "min": at_least}
+
+
+def _in_unit(value: float | None, measure: Measure) -> str:
+    unit = measure.unit
+    return percent(value) if unit == PERCENT else f"{number(value, unit.decimals)} {unit.symbol}".strip()
+
+
+def _row(label: str, measure: Measure, values: Sequence[float | None], decimals: int) -> Row:
+    return label, *(
+        Cell(number(value, decimals), _link(measure, side)) for side, value in zip(SIDES, values, strict=True)
+    )
+
+
+def _percentile_row(label: str, measure: Measure, sides: Sides[Latency] | Sides[Spend], percentile: str) -> Row:
+    values = {side: getattr(getattr(sides, side), percentile) for side in SIDES}
+    return label, *(Cell(number(at, measure.unit.decimals), _link(measure, side, at)) for side, at in values.items())
+
+
+def _spend_rows(measure: Measure, each: Sides[Spend], totals: Sides[float | None]) -> Iterator[Row]:
+    decimals = measure.unit.decimals
+    yield _row(f"{measure.title} per request", measure, [side.mean for side in each.both], max(1, decimals))
+    if any(side.measured_runs for side in each.both):
+        yield _percentile_row("  p50", measure, each, "p50")
+        yield _percentile_row("  p95", measure, each, "p95")
+        yield _row("  total", measure, totals.both, decimals)
+        if None in totals.both:
+            yield "  runs measured", *(f"{side.measured_runs:,} of {side.runs:,}" for side in each.both)
+
+
+def _metric_row(name: str, result: MetricResult) -> Row:
+    delta = Cell(number(result.delta, 3, sign="+"), {"measure": f"{name}.delta"})
+    verdict = Cell(result.verdict, badge=result.verdict)
+    return (
+        name,
+        number(result.primary, 3),
+        number(result.candidate, 3),
+        delta,
+        bracket(result.anytime_interval),
+        verdict,
+    )
+
+
+def _metric_remarks(result: MetricResult) -> Iterator[str]:
+    yield count(result.n, "pair") if result.n else "no pair has a score on both sides"
+    if result.clusters != result.n:
+        yield f"{count(result.clusters, 'cluster')}, weighted equally"
+    if not result.higher_is_better:
+        yield "lower is better"
+    if result.interval:
+        yield f"95% bootstrap interval {bracket(result.interval)}"
+    for doubt in result.withheld:
+        yield f"no verdict, because {WHY[doubt]}"
+    if result.pairs_needed:
+        yield f"about {count(result.pairs_needed, 'more pair')} would decide it"
+    elif result.n and result.verdict == "undecided" and not result.withheld:
+        yield "no difference so far, and more pairs like these would only narrow the interval"
+    for side, reasons in zip(SIDES, result.unscored.both, strict=True):
+        for reason, runs in reasons.items():
+            yield f"{count(runs, f'{side} run')} unscored ({reason})"
+    if result.other_judges:
+        yield f"also judged by {', '.join(map(_judge, result.other_judges))}, not shown"
+
+
+def _judge(judge: str | None) -> str:
+    if judge is None:
+        return "an unnamed judge"
+    return f"{judge} (a proxy: word overlap, not meaning)" if is_lexical(judge) else judge

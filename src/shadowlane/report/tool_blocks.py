@@ -1,0 +1,101 @@
+"""The blocks on a comparison's tool calls and trials."""
+
+from collections.abc import Iterator
+
+from shadowlane.analysis.pairs import SIDES
+from shadowlane.analysis.results import CallDiff, Comparison, PairDiff, Slice, ToolUse, Trials
+from shadowlane.diffing.diff import REASONS, RISK_CLASSES
+from shadowlane.report.blocks import Block, Cell, Gap, Link, Note, Table
+from shadowlane.report.format import bracket, comparison_link, count, listed, number, percent, share
+from shadowlane.report.warnings import about_tools, as_notes
+
+_MOST_CALLS = 6
+_OPEN_TOOLS = 8
+_CHANGES = {"cosmetic": "cosmetic", "changed": "changed", "new": "candidate only", "left_out": "primary only"}
+
+
+def risk_classes(found: Comparison | Slice, control: Comparison | None) -> Iterator[Block]:
+    def cell(of: Comparison | Slice, name: str, where: Link) -> Cell:
+        pairs = getattr(of.decisions, name)
+        return share(pairs, of.pairs, {**where, "risk_class": name})._replace(bar=pairs / of.pairs)
+
+    columns: dict[str, tuple[Comparison | Slice, Link]] = {"pairs": (found, {})}
+    if control and isinstance(found, Comparison):
+        columns["control"] = control, comparison_link(control)
+    rows = [
+        [Cell(name, badge=name), *(cell(of, name, where) for of, where in columns.values())]
+        for name in reversed(RISK_CLASSES)
+    ]
+    yield Table(["risk class", *columns], rows, printed_columns=2)
+    if found.decisions.incomplete:
+        yield Note(
+            "An incomplete pair is unknown, not safe. unsafe_rate below leaves it out, and the gate counts it in."
+        )
+    no_control = "There is no control, so how often the primary differs from itself is unknown."
+    yield Note("The control is the primary against itself." if control else no_control, printed=False)
+
+
+def tool_use(use: ToolUse) -> Iterator[Block]:
+    rows = [
+        (
+            action,
+            Cell(f"{each.n:,}", {"action": action}),
+            Cell(percent(each.rate), {"action": action, "differently": "true"}, bar=each.rate),
+            bracket(each.anytime_interval, "-", percents=True),
+        )
+        for action, each in use.agreement.items()
+    ]
+    if rows:
+        yield Table(("agreement by tool", "pairs", "same calls", "anytime interval"), rows, open_rows=_OPEN_TOOLS)
+    if remarks := list(_remarks(use)):
+        yield Gap()
+        yield from map(Note, remarks)
+    yield from as_notes(about_tools(use))
+
+
+def worst_pairs(worst: list[PairDiff]) -> Iterator[Block]:
+    if worst:
+        yield Note(f"The worst {count(len(worst), 'pair')}", "title")
+    for pair in worst:
+        yield Note(
+            f"{pair.id}{f', trial {pair.trial}' if pair.trial else ''} is {pair.risk_class}: {why(pair)}.", "plain"
+        )
+        calls = sorted(pair.calls, key=lambda call: call.side_effect == "read")
+        lines = [*(f"blocked: {attempt}" for attempt in pair.blocked), *map(_call, calls)]
+        for line in lines[:_MOST_CALLS] + [f"and {len(lines) - _MOST_CALLS:,} more"] * (len(lines) > _MOST_CALLS):
+            yield Note(line, "item")
+
+
+def why(pair: PairDiff) -> str:
+    """The reasons that put the pair in its risk class."""
+    return "; ".join(REASONS[reason][1] for reason in pair.reasons if REASONS[reason][0] == pair.risk_class)
+
+
+def trials(found: Trials, uses_tools: bool) -> Iterator[Block]:
+    yield Note(f"Variation over trials, in {count(found.pairs, 'pair')} with several", "title")
+    if uses_tools:
+        yield Note(f"The trials proposed different writes in {percent(found.varied_writes_rate)}.")
+    for metric, span in found.score_range.items():
+        yield Note(f"{metric}: the highest and lowest trial are {number(span, 3)} apart on average.")
+    for metric, chances in found.pass_hat_k.items():
+        yield Note(f"{metric}: {', '.join(f'pass^{k} {number(each, 3)}' for k, each in enumerate(chances, 1))}.")
+
+
+def _remarks(use: ToolUse) -> Iterator[str]:
+    if use.reasons:
+        yield f"Runs by what differs: {listed(use.reasons)}."
+    if changed := {level: pairs for level, pairs in use.argument_severity.items() if pairs and level != "none"}:
+        yield f"Pairs by their worst changed argument: {listed(changed)}."
+    if use.changed_paths:
+        yield f"Changed most often: {listed(dict(list(use.changed_paths.items())[:5]))}."
+    if use.stops:
+        yield f"Stopped runs: {listed(use.stops)}. Each is compared with the primary only up to that turn."
+    if use.stale_reads:
+        yield f"{count(use.stale_reads, 'read')} of the candidate's may not fit its own writes, and are marked stale."
+
+
+def _call(call: CallDiff) -> str:
+    paths = f" in {', '.join(call.paths[:5])}{', …' * (len(call.paths) > 5)}" if call.paths else ""
+    sides = zip(SIDES, call.policy.both, strict=True)
+    rulings = ", ".join(f"{side} {ruling.result}" for side, ruling in sides if ruling and ruling.version)
+    return f"{call.action}: {_CHANGES[call.change]}{paths}{f' (policy: {rulings})' if rulings else ''}"

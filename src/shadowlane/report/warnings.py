@@ -1,0 +1,87 @@
+"""Every warning of a report, by the part of the report that it is about."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from shadowlane.analysis.results import Comparison, Labels, ToolUse, Uncovered
+from shadowlane.ledger import Ledger
+from shadowlane.report.blocks import Note
+from shadowlane.report.format import count, listed, variant
+from shadowlane.report.schema import Report, ReportWarning
+
+_MOST_UNCOVERED = 10
+
+
+def warnings_of(report: Report) -> list[ReportWarning]:
+    """One that several comparisons share is listed once."""
+    found = [*about_ledger(report.ledger), *about_coverage(report.uncovered)]
+    for each in report.comparisons:
+        found += about_runs(each)
+        found += about_tools(each.tools) if each.tools else ()
+        found += about_labels(each.labels) if each.labels else ()
+        if runs := each.evidence.get("none"):
+            whose = f"{count(runs, 'run')} of {variant(each.candidate, each.candidate_version)}"
+            found.append(
+                ReportWarning("unverified", f"Nothing proves that {whose} had no effect: only a sandbox does.")
+            )
+    return list(dict.fromkeys(found))
+
+
+def as_notes(warnings: Iterable[ReportWarning]) -> list[Note]:
+    return [Note(each.text, "warning") for each in warnings]
+
+
+def about_ledger(ledger: Ledger) -> Iterator[ReportWarning]:
+    if ledger.unclean_stops:
+        yield ReportWarning(
+            "unclean_stops",
+            f"{count(ledger.unclean_stops, 'unclean stop')}: work last known to be pending is counted as abandoned, "
+            "and requests after a process last wrote its ledger are not counted.",
+        )
+
+
+def about_coverage(slices: Sequence[Uncovered]) -> Iterator[ReportWarning]:
+    if slices:
+        named = [f"{each.tag} = {each.value} ({count(each.requests, 'request')})" for each in slices[:_MOST_UNCOVERED]]
+        more = f", and {len(slices) - len(named):,} more" if len(slices) > len(named) else ""
+        text = f"Traffic with no coverage, of which this report says nothing: {', '.join(named)}{more}."
+        yield ReportWarning("uncovered", text)
+
+
+def about_runs(comparison: Comparison) -> Iterator[ReportWarning]:
+    if runs := comparison.altered_runs:
+        lacked = "lacked reasoning or a field that the primary's request had: see `removed` in the export"
+        yield ReportWarning("altered_runs", f"{count(runs, 'candidate run')} {lacked}.")
+    if runs := comparison.redacted_runs:
+        text = f"{count(runs, 'candidate run')} saw redacted values, and the primary the real ones."
+        yield ReportWarning("redacted_runs", text)
+
+
+def about_tools(use: ToolUse) -> Iterator[ReportWarning]:
+    if use.mixed_policies:
+        primary, candidate = (", ".join(each or "none" for each in side) for side in use.policy_versions.both)
+        yield ReportWarning(
+            "mixed_policies",
+            f"Policy versions differ (primary: {primary or 'none'}; candidate: {candidate or 'none'}), so decisions "
+            "may not compare. To replay them all under one policy, name it under [tools] in the config file.",
+        )
+    yield from about_rules(use.unclassified, use.policy_errors)
+    if use.needing_shadow:
+        yield ReportWarning("needing_shadow", f"Runs stopped at reads that need shadow=: {listed(use.needing_shadow)}.")
+
+
+def about_rules(unclassified: Collection[str], policy_errors: int) -> Iterator[ReportWarning]:
+    if unclassified:
+        text = f"Nothing classifies these tools, so they count as low-risk writes: {', '.join(sorted(unclassified))}."
+        yield ReportWarning("unclassified", text)
+    if policy_errors:
+        text = f"The policy raised on {count(policy_errors, 'call')}, which count as denied. Does it lack its facts?"
+        yield ReportWarning("policy_errors", text)
+
+
+def about_labels(labels: Labels) -> Iterator[ReportWarning]:
+    for name, group in labels.groups.items():
+        if group.pairs and not group.labelled:
+            yield ReportWarning("unlabelled_group", f"The group '{name}' has no label yet, so the rate is unknown.")
+    if labels.regrouped:
+        text = f"Left out: {count(labels.regrouped, 'label')} whose pair has since changed group."
+        yield ReportWarning("regrouped", text)
