@@ -31,8 +31,10 @@ def risk_classes(found: Comparison | Slice, control: Comparison | None) -> Itera
         yield Note(
             "An incomplete pair is unknown, not safe. unsafe_rate below leaves it out, and the gate counts it in."
         )
-    no_control = "There is no control, so how often the primary differs from itself is unknown."
-    yield Note("The control is the primary against itself." if control else no_control, printed=False)
+    if "control" in columns:
+        yield Note("The control is the primary against itself.", printed=False)
+    elif isinstance(found, Comparison) and not found.control:
+        yield Note("There is no control, so how often the primary differs from itself is unknown.", printed=False)
 
 
 def tool_use(use: ToolUse) -> Iterator[Block]:
