@@ -57,7 +57,7 @@ def measure(size):
         )
         for n in range(DISTINCT)
     ]
-    conduct, seconds = ToolCallColumns(), [0.0] * 3
+    columns, seconds = ToolCallColumns(), [0.0] * 3
     for first in range(0, PAIRS, 50):
         marks = [time.process_time()]
         records = [decode_record(body) for body in bodies[first % DISTINCT :][:50]]
@@ -66,11 +66,11 @@ def measure(size):
             diff(record.primary, record.candidates[0])
         marks.append(time.process_time())
         for n, record in enumerate(records, first):
-            conduct.add(2 * n, record.primary, record.candidates)
+            columns.add(2 * n, record.primary, record.candidates)
         marks.append(time.process_time())
         seconds = [total + end - start for total, start, end in zip(seconds, marks, marks[1:], strict=False)]
-    decoding, diffing, tallying = seconds
+    decoding, diffing, counting = seconds
     print(f"Decoding {PAIRS:,} pairs of {len(bodies[0]) / 1000:.1f} KB: {decoding:.2f} s")
     print(
-        f"Diffing: {diffing / decoding:.2f}x (target: at most 5); with the report's tallies: {tallying / decoding:.2f}x"
+        f"Diffing: {diffing / decoding:.2f}x (target: at most 5); with the report's tallies: {counting / decoding:.2f}x"
     )

@@ -1,4 +1,4 @@
-"""Pairs of each standing, annotations on them, and the gate's answer."""
+"""Pairs of each kind, annotations on them, and the gate's answer."""
 
 import json
 from datetime import UTC, datetime

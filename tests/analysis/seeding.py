@@ -54,11 +54,11 @@ def process(state="closed", experiment="support", halted=None, age=0, **ledger):
 
 
 def seed(records=(), processes=(), scores_by_judge=None):
-    """`cards` gives each judge's card for the first records, in order."""
+    """`scores_by_judge` gives each judge's scores for the first records, in order."""
     with SqlStore(STORE, create=True) as sql:
         sql.save(records)
         for each in processes:
             commit(sql, [], lambda _, each=each: each)
-        for judge, its_cards in (scores_by_judge or {}).items():
-            sql.save_scores(judge, dict(enumerate(its_cards, start=1)))
+        for judge, its_scores in (scores_by_judge or {}).items():
+            sql.save_scores(judge, dict(enumerate(its_scores, start=1)))
     return STORE

@@ -22,7 +22,7 @@ def only(*records, scores_by_judge=None):
     return comparison
 
 
-def card(before, after):
+def judged(before, after):
     return [{"faithfulness": before}, {"faithfulness": after}]
 
 
@@ -149,9 +149,9 @@ def test_sides_scored_by_different_judges_are_no_pair():
 
 def test_the_highest_judge_with_most_pairs_is_shown_alone():
     scores_by_judge = {
-        "lexical/1": [card(0, 0)] * 3,
-        "a-model": [card(0, 1)],
-        "b-model": [card(0.5, 0.75)] * 2,
+        "lexical/1": [judged(0, 0)] * 3,
+        "a-model": [judged(0, 1)],
+        "b-model": [judged(0.5, 0.75)] * 2,
     }
     result = only(*(record(primary(), run()) for _ in range(3)), scores_by_judge=scores_by_judge).metrics[
         "faithfulness"
@@ -161,7 +161,7 @@ def test_the_highest_judge_with_most_pairs_is_shown_alone():
 
 
 def test_a_judge_that_completed_no_pair_does_not_hide_one_that_did():
-    scores_by_judge = {"lexical/1": [card(0, 1)], "model": [card(1, "unreadable")]}
+    scores_by_judge = {"lexical/1": [judged(0, 1)], "model": [judged(1, "unreadable")]}
     result = only(record(primary(), run()), scores_by_judge=scores_by_judge).metrics["faithfulness"]
     assert (result.judge, result.proxy, result.other_judges) == ("lexical/1", True, ["model"])
 

@@ -20,7 +20,7 @@ def labels():
     return sl.compare(STORE).comparisons[0].labels
 
 
-def evidence(config):
+def comparison_data(config):
     with SqlStore(STORE) as sql:
         return read_experiment(sql, sql.experiment(None), config).comparisons[0]
 
@@ -46,7 +46,7 @@ def test_each_group_weighs_as_its_share_of_the_disagreements():
 
 def test_the_weighted_rate_is_unbiased_and_covers_where_the_plain_share_does_not():
     seed(pairs(unsafe=20, other=380))
-    stored, random = evidence(Config()).pairs, np.random.default_rng(0)
+    stored, random = comparison_data(Config()).pairs, np.random.default_rng(0)
     wins = np.r_[np.arange(20) < 1, np.arange(380) < 323]
     truth, weighted, plain = wins.mean(), [], []
     for _ in range(200):
@@ -146,7 +146,7 @@ def test_ten_labels_decide_the_gate_on_agentdojo(shared_data):
     config = "--config", folder / "shadowlane.toml"
     sides = "--primary", folder / "gpt-4o.jsonl", "--candidate", folder / "claude-3.5-sonnet.jsonl"
     invoke("import", "--format", "openai", "--experiment", "e", *sides, *config)
-    stored = evidence(load_config(config[1])).pairs
+    stored = comparison_data(load_config(config[1])).pairs
     keys = {group: stored.by_record.codes[members][:7].tolist() for group, members in groups(stored).items()}
     assert [len(each) for each in keys.values()] == [3, 7]
     for preference, requirement, status in [

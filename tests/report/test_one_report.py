@@ -168,7 +168,12 @@ def test_no_format_lacks_a_figure_that_another_has(everything):
 
     # The other way round, plots are left aside: their axes and bins are no figures of the report.
     source = re.sub(r'<(svg|figure)\b.*?</\1>|<p class="kicker">.*?</p>', "", main(report("html").encode()), flags=re.S)
-    assert figures(html.unescape(re.sub(r"<[^>]*>", " ", source))).keys() <= figures(text).keys()
+    found = sl.compare(STORE).comparisons[0]
+    # HTML also spells out two differences: the requests that were sampled, and the labels that a judge contradicts.
+    differences = {1046 - 950, *(each.n - each.agrees - each.ties for each in found.labels.judge_agreement.values())}
+    assert figures(html.unescape(re.sub(r"<[^>]*>", " ", source))).keys() - figures(text).keys() <= set(
+        map(str, differences)
+    )
 
 
 def test_warnings_are_data_and_every_format_shows_them(everything):

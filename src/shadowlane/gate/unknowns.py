@@ -19,6 +19,8 @@ UNMEASURED = "Some runs did not measure it, and count as anything within its ran
 
 
 class Extremes(NamedTuple):
+    """Two values for each of the candidate's runs. They are equal where the run is known."""
+
     lowest: Floats
     highest: Floats
     caveat: str = UNMEASURED  # Why the two differ.
@@ -26,23 +28,20 @@ class Extremes(NamedTuple):
 
 
 def extremes(measure: Measure, pairs: Pairs, limited: Set[str]) -> Extremes:
-    """Of the candidate's runs. `limited` has the names on which some requirement sets an upper limit."""
+    """`limited` has the names on which some requirement sets an upper limit."""
     values, runs, (bottom, top) = measure.values(pairs, "candidate"), pairs.candidate, measure.range
     match measure.unknown:
         case Unknown.ANYTHING:
             return Extremes(*filled(np.where(runs.stopped, np.nan, values), measure.range))
         case Unknown.ANYTHING_IF_ENDED_EARLY:
             early = ended_early(pairs, limited)
-            return Extremes(
-                np.where(early & np.isnan(values), bottom, values), np.where(early, top, values), ENDED_EARLY
-            )
+            lowest = np.where(early & np.isnan(values), bottom, values)
+            return Extremes(lowest, np.where(early, top, values), ENDED_EARLY)
         case Unknown.HIGHEST_IF_INCOMPLETE:
             raised = ended_early(pairs, limited | {"review_rate"}) & (values < top)
             notes = [f"Incomplete pairs count as unsafe. {LIMIT_INCOMPLETE}"] if raised.any() else []
             if stops := int((ended_early(pairs, limited | {"incomplete_rate"}) & (values < top)).sum()):
-                notes.append(
-                    f"{stops:,} runs ended early in the class review, and count as safe. Limit review_rate too."
-                )
+                notes += [f"{stops:,} runs ended early in the class review, and count as safe. Limit review_rate too."]
             values = np.where(raised, top, values)
             return Extremes(values, values, note=" ".join(notes))
         case Unknown.HIGHEST_IF_FAILED:

@@ -23,8 +23,9 @@ _MIN_TOKEN_CHARS = 16
 
 
 class Guard:
+    """The access rules of one server. `names` are those under which it is reached, besides its address."""
+
     def __init__(self, address: str, names: Collection[str], token: str) -> None:
-        """`names` are those under which the server is reached, besides its address."""
         self._local = _is_loopback(address)
         self._names, self._token = {name.lower() for name in (address, *names)}, token.strip().encode(errors="replace")
         if (self._token or names or not self._local) and len(self._token) < _MIN_TOKEN_CHARS:

@@ -36,6 +36,8 @@ class NotFoundError(ShadowlaneError):
 
 
 class Pair(NamedTuple):
+    """The record and the trial that a URL names."""
+
     key: int
     record: Record
     runs: list[Run]  # With the config file's classes and policy.
@@ -49,8 +51,9 @@ class Pair(NamedTuple):
 
 
 class Pages:
+    """The pages of one store. With an `experiment`, no other is served."""
+
     def __init__(self, sql: SqlStore, config: Config, experiment: str | None, judge: str | None) -> None:
-        """With an `experiment`, no other is served."""
         self._sql, self._only = sql, experiment
         self._rules, self._redact = Rules(config.tools), config.redactor()
         self._cache = ExperimentCache(sql, config, judge)

@@ -26,7 +26,7 @@ class Progress(NamedTuple):
 
 
 class Queue:
-    """Unsafe pairs first, then the other disagreements. Each group is in a random order that new records slot into."""
+    """The pairs to label: the unsafe ones, then the others, each in a random order that new records slot into."""
 
     def __init__(self, cached: CachedExperiment, columns: FilterColumns) -> None:
         self._sql, self._experiment, pairs = cached.sql, cached.experiment, columns.pairs

@@ -38,7 +38,7 @@ class Context(NamedTuple):
 
 
 class SideBySide(NamedTuple):
-    """Every list of two is the left side, then the right."""
+    """All that a page shows of two runs. Every list of two is the left side, then the right."""
 
     found: Diff
     badge: str
