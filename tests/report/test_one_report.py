@@ -142,7 +142,7 @@ def everything():
     def pair(n):
         control = side("again", n + n // 20, [write(amount=1)], control=True, effects=Effects("enforced"))
         runs = side("primary", n, [write(amount=1)]), trial(n, 0), trial(n, 1), control
-        return record(*runs, tags={"plan": "free" if n % 2 else "paid"}, subject=f"u{n // 2}")
+        return record(*runs, tags={"plan": "free" if n % 2 else "paid"}, subject=f"u{n // 2}").replace(id="r" * (n + 1))
 
     counts = {"seen": 1046, "not_sampled": 950, "enqueued": 93, "processed": 90, "dropped": 3}
     ledger = process(excluded={"privacy": 3}, losses={"queue_full": 3}, **counts)
@@ -166,14 +166,13 @@ def test_no_format_lacks_a_figure_that_another_has(everything):
     for expected in ("input tokens per request", "variation over trials", "pass^2"):
         assert all(expected in each for each in (text, markdown, page))
 
-    # The other way round, plots are left aside: their axes and bins are no figures of the report.
-    source = re.sub(r'<(svg|figure)\b.*?</\1>|<p class="kicker">.*?</p>', "", main(report("html").encode()), flags=re.S)
-    found = sl.compare(STORE).comparisons[0]
-    # HTML also spells out two differences: the requests that were sampled, and the labels that a judge contradicts.
-    differences = {1046 - 950, *(each.n - each.agrees - each.ties for each in found.labels.judge_agreement.values())}
-    assert figures(html.unescape(re.sub(r"<[^>]*>", " ", source))).keys() - figures(text).keys() <= set(
-        map(str, differences)
-    )
+    # A plot's axes and bins, and the requests' own text, are no figures of the report.
+    source = main(report("html", "--no-text").encode())
+    source = re.sub(r'<(svg|figure)\b.*?</\1>|<p class="kicker">.*?</p>', "", source, flags=re.DOTALL)
+    only_in_html = figures(html.unescape(re.sub(r"<[^>]*>", " ", source))).keys() - figures(text).keys()
+    # HTML spells out two differences of other figures: the sampled requests, and the labels that a judge contradicts.
+    judges = sl.compare(STORE).comparisons[0].labels.judge_agreement.values()
+    assert only_in_html <= {str(1046 - 950), *(str(each.n - each.agrees - each.ties) for each in judges)}
 
 
 def test_warnings_are_data_and_every_format_shows_them(everything):

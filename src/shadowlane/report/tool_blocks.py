@@ -49,6 +49,7 @@ def tool_use(use: ToolUse) -> Iterator[Block]:
     ]
     if rows:
         yield Table(("agreement by tool", "pairs", "same calls", "anytime interval"), rows, open_rows=_OPEN_TOOLS)
+        yield Note("In the ui, a share links to the pairs in which the calls differ.", printed=False)
     if remarks := list(_remarks(use)):
         yield Gap()
         yield from map(Note, remarks)
