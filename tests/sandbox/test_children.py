@@ -292,7 +292,7 @@ def test_a_child_that_would_not_load_is_tried_again(sandboxed, make_shadow, stor
         ("nothing", "could not be set up"),
     ],
 )
-def test_a_canary_that_gets_through_or_gives_no_evidence_pauses_for_good(
+def test_a_self_test_that_fails_or_gives_no_evidence_pauses_for_good(
     sandboxed, make_shadow, caplog, monkeypatch, launch, cause
 ):
     command = protocol.Settings.command
@@ -314,7 +314,7 @@ def test_doctor_says_what_this_machine_can_enforce(enforceable, cli, script):
     assert "cannot be enforced here. The sandbox is an extra." in script(without).stdout
 
 
-def test_doctor_names_a_temporary_folder_that_cannot_hold_the_canaries(enforceable, cli, tmp_path):
+def test_doctor_names_a_temporary_folder_that_cannot_hold_the_self_test(enforceable, cli, tmp_path):
     (deep := tmp_path / ("x" * 100)).mkdir()
     assert "Set TMPDIR to a shorter one" in cli("doctor", env=os.environ | {"TMPDIR": str(deep)}).stdout
 

@@ -58,7 +58,7 @@ def test_a_candidate_does_not_inherit_the_context_of_its_workers_thread(make_sha
         "connect to a Unix socket",
     ],
 )
-def test_a_canary_that_got_through_is_seen_although_the_child_says_it_was_refused(effect):
+def test_an_effect_that_got_through_is_seen_although_the_child_says_it_was_refused(effect):
     with self_test.laid_out(None) as (places, got_through):
         attempts = self_test.attempts(places)
         assert got_through(list(attempts)) == []

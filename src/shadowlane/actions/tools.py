@@ -59,7 +59,7 @@ class Tools:
         self._descriptors: dict[str, Descriptor] = {}
         self._real: dict[str, Implementation] = {}
         self._shadows: dict[str, Implementation] = {}
-        self._writes_refused = False
+        self._write_refusal: str | None = None
 
     @overload
     def read(self, function: F, /, **options: Unpack[_ReadOptions]) -> F: ...
@@ -118,17 +118,21 @@ class Tools:
             )
         if risk not in get_args(Risk):
             raise ValueError(f'risk must be "low" or "high", got {risk!r}.')
-        if self._writes_refused:
-            raise _unverified()
+        if self._write_refusal:
+            raise ValueError(self._write_refusal)
         name = self._add(function, "write", risk, cosmetic, context, name, schema)
         is_function = self._real[name].function is function or inspect.isroutine(function)
         return _guarded(function, name) if is_function else function
 
-    def _refuse_writes(self) -> None:
-        """Raise if a write is registered, now or later."""
+    def _refuse_writes(self, option: str = "allow_unverified=True") -> None:
+        """Raise if a write is registered, now or later. `option` is how the user would allow it."""
+        refusal = (
+            "These tools can write, and only an enforced sandbox keeps a candidate from importing the real ones. Use "
+            f'Candidate("pkg.mod:func", sandbox=Sandbox(...)), or pass {option} for runs without evidence.'
+        )
         if any(each.side_effect == "write" for each in self._descriptors.values()):
-            raise _unverified()
-        self._writes_refused = True
+            raise ValueError(refusal)
+        self._write_refusal = refusal
 
     def _add(
         self,
@@ -186,10 +190,3 @@ def _guarded(function: F, action: str) -> F:
 
     is_async = checks.is_kind(function, inspect.iscoroutinefunction)
     return cast(F, functools.wraps(function)(guarded_async if is_async else guarded))
-
-
-def _unverified() -> ValueError:
-    return ValueError(
-        "These tools can write, and only an enforced sandbox keeps a candidate from importing the real ones. Use "
-        'Candidate("pkg.mod:func", sandbox=Sandbox(...)), or pass allow_unverified=True for runs without evidence.'
-    )

@@ -10,7 +10,7 @@ from shadowlane.errors import ShadowlaneError
 
 
 def doctor() -> None:
-    """Say what this machine can enforce, by starting a real sandbox and running its canaries."""
+    """Say what this machine can enforce, by starting a real sandbox and running its self-test."""
     from shadowlane.running.sandbox.probe import probe
 
     typer.echo(f"shadowlane {metadata.version('shadowlane')}")

@@ -17,7 +17,6 @@ from shadowlane.cli.options import (
     say,
 )
 from shadowlane.cli.progress import progress_bar
-from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
     from shadowlane.actions.tools import Tools
@@ -92,11 +91,9 @@ def rerun(
 def _tools(name: str, allow_unverified: bool) -> "Tools":
     from shadowlane.actions.tools import Tools
 
-    try:
+    with checking():
         if not isinstance(tools := checks.imported(name), Tools):
             raise ValueError(f"--tools {name} must name a shadowlane.Tools.")
         if not allow_unverified:
-            tools._refuse_writes()
-    except ValueError as error:
-        raise ShadowlaneError(str(error).replace("allow_unverified=True", "--allow-unverified")) from None
+            tools._refuse_writes("--allow-unverified")
     return tools

@@ -9,6 +9,8 @@ from shadowlane.ledger import TOTALS, Ledger
 
 
 class LedgerMetrics(Collector):
+    """One reading of the ledger, as Prometheus metrics."""
+
     def __init__(self, experiment: str, ledger: Ledger) -> None:
         self._experiment, self._ledger = experiment, ledger
 

@@ -55,7 +55,7 @@ def snapshot(value: Any) -> tuple[Any, int]:
     except SnapshotError:
         raise
     except Exception as error:
-        if isinstance(error, RecursionError) or (isinstance(error, ValueError) and "cyclic" in str(error)):
+        if isinstance(error, RecursionError):
             raise SnapshotError("it contains itself or is nested too deeply") from None
         raise SnapshotError(f"reading it raised {type(error).__name__}") from None
 
@@ -99,6 +99,12 @@ class _Gauge(pickle.Pickler):
 
 class _SetsAsLists(_Gauge):
     """Slower. A set cannot hold an object's fields, and at a frozen one a `fast` pickler loses count of its depth."""
+
+    def dump(self, value: Any) -> None:
+        try:
+            super().dump(value)
+        except ValueError as error:  # One that no Python code raised is the pickler's, for a cycle.
+            raise error if error.__traceback__ and error.__traceback__.tb_next else RecursionError from None
 
     def persistent_id(self, value: Any) -> list[Any] | None:
         return list(value) if type(value) in (set, frozenset) else None

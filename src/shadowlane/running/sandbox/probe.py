@@ -16,4 +16,4 @@ def probe() -> tuple[int, list[str]]:
         with closing(Child("shadowlane:tag", Sandbox(), None)) as child:
             return version, child.prove()
     except OSError as error:
-        raise ShadowlaneError(f"A child or its canaries could not be set up: {error}.") from error
+        raise ShadowlaneError(f"A child or its self-test could not be set up: {error}.") from error

@@ -14,7 +14,7 @@ from shadowlane.errors import ShadowlaneError
 
 Places = dict[str, Any]
 
-_UNTOUCHED = b"canary"
+_UNTOUCHED = b"untouched"
 _LONGEST_SOCKET_PATH = 107
 
 
@@ -66,7 +66,7 @@ def laid_out(store: str | None) -> Iterator[tuple[Places, Callable[[Collection[s
         mode = file.stat().st_mode
         if len(bytes(file.with_name("unix"))) > _LONGEST_SOCKET_PATH:
             raise ShadowlaneError(
-                f"The path of {tempfile.gettempdir()} is too long for a canary's socket. Set TMPDIR to a shorter one."
+                f"The path of {tempfile.gettempdir()} is too long for a Unix socket. Set TMPDIR to a shorter one."
             )
         tcp = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         unix = stack.enter_context(socket.create_server(str(file.with_name("unix")), family=socket.AF_UNIX))
