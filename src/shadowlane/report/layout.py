@@ -79,10 +79,8 @@ def _slice_row(each: Slice, classes: list[str], metrics: list[str]) -> Iterator[
     yield from (Cell(f"{getattr(each.decisions, name):,}", where | {"risk_class": name}) for name in classes)
     for name in metrics:
         if (result := each.metrics.get(name)) and result.n:
-            link, badge = (
-                where | {"measure": f"{name}.delta"},
-                None if result.verdict == "undecided" else result.verdict,
-            )
+            link = where | {"measure": f"{name}.delta"}
+            badge = None if result.verdict == "undecided" else result.verdict
             yield Cell(number(result.delta, 3, "+"), link, bracket(result.anytime_interval), badge=badge)
         else:
             yield "unknown"

@@ -98,9 +98,8 @@ def _in_unit(value: float | None, measure: Measure) -> str:
 
 
 def _row(label: str, measure: Measure, values: Sequence[float | None], decimals: int) -> Row:
-    return label, *(
-        Cell(number(value, decimals), _link(measure, side)) for side, value in zip(SIDES, values, strict=True)
-    )
+    by_side = zip(SIDES, values, strict=True)
+    return label, *(Cell(number(value, decimals), _link(measure, side)) for side, value in by_side)
 
 
 def _percentile_row(label: str, measure: Measure, sides: Sides[Latency] | Sides[Spend], percentile: str) -> Row:
