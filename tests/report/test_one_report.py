@@ -170,9 +170,9 @@ def test_no_format_lacks_a_figure_that_another_has(everything):
     source = main(report("html", "--no-text").encode())
     source = re.sub(r'<(svg|figure)\b.*?</\1>|<p class="kicker">.*?</p>', "", source, flags=re.DOTALL)
     only_in_html = figures(html.unescape(re.sub(r"<[^>]*>", " ", source))).keys() - figures(text).keys()
-    # HTML spells out two differences of other figures: the sampled requests, and the labels that a judge contradicts.
-    judges = sl.compare(STORE).comparisons[0].labels.judge_agreement.values()
-    assert only_in_html <= {str(1046 - 950), *(str(each.n - each.agrees - each.ties) for each in judges)}
+    assert only_in_html <= {
+        str(1046 - 950)
+    }  # The funnel plot has a bar for the sampled requests: seen, less not sampled.
 
 
 def test_warnings_are_data_and_every_format_shows_them(everything):
@@ -181,6 +181,5 @@ def test_warnings_are_data_and_every_format_shows_them(everything):
         *("unclean_stops", "uncovered", "redacted_runs", "needing_shadow", "regrouped", "unverified")
     ]
     assert [(each.code, each.text) for each in sl.compare(STORE).warnings] == [(*each.values(),) for each in warnings]
-    assert all(each["text"].lower() in words("html") for each in warnings)
-    for form in ("text", "markdown"):
-        assert all(each["text"].lower() in words(form) for each in warnings if each["code"] != "unverified")
+    for shown in map(words, FORMATS):
+        assert all(each["text"].lower() in shown for each in warnings)

@@ -20,7 +20,8 @@ def report_blocks(report: Report) -> list[Block]:
         Group(list(_comparison(c, _control_of(c, found))), where=comparison_link(c), folded=c not in leading(found))
         for c in found
     ]
-    return [Group(opening, Topic.FUNNEL), *comparisons, Gap(), *_legend(found)]
+    unverified = as_notes(each for each in report.warnings if each.code == "unverified")
+    return [Group(opening, Topic.FUNNEL), *comparisons, Gap(), *unverified, *_legend(found)]
 
 
 def leading(comparisons: Sequence[Comparison]) -> Sequence[Comparison]:

@@ -79,5 +79,5 @@ def _judges(found: Labels) -> Iterator[Block]:
         if each.n
     ]
     if rows:
-        yield Table(("judge against labels", "pairs", "agrees", "ties", "rate", "disagrees"), rows, printed_columns=5)
+        yield Table(("judge against labels", "pairs", "agrees", "ties", "rate", "disagrees"), rows)
         yield Note("This covers the scored pairs whose label names a better side, unweighted. A tie is not agreement.")
