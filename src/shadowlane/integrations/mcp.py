@@ -62,7 +62,7 @@ async def connected(
 
     # Apart from `tools`, so that a tool which is refused leaves none of the others behind.
     staged, connection = Tools(), _Connection(session)
-    staged._writes_refused = tools._writes_refused
+    staged._write_refusal = tools._write_refusal
     for tool in listed:
         name, call = tool.name, _Call(connection, tool.name)
         schema = {"name": prefix + name, "description": tool.description, "parameters": tool.input_schema}
