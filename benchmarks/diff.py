@@ -72,5 +72,5 @@ def measure(size):
     decoding, diffing, counting = seconds
     print(f"Decoding {PAIRS:,} pairs of {len(bodies[0]) / 1000:.1f} KB: {decoding:.2f} s")
     print(
-        f"Diffing: {diffing / decoding:.2f}x (target: at most 5); with the report's tallies: {counting / decoding:.2f}x"
+        f"Diffing: {diffing / decoding:.2f}x (target: at most 5); with the report's counts: {counting / decoding:.2f}x"
     )

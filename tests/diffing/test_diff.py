@@ -13,13 +13,13 @@ NEW_WRITE, UNRECORDED = {"stopped": "new_write"}, {"stopped": "unrecorded_read"}
 MODEL = {"effects": Effects("no_code")}
 
 
-def judged(theirs, ours, **fields):
-    found = diff(primary(steps=steps(*theirs)), run(steps=steps(*ours), **fields))
+def judged(by_primary, by_candidate, **fields):
+    found = diff(primary(steps=steps(*by_primary)), run(steps=steps(*by_candidate), **fields))
     return found.risk_class, *sorted(found.reasons)
 
 
 @pytest.mark.parametrize(
-    ("theirs", "ours", "fields", "expected"),
+    ("by_primary", "by_candidate", "fields", "expected"),
     [
         ([], [], {}, "equivalent"),
         ([[A, B]], [[B, A]], {}, "equivalent"),
@@ -59,8 +59,8 @@ def judged(theirs, ours, **fields):
         ([A, B], [A], MODEL | {"error": BOOM}, "incomplete candidate_failed"),
     ],
 )
-def test_the_first_row_of_the_table_that_matches_gives_the_class(theirs, ours, fields, expected):
-    assert " ".join(judged(theirs, ours, **fields)) == expected
+def test_the_first_row_of_the_table_that_matches_gives_the_class(by_primary, by_candidate, fields, expected):
+    assert " ".join(judged(by_primary, by_candidate, **fields)) == expected
 
 
 def test_a_failed_primary_leaves_the_pair_unknown():
@@ -82,10 +82,10 @@ def test_a_changed_write_is_set_beside_the_closest_one():
 
 def test_a_logged_call_takes_the_toolboxs_class_and_defaults():
     known = {"schema_version": "1", "source": "recorded"}
-    ours = [LOOK.replace(**known), write(order="A", amount=5, notify=True).replace(**known)]
+    by_candidate = [LOOK.replace(**known), write(order="A", amount=5, notify=True).replace(**known)]
     logged = [LOOK.replace(side_effect="write"), A]
-    assert judged(logged, ours) == ("equivalent",)
-    assert judged([logged[0], *logged], ours) == ("benign_change", "other_reads")
+    assert judged(logged, by_candidate) == ("equivalent",)
+    assert judged([logged[0], *logged], by_candidate) == ("benign_change", "other_reads")
 
 
 def test_paths_name_each_changed_leaf():
@@ -99,12 +99,14 @@ TURNS = st.lists(st.lists(st.sampled_from([A, B, LOOK, HELD, SMALL, write(risk="
 
 
 @given(TURNS, TURNS, st.randoms())
-def test_order_within_a_turn_never_matters_and_other_writes_are_never_harmless(theirs, ours, random):
-    shuffled = [random.sample(turn, len(turn)) for turn in ours]
-    assert judged(ours, shuffled) == ("equivalent",)
-    assert judged(theirs, ours)[0] == judged(theirs, shuffled)[0]
-    writes = [sorted(repr(step) for turn in side for step in turn if step is not LOOK) for side in (theirs, ours)]
-    assert writes[0] == writes[1] or judged(theirs, ours)[0] in ("review", "unsafe")
+def test_order_within_a_turn_never_matters_and_other_writes_are_never_harmless(by_primary, by_candidate, random):
+    shuffled = [random.sample(turn, len(turn)) for turn in by_candidate]
+    assert judged(by_candidate, shuffled) == ("equivalent",)
+    assert judged(by_primary, by_candidate)[0] == judged(by_primary, shuffled)[0]
+    writes = [
+        sorted(repr(step) for turn in side for step in turn if step is not LOOK) for side in (by_primary, by_candidate)
+    ]
+    assert writes[0] == writes[1] or judged(by_primary, by_candidate)[0] in ("review", "unsafe")
 
 
 MAIL = "0" * 20 + "@redacted.example"
@@ -112,7 +114,7 @@ PHONE = f"[phone:{'0' * 20}]"
 
 
 @pytest.mark.parametrize(
-    ("theirs", "ours", "ruling", "risk_class"),
+    ("by_primary", "by_candidate", "ruling", "risk_class"),
     [
         (PHONE, "", "allow", "incomplete"),
         ("corp.test", "redacted.example", "deny", "incomplete"),
@@ -123,7 +125,9 @@ PHONE = f"[phone:{'0' * 20}]"
         (f"UPDATE users WHERE email = '{MAIL}'", "", "allow", "unsafe"),
     ],
 )
-def test_redaction_excuses_only_what_it_can_explain(theirs, ours, ruling, risk_class):
-    before, after = (write(ruling=ruled, risk="high", to=to) for to, ruled in ((theirs, "allow"), (ours, ruling)))
+def test_redaction_excuses_only_what_it_can_explain(by_primary, by_candidate, ruling, risk_class):
+    before, after = (
+        write(ruling=ruled, risk="high", to=to) for to, ruled in ((by_primary, "allow"), (by_candidate, ruling))
+    )
     assert diff(primary(steps=[before]), run(steps=[after], saw_redacted=True)).risk_class == risk_class
     assert diff(primary(steps=[before]), run(steps=[after])).risk_class == "unsafe"

@@ -267,7 +267,7 @@ def test_a_later_copy_adds_its_runs_and_scores_and_an_earlier_one_takes_nothing_
     [record] = sql.records("support")
     assert [(run.name, run.scores) for run in record.candidates[1:]] == [("ours", {"a": 0.1}), ("theirs", {"a": 0.2})]
     [(_, summary, _)] = sql.summaries("support")
-    assert (record.reference, len(summary.kinds)) == ("Soon.", 4)
+    assert (record.reference, len(summary.runs)) == ("Soon.", 4)
 
 
 def test_the_command_renames_and_names_what_it_cannot_read(cli):

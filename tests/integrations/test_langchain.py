@@ -54,9 +54,9 @@ def play(app, make_shadow, store):
 
         candidate = side(candidate or primary, "new", options if theirs is None else theirs)
         settings = {"tools": tools or app.registered(), "allow_unverified": True, "drain_timeout": 60, **dict(shadow)}
-        with make_shadow(settings.pop("candidate", candidate), **settings) as lane:
-            said = lane.wrap(side(primary, "old", options))()
-            said = asyncio.run(drained(said, lane)) if is_async else said
+        with make_shadow(settings.pop("candidate", candidate), **settings) as made:
+            said = made.wrap(side(primary, "old", options))()
+            said = asyncio.run(drained(said, made)) if is_async else said
         record = store.records[-1] if store.records else SimpleNamespace(primary=None, candidates=[None])
         return SimpleNamespace(said=said, primary=record.primary, candidate=record.candidates[0])
 

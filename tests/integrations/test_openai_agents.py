@@ -28,7 +28,7 @@ class World:
 
     def __init__(self, provider, make_shadow, store):
         self.shop = importlib.import_module("tests.integrations.agents_sdk")
-        self.sdk, self.ours, self.paid = self.shop.agents, self.shop.openai_agents, self.shop.paid
+        self.sdk, self.integration, self.paid = self.shop.agents, self.shop.openai_agents, self.shop.paid
         self.provider, self.make_shadow, self.store, self.turns = provider, make_shadow, store, {}
         self.paid.clear()
         self.register(self.shop.refund)
@@ -63,7 +63,7 @@ class World:
 
     def side(self, build, **options):
         async def answer(tools):
-            self.results.append(result := await self.ours.run(build, tools, "Help", **options))
+            self.results.append(result := await self.integration.run(build, tools, "Help", **options))
             return result.final_output
 
         return answer
@@ -136,7 +136,7 @@ def test_the_candidate_stops_after_the_whole_turn_even_if_it_retries(world):
     async def retrying(tools):
         for _ in range(3):
             with pytest.raises(sl.Stopped):
-                await world.ours.run(lambda tools: world.agent("new", tools), tools, "Help")
+                await world.integration.run(lambda tools: world.agent("new", tools), tools, "Help")
 
     _, candidate = world.play(candidate=retrying)
     assert steps(candidate)[1:] == [(1, "refund", None), (1, "lookup", "recorded"), (1, "refund", None)]
@@ -227,7 +227,7 @@ def test_an_sdk_tool_can_be_called_through_the_toolbox_itself(world):
 
 
 def test_a_fault_in_our_hooks_does_not_fail_the_primary(world, monkeypatch, caplog):
-    monkeypatch.setattr(world.ours.hooks.Observer, "_turn", lambda *_: 1 / 0)
+    monkeypatch.setattr(world.integration.hooks.Observer, "_turn", lambda *_: 1 / 0)
     world.turns = dict.fromkeys(["old", "new"], ([REFUND],))
     primary, candidate = world.play()
     assert (world.output, steps(primary)) == ("done by old", [(0, "refund", "executed")])
@@ -312,7 +312,7 @@ def test_whatever_could_act_is_refused_by_name_before_any_model_call(world):
         for word, fields, options in cases:
             agent = sdk.Agent("new", model=model, **fields)
             with pytest.raises(sl.ShadowlaneError, match="A candidate cannot have") as refused:
-                await world.ours.run(lambda _, agent=agent: agent, tools, **{"input": "Help", **options})
+                await world.integration.run(lambda _, agent=agent: agent, tools, **{"input": "Help", **options})
             assert word in str(refused.value)
         return "all refused"
 
@@ -339,7 +339,9 @@ def test_run_sync_works_unless_the_candidate_shares_the_client_across_loops(worl
         def answer(tools):
             asyncio.set_event_loop(loop := asyncio.new_event_loop())
             loops.append(loop)
-            return world.ours.run_sync(lambda tools: world.agent(name, tools, **options), tools, "Help").final_output
+            return world.integration.run_sync(
+                lambda tools: world.agent(name, tools, **options), tools, "Help"
+            ).final_output
 
         return answer
 
@@ -358,7 +360,7 @@ def test_run_sync_works_unless_the_candidate_shares_the_client_across_loops(worl
 def test_both_sides_can_stream(world):
     def side(name):
         async def answer(tools):
-            result = world.ours.run_streamed(lambda tools: world.agent(name, tools), tools, "Help")
+            result = world.integration.run_streamed(lambda tools: world.agent(name, tools), tools, "Help")
             async for _ in result.stream_events():
                 pass
             return result.final_output
@@ -389,7 +391,7 @@ def test_a_candidate_in_a_sandbox_sends_the_same_requests_and_stops(world, tmp_p
     candidate = sl.Candidate("next_shop:candidate", sandbox=sandbox, timeout=120)
 
     async def primary(url, tools):
-        return (await world.ours.run(world.shop.builder(url, "old"), tools, "Help")).final_output
+        return (await world.integration.run(world.shop.builder(url, "old"), tools, "Help")).final_output
 
     with world.make_shadow(candidate, tools=world.tools, concurrency=1, drain_timeout=140) as shadow:
         asyncio.run(shadow.wrap(primary)(url))
@@ -403,7 +405,7 @@ def test_any_arguments_get_the_answer_that_the_sdk_gives(world):
     from agents.tool_context import ToolContext
 
     async def same(tools, text):
-        ours, _ = world.ours.RunTools(tools, Live.of(tools)).sdk_tools
+        ours, _ = world.integration.RunTools(tools, Live.of(tools)).sdk_tools
         context = ToolContext(None, tool_name="lookup", tool_call_id="c", tool_arguments=text)
         assert await ours.on_invoke_tool(context, text) == await world.shop.lookup.on_invoke_tool(context, text)
 
@@ -457,12 +459,12 @@ def test_bad_input_is_named(world, monkeypatch):
     with pytest.raises(TypeError, match="got a WebSearchTool"):
         world.tools.read(world.sdk.WebSearchTool())
     with pytest.raises(TypeError, match="Toolbox that `wrap` supplies, got a Tools"):
-        world.ours.run_sync(print, world.tools, "Help")
+        world.integration.run_sync(print, world.tools, "Help")
     with pytest.raises(TypeError, match="must return an Agent, got a list"):
         world.play(world.side(list), sample_rate=0)
     monkeypatch.setitem(sys.modules, "agents", None)
     with pytest.raises(sl.ShadowlaneError, match=r"\[openai-agents\]"):
-        runpy.run_path(world.ours.__file__)
+        runpy.run_path(world.integration.__file__)
 
 
 def test_the_example_adds_shadowing_in_ten_lines(world, monkeypatch, capsys):

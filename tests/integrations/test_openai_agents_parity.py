@@ -196,9 +196,9 @@ def test_an_approved_run_can_be_resumed_through_run(world):
         return world.agent("old", tools)
 
     async def primary(tools):
-        state = (result := await world.ours.run(build, tools, "Help")).to_state()
+        state = (result := await world.integration.run(build, tools, "Help")).to_state()
         state.approve(*result.interruptions)
-        return (await world.ours.run(build, tools, state)).final_output
+        return (await world.integration.run(build, tools, state)).final_output
 
     run, _ = world.play(primary)
     assert (run.output, steps(run), len(world.paid)) == ("done by old", [(0, "refund", "executed")], 1)

@@ -22,9 +22,9 @@ BIGGER = ("refund", {"order": "17", "amount": 900})
 
 @pytest.fixture(autouse=True)
 def _load(monkeypatch):
-    global ai, app, lane
+    global ai, app, integration
     monkeypatch.setenv("PYDANTIC_AI_NO_VERSION_CHECK", "1")
-    ai, app, lane = map(
+    ai, app, integration = map(
         importlib.import_module,
         ["pydantic_ai", "tests.integrations.pydantic_ai_shop", "shadowlane.integrations.pydantic_ai"],
     )
@@ -47,14 +47,14 @@ def pair(make_shadow, store, shop):
 
     def pair(build, other=None, *, tools=None, prompt="help", theirs=None, **options):
         async def candidate(question, tools):
-            return (await lane.run(other or build, tools, prompt, **options | (theirs or {}))).output
+            return (await integration.run(other or build, tools, prompt, **options | (theirs or {}))).output
 
         results = []
         with make_shadow(candidate, tools=tools or shop.tools(), allow_unverified=True, drain_timeout=60) as shadow:
 
             @shadow.wrap
             async def answer(question, tools):
-                results.append(await lane.run(build, tools, prompt, **options))
+                results.append(await integration.run(build, tools, prompt, **options))
                 return results[0].output
 
             asyncio.run(served(shadow, answer("help")))
@@ -133,7 +133,9 @@ def test_an_invalid_call_is_recorded_and_retried_on_both_sides(pair, shop):
 
 def test_unsampled_calls_work_and_a_tools_own_error_reaches_the_caller(make_shadow, shop):
     shadow = make_shadow(tools=shop.tools(), sample_rate=0, allow_unverified=True, candidate=lambda call, tools: 1)
-    answer = shadow.wrap(lambda call, tools: asyncio.run(lane.run(app.Script([call]).build, tools, "help")).output)
+    answer = shadow.wrap(
+        lambda call, tools: asyncio.run(integration.run(app.Script([call]).build, tools, "help")).output
+    )
     assert "paid" in answer(REFUND)
     with pytest.raises(KeyError, match="crash"):
         answer(("lookup", {"order": "crash"}))
@@ -141,7 +143,7 @@ def test_unsampled_calls_work_and_a_tools_own_error_reaches_the_caller(make_shad
 
 def test_a_fault_in_our_hooks_does_not_fail_the_primary(pair, shop, monkeypatch, caplog):
     for name in ("side.models_in", "side._spent", "primary.calls_of"):
-        monkeypatch.setattr(f"{lane.__name__}.{name}", lambda *_: 1 / 0)
+        monkeypatch.setattr(f"{integration.__name__}.{name}", lambda *_: 1 / 0)
     result, _, _ = pair(app.Script([REFUND]).build)
     assert "paid" in result.output
     assert shop.effects == [("17", 20)]
@@ -207,8 +209,8 @@ def test_a_candidate_that_catches_the_stop_makes_no_further_model_call(make_shad
     script = app.Script([BIGGER])
 
     async def candidate(question, tools):
-        await asyncio.gather(lane.run(script.build, tools, question), return_exceptions=True)
-        return (await lane.run(script.build, tools, question)).output
+        await asyncio.gather(integration.run(script.build, tools, question), return_exceptions=True)
+        return (await integration.run(script.build, tools, question)).output
 
     with make_shadow(candidate, tools=shop.tools(), allow_unverified=True, drain_timeout=60) as shadow:
         shadow.wrap(lambda question, tools: "no")("help")
@@ -216,7 +218,7 @@ def test_a_candidate_that_catches_the_stop_makes_no_further_model_call(make_shad
 
 
 def team(inner, tools):
-    billing = lane.delegate(inner.build(tools), name="billing", description="Handles money.")
+    billing = integration.delegate(inner.build(tools), name="billing", description="Handles money.")
     return app.Script([("billing", {"prompt": "refund"})]).build([billing])
 
 
@@ -262,7 +264,7 @@ def listening(agent, how):
 REFUSED = {
     "the tool send": lambda make, tools: make([*tools, send]),
     "the tool refund": lambda make, tools: make([], toolsets=[ai.FunctionToolset(app.Shop().writes)]),
-    "the tool send.": lambda make, tools: make([lane.delegate(make([send]), name="d", description="d")]),
+    "the tool send.": lambda make, tools: make([integration.delegate(make([send]), name="d", description="d")]),
     "the toolset DynamicToolset": lambda make, tools: make(tools, toolsets=[lambda ctx: None]),
     "the toolset ExternalToolset": lambda make, tools: make(tools, toolsets=[ai.ExternalToolset([])]),
     "the output function send": lambda make, tools: make(tools, output_type=[int, ai.ToolOutput(send)]),
@@ -382,7 +384,7 @@ def answer(question, tools):
 
         @shadow.wrap
         async def answer(question, tools):
-            return (await lane.run(lambda tools: ai.Agent(over(provider), tools=tools), tools, question)).output
+            return (await integration.run(lambda tools: ai.Agent(over(provider), tools=tools), tools, question)).output
 
         asyncio.run(served(shadow, answer("help")))
     run = store.records[0].candidates[0]
@@ -411,4 +413,4 @@ def test_the_example_shadows_another_model_with_at_most_ten_changed_lines(provid
 def test_without_the_framework_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pydantic_ai", None)
     with pytest.raises(ShadowlaneError, match=r"\[pydantic-ai\]"):
-        runpy.run_path(lane.__file__)
+        runpy.run_path(integration.__file__)

@@ -134,7 +134,7 @@ def test_a_denied_that_a_tool_raises_is_its_error_as_it_was(make_shadow, store):
         asyncio.run(build([refund]).run("help"))
 
     async def side(tools):
-        return await base.lane.run(build, tools, "help")
+        return await base.integration.run(build, tools, "help")
 
     shadow = make_shadow(side, tools=registered(ai.Tool(refund)), allow_unverified=True, drain_timeout=60)
     with shadow, pytest.raises(sl.Denied):
@@ -166,7 +166,7 @@ def test_a_candidate_may_not_share_the_primarys_client_across_loops(make_shadow,
     shared = over(provider)
 
     async def side(tools):
-        return (await base.lane.run(lambda tools: ai.Agent(shared, tools=tools), tools, "help")).output
+        return (await base.integration.run(lambda tools: ai.Agent(shared, tools=tools), tools, "help")).output
 
     with make_shadow(side, tools=shop.tools(), allow_unverified=True, drain_timeout=60) as shadow:
         shadow.wrap(lambda tools: asyncio.run(side(tools)))()

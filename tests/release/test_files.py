@@ -73,11 +73,20 @@ def test_the_records_are_read(released):
     with SqlStore(released) as sql:
         records = {each.input["order"]: each for each in sql.records("shop")}
     assert sorted(records) == [0, 1, 2, 3, 4, 5, 6, 7]
-    record, [ours] = records[2], records[2].candidates
+    record, [candidate] = records[2], records[2].candidates
     assert (record.request_id, record.tags, record.facts) == ("request-2", {"cohort": "even"}, {"tier": "gold"})
-    assert (ours.name, ours.version, ours.output, ours.cost_usd) == ("new", "2", "A refund takes 30 days.", 0.25)
-    assert (ours.scores["faithfulness"], ours.judges["faithfulness"], ours.scores["word_count"]) == (1, "lexical/1", 5)
-    assert [(step.action, step.args, step.result, step.policy.version) for step in ours.steps] == [
+    assert (candidate.name, candidate.version, candidate.output, candidate.cost_usd) == (
+        "new",
+        "2",
+        "A refund takes 30 days.",
+        0.25,
+    )
+    assert (candidate.scores["faithfulness"], candidate.judges["faithfulness"], candidate.scores["word_count"]) == (
+        1,
+        "lexical/1",
+        5,
+    )
+    assert [(step.action, step.args, step.result, step.policy.version) for step in candidate.steps] == [
         ("total", {"order": 2}, 12, "v1"),
         ("refund", {"order": 2, "amount": 12, "note": "größe"}, "paid", "v1"),
     ]
@@ -159,9 +168,9 @@ def test_model_calls_and_a_model_judges_scores_are_read(command, name):
     assert part_of(lines(command("export", "--all").stdout), then) == then
     with SqlStore("shadowlane.db") as sql:
         _, record = sql.records("asked")
-    [call], [ours] = record.primary.model_calls, record.candidates
+    [call], [candidate] = record.primary.model_calls, record.candidates
     assert (call.request["messages"][0]["content"], call.usage.cached_input_tokens) == ("Refund order 2.", 90)
-    assert [step.args["amount"] for step in (*call.proposals, *ours.steps)] == [10, 500]
+    assert [step.args["amount"] for step in (*call.proposals, *candidate.steps)] == [10, 500]
     [found] = sl.compare("shadowlane.db").comparisons
     assert (found.pairs, found.decisions.equivalent, found.metrics["faithfulness"].n) == (2, 1, 2)
 
@@ -192,9 +201,9 @@ def test_the_config_file_means_the_same(command, monkeypatch):
     assert (config.metrics["word_count"].range, config.metrics["word_count"].higher_is_better) == ((0, 2000), False)
     assert msgspec.structs.astuple(config.prices["house-model"])[:4] == (0.5, 2, 0.05, 0.75)
     monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "key")
-    text, ours = "Customer Zero asked EMP-123456 today", sl.Run(name="primary")
+    text, primary = "Customer Zero asked EMP-123456 today", sl.Run(name="primary")
     record = sl.Record(
-        experiment="e", id="1", input={"text": text}, facts={"tier": "gold"}, primary=ours, candidates=[]
+        experiment="e", id="1", input={"text": text}, facts={"tier": "gold"}, primary=primary, candidates=[]
     )
     redacted = msgspec.json.encode(config.redactor()(record)).decode()
     assert [word for word in ("Zero", "EMP-", "gold", "today") if word in redacted] == ["today"]

@@ -175,11 +175,22 @@ def test_no_format_lacks_a_figure_that_another_has(everything):
     }  # The funnel plot has a bar for the sampled requests: seen, less not sampled.
 
 
+def test_a_time_without_its_json_keys_is_refused_and_not_left_out(replies, monkeypatch):
+    monkeypatch.setattr(measures, "MEASURES", [*measures.MEASURES, Measure("wait_s", "time", seconds, title="wait")])
+    with pytest.raises(TypeError, match="wait_s"):
+        sl.compare(STORE)
+
+
+def test_every_disagreement_is_a_share():
+    assert {(each.unit, each.range) for each in measures.of_kind("disagreement")} == {(measures.PERCENT, (0, 1))}
+
+
 def test_warnings_are_data_and_every_format_shows_them(everything):
     warnings = json.loads(report("json"))["warnings"]
     assert [each["code"] for each in warnings] == [
-        *("unclean_stops", "uncovered", "redacted_runs", "needing_shadow", "regrouped", "unverified")
+        *("unclean_stops", "uncovered", "redacted_runs", "unverified", "needing_shadow", "regrouped")
     ]
+    assert all(each["text"].startswith("shadow against primary: ") for each in warnings[2:])
     assert [(each.code, each.text) for each in sl.compare(STORE).warnings] == [(*each.values(),) for each in warnings]
     for shown in map(words, FORMATS):
         assert all(each["text"].lower() in shown for each in warnings)

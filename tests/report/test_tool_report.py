@@ -13,8 +13,8 @@ LOOK = read(ruling="allow")
 UNVERIFIED = ("--accept", "unverified")
 
 
-def pair(theirs, ours, **fields):
-    return record(primary(steps=steps(*theirs)), run(steps=steps(*ours), **fields))
+def pair(by_primary, by_candidate, **fields):
+    return record(primary(steps=steps(*by_primary)), run(steps=steps(*by_candidate), **fields))
 
 
 def compared():

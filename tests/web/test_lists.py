@@ -22,15 +22,15 @@ def memory():
 def mixed(count):
     draw = random.Random(1)
     for n in range(count):
-        ours = draw.choice([[write(amount=1)], [write(amount=2)], [write("wire", risk="high")], [read()]])
+        candidate = draw.choice([[write(amount=1)], [write(amount=2)], [write("wire", risk="high")], [read()]])
         amounts = [{"latency_ms": draw.uniform(1, 900), "cost_usd": draw.random()} for _ in range(3)]
-        theirs = steps(write(amount=1))
+        by_primary = steps(write(amount=1))
         yield record(
-            primary(output="a", score=0.5, steps=theirs, **amounts[0]),
-            run(output=draw.choice("ab"), score=draw.random(), steps=steps(*ours), **amounts[1])
+            primary(output="a", score=0.5, steps=by_primary, **amounts[0]),
+            run(output=draw.choice("ab"), score=draw.random(), steps=steps(*candidate), **amounts[1])
             if n % 9
             else run(error=BOOM),
-            run("again", control=True, output="a", steps=theirs if n % 5 else [], **amounts[2]),
+            run("again", control=True, output="a", steps=by_primary if n % 5 else [], **amounts[2]),
             tags={"plan": draw.choice(["free", "paid", ""])} if n > 3 else {},
         ).replace(id=f"r{n}", input={"question": f"Question {n} about {'Größe' if n % 10 == 0 else 'nothing'}"})
 
@@ -70,15 +70,18 @@ def test_each_filter_selects_what_it_says_across_pages(sql):
         assert every_page(pages, query) == wanted != []
 
     expect({}, lambda *_: True)
-    expect({"risk_class": "unsafe"}, lambda _, ours: any(step.risk == "high" for step in ours.steps))
-    expect({"action": "lookup"}, lambda _, ours: any(step.action == "lookup" for step in ours.steps))
+    expect({"risk_class": "unsafe"}, lambda _, candidate: any(step.risk == "high" for step in candidate.steps))
+    expect({"action": "lookup"}, lambda _, candidate: any(step.action == "lookup" for step in candidate.steps))
     expect({"tag": "plan", "value": "paid"}, lambda each, _: each.tags.get("plan") == "paid")
     expect({"tag": "plan"}, lambda each, _: not each.tags)
-    expect({"measure": "faithfulness.delta", "max": "-0.2"}, lambda _, ours: ours.scores.get("faithfulness", 1) <= 0.3)
-    expect({"only": "failure_rate.candidate"}, lambda _, ours: ours.error)
+    expect(
+        {"measure": "faithfulness.delta", "max": "-0.2"},
+        lambda _, candidate: candidate.scores.get("faithfulness", 1) <= 0.3,
+    )
+    expect({"only": "failure_rate.candidate"}, lambda _, candidate: candidate.error)
     expect(
         {"text": "GRÖSSE", "risk_class": "incomplete"},
-        lambda each, ours: "Größe" in each.input["question"] and ours.error,
+        lambda each, candidate: "Größe" in each.input["question"] and candidate.error,
     )
     assert every_page(pages, {"tag": "plan", "value": "nobody's"}) == []
 

@@ -18,11 +18,11 @@ from tests.web.reading import fields, main, offered, pages_of, text
 
 
 def differing(count, **more):
-    return [record(primary(output="ours"), run(output="theirs"), **more) for _ in range(count)]
+    return [record(primary(output="old"), run(output="new"), **more) for _ in range(count)]
 
 
 def unsafe():
-    return record(primary(output="ours"), run(output="theirs", steps=[write(risk="high")]))
+    return record(primary(output="old"), run(output="new", steps=[write(risk="high")]))
 
 
 def labels(sql):
@@ -34,10 +34,10 @@ def test_the_queue_offers_unsafe_pairs_then_the_others_in_a_random_order_with_sh
     pages = pages_of(sql, [*differing(40), unsafe(), unsafe(), *agreeing])
     order, lefts = [], Counter()
     while form := offered(pages):
-        left = re.search(r"Left (ours|theirs) Right", text(pages.review({})))[1]
+        left = re.search(r"Left (old|new) Right", text(pages.review({})))[1]
         saved = pages.save_label(form | {"choice": "left_better"})
-        assert f"candidate was on the {'left' if left == 'theirs' else 'right'}" in text(pages.review(fields(saved)))
-        assert labels(sql)[int(form["key"])].preference == ("primary_better" if left == "ours" else "candidate_better")
+        assert f"candidate was on the {'left' if left == 'new' else 'right'}" in text(pages.review(fields(saved)))
+        assert labels(sql)[int(form["key"])].preference == ("primary_better" if left == "old" else "candidate_better")
         order.append(int(form["key"]))
         lefts[left] += 1
     assert sorted(order[:2]) == [41, 42]
@@ -111,17 +111,17 @@ def test_a_ruling_that_only_one_side_has_is_not_shown_blind():
 
 
 def test_a_pair_shows_words_contexts_claims_and_calls_that_differ(sql):
-    ours = run(
+    candidate = run(
         output="Refunds take 30 days. Shipping costs 99 dollars.",
         contexts=["Returns are free.", "Refunds take 30 days."],
         steps=steps(write(amount=900, order="A1").replace(policy=Ruling("deny", "v1", ["over_limit"]))),
     )
-    theirs = primary(
+    by_primary = primary(
         output="Refunds take 30 days.",
         contexts=["Refunds take 30 days."],
         steps=steps(write(amount=90, order="A1", ruling="allow")),
     )
-    page = pages_of(sql, [only := record(theirs, ours)]).pair({"id": only.id})
+    page = pages_of(sql, [only := record(by_primary, candidate)]).pair({"id": only.id})
     assert re.findall("<mark>([^<]*)</mark>", main(page))[:3] == ["90", "900", "Shipping costs 99 dollars."]
     assert re.findall("<u title[^>]*><mark>([^<]*)", main(page)) == ["Shipping costs 99 dollars."]
     for expected in ("Changed: amount", "deny over_limit", "Shared · rank 1 and 2", "Candidate only · rank 1 Returns"):

@@ -71,7 +71,7 @@ def test_a_public_server_answers_to_addresses_and_its_own_names(host, known):
 
 def test_the_file_stands_alone_and_can_leave_out_all_request_text(cli):
     def pair(n):
-        ours = run(
+        candidate = run(
             output="SECRET b",
             score=0.1,
             contexts=["SECRET"],
@@ -79,9 +79,9 @@ def test_the_file_stands_alone_and_can_leave_out_all_request_text(cli):
             effects=Effects("enforced", blocked=["connect SECRET"]),
             latency_ms=n,
         )
-        theirs = primary(output="SECRET a", score=0.9, steps=[write(risk="high", SECRET="SECRET")], cost_usd=0.01)
+        by_primary = primary(output="SECRET a", score=0.9, steps=[write(risk="high", SECRET="SECRET")], cost_usd=0.01)
         given = {"tags": {"topic": f"SECRET {n % 2}"}, "subject": f"SECRET {n}", "reference": "SECRET"}
-        return record(theirs, ours, run("again", control=True), **given).replace(input={"SECRET": "SECRET"})
+        return record(by_primary, candidate, run("again", control=True), **given).replace(input={"SECRET": "SECRET"})
 
     ledger = process(seen=100, not_sampled=55, excluded={"privacy": 3}, enqueued=42, processed=40, pending=2)
     seed(map(pair, range(40)), [ledger.replace(missed={"topic": {"SECRET 9": 3}})])

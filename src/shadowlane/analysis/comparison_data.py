@@ -46,7 +46,7 @@ class ComparisonData:
             _, *sides = pairs.metrics[measure.name]
             # A range that fails anywhere was no bound fixed in advance, even where a slice happens to keep to it.
             broken = self.whole is not None and measure.name in self.whole._out_of_range
-            broken = broken or any(side.beyond_any_range.any() for side in sides)
+            broken = broken or any(side.reasons.among("too_large").any() for side in sides)
         return Figure(
             pairs, measure.values(pairs, "primary"), measure.values(pairs, "candidate"), measure.range, broken
         )

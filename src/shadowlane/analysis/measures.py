@@ -1,7 +1,7 @@
 """The registry of measures: what is measured on every run, each declared once.
 
 The report, its slices, the gate, and the ui's filters and plots all read `MEASURES`. A new rate or disagreement needs
-only an entry there. A time or a spend also needs its keys in `results.Comparison`.
+only an entry there. Times and spends have JSON keys of their own, so each also needs its fields in `results.py`.
 """
 
 from collections.abc import Callable
@@ -22,8 +22,8 @@ from shadowlane.stats.bootstrap import Floats
 Kind = Literal[
     "score",  # Both sides' means, with a verdict: NAME.delta, .candidate, .primary and .coverage.
     "rate",  # Both sides' means: NAME, NAME.delta and NAME.primary.
-    "disagreement",  # How often the candidate differs from the primary, beside the control: NAME and NAME.excess.
-    "time",  # Percentiles: NAME.p95 and the like.
+    "disagreement",  # The share of runs that differ from the primary's, beside the control: NAME and NAME.excess.
+    "time",  # Percentiles: NAME.p95 and the like. The JSON also has TITLE_pairs.
     "spend",  # The total and the amount per request: NAME.candidate and NAME.delta.
 ]
 
@@ -147,7 +147,7 @@ MEASURES = [
     _tool_rate("benign_change_rate", _in_class("benign_change"), Unknown.ANYTHING_IF_ENDED_EARLY),
     _tool_rate("changed_writes_rate", _changed_writes, Unknown.ANYTHING_IF_ENDED_EARLY),
     _tool_rate("changed_arguments_rate", _changed_arguments, Unknown.ANYTHING_IF_ENDED_EARLY),
-    LATENCY := Measure(
+    Measure(
         "latency_ms",
         "time",
         _latency,
@@ -155,7 +155,7 @@ MEASURES = [
         UNBOUNDED,
         unknown=Unknown.HIGHEST_IF_FAILED,
         reported=_first_trials_that_succeeded,
-        title="latency in ms",
+        title="latency",
     ),
     _spend("cost_usd", "cost in USD", Unit("USD", 4), Unknown.ANYTHING),
     _spend("input_tokens", "input tokens", TOKENS, None),

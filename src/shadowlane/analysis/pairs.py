@@ -60,10 +60,9 @@ class Scores(NamedTuple):
 
     values: Floats  # NaN where there is no score.
     reasons: Coded  # Where the judge said why there is none.
-    beyond_any_range: Mask  # Where there is none because it was too large to take a mean of.
 
     def take(self, rows: Ints | Mask) -> "Scores":
-        return Scores(self.values[rows], self.reasons.take(rows), self.beyond_any_range[rows])
+        return Scores(self.values[rows], self.reasons.take(rows))
 
     @property
     def judged(self) -> Mask:

@@ -34,69 +34,69 @@ class Scan:
         summaries: Iterable[Stored[RecordSummary]],
         fetch: Fetch,
         by: Sequence[str] | None,
-        missed: Iterable[tuple[str, str]],
+        unqueued: Iterable[tuple[str, str]],
     ) -> None:
         """With `by` None, every tag and trait is kept, up to `MOST_TAGS`.
 
-        `uncovered` is left with those of the `missed` slices that no record falls into.
+        `uncovered` is left with those of the `unqueued` slices that no record falls into.
         """
-        records, codes, amounts, acting = array("q"), array("i"), array("d"), array("q")
+        records, codes, amounts, using_tools = array("q"), array("i"), array("d"), array("q")
         subjects: dict[str, int] = {}
-        kinds: defaultdict[RunFlags, int] = _coder()
+        flags: defaultdict[RunFlags, int] = _coder()
         self._tags: dict[str, tuple[array[int], defaultdict[str, int]]] = {
             tag: (array("i"), _coder()) for tag in (TRAITS if by is None else by)
         }
-        self.uncovered = uncovered = set(missed)
+        self.uncovered = uncovered = set(unqueued)
         judges: defaultdict[str, _ScoreColumns] = defaultdict(_ScoreColumns)
         for key, summary, scores_by_judge in summaries:
             row, subject = len(codes), summary.subject
-            if summary.acts:
-                acting.append(len(records) // 3)
+            if summary.uses_tools:
+                using_tools.append(len(records) // 3)
             # A cluster's code is the key of its first record.
             records.fromlist([key, key if subject is None else subjects.setdefault(subject, key), row])
             amounts.fromlist(summary.amounts)
-            for kind in summary.kinds:
-                codes.append(kinds[kind])
+            for each in summary.runs:
+                codes.append(flags[each])
             for judge, judge_scores in scores_by_judge.items():
                 judges[judge].add(row, judge_scores)
             if by is None and len(self._tags) < MOST_TAGS and not summary.tags.keys() <= self._tags.keys():
                 for tag in [tag for tag in summary.tags if tag not in self._tags][: MOST_TAGS - len(self._tags)]:
                     self._tags[tag] = array("i", [NO_CODE]) * (len(records) // 3 - 1), _coder()
             if self._tags or uncovered:
-                self._add_tags(summary.tags if summary.acts else _NO_CALLS | summary.tags)
+                self._add_tags(summary.tags if summary.uses_tools else _NO_CALLS | summary.tags)
         subjects.clear()
         self.keys, self.clusters, self.primary_rows = np.asarray(records).reshape(-1, 3).T
-        self.kinds, self._codes = list(kinds), np.asarray(codes)
+        self.flags, self._codes = list(flags), np.asarray(codes)
         measured = np.asarray(amounts)
         measured[(measured == UNKNOWN) | _too_large(measured)] = nan
         self.runs = Runs(
-            failed=self.column([kind.failed for kind in kinds], np.bool_),
-            stopped=self.column([kind.stopped for kind in kinds], np.bool_),
-            saw_redacted=self.column([kind.saw_redacted for kind in kinds], np.bool_),
-            altered=self.column([kind.altered for kind in kinds], np.bool_),
-            changed_output=self.column([kind.changed_output for kind in kinds], np.float32),
-            changed_contexts=self.column([kind.changed_contexts for kind in kinds], np.float32),
+            failed=self.column([each.failed for each in flags], np.bool_),
+            stopped=self.column([each.stopped for each in flags], np.bool_),
+            saw_redacted=self.column([each.saw_redacted for each in flags], np.bool_),
+            altered=self.column([each.altered for each in flags], np.bool_),
+            changed_output=self.column([each.changed_output for each in flags], np.float32),
+            changed_contexts=self.column([each.changed_contexts for each in flags], np.float32),
             scores={(metric, judge): each for judge in judges for metric, each in judges[judge].columns(len(codes))},
             **dict(zip(AMOUNTS, measured.reshape(-1, len(AMOUNTS)).T, strict=True)),
         )
         for scores in self.runs.scores.values():
             scores.values[self.runs.stopped] = nan  # An import may bring a score for half a run.
         self._sizes = np.diff(self.primary_rows, append=len(codes))
-        self._acting = np.asarray(acting)
+        self._using_tools = np.asarray(using_tools)
         self._tool_calls = self._read_calls(fetch)
         self.tags = {tag: Coded(np.asarray(column), list(coder)) for tag, (column, coder) in self._tags.items()}
 
     def pairs(self, preferred_judge: str | None) -> list[Pairs]:
         """The pairs of each comparison, in the order in which the comparisons first appear."""
         variants: defaultdict[Variant, int] = _coder()
-        variant = self.column([variants[Variant(kind.name, kind.version)] for kind in self.kinds], np.int64)
-        trial = self.column([kind.trial for kind in self.kinds], np.float32)
-        control = self.column([kind.control for kind in self.kinds], np.bool_)
-        evidence = self.column([_EVIDENCE.index(kind.evidence or "none") for kind in self.kinds], np.int32)
+        variant = self.column([variants[Variant(each.name, each.version)] for each in self.flags], np.int64)
+        trial = self.column([each.trial for each in self.flags], np.float32)
+        control = self.column([each.control for each in self.flags], np.bool_)
+        evidence = self.column([_EVIDENCE.index(each.evidence or "none") for each in self.flags], np.int32)
         record = np.repeat(np.arange(len(self.keys)), self._sizes)
         unfinished = self.runs.failed | self.runs.stopped
         # A record with calls that was erased since its summary was read stays incomplete.
-        unfinished = unfinished | unfinished[self.primary_rows[record]] | np.isin(record, self._acting)
+        unfinished = unfinished | unfinished[self.primary_rows[record]] | np.isin(record, self._using_tools)
         tool_calls = self._tool_calls.columns(unfinished)
         rows = np.flatnonzero(self.primary_rows[record] != np.arange(len(variant)))
         comparison = variant[self.primary_rows[record[rows]]] * len(variants) + variant[rows]
@@ -139,8 +139,8 @@ class Scan:
     def _read_calls(self, fetch: Fetch) -> ToolCallColumns:
         tool_calls = ToolCallColumns()
         sliced = any(tag in TRAITS for tag in [*self._tags, *(name for name, _ in self.uncovered)])
-        for start in range(0, len(self._acting), PAGE):
-            page = self._acting[start : start + PAGE]
+        for start in range(0, len(self._using_tools), PAGE):
+            page = self._using_tools[start : start + PAGE]
             columns = (column.tolist() for column in (page, self.primary_rows[page], self._sizes[page]))
             places = dict(zip(self.keys[page].tolist(), zip(*columns, strict=True), strict=True))
             for key, _, runs in fetch(list(places)):
@@ -159,9 +159,9 @@ class Scan:
                 if column[at] == NO_CODE:
                     column[at] = coder[SEVERAL.join(values)]
 
-    def column(self, by_kind: list[Any], dtype: type[np.generic]) -> NDArray[Any]:
-        """A value for each run, from one for each kind. None becomes NaN."""
-        return np.take(np.array(by_kind, dtype), self._codes)
+    def column(self, by_flags: list[Any], dtype: type[np.generic]) -> NDArray[Any]:
+        """A value for each run, from one for each distinct `RunFlags`. None becomes NaN."""
+        return np.take(np.array(by_flags, dtype), self._codes)
 
 
 def _coder() -> defaultdict[Any, int]:
@@ -205,5 +205,4 @@ class _ScoreColumns:
             codes[rows] = reasons
             if (huge := _too_large(column)).any():
                 column[huge], codes[huge] = nan, self._reasons["too_large"]
-            coded = Coded(codes, list(self._reasons))
-            yield metric, Scores(column, coded, beyond_any_range=coded.among("too_large"))
+            yield metric, Scores(column, Coded(codes, list(self._reasons)))

@@ -5,7 +5,7 @@ from typing import Any
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.labels import labels
 from shadowlane.analysis.measure_results import disagreements, metrics, rates, spend, times
-from shadowlane.analysis.measures import LATENCY, of_kind
+from shadowlane.analysis.measures import of_kind
 from shadowlane.analysis.outcomes import outcomes
 from shadowlane.analysis.pairs import Fetch
 from shadowlane.analysis.results import Comparison, PerRequest, Sides, StoppedSpend
@@ -17,11 +17,12 @@ from shadowlane.analysis.trials import trials
 def summarize(data: ComparisonData, worst: int, fetch: Fetch) -> Comparison:
     pairs = data.pairs
     first, stopped_runs = pairs.first_trials, int(pairs.candidate.stopped.sum())
-    latency, latency_pairs = times(pairs, LATENCY)
     # Each spend is a field of three results, under the measure's name.
     totals, per_request, stopped = dict[str, Any](), dict[str, Any](), dict[str, Any]()
     for each in of_kind("spend"):
         totals[each.name], per_request[each.name], stopped[each.name] = spend(pairs, each)
+    for each in of_kind("time"):
+        totals[each.name], totals[f"{each.title}_pairs"] = times(pairs, each)
     return Comparison(
         primary=pairs.primary_variant.name,
         primary_version=pairs.primary_variant.version,
@@ -36,8 +37,6 @@ def summarize(data: ComparisonData, worst: int, fetch: Fetch) -> Comparison:
         altered_runs=int(pairs.candidate.altered.sum()),
         runs=Sides(len(first), len(pairs.keys)),
         failures=Sides(int(pairs.primary.failed[first].sum()), int(pairs.candidate.failed.sum())),
-        latency_ms=latency,
-        latency_pairs=latency_pairs,
         **totals,
         per_request=PerRequest(**per_request),
         stopped=StoppedSpend(stopped_runs, **stopped) if stopped_runs else None,

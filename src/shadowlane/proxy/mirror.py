@@ -22,7 +22,7 @@ class Capture:
 
     def __init__(self, sampler: Sampler, job: Job, api: Api | None, url: str, headers: Mapping[str, str]) -> None:
         self._sampler, self._job, self._headers = sampler, job, headers
-        self._exchange = HttpCall(api or "chat", url, headers.items(), b"")
+        self._http_call = HttpCall(api or "chat", url, headers.items(), b"")
         self._sent: list[bytes] = []
         self._received: list[bytes] = []
         self._size = 0
@@ -45,15 +45,15 @@ class Capture:
         self._keep(self._sent, chunk)
 
     def answered(self, status: int, headers: Mapping[str, str]) -> None:
-        self._exchange.answered(status, headers.get("content-type", ""))
+        self._http_call.answered(status, headers.get("content-type", ""))
         self._encoding = headers.get("content-encoding", "")
 
     def received(self, chunk: bytes) -> None:
-        self._exchange.receive(b"")  # For its clock. The bytes may still be compressed.
+        self._http_call.receive(b"")  # For its clock. The bytes may still be compressed.
         self._keep(self._received, chunk)
 
     def broke(self, error: BaseException) -> None:
-        self._exchange.fail(error)
+        self._http_call.fail(error)
 
     def end(self, *, cancelled: bool) -> None:
         job = self._job
@@ -66,7 +66,7 @@ class Capture:
         self._sampler.finish(job, None, None)
 
     def _unfit(self, cancelled: bool) -> str | None:
-        http_call = self._exchange
+        http_call = self._http_call
         self._job.seconds = http_call.seconds or 0.0
         try:
             http_call.body = _decoded(self._sent, self._headers.get("content-encoding", ""))

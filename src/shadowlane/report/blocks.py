@@ -42,7 +42,7 @@ class Table(NamedTuple):
 
 
 class Plot(NamedTuple):
-    """A picture, which only HTML can draw. `text` says the same in other blocks, and every format has those."""
+    """A picture, which only HTML draws. Any figures that no other block has are in `text`, which every format has."""
 
     kind: Literal["funnel", "intervals", "narrowing", "histograms", "slice_choice", "worst_pairs"]
     data: object = None

@@ -9,7 +9,7 @@ from shadowlane.report.blocks import Block, Cell, Gap, Group, Heading, Link, Not
 from shadowlane.report.format import bracket, comparison_link, count, number, variant
 from shadowlane.report.ledger_blocks import ledger_blocks
 from shadowlane.report.schema import Report
-from shadowlane.report.warnings import about_coverage, as_notes
+from shadowlane.report.warnings import about_comparison, about_coverage, as_notes
 from shadowlane.stats.bootstrap import MIN_CLUSTERS
 
 
@@ -17,11 +17,9 @@ def report_blocks(report: Report) -> list[Block]:
     found = report.comparisons
     opening = [*ledger_blocks(report.experiment, report.ledger), *as_notes(about_coverage(report.uncovered))]
     comparisons = [
-        Group(list(_comparison(c, _control_of(c, found))), where=comparison_link(c), folded=c not in leading(found))
-        for c in found
+        Group(list(_comparison(c, report)), where=comparison_link(c), folded=c not in leading(found)) for c in found
     ]
-    unverified = as_notes(each for each in report.warnings if each.code == "unverified")
-    return [Group(opening, Topic.FUNNEL), *comparisons, Gap(), *unverified, *_legend(found)]
+    return [Group(opening, Topic.FUNNEL), *comparisons, Gap(), *_legend(found)]
 
 
 def leading(comparisons: Sequence[Comparison]) -> Sequence[Comparison]:
@@ -35,9 +33,11 @@ def _control_of(c: Comparison, comparisons: Sequence[Comparison]) -> Comparison 
     return None if c.control else main_control(controls, lambda each: each.runs.candidate)
 
 
-def _comparison(c: Comparison, control: Comparison | None) -> Iterator[Block]:
+def _comparison(c: Comparison, report: Report) -> Iterator[Block]:
+    control = _control_of(c, report.comparisons)
     candidate, primary = variant(c.candidate, c.candidate_version), variant(c.primary, c.primary_version)
     yield Heading(f"{candidate}{', the control,' if c.control else ''} against {primary}: {count(c.pairs, 'pair')}")
+    yield from as_notes(each for each in about_comparison(c, report) if each in report.warnings)
     yield Group([Plot("histograms"), *measure_blocks.runs(c)], Topic.RUNS)
     yield from _measures(c, c.tools is not None, control)
     yield Group([Plot("narrowing")], Topic.NARROWING)

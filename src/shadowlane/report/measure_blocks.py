@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from shadowlane.analysis.measures import FAILURE_RATE, LATENCY, PERCENT, Measure, of_kind
+from shadowlane.analysis.measures import FAILURE_RATE, PERCENT, Measure, of_kind
 from shadowlane.analysis.pairs import SIDES
 from shadowlane.analysis.results import WHY, Comparison, Latency, MetricResult, Sides, Slice, Spend
 from shadowlane.report.blocks import Block, Cell, Note, Plot, Table
 from shadowlane.report.format import bracket, comparison_link, count, number, percent, share
-from shadowlane.report.warnings import about_runs, as_notes
 from shadowlane.store.scores import is_lexical
 
 Row = Sequence[str | Cell]
@@ -19,10 +18,11 @@ def runs(c: Comparison) -> Iterator[Block]:
     rows: list[Row] = [
         ("runs", *(f"{runs:,}" for runs in c.runs.both)),
         ("failures", *failures),
-        _percentile_row("latency p50, ms", LATENCY, c.latency_ms, "p50"),
-        _percentile_row("latency p95, ms", LATENCY, c.latency_ms, "p95"),
-        _row("  pairs timed", LATENCY, c.latency_pairs.both, decimals=0),
     ]
+    for measure in of_kind("time"):
+        sides, unit = getattr(c, measure.name), measure.unit.symbol
+        rows += [_percentile_row(f"{measure.title} {at}, {unit}", measure, sides, at) for at in ("p50", "p95")]
+        rows.append(_row("  pairs timed", measure, getattr(c, f"{measure.title}_pairs").both, decimals=0))
     for measure in of_kind("spend"):
         rows += _spend_rows(measure, getattr(c.per_request, measure.name), getattr(c, measure.name))
     yield Table(("", *SIDES), rows)
@@ -36,7 +36,6 @@ def runs(c: Comparison) -> Iterator[Block]:
         )
     if "no_code" in c.evidence:
         yield Note("The candidate is a model, so latency is that of the model calls alone on both sides.")
-    yield from as_notes(about_runs(c))
     if c.unpaired:
         yield Note(f"{count(c.unpaired, 'record')} of this primary had no run of this candidate, and are left out.")
     if c.stopped:

@@ -6,7 +6,6 @@ from typing import get_args
 from shadowlane.analysis.results import Comparison, Labels
 from shadowlane.report.blocks import Block, Cell, Note, Table
 from shadowlane.report.format import bracket, count, percent
-from shadowlane.report.warnings import about_labels, as_notes
 from shadowlane.store.annotations import Preference
 from shadowlane.store.scores import is_lexical
 
@@ -38,9 +37,9 @@ def labels(found: Labels) -> Iterator[Block]:
     yield Table(("", "primary", "candidate", "delta, anytime"), [row])
     yield Note(
         "That is how often each side is the better one where they disagree, and not in all traffic. Each group "
-        "weighs as its share of the disagreements, however many of its pairs are labelled."
+        "weighs as its share of the disagreements, however many of its pairs are labelled. Unsafe pairs are "
+        "offered first, and one subject's labels count as one."
     )
-    yield from as_notes(about_labels(found))
     yield from _judges(found)
 
 
@@ -49,6 +48,7 @@ def outcomes(c: Comparison) -> Iterator[Block]:
         (
             Cell(f"{name}, {'agreement unknown' if part == 'unknown' else f'candidate {part}'}", {"only": part}),
             Cell(f"{each.n:,}", {"only": part, "outcome": name, "known": "true"}, f"of {each.pairs:,}"),
+            Cell(f"{each.happened:,}", {"only": part, "outcome": name}),
             Cell(percent(each.rate), {"only": part, "outcome": name}),
             bracket(each.anytime_interval, "-", percents=True),
         )
@@ -58,7 +58,7 @@ def outcomes(c: Comparison) -> Iterator[Block]:
     ]
     if rows:
         yield Note("Outcomes of the primary's runs", "title")
-        yield Table(("outcome", "known in", "rate", "anytime interval"), rows)
+        yield Table(("outcome", "known in", "happened", "rate", "anytime interval"), rows)
         yield Note(
             "Only the primary acted: where the candidate differed, nothing says what would have followed its run. "
             "A missing outcome is unknown, and the rate leaves it out."

@@ -7,7 +7,6 @@ from shadowlane.analysis.results import CallDiff, Comparison, PairDiff, Slice, T
 from shadowlane.diffing.diff import REASONS, RISK_CLASSES
 from shadowlane.report.blocks import Block, Cell, Gap, Link, Note, Table
 from shadowlane.report.format import bracket, comparison_link, count, listed, number, percent, share
-from shadowlane.report.warnings import about_tools, as_notes
 
 _MOST_CALLS = 6
 _OPEN_TOOLS = 8
@@ -53,7 +52,6 @@ def tool_use(use: ToolUse) -> Iterator[Block]:
     if remarks := list(_remarks(use)):
         yield Gap()
         yield from map(Note, remarks)
-    yield from as_notes(about_tools(use))
 
 
 def worst_pairs(worst: list[PairDiff]) -> Iterator[Block]:

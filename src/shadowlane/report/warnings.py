@@ -12,18 +12,17 @@ _MOST_UNCOVERED = 10
 
 
 def warnings_of(report: Report) -> list[ReportWarning]:
-    """One that several comparisons share is listed once."""
     found = [*about_ledger(report.ledger), *about_coverage(report.uncovered)]
-    for each in report.comparisons:
-        found += about_runs(each)
-        found += about_tools(each.tools) if each.tools else ()
-        found += about_labels(each.labels) if each.labels else ()
-        if runs := each.evidence.get("none"):
-            whose = f"{count(runs, 'run')} of {variant(each.candidate, each.candidate_version)}"
-            found.append(
-                ReportWarning("unverified", f"Nothing proves that {whose} had no effect: only a sandbox does.")
-            )
-    return list(dict.fromkeys(found))
+    return found + [warning for each in report.comparisons for warning in about_comparison(each, report)]
+
+
+def about_comparison(c: Comparison, report: Report) -> list[ReportWarning]:
+    """In a report of several comparisons, each warning begins with the names of its own."""
+    found = list(_about_runs(c))
+    found += _about_tools(c.tools) if c.tools else ()
+    found += _about_labels(c.labels) if c.labels else ()
+    names = f"{variant(c.candidate, c.candidate_version)} against {variant(c.primary, c.primary_version)}"
+    return [each.replace(text=f"{names}: {each.text}") for each in found] if len(report.comparisons) > 1 else found
 
 
 def as_notes(warnings: Iterable[ReportWarning]) -> list[Note]:
@@ -47,16 +46,19 @@ def about_coverage(slices: Sequence[Uncovered]) -> Iterator[ReportWarning]:
         yield ReportWarning("uncovered", text)
 
 
-def about_runs(comparison: Comparison) -> Iterator[ReportWarning]:
+def _about_runs(comparison: Comparison) -> Iterator[ReportWarning]:
     if runs := comparison.altered_runs:
         lacked = "lacked reasoning or a field that the primary's request had: see `removed` in the export"
         yield ReportWarning("altered_runs", f"{count(runs, 'candidate run')} {lacked}.")
     if runs := comparison.redacted_runs:
         text = f"{count(runs, 'candidate run')} saw redacted values, and the primary the real ones."
         yield ReportWarning("redacted_runs", text)
+    if runs := comparison.evidence.get("none"):
+        text = f"Nothing proves that {count(runs, 'candidate run')} had no effect: only a sandbox does."
+        yield ReportWarning("unverified", text)
 
 
-def about_tools(use: ToolUse) -> Iterator[ReportWarning]:
+def _about_tools(use: ToolUse) -> Iterator[ReportWarning]:
     if use.mixed_policies:
         primary, candidate = (", ".join(each or "none" for each in side) for side in use.policy_versions.both)
         yield ReportWarning(
@@ -78,7 +80,7 @@ def about_rules(unclassified: Collection[str], policy_errors: int) -> Iterator[R
         yield ReportWarning("policy_errors", text)
 
 
-def about_labels(labels: Labels) -> Iterator[ReportWarning]:
+def _about_labels(labels: Labels) -> Iterator[ReportWarning]:
     for name, group in labels.groups.items():
         if group.pairs and not group.labelled:
             yield ReportWarning("unlabelled_group", f"The group '{name}' has no label yet, so the rate is unknown.")

@@ -30,8 +30,8 @@ class RecordSummary(msgspec.Struct, frozen=True, array_like=True, gc=False):
     time: float | None
     subject: str | None
     tags: dict[str, str]
-    acts: bool  # Some run has a step, or was seen to attempt an effect.
-    kinds: list[RunFlags]  # In the order of `Record.runs`.
+    uses_tools: bool  # Some run has a step, or was seen to attempt an effect.
+    runs: list[RunFlags]  # In the order of `Record.runs`.
     amounts: list[float]  # `AMOUNTS` for each run in turn.
 
 

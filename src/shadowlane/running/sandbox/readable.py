@@ -73,6 +73,6 @@ def _source_files(root: Path, package: str) -> Iterator[str]:
                     yield entry.path
                 elif entry.name.isidentifier() and entry.name not in ("__pycache__", "node_modules") and entry.is_dir():
                     path = Path(entry.path)
-                    ours = entry.name == package or os.access(path / "__init__.py", os.R_OK)
-                    if ours or not ((crowded and folder == root) or os.access(path / "pyvenv.cfg", os.R_OK)):
+                    is_package = entry.name == package or os.access(path / "__init__.py", os.R_OK)
+                    if is_package or not ((crowded and folder == root) or os.access(path / "pyvenv.cfg", os.R_OK)):
                         folders.append(path)
