@@ -131,6 +131,19 @@ def stored():
     print(f"stored: {ours:,.0f} records/s, {ours / raw:.0%} of {raw:,.0f} raw batched inserts/s (target: at least 25%)")
 
 
+def waiting(threads=16, records=320):
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"sample_rate": 1, "store": Path(folder, "store.db"), "concurrency": threads}
+        with sl.Shadow("bench", candidate=lambda request: time.sleep(0.1), **options) as shadow:
+            (wrapped := shadow.wrap(answer))(payload(4))
+            shadow.flush()
+            started = time.perf_counter()
+            each_ns(wrapped, payload(4), records)
+            shadow.flush()
+            rate = records / (time.perf_counter() - started)
+    print(f"stored with a candidate that waits 100 ms: {rate:.0f} records/s, {rate / (10 * threads):.0%} of the limit")
+
+
 def hung(timeout):
     candidate = sl.Candidate(lambda request: threading.Event().wait(), timeout=timeout)
     with sl.Shadow("bench", candidate=candidate, sample_rate=1, store=NOWHERE, drain_timeout=0) as shadow:
@@ -154,5 +167,6 @@ def main():
     sampled(turns=40)
     sampled(turns=4, pause=0.002)
     stored()
+    waiting()
     hung(timeout=60)
     hung(timeout=0.05)

@@ -142,3 +142,28 @@ def test_reading_one_model_call_never_waits_for_the_reading_of_another(monkeypat
     (reader := threading.Thread(target=lambda: found.append(quick.request))).start()
     reader.join(10)
     assert found == ["read"]
+
+
+@pytest.mark.processes
+def test_a_forked_child_closes_no_descriptor_that_it_has_inherited_and_used_again(script, provider):
+    script(f"""
+        import gc, os, openai
+        import shadowlane as sl
+
+        def ask():
+            with sl.instrument(openai.OpenAI(base_url="{provider.url}/v1", api_key="key")) as client:
+                client.chat.completions.create(model="old", messages=[{{"role": "user", "content": "Hi"}}])
+
+        shadow = sl.Shadow("test", candidate=sl.Model("new"), sample_rate=1, store=sl.MemoryStore())
+        answer = shadow.wrap(ask)
+        answer()
+        assert shadow.flush(30) and shadow.counts().processed == 1
+        gc.collect()
+        if not (child := os.fork()):
+            os.closerange(3, 64)  # As a daemon does.
+            own = [os.open(os.devnull, os.O_RDONLY) for _ in range(30)]
+            answer()
+            gc.collect()
+            os._exit(not all(os.path.samestat(os.fstat(each), os.stat(os.devnull)) for each in own))
+        assert os.waitpid(child, 0)[1] == 0
+    """)

@@ -237,15 +237,20 @@ def test_the_drain_at_exit_never_blames_a_candidate_that_uses_threads(service, c
 
 def test_a_thread_pool_that_the_exiting_interpreter_refuses_is_a_loss_and_any_other_error_is_a_failure(script):
     script("""
-        import atexit
+        import asyncio, atexit
         from concurrent.futures import ThreadPoolExecutor
         import shadowlane as sl
 
         def candidate(question):
             if question == "own error":
-                raise RuntimeError("Not before interpreter shutdown")
-            if question == "pool":
-                ThreadPoolExecutor().submit(str)
+                asyncio.get_event_loop()  # In a thread, the standard library answers with a RuntimeError.
+            try:
+                try:
+                    question == "pool" and ThreadPoolExecutor().submit(str)
+                except RuntimeError as error:
+                    raise LookupError from error
+            except LookupError as error:
+                raise ValueError from error
 
         shadow = sl.Shadow("test", candidate=candidate, sample_rate=1, drain_timeout=30)
         answer = shadow.wrap(lambda question: "old")

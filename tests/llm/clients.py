@@ -1,6 +1,5 @@
 """One question, put to each API through its official SDK."""
 
-import anthropic
 import openai
 
 KEY = "sk-primary-0123456789"
@@ -9,6 +8,8 @@ APIS = ["chat", "responses", "anthropic"]
 
 def client_for(api, url, *, is_async=False, **options):
     if api == "anthropic":
+        import anthropic  # It takes seconds, which only a worker that runs such a test should pay.
+
         return (anthropic.AsyncAnthropic if is_async else anthropic.Anthropic)(base_url=url, api_key=KEY, **options)
     return (openai.AsyncOpenAI if is_async else openai.OpenAI)(base_url=f"{url}/v1", api_key=KEY, **options)
 

@@ -1,9 +1,9 @@
 import json
 import os
 import socket
+from importlib import import_module
 from pathlib import Path
 
-import anthropic
 import openai
 import psutil
 import pytest
@@ -216,7 +216,7 @@ def test_a_client_that_hangs_up_on_an_error_event_has_not_cancelled(start_proxy,
     provider.intercept = fail
     proxy = start_proxy(provider.url)
     for api in APIS:
-        with pytest.raises((openai.APIError, anthropic.APIError), match="Busy"):
+        with pytest.raises((openai.APIError, import_module("anthropic").APIError), match="Busy"):
             ask(client_for(api, proxy.url), api, "Hi", stream=True)
     ledger, records = proxy.stop()
     assert ledger.excluded == {}

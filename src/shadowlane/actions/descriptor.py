@@ -75,7 +75,7 @@ def refusal_of(step: ToolStep) -> Refusal | None:
     # Where only a framework's own validation failed, the record has no other mark of it than the message.
     if step.invalid or step.error.message.startswith(f"{step.action} {INVALID}"):
         return "invalid"
-    return "denied" if step.schema_version else None
+    return "denied" if step.schema_version else None  # Without a version, no toolbox knew the tool.
 
 
 def _copied(value: Any, otherwise: Any = ...) -> Any:

@@ -103,8 +103,10 @@ class _SetsAsLists(_Gauge):
     def dump(self, value: Any) -> None:
         try:
             super().dump(value)
-        except ValueError as error:  # One that no Python code raised is the pickler's, for a cycle.
-            raise error if error.__traceback__ and error.__traceback__.tb_next else RecursionError from None
+        except ValueError as error:
+            if error.__traceback__ and error.__traceback__.tb_next:
+                raise
+            raise RecursionError from None  # No Python code raised it, so the pickler has found a cycle.
 
     def persistent_id(self, value: Any) -> list[Any] | None:
         return list(value) if type(value) in (set, frozenset) else None

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import sys
 import threading
 import traceback
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -19,6 +18,14 @@ from shadowlane.recording.snapshot import Chunks, snapshot
 from shadowlane.running.function import CandidateFunction
 
 _FINISHED = frozenset({str, dict, list, tuple})  # The usual results, which need no slow test against abstract classes.
+_MOST_CAUSES = 10
+_REFUSE_AT_EXIT = {  # By module and function.
+    ("concurrent.futures.thread", "submit"),
+    ("concurrent.futures.process", "submit"),
+    ("threading", "start"),
+    ("threading", "_register_atexit"),
+    ("subprocess", "_execute_child"),
+}
 
 
 class CutShortError(Exception):
@@ -97,12 +104,13 @@ def _failed(error: BaseException, started: float) -> Outcome:
 
 
 def _refused_at_exit(error: BaseException) -> bool:
-    """While the interpreter exits, the standard library raises RuntimeError for any new thread, process or future."""
+    """Whether the error, or one behind it, is how an exiting interpreter refuses a new thread, process or future."""
     if not getattr(threading, "_SHUTTING_DOWN", False):  # Nothing public is set this early.
         return False
-    for each in (error, error.__cause__ or error.__context__):
-        if isinstance(each, RuntimeError) and (frames := list(traceback.walk_tb(each.__traceback__))):
-            module = str(frames[-1][0].f_globals.get("__name__"))
-            if module.partition(".")[0] in sys.stdlib_module_names:
+    for _ in range(_MOST_CAUSES):
+        if isinstance(error, RuntimeError) and (frames := list(traceback.walk_tb(error.__traceback__))):
+            frame = frames[-1][0]
+            if (frame.f_globals.get("__name__"), frame.f_code.co_name) in _REFUSE_AT_EXIT:
                 return True
+        error = error.__cause__ or error.__context__ or error
     return False

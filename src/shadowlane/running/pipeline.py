@@ -23,13 +23,13 @@ class Finished(NamedTuple):
 def run_pipeline(runner: Runner, record: Record, request: Request, http_calls: Sequence[HttpCall] = ()) -> Finished:
     """Run the candidates, add their runs to the primary's record, scrub it and redact it.
 
-    The order is a promise: `redact` never sees a key or a model's reasoning, and a store sees only what `redact`
+    The order is a promise: `redact` sees only what scrubbing has left, and a store sees only what `redact`
     returned. `http_calls` are the primary's, whose keys are scrubbed. Raises RedactionError, and what `runs` raises.
     """
     spec = runner.spec
     runs = runner.runs(request)
     if request.recording.redacted:  # The record comes from the store, so the candidates saw pseudonyms.
-        recognisable = spec.redact is None or identity_of(spec.redact) is not None
+        recognisable = spec.redact is None or identity_of(spec.redact) is not None  # A user's own leaves no sign.
         runs = [marked(run, record, recognisable=recognisable) for run in runs]
     record = record.replace(candidates=runs)
     if not spec.proxied:  # The proxy's record is made of screened model calls alone.

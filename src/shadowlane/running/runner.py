@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextvars import Context
+from copy import copy
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -51,7 +52,8 @@ class Runner:
     ) -> None:
         self.spec, self._charge = spec, charge
         self.proposer = Proposer(Catalogue.of(spec.tools) if spec.tools else None, Rules(spec.rules))
-        self.backends = [] if spec.remote else spec.backends
+        # Copies, so that a forked child never drops, and so closes, the pipes and sockets that it has inherited.
+        self.backends = [] if spec.remote else list(map(copy, spec.backends))
         self._threads = CallThreads(concurrency if self.backends else 0)
         for backend in self.backends:
             backend.start(Resources(self._threads, self.proposer, store, all_cores))
@@ -86,10 +88,12 @@ class Runner:
         }
 
     def reset(self) -> None:
+        """End the pauses that the backends have taken by themselves."""
         for backend in self.backends:
             backend.reset()
 
     def stop(self) -> None:
+        """Tell the runs in progress to end, without waiting for them."""
         self._stopped = True
         self._own_loop.stop()
         self._threads.stop()
@@ -97,6 +101,7 @@ class Runner:
             backend.stop()
 
     def close(self) -> None:
+        """After `stop`, release processes and connections. It may wait."""
         for backend in self.backends:
             backend.close()
 

@@ -19,7 +19,7 @@ class Backend(ABC):
     """Runs one candidate in one kind of place.
 
     The constructor and `fit` check the candidate while the application starts up. `start` makes everything that belongs
-    to one process, so it is called again in a forked child, and until then a backend can be sent to another process.
+    to one process, and each process calls it on a copy of its own. The original can be sent to another process.
     """
 
     effects = Effects()

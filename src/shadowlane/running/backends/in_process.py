@@ -23,7 +23,6 @@ class InProcessBackend(Backend):
         super().__init__(candidate)
         self.function = CandidateFunction(candidate)
         self.is_async, self.takes_seed = self.function.is_async, "seed" in self.function.names
-        self._breaker = SlownessBreaker()
 
     def may_take(self, parameter: str) -> bool:
         return self.function.takes_any or parameter in self.function.names
@@ -32,7 +31,7 @@ class InProcessBackend(Backend):
         self.function.fit(signature)
 
     def reset(self) -> None:
-        self._breaker.reset()
+        self._breaker = SlownessBreaker()
 
     def blocking(self) -> str | None:
         if not self._breaker.tripped:

@@ -22,4 +22,4 @@ class RemoteBackend(Backend):
         return backend
 
     def run(self, attempt: Attempt) -> Outcome:
-        raise UnavailableError
+        raise UnavailableError  # A service's runner leaves remote backends out, so nothing calls this.

@@ -41,6 +41,7 @@ class SandboxBackend(Backend):
         return self._pool.unavailable()
 
     def stop(self) -> None:
+        super().stop()
         self._pool.stop()
 
     def close(self) -> None:
