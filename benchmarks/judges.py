@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from shadowlane.scoring import lexical, local
 from shadowlane.scoring.claims import sentences
@@ -62,7 +62,9 @@ def aurocs(clusters: list) -> np.ndarray:
     rows = np.concatenate(clusters)
     marked = rows[:, 2] == 1
     count = marked.sum()
-    return (rankdata(rows[:, :2], axis=0)[marked].sum(axis=0) - count * (count + 1) / 2) / (count * (len(rows) - count))
+    return (scipy.stats.rankdata(rows[:, :2], axis=0)[marked].sum(axis=0) - count * (count + 1) / 2) / (
+        count * (len(rows) - count)
+    )
 
 
 def _samples(question: dict) -> Iterator[tuple[Sample, list[dict]]]:

@@ -31,6 +31,7 @@ MARKERS = {
     "tab": "browser",
     "llama_url": "model",
     "local_extra": "model",
+    "script": "processes",
     "start_proxy": "processes",
     "start_worker": "processes",
     "repository": "processes",

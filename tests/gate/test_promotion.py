@@ -51,8 +51,8 @@ def test_outcomes_are_split_by_agreement_and_a_missing_one_is_not_a_no():
         "unknown": (1, 0, 0, None),
     }
     text = " ".join(invoke("report").stdout.split())
-    assert "reopened, candidate differed 2 of 4 100.0%" in text
-    assert "agreement unknown 0 of 1 unknown" in text
+    assert "reopened, candidate differed 2 of 4 2 100.0%" in text
+    assert "agreement unknown 0 of 1 0 unknown" in text
 
 
 def test_the_gate_counts_an_unknown_outcome_as_either():

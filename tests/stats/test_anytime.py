@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+import scipy
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binom
 
 from shadowlane.stats.anytime import Sample
 from tests.stats.experiments import NEVER, NULLS, normal, simulate
@@ -33,7 +33,10 @@ def test_no_data_rules_nothing_out():
 @pytest.mark.parametrize(("size", "rate"), [(1, 0.5), (5, 0.1), (40, 0.02), (300, 0.5)])
 def test_coverage_holds_exactly_at_small_sizes(size, rate):
     intervals = [Sample(1.0 * (np.arange(size) < events), (0, 1)).interval() for events in range(size + 1)]
-    assert sum(binom.pmf(events, size, rate) for events, (a, b) in enumerate(intervals) if a <= rate <= b) >= 0.95
+    assert (
+        sum(scipy.stats.binom.pmf(events, size, rate) for events, (a, b) in enumerate(intervals) if a <= rate <= b)
+        >= 0.95
+    )
 
 
 @given(SHARES, st.randoms(use_true_random=False))

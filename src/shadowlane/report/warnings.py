@@ -53,7 +53,7 @@ def _about_runs(comparison: Comparison) -> Iterator[ReportWarning]:
     if runs := comparison.redacted_runs:
         text = f"{count(runs, 'candidate run')} saw redacted values, and the primary the real ones."
         yield ReportWarning("redacted_runs", text)
-    if runs := comparison.evidence.get("none"):
+    if runs := comparison.evidence.get("none", 0):
         text = f"Nothing proves that {count(runs, 'candidate run')} had no effect: only a sandbox does."
         yield ReportWarning("unverified", text)
 
