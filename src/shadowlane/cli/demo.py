@@ -90,9 +90,7 @@ def _print_report(sql: "SqlStore", experiment: str) -> None:
     from shadowlane.report.terminal import print_text
 
     # The defaults, because a config file in this folder is meant for the user's own experiments.
-    report = build_report(sql, experiment, Config())
-    # The demo says for itself where its candidates ran.
-    print_text(report_blocks(report.replace(warnings=[each for each in report.warnings if each.code != "unverified"])))
+    print_text(report_blocks(build_report(sql, experiment, Config())))
 
 
 def _sandbox() -> "Sandbox | None":

@@ -37,7 +37,7 @@ def _comparison(c: Comparison, report: Report) -> Iterator[Block]:
     control = _control_of(c, report.comparisons)
     candidate, primary = variant(c.candidate, c.candidate_version), variant(c.primary, c.primary_version)
     yield Heading(f"{candidate}{', the control,' if c.control else ''} against {primary}: {count(c.pairs, 'pair')}")
-    yield from as_notes(each for each in about_comparison(c, report) if each in report.warnings)
+    yield from as_notes(about_comparison(c, report))
     yield Group([Plot("histograms"), *measure_blocks.runs(c)], Topic.RUNS)
     yield from _measures(c, c.tools is not None, control)
     yield Group([Plot("narrowing")], Topic.NARROWING)
