@@ -2,31 +2,62 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from shadowlane.record import Count, Frozen
 
 TOTALS = ("seen", "not_sampled", "enqueued", "processed", "pending", "dropped", "failed", "abandoned")
 
-LOSSES: dict[str, Literal["dropped", "failed", "abandoned"]] = {
-    "queue_full": "dropped",
-    "backlog_full": "dropped",
-    "forgotten": "dropped",
-    "closed": "dropped",
-    "paused": "dropped",
-    "over_budget": "dropped",
-    "rate_limited": "dropped",
-    "bad_call": "dropped",
-    "not_a_model": "dropped",
-    "redact_error": "failed",
-    "store_error": "failed",
-    "worker_died": "failed",
-    "internal_error": "failed",
-    "drain_timeout": "abandoned",
-    "cut_short": "abandoned",
-    "expired": "abandoned",
-    "unclean_stop": "abandoned",
+
+class Reason(NamedTuple):
+    """Why a sampled request has no record."""
+
+    missing: bool  # The candidate should have been seen on it. Otherwise the request is outside the question.
+    loss: Literal["dropped", "failed", "abandoned"] | None = None  # Its count, if it was enqueued and not excluded.
+
+
+MISSING, OUTSIDE = True, False
+
+# Any other reason for an exclusion is what the user's `eligible` returned, and is outside the question.
+REASONS = {
+    "paused": Reason(OUTSIDE, "dropped"),
+    "budget_excluded": Reason(OUTSIDE),
+    "over_budget": Reason(OUTSIDE, "dropped"),
+    "retry": Reason(OUTSIDE),
+    "unsupported_route": Reason(OUTSIDE),
+    "not_a_model": Reason(OUTSIDE, "dropped"),
+    "no_model_call": Reason(OUTSIDE),
+    "cancelled": Reason(OUTSIDE),
+    "stream_dropped": Reason(OUTSIDE),
+    "interactive_stream": Reason(MISSING),
+    "unsnapshottable": Reason(MISSING),
+    "too_large": Reason(MISSING),
+    "unsupported_tool": Reason(MISSING),
+    "provider_state": Reason(MISSING),
+    "remote_content": Reason(MISSING),
+    "unreadable_request": Reason(MISSING),
+    "unreadable_reply": Reason(MISSING),
+    "no_price": Reason(MISSING),
+    "hook_error": Reason(MISSING),
+    "slow_hook": Reason(MISSING),
+    "blocking_candidate": Reason(MISSING, "dropped"),
+    "sandbox_unavailable": Reason(MISSING, "dropped"),
+    "rate_limited": Reason(MISSING, "dropped"),
+    "queue_full": Reason(MISSING, "dropped"),
+    "backlog_full": Reason(MISSING, "dropped"),
+    "forgotten": Reason(MISSING, "dropped"),
+    "closed": Reason(MISSING, "dropped"),
+    "bad_call": Reason(MISSING, "dropped"),
+    "redact_error": Reason(MISSING, "failed"),
+    "store_error": Reason(MISSING, "failed"),
+    "worker_died": Reason(MISSING, "failed"),
+    "internal_error": Reason(MISSING, "failed"),
+    "drain_timeout": Reason(MISSING, "abandoned"),
+    "cut_short": Reason(MISSING, "abandoned"),
+    "expired": Reason(MISSING, "abandoned"),
+    "unclean_stop": Reason(MISSING, "abandoned"),
 }
+LOSSES = {name: reason.loss for name, reason in REASONS.items() if reason.loss}
 
 
 class Ledger(Frozen, frozen=True, kw_only=True):

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from shadowlane.ledger import Ledger
 from shadowlane.record import FORMAT, ApprovedRun, Count, Frozen, Record, Run, ToolStep
 from shadowlane.store.annotations import Clearance, Label, Outcomes, Preference, find
-from shadowlane.store.process import Missed, Process
+from shadowlane.store.process import Missed, Process, Ran
 from shadowlane.store.scores import NO_JUDGE, JudgeScores, join_scores
 from shadowlane.store.sql import SqlStore, pages
 
@@ -47,6 +47,8 @@ class LedgerLine(_Line, frozen=True, kw_only=True):
     state: Literal["running", "closed", "unclean"]
     ledger: Ledger
     missed: Missed = {}
+    primary: Ran | None = None
+    candidates: list[Ran] = []
 
     def process(self) -> Process:
         """The other store cannot watch a running process, and would take its silence for an unclean stop."""
@@ -59,6 +61,8 @@ class LedgerLine(_Line, frozen=True, kw_only=True):
             state="closed" if self.state == "running" else self.state,
             ledger=self.ledger,
             missed=self.missed,
+            primary=self.primary,
+            candidates=self.candidates,
         )
 
 
@@ -144,6 +148,8 @@ def export_lines(sql: SqlStore, experiment: str, *, everything: bool) -> Iterato
             state=each.state,
             ledger=each.ledger,
             missed=each.missed,
+            primary=each.primary,
+            candidates=each.candidates,
         )
 
 

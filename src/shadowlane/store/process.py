@@ -16,6 +16,14 @@ SILENCE_SECONDS = 30.0
 Missed = dict[str, dict[str, Count]]  # Sampled requests that never reached the queue, by slice name and value.
 
 
+class Ran(Frozen, frozen=True):
+    """A primary or a candidate that a process ran. With `any_version`, the process could not know which one."""
+
+    name: str
+    version: str | None = None
+    any_version: bool = False
+
+
 class Process(Frozen, frozen=True, kw_only=True):
     """The state that a capturing process last stored."""
 
@@ -29,6 +37,9 @@ class Process(Frozen, frozen=True, kw_only=True):
     remote: bool = False  # What it counts as processed, it has handed to workers.
     ledger: Ledger
     missed: Missed = {}
+    # What it ran, so that its losses count against those alone. A process of format 1 does not say.
+    primary: Ran | None = None
+    candidates: list[Ran] = []
 
     def as_of_now(self) -> "Process":
         """A process that died without closing has stopped uncleanly."""

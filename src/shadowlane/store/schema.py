@@ -9,7 +9,9 @@ from shadowlane.store.encryption import Header, Sealed, encryption_of
 
 # UPGRADES[n - 1] takes a store from format n to n + 1. Any change to a released table, or to the JSON in one of its
 # columns, appends a step here.
-UPGRADES: list[Callable[[sa.Connection], None]] = []
+UPGRADES: list[Callable[[sa.Connection], None]] = [
+    lambda connection: None,  # Format 2 adds fields to ledgers and summaries. Each has a default, so no row changes.
+]
 
 
 class _AnyText(sa.TypeDecorator[str]):
