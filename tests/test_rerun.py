@@ -14,6 +14,7 @@ import shadowlane as sl
 from shadowlane.errors import ShadowlaneError
 from shadowlane.rerun import rerun
 from shadowlane.running.backends.base import MAX_STUCK_THREADS
+from shadowlane.running.versions import source_version
 from shadowlane.store.sql import SqlStore
 
 
@@ -85,7 +86,17 @@ def test_a_trial_is_run_once_for_each_name_and_version(sql):
     for options, new in (({}, 20), ({}, 0), ({"trials": 3}, 40), ({"version": "2"}, 20)):
         calls.clear()
         assert rerun(sql, "e", sl.Candidate(lambda n: calls.append(n), **options)).stored == len(calls) == new
-    assert [(run.version, run.trial) for run in runs(sql)[:4]] == [(None, 0), (None, 1), (None, 2), ("2", 0)]
+    own = source_version(plain, plain)
+    assert [(run.version, run.trial) for run in runs(sql)[:4]] == [(own, 0), (own, 1), (own, 2), ("2", 0)]
+
+
+def test_after_an_edit_the_same_command_runs_again(sql, cli, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    for word, said in (("old", "20 added"), ("old", "outside the candidate's own module"), ("new", "20 added")):
+        Path("idea.py").write_text(f"def answer(n): return {word!r}")
+        sys.modules.pop("idea", None)
+        assert said in cli("rerun", "--candidate", "idea:answer", "--name", "idea").stderr
+    assert [run.output for run in runs(sql)] == ["old", "new"] * 20
 
 
 def test_what_another_process_adds_meanwhile_is_kept(sql, location):

@@ -58,6 +58,7 @@ def rerun(
     """Append the trials that each record lacks. `progress` is told the records done, and how many there are to do."""
     # One trial at a time, so that a record can be taken up where it was left.
     backend = _backend(replace(candidate, trials=1))
+    candidate = replace(candidate, version=backend.version)
     status = sql.status(experiment)
     total = _count_and_check(sql, experiment, status.last_key, candidate, backend.function, tools, redact)
     runner = _StoredInputRunner(RecordSpec(experiment, [backend], prices, tools=tools, redact=redact), concurrency)

@@ -15,7 +15,7 @@ from shadowlane.capture.settings import Settings
 from shadowlane.capture.sinks import Item
 from shadowlane.errors import InDoubtError, ShadowlaneError
 from shadowlane.recording.log import OnceLog
-from shadowlane.store.process import HEARTBEAT_SECONDS, Missed, Process, this_machine
+from shadowlane.store.process import HEARTBEAT_SECONDS, Missed, Process, Ran, this_machine
 
 
 class _Write(NamedTuple):
@@ -38,7 +38,7 @@ class StoreWriter:
         check_health: Callable[[], str | None],
         on_stop: Callable[[], None],
     ) -> None:
-        self._experiment, self._sink, self._queue, self._log = settings.spec.experiment, settings.sink, queue, log
+        self._spec, self._sink, self._queue, self._log = settings.spec, settings.sink, queue, log
         self._controls, self._check_health, self._on_stop = controls, check_health, on_stop
         self._missed: Missed = {}
         self._machine = this_machine()
@@ -162,8 +162,9 @@ class StoreWriter:
             self._queue.lose(job, "store_error", error_type)
 
     def _process(self, saving: Sequence[Job], refused: Mapping[Job, str], halted: str | None) -> Process:
+        spec = self._spec
         return Process(
-            experiment=self._experiment,
+            experiment=spec.experiment,
             id=self._controls.process_id,
             machine=self._machine,
             pid=os.getpid(),
@@ -172,4 +173,10 @@ class StoreWriter:
             halted=halted,
             missed=self._missed,
             ledger=self._queue.ledger(saving=saving, refused=refused),
+            primary=Ran(spec.primary_name, spec.primary_version, any_version=spec.proxied),
+            candidates=[
+                Ran(backend.candidate.name, version, any_version=version is None)
+                for backend in spec.backends
+                for version in backend.versions
+            ],
         )

@@ -33,7 +33,7 @@ def rerun(
     ],
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="The candidate's name in records and reports.")],
     version: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Its version. Runs of different ones are never pooled.")
+        str | None, typer.Option(metavar="TEXT", help="Its version. Default: a hash of its module's source.")
     ] = None,
     trials: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Runs for each record.")] = 1,
     timeout: Annotated[
@@ -78,7 +78,8 @@ def rerun(
     for kind, count in counts.failures.most_common():
         say(f"  {count:,} {kind}")
     if counts.done_before:
-        say(f"Records skipped: {counts.done_before:,} had these runs already. For changed code, pass a new --version.")
+        changed = "For changed code" if version else "After a change outside the candidate's own module"
+        say(f"Records skipped: {counts.done_before:,} had these runs already. {changed}, pass a new --version.")
     if counts.without_content:
         say(f"Records skipped: {counts.without_content:,} came from traces that lack message content.")
     if counts.not_run:

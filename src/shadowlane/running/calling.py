@@ -51,6 +51,7 @@ class Outcome(msgspec.Struct, frozen=True):
     seconds: float | None = None
     unfinished: Any = None  # An awaitable or an async stream, which needs a loop.
     cut_short: bool = False  # It failed only because the interpreter is exiting.
+    version: str | None = None  # Of the code that ran, where that can differ from run to run.
 
 
 def call(candidate: CandidateFunction, given: dict[str, Any], more: dict[str, Any], recorder: Recorder) -> Outcome:

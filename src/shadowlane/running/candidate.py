@@ -19,6 +19,7 @@ class Candidate:
             `target(**input)`, and with a `seed` if it has that parameter.
         name: Its name in records and reports.
         version: Runs of different versions are never pooled. A `Model` gets one from its name and instructions.
+            Without one, the runs of code get a hash of the source of the module that defines it.
         trials: Runs per record, to see how much the candidate varies.
         trial_rate: The share of records that get the trials after the first.
         timeout: Seconds after which a run is stored as failed.

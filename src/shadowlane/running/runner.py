@@ -127,6 +127,7 @@ class Runner:
             self._charge(candidate.name, settle(recorder, self.spec.prices))
         if outcome.cut_short:
             raise CutShortError
+        version = outcome.version or backend.version
         if recorder.size > MAX_BYTES:
             # What it recorded is incomplete, and a part of its spend must not pass for the whole.
             outcome = Outcome(error=Error.of(TooLargeError()), seconds=outcome.seconds)
@@ -136,7 +137,7 @@ class Runner:
             outcome.output,
             outcome.error,
             outcome.seconds,
-            version=candidate.version,
+            version=version,
             control=candidate.control,
             trial=trial,
             seed=attempt.seed if backend.takes_seed else None,

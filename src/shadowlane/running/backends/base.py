@@ -27,6 +27,11 @@ class Backend(ABC):
 
     def __init__(self, candidate: Candidate) -> None:
         self.candidate, self.signature = candidate, PrimarySignature()
+        self.versions = [candidate.version]  # Each that it has had in this process. None is one that it cannot know.
+
+    @property
+    def version(self) -> str | None:
+        return self.versions[-1]
 
     def may_take(self, parameter: str) -> bool:
         """False if the candidate is known to have no such parameter."""

@@ -14,6 +14,7 @@ from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import CandidateFunction, PrimarySignature
 from shadowlane.running.on_loop import LoopRun
 from shadowlane.running.slowness import RULE, SlownessBreaker
+from shadowlane.running.versions import source_version
 
 
 class InProcessBackend(Backend):
@@ -22,6 +23,7 @@ class InProcessBackend(Backend):
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
         self.function = CandidateFunction(candidate)
+        self.versions = [candidate.version or source_version(candidate.target, self.function.function)]
         self.is_async, self.takes_seed = self.function.is_async, "seed" in self.function.names
 
     def may_take(self, parameter: str) -> bool:

@@ -2,6 +2,8 @@
 
 from time import perf_counter
 
+from msgspec.structs import replace
+
 from shadowlane.record import Effects
 from shadowlane.running.attempt import Attempt, Resources
 from shadowlane.running.backends.base import Backend
@@ -11,6 +13,7 @@ from shadowlane.running.sandbox import session
 from shadowlane.running.sandbox.child_handle import Child
 from shadowlane.running.sandbox.pool import ChildPool
 from shadowlane.running.sandbox_options import Sandbox
+from shadowlane.running.versions import source_version
 
 
 class SandboxBackend(Backend):
@@ -19,6 +22,7 @@ class SandboxBackend(Backend):
     def __init__(self, candidate: Candidate, sandbox: Sandbox) -> None:
         super().__init__(candidate)
         self._sandbox = sandbox
+        self.versions = [self._version_on_disk()]
         if sandbox.enforce:  # No input reaches a child before it has passed the self-test.
             self.effects = Effects("enforced", external_writes=0, approvals=0, publishes=0)
 
@@ -32,7 +36,7 @@ class SandboxBackend(Backend):
         outcome = self._within_timeout(lambda: attempt.context.run(session.run, child, attempt, seed, catalogue))
         result = outcome or self._late(started)
         self._pool.give_back(child, timed_out=outcome is None)
-        return result
+        return replace(result, version=child.version)
 
     def reset(self) -> None:
         self._pool.reset()
@@ -47,5 +51,10 @@ class SandboxBackend(Backend):
     def close(self) -> None:
         self._pool.close()
 
+    def _version_on_disk(self) -> str | None:
+        return self.candidate.version or source_version(self.candidate.target)
+
     def _load(self, child: Child) -> None:
+        child.version = self._version_on_disk()  # A deploy may have replaced the file since the service started.
+        self.versions = list(dict.fromkeys([*filter(None, self.versions), child.version]))
         self.takes_seed = session.load(child, self.candidate, self.signature, self._resources.proposer.catalogue)

@@ -83,6 +83,7 @@ class Child:
             raise
         self._process = psutil.Process(self._supervisor.pid)
         self.ended = False
+        self.version: str | None = None  # Of the code that it has loaded.
         self.attempts_at_import: list[str] = []  # They count against its first run.
 
     def prove(self) -> list[str]:
