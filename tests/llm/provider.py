@@ -20,7 +20,7 @@ def sse(*events):
     ]
 
 
-def chat(model, text, calls):
+def chat(model, text, calls, ending=None):
     tool_calls = [
         {"index": n, "id": f"c{n}", "type": "function", "function": {"name": name, "arguments": json.dumps(args)}}
         for n, (name, args) in enumerate(calls)
@@ -29,11 +29,12 @@ def chat(model, text, calls):
     usage = {"prompt_tokens": 100, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 90}}
     deltas = [message | {"content": text[:2]}, {"content": text[2:]}]
     chunks = [{"model": model, "choices": [{"index": 0, "delta": delta}]} for delta in deltas]
-    last = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], "usage": usage}
-    return {"model": model, "choices": [{"message": message}], "usage": usage}, sse(*chunks, last, "[DONE]")
+    last = {"choices": [{"index": 0, "delta": {}, "finish_reason": ending or "stop"}], "usage": usage}
+    choice = {"message": message} | ({"finish_reason": ending} if ending else {})
+    return {"model": model, "choices": [choice], "usage": usage}, sse(*chunks, last, "[DONE]")
 
 
-def responses(model, text, calls):
+def responses(model, text, calls, ending=None):
     output = [
         {"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": SECRET_THOUGHT}]},
         {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text, "annotations": []}]},
@@ -44,12 +45,12 @@ def responses(model, text, calls):
     ]
     usage = {"input_tokens": 100, "output_tokens": 7, "input_tokens_details": {"cached_tokens": 90}}
     body = {"model": model, "output": output, "usage": usage, "error": None}
-    return body, sse(
-        {"type": "response.output_text.delta", "delta": text}, {"type": "response.completed", "response": body}
-    )
+    body |= {"status": "incomplete", "incomplete_details": {"reason": ending}} if ending else {}
+    last = "response.incomplete" if ending else "response.completed"
+    return body, sse({"type": "response.output_text.delta", "delta": text}, {"type": last, "response": body})
 
 
-def anthropic(model, text, calls):
+def anthropic(model, text, calls, ending=None):
     usage = {"input_tokens": 10, "cache_read_input_tokens": 90, "output_tokens": 7}
     blocks = [
         ({"type": "thinking", "thinking": "", "signature": "s"}, "thinking", SECRET_THOUGHT),
@@ -71,9 +72,10 @@ def anthropic(model, text, calls):
             {"type": "content_block_stop", "index": index},
         ]
     events += [
-        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage},
+        {"type": "message_delta", "delta": {"stop_reason": ending or "end_turn"}, "usage": usage},
         {"type": "message_stop"},
     ]
+    head |= {"stop_reason": ending} if ending else {}
     return head | {"content": [block | {key: value} for block, key, value in blocks], "usage": usage}, sse(*events)
 
 
@@ -142,7 +144,7 @@ class Server(ThreadingHTTPServer):
 
 @contextmanager
 def providing():
-    """`script(request)` gives the text and the tool calls. `intercept(handler, seen)` may answer instead."""
+    """`script(request)` gives the text, tool calls and any ending. `intercept(handler, seen)` may answer instead."""
     with Server(("127.0.0.1", 0), Handler) as server:
         server.provider = made = SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", seen=[])
         made.script = lambda request: (f"Grüße from {request.get('model')}", [])

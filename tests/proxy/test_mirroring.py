@@ -231,3 +231,45 @@ def test_under_a_budget_only_the_requests_for_an_unpriced_model_are_excluded(sta
     ledger, _ = proxy.stop()
     assert (ledger.processed, ledger.excluded, len(provider.asked("private"))) == (2, {"no_price": 2}, 2)
     assert "[prices." in proxy.log
+
+
+def test_a_reply_that_was_cut_off_reaches_the_client_fails_the_primary_and_is_still_mirrored(start_proxy, provider):
+    provider.script = lambda request: (
+        ("Refunds ta", [("refund", {})], "length") if request["model"] == "old" else ("", [])
+    )
+    proxy = start_proxy(provider.url)
+    client = client_for("chat", proxy.url)
+    assert [ask(client, "chat", "Hi", stream=stream) for stream in (False, True)] == ["Refunds ta"] * 2
+    runs = [run for record in proxy.stop()[1] for run in (record["primary"], *record["candidates"])]
+    found = [(run["error"]["type"], run["output"], run["steps"], run["usage"]["output_tokens"]) for run in runs]
+    assert found == [("CutOffReply", "Refunds ta", [], 7), ("EmptyReply", "", [], 7)] * 2
+
+
+def test_the_user_whom_a_request_names_is_its_subject_and_is_not_told_to_the_candidate(start_proxy, provider):
+    proxy = start_proxy(provider.url)
+    named = {
+        "user-1": ("chat", {"user": "user-1", "safety_identifier": "user-0"}),
+        "user-2": ("responses", {"user": " ", "safety_identifier": "user-2"}),
+        "user-3": ("anthropic", {"metadata": {"user_id": "user-3"}}),
+        "user-4": ("chat", {"user": "user-0", "extra_headers": {"x-shadowlane-subject": "user-4"}}),
+        "5": ("chat", {"user": 5}),
+        None: ("chat", {"user": {"id": "user-0"}, "metadata": "user-0"}),
+    }
+    for subject, (api, more) in named.items():
+        create(client_for(api, proxy.url), api, str(subject).upper(), **more)
+    records = proxy.stop()[1]
+    assert {record["subject"] for record in records} == set(named)
+    assert all(f'"{str(record["subject"]).upper()}"' in json.dumps(record["input"]) for record in records)
+    assert [b"user-" in each.body for each in provider.asked("new")] == [False] * len(named)
+
+
+def test_the_user_whom_a_request_names_is_redacted_and_can_be_forgotten(start_proxy, provider, cli, monkeypatch):
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "a long key for the pseudonyms of this test")
+    Path("shadowlane.toml").write_text("[redact]\n")
+    proxy = start_proxy(provider.url)
+    proxy.http.post(CHAT, json=REQUEST | {"user": "user-1742"})
+    [record] = proxy.stop()[1]
+    assert record["subject"]
+    assert "user-1742" not in json.dumps(record)
+    cli("forget", "--subject", "user-1742")
+    assert not cli("export").stdout

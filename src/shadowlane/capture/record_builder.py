@@ -13,6 +13,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.cost import settle
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.proposals import model_call
+from shadowlane.llm.wire.requests import user_of
 from shadowlane.plain import as_json_data
 from shadowlane.privacy.applying import RedactionError
 from shadowlane.record import ModelCall, Record, new_id
@@ -99,6 +100,8 @@ class RecordBuilder(Runner):
                 more["steps"] = [step for call in calls for step in call.proposals]
             primary = PrimaryCalls(http_calls, job.output, recorder.retrievals, facts)
         tags = as_json_data({key: value for each in recorder.tags for key, value in each.items()})
+        if spec.proxied and not tags.get("subject", "").strip():
+            tags["subject"] = user_of(http_calls[0].body)
         record = Record(
             experiment=spec.experiment,
             id=new_id(),

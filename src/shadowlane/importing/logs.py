@@ -18,6 +18,7 @@ from shadowlane.importing.native import read_line
 from shadowlane.importing.staging import import_lines, temporary_database
 from shadowlane.importing.transcript import Reader, read_transcript
 from shadowlane.llm.wire import anthropic, chat
+from shadowlane.llm.wire.endings import ENDING_KEYS, LIMIT_KEYS, ending_of, token_limit
 from shadowlane.plain import normalised
 from shadowlane.record import Record, Run
 from shadowlane.store.bulk import Loaded, StoredConflictError
@@ -27,7 +28,7 @@ from shadowlane.store.sql import SqlStore
 READERS: dict[str, Reader] = {"openai": chat.read_message, "anthropic": anthropic.read_message}
 
 _OF_THE_RECORD = ("id", "tags", "subject", "facts")
-_KEYS = {*_OF_THE_RECORD, "messages", "scores", "error", "system"}
+_KEYS = {*_OF_THE_RECORD, "messages", "scores", "error", "system", *ENDING_KEYS, *LIMIT_KEYS}
 _NAMED = 10
 _TOOLS_NAMED = 100  # Each of them has to be classified.
 _ON_CONFLICT = "\nA run is named after its file: if this is another candidate, give it a --name."
@@ -181,12 +182,10 @@ class LogImport(Import):
         for key in sorted(data.keys() - _KEYS - self._ignored):
             self._ignored.add(key)
             self._note("Keys that were not imported", key)
-        said = read_transcript(data["messages"], self._read)
-        error = data.get("error") or None
+        said = read_transcript(data["messages"], self._read, ending_of(data), token_limit(data))
+        error = data.get("error") or msgspec.to_builtins(said.failure)
         if isinstance(error, str):
             error = {"type": "Error", "message": error}
-        elif error is None and not said.replied:
-            error = {"type": "NoReply", "message": "The log has no assistant message."}
         run = {"name": log.name, "output": said.output, "error": error, "scores": data.get("scores")}
         least = {"experiment": self._experiment, "input": {"question": said.question}, "primary": run, "candidates": []}
         try:

@@ -16,12 +16,15 @@ class Transcript(NamedTuple):
     question: str | None
     steps: list[ToolStep]
     output: str | None
-    replied: bool
+    failure: Error | None  # Why it does not end in an answer.
 
 
-def read_transcript(messages: list[Any], read: Reader) -> Transcript:
+def read_transcript(messages: list[Any], read: Reader, ending: str | None, limit: int | None) -> Transcript:
+    """`ending` is that of the last reply, if its message has none. `limit` is the most tokens that a reply may have."""
     question = output = None
-    replied, turn = False, 0
+    failure: Error | None = Error("NoReply", "The log has no assistant message.")
+    last, turn = None, 0
+    discarded: set[int] = set()  # The turns of replies that failed.
     steps: list[ToolStep] = []
     waiting: dict[str | int | None, list[int]] = {}  # By a call's id: the positions of steps without a result.
     for number, data in enumerate(messages, start=1):
@@ -30,19 +33,26 @@ def read_transcript(messages: list[Any], read: Reader) -> Transcript:
             if message.role == "user" and question is None and not message.results:
                 question = message.text
             if message.role == "assistant":
-                replied = True
+                last = message
                 output = message.text if message.text.strip() else output
             elif message.calls:
                 raise ValueError(f"it has tool calls, so its role must be assistant, got {message.role!r}")
             for call in message.calls:
                 waiting.setdefault(call.id, []).append(len(steps))
                 steps.append(call.step(turn))
+            if message.calls and message.failure(limit):
+                discarded.add(turn)
             turn += bool(message.calls)
             for result in message.results:
                 _answer(steps, waiting.get(result.id, []), result)
         except (ValueError, msgspec.ValidationError) as error:
             raise ValueError(f"message {number}: {error}") from None
-    return Transcript(question, steps, output, replied)
+    if last:
+        failure = last._replace(ending=last.ending or ending).failure(limit)
+        if failure and last.calls:
+            discarded.add(turn - 1)
+    # A call with a result was made, whatever became of the reply.
+    return Transcript(question, [step for step in steps if step.source or step.turn not in discarded], output, failure)
 
 
 def _answer(steps: list[ToolStep], waiting: list[int], result: Result) -> None:

@@ -5,20 +5,21 @@ from collections.abc import Mapping
 from shadowlane.config import Price
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.prices import cost_of
-from shadowlane.recording.recorder import Recorder, Spent
+from shadowlane.recording.recorder import Ending, Recorder, Spent
 
 _UNSEEN_OUTPUT_TOKENS = 4096
 
 
 def account(recorder: Recorder, http_call: HttpCall) -> None:
-    """Add the call's usage to the run, once."""
+    """Add the call's usage and its ending to the run, once."""
     if not http_call.accounted:
         http_call.accounted = True
         reply, request = http_call.reply, http_call.request
         asked = None if isinstance(request, str) else str(request.request.get("model") or "")[:200]
         read, written, cached, caching = reply.tokens
         name, url = (reply.model or asked or "unknown")[:200], http_call.url.partition("?")[0]
-        recorder.calls.append(Spent(name, read, written, None, cached, caching, asked, url, _at_most(http_call)))
+        spent = Spent(name, read, written, None, cached, caching, asked, url, _at_most(http_call))
+        recorder.calls.append(spent._replace(ending=Ending(http_call.started, http_call.failure)))
 
 
 def settle(recorder: Recorder, prices: Mapping[str, Price]) -> float | None:

@@ -8,8 +8,9 @@ from functools import cached_property
 from time import perf_counter
 from typing import Any, TypeVar
 
+from shadowlane.llm.wire.endings import token_limit
 from shadowlane.llm.wire.replies import Reply, read_reply
-from shadowlane.llm.wire.requests import RefusedError, Screened, screened
+from shadowlane.llm.wire.requests import RefusedError, Screened, screened, unscreened
 from shadowlane.llm.wire.streams import delta_bytes, has_ended
 from shadowlane.record import Api, Error
 
@@ -49,6 +50,7 @@ class HttpCall:
         self.status: int | None = None
         self.retry_after: float | None = None  # Set only for our own calls.
         self.broke: Error | None = None  # Why the reply stopped arriving.
+        self.read_to_end = False  # Set only for an application's calls, since it may leave a stream half read.
         self.accounted = False
         self._claims: dict[None, object] = {}
         self._streamed, self.received = False, bytearray()
@@ -84,6 +86,18 @@ class HttpCall:
         if self.status == 200:
             return self.reply.error is not None and self.reply.error.type == "UnreadableReply"
         return 200 < (self.status or 0) < 300
+
+    @property
+    def failure(self) -> Error | None:
+        """What fails a run that ends on this call, whatever the run's code returned.
+
+        These say nothing about the model: no reply, a 429, a reply that we cannot read, and one that was left unread.
+        """
+        if self.reply.error is None:
+            return self.reply.failure
+        if self.status in (None, 429) or self.too_large or self.foreign:
+            return None
+        return self.reply.error if self.read_to_end or self.broke or self.finished else None
 
     def names(self, model: str) -> bool:
         """Whether the request may be for this model. An Azure deployment goes by a name of its own."""
@@ -127,7 +141,8 @@ class HttpCall:
         if self.status is None:
             reply = Reply(error=Error("ConnectionError", "The server gave no reply."))
         else:
-            reply = read_reply(self.api, self.status, bytes(self.received), streamed=self._streamed)
+            limit = token_limit(unscreened(self.body) if isinstance(self.request, str) else self.request.request)
+            reply = read_reply(self.api, self.status, bytes(self.received), streamed=self._streamed, limit=limit)
         if reply.error is None:
             return reply
         return reply._replace(error=self.masked(self.broke or reply.error).shortened())

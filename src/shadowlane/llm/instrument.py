@@ -111,6 +111,7 @@ class _Tap:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         watching, self._watching = self._watching, []
         for recorder, http_call in watching:
+            http_call.read_to_end = error is None and recorder.open
             if isinstance(error, Exception):
                 http_call.fail(error)
             elif recorder.in_candidate and http_call.status == 200:  # Now, so that a run which is killed keeps it.

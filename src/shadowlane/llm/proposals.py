@@ -32,7 +32,7 @@ def model_call(http_call: HttpCall, **more: Any) -> ModelCall:
     return ModelCall(
         api=http_call.api,
         text=None if reply.error else reply.text,
-        error=reply.error,
+        error=reply.error or reply.failure,
         latency_ms=None if seconds is None else round(seconds * 1000, 3),
         usage=Usage(*reply.tokens[:3]),
         **more,

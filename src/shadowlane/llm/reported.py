@@ -4,22 +4,24 @@ from collections.abc import Collection
 from time import perf_counter
 
 from shadowlane.llm.http_call import HttpCall
-from shadowlane.recording.recorder import Spent, current, spend
+from shadowlane.record import Error
+from shadowlane.recording.recorder import Ending, Spent, current, spend
 
 
 class ReportedCall:
-    """One model call of a framework's. Make it before the request is sent."""
+    """One model call of a framework's. Make it before the request is sent, with its `limit` of tokens if known."""
 
-    def __init__(self, model: str | None = None) -> None:
+    def __init__(self, model: str | None = None, limit: object = None) -> None:
         self.model, self._started = model, perf_counter()
+        self.limit = limit if isinstance(limit, int) else None
 
-    def finish(self, spent: Spent, aliases: Collection[str] = ()) -> None:
+    def finish(self, spent: Spent, aliases: Collection[str] = (), failure: Error | None = None) -> None:
         """Count the call, unless an `HttpCall` has it. Calls may overlap, so each `HttpCall` stands for only one."""
         recorder, names = current.get(), [name for name in (self.model, *aliases) if name]
         since = [each for each in recorder.attached(HttpCall)[:] if each.started >= self._started] if recorder else []
         fits = {each: _fit(each, spent, names) for each in since}
         if not any(fits[each] and each.claim() for each in sorted(fits, key=fits.__getitem__, reverse=True)):
-            spend(spent)
+            spend(spent._replace(ending=Ending(self._started, failure)))
 
 
 def _fit(http_call: HttpCall, spent: Spent, names: list[str]) -> int:

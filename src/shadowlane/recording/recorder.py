@@ -20,8 +20,15 @@ T = TypeVar("T")
 _log = OnceLog()
 
 
+class Ending(NamedTuple):
+    """How one model call ended."""
+
+    started: float  # By `perf_counter`. Calls are not recorded in the order in which they were made.
+    failure: Error | None  # Why its reply is no answer.
+
+
 class Spent(NamedTuple):
-    """What one model call took."""
+    """What one model call took, and how it ended."""
 
     model: str
     input_tokens: Amount | None
@@ -32,6 +39,7 @@ class Spent(NamedTuple):
     asked_for: str | None = None  # The name in the request, which a reply may spell otherwise.
     url: str | None = None
     at_most: tuple[Count, Count] | None = None  # The tokens to charge to a budget if the counts are unknown.
+    ending: Ending | None = None  # None if only its usage is known.
 
 
 class Watcher(Protocol):
@@ -84,6 +92,7 @@ class Recorder(msgspec.Struct, eq=False):
             read, written, more["cost_usd"], cached = map(_sum, amounts)
             more["usage"] = Usage(*(None if count is None else int(count) for count in (read, written, cached)))
             more["models"] = list(dict.fromkeys(map(as_text, models)))
+            error = error or _last_failure(calls)
         if journal := self.journal:
             more["steps"] = journal.stored_steps() if journal.entries else []
             if journal.stopped:  # Whatever it did afterwards, it did on an answer that it never got.
@@ -167,6 +176,12 @@ def listening(size: int) -> Iterator[Recorder]:
             if recorder.size <= MAX_BYTES:
                 yield recorder
         recorder = recorder.outer
+
+
+def _last_failure(calls: list[Spent]) -> Error | None:
+    """The call that began last decides, since a run that asked again and got an answer has recovered."""
+    endings = sorted((call.ending for call in calls if call.ending), key=lambda ending: ending.started)
+    return endings[-1].failure.shortened() if endings and endings[-1].failure else None
 
 
 def _amount(value: Any) -> float | None:

@@ -10,6 +10,7 @@ from shadowlane.importing.native import MAX_COUNT, if_known
 from shadowlane.importing.traces.otlp import Span
 from shadowlane.llm.wire.allowed import REASONING
 from shadowlane.llm.wire.embedded import without_reasoning
+from shadowlane.llm.wire.endings import ending_of, failure_of, token_limit
 from shadowlane.llm.wire.message import Call, Message, Result, refuse_if_call, result_content, spoken
 from shadowlane.plain import MAX_DEPTH, parse_json
 from shadowlane.privacy.credentials import credentials
@@ -63,10 +64,20 @@ class Activity(Frozen, frozen=True, kw_only=True, omit_defaults=True):
     cost: Amount | None = None
     partial: bool = False  # Some of what a model replied, or of what a tool was given, may be missing.
     media: bool = False  # The user's last message has more than text.
+    replied_in_media: bool = False
+    ending: str | None = None  # The provider's word for why a model's reply ended.
+    refused: bool = False
+    limit: int | None = None  # The most tokens that the request allowed.
 
     @property
     def replied(self) -> bool:
         return self.text is not None or bool(self.calls)
+
+    @property
+    def failure(self) -> Error | None:
+        """Why a model's reply is no answer. It is known to be empty only where the span has content at all."""
+        empty = bool(self.asked or self.results) and not (self.replied or self.replied_in_media or self.partial)
+        return failure_of(self.ending, empty=empty, refused=self.refused, limit=self.limit)
 
 
 def activity(span: Span) -> Activity:
@@ -83,10 +94,11 @@ def activity(span: Span) -> Activity:
         query = _text(attrs.get("gen_ai.retrieval.query.text")) or _value(attrs, "input", "query")
         found = {"documents": None if span.dropped else _documents(attrs, kind), "asked": [query] if query else []}
     elif kind != "other":
-        found = _conversation(attrs, kind) | _amounts(attrs) | {"media": _has_media(attrs)}
+        found = _conversation(attrs, kind) | _amounts(attrs) | {"media": _has_media(attrs, "input")}
     if kind == "model":
         reply = [value for key, value in merged.items() if key.startswith(("gen_ai.output.messages", "llm.output_m"))]
         found["partial"] = span.dropped or _HIDDEN in reply or not (any(reply) or _error(span))
+        found |= {"replied_in_media": _has_media(attrs, "output"), "limit": _limit(attrs)}
     subject = _first(attrs, "user.id", "enduser.id", "enduser.pseudo.id", "user.hash")
     return Activity(
         **{key: getattr(span, key) for key in ("id", "parent", "remote", "scope", "start", "end")},
@@ -126,16 +138,28 @@ def _amounts(attrs: dict[str, Any]) -> dict[str, Any]:
     return {"usage": None if usage == Usage() else usage, "cost": cost, "model": model}
 
 
-def _has_media(attrs: dict[str, Any]) -> bool:
-    """Whether the user's last message has more than text."""
-    if "gen_ai.input.messages" in attrs:
-        messages = [(each.get("role"), each["parts"]) for each in _list(attrs, "gen_ai.input.messages")]
+def _limit(attrs: dict[str, Any]) -> int | None:
+    parameters = _decoded(attrs.get("llm.invocation_parameters"))
+    return token_limit({"max_tokens": attrs.get("gen_ai.request.max_tokens")}) or token_limit(parameters)
+
+
+def _ending(attrs: dict[str, Any]) -> str | None:
+    """That of the first choice."""
+    given = _decoded(_first(attrs, "gen_ai.response.finish_reasons", "llm.finish_reason"))
+    return _text(given[0] if isinstance(given, list) and given else given)
+
+
+def _has_media(attrs: dict[str, Any], side: str) -> bool:
+    """Whether the user's last message, or on the side "output" the model's, has more than text."""
+    author = "user" if side == "input" else "assistant"
+    if (key := f"gen_ai.{side}.messages") in attrs:
+        messages = [(each.get("role"), each["parts"]) for each in _list(attrs, key)]
         type_key = "type"
     else:
-        flattened = _indexed(attrs, "llm.input_messages")
+        flattened = _indexed(attrs, f"llm.{side}_messages")
         messages = [(each.get("message.role"), _indexed(each, "message.contents")) for each in flattened]
         type_key = "message_content.type"
-    last: Any = next((parts for role, parts in reversed(messages) if _role(role, "user") == "user"), [])
+    last: Any = next((parts for role, parts in reversed(messages) if _role(role, author) == author), [])
     return any(_MEDIA.intersection(re.split("[-_]", str(part.get(type_key)))) for part in last)
 
 
@@ -161,6 +185,8 @@ def _conversation(attrs: dict[str, Any], kind: Kind) -> dict[str, Any]:
         "calls": calls,
         "results": [result for each in given[since + 1 :] for result in each.results],
         "hosted": [result for each in replies for result in each.results],
+        "ending": _ending(attrs) or next((each.ending for each in replies), None),
+        "refused": any(each.refused for each in replies),
     }
 
 
@@ -205,7 +231,8 @@ def _genai_message(data: Any, default: str) -> Message:
             results.append(Result(_id(part.id), _result(content), False))
         elif default == "assistant":
             refuse_if_call(part.type, "Write a call as a tool_call part")
-    return Message(role, spoken(role, texts), calls, results)
+    refused = any(part.type == "refusal" for part in message.parts)
+    return Message(role, spoken(role, texts), calls, results, ending_of(data), refused)
 
 
 def _flat_message(attrs: dict[str, Any], default: str) -> Message:

@@ -9,7 +9,7 @@ import msgspec
 
 from shadowlane.importing.traces.conventions import Activity, Kind
 from shadowlane.importing.traces.steps import lacks_calls, may_be_one, tool_steps
-from shadowlane.record import Run, Usage
+from shadowlane.record import Error, Run, Usage
 
 
 class Traced(NamedTuple):
@@ -54,16 +54,16 @@ def read_trace(spans: Sequence[Activity], name: str) -> Traced | None:
     calls = [node.span for node in nodes if node.span.kind == "model"]
 
     asked = _asked(agents, replies, [node.span for node in own if node.span.kind == "retrieval"])
-    ends = [node.span for node in own if node.span.kind in ("agent", "model") and not node.inside("agent")]
-    last = max(ends, key=lambda span: span.end, default=None)
-    error = (last and last.error) or (root and root.error) or None
-    output = (last and last.text) or next((span.text for span in reversed(replies) if span.text), None)
+    ends = list(_last_spans(own))
+    raised = next((span.error for span in (*ends[:1], root, *ends[1:], *replies[-1:]) if span and span.error), None)
+    error: Error | None = raised or (replies[-1].failure if replies else None)
+    output = next((span.text for span in (*ends[:1], *reversed(replies)) if span.text), None)
     steps = tool_steps([node.span for node in nodes], has_arguments=bool(asked), answered=bool(agents and output))
     counted = [span for span in _counted(nodes) if span.usage or not span.error]
     usage = Usage(*(_total([getattr(span.usage, key, None) for span in counted]) for key in Usage.__struct_fields__))
     run = Run(
         name=name,
-        output=None if error else output,
+        output=None if raised else output,
         error=error,
         contexts=_contexts(nodes),
         latency_ms=round((root.end - root.start) / 1e6, 3) if root and 0 < root.start <= root.end else None,
@@ -72,7 +72,7 @@ def read_trace(spans: Sequence[Activity], name: str) -> Traced | None:
         cost_usd=_total([span.cost for span in counted]),
         steps=steps,
     )
-    silent = [span for span in replies if not (span.replied or span.error)]
+    silent = [span for span in replies if not (span.replied or span.error or span.failure)]
     # One empty reply among others is the model's own doing.
     hidden = (silent and not any(span.replied for span in replies)) or not (replies or output or error or steps)
     broken_off = bool(replies and replies[-1].calls and not (has_root or root or error or (agents and output)))
@@ -81,6 +81,19 @@ def read_trace(spans: Sequence[Activity], name: str) -> Traced | None:
     has_content = in_words and not (hidden or gaps) and all(step.args is not None for step in steps)
     subject = next((span.subject for span in sorted(spans, key=_order) if span.subject), None)
     return Traced(asked, subject, min(span.start for span in spans), run, has_content, has_root, bool(calls))
+
+
+def _last_spans(nodes: list[_Node]) -> Iterator[Activity]:
+    """The outermost agent or model span that ended last, then the one that ended last inside it, and so on."""
+    last_inside: dict[_Node | None, _Node] = {}
+    for node in nodes:
+        if node.span.kind in ("agent", "model"):
+            agent = next((each for each in node.within() if each.span.kind == "agent"), None)
+            last_inside[agent] = max(last_inside.get(agent, node), node, key=lambda each: each.span.end)
+    last = last_inside.get(None)
+    while last:
+        yield last.span
+        last = last_inside.get(last)
 
 
 def _counted(nodes: list[_Node]) -> list[Activity]:

@@ -20,6 +20,7 @@ class _TracedCall:
     turn: int
     span: Activity | None = None
     given_back: Result | None = None
+    discarded: bool = False  # The reply that proposed it failed, so it is a step only if it was made all the same.
 
     def step(self, has_arguments: bool, replies: set[str]) -> ToolStep:
         call, span = self.call, self.span
@@ -54,7 +55,7 @@ def tool_steps(spans: Sequence[Activity], *, has_arguments: bool, answered: bool
                 _match_result(seen, result)
             if span.calls:
                 turn, busy_until = turn + 1, 0
-                seen += [_TracedCall(call, turn) for call in span.calls]
+                seen += [_TracedCall(call, turn, discarded=bool(span.failure)) for call in span.calls]
             for result in span.hosted:
                 _match_result(seen, result)
         elif span.kind == "tool" and (proposal := _proposal(seen, span.calls[0])):
@@ -66,7 +67,7 @@ def tool_steps(spans: Sequence[Activity], *, has_arguments: bool, answered: bool
             seen.append(_TracedCall(span.calls[0], turn, span))
     replies = {span.text.strip() for span in spans if span.text}
     made = [each for each in seen if each.span or not (answered and each.call.name == _OUTPUT_TOOL)]
-    return [each.step(has_arguments, replies) for each in made]
+    return [each.step(has_arguments, replies) for each in made if each.span or each.given_back or not each.discarded]
 
 
 def lacks_calls(spans: Sequence[Activity]) -> bool:

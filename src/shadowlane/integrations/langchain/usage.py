@@ -15,6 +15,9 @@ from langchain_core.tracers.context import register_configure_hook
 from shadowlane.integrations._sides import contained
 from shadowlane.llm.prices import load_list_prices
 from shadowlane.llm.reported import ReportedCall
+from shadowlane.llm.wire.allowed import REASONING
+from shadowlane.llm.wire.endings import ending_of, failure_of, field, status_of
+from shadowlane.record import Error
 from shadowlane.recording.recorder import Spent, current, record_contexts
 
 _MOST_OPEN = 10_000
@@ -55,14 +58,14 @@ class _UsageHandler(BaseCallbackHandler):
     @contained()
     def on_llm_start(self, *_: Any, run_id: UUID, metadata: dict[str, Any] | None = None, **__: Any) -> None:
         if current.get() is not None:
-            self._begin(run_id, ReportedCall((metadata or {}).get("ls_model_name")))
+            self._begin(run_id, ReportedCall(field(metadata, "ls_model_name"), field(metadata, "ls_max_tokens")))
 
     on_chat_model_start = on_llm_start
 
     @contained()
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         if asked := self._end(run_id):
-            asked.finish(_spent(response, asked.model))
+            asked.finish(_spent(response, asked.model), failure=_failure(response, asked.limit))
 
     @contained()
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
@@ -84,6 +87,19 @@ def _spent(response: LLMResult, asked: str | None) -> Spent:
         return Spent(model, *counts, None, details.get("cache_read"), details.get("cache_creation"), asked)
     usage = output.get("token_usage") or {}
     return Spent(model, usage.get("prompt_tokens"), usage.get("completion_tokens"), asked_for=asked)
+
+
+def _failure(response: LLMResult, limit: int | None) -> Error | None:
+    if (reply := next((each for choices in response.generations for each in choices), None)) is None:
+        return None
+    message = field(reply, "message")
+    details = (reply.generation_info or {}) | (field(message, "response_metadata") or {})
+    extra, content = field(message, "additional_kwargs") or {}, field(message, "content")
+    kinds = {field(block, "type") for block in content} if isinstance(content, list) else set()
+    calls = field(message, "tool_calls") or field(message, "invalid_tool_calls") or extra.get("function_call")
+    empty = not (reply.text.strip() or calls or extra.get("audio") or kinds - {"text", None, *REASONING})
+    refused = bool(extra.get("refusal")) or "refusal" in kinds
+    return failure_of(ending_of(details) or status_of(details), empty=empty, refused=refused, limit=limit)
 
 
 usage_handler = _UsageHandler()

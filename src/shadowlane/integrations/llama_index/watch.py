@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import BoundArguments
+from time import perf_counter
 from typing import Any, NamedTuple
 
 from llama_index.core.base.base_query_engine import BaseQueryEngine
@@ -19,9 +20,10 @@ from llama_index.core.response_synthesizers import BaseSynthesizer, Generation
 
 from shadowlane.integrations.llama_index._private_api import stream_being_read
 from shadowlane.integrations.llama_index.passages import Passage, Passages, passages, rereadable
-from shadowlane.integrations.llama_index.usage import spent
+from shadowlane.integrations.llama_index.usage import failure, spent
+from shadowlane.llm.wire.endings import token_limit
 from shadowlane.recording.log import OnceLog
-from shadowlane.recording.recorder import Recorder, Spent
+from shadowlane.recording.recorder import Ending, Recorder, Spent
 
 _MODEL_METHODS = {
     f"{a}{stream}{verb}" for a in ("", "a") for stream in ("", "stream_") for verb in ("chat", "complete")
@@ -38,6 +40,8 @@ class _ModelCall:
 
     model: str
     method: str
+    limit: int | None  # The most tokens that it may answer with.
+    started: float
     counted_elsewhere: bool = False  # By an instrumented client, or as the call that this one hands on to.
 
 
@@ -78,7 +82,8 @@ class RunWatcher:
             self._handed_on(place)
             if not place.retrieving and method in _MODEL_METHODS:
                 self._passages.prompted(_prompt(bound))
-            call = self._calls[span] = _ModelCall(_name(owner), method)
+            limit = token_limit(bound.kwargs) or token_limit(vars(owner))
+            call = self._calls[span] = _ModelCall(_name(owner), method, limit, perf_counter())
             place = place._replace(call=call)
         elif place.retrieving:
             pass
@@ -112,7 +117,8 @@ class RunWatcher:
     def _finish(self, recorder: Recorder, call: _ModelCall, response: Any) -> None:
         if not call.counted_elsewhere:
             recorder.size += len(call.model) + 64
-            recorder.calls.append(spent(call.model, response))
+            ending = Ending(call.started, failure(response, call.limit))
+            recorder.calls.append(spent(call.model, response)._replace(ending=ending))
 
     def requested(self, body: bytes) -> None:
         self._handed_on(self._places.get(active_span_id.get(), _Place()))

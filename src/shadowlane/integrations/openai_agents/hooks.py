@@ -25,6 +25,8 @@ from shadowlane.integrations.openai_agents.tools import Proposed, RunTools, bypa
 from shadowlane.llm.instrument import instrument
 from shadowlane.llm.prices import load_list_prices
 from shadowlane.llm.reported import ReportedCall
+from shadowlane.llm.wire.endings import failure_of
+from shadowlane.record import Error
 from shadowlane.recording.recorder import Spent, record_contexts
 
 _OPENAI_MODELS = OpenAIResponsesModel, OpenAIChatCompletionsModel
@@ -68,7 +70,8 @@ class Observer:
             return
         name, usage = asked.model or "unknown", response.usage
         counts = usage.input_tokens, usage.output_tokens, None, usage.input_tokens_details.cached_tokens
-        asked.finish(Spent(name, *counts) if usage.input_tokens or usage.output_tokens else Spent(name, None, None))
+        spent = Spent(name, *counts) if usage.input_tokens or usage.output_tokens else Spent(name, None, None)
+        asked.finish(spent, failure=_failure(response))
         for item in response.output:
             if item.type == "file_search_call" and item.results:
                 record_contexts([each.text for each in item.results if each.text])
@@ -90,6 +93,14 @@ class Observer:
             if item.type == "function_call"
             and (name := names.get(item.name, None if agent.mcp_servers else item.name)) is not None
         ]
+
+
+def _failure(response: ModelResponse) -> Error | None:
+    """The SDK keeps no finish reason, so only the wire shows that a reply was cut off or filtered."""
+    parts = [part for item in response.output if item.type == "message" for part in item.content]
+    acted = any(item.type not in ("message", "reasoning") for item in response.output)
+    said = any(part.type == "output_text" and part.text.strip() for part in parts)
+    return failure_of(None, empty=not (acted or said), refused=any(part.type == "refusal" for part in parts))
 
 
 def _model_of(agent: Agent[Any], config: RunConfig) -> tuple[str | None, Any]:

@@ -27,6 +27,8 @@ from shadowlane.integrations._sides import contained
 from shadowlane.llm.instrument import instrument
 from shadowlane.llm.prices import load_list_prices
 from shadowlane.llm.reported import ReportedCall
+from shadowlane.llm.wire.endings import failure_of, token_limit
+from shadowlane.record import Error
 from shadowlane.recording.recorder import Spent, current
 
 load_list_prices()  # Or `instrument` would, inside the first sampled request.
@@ -74,7 +76,7 @@ class Side(AbstractCapability[Any]):
                 check_loop(client, is_primary=self.is_primary)
         with contained():
             self.output_tools = {each.name for each in request_context.model_request_parameters.output_tools}
-            self._asked = ReportedCall()
+            self._asked = ReportedCall(limit=token_limit(request_context.model_settings))
             for client in clients_in(request_context.model) if current.get() else ():
                 with suppress(TypeError):
                     instrument(client)
@@ -91,8 +93,15 @@ class Side(AbstractCapability[Any]):
                     spent = _spent(each.usage, each.model_name or "unknown", getattr(each, "provider_url", None))
                     models = models_in(request_context.model)
                     asked = [model.model_name for model in models if model.system == each.provider_name]
-                    self._asked.finish(spent, [spent.model, *asked])
+                    self._asked.finish(spent, [spent.model, *asked], _failure(each, self._asked.limit))
         return response
+
+
+def _failure(attempt: Any, limit: int | None) -> Error | None:
+    if not isinstance(attempt, ModelResponse):  # A fallback went on to another model.
+        return None
+    empty = not (attempt.text or "").strip() and all(part.part_kind in ("text", "thinking") for part in attempt.parts)
+    return failure_of(attempt.finish_reason, empty=empty, limit=limit)
 
 
 def _spent(usage: RequestUsage, name: str, url: str | None) -> Spent:

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from shadowlane.llm.wire.endings import ending_of
 from shadowlane.llm.wire.message import Call, Message, Result, refuse_if_call, result_content, spoken
 
 _ROLES = ("system", "user", "assistant")
@@ -55,4 +56,4 @@ def read_message(data: Any) -> Message:
             results.append(block.result())
         else:
             refuse_if_call(block.type, "Write a call as a tool_use block")
-    return Message(message.role, spoken(message.role, texts), calls, results)
+    return Message(message.role, spoken(message.role, texts), calls, results, ending_of(data))

@@ -4,9 +4,11 @@ from typing import Any
 
 import msgspec
 
+from shadowlane.llm.wire.endings import ending_of
 from shadowlane.llm.wire.message import Call, Message, Result, refuse_if_call, result_content, spoken
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+MEDIA_KEYS = ("audio", "images")
 
 
 class _Function(msgspec.Struct):
@@ -68,7 +70,11 @@ def read_message(data: Any) -> Message:
     calls = [each.call() for each in message.tool_calls or ()]
     if message.function_call and not calls:
         calls = [_ToolCall(function=message.function_call).call()]
-    return Message(message.role, spoken(message.role, texts_of(message.content)) or message.refusal or "", calls, [])
+    text = spoken(message.role, texts_of(message.content)) or message.refusal or ""
+    kinds = {part["type"] for part in message.content} if isinstance(message.content, list) else set()
+    refused = bool(message.refusal) or "refusal" in kinds
+    media = any(map(data.get, MEDIA_KEYS)) or "image_url" in kinds
+    return Message(message.role, text, calls, [], ending_of(data), refused, media)
 
 
 def texts_of(content: Any) -> list[str]:

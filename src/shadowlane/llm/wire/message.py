@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from shadowlane.actions.arguments import parse_arguments
-from shadowlane.record import ToolStep
+from shadowlane.llm.wire.endings import failure_of
+from shadowlane.record import Error, ToolStep
 
 # A reply that was cut short never closes its section, and a prefilled one never opens it.
 _SECTION = re.compile(r"<(think(?:ing)?)>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
@@ -36,6 +37,14 @@ class Message(NamedTuple):
     text: str
     calls: list[Call]
     results: list[Result]
+    ending: str | None = None  # The provider's word for why a reply ended.
+    refused: bool = False
+    media: bool = False  # It has audio or an image, which may be all of a reply.
+
+    def failure(self, limit: int | None) -> Error | None:
+        """Why this reply is no answer to a request for at most `limit` tokens."""
+        empty = not (self.text.strip() or self.calls or self.media)
+        return failure_of(self.ending, empty=empty, refused=self.refused, limit=limit)
 
 
 def spoken(role: str, texts: list[str]) -> str:

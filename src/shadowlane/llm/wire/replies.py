@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from shadowlane.llm.wire import anthropic, chat, streams
+from shadowlane.llm.wire.endings import ending_of, status_of
 from shadowlane.llm.wire.message import Call, Message, spoken
 from shadowlane.llm.wire.streams import Json
 from shadowlane.plain import as_json_data, parse_json
@@ -24,15 +25,20 @@ class Tokens(NamedTuple):
 
 
 class Reply(NamedTuple):
+    """What came back for one request. It has at most one of `error` and `failure`, and with either it has no calls."""
+
     model: str | None = None
     text: str = ""
     calls: tuple[Call, ...] = ()
     tokens: Tokens = Tokens()
-    error: Error | None = None
+    error: Error | None = None  # No whole reply of a model's arrived.
+    failure: Error | None = (
+        None  # One arrived, with its text and tokens, and is no answer: it was cut off, for example.
+    )
 
 
-def read_reply(api: Api, status: int, data: bytes, *, streamed: bool) -> Reply:
-    """Whatever the bytes are, the result is a reply, with an error if it is not a whole answer."""
+def read_reply(api: Api, status: int, data: bytes, *, streamed: bool, limit: int | None = None) -> Reply:
+    """Whatever the bytes are, the result is a reply. `limit` is the most tokens that the request allowed."""
     assemble, message_of, tokens_of = _READERS[api]
     try:
         if streamed and status == 200:
@@ -48,7 +54,8 @@ def read_reply(api: Api, status: int, data: bytes, *, streamed: bool) -> Reply:
             # The counts of a reply that did not end are those of its start.
             return Reply(known.model, error=Error("BrokenStream" if broken else "ProviderError", _said(error)))
         message = message_of(body)
-        return known._replace(text=message.text, calls=tuple(message.calls))
+        failure = message.failure(limit)
+        return known._replace(text=message.text, calls=() if failure else tuple(message.calls), failure=failure)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.ValidationError):
         # No detail, which could quote the reply's reasoning.
         unreadable = Error("UnreadableReply", "The reply is not in the format of the API that was called.")
@@ -56,22 +63,24 @@ def read_reply(api: Api, status: int, data: bytes, *, streamed: bool) -> Reply:
 
 
 def _chat(body: Json) -> Message:
-    return chat.read_message({"role": "assistant", **body["choices"][0]["message"]})
+    choice = body["choices"][0]
+    return chat.read_message({"role": "assistant", **choice["message"]})._replace(ending=ending_of(choice))
 
 
 def _anthropic(body: Json) -> Message:
-    return anthropic.read_message({"role": "assistant", "content": body["content"]})
+    return anthropic.read_message({"role": "assistant", "content": body["content"]})._replace(ending=ending_of(body))
 
 
 def _responses(body: Json) -> Message:
-    texts, calls = [], []
+    texts, calls, refused = [], [], False
     for item in body["output"]:
         if item["type"] == "message":
             said = [part for part in item["content"] if part["type"] in ("output_text", "refusal")]
             texts += [part.get("text") or part.get("refusal") or "" for part in said]
+            refused = refused or any(part["type"] == "refusal" for part in said)
         elif item["type"].endswith(("_call", "_request")):  # Hosted tools act too.
             calls.append(Call(item.get("call_id"), str(item.get("name") or item["type"]), item.get("arguments")))
-    return Message("assistant", spoken("assistant", texts), calls, [])
+    return Message("assistant", spoken("assistant", texts), calls, [], status_of(body), refused)
 
 
 def chat_tokens(usage: Json, read: str = "prompt_tokens", written: str = "completion_tokens") -> Tokens:

@@ -1,11 +1,13 @@
 """A model request, cut down to what is safe to store and to ask again."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from shadowlane.actions.arguments import MAX_ARGUMENT_DEPTH
 from shadowlane.llm.wire import allowed
 from shadowlane.llm.wire.allowed import Names
+from shadowlane.llm.wire.endings import field
 from shadowlane.llm.wire.message import spoken
 from shadowlane.llm.wire.streams import Json
 from shadowlane.plain import parse_json
@@ -42,6 +44,21 @@ def screened(api: Api, body: bytes) -> Screened:
         return Screened(screen.request(request), sorted(screen.removed)[:_MOST_MARKS])
     except (ValueError, LookupError, TypeError, AttributeError):
         raise RefusedError("unreadable_request") from None
+
+
+def unscreened(body: bytes) -> Json:
+    """A request's own fields, or none if it is unreadable. They may be neither stored nor sent on."""
+    with suppress(ValueError):
+        if isinstance(request := parse_json(body.decode(), MAX_ARGUMENT_DEPTH), dict):
+            return request
+    return {}
+
+
+def user_of(body: bytes) -> str | None:
+    """The end user whom a request names to the provider."""
+    request = unscreened(body)
+    named = request.get("user"), request.get("safety_identifier"), field(request.get("metadata"), "user_id")
+    return next((str(each) for each in named if type(each) in (str, int) and str(each).strip()), None)
 
 
 def readdressed(api: Api, request: Json, model: str | None, instructions: str | None) -> Json:

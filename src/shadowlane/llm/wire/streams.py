@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from shadowlane.actions.arguments import parse_arguments
-from shadowlane.llm.wire.chat import texts_of
+from shadowlane.llm.wire.chat import MEDIA_KEYS, texts_of
 from shadowlane.plain import LENIENT
 
 Json = dict[str, Any]
@@ -60,13 +60,15 @@ def delta_bytes(stream: bytes) -> int:
 def chat(chunks: Iterable[Json]) -> Json:
     body: Json = {}
     texts: dict[str, list[str]] = {"content": [], "refusal": []}
-    calls, ended = _ChatCalls(), False
+    media: Json = {}
+    calls, done, ending = _ChatCalls(), False, None
     for chunk in chunks:
         body |= {key: chunk[key] for key in ("model", "usage", "error") if chunk.get(key)}
-        ended = ended or chunk is _DONE
+        done = done or chunk is _DONE
         for choice in chunk.get("choices") or ():
             if not choice.get("index"):
-                ended, delta = ended or bool(choice.get("finish_reason")), choice.get("delta") or {}
+                ending, delta = choice.get("finish_reason") or ending, choice.get("delta") or {}
+                media |= {key: True for key in MEDIA_KEYS if delta.get(key)}
                 for key, parts in texts.items():
                     parts.extend(texts_of(delta.get(key)))
                 for call in delta.get("tool_calls") or ():
@@ -74,7 +76,8 @@ def chat(chunks: Iterable[Json]) -> Json:
                 if delta.get("function_call"):
                     calls.add(None, None, delta["function_call"])
     message = {"role": "assistant", "tool_calls": calls.whole(), **{key: _joined(each) for key, each in texts.items()}}
-    return ({} if ended else _CUT_SHORT) | body | {"choices": [{"message": message}]}
+    choices = [{"message": message | media, "finish_reason": ending}]
+    return ({} if done or ending else _CUT_SHORT) | body | {"choices": choices}
 
 
 def responses(chunks: Iterable[Json]) -> Json:
@@ -84,7 +87,8 @@ def responses(chunks: Iterable[Json]) -> Json:
             case "response.output_item.done":
                 items.append(event["item"])
             case "response.completed" | "response.incomplete" | "response.failed":
-                return dict(event["response"], output=event["response"].get("output") or items)
+                response = {"status": event["type"].removeprefix("response."), **event["response"]}
+                return dict(response, output=response.get("output") or items)
             case "error":
                 ending = {"error": event.get("error") or event}
     return ending | {"output": items}
@@ -99,6 +103,7 @@ def anthropic(chunks: Iterable[Json]) -> Json:
             case "message_start" | "message_delta":
                 message = event.get("message") or event
                 body["model"] = message.get("model") or body.get("model")
+                body["stop_reason"] = (event.get("delta") or message).get("stop_reason") or body.get("stop_reason")
                 # The counts are cumulative.
                 body["usage"] |= {key: n for key, n in (message.get("usage") or {}).items() if n is not None}
             case "content_block_start":

@@ -74,6 +74,10 @@ class ModelBackend(Backend):
                 seconds += candidate_call.seconds or 0
                 if candidate_call.reply.error:
                     return Outcome(error=candidate_call.reply.error, seconds=candidate_call.seconds and seconds)
+                # The next request follows from the primary's reply. So it is a second chance only if that failed too.
+                failure, last = candidate_call.reply.failure, turn == len(primary.http_calls) - 1
+                if failure and (last or not (primary_call.reply.failure or primary_call.reply.error)):
+                    return Outcome(candidate_call.reply.text, failure, seconds)
                 for step in self._resources.proposer.steps(candidate_call, turn, primary.facts):
                     recorder.note(object(), step)
                 alike.append(_proposed(candidate_call) == _proposed(primary_call))

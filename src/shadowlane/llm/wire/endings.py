@@ -1,0 +1,73 @@
+"""Whether a reply that arrived is an answer. The wire, the frameworks and the imports all ask here."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from shadowlane.record import Error
+
+ENDING_KEYS = ("finish_reason", "stop_reason")
+LIMIT_KEYS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+FEW_TOKENS = 16  # A request for no more, as a classifier makes, means to reach its limit. Responses takes no fewer.
+
+# Any ending that is in neither of these two is a failure. LangChain joins the endings of a stream's chunks.
+_NORMAL = re.compile(
+    "(stop|stop_sequence|end|end_turn|eos|eos_token|tool_calls?|tool_use|function_call"
+    "|completed?|finish|finished|success|unknown|none|null|finish_reason_unspecified|[0-9])*"
+)
+_CONTINUED = {"pause_turn", "compaction", "steered", "queued", "in_progress"}  # The answer comes in another call.
+
+# These only choose the failure's type.
+_AT_LIMIT = {"length", "max_tokens", "max_output_tokens"}
+_CUT_OFF = _AT_LIMIT | {
+    "incomplete",
+    "max_messages",
+    "model_context_window_exceeded",
+    "model_length",
+    "reasoning_deadline_exceeded",
+    "server_timeout",
+}
+_FILTERED = re.compile("filter|safety|guardrail|prohibited|blocklist|recitation")
+
+
+def failure_of(ending: str | None, *, empty: bool, refused: bool = False, limit: int | None = None) -> Error | None:
+    """Why a reply is no answer, or None if it is one.
+
+    Args:
+        ending: The provider's word for why the reply ended, if it gave one.
+        empty: The reply has no text, tool call or media.
+        refused: The reply has a refusal in the field that its API has for one.
+        limit: The most tokens that the request allowed.
+    """
+    word = (ending or "").lower().rpartition(".")[2].replace("-", "_")[:50]  # It may be a printed enum.
+    if refused or word == "refusal":
+        return Error("RefusedReply", "The model refused to answer.")
+    if word in _CONTINUED or (word in _AT_LIMIT and not empty and limit is not None and limit <= FEW_TOKENS):
+        return None
+    if _NORMAL.fullmatch(word):
+        return Error("EmptyReply", "The reply has no text and no tool call.") if empty else None
+    kind = "CutOffReply" if word in _CUT_OFF else "FilteredReply" if _FILTERED.search(word) else "ProviderError"
+    return Error(kind, f"The reply ended with {word!r}.")
+
+
+def ending_of(holder: Any) -> str | None:
+    """The ending of a choice of Chat Completions, or of a message of Anthropic's."""
+    return _first_text(*(field(holder, key) for key in ENDING_KEYS))
+
+
+def status_of(response: Any) -> str | None:
+    """The ending of a reply of Responses."""
+    return _first_text(field(field(response, "incomplete_details"), "reason"), field(response, "status"))
+
+
+def token_limit(request: Any) -> int | None:
+    return next((limit for key in LIMIT_KEYS if type(limit := field(request, key)) is int and limit >= 0), None)
+
+
+def field(owner: Any, name: str) -> Any:
+    """A provider's data is a mapping on the wire, and an object of its SDK in a framework."""
+    return owner.get(name) if isinstance(owner, Mapping) else getattr(owner, name, None)
+
+
+def _first_text(*values: Any) -> str | None:
+    return next((each for each in values if isinstance(each, str) and each), None)
