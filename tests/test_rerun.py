@@ -126,9 +126,23 @@ def test_a_failure_is_a_result_and_costs_no_other_run(sql):
 def test_a_run_that_the_runner_refuses_is_left_for_next_time(sql):
     release = threading.Event()
     counts = rerun(sql, "e", sl.Candidate(lambda n: release.wait(), timeout=0.01), concurrency=1)
+    assert "threads stuck" in counts.not_run.most_common(1)[0][0]
     release.set()
     assert [run.error.type for run in runs(sql)] == ["TimeoutError"] * MAX_STUCK_THREADS
     assert counts.not_run.total() == rerun(sql, "e", sl.Candidate(plain)).stored == 20 - MAX_STUCK_THREADS
+
+
+def test_a_run_that_gets_a_429_is_left_for_next_time(sql):
+    class RefusedError(Exception):
+        status_code = 429
+
+    def limited(n):
+        if n % 2:
+            raise RefusedError
+
+    counts = rerun(sql, "e", sl.Candidate(limited))
+    assert (counts.stored, counts.failures, counts.not_run) == (10, {}, {"The run was lost as rate_limited.": 10})
+    assert rerun(sql, "e", sl.Candidate(plain)).stored == 10
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ TOTALS = ("seen", "not_sampled", "enqueued", "processed", "pending", "dropped", 
 
 
 class Reason(NamedTuple):
-    """Why a sampled request has no record."""
+    """Why a sampled request has no record, or a record lacks a run."""
 
     missing: bool  # The candidate should have been seen on it. Otherwise the request is outside the question.
     loss: Literal["dropped", "failed", "abandoned"] | None = None  # Its count, if it was enqueued and not excluded.
@@ -33,6 +33,7 @@ REASONS = {
     "unsnapshottable": Reason(MISSING),
     "too_large": Reason(MISSING),
     "unsupported_tool": Reason(MISSING),
+    "unsupported_item": Reason(MISSING),
     "provider_state": Reason(MISSING),
     "remote_content": Reason(MISSING),
     "unreadable_request": Reason(MISSING),
@@ -41,6 +42,7 @@ REASONS = {
     "hook_error": Reason(MISSING),
     "slow_hook": Reason(MISSING),
     "blocking_candidate": Reason(MISSING, "dropped"),
+    "stuck_threads": Reason(MISSING, "dropped"),
     "sandbox_unavailable": Reason(MISSING, "dropped"),
     "rate_limited": Reason(MISSING, "dropped"),
     "queue_full": Reason(MISSING, "dropped"),
@@ -54,6 +56,8 @@ REASONS = {
     "internal_error": Reason(MISSING, "failed"),
     "drain_timeout": Reason(MISSING, "abandoned"),
     "cut_short": Reason(MISSING, "abandoned"),
+    "starved": Reason(MISSING, "abandoned"),
+    "shutdown": Reason(MISSING, "abandoned"),
     "expired": Reason(MISSING, "abandoned"),
     "unclean_stop": Reason(MISSING, "abandoned"),
 }
@@ -64,7 +68,8 @@ class Ledger(Frozen, frozen=True, kw_only=True):
     """`seen = not_sampled + excluded + enqueued` and `enqueued = processed + pending + dropped + failed + abandoned`.
 
     `excluded` is by reason, and `losses` gives the reasons for dropped, failed and abandoned. `erased` counts the
-    stored records that were later `forgotten` or `expired`. They stay processed.
+    stored records that were later `forgotten` or `expired`. They stay processed. `lost_runs` counts, by reason, the
+    runs that a processed record lacks, where another run was made.
     """
 
     seen: Count = 0
@@ -79,11 +84,12 @@ class Ledger(Frozen, frozen=True, kw_only=True):
     losses: dict[str, Count] = {}
     unclean_stops: Count = 0
     erased: dict[str, Count] = {}
+    lost_runs: dict[str, Count] = {}
 
 
 def total(ledgers: Iterable[Ledger]) -> Ledger:
     sums: Counter[str] = Counter()
-    reasons: dict[str, Counter[str]] = {key: Counter() for key in ("excluded", "losses", "erased")}
+    reasons: dict[str, Counter[str]] = {key: Counter() for key in ("excluded", "losses", "erased", "lost_runs")}
     for ledger in ledgers:
         sums.update({key: getattr(ledger, key) for key in (*TOTALS, "unclean_stops")})
         for key, counts in reasons.items():
@@ -104,8 +110,8 @@ def after_unclean_stop(ledger: Ledger) -> Ledger:
     return total([ledger, lost({"unclean_stop": ledger.pending}), Ledger(unclean_stops=1)])
 
 
-def after_workers(ledger: Ledger, ends: Mapping[str, int]) -> Ledger:
+def after_workers(ledger: Ledger, ends: Mapping[str, int], lost_runs: Mapping[str, int]) -> Ledger:
     """What a process handed to workers is pending, but for the jobs that are "processed" or lost for some reason."""
     losses = dict(ends)
     unfinished = ledger.processed - losses.pop("processed", 0)
-    return total([ledger, Ledger(processed=-unfinished, pending=unfinished), lost(losses)])
+    return total([ledger, Ledger(processed=-unfinished, pending=unfinished, lost_runs=dict(lost_runs)), lost(losses)])

@@ -22,8 +22,8 @@ from shadowlane.record import NO_CONTENT, Error, Record, Run, ToolStep
 from shadowlane.running.backends.in_process import InProcessBackend
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import CandidateFunction
-from shadowlane.running.pipeline import run_pipeline
-from shadowlane.running.runner import Request, Runner
+from shadowlane.running.pipeline import NoRunError, run_pipeline
+from shadowlane.running.runner import Request, Runner, Runs
 from shadowlane.running.spec import RecordSpec
 from shadowlane.running.threads import start_daemon
 from shadowlane.store.merge import identity
@@ -61,7 +61,8 @@ def rerun(
     candidate = replace(candidate, version=backend.version)
     status = sql.status(experiment)
     total = _count_and_check(sql, experiment, status.last_key, candidate, backend.function, tools, redact)
-    runner = _StoredInputRunner(RecordSpec(experiment, [backend], prices, tools=tools, redact=redact), concurrency)
+    spec = RecordSpec(experiment, [backend], prices, tools=tools, redact=redact)
+    runner = _StoredInputRunner(spec, concurrency, all_cores=True)
     player = _Player(sql, runner, concurrency, lambda done: progress(done, total))
     player.counts.done_before = status.records - total
     try:
@@ -151,14 +152,15 @@ def _count_and_check(
 class _StoredInputRunner(Runner):
     """A runner whose every run can be stored, so that the next `rerun` does not repeat it."""
 
-    def runs(self, request: Request) -> list[Run]:
-        self.reset()  # No primary shares this event loop, so the candidate may block it.
-        [run] = super().runs(request)
-        if too_deep({"candidates": [{"output": run.output}]}):
-            run = run.replace(
-                output=None, error=Error("SnapshotError", f"it is nested more than {MAX_DEPTH} levels deep")
-            )
-        return [run]
+    def runs(self, request: Request) -> Runs:
+        made, lost = super().runs(request)
+        return Runs(list(map(_storable, made)), lost)
+
+
+def _storable(run: Run) -> Run:
+    if too_deep({"candidates": [{"output": run.output}]}):
+        return run.replace(output=None, error=Error("SnapshotError", f"it is nested more than {MAX_DEPTH} levels deep"))
+    return run
 
 
 class _Player:
@@ -218,10 +220,11 @@ class _Player:
         """The run, or the reason why there is none, which says nothing of this input."""
         try:
             [run] = run_pipeline(self._runner, record, request).record.candidates
+        except NoRunError as error:
+            [pause] = self._runner.pauses()
+            return pause.message if pause else f"The run was lost as {error.reasons[0]}."
         except Exception as error:
             return f"The run ended in {type(error).__name__}, outside the candidate's call."
-        if run.error and run.error.type == "NotRun" and run.latency_ms is None:
-            return run.error.message
         return run.replace(trial=trial)
 
     def _save(self) -> None:

@@ -145,8 +145,8 @@ def test_a_candidate_that_gets_a_429_backs_off_and_comes_back(make_shadow, store
                 answer()
                 shadow.flush()
         assert shadow.counts().excluded["rate_limited"] >= (1 if comes_back else 4)
-        assert shadow.counts().processed == len(provider.asked("new")) == 1 + comes_back
-    assert store.records[0].candidates[0].error.type == "HTTP429"
+        assert shadow.counts().losses["rate_limited"] == len(provider.asked("new")) == 1 + comes_back
+    assert store.records == []
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,11 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from shadowlane.store.process import Ran
+from shadowlane.store.sql import SqlStore
 from tests.llm.clients import APIS, KEY, ask, client_for, create
 from tests.llm.provider import SECRET_THOUGHT, sse
+from tests.promises import eventually
 from tests.proxy.test_forwarding import CHAT, REQUEST
 
 
@@ -203,7 +206,32 @@ def test_a_429_makes_the_proxy_back_off(start_proxy, provider):
     proxy.http.post(CHAT, json=REQUEST)
     assert next(line for line in proxy.process.stderr if "429" in line)
     proxy.http.post(CHAT, json=REQUEST).raise_for_status()
-    assert (proxy.stop()[0].excluded, len(provider.asked("new"))) == ({"rate_limited": 1}, 1)
+    ledger, records = proxy.stop()
+    assert (ledger.excluded, ledger.losses) == ({"rate_limited": 1}, {"rate_limited": 1})
+    assert (records, len(provider.asked("new"))) == ([], 1)
+
+
+def test_the_control_goes_on_after_the_candidates_429(start_proxy, provider):
+    provider.intercept = lambda to, seen: seen.json["model"] == "new" and to.whole(429, b"{}", [("Retry-After", 600)])
+    proxy = start_proxy(provider.url, "--control")
+    for _ in range(2):
+        proxy.http.post(CHAT, json=REQUEST)
+        eventually(lambda: 'pending{experiment="proxy"} 0' in proxy.http.get("/shadowlane/metrics").text)
+    eventually(lambda: 'reason="rate_limited"} 2' in proxy.http.get("/shadowlane/metrics").text)
+    ledger, records = proxy.stop()
+    assert (ledger.lost_runs, ledger.excluded, ledger.losses) == ({"rate_limited": 2}, {}, {})
+    assert [[run["name"] for run in record["candidates"]] for record in records] == [["control"]] * 2
+    with SqlStore("shadowlane.db") as sql:
+        [process] = sql.status("proxy").processes
+    assert (process.primary.any_version, process.candidates[0]) == (True, Ran("shadow", "new"))
+
+
+def test_the_proxy_logs_the_error_of_a_candidate_that_keeps_failing(start_proxy, provider):
+    provider.intercept = lambda to, seen: seen.json["model"] == "new" and to.whole(404, b"{}")
+    proxy = start_proxy(provider.url)
+    for _ in range(5):
+        proxy.http.post(CHAT, json=REQUEST)
+    assert next(line for line in proxy.process.stderr if "most often with HTTP404" in line)
 
 
 def test_a_client_that_hangs_up_on_an_error_event_has_not_cancelled(start_proxy, provider):

@@ -167,7 +167,7 @@ def names():
     yield "losses", [f"{reason} ({kind})" for reason, kind in sorted(ledger.LOSSES.items())]
     yield "extras", tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["optional-dependencies"]
     yield "diff reasons", [f"{reason} ({risk_class})" for reason, (risk_class, _) in diff.REASONS.items()]
-    yield "opentelemetry", [f"shadowlane.{key}" for key in (*ledger.TOTALS, "excluded")]
+    yield "opentelemetry", [f"shadowlane.{key}" for key in (*ledger.TOTALS, "excluded", "lost_runs")]
     # These have no list in the source, so the manual's are held against it.
     for subject, page, heading in [("ledger reasons", "ledger", "Count"), ("unscored reasons", "scoring", "Reason")]:
         table = (ROOT / "docs" / f"{page}.md").read_text("utf-8").partition(f"| {heading} |")[2].partition("\n\n")[0]

@@ -1,3 +1,4 @@
+import hashlib
 import os
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.store import erasure
+from shadowlane.store.process import Ran
 from shadowlane.store.sql import SqlStore
 from tests.postgres import query
 from tests.promises import assert_adds_up, eventually, on_disk
@@ -289,3 +291,31 @@ def test_a_backlog_that_the_statistics_do_not_know_of_is_not_read_whole_for_each
     counts = "SELECT seq_tup_read + idx_tup_fetch, n_tup_upd FROM pg_stat_user_tables WHERE relid = {!r}::regclass"
     [(read, taken)] = eventually(lambda: query(location, counts.format("procrastinate_jobs") + " AND n_tup_upd >= 10"))
     assert read < 10_000 + 1000 * taken
+
+
+def test_a_worker_counts_lost_runs_logs_failures_and_gives_runs_its_own_hash(app, start_worker, settled, location):
+    shadow, answer = app("""
+        class Refused(Exception):
+            status_code = 429
+
+        def limited(n):
+            raise Refused
+
+        def failing(n):
+            raise Refused if n == 0 else KeyError(n)
+
+        shadow = remote([sl.Candidate(limited, version="1"), sl.Candidate(failing, name="failing")])
+        answer = shadow.wrap(lambda n: n)
+    """)
+    list(map(answer, range(7)))
+    shadow.close()
+    with Path("app.py").open("a") as source:
+        source.write("RELEASE = 2")
+    worker = start_worker()
+    ledger, records = settled()
+    assert (ledger.processed, ledger.losses, ledger.lost_runs) == (6, {"rate_limited": 1}, {"rate_limited": 6})
+    own = hashlib.sha256(Path("app.py").read_bytes()).hexdigest()[:8]
+    assert {(run.name, run.version) for record in records for run in record.candidates} == {("failing", own)}
+    assert worker.log().count("most often with KeyError") == 1
+    with SqlStore(location) as sql:
+        assert sql.status("test").processes[0].candidates == [Ran("shadow", "1"), Ran("failing", any_version=True)]

@@ -62,10 +62,11 @@ def test_a_hung_candidate_times_out_with_its_spend_and_stuck_threads_are_capped(
     for _ in range(60):
         answer("q")
     shadow.flush()
-    errors = [record.candidates[0].error.type for record in store.records]
-    assert errors == ["TimeoutError"] * MAX_STUCK_THREADS + ["NotRun"] * (60 - MAX_STUCK_THREADS)
+    errors = [[run.error.type for run in record.candidates[:-1]] for record in store.records]
+    assert errors == [["TimeoutError"]] * MAX_STUCK_THREADS + [[]] * (60 - MAX_STUCK_THREADS)
+    assert shadow.counts().lost_runs == {"stuck_threads": 60 - MAX_STUCK_THREADS}
     assert store.records[0].candidates[0].cost_usd == 0.5
-    assert all(record.candidates[1].output == "q" for record in store.records)
+    assert all(record.candidates[-1].output == "q" for record in store.records)
     assert len(set(threading.enumerate()) - before) == MAX_STUCK_THREADS + 3
 
     stalled.release.set()
@@ -184,10 +185,24 @@ def test_a_candidate_that_keeps_blocking_the_loop_is_paused(make_shadow, caplog,
     assert "asyncio.to_thread" in message
 
 
-def test_the_other_candidates_go_on_when_one_is_paused(make_shadow, store):
-    serve(make_shadow([blocking, sl.Candidate(echo, name="other")]), 4)
-    paused, other = store.records[-1].candidates
-    assert (paused.error.type, other.output) == ("NotRun", "q")
+def test_the_other_candidates_go_on_when_one_is_paused(make_shadow, cli):
+    serve(shadow := make_shadow([blocking, sl.Candidate(echo, name="other")], store="shadowlane.db"), 4)
+    report = sl.compare("shadowlane.db")
+    assert {each.candidate: each.pairs for each in report.comparisons} == {"shadow": 3, "other": 4}
+    assert (report.ledger, report.ledger.lost_runs) == (shadow.counts(), {"blocking_candidate": 1})
+    assert "runs missing from processed records 1 blocking_candidate 1" in " ".join(cli("status").stdout.split())
+
+
+def test_jobs_that_were_waiting_when_a_candidate_paused_itself_are_lost_for_that_reason(make_shadow):
+    async def main():
+        async with make_shadow(blocking, concurrency=1) as shadow:
+            answer = shadow.wrap(primary)
+            for _ in range(8):
+                await answer()
+        return shadow.counts()
+
+    counts = asyncio.run(main())
+    assert (counts.processed, counts.losses) == (3, {"blocking_candidate": 5})
 
 
 def test_a_loop_that_ends_under_a_candidate_is_a_loss_and_not_its_failure(make_shadow, store):
@@ -213,8 +228,11 @@ def test_hung_to_thread_calls_leave_the_applications_executor_free(make_shadow, 
         await asyncio.to_thread(stalled)
 
     # `serve` needs the default executor after every request, and `asyncio.run` joins it at the end.
-    loop = serve(make_shadow(sl.Candidate(candidate, timeout=0.1)), 20, then=asyncio.get_running_loop)
-    assert [record.candidates[0].error.type for record in store.records][-1] == "NotRun"
+    loop = serve(shadow := make_shadow(sl.Candidate(candidate, timeout=0.1)), 20, then=asyncio.get_running_loop)
+    assert (len(store.records), shadow.counts().excluded) == (
+        MAX_STUCK_THREADS,
+        {"stuck_threads": 20 - MAX_STUCK_THREADS},
+    )
     assert "threads stuck" in caplog.text
     assert "run_in_executor" not in vars(loop)
 

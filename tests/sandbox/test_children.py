@@ -233,7 +233,11 @@ def paused(make_shadow, candidate, caplog):
     shadow.flush()
     assert [answer("q") for _ in range(3)] == ["q"] * 3
     counts = shadow.counts()
-    assert (counts.excluded, counts.losses, counts.processed) == ({"sandbox_unavailable": 3}, {"paused": 1}, 0)
+    assert (counts.excluded, counts.losses, counts.processed) == (
+        {"sandbox_unavailable": 3},
+        {"sandbox_unavailable": 1},
+        0,
+    )
     [message] = caplog.messages
     status = CliRunner().invoke(commands.app, ["status"], catch_exceptions=False).stdout
     assert " ".join(message.removeprefix("test: ").split()) in " ".join(status.split())

@@ -10,14 +10,11 @@ from shadowlane.capture.settings import Settings
 from shadowlane.capture.store_writer import StoreWriter
 from shadowlane.errors import ShadowlaneError
 from shadowlane.recording.log import OnceLog
-from shadowlane.running.attempt import UnavailableError
 from shadowlane.running.runner import Charge
 from shadowlane.running.slowness import RULE
 from shadowlane.running.threads import start_daemon
 
 BuilderFactory = Callable[[Settings, Inputs, Charge], BuildsRecords]
-
-_QUEUED_LOSSES = {"budget_excluded": "over_budget", "rate_limited": "rate_limited"}
 
 
 class Dispatcher:
@@ -63,12 +60,9 @@ class Dispatcher:
         while job := self._queue.take():
             try:
                 self._work(job)
-            except UnavailableError:
-                self._check_health()
-                self._queue.lose(job, "paused")
             except LostError as lost:
                 self._check_health()
-                if job in self._queue.pending:
+                if lost.advice and job in self._queue.pending:
                     self._log.once(lost.advice)
                 self._queue.lose(job, lost.reason, lost.error_type)
             except Exception as error:
@@ -81,10 +75,11 @@ class Dispatcher:
             advice = "No candidate runs until the store can be read, because the experiment may be paused."
             raise LostError("store_error", advice, ShadowlaneError.__name__)
         if refusal := self._queue.refusal:
-            self._queue.lose(job, _QUEUED_LOSSES.get(refusal, "paused"))
+            self._queue.lose(job, "over_budget" if refusal == "budget_excluded" else refusal)
         if job in self._queue.pending:
             built = self._builder.build(job)
             if built.needs_health_check or self._controls.budget.spent():
                 self._check_health()
+            job.lost_runs = built.lost_runs
             self._queue.grow(job, self._sink.size(built.item))
             self.writer.put(job, built.item)

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import threading
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from queue import SimpleQueue
 from time import monotonic, sleep
@@ -14,13 +14,13 @@ import msgspec
 
 from shadowlane.capture.inputs import Arguments
 from shadowlane.capture.uncovered import UncoveredCounts
-from shadowlane.ledger import LOSSES, Ledger, lost
+from shadowlane.ledger import LOSSES, REASONS, Ledger, lost
 from shadowlane.record import Error, Frozen
 from shadowlane.recording.recorder import Recorder
 
 MAX_QUEUE_BYTES = 64 * 1024 * 1024
 MAX_FAILURES = 100
-MAX_REASONS = 50
+MAX_REASONS = 50  # Beyond so many, a new reason of the user's counts as "other". One of ours never does.
 _POLL_SECONDS = 0.005
 _QUIET_SECONDS = 0.5
 
@@ -37,6 +37,7 @@ class Job(msgspec.Struct, eq=False):
     output: Any = None
     error: Error | None = None
     loop: asyncio.AbstractEventLoop | None = None
+    lost_runs: Sequence[str] = ()  # The reason for each run that its record lacks.
 
 
 class Failure(Frozen, frozen=True):
@@ -66,13 +67,16 @@ class CaptureQueue:
         self._processed = self._saved_late = 0
         self._excluded: Counter[str] = Counter()
         self._losses: Counter[str] = Counter()
+        self._lost_runs: Counter[str] = Counter()
+        self._lost_runs_saved_late: Counter[str] = Counter()
         self._failures: deque[Failure] = deque(maxlen=MAX_FAILURES)
         # Re-entrant, because the garbage collector can close a dropped stream, and so count it, at any point.
         self._lock = threading.RLock()
 
     def exclude(self, reason: str) -> None:
         with self._lock:
-            self._excluded[reason if reason in self._excluded or len(self._excluded) < MAX_REASONS else "other"] += 1
+            named = reason in self._excluded or len(self._excluded) < MAX_REASONS or reason in REASONS
+            self._excluded[reason if named else "other"] += 1
 
     def offer(self, job: Job) -> bool:
         with self._lock:
@@ -126,10 +130,12 @@ class CaptureQueue:
     def saved(self, jobs: Iterable[Job]) -> None:
         with self._lock:
             for job in jobs:
-                if self._settle(job):
+                if in_time := self._settle(job):
                     self._processed += 1
                 else:
                     self._saved_late += 1
+                if job.lost_runs:
+                    (self._lost_runs if in_time else self._lost_runs_saved_late).update(job.lost_runs)
 
     def lose(self, job: Job, reason: str, error_type: str = "") -> None:
         with self._lock:
@@ -161,13 +167,16 @@ class CaptureQueue:
             self._add_growth()  # Or the last jobs before a quiet spell would stay in memory.
             excluded, losses = dict(self._excluded), Counter(self._losses)
             processed, pending = self._processed, len(self.pending)
+            lost_runs = Counter(self._lost_runs)
             if saving is not None:
+                lost_runs.update(self._lost_runs_saved_late)
                 losses.update(reasons := [reason for job, reason in refused.items() if job in self.pending])
                 pending -= len(reasons)
                 in_time = len(self.pending.intersection(saving))
                 processed += len(saving) + self._saved_late
                 pending -= in_time
                 losses["drain_timeout"] -= len(saving) - in_time + self._saved_late
+        lost_runs.update(reason for job in saving or () for reason in job.lost_runs)
         not_sampled = int(repr(self.not_sampled).removeprefix("count(").removesuffix(")"))
         enqueued = processed + pending + losses.total()
         return lost(+losses).replace(
@@ -177,6 +186,7 @@ class CaptureQueue:
             enqueued=enqueued,
             processed=processed,
             pending=pending,
+            lost_runs=dict(lost_runs),
         )
 
     def _add_growth(self) -> None:

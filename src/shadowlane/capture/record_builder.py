@@ -19,22 +19,30 @@ from shadowlane.privacy.applying import RedactionError
 from shadowlane.record import ModelCall, Record, new_id
 from shadowlane.running.attempt import PrimaryCalls
 from shadowlane.running.calling import CutShortError
-from shadowlane.running.pipeline import run_pipeline
-from shadowlane.running.runner import Charge, HaltReasons, Request, Runner
+from shadowlane.running.pauses import HaltReasons
+from shadowlane.running.pipeline import NoRunError, run_pipeline
+from shadowlane.running.runner import Charge, Request, Runner
 from shadowlane.running.spec import RecordSpec
+
+# For the losses that no pause explains.
+_ADVICE = {
+    "cut_short": "The event loop or the interpreter ended under a candidate. Close the Shadow before they end.",
+    "starved": "A sandboxed run timed out because it got no processor. Leave more idle time, or use workers.",
+}
 
 
 class LostError(Exception):
-    """A job gives no record. `reason` is the ledger's, and `advice` is for the log."""
+    """A job gives no record. `reason` is the ledger's, and `advice` is for the log, if it has to be told."""
 
-    def __init__(self, reason: str, advice: str, error_type: str = "") -> None:
+    def __init__(self, reason: str, advice: str = "", error_type: str = "") -> None:
         super().__init__(reason, advice, error_type)
         self.reason, self.advice, self.error_type = reason, advice, error_type
 
 
 class Built(NamedTuple):
     item: Item  # The record, in the form that its sink takes.
-    needs_health_check: bool  # A run failed or was slow, so some candidate may have to pause.
+    needs_health_check: bool  # A run failed, was slow or was lost, so some candidate may have to pause.
+    lost_runs: list[str]
 
 
 class BuildsRecords(Protocol):
@@ -68,13 +76,14 @@ class RecordBuilder(Runner):
             finished = run_pipeline(self, record, request, http_calls)
             item = self._prepare(finished, http_calls)
         except CutShortError:
-            advice = "The event loop or the interpreter ended under a candidate. Close the Shadow before they end."
-            raise LostError("cut_short", advice) from None
+            raise LostError("cut_short", _ADVICE["cut_short"]) from None
+        except NoRunError as error:
+            raise LostError(error.reasons[0], _ADVICE.get(error.reasons[0], "")) from None
         except RedactionError as error:
             raise LostError("redact_error", str(error), error.kind) from None
         except ShadowlaneError as error:
             raise LostError("store_error", f"A record cannot be stored. {error}", type(error).__name__) from None
-        return Built(item, finished.failed_or_slow)
+        return Built(item, finished.failed_or_slow or bool(finished.lost_runs), finished.lost_runs)
 
     def _primarys_side(self, job: Job) -> tuple[Record, Request]:
         spec, recorder, (args, kwargs, facts) = self.spec, job.recorder, job.arguments

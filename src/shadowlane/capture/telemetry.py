@@ -21,6 +21,7 @@ def register() -> None:
     for key in (*TOTALS, "excluded"):
         if key != "pending":
             meter.create_observable_counter(f"shadowlane.{key}", [partial(_observe, key)], "{request}")
+    meter.create_observable_counter("shadowlane.lost_runs", [partial(_observe, "lost_runs")], "{run}")
     meter.create_observable_up_down_counter("shadowlane.pending", [partial(_observe, "pending")], "{request}")
 
 
@@ -37,8 +38,8 @@ def _observe(key: str, _: object) -> Iterator[Any]:
 
     for experiment, queues in list(_queues.items()):
         ledger = total(queue.ledger() for queue in queues)
-        if key == "excluded":
-            for reason, count in ledger.excluded.items():
+        if key in ("excluded", "lost_runs"):
+            for reason, count in getattr(ledger, key).items():
                 yield Observation(count, {"experiment": experiment, "reason": reason})
         else:
             yield Observation(getattr(ledger, key), {"experiment": experiment})

@@ -22,18 +22,25 @@ T = TypeVar("T")
 
 FIRST_WAIT_SECONDS = 0.5  # Before a call is tried again. It doubles with each try.
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 1.0, 60.0  # Of all calls, after a 429. It doubles with each in a row.
+SDK_ATTEMPTS = 3
+_LONGEST_WAIT_SECONDS = 120.0  # A call is not tried again if its server asks for more.
 _LONGEST_RETRY_AFTER = 3600.0
 # The callers' threads bound the connections. Servers commonly drop an idle one after 5 s.
 _LIMITS = httpx2.Limits(max_connections=None, keepalive_expiry=4)
 
 
 class CallError(Exception):
-    """A call that gave no usable reply. It has no `status` if the connection failed or the server is down."""
+    """A call that gave no usable reply. It has no `status` if the connection failed or the server is down.
 
-    def __init__(self, cause: str, status: int | None = None, retry_after: float | None = None) -> None:
+    It is `temporary` if the caller says so, or if its status does.
+    """
+
+    def __init__(
+        self, cause: str, status: int | None = None, retry_after: float | None = None, temporary: bool = False
+    ) -> None:
         super().__init__(cause)
         self.status, self.retry_after = status, retry_after
-        self.temporary = status is None or status in (408, 409, 429) or (status >= 500 and status != 501)
+        self.temporary = temporary or status is None or status in (408, 409, 429) or (status >= 500 and status != 501)
 
 
 class ModelClient:
@@ -57,7 +64,8 @@ class ModelClient:
         try:
             with closing(self._open(http_call, timeout)) as response:
                 http_call.answered(response.status_code, response.headers.get("content-type", ""))
-                http_call.retry_after = retry_after(response.headers.get("retry-after", ""))
+                http_call.retry_after = _wait_asked_for(response.headers)
+                http_call.should_retry = {"true": True, "false": False}.get(response.headers.get("x-should-retry", ""))
                 if self._pause_on_429:
                     self._back_off(http_call)
                 for chunk in response.iter_bytes():
@@ -68,16 +76,22 @@ class ModelClient:
             http_call.fail(error)
             raise
 
-    def retried(self, call: Callable[[], T], attempts: int) -> T:
-        """What `call` returns. It is tried again after a temporary `CallError`, and once after an unreadable 200."""
+    def retried(self, call: Callable[[], T], attempts: int, deadline: float = math.inf) -> T:
+        """What `call` returns. It is tried again after a temporary `CallError`, and once after an unreadable 200.
+
+        The waits are those of the providers' SDKs. None is begun that would last until `deadline`, by `perf_counter`.
+        """
         for attempt in range(attempts - 1):
             try:
                 return call()
             except CallError as failure:
                 if not failure.temporary and (failure.status != 200 or attempt > 0):
                     raise
-                if not (failure.temporary and failure.retry_after is not None):  # Else `call` waits out a pause.
-                    self._stopped.wait(FIRST_WAIT_SECONDS * 2**attempt * random.uniform(1, 1.25))
+                asked = failure.retry_after if failure.temporary else None
+                wait = asked or FIRST_WAIT_SECONDS * 2**attempt * random.uniform(0.75, 1)
+                if wait > _LONGEST_WAIT_SECONDS or time.perf_counter() + wait >= deadline:
+                    raise
+                self._stopped.wait(wait)
         return call()
 
     @property
@@ -131,6 +145,24 @@ def new_call(api: Api, url: httpx2.URL, headers: dict[str, str], request: Json) 
     """A call that is ready for `ModelClient.send`."""
     body = msgspec.json.encode(request)
     return HttpCall(api, str(url), headers.items(), body, room=len(body))
+
+
+def sdk_would_retry(http_call: HttpCall) -> bool:
+    """Whether the providers' SDKs try again after such a call, which was not streamed."""
+    status, broken = http_call.status, http_call.broke is not None and not http_call.too_large
+    if status is None:
+        return True
+    if status < 400:
+        return status == 200 and broken and http_call.should_retry is not False
+    if http_call.should_retry is not None:
+        return http_call.should_retry
+    return status in (408, 409, 429) or status >= 500
+
+
+def _wait_asked_for(headers: httpx2.Headers) -> float | None:
+    with suppress(KeyError, ValueError):
+        return max(0.0, float(headers["retry-after-ms"]) / 1000)
+    return retry_after(headers.get("retry-after", ""))
 
 
 def retry_after(header: str) -> float | None:

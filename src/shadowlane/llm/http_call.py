@@ -48,7 +48,8 @@ class HttpCall:
         self.too_large = len(body) > room
         self.body = b"" if self.too_large else body
         self.status: int | None = None
-        self.retry_after: float | None = None  # Set only for our own calls.
+        self.retry_after: float | None = None  # Set only for our own calls, as is the next.
+        self.should_retry: bool | None = None
         self.broke: Error | None = None  # Why the reply stopped arriving.
         self.read_to_end = False  # Set only for an application's calls, since it may leave a stream half read.
         self.accounted = False

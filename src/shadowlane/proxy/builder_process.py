@@ -21,12 +21,14 @@ from shadowlane.capture.remote_job import as_job
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.sinks import as_record
 from shadowlane.llm.prices import load_list_prices
-from shadowlane.running.runner import Charge, HaltReasons
+from shadowlane.running.pauses import HaltReasons, Pause, halt_reasons
+from shadowlane.running.runner import Charge
 from shadowlane.running.spec import RecordSpec
 from shadowlane.running.threads import start_daemon
 
 _NICENESS = 10
 _RESTART_SECONDS = 1.0
+_ASK_AGAIN_SECONDS = 1.0  # About a pause whose end is not known. Only the answer to a job tells of it.
 
 
 class _Answer(NamedTuple):
@@ -34,8 +36,7 @@ class _Answer(NamedTuple):
 
     built: Built | LostError
     charges: list[tuple[str, float | None]]
-    rate_limited: list[str]
-    not_before: float  # On the monotonic clock, which the processes of one machine share.
+    pauses: list[Pause | None]  # Of each candidate. The processes of one machine share the monotonic clock.
 
 
 class _Child:
@@ -79,8 +80,8 @@ class BuilderProcess:
         self._settings, self._charge = settings, charge
         self._lock, self._stopped = threading.Lock(), threading.Event()
         self._child = _Child(settings.spec, settings.concurrency) if settings.sample_rate else None
-        self._rate_limited: list[str] = []
-        self._not_before, self._resets = 0.0, 0
+        self._pauses: list[tuple[float, Pause | None]] = [(0.0, None)] * len(settings.spec.backends)  # With their ends.
+        self._resets = 0
 
     def build(self, job: Job) -> Built:
         job.loop = None
@@ -93,17 +94,18 @@ class BuilderProcess:
             raise LostError("worker_died", advice, type(error).__name__) from None
         for charge in answer.charges:
             self._charge(*charge)
-        if answer.rate_limited:
-            self._rate_limited, self._not_before = answer.rate_limited, max(self._not_before, answer.not_before)
+        for at, pause in enumerate(answer.pauses):
+            if pause and (until := pause.until or monotonic() + _ASK_AGAIN_SECONDS) > self._pauses[at][0]:
+                self._pauses[at] = until, pause
         if isinstance(answer.built, LostError):
             raise answer.built
         return answer.built
 
     def halt_reasons(self) -> HaltReasons:
-        return {"rate_limited": self._rate_limited if monotonic() < self._not_before else []}
+        return halt_reasons([pause if monotonic() < until else None for until, pause in self._pauses])
 
     def reset(self) -> None:
-        self._not_before, self._resets = 0.0, self._resets + 1
+        self._pauses, self._resets = [(0.0, None)] * len(self._pauses), self._resets + 1
 
     def stop(self) -> None:
         self._stopped.set()
@@ -150,8 +152,7 @@ def _main(spec: RecordSpec, pipes: tuple[Connection, ...]) -> None:
             built = LostError("internal_error", f"A bug in shadowlane raised {kind}. Please report it.", kind)
         with lock:  # Another record's charge may go along. Only the sum matters.
             spent = [charges.get() for _ in range(charges.qsize())]
-        not_before = max((backend.not_before() for backend in builder.backends), default=0.0)
-        return _Answer(built, spent, builder.halt_reasons()["rate_limited"], not_before)
+        return _Answer(built, spent, builder.pauses())
 
     def serve(pipe: Connection) -> None:
         with suppress(Exception):

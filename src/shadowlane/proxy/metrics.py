@@ -20,9 +20,9 @@ class LedgerMetrics(Collector):
             total = kind(f"shadowlane_{name}", f"Requests: {name.replace('_', ' ')}.", labels=["experiment"])
             total.add_metric([self._experiment], getattr(self._ledger, name))
             yield total
-        for name in ("excluded", "losses"):
+        for name, unit in (("excluded", "Requests"), ("losses", "Requests"), ("lost_runs", "Runs")):
             by_reason = CounterMetricFamily(
-                f"shadowlane_{name}", "Requests, by reason.", labels=["experiment", "reason"]
+                f"shadowlane_{name}", f"{unit}, by reason.", labels=["experiment", "reason"]
             )
             for reason, requests in getattr(self._ledger, name).items():
                 by_reason.add_metric([self._experiment, reason], requests)

@@ -19,11 +19,11 @@ from shadowlane.errors import LockedOutError, ShadowlaneError
 from shadowlane.privacy.applying import RedactionError
 from shadowlane.recording.log import OnceLog
 from shadowlane.running.attempt import UnavailableError
-from shadowlane.running.pipeline import run_pipeline
+from shadowlane.running.pipeline import NoRunError, run_pipeline
 from shadowlane.running.runner import Request, Runner
 from shadowlane.running.threads import start_daemon
 from shadowlane.store import jobs
-from shadowlane.store.rows import Row, to_row
+from shadowlane.store.rows import to_row
 from shadowlane.store.sql import SqlStore, insert_rows
 
 MAX_ATTEMPTS = 3
@@ -41,7 +41,7 @@ class Worker:
         self._log = OnceLog(f"{settings.spec.experiment}: ")
         self._in_hand: dict[int, Future[None]] = {}
         # A job to load, or its result. Not a SimpleQueue, whose timed wait can last for ever.
-        self._inbox: Queue[tuple[int, Row | str | None]] = Queue()
+        self._inbox: Queue[tuple[int, jobs.Processed | str | None]] = Queue()
         self._loaded: SimpleQueue[tuple[int, bytes]] = SimpleQueue()
         self._last_tries: set[int] = set()
         self._one_last_try = threading.Lock()
@@ -66,7 +66,7 @@ class Worker:
         self._runner.close()
 
     def _serve(self) -> None:
-        waiting: dict[int, Row | str | None] = {}
+        waiting: dict[int, jobs.Processed | str | None] = {}
         next_tick = 0.0
         while not self._stopped.is_set():
             with suppress(Empty):
@@ -97,7 +97,7 @@ class Worker:
         self._controls.refresh()
         self._sink.tidy()
 
-    def _load_and_store(self, waiting: dict[int, Row | str | None]) -> None:
+    def _load_and_store(self, waiting: dict[int, jobs.Processed | str | None]) -> None:
         """One transaction for all that has come in. It can be repeated, since a job ends only once."""
         results = {key: result for key, result in waiting.items() if result is not None}
         wanted = [key for key in waiting if key not in results]
@@ -120,14 +120,14 @@ class Worker:
             self._run_job(*self._loaded.get())
 
     def _run_job(self, key: int, payload: bytes) -> None:
-        result: Row | str
+        result: jobs.Processed | str
         try:
             result = self._work(payload) if self._may_start(key) else "worker_died"
         except LockedOutError as error:
             self._quit(str(error))
             return
         except UnavailableError:
-            self._quit(" ".join(filter(None, (backend.unavailable() for backend in self._runner.backends))))
+            self._quit(" ".join(self._paused_for("sandbox_unavailable")))
             return
         except ShadowlaneError as error:
             self._log.once(str(error))
@@ -147,25 +147,37 @@ class Worker:
         self._in_hand[key].add_done_callback(lambda _: self._one_last_try.release())
         return self._sql.database.write(partial(jobs.begin_last_try, key=key))
 
-    def _work(self, payload: bytes) -> Row | str:
+    def _work(self, payload: bytes) -> jobs.Processed | str:
         """The job's record, or the ledger's reason why there is none."""
-        backends = self._runner.backends
-        while any(backend.rate_limited() for backend in backends) and not self._stopped.wait(0.1):
+        while self._paused_for("rate_limited") and not self._stopped.wait(0.1):
             pass  # The backlog can wait, which a queue in a service cannot.
         if self._controls.paused:
             return "paused"
         if spent := self._controls.budget.spent():
             self._log.once(spent)
             return "over_budget"
-        for backend in backends:
-            if backend.blocking():
-                backend.reset()  # No primary shares this event loop.
-            if stuck := backend.stuck():
-                self._log.once(stuck)
+        for message in self._paused_for("stuck_threads"):
+            self._log.once(message)
         job = unpack(jobs.opened(self._sql.database.encryption, payload))
         record, primary = job.record, job.primary_calls() if self._runner.spec.models else None
         if primary and (not primary.http_calls or any(isinstance(each.request, str) for each in primary.http_calls)):
             raise RedactionError("Redaction left a model's request that cannot be sent, so that job has failed.", "")
         recording = Recording(record.primary.steps, record.facts, redacted=job.redacted)
-        finished = run_pipeline(self._runner, record, Request(record.input, recording, primary)).record
-        return to_row(record.replace(primary=finished.primary, candidates=finished.candidates))
+        try:
+            finished = run_pipeline(self._runner, record, Request(record.input, recording, primary))
+        except NoRunError as error:
+            _check_sandboxes(error.reasons)
+            return error.reasons[0]
+        _check_sandboxes(finished.lost_runs)
+        record = record.replace(primary=finished.record.primary, candidates=finished.record.candidates)
+        return jobs.Processed(to_row(record), finished.lost_runs)
+
+    def _paused_for(self, reason: str) -> list[str]:
+        """The messages of the candidates that are paused for this reason."""
+        return [pause.message for pause in self._runner.pauses() if pause and pause.reason == reason]
+
+
+def _check_sandboxes(lost: list[str]) -> None:
+    """A sandbox that cannot start here costs no run, since the job can go back for another worker."""
+    if "sandbox_unavailable" in lost:
+        raise UnavailableError

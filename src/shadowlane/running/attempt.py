@@ -21,7 +21,7 @@ class Resources(NamedTuple):
     threads: CallThreads
     proposer: Proposer
     store: Path | None  # A sandbox must not be able to open this file.
-    all_cores: bool  # This process has no primary that a sandbox must leave room for.
+    all_cores: bool  # This process has no primary, so a candidate may use every core and block the event loop.
 
 
 class PrimaryCalls(NamedTuple):

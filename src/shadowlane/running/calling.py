@@ -5,6 +5,8 @@ import inspect
 import threading
 import traceback
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
+from operator import attrgetter
 from time import perf_counter
 from typing import Any
 
@@ -50,7 +52,8 @@ class Outcome(msgspec.Struct, frozen=True):
     error: Error | None = None
     seconds: float | None = None
     unfinished: Any = None  # An awaitable or an async stream, which needs a loop.
-    cut_short: bool = False  # It failed only because the interpreter is exiting.
+    lost: str | None = None  # The ledger's reason, if it ended through no fault of the candidate's. It is then no run.
+    http_status: int | None = None  # Of the refusal that it failed with.
     version: str | None = None  # Of the code that ran, where that can differ from run to run.
 
 
@@ -101,7 +104,18 @@ async def finish(result: Any, spent: float) -> Outcome:
 
 
 def _failed(error: BaseException, started: float) -> Outcome:
-    return Outcome(error=Error.of(error), seconds=perf_counter() - started, cut_short=_refused_at_exit(error))
+    seconds, lost = perf_counter() - started, "cut_short" if _refused_at_exit(error) else None
+    return Outcome(error=Error.of(error), seconds=seconds, lost=lost, http_status=_http_status(error))
+
+
+def _http_status(error: BaseException) -> int | None:
+    """Where the SDKs and the HTTP libraries keep it, on the error or on the one that it was raised from."""
+    for each in filter(lambda each: each is not None, (error, error.__cause__)):
+        for path in ("status_code", "response.status_code", "status"):
+            with suppress(Exception):
+                if isinstance(status := attrgetter(path)(each), int) and 400 <= status < 600:
+                    return int(status)
+    return None
 
 
 def _refused_at_exit(error: BaseException) -> bool:

@@ -13,21 +13,34 @@ from shadowlane.running.slowness import SLOW_SECONDS
 
 
 class Finished(NamedTuple):
-    """The record to store, and two facts that cannot be read from it once it is redacted."""
+    """The record to store, and the facts that cannot be read from it once it is redacted."""
 
     record: Record
     input_redacted: bool  # Redaction changed something that a worker will give to the candidates or to the policy.
     failed_or_slow: bool  # Of some candidate's run, whatever `redact` made of it.
+    lost_runs: list[str]  # The ledger's reason for each run that the record lacks.
+
+
+class NoRunError(Exception):
+    """Every run was lost, so the request is a loss. It counts under the first of these `reasons`."""
+
+    def __init__(self, reasons: list[str]) -> None:
+        super().__init__(reasons)
+        self.reasons = reasons
 
 
 def run_pipeline(runner: Runner, record: Record, request: Request, http_calls: Sequence[HttpCall] = ()) -> Finished:
     """Run the candidates, add their runs to the primary's record, scrub it and redact it.
 
     The order is a promise: `redact` sees only what scrubbing has left, and a store sees only what `redact`
-    returned. `http_calls` are the primary's, whose keys are scrubbed. Raises RedactionError, and what `runs` raises.
+    returned. `http_calls` are the primary's, whose keys are scrubbed.
+
+    Raises RedactionError, NoRunError or CutShortError.
     """
     spec = runner.spec
-    runs = runner.runs(request)
+    runs, lost = runner.runs(request)
+    if lost and not runs:
+        raise NoRunError(lost)
     if request.recording.redacted:  # The record comes from the store, so the candidates saw pseudonyms.
         recognisable = spec.redact is None or identity_of(spec.redact) is not None  # A user's own leaves no sign.
         runs = [marked(run, record, recognisable=recognisable) for run in runs]
@@ -37,7 +50,7 @@ def run_pipeline(runner: Runner, record: Record, request: Request, http_calls: S
     # Both sides go through `redact` together, so that a value which they share stays equal.
     stored = redacted(record, spec.redact)
     input_redacted = spec.remote and given_to_candidates(stored) != given_to_candidates(record)
-    return Finished(stored, input_redacted, any(map(_failed_or_slow, runs)))
+    return Finished(stored, input_redacted, any(map(_failed_or_slow, runs)), lost)
 
 
 def _failed_or_slow(run: Run) -> bool:

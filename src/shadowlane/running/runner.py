@@ -1,4 +1,4 @@
-"""Runs every candidate on one input. Whatever a candidate does, and wherever, the result is a `Run`."""
+"""Runs every candidate on one input. Whatever it does, and wherever, the result is a `Run` or a counted loss."""
 
 import asyncio
 from collections.abc import Callable
@@ -14,19 +14,20 @@ from shadowlane.llm.cost import settle
 from shadowlane.llm.proposals import Proposer
 from shadowlane.record import Error, Run
 from shadowlane.recording.journal import Journal
+from shadowlane.recording.log import OnceLog
 from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, TooLargeError
 from shadowlane.running.attempt import Attempt, PrimaryCalls, Resources
 from shadowlane.running.backends.base import Backend
 from shadowlane.running.calling import CandidateRecorder, CutShortError, Outcome
+from shadowlane.running.failures import FailureWatch
 from shadowlane.running.on_loop import OwnLoop
+from shadowlane.running.pauses import HaltReasons, Pause, halt_reasons
 from shadowlane.running.spec import RecordSpec
 from shadowlane.running.threads import CallThreads
 
 # It is told a candidate's name and what its run spent, or None if that cannot be known.
 Charge = Callable[[str, float | None], None]
-# Messages about candidates that have paused, by the reason for which requests are excluded, or under None if none are.
-HaltReasons = dict[str | None, list[str]]
 
 
 class Request(NamedTuple):
@@ -36,6 +37,13 @@ class Request(NamedTuple):
     recording: Recording  # The primary's tool calls, for playback.
     primary: PrimaryCalls | None = None
     loop: asyncio.AbstractEventLoop | None = None  # The one that the primary ran on.
+
+
+class Runs(NamedTuple):
+    """What came of one request."""
+
+    made: list[Run]
+    lost: list[str]  # The ledger's reason for each run that was not made, through no fault of its candidate's.
 
 
 class Runner:
@@ -57,35 +65,38 @@ class Runner:
         self._threads = CallThreads(concurrency if self.backends else 0)
         for backend in self.backends:
             backend.start(Resources(self._threads, self.proposer, store, all_cores))
+        log = OnceLog(f"{spec.experiment}: ")
+        self._failures = {each.candidate.name: FailureWatch(each.candidate.name, log) for each in self.backends}
         self._own_loop = OwnLoop()
         self._random = Random()
         self._stopped = False
         if any(backend.is_async for backend in self.backends):
             self._own_loop.get()  # A process that is exiting may not be able to start it.
 
-    def runs(self, request: Request) -> list[Run]:
-        """Every trial of every candidate. Raises CutShortError or UnavailableError, neither of which is a result."""
-        runs = []
+    def runs(self, request: Request) -> Runs:
+        """Every trial of every candidate. Raises CutShortError after `stop`."""
+        runs = Runs([], [])
         for backend in self.backends:
             trials = backend.candidate.trials
-            for trial in range(trials if trials > 1 and self._random.random() < backend.candidate.trial_rate else 1):
-                if self._stopped or (trial and backend.rate_limited()):
+            trials = trials if trials > 1 and self._random.random() < backend.candidate.trial_rate else 1
+            for trial in range(0 if self._stopped else trials):
+                pause = backend.pause()
+                run = pause.reason if pause else self._run(backend, trial, self._attempt(request))
+                if isinstance(run, str):  # Its later trials go with it, so that a record's trials have no gap.
+                    runs.lost.extend([run] * (trials - trial))
                     break
-                runs.append(self._run(backend, trial, self._attempt(request)))
+                runs.made.append(run)
+                if self._stopped:
+                    break
         if self._stopped:
             raise CutShortError
         return runs
 
+    def pauses(self) -> list[Pause | None]:
+        return [backend.pause() for backend in self.backends]
+
     def halt_reasons(self) -> HaltReasons:
-        backends = self.backends
-        blocking = [note for backend in backends if (note := backend.blocking())]
-        all_block = len(blocking) == len(backends)
-        return {
-            "rate_limited": [note for backend in backends if (note := backend.rate_limited())],
-            "sandbox_unavailable": [note for backend in backends if (note := backend.unavailable())],
-            "blocking_candidate": blocking if all_block else [],
-            None: ([] if all_block else blocking) + [note for backend in backends if (note := backend.stuck())],
-        }
+        return halt_reasons(self.pauses())
 
     def reset(self) -> None:
         """End the pauses that the backends have taken by themselves."""
@@ -118,21 +129,22 @@ class Runner:
         seed = None if "seed" in request.arguments else self._random.getrandbits(31)
         return Attempt(request.arguments, seed, recorder, context, loop, request.primary, [])
 
-    def _run(self, backend: Backend, trial: int, attempt: Attempt) -> Run:
+    def _run(self, backend: Backend, trial: int, attempt: Attempt) -> Run | str:
+        """The run, or the ledger's reason why there is none."""
         recorder: Recorder = attempt.recorder
-        candidate, refusal = backend.candidate, backend.stuck() or backend.blocking()
-        outcome = Outcome(error=Error("NotRun", refusal)) if refusal else backend.run(attempt)
+        candidate, outcome = backend.candidate, backend.run(attempt)
         recorder.close()
         if recorder.calls or recorder.attachments:
             self._charge(candidate.name, settle(recorder, self.spec.prices))
-        if outcome.cut_short:
-            raise CutShortError
+        lost = "rate_limited" if outcome.http_status == 429 else outcome.lost
+        if lost and not recorder.journal_now().stopped:  # A run that playback has stopped was over before that.
+            return lost
         version = outcome.version or backend.version
         if recorder.size > MAX_BYTES:
             # What it recorded is incomplete, and a part of its spend must not pass for the whole.
             outcome = Outcome(error=Error.of(TooLargeError()), seconds=outcome.seconds)
             recorder = CandidateRecorder(journal=recorder.journal)
-        return recorder.run(
+        run = recorder.run(
             candidate.name,
             outcome.output,
             outcome.error,
@@ -144,3 +156,6 @@ class Runner:
             effects=backend.effects,
             model_calls=list(attempt.model_calls),
         )
+        if not self._stopped:
+            self._failures[candidate.name].note(run.error, outcome.http_status)
+        return run

@@ -4,12 +4,13 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
-from time import sleep
+from time import monotonic, sleep
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 _RETRY_SECONDS = 0.05
+_LOOKS = 10
 
 
 def start_daemon(name: str, target: Callable[..., object], *args: Any) -> threading.Thread:
@@ -36,14 +37,17 @@ class CallThreads:
         self._idle = [_CallThread() for _ in range(size)]
         self._stopped = False
 
-    def call(self, function: Callable[[], T], timeout: float) -> T:
-        """Return what `function` returns, or raise what it raises. After `timeout` seconds, raise StuckError."""
+    def call(self, function: Callable[[], T], timeout: float, look: Callable[[], None] | None = None) -> T:
+        """Return what `function` returns, or raise what it raises. After `timeout` seconds, raise StuckError.
+
+        While it waits, this thread calls `look` after each tenth of the timeout.
+        """
         try:
             thread = self._idle.pop()
         except IndexError:
             thread = self._new_thread()
         try:
-            return thread.call(function, timeout)
+            return thread.call(function, timeout, look)
         except StuckError:
             thread.end()
             thread = self._new_thread()
@@ -78,10 +82,14 @@ class _CallThread:
         self._returned.acquire()
         self._thread = start_daemon("call", self._serve)
 
-    def call(self, function: Callable[[], T], timeout: float) -> T:
+    def call(self, function: Callable[[], T], timeout: float, look: Callable[[], None] | None) -> T:
         self._calls.put(function)
-        if not self._returned.acquire(timeout=min(timeout, threading.TIMEOUT_MAX)):
-            raise StuckError(self._thread)
+        deadline, wait = monotonic() + timeout, min(timeout / _LOOKS if look else timeout, threading.TIMEOUT_MAX)
+        while not self._returned.acquire(timeout=wait):
+            if look:
+                look()
+            if (wait := min(wait, deadline - monotonic())) <= 0:
+                raise StuckError(self._thread)
         result: T
         result, error = self._results.pop()
         if error:

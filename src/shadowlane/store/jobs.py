@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from shadowlane.store.dialects import hold
 from shadowlane.store.encryption import Encryption
-from shadowlane.store.ledgers import count_ends
+from shadowlane.store.ledgers import LOST_RUN, count_ends
 from shadowlane.store.rows import Row, subject_digest
 from shadowlane.store.schema import jobs
 
@@ -31,6 +31,13 @@ _END = sa.delete(jobs).where(jobs.c.key == sa.any_(sa.bindparam("keys"))).return
 class Queue(NamedTuple):
     name: str
     capacity: int
+
+
+class Processed(NamedTuple):
+    """A job that gave a record."""
+
+    row: Row
+    lost_runs: Sequence[str]  # The reason for each run that the record lacks.
 
 
 def room(connection: sa.Connection, queue: Queue) -> int:
@@ -73,14 +80,16 @@ def opened(encryption: Encryption, payload: bytes) -> bytes:
     return encryption.unseal(payload, b"payload")
 
 
-def end(connection: sa.Connection, results: Mapping[int, Row | str]) -> list[Row]:
+def end(connection: sa.Connection, results: Mapping[int, Processed | str]) -> list[Row]:
     """Count each job's record, or its reason for a loss. Returns the records to store in this transaction."""
     hold(connection, "ledger", shared=True)
     ended = [(job, results[job.key]) for job in connection.execute(_END, {"keys": list(results)})]
-    count_ends(
-        connection, [(job.experiment, job.process, how if isinstance(how, str) else "processed") for job, how in ended]
-    )
-    return [how for _, how in ended if isinstance(how, Row)]
+    count_ends(connection, [(job.experiment, job.process, name) for job, how in ended for name in _counted_as(how)])
+    return [how.row for _, how in ended if isinstance(how, Processed)]
+
+
+def _counted_as(how: Processed | str) -> list[str]:
+    return [how] if isinstance(how, str) else ["processed", *(LOST_RUN + reason for reason in how.lost_runs)]
 
 
 def withdraw(connection: sa.Connection, condition: sa.ColumnElement[bool], reason: str, limit: int) -> int:

@@ -13,6 +13,8 @@ from shadowlane.store.encryption import encryption_of
 from shadowlane.store.process import Process
 from shadowlane.store.schema import experiments, job_ends, processes
 
+LOST_RUN = "run:"  # Before a reason in `job_ends`, whose row then counts runs and not jobs.
+
 
 def ensure_experiments(connection: sa.Connection, names: Iterable[str]) -> None:
     rows = [{"name": name} for name in sorted(names)]
@@ -35,11 +37,15 @@ def upsert_process(connection: sa.Connection, process: Process) -> None:
 
 def read_processes(connection: sa.Connection, experiment: str) -> list[Process]:
     ended: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    lost_runs: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for row in connection.execute(sa.select(job_ends).where(job_ends.c.experiment == experiment)):
-        ended[row.process][row.how] = row.jobs
+        (lost_runs if row.how.startswith(LOST_RUN) else ended)[row.process][row.how.removeprefix(LOST_RUN)] = row.jobs
     states = sa.select(processes.c.state).where(processes.c.experiment == experiment).order_by(processes.c.id)
     found = [msgspec.json.decode(state, type=Process).as_of_now() for state in connection.scalars(states)]
-    return [each.replace(ledger=after_workers(each.ledger, ended[each.id])) if each.remote else each for each in found]
+    return [
+        each.replace(ledger=after_workers(each.ledger, ended[each.id], lost_runs[each.id])) if each.remote else each
+        for each in found
+    ]
 
 
 def count_ends(connection: sa.Connection, ended: Iterable[tuple[str, str, str]]) -> None:

@@ -146,7 +146,7 @@ job_ends = sa.Table(
     metadata,
     sa.Column("experiment", sa.Text, primary_key=True),
     sa.Column("process", sa.Text, primary_key=True),
-    sa.Column("how", sa.Text, primary_key=True),  # "processed", or the reason for a loss.
+    sa.Column("how", sa.Text, primary_key=True),  # "processed", the reason for a loss, or that for a lost run.
     sa.Column("jobs", sa.BigInteger, nullable=False),
 )
 

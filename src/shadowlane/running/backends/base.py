@@ -10,6 +10,7 @@ from shadowlane.running.attempt import Attempt, Resources
 from shadowlane.running.calling import Outcome
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import PrimarySignature
+from shadowlane.running.pauses import Pause
 from shadowlane.running.threads import StuckError
 
 MAX_STUCK_THREADS = 16  # For each candidate. Python cannot kill a thread.
@@ -27,7 +28,8 @@ class Backend(ABC):
 
     def __init__(self, candidate: Candidate) -> None:
         self.candidate, self.signature = candidate, PrimarySignature()
-        self.versions = [candidate.version]  # Each that it has had in this process. None is one that it cannot know.
+        # Each version that it has had in this process, or None if it cannot know. Its copies share the list.
+        self.versions = [candidate.version]
 
     @property
     def version(self) -> str | None:
@@ -54,31 +56,16 @@ class Backend(ABC):
     def reset(self) -> None:  # noqa: B027
         """End any pause that the backend has taken by itself."""
 
-    def blocking(self) -> str | None:
-        """A message, if the candidate is paused for blocking the event loop."""
-        return None
-
-    def rate_limited(self) -> str | None:
-        """A message, if the candidate's provider has asked for a pause."""
-        return None
-
-    def not_before(self) -> float:
-        """When `rate_limited` ends, on the monotonic clock."""
-        return 0.0
-
-    def unavailable(self) -> str | None:
-        """A message, if the whole experiment has to pause."""
-        return None
-
-    def stuck(self) -> str | None:
-        """A message, if too many of the candidate's calls have never returned."""
+    def pause(self) -> Pause | None:
+        """Why the candidate is not to be run at present. Any backend pauses if too many calls have never returned."""
         if self._stuck:
             self._stuck.difference_update([thread for thread in self._stuck.copy() if not thread.is_alive()])
         if len(self._stuck) < MAX_STUCK_THREADS:
             return None
-        return (
-            f"The candidate {self.candidate.name!r} has {MAX_STUCK_THREADS} threads stuck past its timeout, and its "
-            "runs fail as NotRun until some return. Give its clients a timeout of their own."
+        return Pause(
+            "stuck_threads",
+            f"The candidate {self.candidate.name!r} has {MAX_STUCK_THREADS} threads stuck past its timeout, and is "
+            "paused until some return. Give its clients a timeout of their own.",
         )
 
     def stop(self) -> None:
@@ -88,11 +75,11 @@ class Backend(ABC):
     def close(self) -> None:  # noqa: B027
         """After `stop`, release processes and connections. It may wait."""
 
-    def _within_timeout(self, call: Callable[[], Outcome]) -> Outcome | None:
+    def _within_timeout(self, call: Callable[[], Outcome], look: Callable[[], None] | None = None) -> Outcome | None:
         """The call's outcome, or None if it took longer than the candidate's timeout."""
         started, timeout = perf_counter(), self.candidate.timeout
         try:
-            outcome = self._resources.threads.call(call, timeout)
+            outcome = self._resources.threads.call(call, timeout, look)
         except StuckError as error:
             self._stuck.add(error.thread)
             return None

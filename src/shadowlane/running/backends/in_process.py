@@ -9,10 +9,11 @@ from typing import Any
 from shadowlane.running import calling
 from shadowlane.running.attempt import Attempt
 from shadowlane.running.backends.base import Backend
-from shadowlane.running.calling import Outcome
+from shadowlane.running.calling import CutShortError, Outcome
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import CandidateFunction, PrimarySignature
 from shadowlane.running.on_loop import LoopRun
+from shadowlane.running.pauses import Pause
 from shadowlane.running.slowness import RULE, SlownessBreaker
 from shadowlane.running.versions import source_version
 
@@ -35,12 +36,13 @@ class InProcessBackend(Backend):
     def reset(self) -> None:
         self._breaker = SlownessBreaker()
 
-    def blocking(self) -> str | None:
-        if not self._breaker.tripped:
-            return None
-        return (
+    def pause(self) -> Pause | None:
+        if self._resources.all_cores or not self._breaker.tripped:
+            return super().pause()
+        return Pause(
+            "blocking_candidate",
             f"The candidate {self.candidate.name!r} is paused: it blocked the event loop {RULE}. "
-            "Make it a plain def, which runs in a thread, or move the blocking call into asyncio.to_thread."
+            "Make it a plain def, which runs in a thread, or move the blocking call into asyncio.to_thread.",
         )
 
     def run(self, attempt: Attempt) -> Outcome:
@@ -55,6 +57,8 @@ class InProcessBackend(Backend):
             left = self.candidate.timeout - (perf_counter() - started)
             try:
                 outcome = task.wait(attempt.loop(), left, lambda: not self._stopped.is_set())
+            except CutShortError:
+                outcome = Outcome(lost="cut_short")
             finally:
                 self._stuck.update(task.executor.threads.copy())
                 if inspect.iscoroutine(unfinished) and inspect.getcoroutinestate(unfinished) == "CORO_CREATED":

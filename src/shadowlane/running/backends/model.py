@@ -8,7 +8,7 @@ from typing import Any
 import httpx2
 
 from shadowlane.llm.addresses import candidate_headers, candidate_url, checked_url, read_key
-from shadowlane.llm.client import ModelClient, new_call
+from shadowlane.llm.client import SDK_ATTEMPTS, CallError, ModelClient, new_call, sdk_would_retry
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.proposals import model_call
 from shadowlane.llm.scrubbing import unreasoned
@@ -18,9 +18,14 @@ from shadowlane.plain import as_text, map_texts
 from shadowlane.record import Effects, Error, ToolStep
 from shadowlane.running.attempt import Attempt, Resources
 from shadowlane.running.backends.base import Backend
-from shadowlane.running.calling import Outcome
+from shadowlane.running.calling import CutShortError, Outcome
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.model_candidate import PRIMARYS_MODEL, Model
+from shadowlane.running.pauses import Pause
+
+
+class _BackingOffError(Exception):
+    """Another run of the candidate has got a 429, so this one makes no further call."""
 
 
 class ModelBackend(Backend):
@@ -46,13 +51,15 @@ class ModelBackend(Backend):
     def reset(self) -> None:
         self._client.resume()
 
-    def not_before(self) -> float:
-        return self._client.not_before
-
-    def rate_limited(self) -> str | None:
+    def pause(self) -> Pause | None:
         if not self._client.paused:
-            return None
-        return f"The candidate {self.candidate.name!r} got a 429. It backs off, since it may share the primary's quota."
+            return super().pause()
+        note = f"The candidate {self.candidate.name!r} got a 429. It backs off, since it may share the primary's quota."
+        return Pause("rate_limited", note, self._client.not_before)
+
+    def stop(self) -> None:
+        super().stop()
+        self._client.stop()
 
     def close(self) -> None:
         self._client.close()
@@ -68,12 +75,11 @@ class ModelBackend(Backend):
         alike = []
         try:
             for turn, primary_call in enumerate(primary.http_calls):
-                if turn and (not recorder.open or self._stopped.is_set() or self.rate_limited()):
-                    return Outcome(error=Error("RateLimited", "It backed off before its last call."), seconds=seconds)
-                candidate_call = self._ask(primary_call, attempt, deadline)
-                seconds += candidate_call.seconds or 0
-                if candidate_call.reply.error:
-                    return Outcome(error=candidate_call.reply.error, seconds=candidate_call.seconds and seconds)
+                candidate_call, before = self._ask(primary_call, attempt, deadline)
+                seconds += before + (candidate_call.seconds or 0)
+                if error := candidate_call.reply.error:
+                    status = candidate_call.status if (candidate_call.status or 0) >= 400 else None
+                    return Outcome(error=error, seconds=candidate_call.seconds and seconds, http_status=status)
                 # The next request follows from the primary's reply. So it is a second chance only if that failed too.
                 failure, last = candidate_call.reply.failure, turn == len(primary.http_calls) - 1
                 if failure and (last or not (primary_call.reply.failure or primary_call.reply.error)):
@@ -81,26 +87,44 @@ class ModelBackend(Backend):
                 for step in self._resources.proposer.steps(candidate_call, turn, primary.facts):
                     recorder.note(object(), step)
                 alike.append(_proposed(candidate_call) == _proposed(primary_call))
-        except Exception as error:
-            return Outcome(error=Error(type(error).__name__))
+        except _BackingOffError:
+            return Outcome(lost="rate_limited")
+        except Exception as fault:
+            return Outcome(error=Error(type(fault).__name__))
         recorder.retrievals += primary.retrievals  # It had the same history.
         output = unreasoned(primary.output, primary.http_calls)
         if not alike[-1] or (not all(alike) and holds_calls(output)):
             output = None  # Its shape would show the primary's tool calls as the candidate's.
         return Outcome(_in_place_of(primary_call.reply.text, output, candidate_call.reply.text), seconds=seconds)
 
-    def _ask(self, primary_call: HttpCall, attempt: Attempt, deadline: float) -> HttpCall:
+    def _ask(self, primary_call: HttpCall, attempt: Attempt, deadline: float) -> tuple[HttpCall, float]:
+        """The last try, and the seconds before it. As for the primary, only that try is stored and charged."""
         assert isinstance(primary_call.request, Screened)
         request = readdressed(primary_call.api, primary_call.request.request, self._name, self._instructions)
         url = candidate_url(primary_call, self._base, self._name)
         headers = candidate_headers(primary_call, url, self._key_variable)
-        candidate_call = new_call(primary_call.api, url, headers, request)
-        attempt.recorder.attached(HttpCall).append(candidate_call)  # Now, so that a call that times out is charged.
-        with suppress(httpx2.HTTPError):  # Its reply has the error.
-            self._client.send(candidate_call, httpx2.Timeout(max(0.001, deadline - perf_counter())), deadline)
+        charged, tries = attempt.recorder.attached(HttpCall), list[HttpCall]()
+
+        def once() -> None:
+            if not attempt.recorder.open or self._stopped.is_set():
+                raise CutShortError  # Nobody waits for this run any more.
+            if tries:
+                charged.remove(tries[-1])
+            if self._client.paused:
+                raise _BackingOffError
+            tries.append(call := new_call(primary_call.api, url, headers, request))
+            charged.append(call)  # Now, so that a call that times out is charged.
+            with suppress(httpx2.HTTPError):  # Its reply has the error.
+                self._client.send(call, httpx2.Timeout(max(0.001, deadline - perf_counter())), deadline)
+            # A 429 is not tried again, since the quota may be the primary's.
+            if call.status != 429 and sdk_would_retry(call):
+                raise CallError("The provider failed.", call.status, call.retry_after, temporary=True)
+
+        with suppress(CallError):
+            self._client.retried(once, SDK_ATTEMPTS, deadline)
         if attempt.recorder.open:
-            attempt.model_calls.append(model_call(candidate_call, removed=primary_call.request.removed))
-        return candidate_call
+            attempt.model_calls.append(model_call(tries[-1], removed=primary_call.request.removed))
+        return tries[-1], tries[-1].started - tries[0].started
 
 
 def _proposed(http_call: HttpCall) -> list[ToolStep]:

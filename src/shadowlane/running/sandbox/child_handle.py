@@ -17,13 +17,14 @@ import msgspec
 
 from shadowlane.errors import ShadowlaneError, missing_extra
 from shadowlane.running.sandbox import protocol, self_test
+from shadowlane.running.sandbox.starvation import Load, runnable
 from shadowlane.running.sandbox_options import Sandbox, endpoint
 from shadowlane.store import SQLITE_SIDE_FILES
 
 try:
     import psutil
 
-    from shadowlane.running.sandbox.supervisor import kill_descendants
+    from shadowlane.running.sandbox.supervisor import TERMINATED, kill_descendants
 except ImportError:
     raise missing_extra("The sandbox", "sandbox") from None
 
@@ -83,6 +84,7 @@ class Child:
             raise
         self._process = psutil.Process(self._supervisor.pid)
         self.ended = False
+        self.shut_down = False  # Whatever stops the service has ended it.
         self.version: str | None = None  # Of the code that it has loaded.
         self.attempts_at_import: list[str] = []  # They count against its first run.
 
@@ -100,6 +102,15 @@ class Child:
 
     def alive(self) -> bool:
         return not self.ended and self._supervisor.poll() is None
+
+    def load(self) -> Load:
+        wanted, seconds = False, 0.0
+        with suppress(psutil.Error):
+            for process in self._process.children(recursive=True):
+                with suppress(psutil.Error):
+                    seconds += sum(process.cpu_times()[:4])  # Its own, and that of its children that have ended.
+                    wanted = wanted or runnable(process.pid)
+        return Load(wanted, seconds)
 
     def lookup_due(self) -> bool:
         return bool(self._settings.addresses) and monotonic() - self._resolved_at >= _RESOLVE_SECONDS
@@ -141,7 +152,10 @@ class Child:
         except subprocess.TimeoutExpired:
             kill_descendants(self._process)
             self._supervisor.kill()
-        if os.name == "posix" and self._supervisor.returncode != 0:  # It was killed before it could clear up.
+        if os.name == "posix" and self._supervisor.returncode not in (
+            0,
+            TERMINATED,
+        ):  # It was killed before it could clear up.
             with suppress(OSError):
                 os.killpg(self._supervisor.pid, signal.SIGKILL)
         with suppress(OSError), self._supervisor:
@@ -151,7 +165,7 @@ class Child:
     def _why_ended(self) -> str:
         assert self._supervisor.stderr
         with suppress(subprocess.TimeoutExpired, ValueError):
-            self._supervisor.wait(5)
+            self.shut_down = self._supervisor.wait(5) == TERMINATED and not self.ended
             if lines := self._supervisor.stderr.read(65536).decode(errors="replace").strip().splitlines():
                 return str(lines[-1][:1000])
         return "The candidate's process ended."

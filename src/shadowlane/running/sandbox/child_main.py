@@ -185,4 +185,4 @@ def main(text: str) -> None:
         for http_call in list(recorder.attached(HttpCall)):
             account(recorder, http_call)
         _wait_for(loop, tasks, set(threading.enumerate()) - earlier)
-        pipes.send(protocol.Done(outcome.output, outcome.error, outcome.seconds or 0.0))
+        pipes.send(protocol.Done(outcome.output, outcome.error, outcome.seconds or 0.0, outcome.http_status))

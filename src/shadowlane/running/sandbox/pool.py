@@ -102,7 +102,7 @@ class ChildPool:
     def _pause(self, error: Exception) -> None:
         cause = f"Its process was not ready within {START_SECONDS:g} s." if isinstance(error, StuckError) else error
         self._back_off(RETRY_SECONDS)
-        self._problem = f"Shadowing is paused, because the candidate {self._candidate.name!r} cannot run. {cause}"
+        self._problem = f"The candidate {self._candidate.name!r} is paused, because it cannot run. {cause}"
         if isinstance(error, UnprovenError):
             self._unproven = f"{self._problem} `shadowlane doctor` says what this machine can enforce."
 

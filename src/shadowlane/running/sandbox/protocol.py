@@ -7,7 +7,7 @@ limited in size, and checked against the types below.
 import json
 import sys
 from pathlib import Path
-from typing import IO, Any, Literal, Self
+from typing import IO, Annotated, Any, Literal, Self
 
 import msgspec
 
@@ -84,6 +84,7 @@ class Done(_Message, frozen=True):
     output: Any
     error: Error | None
     seconds: Amount
+    http_status: Annotated[int, msgspec.Meta(ge=400, lt=600)] | None = None
 
 
 Message = Tried | Loaded | Retrieved | Spent | Blocked | Turn | Done

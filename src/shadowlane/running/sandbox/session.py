@@ -52,10 +52,9 @@ def run(child: Child, attempt: Attempt, seed: int | None, catalogue: Catalogue |
         child.send((attempt.given, more, listing_of(catalogue.descriptors.values()) if catalogue else None))
         while True:
             match child.receive():
-                case protocol.Done(output, error, seconds):
-                    return Outcome(
-                        snapshot(output)[0], error and error.shortened(), min(seconds, perf_counter() - started)
-                    )
+                case protocol.Done(output, error, seconds, status):
+                    seconds = min(seconds, perf_counter() - started)
+                    return Outcome(snapshot(output)[0], error and error.shortened(), seconds, http_status=status)
                 case protocol.Retrieved(texts):
                     record_contexts(texts)  # type: ignore[arg-type]
                 case protocol.Spent(call):

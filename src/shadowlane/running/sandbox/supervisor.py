@@ -19,13 +19,18 @@ from shadowlane.running.sandbox.confine import start_confined
 from shadowlane.running.sandbox.protocol import Settings
 from shadowlane.running.sandbox.readable import readable
 
+# Its exit status after SIGTERM. A confined child cannot send it that, so the service did, or what stops the service.
+TERMINATED = 128 + signal.SIGTERM
+
 _LOOK_SECONDS = 0.05
+_SHUTDOWN_SECONDS = 0.5  # A shutdown signals one process after another, and may reach the child first.
 _LOOKS_PER_CENSUS = 10
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 def main(text: str) -> None:
     settings = msgspec.json.decode(text, type=Settings)
+    exit_status = 0
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     if sys.platform == "linux":  # A process that the child detaches becomes our child, and not init's.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1), 0, 0, 0)
@@ -40,6 +45,8 @@ def main(text: str) -> None:
                 os.dup2(nothing.fileno(), descriptor)
         ending = _watch(child, service, settings.memory_mb) or f"ended with {_status(started)}"
         print(f"The candidate's process {ending}.", file=sys.stderr, flush=True)
+    except SystemExit:
+        exit_status = TERMINATED
     except Exception as error:
         print(" ".join(str(error).split()), file=sys.stderr, flush=True)
     finally:
@@ -47,7 +54,7 @@ def main(text: str) -> None:
         kill_descendants(psutil.Process())
         psutil.wait_procs(psutil.Process().children(), 1)  # A container's init may never reap them.
         shutil.rmtree(settings.scratch, ignore_errors=True)
-        os._exit(0)
+        os._exit(exit_status)
 
 
 def kill_descendants(ancestor: psutil.Process) -> None:
@@ -101,6 +108,8 @@ def _watch(child: psutil.Process, service: psutil.Process, memory_mb: int) -> st
 def _status(started: Any) -> str:
     ended = started.wait(1)
     status = ended if isinstance(ended, int) else -ended.signal if ended.signal > 0 else ended.exit_code
+    if status in (-signal.SIGTERM, TERMINATED):
+        time.sleep(_SHUTDOWN_SECONDS)
     return f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"exit status {status}"
 
 
