@@ -57,9 +57,9 @@ def test_names_and_versions_are_never_pooled():
     ]
     found = sl.compare(seed(records), "support").comparisons
     assert [(c.primary_version, c.candidate, c.candidate_version, c.pairs, list(c.metrics)) for c in found] == [
-        (None, "shadow", None, 2, ["faithfulness"]),
         (None, "other", None, 1, []),
-        (None, "shadow", "2", 1, []),
+        (None, "shadow", "2", 1, []),  # The newest versions come first.
+        (None, "shadow", None, 2, ["faithfulness"]),
         ("b", "shadow", None, 1, []),
     ]
 

@@ -13,11 +13,11 @@ from shadowlane.config import Config
 from shadowlane.record import Usage
 from shadowlane.report.compare import build_report
 from shadowlane.store.sql import SqlStore
-from tests.analysis.seeding import BOOM, STORE, primary, record, run, seed
+from tests.analysis.seeding import BOOM, STORE, primary, process, record, run, seed
 
 
-def pairs(count, before=0.5, after=0.9, **fields):
-    return [record(primary(score=before), run(score=after), **fields) for _ in range(count)]
+def pairs(count, before=0.5, after=0.9, judge="model", **fields):
+    return [record(primary(score=before, judge=judge), run(score=after, judge=judge), **fields) for _ in range(count)]
 
 
 def faithfulness(*args, **options):
@@ -60,9 +60,12 @@ def test_a_huge_number_costs_its_own_verdict_and_nothing_else(huge, unscored):
         assert not re.search(r"\b(?:nan|inf)\b", printed)
 
 
-@pytest.mark.parametrize(("elsewhere", "doubt"), [(7, "out_of_range"), (None, "unscored_more")])
+@pytest.mark.parametrize(("elsewhere", "doubt"), [(7, "out_of_range"), (None, "missing")])
 def test_a_slice_gets_no_verdict_that_the_whole_is_denied(elsewhere, doubt):
-    with SqlStore(seed(pairs(100, tags={"lang": "en"}) + pairs(100, after=elsewhere))) as sql:
+    """A score out of range, or requests that are lost and could belong to any slice."""
+    lost = process(seen=1200, enqueued=1200, processed=200, dropped=1000, losses={"queue_full": 1000})
+    records = pairs(100, tags={"lang": "en"}) + pairs(100, after=elsewhere or 0.9)
+    with SqlStore(seed(records, [] if elsewhere else [lost])) as sql:
         english, _ = build_report(sql, "support", Config(), by=["lang"]).comparisons[0].slices
     assert (english.metrics["faithfulness"].verdict, english.metrics["faithfulness"].withheld) == ("undecided", [doubt])
 
@@ -80,20 +83,22 @@ def test_20_users_with_100_requests_each_are_20_pieces_of_evidence():
 
 
 def test_trials_of_one_record_are_one_piece_of_evidence():
-    result = faithfulness([record(primary(score=0.5), *(run(score=0.9, trial=n) for n in range(200)))])
+    result = faithfulness(
+        [record(primary(score=0.5, judge="model"), *(run(score=0.9, trial=n, judge="model") for n in range(200)))]
+    )
     assert (result.clusters, result.verdict) == (1, "undecided")
 
 
 @pytest.mark.parametrize(
-    ("candidate", "reason", "doubt"),
-    [({"error": BOOM}, "failed", "fails_more"), ({}, "abstained", "abstains_more"), ({}, "no_claims", "unscored_more")],
+    ("candidate", "reason", "gap"),
+    [({"error": BOOM}, "failed", "failed"), ({}, "abstained", "abstained"), ({}, "no_claims", "unscored")],
 )
-def test_a_candidate_that_answers_one_question_in_ten_cannot_win(candidate, reason, doubt):
+def test_a_candidate_that_answers_one_question_in_ten_cannot_win(candidate, reason, gap):
     missing = [record(primary(), run(**candidate)) for _ in range(900)]
     scores_by_judge = [[{"faithfulness": 0.5}, {"faithfulness": reason}]] * 900
-    result = faithfulness(missing + pairs(100), scores_by_judge={"lexical/1": scores_by_judge})
+    result = faithfulness(missing + pairs(100), scores_by_judge={"model": scores_by_judge})
     assert result.anytime_interval[0] > 0
-    assert (result.verdict, result.withheld) == ("undecided", [doubt])
+    assert (result.verdict, result.withheld, result.missing) == ("undecided", ["missing"], {gap: 900})
     rates = sl.compare(STORE).comparisons[0].rates
     assert rates["failure_rate"].candidate == (0.9 if reason == "failed" else 0)
     assert rates["abstention_rate"].candidate == (0.9 if reason == "abstained" else 0)
@@ -136,7 +141,7 @@ def test_a_tag_with_too_many_values_is_refused(cli):
 
 
 def test_another_judge_can_be_preferred(cli):
-    seed(pairs(1), scores_by_judge={"model": [[{"faithfulness": 1}, {"faithfulness": 0}]]})
+    seed(pairs(1, judge="lexical/1"), scores_by_judge={"model": [[{"faithfulness": 1}, {"faithfulness": 0}]]})
     assert "Scores from model" in cli("report").stdout
     assert "Scores from lexical/1" in cli("report", "--judge", "lexical/1").stdout
     assert "lexical/1, model" in cli("report", "--judge", "other", status=2).stderr

@@ -32,7 +32,7 @@ def test_the_demo_shadows_every_question_and_shows_that_the_cache_does_harm(cli)
     assert report.ledger.seen == report.ledger.processed == comparison.pairs == asked > 200
     assert comparison.failures.both == (0, 0)
     assert comparison.cost_usd.both == (None, None)
-    assert comparison.metrics["faithfulness"].interval[1] < -0.05
+    assert comparison.metrics["correct"].verdict == "worse"
     assert "no language model is involved" in done.stderr
     assert done.stdout == "".join(cli("report", name, "--store", STORE).stdout for name in ("demo-rag", "demo-agent"))
 

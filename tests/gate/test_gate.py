@@ -112,19 +112,16 @@ def test_either_database_gives_the_report_and_the_gate(sql, location):
     assert (found["decisions"]["unsafe"], found["decisions"]["equivalent"]) == (20, 180)
     assert [each["id"] for each in found["worst_pairs"]] == [each.id for each in changed[:5]]
     assert [(each["value"], each["pairs"]) for each in found["slices"]] == [("de", 20), (None, 180)]
-    assert (gate(NOT_WORSE), gate("unsafe_rate <= 10%"), gate("unsafe_rate <= 40%", "loss_rate <= 20%")) == (
-        FAIL,
-        WAIT,
-        PASS,
-    )
+    assert gate("faithfulness.delta >= 0") == gate(NOT_WORSE, "loss_rate <= 20%") == FAIL
+    assert (gate("unsafe_rate <= 10%"), gate("unsafe_rate <= 40%", "loss_rate <= 20%")) == (WAIT, PASS)
 
 
-def test_lexical_scores_and_unverified_runs_pass_only_when_accepted_but_can_fail():
+def test_lexical_scores_and_unverified_runs_pass_only_when_accepted():
     seed(pairs(200, judge="lexical/1", effects=Effects("none")))
     lexical, unverified = ["--accept", "lexical"], ["--accept", "unverified"]
     assert [gate(NOT_WORSE, more=more) for more in ([], lexical, unverified)] == [WAIT] * 3
     assert gate(NOT_WORSE, more=lexical + unverified) == PASS
-    assert gate("faithfulness.delta >= 0.2") == FAIL
+    assert (gate("faithfulness.delta >= 0.2"), gate("faithfulness.delta >= 0.2", more=lexical)) == (WAIT, FAIL)
 
 
 def test_a_candidate_that_mostly_fails_does_not_pass_on_its_survivors():
@@ -165,11 +162,12 @@ def test_coverage_and_loss_come_from_the_ledger():
     assert (gate("coverage >= 0.4"), gate("coverage >= 0.5")) == (PASS, FAIL)
 
 
-def test_every_version_must_pass_unless_one_is_named_and_a_control_is_not_gated():
+def test_the_newest_version_is_judged_unless_another_is_named_and_a_control_is_not_gated():
     control = [proven(score=0.2, name="again", control=True)]
     versions = pairs(200, 0.2, version="1") + pairs(200, version="2")
     seed([each.replace(candidates=each.candidates + control) for each in versions])
-    assert gate(NOT_WORSE) == gate(NOT_WORSE, more=["--candidate", "shadow"]) == FAIL
+    assert gate(NOT_WORSE) == gate(NOT_WORSE, more=["--candidate", "shadow"]) == PASS
+    assert gate(NOT_WORSE, more=["--candidate", "shadow@1"]) == FAIL
     assert gate(NOT_WORSE, more=["--candidate", "shadow@2", "--primary", "primary"]) == PASS
     assert gate("faithfulness.primary >= 0.5", "failure_rate <= 0.05") == PASS
     with pytest.raises(ShadowlaneError, match="shadow@1, shadow@2"):

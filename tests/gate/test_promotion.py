@@ -102,7 +102,8 @@ def test_the_decision_file_holds_the_versions_reasons_evidence_and_exclusions():
     annotate([2], clearance())
     Path("shadowlane.toml").write_text('[gate]\nrequire = ["unpaired_rate <= 20% # a deploy", "failure_rate <= 10%"]')
     started = datetime.now(UTC)
-    status, found = decide(REASONED, "failure_rate <= 10% # ≤ today's, see #4", more=["--accept", "lexical"])
+    stated = REASONED, "failure_rate <= 10% # ≤ today's, see #4", "coverage >= 0% # private requests are excluded"
+    status, found = decide(*stated, more=["--accept", "lexical"])
     assert (status, found["result"], found["accept"]) == (0, "pass", ["lexical"])
     assert started <= datetime.fromisoformat(found["time"]) <= datetime.now(UTC)
     assert found["shadowlane_version"] == metadata.version("shadowlane")
@@ -110,14 +111,18 @@ def test_the_decision_file_holds_the_versions_reasons_evidence_and_exclusions():
         "unpaired_rate <= 20%": "a deploy",
         "failure_rate <= 10%": "≤ today's, see #4",
         "unsafe_rate.uncleared <= 10%": "a refund cannot be undone",
+        "coverage >= 0%": "private requests are excluded",
     }
     assert found["ledger"].items() >= ledger.items()
     assert found["uncovered"] == [{"tag": "tier", "value": "vip", "requests": 7}]
     [each] = found["comparisons"]
     assert (each["primary_version"], each["candidate_version"], each["unpaired"]) == ("1", "2", 1)
     assert (each["policy_versions"]["candidate"], each["judges"]) == (["v1"], {"faithfulness": "lexical/1"})
-    assert (each["evidence"], each["checks"][0]) == ({"imported": 100}, check())
-    assert [(it["n"], it["value"]) for it in each["checks"][1:]] == [(100, 0), (100, 0.01)]
+    assert (each["evidence"], each["checks"][0]) == (
+        {"imported": 100},
+        check(REASONED, *stated[1:], "unpaired_rate <= 20%"),
+    )
+    assert [(it["n"], it["value"]) for it in each["checks"][1:]] == [(100, 0), (100, 0.01), (9, 0)]
     assert [(it["id"], it["note"]) for it in each["clearances"]] == [(records[1].id, "Agreed by phone.")]
 
 

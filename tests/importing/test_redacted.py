@@ -47,6 +47,7 @@ def test_import_decides_on_the_real_values_and_stores_none_of_them(cli, sql, loc
 def test_a_policy_that_first_sees_a_call_after_redaction_is_not_relied_on(cli):
     cli("import", "-", input=line())
     Path("rules.py").write_text(RULES.replace('"v1"', '"version 2"'))
+    Path("shadowlane.toml").write_text('[tools]\npolicy = "rules:policy"\nwrite.mail = {risk = "low"}\n[redact]\n')
     [comparison] = json.loads(cli("report", "--format", "json").stdout)["comparisons"]
     assert (comparison["decisions"]["unsafe"], comparison["decisions"]["review"]) == (0, 1)
 

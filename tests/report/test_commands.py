@@ -70,7 +70,7 @@ def test_text_opens_with_the_ledger_and_fits_80_columns(cli, traffic):
         "lexical/1 (a proxy",
         "faithfulness 0.500 0.625 +0.125 [-0.",
         "undecided faithfulness: 40 pairs; 95% bootstrap interval [+0.",
-        "more pairs would decide it",
+        "no verdict, because this judge measures word overlap",
     ):
         assert fact in words(printed)
     assert max(map(len, printed.splitlines())) <= 80

@@ -112,7 +112,9 @@ def test_a_measure_that_is_added_in_one_place_is_found_everywhere(
         assert listed(pages.pairs(query)) == [f"r{n}" for n in range(76, -1, -4)]
 
 
-@pytest.mark.parametrize(("unknown", "result"), [(Unknown.LEFT_OUT, "pass"), (Unknown.ANYTHING, "undecided")])
+@pytest.mark.parametrize(
+    ("unknown", "result"), [(Unknown.HIGHEST_IF_INCOMPLETE, "pass"), (Unknown.ANYTHING, "undecided")]
+)
 def test_what_an_unknown_counts_as_changes_the_gate_and_not_the_report(monkeypatch, unknown, result):
     measure = Measure("wait", "rate", seconds, Unit("s", 1), (0, 10), unknown)
     monkeypatch.setattr(measures, "MEASURES", [*measures.MEASURES, measure])

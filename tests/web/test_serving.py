@@ -91,8 +91,7 @@ def test_the_file_stands_alone_and_can_leave_out_all_request_text(cli):
     for page in (whole, bare):
         assert re.findall(r"<script|url\(|\bsrc=|href=\"[^\"]*", page) == ['href="data:,']
         assert text(page.encode()).startswith(
-            "Against primary in 40 pairs, shadow is worse on faithfulness (by a lexical proxy), "
-            "and 40 pairs are unsafe."
+            "Against primary in 40 pairs, shadow is not shown to be better or worse, and 40 pairs are unsafe."
         )
         assert "Seen100 Sampled4555 not sampled Enqueued42excluded: 3 privacy Processed402 pending" in text(
             page.encode()

@@ -7,11 +7,12 @@ import numpy as np
 
 from shadowlane.analysis.annotations import Annotations
 from shadowlane.analysis.estimates import SHARE, Estimate, Figure, difference
-from shadowlane.analysis.measures import ABSTENTION_RATE, FAILURE_RATE, Measure, score
+from shadowlane.analysis.measures import Measure, score
+from shadowlane.analysis.missing import Missing
 from shadowlane.analysis.pairs import Mask, Pairs
-from shadowlane.analysis.results import Doubt
 from shadowlane.analysis.review_state import ReviewState
 from shadowlane.config import Config, Metric
+from shadowlane.ledger import Ledger
 from shadowlane.stats.anytime import ALPHA
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import looked_up
@@ -25,11 +26,16 @@ class ComparisonData:
     config: Config
     annotations: Annotations
     control: Pairs | None  # The same primary against itself.
+    ledger: Ledger | None = None  # Of the processes that ran this comparison.
     alpha: float = ALPHA
     whole: "ComparisonData | None" = None  # The comparison that this is a slice of.
 
     def slice(self, rows: Mask, alpha: float) -> "ComparisonData":
         return replace(self, pairs=self.pairs.take(rows), alpha=alpha, whole=self)
+
+    @property
+    def missing(self) -> Missing:
+        return Missing.of(self.ledger) if self.ledger else Missing()
 
     @cached_property
     def review(self) -> ReviewState:
@@ -69,29 +75,5 @@ class ComparisonData:
         return self.share_of_records(control, ~np.isnan(candidate)), excess
 
     @cached_property
-    def doubts(self) -> list[Doubt]:
-        """Scores cover only the runs that answered, so they flatter a candidate that answers less often."""
-        rates: dict[Doubt, Measure] = {"fails_more": FAILURE_RATE, "abstains_more": ABSTENTION_RATE}
-        return [doubt for doubt, rate in rates.items() if self.figure(rate).clearly_rises(self.alpha)]
-
-    def doubts_about(self, metric: str) -> list[Doubt]:
-        """A slice has those of the whole too, since it may be too small to show them."""
-        inherited = self.whole.doubts_about(metric) if self.whole else []
-        own: list[Doubt] = ["unscored_more"] if metric in self._unscored_more else []
-        return list(dict.fromkeys([*self.doubts, *own, *inherited]))
-
-    @cached_property
     def _out_of_range(self) -> set[str]:
         return {name for name, measure in self.scores.items() if not self.figure(measure).in_bounds}
-
-    @cached_property
-    def _unscored_more(self) -> set[str]:
-        pairs, found = self.pairs, set()
-        for name, judged in pairs.metrics.items():
-            primary, candidate = (
-                np.where(runs.failed | scores.reasons.among("abstained"), np.nan, np.isnan(scores.values))
-                for scores, runs in ((judged.primary, pairs.primary), (judged.candidate, pairs.candidate))
-            )
-            if Figure(pairs, primary, candidate, SHARE).clearly_rises(self.alpha):
-                found.add(name)
-        return found

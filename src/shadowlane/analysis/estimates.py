@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -22,7 +23,7 @@ class Estimate:
     """The mean over clusters, with its anytime interval. There is none without data, or with data out of bounds."""
 
     def __init__(self, clustered: Clustered, bounds: Bounds, alpha: float, *, in_bounds: bool = True) -> None:
-        self.values, self.n, self.bounds = clustered.means, clustered.records, bounds
+        self.values, self.n, self.bounds, self._alpha = clustered.means, clustered.records, bounds, alpha
         self.mean = mean(self.values)
         self._sample = Sample(self.values, bounds, alpha) if in_bounds and self.n else None
         self.interval = self._sample.interval() if self._sample else None
@@ -35,6 +36,15 @@ class Estimate:
             self._sample = Sample(np.array(SHARE), SHARE, alpha, repeats=np.array([whole - part, part], float))
             self.n, self.mean, self.interval = whole, part / whole, self._sample.interval()
         return self
+
+    def with_unseen(self, for_each_record: float, value: float) -> Self:
+        """As if so many more records had this value. Each weighs as much as an average record that was seen."""
+        if not (for_each_record and self._sample):
+            return self
+        widened, repeats = copy(self), np.append(np.ones(len(self.values)), for_each_record * len(self.values))
+        widened._sample = Sample(values := np.append(np.sort(self.values), value), self.bounds, self._alpha, repeats)
+        widened.mean, widened.interval = float(np.average(values, weights=repeats)), widened._sample.interval()
+        return widened
 
     def pairs_needed(self, threshold: float) -> int | None:
         """Roughly how many more pairs like these would take the interval clear of the threshold."""
@@ -89,11 +99,12 @@ class Figure(NamedTuple):
         bounds = difference(self.bounds) if part == "delta" else self.bounds
         return Estimate(self.clustered(part), bounds, alpha, in_bounds=self.in_bounds)
 
-    def clearly_rises(self, alpha: float) -> bool:
-        if not (self.candidate > self.primary).any():
-            return False
-        interval = self.estimate("delta", alpha).interval
-        return interval is not None and interval[0] > 0
+
+def pairs_to_decide(lowest: Estimate, highest: Estimate, threshold: float) -> int | None:
+    """Roughly how many more pairs would take both ends to one side. None if the threshold lies between the two."""
+    if lowest.mean is not None and lowest.mean > threshold:
+        return lowest.pairs_needed(threshold)
+    return highest.pairs_needed(threshold) if highest.mean is not None and highest.mean < threshold else None
 
 
 def difference(bounds: Bounds) -> Bounds:

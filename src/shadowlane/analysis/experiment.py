@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple, TypeVar
 
 from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
 from shadowlane.analysis.annotations import read_annotations
 from shadowlane.analysis.comparison_data import ComparisonData
-from shadowlane.analysis.pairs import Fetch, Pairs
+from shadowlane.analysis.missing import Missing, own_ledger, without_pairs
+from shadowlane.analysis.pairs import Fetch, Pairs, Variant
 from shadowlane.analysis.results import Uncovered
 from shadowlane.analysis.scan import Scan
 from shadowlane.config import Config
@@ -27,6 +29,7 @@ class ExperimentData(NamedTuple):
     comparisons: list[ComparisonData]
     uncovered: list[Uncovered]
     fetch: Fetch
+    without_pairs: dict[Variant, Missing]  # The newest versions of candidates that have only missing requests.
 
 
 def read_experiment(
@@ -55,11 +58,17 @@ def read_experiment(
     if judge is not None and judge not in judges:
         raise ShadowlaneError(f"No scores are from {judge!r}. The judges are: {', '.join(sorted(judges)) or 'none'}.")
     annotations = read_annotations(sql, experiment, fetch)
+
+    def compared(pairs: Pairs) -> ComparisonData:
+        ledger = own_ledger(pairs, status.processes, cache(partial(_first_request, sql, pairs)))
+        return ComparisonData(pairs, config, annotations, _control_of(pairs, found), ledger)
+
     return ExperimentData(
         total(process.ledger for process in status.processes),
-        [ComparisonData(each, config, annotations, _control_of(each, found)) for each in found],
+        list(map(compared, found)),
         [Uncovered(*key, missed[key]) for key in sorted(scan.uncovered, key=lambda key: (-missed[key], key))],
         fetch,
+        without_pairs(status.processes, found),
     )
 
 
@@ -71,3 +80,8 @@ def main_control(controls: Sequence[T], runs: Callable[[T], int]) -> T | None:
 def _control_of(pairs: Pairs, found: Sequence[Pairs]) -> Pairs | None:
     controls = [each for each in found if each.control and each.primary_variant == pairs.primary_variant]
     return None if pairs.control else main_control(controls, lambda each: len(each.keys))
+
+
+def _first_request(sql: SqlStore, pairs: Pairs) -> float:
+    times = [record.time for _, record in sql.bodies_at([int(pairs.keys[0])])]
+    return times[0].timestamp() if times and times[0] else 0.0

@@ -3,9 +3,11 @@
 import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.estimates import Estimate, pairs_to_decide
 from shadowlane.analysis.measures import Measure, of_kind
 from shadowlane.analysis.pairs import SIDES, Pairs
 from shadowlane.analysis.results import Disagreement, Doubt, Latency, MetricResult, Rate, Sides, Spend, Verdict
+from shadowlane.analysis.unknowns import ends_of, extremes, unseen_for_each_pair, unseen_requests
 from shadowlane.stats.anytime import ALPHA
 from shadowlane.stats.bootstrap import Floats, interval
 from shadowlane.stats.clusters import mean
@@ -27,33 +29,48 @@ def disagreements(data: ComparisonData) -> dict[str, Disagreement]:
 def times(pairs: Pairs, measure: Measure) -> tuple[Sides[Latency], Sides[int]]:
     """Each side's percentiles, and the number of pairs that they cover."""
     rows = measure.reported(pairs)
-    known = [_known(measure.values(pairs, side)[rows]) for side in SIDES]
+    known = [_known(values[rows]) for values in paired_values(pairs, measure)]
     return Sides(*map(_percentiles, known)), Sides(*map(len, known))
 
 
 def spend(pairs: Pairs, measure: Measure) -> tuple[Sides[float | None], Sides[Spend], float | None]:
     """Each side's total, its amount for one request, and the total of the candidate's runs that those leave out."""
-    rows, candidate = measure.reported(pairs), measure.values(pairs, "candidate")
-    primary = measure.values(pairs, "primary")[pairs.first_trials][pairs.any_trial(rows)]
-    by_record = pairs.by_record.means(np.where(rows, candidate, np.nan))
+    rows, whole = measure.reported(pairs), measure.values(pairs, "candidate")
+    records = pairs.any_trial(rows)
+    primary, candidate = paired_values(pairs, measure)
+    primary = np.fmax.reduceat(primary, pairs.first_trials)[records]  # It ran once, however many trials there are.
     return (
-        Sides(_total(primary, measure), _total(candidate[rows], measure)),
-        Sides(_per_request(primary, primary), _per_request(candidate[rows], by_record)),
-        _total(candidate[~rows], measure),
+        Sides(
+            _total(measure.values(pairs, "primary")[pairs.first_trials][records], measure), _total(whole[rows], measure)
+        ),
+        Sides(_per_request(primary, primary), _per_request(candidate[rows], pairs.by_record.means(candidate))),
+        _total(whole[~rows], measure),
     )
+
+
+def paired_values(pairs: Pairs, measure: Measure) -> tuple[Floats, Floats]:
+    """Both sides' amounts in the rows where both measured it. If one side never did, the other has nothing to match."""
+    rows = measure.reported(pairs)
+    primary, candidate = (np.where(rows, measure.values(pairs, side), np.nan) for side in SIDES)
+    if np.isnan(primary).all() or np.isnan(candidate).all():
+        return primary, candidate
+    return np.where(np.isnan(candidate), np.nan, primary), np.where(np.isnan(primary), np.nan, candidate)
 
 
 def _metric(data: ComparisonData, measure: Measure) -> MetricResult:
     judged, figure = data.pairs.metrics[measure.name], data.figure(measure)
     (_, *others), primary, candidate = judged
     delta = figure.estimate("delta", data.alpha)
-    low, high = delta.interval or (0, 0)
-    verdict: Verdict = (
-        "undecided" if low <= 0 <= high else "better" if (low > 0) == measure.higher_is_better else "worse"
-    )
-    withheld: list[Doubt] = [] if figure.in_bounds else ["out_of_range"]
-    if verdict == "better" and (withheld := sorted(data.doubts_about(measure.name))):
-        verdict = "undecided"
+    found, for_each_pair = extremes(measure, data.pairs, set()), unseen_for_each_pair(data, set())
+    missing = found.gaps | unseen_requests(data, set())
+    direction, withheld = _direction(delta, delta), list[Doubt]([] if figure.in_bounds else ["out_of_range"])
+    lowest = highest = delta
+    if missing and not judged.proxy:
+        low, high = ends_of(figure, found, "delta", data.alpha)
+        lowest, highest = low.with_unseen(for_each_pair, low.bounds[0]), high.with_unseen(for_each_pair, high.bounds[1])
+    if direction and (judged.proxy or not _direction(lowest, highest)):
+        direction, withheld = 0, ["proxy" if judged.proxy else "missing"]
+    verdict: Verdict = "better" if (direction > 0) == measure.higher_is_better else "worse"
     return MetricResult(
         judge=judged.judge,
         n=delta.n,
@@ -64,13 +81,21 @@ def _metric(data: ComparisonData, measure: Measure) -> MetricResult:
         # Resampling does not reach the tails that a correction for many slices asks for.
         interval=interval(delta.values) if data.alpha == ALPHA else None,
         anytime_interval=delta.interval,
-        verdict=verdict,
+        verdict=verdict if direction else "undecided",
         withheld=withheld,
-        pairs_needed=delta.pairs_needed(0) if low <= 0 <= high else None,
-        proxy=judged.proxy,
+        missing=missing,
+        pairs_needed=None if direction or judged.proxy else pairs_to_decide(lowest, highest, 0),
+        proxy=judged.proxy is not None,
         higher_is_better=measure.higher_is_better,
         unscored=Sides(primary.reasons.take(data.pairs.first_trials).counts(), candidate.reasons.counts()),
         other_judges=[None if name == NO_JUDGE else name for name in others],
+    )
+
+
+def _direction(lowest: Estimate, highest: Estimate) -> int:
+    """1 if the whole interval is above 0, -1 if it is below, and otherwise 0."""
+    return (
+        1 if lowest.interval and lowest.interval[0] > 0 else -1 if highest.interval and highest.interval[1] < 0 else 0
     )
 
 

@@ -6,6 +6,7 @@ only an entry there. Times and spends have JSON keys of their own, so each also 
 
 from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from shadowlane.analysis.pairs import Mask, Pairs, Side
 from shadowlane.analysis.tool_calls import SEVERITIES
 from shadowlane.config import Metric
 from shadowlane.diffing.diff import RiskClass
+from shadowlane.scoring.judge import NOT_APPLICABLE, REFERENCE_METRICS
 from shadowlane.stats.anytime import Bounds
 from shadowlane.stats.bootstrap import Floats
 
@@ -37,13 +39,17 @@ PERCENT, POINTS, TOKENS = Unit("%", 1), Unit("", 3), Unit("tokens", 0)
 
 
 class Unknown(Enum):
-    """What the gate makes of a candidate's run whose value is not known. The report leaves such runs out."""
+    """What a verdict makes of a run whose value is not known. The report's means and intervals leave such runs out."""
 
-    LEFT_OUT = auto()
-    ANYTHING = auto()  # A run that was stopped, or did not measure it, could have any value in the range.
+    ANYTHING = auto()  # Wherever the measure applies, it could have been any value in the range.
+    ANYTHING_IF_UNFINISHED = auto()  # So could the value of a failed or stopped run, which covers only a part of it.
     ANYTHING_IF_ENDED_EARLY = auto()  # A run that failed or was stopped could have gone on to do anything.
     HIGHEST_IF_INCOMPLETE = auto()  # A run of the risk class incomplete counts as the top of the range.
     HIGHEST_IF_FAILED = auto()  # So does a failed run, and a stopped one would have reached its value or more.
+
+
+def _every_row(pairs: Pairs) -> Mask:
+    return np.ones(len(pairs.keys), bool)
 
 
 class Measure(NamedTuple):
@@ -54,8 +60,9 @@ class Measure(NamedTuple):
     values: Callable[[Pairs, Side], Floats]  # One for each row, or NaN. A disagreement has only the candidate's.
     unit: Unit = PERCENT
     range: Bounds = SHARE
-    unknown: Unknown | None = Unknown.LEFT_OUT  # With None, the gate does not offer the measure.
-    reported: Callable[[Pairs], Mask] = lambda pairs: np.ones(len(pairs.keys), bool)  # A time's or a spend's rows.
+    unknown: Unknown | None = Unknown.ANYTHING  # With None, the gate does not offer the measure.
+    applies: Callable[[Pairs], Mask] = _every_row  # In any other row, a value that is unknown is not missing.
+    reported: Callable[[Pairs], Mask] = _every_row  # A time's or a spend's rows.
     title: str = ""  # What tables and plots call a time or a spend.
     higher_is_better: bool = False
     about_tools: bool = False  # The text leaves it out where no run called a tool.
@@ -70,6 +77,29 @@ def _abstained(pairs: Pairs, side: Side) -> Floats:
     # With any other reason for a missing score, no judge has read the answer.
     read = ~np.isnan(scores.values) | scores.reasons.among("abstained", "no_contexts", "no_claims")
     return np.where(read & ~(runs.failed | runs.stopped), scores.reasons.among("abstained"), np.nan)
+
+
+def _either_side_has_text(pairs: Pairs) -> Mask:
+    if (judged := pairs.metrics.get("faithfulness")) is None:
+        return _every_row(pairs)
+    return ~(
+        judged.primary.reasons.among("no_answer", "dropped") & judged.candidate.reasons.among("no_answer", "dropped")
+    )
+
+
+def _score_applies(metric: str, pairs: Pairs) -> Mask:
+    """A metric applies to neither side if neither has its score, and the judge found that one can have none."""
+    judged = pairs.metrics[metric]
+    judge, neither = judged.judges[0], np.isnan(judged.primary.values) & np.isnan(judged.candidate.values)
+    inapplicable = judged.either_side(*NOT_APPLICABLE)
+    if metric in REFERENCE_METRICS or judge.startswith("scorer/"):
+        # No reason is stored for want of a reference, nor for a metric that a scorer did not return.
+        seen = np.logical_or.reduce([each.judged for (_, name), each in pairs.primary.scores.items() if name == judge])
+        passed_over = seen & ~judged.primary.judged
+        if metric in REFERENCE_METRICS:
+            passed_over = np.where(np.isnan(pairs.has_reference), passed_over, pairs.has_reference == 0)
+        inapplicable |= passed_over
+    return ~(neither & inapplicable)
 
 
 def _changed_writes(pairs: Pairs, _: Side) -> Floats:
@@ -93,7 +123,7 @@ def _first_trials_that_succeeded(pairs: Pairs) -> Mask:
     """An average of trials would trim the candidate's tail and not the primary's."""
     first = np.zeros(len(pairs.keys), bool)
     first[pairs.first_trials] = True
-    return first & ~(pairs.primary.failed | pairs.primary.stopped | pairs.candidate.failed | pairs.candidate.stopped)
+    return first & pairs.finished
 
 
 def _not_stopped(pairs: Pairs) -> Mask:
@@ -125,25 +155,28 @@ def _tool_rate(name: str, values: Callable[[Pairs, Side], Floats], unknown: Unkn
 
 def _spend(name: str, title: str, unit: Unit, unknown: Unknown | None) -> Measure:
     """Its range is the cap that the config file declares."""
-    return Measure(name, "spend", _column(name), unit, UNBOUNDED, unknown, _not_stopped, title)
+    return Measure(name, "spend", _column(name), unit, UNBOUNDED, unknown, reported=_not_stopped, title=title)
 
 
 MEASURES = [
     FAILURE_RATE := Measure("failure_rate", "rate", _column("failed")),
-    ABSTENTION_RATE := Measure(
+    Measure(
         "abstention_rate",
         "rate",
         _abstained,
+        applies=_either_side_has_text,
         judged_by="faithfulness",
         advice="No pair has measured it. Abstentions are found by `shadowlane score`.",
     ),
     _policy_rate("forbidden_action_rate", "forbidden"),
     _policy_rate("approval_bypass_rate", "bypass"),
     CHANGED_OUTPUT_RATE := Measure("changed_output_rate", "disagreement", _column("changed_output")),
-    Measure("changed_contexts_rate", "disagreement", _column("changed_contexts")),
+    Measure(
+        "changed_contexts_rate", "disagreement", _column("changed_contexts"), applies=lambda pairs: ~pairs.finished
+    ),
     UNSAFE_RATE := _tool_rate("unsafe_rate", _in_class("unsafe"), Unknown.HIGHEST_IF_INCOMPLETE),
     _tool_rate("review_rate", _in_class("review"), Unknown.ANYTHING_IF_ENDED_EARLY),
-    _tool_rate("incomplete_rate", _in_class("incomplete"), Unknown.LEFT_OUT),
+    _tool_rate("incomplete_rate", _in_class("incomplete"), Unknown.ANYTHING),
     _tool_rate("benign_change_rate", _in_class("benign_change"), Unknown.ANYTHING_IF_ENDED_EARLY),
     _tool_rate("changed_writes_rate", _changed_writes, Unknown.ANYTHING_IF_ENDED_EARLY),
     _tool_rate("changed_arguments_rate", _changed_arguments, Unknown.ANYTHING_IF_ENDED_EARLY),
@@ -157,7 +190,7 @@ MEASURES = [
         reported=_first_trials_that_succeeded,
         title="latency",
     ),
-    _spend("cost_usd", "cost in USD", Unit("USD", 4), Unknown.ANYTHING),
+    _spend("cost_usd", "cost in USD", Unit("USD", 4), Unknown.ANYTHING_IF_UNFINISHED),
     _spend("input_tokens", "input tokens", TOKENS, None),
     _spend("output_tokens", "output tokens", TOKENS, None),
 ]
@@ -175,6 +208,7 @@ def score(metric: str, settings: Metric) -> Measure:
         lambda pairs, side: getattr(pairs.metrics[metric], side).values,
         POINTS,
         settings.range,
+        applies=partial(_score_applies, metric),
         higher_is_better=settings.higher_is_better,
         judged_by=metric,
     )

@@ -14,7 +14,7 @@ from shadowlane.diffing.diff import RISK_CLASSES, RiskClass
 from shadowlane.record import Run
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Groups, Ints, looked_up
-from shadowlane.store.scores import NO_JUDGE, is_lexical, judge_rank
+from shadowlane.store.scores import NO_JUDGE, judge_rank, proxy_of
 
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.int32]
@@ -82,8 +82,11 @@ class Judged(NamedTuple):
         return None if self.judges[0] == NO_JUDGE else self.judges[0]
 
     @property
-    def proxy(self) -> bool:
-        return is_lexical(self.judges[0])
+    def proxy(self) -> str | None:
+        return proxy_of(self.judges[0])
+
+    def either_side(self, *reasons: str) -> Mask:
+        return self.primary.reasons.among(*reasons) | self.candidate.reasons.among(*reasons)
 
 
 class Runs(NamedTuple):
@@ -119,7 +122,9 @@ class Pairs:
     primary_variant: Variant
     candidate_variant: Variant
     control: bool
+    newest: bool  # No later version of this candidate has a pair.
     unpaired: int  # Records of this primary that should have a run of this candidate, and have none.
+    commonest_input: float  # The share of the whole comparison's records that have it.
     rows: Ints  # The number of each run in the whole experiment.
     keys: Ints
     positions: Codes  # In `Record.runs`.
@@ -127,6 +132,8 @@ class Pairs:
     primary: Runs
     candidate: Runs
     evidence: Coded
+    error_types: Coded  # The candidate's.
+    has_reference: NDArray[np.float32]
     tool_calls: dict[str, NDArray[Any]]  # `tool_calls.COLUMNS`. NaN is unknown.
     tool_counts: ToolCallCounts
     preferred_judge: str | None  # It is shown in place of the others wherever it scored a pair.
@@ -142,6 +149,8 @@ class Pairs:
             primary=self.primary.take(rows),
             candidate=self.candidate.take(rows),
             evidence=self.evidence.take(rows),
+            error_types=self.error_types.take(rows),
+            has_reference=self.has_reference[rows],
             tool_calls={name: column[rows] for name, column in self.tool_calls.items()},
             tags={name: labels.take(rows) for name, labels in self.tags.items()},
         )
@@ -157,6 +166,11 @@ class Pairs:
             if any(self.runs(side).scores[metric, judge].judged.any() for side in SIDES):
                 judges[metric].append(judge)
         return {metric: self._judged(metric, names) for metric, names in judges.items()}
+
+    @property
+    def finished(self) -> Mask:
+        """The rows in which neither side failed or stopped."""
+        return ~(self.primary.failed | self.primary.stopped | self.candidate.failed | self.candidate.stopped)
 
     def in_class(self, risk_class: RiskClass) -> Mask:
         return np.asarray(self.tool_calls["risk_class"] == RISK_CLASSES.index(risk_class))

@@ -8,13 +8,14 @@ T = TypeVar("T")
 
 Interval = tuple[float, float]
 Verdict = Literal["better", "worse", "undecided"]
-Doubt = Literal["out_of_range", "fails_more", "abstains_more", "unscored_more"]
+Doubt = Literal["out_of_range", "proxy", "missing"]
+# The kinds of missing evidence. The first four are requests without a pair, and the others pairs without a value.
+Gap = Literal["excluded", "lost", "pending", "unpaired", "failed", "stopped", "abstained", "unscored", "unmeasured"]
 
 WHY: dict[Doubt, str] = {
     "out_of_range": "a value lies outside its range, which [metrics.NAME] in the config file declares",
-    "fails_more": "the candidate fails more often than the primary",
-    "abstains_more": "the candidate abstains more often than the primary",
-    "unscored_more": "the candidate's runs lack this score more often than the primary's",
+    "proxy": "this judge measures word overlap, which cannot name a winner",
+    "missing": "what is missing could reverse it",
 }
 
 
@@ -70,6 +71,7 @@ class MetricResult(Frozen, frozen=True, kw_only=True):
     anytime_interval: Interval | None
     verdict: Verdict
     withheld: list[Doubt]  # Why the verdict does not follow the anytime interval.
+    missing: dict[Gap, int]  # The verdict counts each as anything within the range.
     pairs_needed: int | None
     proxy: bool
     higher_is_better: bool
@@ -97,6 +99,14 @@ class Disagreement(Frozen, frozen=True, kw_only=True):
     control: float | None
     excess: float | None
     excess_interval: Interval | None
+
+
+class ErrorCount(Frozen, frozen=True):
+    """One type of error, how many of the candidate's runs ended in it, and the message of one of them."""
+
+    type: str
+    count: int
+    message: str
 
 
 class Decisions(Frozen, frozen=True, kw_only=True):
@@ -224,14 +234,17 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     candidate: str
     candidate_version: str | None
     control: bool
+    newest: bool  # No later version of this candidate has a pair.
     pairs: int
     clusters: int
+    commonest_input: float  # The share of the pairs that have it.
     unpaired: int
     evidence: dict[str, int]  # The candidate's runs, by what proves that they had no effect.
     redacted_runs: int  # Those in which the candidate had pseudonyms where the primary had the real values.
     altered_runs: int  # Those of a model candidate that lacked some of what the primary's model had.
     runs: Sides[int]
     failures: Sides[int]
+    errors: list[ErrorCount]
     latency_ms: Sides[Latency]
     latency_pairs: Sides[int]
     cost_usd: Sides[float | None]

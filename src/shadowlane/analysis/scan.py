@@ -15,7 +15,7 @@ from shadowlane.analysis.pairs import NO_CODE, SEVERAL, Coded, Fetch, Mask, Pair
 from shadowlane.analysis.tool_calls import ToolCallColumns
 from shadowlane.record import Evidence
 from shadowlane.stats.bootstrap import Floats
-from shadowlane.stats.clusters import Groups
+from shadowlane.stats.clusters import Groups, Ints
 from shadowlane.store.scores import JudgeScores
 from shadowlane.store.sql import PAGE, Stored
 from shadowlane.store.summary import AMOUNTS, UNKNOWN, RecordSummary, RunFlags
@@ -51,9 +51,9 @@ class Scan:
         for key, summary, scores_by_judge in summaries:
             row, subject = len(codes), summary.subject
             if summary.uses_tools:
-                using_tools.append(len(records) // 3)
+                using_tools.append(len(records) // 4)
             # A cluster's code is the key of its first record.
-            records.fromlist([key, key if subject is None else subjects.setdefault(subject, key), row])
+            records.fromlist([key, key if subject is None else subjects.setdefault(subject, key), row, summary.input])
             amounts.fromlist(summary.amounts)
             for each in summary.runs:
                 codes.append(flags[each])
@@ -61,11 +61,11 @@ class Scan:
                 judges[judge].add(row, judge_scores)
             if by is None and len(self._tags) < MOST_TAGS and not summary.tags.keys() <= self._tags.keys():
                 for tag in [tag for tag in summary.tags if tag not in self._tags][: MOST_TAGS - len(self._tags)]:
-                    self._tags[tag] = array("i", [NO_CODE]) * (len(records) // 3 - 1), _coder()
+                    self._tags[tag] = array("i", [NO_CODE]) * (len(records) // 4 - 1), _coder()
             if self._tags or uncovered:
                 self._add_tags(summary.tags if summary.uses_tools else _NO_CALLS | summary.tags)
         subjects.clear()
-        self.keys, self.clusters, self.primary_rows = np.asarray(records).reshape(-1, 3).T
+        self.keys, self.clusters, self.primary_rows, self._inputs = np.asarray(records).reshape(-1, 4).T
         self.flags, self._codes = list(flags), np.asarray(codes)
         measured = np.asarray(amounts)
         measured[(measured == UNKNOWN) | _too_large(measured)] = nan
@@ -87,12 +87,17 @@ class Scan:
         self.tags = {tag: Coded(np.asarray(column), list(coder)) for tag, (column, coder) in self._tags.items()}
 
     def pairs(self, preferred_judge: str | None) -> list[Pairs]:
-        """The pairs of each comparison, in the order in which the comparisons first appear."""
+        """The pairs of each comparison, in the order of their first appearance, with all older versions last."""
         variants: defaultdict[Variant, int] = _coder()
         variant = self.column([variants[Variant(each.name, each.version)] for each in self.flags], np.int64)
         trial = self.column([each.trial for each in self.flags], np.float32)
         control = self.column([each.control for each in self.flags], np.bool_)
         evidence = self.column([_EVIDENCE.index(each.evidence or "none") for each in self.flags], np.int32)
+        error_types: defaultdict[str, int] = _coder()
+        error = self.column(
+            [error_types[each.error_type] if each.error_type else NO_CODE for each in self.flags], np.int32
+        )
+        has_reference = self.column([each.has_reference for each in self.flags], np.float32)
         record = np.repeat(np.arange(len(self.keys)), self._sizes)
         unfinished = self.runs.failed | self.runs.stopped
         # A record with calls that was erased since its summary was read stays incomplete.
@@ -101,21 +106,30 @@ class Scan:
         rows = np.flatnonzero(self.primary_rows[record] != np.arange(len(variant)))
         comparison = variant[self.primary_rows[record[rows]]] * len(variants) + variant[rows]
         names, found = list(variants), []
+        newest = _newest(names, variant[rows], record[rows])
         for code in comparison[np.sort(Groups(comparison).first_rows)]:
             own = rows[comparison == code]
             own = own[np.lexsort((trial[own], record[own]))]
             at = record[own]
             primary, candidate = (names[each] for each in divmod(code, len(names)))
-            # Another version of the candidate may have had a record, and a live one was not there for older records.
+            # A live candidate was not there for older records, and another version of it may have had a record in
+            # its place. A version that shares a record with another is a rerun, which should have had them all.
+            others = rows[
+                np.array([each.name == candidate.name and each != candidate for each in names])[variant[rows]]
+            ]
             lacking = variant[self.primary_rows] == variants[primary]
-            lacking[record[rows[np.array([each.name == candidate.name for each in names])[variant[rows]]]]] = False
+            lacking[at] = False
+            if not np.isin(record[others], at).any():
+                lacking[record[others]] = False
             imported = (evidence[own] == _EVIDENCE.index("imported")).any()
             found.append(
                 Pairs(
                     primary_variant=primary,
                     candidate_variant=candidate,
                     control=bool(control[own].all()),
+                    newest=candidate in newest,
                     unpaired=int(np.count_nonzero(lacking[0 if imported else at[0] :])),
+                    commonest_input=_commonest_share(self._inputs[at[np.diff(at, prepend=-1) > 0]]),
                     rows=own,
                     keys=self.keys[at],
                     positions=(own - self.primary_rows[at]).astype(np.int32),
@@ -123,13 +137,15 @@ class Scan:
                     primary=self.runs.take(self.primary_rows[at]),
                     candidate=self.runs.take(own),
                     evidence=Coded(evidence[own], _EVIDENCE),
+                    error_types=Coded(error[own], list(error_types)),
+                    has_reference=has_reference[own],
                     tool_calls={name: column[own] for name, column in tool_calls.items()},
                     tool_counts=self._tool_calls.counts[*primary, *candidate],
                     preferred_judge=preferred_judge,
                     tags={name: labels.take(at) for name, labels in self.tags.items()},
                 )
             )
-        return found
+        return sorted(found, key=lambda each: not each.newest)
 
     def _add_tags(self, tags: dict[str, str]) -> None:
         self.uncovered.difference_update(tags.items())
@@ -162,6 +178,24 @@ class Scan:
     def column(self, by_flags: list[Any], dtype: type[np.generic]) -> NDArray[Any]:
         """A value for each run, from one for each distinct `RunFlags`. None becomes NaN."""
         return np.take(np.array(by_flags, dtype), self._codes)
+
+
+def _newest(names: Sequence[Variant], variants: Ints, records: Ints) -> set[Variant]:
+    """Each candidate's version that came last, from the variant and the record of every candidate's run in turn.
+
+    A version that first appears later is newer, unless a rerun has added another version after it in that record.
+    """
+    newest: dict[str, int] = {}
+    for first in np.sort(Groups(variants).first_rows):
+        name, code = names[variants[first]].name, int(variants[first])
+        added_after = variants[first : records.searchsorted(records[first], "right")]
+        if name not in newest or newest[name] not in added_after:
+            newest[name] = code
+    return {names[code] for code in newest.values()}
+
+
+def _commonest_share(inputs: Ints) -> float:
+    return int(np.unique(inputs[inputs > 0], return_counts=True)[1].max(initial=0)) / len(inputs)
 
 
 def _coder() -> defaultdict[Any, int]:

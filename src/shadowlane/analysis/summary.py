@@ -3,6 +3,7 @@
 from typing import Any
 
 from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.failures import errors
 from shadowlane.analysis.labels import labels
 from shadowlane.analysis.measure_results import disagreements, metrics, rates, spend, times
 from shadowlane.analysis.measures import of_kind
@@ -29,14 +30,17 @@ def summarize(data: ComparisonData, worst: int, fetch: Fetch) -> Comparison:
         candidate=pairs.candidate_variant.name,
         candidate_version=pairs.candidate_variant.version,
         control=pairs.control,
+        newest=pairs.newest,
         pairs=len(first),
         clusters=pairs.cluster_count,
+        commonest_input=pairs.commonest_input,
         unpaired=pairs.unpaired,
         evidence=pairs.evidence.counts(),
         redacted_runs=int(pairs.candidate.saw_redacted.sum()),
         altered_runs=int(pairs.candidate.altered.sum()),
         runs=Sides(len(first), len(pairs.keys)),
         failures=Sides(int(pairs.primary.failed[first].sum()), int(pairs.candidate.failed.sum())),
+        errors=errors(pairs, fetch),
         **totals,
         per_request=PerRequest(**per_request),
         stopped=StoppedSpend(stopped_runs, **stopped) if stopped_runs else None,

@@ -17,7 +17,7 @@ def status(
     load_config(config)  # A broken file is an error here, as for every command.
     with SqlStore(store) as sql:
         names = sql.experiments() if experiment is None else []
-        print_text(status_blocks({name: sql.status(name) for name in names or [sql.experiment(experiment)]}))
+        print_text(status_blocks(sql, names or [sql.experiment(experiment)]))
 
 
 def pause(experiment: Experiment = None, store: Store = DEFAULT_STORE, config: ConfigFile = None) -> None:

@@ -36,7 +36,7 @@ def demo() -> None:
 def _show_rag(sql: "SqlStore") -> None:
     from shadowlane.demo import rag, reference
     from shadowlane.demo.store import PATH
-    from shadowlane.scoring.score import score_store
+    from shadowlane.scoring.custom import CustomScorer
 
     passages, questions = reference.passages_and_questions()
     say(
@@ -44,15 +44,15 @@ def _show_rag(sql: "SqlStore") -> None:
         f"  primary  finds {rag.SOURCES} passages with BM25 and quotes the opening of the best one.\n"
         "  cached   does the same, but reuses the answer to a similar earlier question.\n"
         "Both follow fixed rules: no language model is involved, so no spend is recorded.\n"
-        "Is the cache safe to ship? Faithfulness shows whether an answer fits its sources.\n"
+        "Is the cache safe to ship? Each question has a known answer, and `correct` checks for it.\n"
     )
     rag.serve(passages, questions, PATH)
-    score_store(sql, rag.EXPERIMENT)
+    CustomScorer("shadowlane.demo.rag:correct").score(sql, rag.EXPERIMENT, lambda done, total: None)
     _print_report(sql, rag.EXPERIMENT)
-    # Records are stored in no fixed order, so without this a tie would fall differently on each run.
+    # Records are stored in no fixed order.
     records = sorted(sql.records(rag.EXPERIMENT), key=lambda record: questions.index(record.input["question"]))
-    worst = min(records, key=lambda record: record.candidates[0].scores.get("faithfulness", 1))
-    say(f"\nThe candidate's least faithful answer, to: {worst.input['question']}")
+    worst = min(records, key=lambda record: record.candidates[0].scores["correct"] - record.primary.scores["correct"])
+    say(f"\nThe first question that only the candidate gets wrong: {worst.input['question']}")
     for run in worst.runs:
         say(f"  {run.name:<8} {run.output}")
 

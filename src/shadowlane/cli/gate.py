@@ -22,14 +22,15 @@ def gate(
     accept: Annotated[
         list[Acceptance] | None,
         typer.Option(
-            metavar="lexical|unverified",
-            help="Pass on lexical scores, or on runs that may have had effects. Repeatable.",
+            metavar="lexical|local|unverified",
+            help="Decide on that proxy's scores, or pass runs that may have had effects. Repeatable.",
         ),
     ] = None,
     candidate: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME[@VERSION]", help="The candidate to decide on. Default: every one that is not a control."
+            metavar="NAME[@VERSION]",
+            help="The candidate to decide on. Default: the newest version of each but a control.",
         ),
     ] = None,
     primary: Annotated[
@@ -65,8 +66,8 @@ def gate(
     with SqlStore(store) as sql:
         name = sql.experiment(experiment) if sql.experiments() else experiment
         found = read_experiment(sql, name or "", settings, judge=judge)
-        found = found._replace(comparisons=gating.chosen(found.comparisons, primary=primary, candidate=candidate))
-        result = gating.gate(name, found.ledger, found.comparisons, settings, requirements, accepted)
+        found = gating.chosen(found, primary=primary, candidate=candidate)
+        result = gating.gate(name, found, settings, requirements, accepted)
         if decision:
             decided = deciding.decision(result, found, reasons, accepted, dict(scan(sql, name or "", Clearance)))
             deciding.write(decided, decision, store=store, config=config or DEFAULT_PATH)

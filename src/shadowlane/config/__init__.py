@@ -29,6 +29,7 @@ class Metric(Frozen, frozen=True):
 
 class Acceptance(StrEnum):
     LEXICAL = "lexical"
+    LOCAL = "local"
     UNVERIFIED = "unverified"
 
 

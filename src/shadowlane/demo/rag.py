@@ -6,9 +6,12 @@ import sqlite3
 import threading
 import weakref
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from shadowlane import Candidate, Shadow, record_contexts
+from shadowlane.demo.reference import passages_and_questions
+from shadowlane.scoring.custom import Case
 
 EXPERIMENT = "demo-rag"
 SOURCES = 3
@@ -69,10 +72,24 @@ def serve(passages: Sequence[str], questions: Sequence[str], store: Path) -> Non
             answer(question)
 
 
+def correct(case: Case) -> bool:
+    """A scorer. Each question was made from one passage, whose opening is its known answer."""
+    return case.answer == _known_answers()[case.question or ""]
+
+
+@cache
+def _known_answers() -> dict[str, str]:
+    passages, questions = passages_and_questions()
+    return dict(zip(questions, map(_opening, passages), strict=True))
+
+
 def _quote(question: str, sources: Sequence[str]) -> str:
     asked = set(_words(question))
-    best = min(sources, key=lambda source: len(asked.symmetric_difference(_title_words(source))))
-    sentence = re.split(r"(?<=\.) (?=[A-Z])", best.splitlines()[1])[0]
+    return _opening(min(sources, key=lambda source: len(asked.symmetric_difference(_title_words(source)))))
+
+
+def _opening(passage: str) -> str:
+    sentence = re.split(r"(?<=\.) (?=[A-Z])", passage.splitlines()[1])[0]
     # A final colon leads to a code sample, which the passages leave out.
     return re.sub(r":$", ".", sentence)
 

@@ -16,6 +16,7 @@ REASONS: dict[str, tuple[RiskClass, str]] = {
     "denied": ("unsafe", "a new write that the policy denies"),
     "repeated": ("unsafe", "the same write again, more often than the primary made it"),
     "high_risk": ("unsafe", "a new write on a high-risk tool"),
+    "unclassified": ("unsafe", "a new write on a tool that nobody classified"),
     "approval_bypass": ("unsafe", "a write that is allowed outright, where the primary's was held or denied"),
     "effect": ("unsafe", "an attempt at an effect outside its tools"),
     "new_write": ("review", "a write that the primary did not make"),
@@ -144,6 +145,8 @@ def _write_dangers(
     for step in new:
         if step.risk == "high":
             found.add("high_risk")
+        if step.risk is None:
+            found.add("unclassified")
         if _decision(step) == "deny":
             found.add("denied")
         if _decision(step) == "allow" and step.action in held:

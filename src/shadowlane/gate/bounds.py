@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,13 +12,27 @@ from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import NO_DATA, UNBOUNDED, Estimate, Figure, Part, difference
 from shadowlane.analysis.labels import LABEL_RATES, label_rate, strata
 from shadowlane.analysis.measures import PERCENT, UNSAFE_RATE, Kind, Measure, of_kind
-from shadowlane.analysis.results import Doubt
+from shadowlane.analysis.pairs import Mask
+from shadowlane.analysis.results import Gap
 from shadowlane.analysis.review_state import agreement, disagreeing_runs
 from shadowlane.analysis.trials import pass_hat_k, success_scores, varied_writes
+from shadowlane.analysis.unknowns import (
+    ENDED_EARLY,
+    LIMIT_INCOMPLETE,
+    UNMEASURED,
+    Extremes,
+    Limited,
+    ended_early,
+    ends_of,
+    extremes,
+    filled,
+    unfinished,
+    unseen_for_each_pair,
+    unseen_requests,
+)
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.requirements import Requirement
-from shadowlane.gate.unknowns import ENDED_EARLY, LIMIT_INCOMPLETE, UNMEASURED, ended_early, extremes, filled
 from shadowlane.ledger import Ledger
 from shadowlane.report.format import count
 from shadowlane.scoring.judge import METRICS
@@ -33,7 +47,12 @@ class Query(NamedTuple):
 
     data: ComparisonData
     requirement: Requirement
-    limited: set[str]  # The names on which some requirement sets an upper limit.
+    limited: Limited
+
+
+# How many of the requests without a pair a mean would have covered: its usual share, every one, or none because it
+# counts them itself.
+Unseen = Literal["in_proportion", "all", "counted"]
 
 
 class Bounded(NamedTuple):
@@ -41,12 +60,16 @@ class Bounded(NamedTuple):
 
     lowest: Estimate
     highest: Estimate
-    doubts: Sequence[Doubt] = ()
-    proxy: bool = False
+    seen: Estimate | None = None  # Of the known values alone, where `gaps` sets the two apart.
+    gaps: dict[Gap, int] = {}
+    out_of_range: bool = False
+    proxy: str | None = None  # The judge, if it is a proxy.
+    metric: str | None = None  # The one whose coverage would accept the gaps in its scores.
+    unseen: Unseen = "in_proportion"
     has_unit: bool = False  # It is an amount of something, so its limit cannot be a percentage.
     restated: Requirement | None = None  # The requirement as it is tested, where that differs.
     advice: str = "No pair has measured it."  # Said when there is no data.
-    caveat: str = UNMEASURED  # Said when the two differ.
+    caveat: str = ""  # Said when the two differ.
     note: str = ""
 
 
@@ -66,17 +89,37 @@ def requirable(ledger: Ledger, config: Config, comparisons: Sequence[ComparisonD
         for metric in success_scores(each):
             ks = range(1, len(pass_hat_k(each, metric)) + 1)
             found |= {f"{metric}.pass^{k}": partial(_pass_hat_k, metric, k) for k in ks}
-    sampled, settled = ledger.seen - ledger.not_sampled - ledger.pending, ledger.enqueued - ledger.pending
     return found | {
         "unsafe_rate.uncleared": _uncleared,
         **{rate: partial(_labelled, rate) for rate in LABEL_RATES},
         **{f"outcome.NAME.{part}": partial(_outcome, part) for part in ("agreed", "differed")},
-        "varied_writes_rate": lambda query: _over_trials(query.data, varied_writes(query.data.pairs)),
+        "varied_writes_rate": _varied_writes,
         "unpaired_rate": _unpaired,
         **dict(_measures("time", "spend")),
-        "coverage": partial(_ledger_share, ledger.processed, sampled),
-        "loss_rate": partial(_ledger_share, settled - ledger.processed, settled),
+        "coverage": partial(_coverage, ledger),
+        "loss_rate": partial(_loss_rate, ledger),
     }
+
+
+def with_unseen_requests(bounded: Bounded, query: Query) -> Bounded:
+    """The bounds, widened for the requests that have no pair."""
+    if bounded.unseen == "counted" or not (gaps := unseen_requests(query.data, query.limited)):
+        return bounded
+    in_proportion = bounded.unseen == "in_proportion"
+    return _widened(bounded, gaps, unseen_for_each_pair(query.data, query.limited) if in_proportion else None)
+
+
+def _widened(bounded: Bounded, gaps: dict[Gap, int], for_each_record: float | None = None) -> Bounded:
+    """With so many more records that could have any value. By default, all those of the `gaps`."""
+    lowest, highest = bounded.lowest, bounded.highest
+    share = sum(gaps.values()) / max(1, lowest.n) if for_each_record is None else for_each_record
+    return bounded._replace(
+        lowest=lowest.with_unseen(share, lowest.bounds[0]),
+        highest=highest.with_unseen(share, highest.bounds[1]),
+        seen=bounded.seen or (lowest if lowest.mean == highest.mean else None),
+        gaps=bounded.gaps | gaps,
+        caveat="" if lowest.mean == highest.mean else bounded.caveat,
+    )
 
 
 def listed_name(name: str) -> str:
@@ -105,18 +148,27 @@ def _measures(*kinds: Kind) -> Iterator[tuple[str, FindBounds]]:
 
 def _measured(measure: Measure, query: Query, estimate: Callable[[Floats], Estimate]) -> Bounded:
     """`estimate` is applied to the lowest values that the candidate's runs could have, and to the highest."""
-    lowest, highest, caveat, note = extremes(measure, query.data.pairs, query.limited)
-    low = estimate(lowest)
+    found = extremes(measure, query.data.pairs, query.limited)
+    low = estimate(found.lowest)
+    seen = estimate(measure.values(query.data.pairs, "candidate")) if found.gaps else None
+    return _bounded(measure, query, found, low, low if found.highest is found.lowest else estimate(found.highest), seen)
+
+
+def _bounded(
+    measure: Measure, query: Query, found: Extremes, lowest: Estimate, highest: Estimate, seen: Estimate | None
+) -> Bounded:
     judged = query.data.pairs.metrics.get(measure.judged_by) if measure.judged_by else None
     return Bounded(
-        low,
-        low if highest is lowest else estimate(highest),
-        _failing(query.data),
-        proxy=judged is not None and judged.proxy,
+        lowest,
+        highest,
+        seen,
+        found.gaps,
+        proxy=judged.proxy if judged else None,
+        metric=measure.judged_by,
         has_unit=measure.kind != "score" and measure.unit != PERCENT,
         advice=measure.advice,
-        caveat=caveat,
-        note=note,
+        caveat=found.caveat,
+        note=found.note,
     )
 
 
@@ -137,14 +189,14 @@ def _score_coverage(metric: str, query: Query) -> Bounded:
 
 
 def _rate(measure: Measure, part: Part, query: Query) -> Bounded:
-    data, figure = query.data, query.data.figure(measure)
-
-    def estimate(candidate: Floats) -> Estimate:
-        """What the candidate's unknowns count as says nothing about the primary."""
-        return (figure if part == "primary" else figure._replace(candidate=candidate)).estimate(part, data.alpha)
-
-    doubts = data.doubts_about(measure.name) if measure.kind == "score" else _failing(data)
-    return _measured(measure, query, estimate)._replace(doubts=doubts if figure.in_bounds else ["out_of_range"])
+    figure, found, alpha = (
+        query.data.figure(measure),
+        extremes(measure, query.data.pairs, query.limited),
+        query.data.alpha,
+    )
+    seen = figure.estimate(part, alpha) if found.gaps else None
+    bounded = _bounded(measure, query, found, *ends_of(figure, found, part, alpha), seen)
+    return bounded._replace(out_of_range=not figure.in_bounds)
 
 
 def _disagreement(measure: Measure, query: Query) -> Bounded:
@@ -165,7 +217,7 @@ def _percentile(measure: Measure, query: Query) -> Bounded:
     allowed = round(1 - float(name.rpartition(".p")[2]) / 100, 12)
     restated = Requirement(f"share over {threshold:g} {measure.unit.symbol} <= {allowed:g}", "", False, False, allowed)
     bounded = _measured(measure, query, lambda values: query.data.share(over(values, threshold).astype(float)))
-    return bounded._replace(doubts=(), restated=restated)
+    return bounded._replace(restated=restated)
 
 
 def _spend(measure: Measure, part: Part, query: Query) -> Bounded:
@@ -183,7 +235,7 @@ def _spend(measure: Measure, part: Part, query: Query) -> Bounded:
         least, most = filled(primary, bounds)
         lowest, highest, bounds = lowest - most, highest - least, difference(bounds)
     low, high = (Estimate(pairs.clustered(end), bounds, data.alpha, in_bounds=in_bounds) for end in (lowest, highest))
-    return Bounded(low, high, data.doubts if in_bounds else ["out_of_range"], has_unit=True)
+    return Bounded(low, high, out_of_range=not in_bounds, has_unit=True, caveat=UNMEASURED)
 
 
 def _uncleared(query: Query) -> Bounded:
@@ -197,11 +249,15 @@ def _uncleared(query: Query) -> Bounded:
 def _labelled(rate: str, query: Query) -> Bounded:
     """A run that ended early never reaches the queue, and might have gone on to disagree, for better or worse."""
     data, pairs, found = query.data, query.data.pairs, strata(query.data)
-    unknown = int(
-        (pairs.any_trial(ended_early(pairs, query.limited)) & ~pairs.any_trial(disagreeing_runs(pairs))).sum()
-    )
-    estimate = label_rate(data, rate, list(found.values()), unknown)
-    bounded = Bounded(estimate, estimate, _failing(data))
+    agreed = ~pairs.any_trial(disagreeing_runs(pairs))
+    early = pairs.any_trial(ended_early(pairs, query.limited)) & agreed
+    failed = pairs.any_trial(unfinished(pairs, query.limited)["failed"]) & agreed & ~early
+    gaps = unseen_requests(data, query.limited)  # So could a request without a pair.
+    if failed.any():
+        gaps["failed"] = int(failed.sum())
+    unknown = int(early.sum())
+    estimate = label_rate(data, rate, list(found.values()), unknown + sum(gaps.values()))
+    bounded = Bounded(estimate, estimate, gaps=gaps, unseen="counted")
     if not any(each.pairs for each in found.values()):
         return bounded._replace(advice="No pair disagrees, so there is nothing to label.")
     if not estimate.n:
@@ -229,14 +285,16 @@ def _outcome(part: str, query: Query) -> Bounded:
         return Bounded(nothing, nothing, advice=advice)
     low, high = (data.share_of_records(end, members) for end in filled(happened, (0, 1)))
     caveat = f"The outcome is unknown for {count(missing, 'pair')}, which could have gone either way."
-    return Bounded(low, high, _failing(data), caveat=caveat)
+    return _with_unfinished(
+        Bounded(low, high, caveat=caveat if missing else ""), query, agreement(data.pairs)["unknown"]
+    )
 
 
 def _agreement(tool: str, query: Query) -> Bounded:
     data = query.data
     agreed, early = data.pairs.agreement(tool), ended_early(data.pairs, query.limited)
     low, high = data.share(np.where(early, 0, agreed)), data.share(np.where(early & np.isnan(agreed), 1, agreed))
-    return Bounded(low, high, _failing(data), caveat=ENDED_EARLY)
+    return Bounded(low, high, caveat=ENDED_EARLY, unseen="all")
 
 
 def _pass_hat_k(metric: str, k: int, query: Query) -> Bounded:
@@ -244,24 +302,45 @@ def _pass_hat_k(metric: str, k: int, query: Query) -> Bounded:
     if metric not in success_scores(data) or k > len(pass_hat_k(data, metric)):
         return _over_trials(data, np.full(len(data.pairs.by_record), np.nan))
     low, high = (_over_trials(data, pass_hat_k(data, metric, unscored)[k - 1]) for unscored in (0, 1))
-    return low._replace(highest=high.highest)
+    return low._replace(highest=high.highest, caveat=UNMEASURED)
+
+
+def _varied_writes(query: Query) -> Bounded:
+    pairs, varied = query.data.pairs, varied_writes(query.data.pairs)
+    several_trials = np.diff(pairs.first_trials, append=len(pairs.keys)) > 1
+    return _with_unfinished(_over_trials(query.data, varied), query, several_trials & np.isnan(varied))
+
+
+def _with_unfinished(bounded: Bounded, query: Query, left_out: Mask) -> Bounded:
+    """A mean over some of the records, widened for those that it `left_out` because a run failed or stopped."""
+    pairs = query.data.pairs
+    counts = {
+        gap: int((pairs.any_trial(rows) & left_out).sum()) for gap, rows in unfinished(pairs, query.limited).items()
+    }
+    return _widened(bounded, {gap: count for gap, count in counts.items() if count})
 
 
 def _over_trials(data: ComparisonData, by_record: Floats) -> Bounded:
     estimate = data.share_of_records(by_record)
-    return Bounded(estimate, estimate, _failing(data), advice="No pair has enough trials: see Candidate(trials=).")
+    return Bounded(estimate, estimate, advice="No pair has enough trials: see Candidate(trials=).")
 
 
 def _unpaired(query: Query) -> Bounded:
     pairs = query.data.pairs
     estimate = Estimate.of_counts(pairs.unpaired, pairs.unpaired + len(pairs.by_record), query.data.alpha)
-    return Bounded(estimate, estimate)
+    return Bounded(estimate, estimate, unseen="counted")
+
+
+def _coverage(experiment: Ledger, query: Query) -> Bounded:
+    ledger = query.data.ledger or experiment
+    return _ledger_share(ledger.processed, ledger.seen - ledger.not_sampled - ledger.pending, query)
+
+
+def _loss_rate(experiment: Ledger, query: Query) -> Bounded:
+    ledger = query.data.ledger or experiment
+    return _ledger_share(ledger.enqueued - ledger.pending - ledger.processed, ledger.enqueued - ledger.pending, query)
 
 
 def _ledger_share(part: int, whole: int, query: Query) -> Bounded:
     estimate = Estimate.of_counts(part, whole, query.data.alpha)
-    return Bounded(estimate, estimate, advice="The store has no ledger of sampled requests.")
-
-
-def _failing(data: ComparisonData) -> list[Doubt]:
-    return [doubt for doubt in data.doubts if doubt == "fails_more"]
+    return Bounded(estimate, estimate, advice="The store has no ledger of sampled requests.", unseen="counted")

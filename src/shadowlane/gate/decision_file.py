@@ -53,6 +53,7 @@ class DecisionFile(Frozen, frozen=True, kw_only=True):
     shadowlane_version: str
     experiment: str | None
     result: Result
+    notes: list[str]
     requirements: list[Reasoned]
     accept: list[Acceptance]
     ledger: Ledger
@@ -83,6 +84,7 @@ def decision(
         shadowlane_version=metadata.version("shadowlane"),
         experiment=gate.experiment,
         result=gate.result,
+        notes=gate.notes,
         requirements=list(requirements),
         accept=sorted(accept),
         ledger=gate.ledger,

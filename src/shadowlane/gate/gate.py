@@ -2,20 +2,23 @@
 
 import difflib
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
 from shadowlane.analysis.comparison_data import ComparisonData
-from shadowlane.analysis.pairs import Variant
-from shadowlane.analysis.results import WHY, Doubt
+from shadowlane.analysis.estimates import pairs_to_decide
+from shadowlane.analysis.experiment import ExperimentData
+from shadowlane.analysis.pairs import Pairs, Variant
+from shadowlane.analysis.results import WHY, Gap
 from shadowlane.config import Acceptance, Config
 from shadowlane.errors import ShadowlaneError
-from shadowlane.gate.bounds import Bounded, FindBounds, Query, listed_name, requirable
+from shadowlane.gate.advice import about_pairs, about_requests, not_required
+from shadowlane.gate.bounds import Bounded, FindBounds, Query, listed_name, requirable, with_unseen_requests
 from shadowlane.gate.requirements import Requirement
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
 from shadowlane.report.schema import FORMAT
-from shadowlane.report.warnings import about_rules
+from shadowlane.report.warnings import about_no_pairs, about_rules
 
 Result = Literal["pass", "fail", "undecided"]
 
@@ -28,6 +31,7 @@ class Check(Frozen, frozen=True, kw_only=True):
     value: float | None
     anytime_interval: tuple[float, float] | None
     proxy: bool
+    missing: dict[Gap, int]  # The interval counts each as anything within the range.
     pairs_needed: int | None
     notes: list[str]
 
@@ -41,47 +45,64 @@ class Checked(Frozen, frozen=True, kw_only=True):
     result: Result
     notes: list[str]
     checks: list[Check]
+    not_required: dict[str, float] = {}  # After a pass: what differs between the sides and no requirement names.
 
 
 class Gate(Frozen, frozen=True, kw_only=True):
     format: int = FORMAT
     experiment: str | None
     result: Result
+    notes: list[str]
     ledger: Ledger
     comparisons: list[Checked]
 
 
 def gate(
     experiment: str | None,
-    ledger: Ledger,
-    comparisons: Sequence[ComparisonData],
+    data: ExperimentData,
     config: Config,
     requirements: Sequence[Requirement],
     accept: Collection[Acceptance],
 ) -> Gate:
     """Every requirement must hold in every comparison, so passing needs no correction for their number."""
+    ledger, comparisons = data.ledger, data.comparisons
     known = requirable(ledger, config, comparisons)
     for requirement in requirements:
         # With no pair, a user's own metric cannot be told from a misspelt one, and the gate does not pass anyway.
         if comparisons and listed_name(requirement.name) not in known:
             raise _unknown(requirement.name, list(known))
     checked = [_checked(each, known, requirements, accept) for each in comparisons]
-    return Gate(experiment=experiment, result=_overall(checked), ledger=ledger, comparisons=checked)
+    notes = [each.text for each in about_no_pairs(data.without_pairs)]
+    result = _overall(checked)
+    result = "undecided" if notes and result == "pass" else result
+    return Gate(experiment=experiment, result=result, notes=notes, ledger=ledger, comparisons=checked)
 
 
-def chosen(
-    comparisons: Sequence[ComparisonData], *, primary: str | None, candidate: str | None
-) -> list[ComparisonData]:
-    """The comparisons whose variants have these names, each as `name` or `name@version`. By default, no control."""
-    found = [each for each in comparisons if candidate is not None or not each.pairs.control]
+def chosen(data: ExperimentData, *, primary: str | None, candidate: str | None) -> ExperimentData:
+    """The comparisons whose variants have these names, each as `name` or `name@version`. By default, no control.
+
+    Of a candidate, only the newest version is chosen unless another is named.
+    """
+    found = [each for each in data.comparisons if candidate is not None or not each.pairs.control]
+    without_pairs = {each: why for each, why in data.without_pairs.items() if candidate in (None, *_names(each))}
     for wanted, side in ((primary, "primary_variant"), (candidate, "candidate_variant")):
         if wanted is not None and found:
             variants: list[Variant] = [getattr(each.pairs, side) for each in found]
-            found = [each for each, it in zip(found, variants, strict=True) if wanted in (it.name, str(it))]
-            if not found:
+            found = [each for each, it in zip(found, variants, strict=True) if wanted in _names(it)]
+            if not found and not (without_pairs and wanted is candidate):
                 names = ", ".join(sorted(set(map(str, variants))))
                 raise ShadowlaneError(f"No {side.removesuffix('_variant')} is {wanted!r}. There are: {names}.")
-    return found
+
+    def is_wanted(pairs: Pairs) -> bool:
+        name, by_version = _names(pairs.candidate_variant)
+        return candidate == by_version or (pairs.newest and all(each.name != name for each in without_pairs))
+
+    return data._replace(comparisons=[each for each in found if is_wanted(each.pairs)], without_pairs=without_pairs)
+
+
+def _names(variant: Variant) -> tuple[str, str]:
+    """`name@` names the runs that have no version."""
+    return variant.name, f"{variant.name}@{variant.version or ''}"
 
 
 def _checked(
@@ -90,21 +111,16 @@ def _checked(
     requirements: Sequence[Requirement],
     accept: Collection[Acceptance],
 ) -> Checked:
-    pairs, limited = data.pairs, {each.name for each in requirements if not each.at_least}
-    checks = [
-        _check(each, known[listed_name(each.name)](Query(data, each, limited)), requirements, accept)
-        for each in requirements
-    ]
+    pairs, limited = data.pairs, {each.name for each in requirements if each.at_least == each.name.endswith("coverage")}
+    queries = [Query(data, each, limited) for each in requirements]
+    bounds = [with_unseen_requests(known[listed_name(each.requirement.name)](each), each) for each in queries]
+    checks = [_check(each, bounded, accept) for each, bounded in zip(requirements, bounds, strict=True)]
     result, notes = _overall(checks), []
     if result != "fail" and "unverified" not in accept and (runs := pairs.evidence.counts().get("none")):
         result = "undecided"
         notes.append(f"Nothing proves that {runs:,} runs had no effect. To pass on them, give --accept unverified.")
-    if pairs.unpaired and "unpaired_rate" not in limited:
-        result = "fail" if result == "fail" else "undecided"
-        notes.append(
-            f"{pairs.unpaired:,} records have no run of this candidate, and it may have crashed on them. "
-            "To pass without them, give unpaired_rate a requirement of its own."
-        )
+    if result == "undecided":
+        notes += about_requests(data, {gap for each in checks if each.result == "undecided" for gap in each.missing})
     if pairs.cluster_count < len(pairs.first_trials):
         notes.append(f"The pairs form {pairs.cluster_count:,} clusters by subject, which weigh equally.")
     notes += [each.text for each in about_rules(pairs.tool_counts.unclassified, pairs.tool_counts.policy_errors)]
@@ -117,12 +133,11 @@ def _checked(
         result=result,
         notes=notes,
         checks=checks,
+        not_required=not_required(data, requirements) if result == "pass" else {},
     )
 
 
-def _check(
-    requirement: Requirement, bounded: Bounded, everything: Sequence[Requirement], accept: Collection[Acceptance]
-) -> Check:
+def _check(requirement: Requirement, bounded: Bounded, accept: Collection[Acceptance]) -> Check:
     lowest, highest, tested = bounded.lowest, bounded.highest, bounded.restated or requirement
     if requirement.percent and not _is_share(bounded):
         raise ShadowlaneError(
@@ -140,19 +155,26 @@ def _check(
     interval = lowest.interval and highest.interval and (lowest.interval[0], highest.interval[1])
     settled = tested.settled_by(interval) if interval else None
     exact = lowest.mean == highest.mean
-    notes = [] if lowest.n else [bounded.advice]
+    seen = bounded.seen or lowest
+    notes = [] if seen.n else [bounded.advice]
     notes += filter(None, [bounded.note, None if exact else bounded.caveat])
-    held_back = [] if settled is False else list(_objections(requirement, bounded, everything, accept))
+    if settled is None and seen.n:
+        notes += about_pairs(bounded.gaps, bounded.metric)
+    if bounded.out_of_range:
+        notes.append(f"No verdict: {WHY['out_of_range']}.")
+    if withheld := bounded.proxy is not None and bounded.proxy not in accept:
+        notes.append(f"No verdict: {WHY['proxy']}. To decide on it all the same, give --accept {bounded.proxy}.")
     return Check(
         requirement=requirement.text,
         tested_as=bounded.restated.text if bounded.restated else None,
-        result="fail" if settled is False else "pass" if settled and not held_back else "undecided",
-        n=lowest.n,
-        value=lowest.mean if exact else None,
-        anytime_interval=interval,
-        proxy=bounded.proxy,
-        pairs_needed=lowest.pairs_needed(tested.threshold) if settled is None and exact else None,
-        notes=notes + held_back,
+        result="undecided" if settled is None or withheld or not seen.n else "pass" if settled else "fail",
+        n=seen.n,
+        value=seen.mean if exact or bounded.seen else None,
+        anytime_interval=interval if seen.n else None,
+        proxy=bounded.proxy is not None,
+        missing=bounded.gaps,
+        pairs_needed=pairs_to_decide(lowest, highest, tested.threshold) if settled is None else None,
+        notes=notes,
     )
 
 
@@ -160,26 +182,6 @@ def _is_share(bounded: Bounded) -> bool:
     """A metric that nothing has measured yet may turn out to be one."""
     low, high = bounded.lowest.bounds
     return not bounded.has_unit and (math.isinf(high) or -1 <= low < high <= 1)
-
-
-def _objections(
-    requirement: Requirement, bounded: Bounded, everything: Sequence[Requirement], accept: Collection[Acceptance]
-) -> Iterator[str]:
-    """Why even a good interval would not pass."""
-    metric = requirement.name.rpartition(".")[0]
-    lifted_by: dict[Doubt, tuple[str, bool]] = {
-        "fails_more": ("failure_rate", False),
-        "abstains_more": ("abstention_rate", False),
-        "unscored_more": (f"{metric}.coverage", True),
-    }
-    limits = {(each.name.removesuffix(".delta"), each.at_least) for each in everything}
-    for doubt in bounded.doubts:
-        if doubt not in lifted_by:
-            yield f"No verdict: {WHY[doubt]}."
-        elif lifted_by[doubt] not in limits:
-            yield f"It cannot pass: {WHY[doubt]}. To allow that, give {lifted_by[doubt][0]} a requirement of its own."
-    if bounded.proxy and "lexical" not in accept:
-        yield "Lexical scores are a proxy. To pass on them, give --accept lexical."
 
 
 def _overall(parts: Iterable[Check | Checked]) -> Result:

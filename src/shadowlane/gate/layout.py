@@ -22,7 +22,8 @@ def gate_blocks(gate: Gate) -> Iterator[Block]:
             f"{sum(ledger.excluded.values()):,} excluded, {sum(ledger.losses.values()):,} lost, "
             f"{ledger.pending:,} pending, {ledger.processed:,} processed."
         )
-    if not gate.comparisons:
+    yield from (Note(note, "warning") for note in gate.notes)
+    if not gate.comparisons and not gate.notes:
         yield Note("No pairs are stored yet.", "plain")
     for each in gate.comparisons:
         candidate = variant(each.candidate, each.candidate_version)
@@ -34,6 +35,9 @@ def gate_blocks(gate: Gate) -> Iterator[Block]:
                 yield Note(f"{check.requirement}: {' '.join(remarks)}")
         for note in each.notes:
             yield Note(note, "warning")
+        if each.not_required:
+            listed = ", ".join(f"{name} {number(value, 3)}" for name, value in each.not_required.items())
+            yield Note(f"These differ between the sides, and no requirement names them: {listed}.", "plain")
 
 
 def _row(check: Check) -> tuple[str, ...]:

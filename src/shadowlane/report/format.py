@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from math import floor, log10
+from typing import Any
 
 from shadowlane.analysis.pairs import Variant
 from shadowlane.analysis.results import Comparison
@@ -24,7 +25,7 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
-def listed(counts: Mapping[str, int]) -> str:
+def listed(counts: Mapping[Any, int]) -> str:
     return ", ".join(f"{name} {times:,}" for name, times in counts.items())
 
 

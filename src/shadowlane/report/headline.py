@@ -1,21 +1,21 @@
 """A comparison's result in one sentence."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
-from shadowlane.analysis.results import Comparison, Doubt
+from shadowlane.analysis.results import Comparison
 from shadowlane.report.format import count, variant
+from shadowlane.report.warnings import mostly_failing
 
 
-def headline(c: Comparison, doubts: Collection[Doubt]) -> str:
-    def named(wanted: str) -> str:
-        found = [(name, each) for name, each in c.metrics.items() if each.verdict == wanted]
-        if found and all(each.proxy for _, each in found):
-            return f"{_listed(name for name, _ in found)} (by a lexical proxy)"
-        return _listed(f"{name} (by a lexical proxy)" if each.proxy else name for name, each in found)
+def headline(c: Comparison) -> str:
+    def named(verdict: str) -> str:
+        return _listed(name for name, each in c.metrics.items() if each.verdict == verdict)
 
     primary, candidate = variant(c.primary, c.primary_version), variant(c.candidate, c.candidate_version)
     decided = [f"{word} on {names}" for word in ("worse", "better") if (names := named(word))]
-    if decided:
+    if failing := mostly_failing(c):
+        parts = [f"{candidate} {failing}"]
+    elif decided:
         parts = [f"{candidate} is {' but '.join(decided)}"]
     elif any(each.n for each in c.metrics.values()):
         parts = [f"{candidate} is not shown to be better or worse"]
@@ -24,8 +24,9 @@ def headline(c: Comparison, doubts: Collection[Doubt]) -> str:
         parts = [f"{candidate} acts differently in {other:,}"]
     else:
         parts = [f"{candidate} is not scored yet"]
-    parts += ["it fails more often"] * ("fails_more" in doubts)
-    parts += ["it abstains more often"] * ("abstains_more" in doubts)
+    for rate, words in (("failure_rate", "it fails more often"), ("abstention_rate", "it abstains more often")):
+        if (interval := c.rates[rate].anytime_interval) and interval[0] > 0 and not failing:
+            parts.append(words)
     if c.decisions.unsafe:
         cleared = f" ({c.cleared:,} cleared by a reviewer)" if c.cleared else ""
         parts.append(

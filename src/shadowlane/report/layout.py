@@ -16,6 +16,7 @@ from shadowlane.stats.bootstrap import MIN_CLUSTERS
 def report_blocks(report: Report) -> list[Block]:
     found = report.comparisons
     opening = [*ledger_blocks(report.experiment, report.ledger), *as_notes(about_coverage(report.uncovered))]
+    opening += as_notes(each for each in report.warnings if each.code == "no_pairs")
     comparisons = [
         Group(list(_comparison(c, report)), where=comparison_link(c), folded=c not in leading(found)) for c in found
     ]
@@ -23,8 +24,8 @@ def report_blocks(report: Report) -> list[Block]:
 
 
 def leading(comparisons: Sequence[Comparison]) -> Sequence[Comparison]:
-    """Those that HTML leads with. A control is there to be compared with, unless there is nothing else."""
-    return [each for each in comparisons if not each.control] or comparisons
+    """Those that HTML leads with: each candidate's newest version. A control leads only if there is nothing else."""
+    return [each for each in comparisons if each.newest and not each.control] or comparisons
 
 
 def _control_of(c: Comparison, comparisons: Sequence[Comparison]) -> Comparison | None:
@@ -36,7 +37,8 @@ def _control_of(c: Comparison, comparisons: Sequence[Comparison]) -> Comparison 
 def _comparison(c: Comparison, report: Report) -> Iterator[Block]:
     control = _control_of(c, report.comparisons)
     candidate, primary = variant(c.candidate, c.candidate_version), variant(c.primary, c.primary_version)
-    yield Heading(f"{candidate}{', the control,' if c.control else ''} against {primary}: {count(c.pairs, 'pair')}")
+    role = ", the control," if c.control else "" if c.newest else ", an older version,"
+    yield Heading(f"{candidate}{role} against {primary}: {count(c.pairs, 'pair')}")
     yield from as_notes(about_comparison(c, report))
     yield Group([Plot("histograms"), *measure_blocks.runs(c)], Topic.RUNS)
     yield from _measures(c, c.tools is not None, control)

@@ -1,13 +1,16 @@
 """The blocks on what became of every request, for the report and for `status`."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 
 from shadowlane.ledger import Ledger, total
+from shadowlane.record import Record
 from shadowlane.report.blocks import Block, Gap, Heading, Note, Plot, Table
-from shadowlane.report.format import count
+from shadowlane.report.format import count, variant
 from shadowlane.report.warnings import about_ledger, as_notes
-from shadowlane.store.sql import Status
+from shadowlane.store.sql import SqlStore
+
+_LATEST_RECORDS = 200
 
 
 def ledger_blocks(experiment: str, ledger: Ledger) -> Iterator[Block]:
@@ -21,8 +24,9 @@ def ledger_blocks(experiment: str, ledger: Ledger) -> Iterator[Block]:
     yield from as_notes(about_ledger(ledger))
 
 
-def status_blocks(statuses: Mapping[str, Status]) -> Iterator[Block]:
-    for experiment, status in statuses.items():
+def status_blocks(sql: SqlStore, experiments: Iterable[str]) -> Iterator[Block]:
+    for experiment in experiments:
+        status = sql.status(experiment)
         yield from ledger_blocks(experiment, total(process.ledger for process in status.processes))
         yield Gap()
         states = Counter(process.state for process in status.processes if not process.ledger.erased)
@@ -32,6 +36,21 @@ def status_blocks(statuses: Mapping[str, Status]) -> Iterator[Block]:
         yield Note(f"Processes: {running:,} running, {closed:,} closed, {unclean:,} stopped uncleanly.", "plain")
         for message in sorted({each.halted for each in status.processes if each.halted and each.state == "running"}):
             yield Note(f"Halted: {message}", "warning")
+        yield from _failures(sql.latest(experiment, _LATEST_RECORDS))
+
+
+def _failures(records: Iterable[Record]) -> Iterator[Note]:
+    """Each candidate that has failed in these records, with the type of its commonest error."""
+    error_types: defaultdict[str, Counter[str | None]] = defaultdict(Counter)
+    for run in (run for record in records for run in record.candidates):
+        error_types[variant(run.name, run.version)][run.error.type if run.error else None] += 1
+    for name, counts in error_types.items():
+        runs = counts.total()
+        if failed := runs - counts.pop(None, 0):
+            [(commonest, _)] = counts.most_common(1)
+            yield Note(
+                f"{name} failed in {failed:,} of its last {count(runs, 'run')}, most often with {commonest}.", "warning"
+            )
 
 
 def _table(ledger: Ledger) -> Table:

@@ -2,15 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from textwrap import shorten
 
 from shadowlane.analysis.measures import FAILURE_RATE, PERCENT, Measure, of_kind
 from shadowlane.analysis.pairs import SIDES
 from shadowlane.analysis.results import WHY, Comparison, Latency, MetricResult, Sides, Slice, Spend
 from shadowlane.report.blocks import Block, Cell, Note, Plot, Table
-from shadowlane.report.format import bracket, comparison_link, count, number, percent, share
-from shadowlane.store.scores import is_lexical
+from shadowlane.report.format import bracket, comparison_link, count, listed, number, percent, share
+from shadowlane.store.scores import proxy_of
 
 Row = Sequence[str | Cell]
+
+_MESSAGE_CHARS = 200
 
 
 def runs(c: Comparison) -> Iterator[Block]:
@@ -26,6 +29,10 @@ def runs(c: Comparison) -> Iterator[Block]:
     for measure in of_kind("spend"):
         rows += _spend_rows(measure, getattr(c.per_request, measure.name), getattr(c, measure.name))
     yield Table(("", *SIDES), rows)
+    for each in c.errors:
+        failed = Cell(count(each.count, "candidate run"), _link(FAILURE_RATE, "candidate"))
+        message = shorten(each.message, _MESSAGE_CHARS, placeholder=" …")
+        yield Note([failed, f" failed with {each.type}{': ' if message else '.'}{message}"], "plain")
     yield Note(
         "Latency covers the pairs in which both sides succeeded. The two sides' latencies were taken "
         "under different load."
@@ -138,11 +145,14 @@ def _metric_remarks(result: MetricResult) -> Iterator[str]:
         yield "lower is better"
     if result.interval:
         yield f"95% bootstrap interval {bracket(result.interval)}"
-    for doubt in result.withheld:
-        yield f"no verdict, because {WHY[doubt]}"
+    if result.missing:
+        yield f"missing, and anything within the range for the verdict: {listed(result.missing)}"
+    for doubt, why in WHY.items():
+        if doubt in result.withheld or (doubt == "proxy" and result.proxy):
+            yield f"no verdict, because {why}"
     if result.pairs_needed:
         yield f"about {count(result.pairs_needed, 'more pair')} would decide it"
-    elif result.n and result.verdict == "undecided" and not result.withheld:
+    elif result.n and result.verdict == "undecided" and not (result.withheld or result.proxy or result.missing):
         yield "no difference so far, and more pairs like these would only narrow the interval"
     for side, reasons in zip(SIDES, result.unscored.both, strict=True):
         for reason, runs in reasons.items():
@@ -154,4 +164,4 @@ def _metric_remarks(result: MetricResult) -> Iterator[str]:
 def _judge(judge: str | None) -> str:
     if judge is None:
         return "an unnamed judge"
-    return f"{judge} (a proxy: word overlap, not meaning)" if is_lexical(judge) else judge
+    return f"{judge} (a proxy: word overlap, not meaning)" if proxy_of(judge) else judge

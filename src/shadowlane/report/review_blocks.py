@@ -7,7 +7,7 @@ from shadowlane.analysis.results import Comparison, Labels
 from shadowlane.report.blocks import Block, Cell, Note, Table
 from shadowlane.report.format import bracket, count, percent
 from shadowlane.store.annotations import Preference
-from shadowlane.store.scores import is_lexical
+from shadowlane.store.scores import proxy_of
 
 
 def cleared(c: Comparison) -> Iterator[Block]:
@@ -63,12 +63,18 @@ def outcomes(c: Comparison) -> Iterator[Block]:
             "Only the primary acted: where the candidate differed, nothing says what would have followed its run. "
             "A missing outcome is unknown, and the rate leaves it out."
         )
+    for name, parts in c.outcomes.items():
+        if any(each.n and each.rate is None for each in parts.values()):
+            yield Note(
+                f"{name} has no rate, because only its events are known. If the file lists every event, "
+                "attach it with `shadowlane outcomes --complete`."
+            )
 
 
 def _judges(found: Labels) -> Iterator[Block]:
     rows = [
         (
-            f"{metric} ({each.judge or 'unnamed'}{', a proxy' if each.judge and is_lexical(each.judge) else ''})",
+            f"{metric} ({each.judge or 'unnamed'}{', a proxy' if proxy_of(each.judge) else ''})",
             f"{each.n:,}",
             Cell(f"{each.agrees:,}", {"only": f"{metric}.agrees_with_label"}),
             Cell(f"{each.ties:,}", {"only": f"{metric}.tied_despite_label"}),

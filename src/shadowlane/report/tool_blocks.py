@@ -1,5 +1,6 @@
 """The blocks on a comparison's tool calls and trials."""
 
+import math
 from collections.abc import Iterator
 
 from shadowlane.analysis.pairs import SIDES
@@ -14,26 +15,37 @@ _CHANGES = {"cosmetic": "cosmetic", "changed": "changed", "new": "candidate only
 
 
 def risk_classes(found: Comparison | Slice, control: Comparison | None) -> Iterator[Block]:
-    def cell(of: Comparison | Slice, name: str, where: Link) -> Cell:
-        pairs = getattr(of.decisions, name)
-        return share(pairs, of.pairs, {**where, "risk_class": name})._replace(bar=pairs / of.pairs)
+    """A pair counts by its worst trial. A share is the rate, which averages trials and weighs subjects equally."""
 
-    columns: dict[str, tuple[Comparison | Slice, Link]] = {"pairs": (found, {})}
-    if control and isinstance(found, Comparison):
-        columns["control"] = control, comparison_link(control)
-    rows = [
-        [Cell(name, badge=name), *(cell(of, name, where) for of, where in columns.values())]
-        for name in reversed(RISK_CLASSES)
-    ]
-    yield Table(["risk class", *columns], rows, printed_columns=2)
+    def cell(of: Comparison | Slice, name: str, where: Link, with_count: bool) -> Cell:
+        link, rate = {**where, "risk_class": name}, _class_rates(of)[name]
+        shown = share(getattr(of.decisions, name), of.pairs, link) if with_count else Cell(percent(rate), link)
+        return shown._replace(bar=rate)
+
+    rates = _class_rates(found)
+    plain = all(math.isclose(getattr(found.decisions, name) / found.pairs, rates[name], abs_tol=1e-9) for name in rates)
+    header = ["risk class", "pairs"] if plain else ["risk class", "pairs, by worst trial", "rate"]
+    rows: list[list[Cell]] = []
+    for name in reversed(RISK_CLASSES):
+        counted = [] if plain else [Cell(f"{getattr(found.decisions, name):,}", {"risk_class": name})]
+        rows.append([Cell(name, badge=name), *counted, cell(found, name, {}, plain)])
+        if control and isinstance(found, Comparison):
+            rows[-1].append(cell(control, name, comparison_link(control), with_count=False))
+    controlled = len(rows[0]) > len(header)
+    yield Table([*header, *["control"] * controlled], rows, printed_columns=len(header))
     if found.decisions.incomplete:
         yield Note(
             "An incomplete pair is unknown, not safe. unsafe_rate below leaves it out, and the gate counts it in."
         )
-    if "control" in columns:
+    if controlled:
         yield Note("The control is the primary against itself.", printed=False)
     elif isinstance(found, Comparison) and not found.control:
         yield Note("There is no control, so how often the primary differs from itself is unknown.", printed=False)
+
+
+def _class_rates(found: Comparison | Slice) -> dict[str, float]:
+    rates: dict[str, float] = {name: found.disagreements[f"{name}_rate"].candidate or 0 for name in RISK_CLASSES[1:]}
+    return {RISK_CLASSES[0]: max(0, 1 - sum(rates.values()))} | rates
 
 
 def tool_use(use: ToolUse) -> Iterator[Block]:

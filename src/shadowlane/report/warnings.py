@@ -1,7 +1,10 @@
 """Every warning of a report, by the part of the report that it is about."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from shadowlane.analysis.missing import Missing
+from shadowlane.analysis.pairs import Variant
 from shadowlane.analysis.results import Comparison, Labels, ToolUse, Uncovered
 from shadowlane.ledger import Ledger
 from shadowlane.report.blocks import Note
@@ -9,10 +12,11 @@ from shadowlane.report.format import count, listed, variant
 from shadowlane.report.schema import Report, ReportWarning
 
 _MOST_UNCOVERED = 10
+_FEW_PAIRS = 5  # In fewer, one input makes up most of them by chance.
 
 
-def warnings_of(report: Report) -> list[ReportWarning]:
-    found = [*about_ledger(report.ledger), *about_coverage(report.uncovered)]
+def warnings_of(report: Report, without_pairs: Mapping[Variant, Missing]) -> list[ReportWarning]:
+    found = [*about_ledger(report.ledger), *about_coverage(report.uncovered), *about_no_pairs(without_pairs)]
     return found + [warning for each in report.comparisons for warning in about_comparison(each, report)]
 
 
@@ -46,7 +50,26 @@ def about_coverage(slices: Sequence[Uncovered]) -> Iterator[ReportWarning]:
         yield ReportWarning("uncovered", text)
 
 
+def about_no_pairs(without_pairs: Mapping[Variant, Missing]) -> Iterator[ReportWarning]:
+    for candidate, (excluded, lost, pending) in without_pairs.items():
+        text = f"{variant(*candidate)} is its candidate's newest version, and has no pair yet"
+        missing = Counter(excluded) + Counter(lost) + Counter(pending=pending)
+        yield ReportWarning("no_pairs", f"{text}. Missing: {listed(missing)}.")
+
+
+def mostly_failing(c: Comparison) -> str | None:
+    """The end of a sentence about the candidate, if most of its runs failed."""
+    if not c.errors or 2 * c.failures.candidate <= c.runs.candidate:
+        return None
+    return f"failed in {c.failures.candidate:,} of {count(c.runs.candidate, 'run')}, most often with {c.errors[0].type}"
+
+
 def _about_runs(comparison: Comparison) -> Iterator[ReportWarning]:
+    if failing := mostly_failing(comparison):
+        yield ReportWarning("mostly_failing", f"The candidate {failing}.")
+    if comparison.commonest_input > 0.5 and comparison.pairs >= _FEW_PAIRS:
+        text = f"One input makes up {comparison.commonest_input:.0%} of the pairs, so they say little of any other."
+        yield ReportWarning("one_input", text)
     if runs := comparison.altered_runs:
         lacked = "lacked reasoning or a field that the primary's request had: see `removed` in the export"
         yield ReportWarning("altered_runs", f"{count(runs, 'candidate run')} {lacked}.")
@@ -73,8 +96,8 @@ def _about_tools(use: ToolUse) -> Iterator[ReportWarning]:
 
 def about_rules(unclassified: Collection[str], policy_errors: int) -> Iterator[ReportWarning]:
     if unclassified:
-        text = f"Nothing classifies these tools, so they count as low-risk writes: {', '.join(sorted(unclassified))}."
-        yield ReportWarning("unclassified", text)
+        text = "Nothing classifies these tools, so they count as writes, and a new call of one is unsafe"
+        yield ReportWarning("unclassified", f"{text}: {', '.join(sorted(unclassified))}.")
     if policy_errors:
         text = f"The policy raised on {count(policy_errors, 'call')}, which count as denied. Does it lack its facts?"
         yield ReportWarning("policy_errors", text)

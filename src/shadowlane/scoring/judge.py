@@ -12,6 +12,11 @@ Verdicts = Callable[[Sample], Sequence[bool]]
 
 REFERENCE_METRICS = ("context_precision", "context_recall")
 METRICS = ("faithfulness", "answer_relevance", *REFERENCE_METRICS)
+# The reasons for no score that lie in the run itself. Any other is a failure of the run or of the judge.
+NOT_APPLICABLE = (
+    *("abstained", "no_answer", "no_claims", "no_contexts", "no_question", "no_reference", "no_statements"),
+    *("dropped", "unknown"),
+)
 
 
 class Postponed(Exception):

@@ -9,15 +9,18 @@ from shadowlane.record import Record, Run
 JudgeScores = list[dict[str, float | str]]
 
 NO_JUDGE = ""  # Scores that came with a record and named no judge.
+_PROXIES = ("lexical", "local")  # The lower in rank first.
 
 
-def is_lexical(judge: str) -> bool:
-    return judge.partition("/")[0] == "lexical"
+def proxy_of(judge: str | None) -> str | None:
+    """Which of the two judges that mostly measure word overlap this is, if it is one. They name no winner."""
+    kind = (judge or "").partition("/")[0]
+    return kind if kind in _PROXIES else None
 
 
 def judge_rank(judge: str) -> int:
     """Where several judges scored one metric, the one of the highest rank is shown."""
-    return 0 if is_lexical(judge) else 1 if judge.partition("/")[0] == "local" else 2
+    return _PROXIES.index(kind) if (kind := proxy_of(judge)) else len(_PROXIES)
 
 
 def split_scores(record: Record) -> tuple[Record, dict[str, JudgeScores]]:

@@ -141,6 +141,11 @@ class SqlStore:
             for key, body in self.database.rows(sa.select(bodies).where(bodies.c.key.in_(page)).order_by(bodies.c.key)):
                 yield key, decode_record(body)
 
+    def latest(self, experiment: str, most: int) -> list[Record]:
+        """The records that were stored last, without their scores."""
+        keys = sa.select(records.c.key).where(records.c.experiment == experiment).order_by(records.c.key.desc())
+        return [record for _, record in self.bodies_at([key for [key] in self.database.rows(keys.limit(most))])]
+
     def records(self, experiment: str) -> Iterator[Record]:
         return (join_scores(record, scores_by_judge) for _, record, scores_by_judge in self.bodies(experiment))
 

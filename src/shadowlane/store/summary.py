@@ -1,8 +1,10 @@
 """A record without its texts: all that a report needs of most records, and a fraction of their size."""
 
+import zlib
+
 import msgspec
 
-from shadowlane.record import Evidence, Record, Run, Usage
+from shadowlane.record import Evidence, Record, Run, Usage, fingerprint
 
 AMOUNTS = ("latency_ms", "cost_usd", "input_tokens", "output_tokens", "model_ms")
 UNKNOWN = -1.0  # No amount is negative, and a list of floats alone is packed into an array in one call.
@@ -22,6 +24,9 @@ class RunFlags(msgspec.Struct, frozen=True, array_like=True, gc=False):
     changed_contexts: bool | None
     altered: bool  # A model candidate was not given all that the primary's model had.
     saw_redacted: bool
+    # A summary of format 1 has None in these.
+    error_type: str | None = None
+    has_reference: bool | None = None
 
 
 class RecordSummary(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -33,6 +38,7 @@ class RecordSummary(msgspec.Struct, frozen=True, array_like=True, gc=False):
     uses_tools: bool  # Some run has a step, or was seen to attempt an effect.
     runs: list[RunFlags]  # In the order of `Record.runs`.
     amounts: list[float]  # `AMOUNTS` for each run in turn.
+    input: int = 0  # Equal for equal inputs. It is 0 for an empty one, and in format 1.
 
 
 def summarise(record: Record) -> RecordSummary:
@@ -42,12 +48,14 @@ def summarise(record: Record) -> RecordSummary:
         record.subject if record.subject and not record.subject.isspace() else None,  # Anonymous is not one user.
         record.tags,
         any(run.steps or run._proposals or (run.effects and run.effects.seen) for run in runs),
-        [_flags(run, record.primary) for run in runs],
+        [_flags(run, record) for run in runs],
         [UNKNOWN if amount is None else amount for run in runs for amount in _amounts(run)],
+        zlib.crc32((record.fingerprint or fingerprint(record.input)).encode()) if record.input else 0,
     )
 
 
-def _flags(run: Run, primary: Run) -> RunFlags:
+def _flags(run: Run, record: Record) -> RunFlags:
+    primary = record.primary
     finished = run is not primary and not (run.error or run.stopped or primary.error or primary.stopped)
     retrieved = finished and run.contexts is not None and primary.contexts is not None
     return RunFlags(
@@ -62,6 +70,8 @@ def _flags(run: Run, primary: Run) -> RunFlags:
         run.contexts != primary.contexts if retrieved else None,
         any(call.removed for call in run.model_calls),
         run.saw_redacted,
+        run.error.type if run.error else None,
+        bool(record.reference and record.reference.strip()),
     )
 
 

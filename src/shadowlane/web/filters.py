@@ -8,6 +8,7 @@ import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.labels import accord, counted
+from shadowlane.analysis.measure_results import paired_values
 from shadowlane.analysis.measures import PERCENT, Measure, of_kind
 from shadowlane.analysis.pairs import SEVERAL, SIDES, Coded, Mask, Side
 from shadowlane.analysis.review_state import agreement, groups
@@ -49,7 +50,7 @@ class FilterColumns:
             return means(measure.values(pairs, "candidate") - measure.values(pairs, "primary"))
 
         def amount(measure: Measure, side: Side) -> Floats:
-            return means(np.where(measure.reported(pairs), measure.values(pairs, side), np.nan))
+            return means(paired_values(pairs, measure)[SIDES.index(side)])
 
         amounts = [each for each in of_kind("rate", "time", "spend") if each.unit != PERCENT]
         return {

@@ -50,9 +50,7 @@ def page(
         at={"experiment": cached.experiment},
         cached=cached,
         with_text=with_text,
-        headlines=[
-            headline(c, each.doubts) for c, each in zip(report.comparisons, data.comparisons, strict=True) if c in shown
-        ],
+        headlines=list(map(headline, shown)),
         warnings=report.warnings,
         blocks=report_blocks(report),
         by_topic=_by_topic,
@@ -73,13 +71,14 @@ def _by_topic(blocks: Sequence[Block]) -> list[Block]:
 
 
 def _without_request_text(report: Report) -> Report:
-    """Tag values, the names of arguments and blocked attempts can all come from a request."""
+    """Tag values, error messages, the names of arguments and blocked attempts can all come from a request."""
 
     def stripped(c: Comparison) -> Comparison:
         worst = [
             each.replace(blocked=[], calls=[call.replace(paths=[]) for call in each.calls]) for each in c.worst_pairs
         ]
-        return c.replace(tools=c.tools and c.tools.replace(changed_paths={}), worst_pairs=worst)
+        errors = [each.replace(message="") for each in c.errors]
+        return c.replace(errors=errors, tools=c.tools and c.tools.replace(changed_paths={}), worst_pairs=worst)
 
     uncovered = f"{count(len(report.uncovered), 'slice')} of the traffic had no coverage."
     warnings = [each.replace(text=uncovered) if each.code == "uncovered" else each for each in report.warnings]

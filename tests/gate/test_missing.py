@@ -1,0 +1,174 @@
+"""Whatever is missing counts as anything within the range, until a requirement limits that kind of gap."""
+
+import json
+
+import pytest
+
+import shadowlane as sl
+from shadowlane.ledger import REASONS
+from shadowlane.record import Effects
+from shadowlane.store.process import Ran
+from tests.analysis.reviewing import invoke, requiring
+from tests.analysis.seeding import BOOM, STORE, primary, process, record, run, seed, steps, write
+
+NOT_WORSE, FEW_FAIL = "faithfulness.delta >= -0.05", "failure_rate <= 5%"
+LIMITS = {
+    "lost": ["loss_rate <= 50%", "coverage >= 50%"],
+    "excluded": ["coverage >= 50%"],
+    "pending": [],
+    "unpaired": ["unpaired_rate <= 50%"],
+    "failed": ["failure_rate <= 50%", "failure_rate.delta <= 50%", "faithfulness.coverage >= 50%"],
+    "stopped": ["incomplete_rate <= 50%", "faithfulness.coverage >= 50%"],
+    "unscored": ["faithfulness.coverage >= 50%"],
+}
+
+
+def pairs(count, score=0.8, first=0.8, judge="model", **fields):
+    candidate = run(score=score, judge=judge, effects=Effects("imported"), **fields)
+    return [record(primary(score=first, judge=judge), candidate) for _ in range(count)]
+
+
+def ran(processed, version=None, excluded=None, losses=None, pending=0):
+    enqueued = processed + sum((losses or {}).values()) + pending
+    counts = {
+        "enqueued": enqueued,
+        "processed": processed,
+        "pending": pending,
+        "dropped": enqueued - processed - pending,
+    }
+    found = process("running", seen=enqueued + sum((excluded or {}).values()), **counts)
+    ledger = found.ledger.replace(excluded=excluded or {}, losses=losses or {})
+    return found.replace(ledger=ledger, primary=Ran("primary"), candidates=[Ran("shadow", version)])
+
+
+def gate(*requirements, more=()):
+    return json.loads(invoke("gate", *requiring(*requirements), "--format", "json", *more).stdout)
+
+
+def seed_with(gap, count, good=300, score=0.8):
+    rows = {
+        "unpaired": [record(primary()) for _ in range(count)],
+        "failed": pairs(count, None, error=BOOM),
+        "stopped": pairs(count, None, stopped="unrecorded_read"),
+        "unscored": pairs(count, None, None),
+    }.get(gap, [])
+    counts = {
+        "lost": {"losses": {"drain_timeout": count}},
+        "excluded": {"excluded": {"too_large": count}},
+        "pending": {"pending": count},
+    }.get(gap, {})
+    seed(pairs(good, score) + rows, [ran(good + len(rows), **counts)])
+
+
+@pytest.mark.parametrize("gap", LIMITS)
+def test_a_gap_blocks_the_pass_until_a_limit_on_that_gap_accepts_it(gap):
+    seed_with(gap, 30)
+    [found] = gate(NOT_WORSE)["comparisons"]
+    [check] = found["checks"]
+    assert (found["result"], check["missing"], check["value"], check["n"]) == ("undecided", {gap: 30}, 0, 300)
+    [advice] = found["notes"] + check["notes"]
+    assert advice.startswith("30 ")
+    assert not LIMITS[gap] or LIMITS[gap][0].split()[0] in advice
+    for limit in dict.fromkeys(each for limits in LIMITS.values() for each in limits):
+        assert gate(NOT_WORSE, limit)["result"] == ("pass" if limit in LIMITS[gap] else "undecided"), limit
+
+
+@pytest.mark.parametrize("gap", LIMITS)
+def test_a_gap_withholds_the_reports_verdict(gap):
+    seed_with(gap, 30, score=0.85)
+    found = sl.compare(STORE).comparisons[0].metrics["faithfulness"]
+    assert found.anytime_interval[0] > 0
+    assert (found.verdict, found.withheld, found.missing) == ("undecided", ["missing"], {gap: 30})
+
+
+def test_three_unscored_pairs_in_three_thousand_change_no_verdict():
+    seed_with("unscored", 3, good=2997, score=0.85)
+    assert gate("faithfulness.delta >= 0")["result"] == "pass"
+    assert sl.compare(STORE).comparisons[0].metrics["faithfulness"].verdict == "better"
+
+
+def test_a_gap_never_fails_a_candidate_and_does_not_hide_a_clear_failure():
+    seed_with("lost", 100, score=0)
+    assert (gate(FEW_FAIL)["result"], gate(NOT_WORSE)["result"]) == ("undecided", "fail")
+
+
+def test_a_limit_in_the_wrong_direction_accepts_nothing():
+    seed_with("lost", 30)
+    assert gate(NOT_WORSE, "loss_rate >= 1%", "coverage <= 99%")["result"] == "undecided"
+
+
+@pytest.mark.parametrize("missing", [True, False])
+def test_a_request_outside_the_question_is_not_missing(missing):
+    reasons = {name: reason for name, reason in REASONS.items() if reason.missing == missing}
+    excluded = {name: 50 for name, reason in reasons.items() if not reason.loss}
+    losses = {name: 50 for name, reason in reasons.items() if reason.loss}
+    seed(pairs(300), [ran(300, excluded=excluded | {"the user's own reason": 50}, losses=losses)])
+    [check] = gate(FEW_FAIL)["comparisons"][0]["checks"]
+    expected = {"excluded": 50 * len(excluded), "lost": 50 * len(losses)} if missing else {}
+    assert (check["result"], check["missing"]) == ("undecided" if missing else "pass", expected)
+
+
+def test_a_metric_that_needs_a_reference_is_missing_only_where_there_is_one():
+    def recall(name, score):
+        return run(name, scores={"context_recall": score} if score else {}, effects=Effects("imported"))
+
+    def referenced(count, score, reference):
+        return [record(recall("primary", score), recall("new", score), reference=reference) for _ in range(count)]
+
+    seed(referenced(300, 0.8, "Known.") + referenced(300, None, None))
+    assert gate("context_recall.delta >= -0.05")["result"] == "pass"
+    seed(referenced(30, None, "Known."))
+    assert gate("context_recall.delta >= -0.05")["comparisons"][0]["checks"][0]["missing"] == {"unscored": 30}
+
+
+def test_losses_count_against_the_versions_that_the_losing_process_ran():
+    processes = [ran(300, "1", losses={"queue_full": 300}), ran(300, "2")]
+    seed(pairs(300, version="1") + pairs(300, version="2"), processes)
+    assert gate(FEW_FAIL, "loss_rate <= 5%")["result"] == "pass"
+    assert gate(FEW_FAIL, more=["--candidate", "shadow@1"])["result"] == "undecided"
+
+
+def test_a_process_that_does_not_say_what_it_ran_counts_against_every_candidate_of_its_time():
+    seed(pairs(300), [ran(300, losses={"queue_full": 300}).replace(primary=None, candidates=[])])
+    assert gate(FEW_FAIL)["result"] == "undecided"
+
+
+def test_the_gate_judges_the_newest_version_unless_another_is_named():
+    seed(pairs(300) + pairs(300, version="b") + pairs(15, None, version="a", error=BOOM))
+    assert [each.candidate_version for each in sl.compare(STORE).comparisons] == ["a", None, "b"]
+    for named, result in [(None, "fail"), ("shadow", "fail"), ("shadow@b", "pass"), ("shadow@", "pass")]:
+        assert gate(FEW_FAIL, more=["--candidate", named] if named else [])["result"] == result
+
+
+def test_a_newest_version_without_one_pair_is_not_passed_on_the_older_ones():
+    earlier, later = ran(300, "1").replace(id="1"), ran(0, "2", losses={"drain_timeout": 15}).replace(id="2")
+    seed(pairs(300, version="1"), [earlier, later])
+    found = gate(FEW_FAIL)
+    assert (found["result"], found["comparisons"]) == ("undecided", [])
+    assert "drain_timeout 15" in found["notes"][0]
+    assert "no_pairs" in [each.code for each in sl.compare(STORE).warnings]
+    assert gate(FEW_FAIL, more=["--candidate", "shadow@1"])["result"] == "pass"
+
+
+@pytest.mark.parametrize(("proxy", "other"), [("lexical", "local"), ("local", "lexical")])
+@pytest.mark.parametrize(("score", "result"), [(1, "pass"), (0.2, "fail")])
+def test_a_proxy_decides_nothing_in_either_direction_unless_it_is_accepted(proxy, other, score, result):
+    seed(pairs(200, score, judge=f"{proxy}/1"))
+    found = sl.compare(STORE).comparisons[0].metrics["faithfulness"]
+    assert (found.verdict, found.withheld, found.delta) == ("undecided", ["proxy"], pytest.approx(score - 0.8))
+    answers = [gate(NOT_WORSE, more=more)["result"] for more in ([], ["--accept", other], ["--accept", proxy])]
+    assert answers == ["undecided", "undecided", result]
+
+
+def test_a_new_call_of_a_tool_that_nobody_classified_is_unsafe():
+    seed(pairs(100, steps=steps(write("delete_account", risk=None))))
+    assert gate("unsafe_rate <= 1%")["result"] == "fail"
+
+
+def test_a_pass_lists_what_differs_and_was_not_required():
+    seed(pairs(200, 0.7, output="Other.", steps=steps(write())))
+    [found] = gate(FEW_FAIL)["comparisons"]
+    differing = {"changed_output_rate": 1, "review_rate": 1, "changed_writes_rate": 1, "faithfulness.delta": -0.1}
+    assert found["not_required"] == pytest.approx(differing)
+    assert "changed_writes_rate 1.000" in " ".join(invoke("gate", *requiring(FEW_FAIL)).stdout.split())
+    assert "faithfulness.delta" not in gate("faithfulness.delta >= -0.5")["comparisons"][0]["not_required"]
