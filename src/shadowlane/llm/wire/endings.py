@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from shadowlane.record import Error
+import msgspec
+
+from shadowlane.record import Count, Error
 
 ENDING_KEYS = ("finish_reason", "stop_reason")
 LIMIT_KEYS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
@@ -39,7 +42,7 @@ def failure_of(ending: str | None, *, empty: bool, refused: bool = False, limit:
         refused: The reply has a refusal in the field that its API has for one.
         limit: The most tokens that the request allowed.
     """
-    word = (ending or "").lower().rpartition(".")[2].replace("-", "_")[:50]  # It may be a printed enum.
+    word = (ending or "").strip().lower().rpartition(".")[2].replace("-", "_")[:50]  # It may be a printed enum.
     if refused or word == "refusal":
         return Error("RefusedReply", "The model refused to answer.")
     if word in _CONTINUED or (word in _AT_LIMIT and not empty and limit is not None and limit <= FEW_TOKENS):
@@ -61,7 +64,12 @@ def status_of(response: Any) -> str | None:
 
 
 def token_limit(request: Any) -> int | None:
-    return next((limit for key in LIMIT_KEYS if type(limit := field(request, key)) is int and limit >= 0), None)
+    """The most tokens that a request allows. A logger may have written the number as text, or with a point."""
+    for key in LIMIT_KEYS:
+        with suppress(ValueError, msgspec.ValidationError):
+            limit: int = msgspec.convert(field(request, key), Count, strict=False)
+            return limit
+    return None
 
 
 def field(owner: Any, name: str) -> Any:
