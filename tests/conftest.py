@@ -128,6 +128,7 @@ def clean_surroundings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith("SHADOWLANE_")]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / ".state"))  # For ledgers that PostgreSQL would not take.
     with imports_undone(tmp_path):
         yield
 

@@ -30,6 +30,7 @@ def echo(question):
 def on_disk(location):
     """Every byte of a SQLite store's files, or every value of every table in PostgreSQL."""
     if "://" not in location:
-        return b"".join(path.read_bytes() for path in Path(location).parent.glob(f"{Path(location).name}*"))
+        paths = Path(location).parent.glob(f"{Path(location).name}*")
+        return b"".join(path.read_bytes() for path in paths if path.is_file())
     tables = query(location, "SELECT tablename FROM pg_tables WHERE schemaname = 'shadowlane'")
     return repr([sorted(map(repr, query(location, f"SELECT * FROM {table}"))) for [table] in sorted(tables)]).encode()

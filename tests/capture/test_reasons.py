@@ -69,7 +69,7 @@ def in_the_source(**options):
 
 def test_the_table_has_the_reasons_that_the_source_can_give_and_no_other():
     """A reason that is given in a way which this test cannot see fails it too, as soon as it is in the table."""
-    assert in_the_source() | set(REFUSED_FIELDS.values()) == set(REASONS)
+    assert in_the_source() | set(REFUSED_FIELDS.values()) == {*REASONS, "other"}  # That one stands for the user's.
 
 
 def test_each_reason_for_a_loss_says_where_it_counts():

@@ -60,6 +60,8 @@ def test_a_missing_or_wrong_key_is_an_error_that_changes_nothing(
         assert shadow.wrap(lambda question: question)("served") == "served"
     assert shadow.counts().losses == {"store_error": 1}
     assert on_disk(location) == before
+    keys(OLD)
+    assert sl.compare(location, experiment="test").ledger.losses == {"store_error": 1}
 
 
 def test_a_short_key_is_refused_at_start_up_without_being_shown(keys, make_shadow):

@@ -37,16 +37,15 @@ def test_processes_that_create_and_write_one_database_at_once_lose_nothing(postg
 
 def test_an_upgrade_runs_once_though_many_start_at_once(store, monkeypatch):
     query(store, "CREATE TABLE added (n int)")
-    monkeypatch.setattr(
-        schema, "UPGRADES", [lambda c: c.exec_driver_sql("INSERT INTO added SELECT 1 FROM pg_sleep(.2)")]
-    )
+    upgrades = [*schema.UPGRADES, lambda c: c.exec_driver_sql("INSERT INTO added SELECT 1 FROM pg_sleep(.2)")]
+    monkeypatch.setattr(schema, "UPGRADES", upgrades)
     found = []
     threads = [threading.Thread(target=lambda: found.append(saved_ids(store))) for _ in range(4)]
     for step in (threading.Thread.start, threading.Thread.join):
         list(map(step, threads))
     assert (found, query(store, "SELECT n FROM added")) == ([["1"]] * 4, [(1,)])
     monkeypatch.undo()
-    with pytest.raises(sl.ShadowlaneError, match="format 2"):
+    with pytest.raises(sl.ShadowlaneError, match=f"has format {schema.current_version() + 1}"):
         saved_ids(store)
 
 

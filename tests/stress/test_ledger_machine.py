@@ -198,6 +198,7 @@ class LedgerMachine(RuleBasedStateMachine):
         self.writer.thread.join(PATIENCE)
         if first:
             self.closed_cleanly = not self.expected.store_down
+        if first or not self.closed_cleanly:
             self.note_a_write()
 
     def release_all(self):
@@ -207,8 +208,8 @@ class LedgerMachine(RuleBasedStateMachine):
             self.expected.release(next(iter(self.expected.stalled)))
 
     def note_a_write(self):
-        if not self.expected.store_down:
-            self.written = self.expected.ledger()
+        """While the store is down, a reader finds the ledger in its file."""
+        self.written = self.expected.ledger()
 
     @invariant()
     def both_ledgers_are_the_expected_one(self):
@@ -233,8 +234,7 @@ class LedgerMachine(RuleBasedStateMachine):
     def exit(self):
         """What the interpreter does last. It stores the count of the requests that came after `close`."""
         self.lifetime.exit()
-        if self.closed_cleanly:
-            self.note_a_write()
+        self.note_a_write()
 
     def teardown(self):
         if not self.shadow:

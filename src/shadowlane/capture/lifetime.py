@@ -17,7 +17,9 @@ from shadowlane.capture.dispatcher import BuilderFactory, Dispatcher
 from shadowlane.capture.record_builder import RecordBuilder
 from shadowlane.capture.sampler import Sampler
 from shadowlane.capture.settings import Settings
+from shadowlane.capture.store_writer import StoreWriter
 from shadowlane.recording.log import OnceLog
+from shadowlane.running.threads import start_daemon
 
 _POLL_SECONDS = 0.002
 _LAST_WRITE_SECONDS = 1.0
@@ -107,8 +109,8 @@ class Lifetime:
             yield from _until(lambda: not (self.queue.pending or self.queue.uncovered.unredacted()), self._deadline)
         finally:
             stopped_at = self._stop()
-        if dispatcher := self._dispatcher:
-            yield from _until(lambda: not dispatcher.writer.thread.is_alive(), stopped_at + _LAST_WRITE_SECONDS)
+        if self._dispatcher:
+            yield from _last_write(self._dispatcher.writer, stopped_at)
 
     def _stop(self) -> float:
         """Give up whatever is unfinished, once. Return when that was."""
@@ -124,6 +126,20 @@ class Lifetime:
                 if self._dispatcher:
                     self._dispatcher.stop()
             return self._stopped_at
+
+
+def _last_write(writer: StoreWriter, stopped_at: float) -> Iterator[float]:
+    """Wait for the store. If it has not taken the ledger in half of the time, use the rest to leave that in a file."""
+    half = _LAST_WRITE_SECONDS / 2
+    yield from _until(lambda: not writer.thread.is_alive(), stopped_at + half)
+    if not writer.stored_as_closed:
+        try:
+            leaving = start_daemon("ledger", writer.leave_ledger)  # The disk may be just what hangs.
+        except RuntimeError:  # A process that is exiting may not be able to start a thread.
+            writer.leave_ledger()
+        else:
+            yield from _until(lambda: not leaving.is_alive(), monotonic() + half)
+    yield from _until(lambda: not writer.thread.is_alive(), stopped_at + _LAST_WRITE_SECONDS)
 
 
 def _until(condition: Callable[[], bool], deadline: float) -> Iterator[float]:

@@ -66,11 +66,16 @@ class SqlSink:
         self.commit: Callable[[Sequence[Any], State], None] = partial(commit.commit, sql, queue=self.queue)
         self.took_effect = partial(commit.took_effect, sql)
         self.sync_spend = partial(spend.sync_spend, sql)
-        self.tidy = Retention(sql, spec.experiment, retention_days).step
+        self._retention = Retention(sql, spec.experiment, retention_days)
+        self.ledger_folder = sql.database.ledger_folder
         self.paused, self.close = sql.paused, sql.database.close
 
     def size(self, item: Any) -> int:
         return len(item.body)
+
+    def tidy(self) -> None:
+        self.sql.take_in_ledgers()
+        self._retention.step()
 
 
 class UserSink:
@@ -78,7 +83,7 @@ class UserSink:
 
     # We cannot know how much of a batch was kept when `save` raises. With one record a call, the count is exact.
     batch, gather_seconds = 1, 0.0
-    path = retention_days = None
+    path = retention_days = ledger_folder = None
 
     def __init__(self, store: Saves) -> None:
         checks.plain_function(

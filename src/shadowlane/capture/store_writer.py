@@ -15,6 +15,7 @@ from shadowlane.capture.settings import Settings
 from shadowlane.capture.sinks import Item
 from shadowlane.errors import InDoubtError, ShadowlaneError
 from shadowlane.recording.log import OnceLog
+from shadowlane.store.ledger_files import LedgerFile
 from shadowlane.store.process import HEARTBEAT_SECONDS, Missed, Process, Ran, this_machine
 
 
@@ -47,6 +48,7 @@ class StoreWriter:
         self._wake = threading.Event()
         self._published: Process | None = None
         self._in_doubt: _Write | None = None
+        self._file = LedgerFile(folder) if (folder := settings.sink.ledger_folder) else None
         self._closing = False
         self.asked_store = threading.Event()  # Set once the store has been asked whether the experiment is paused.
         self.thread = threading.Thread(target=self._serve, name="shadowlane-store-writer", daemon=True)
@@ -75,9 +77,22 @@ class StoreWriter:
         if self._closing:
             self._sink.close()
 
+    def leave_ledger(self) -> None:
+        """Put the ledger in a file, from any thread, in case this process ends before the store takes it."""
+        try:
+            if self._file:
+                self._file.write(self._process((), {}, None))
+        except OSError as error:
+            cause = f"{self._sink.ledger_folder} cannot be written ({error.strerror})"
+            self._log.once(f"If this process ends while the store fails, its losses go uncounted: {cause}.")
+
+    @property
+    def stored_as_closed(self) -> bool:
+        return self._published is not None and self._published.state == "closed"
+
     @property
     def closed_cleanly(self) -> bool:
-        return not self.thread.is_alive() and self._published is not None and self._published.state == "closed"
+        return self.stored_as_closed and not self.thread.is_alive()
 
     def _heartbeat(self) -> float:
         return float("inf") if self._closing else HEARTBEAT_SECONDS
@@ -136,11 +151,15 @@ class StoreWriter:
             self._sink.commit([item for _, item in batch], process)
         except InDoubtError:  # These stay pending until the store can say what became of them.
             self._in_doubt, self._published = write, None
+            self.leave_ledger()
         except BaseException as error:
             cause = str(error) if isinstance(error, ShadowlaneError) else f"Its save raised {type(error).__name__}."
             self._log.once(f"Captures fail for as long as the store does. {cause}", logging.ERROR)
             self._fail(jobs, type(error).__name__)
+            self.leave_ledger()
         else:
+            if self._file:
+                self._file.discard()
             self._count(write)
 
     def _resolve_doubt(self) -> None:
@@ -171,6 +190,7 @@ class StoreWriter:
             updated=time.time(),
             state="closed" if self._closing else "running",
             halted=halted,
+            remote=spec.remote,
             missed=self._missed,
             ledger=self._queue.ledger(saving=saving, refused=refused),
             primary=Ran(spec.primary_name, spec.primary_version, any_version=spec.proxied),

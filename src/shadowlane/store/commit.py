@@ -29,7 +29,7 @@ def commit(
             jobs.defer(connection, queue, state.id, kept)
         else:
             insert_rows(connection, kept)
-        upsert_process(connection, state.replace(remote=bool(queue)))
+        upsert_process(connection, state)
 
     sql.database.write(write)
 

@@ -27,6 +27,7 @@ class Database(ABC):
     """One connection to a store. It opens on first use, and again after an error or a fork."""
 
     path: Path | None = None
+    ledger_folder: Path | None = None  # Where ledgers wait that it would not take.
     for_service = False
 
     def __init__(self, name: str, dialect: str, *, create: bool, encrypt: bool = True, **options: Any) -> None:
@@ -41,8 +42,11 @@ class Database(ABC):
     def read(self, work: Work[T]) -> T:
         return self._transact(lambda connection: self._in_transaction(connection, work, write=False))
 
-    def write(self, work: Work[T], *, alone: bool = False) -> T:
-        """Do all of `work` or none of it. It may be called again. With `alone`, no other write is under way."""
+    def write(self, work: Work[T], *, alone: bool = False, wait: bool = True) -> T:
+        """Do all of `work` or none of it. It may be called again.
+
+        With `alone`, no other write is under way. Without `wait`, a store that is locked gets only one try.
+        """
 
         def checked(connection: sa.Connection) -> T:
             hold(connection, "format", shared=not alone)
@@ -50,7 +54,7 @@ class Database(ABC):
             self.encryption.admit(schema.header(connection, self.name))
             return work(connection)
 
-        return self._transact(lambda connection: self._in_transaction(connection, checked, write=True))
+        return self._transact(lambda connection: self._in_transaction(connection, checked, write=True), wait=wait)
 
     def rows(self, query: sa.Executable) -> Sequence[Any]:
         return self.read(lambda connection: connection.execute(query).all())
@@ -99,8 +103,8 @@ class Database(ABC):
     def _missing(self) -> ShadowlaneError:
         return ShadowlaneError(f"No store at {self.name}. Pass --store, or set SHADOWLANE_STORE.")
 
-    def _transact(self, work: Work[T]) -> T:
-        deadline, was_open = time.monotonic() + LOCK_WAIT_SECONDS, self._connection is not None
+    def _transact(self, work: Work[T], *, wait: bool = True) -> T:
+        deadline, was_open = time.monotonic() + (LOCK_WAIT_SECONDS if wait else 0), self._connection is not None
         pause = 0.005
         while True:
             with self._lock:

@@ -10,10 +10,13 @@ import sqlalchemy as sa
 from shadowlane.ledger import Ledger, after_workers, total
 from shadowlane.store.dialects import hold, insert, upsert
 from shadowlane.store.encryption import encryption_of
+from shadowlane.store.ledger_files import later
 from shadowlane.store.process import Process
 from shadowlane.store.schema import experiments, job_ends, processes
 
 LOST_RUN = "run:"  # Before a reason in `job_ends`, whose row then counts runs and not jobs.
+
+_decode = msgspec.json.Decoder(Process).decode
 
 
 def ensure_experiments(connection: sa.Connection, names: Iterable[str]) -> None:
@@ -24,7 +27,7 @@ def ensure_experiments(connection: sa.Connection, names: Iterable[str]) -> None:
 def find_process(connection: sa.Connection, experiment: str, process: str) -> Process | None:
     query = sa.select(processes.c.state).where(processes.c.experiment == experiment, processes.c.id == process)
     state = connection.scalar(query)
-    return None if state is None else msgspec.json.decode(state, type=Process)
+    return None if state is None else _decode(state)
 
 
 def upsert_process(connection: sa.Connection, process: Process) -> None:
@@ -35,13 +38,25 @@ def upsert_process(connection: sa.Connection, process: Process) -> None:
     )
 
 
-def read_processes(connection: sa.Connection, experiment: str) -> list[Process]:
+def take_in(connection: sa.Connection, left: Iterable[Process]) -> None:
+    """Store the states that waited in ledger files, unless the store has later ones."""
+    hold(connection, "ledger")
+    for process in left:
+        upsert_process(connection, later(find_process(connection, process.experiment, process.id), process))
+
+
+def read_processes(connection: sa.Connection, experiment: str, left: Iterable[Process] = ()) -> list[Process]:
+    """`left` are the states that still wait in ledger files."""
     ended: defaultdict[str, dict[str, int]] = defaultdict(dict)
     lost_runs: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for row in connection.execute(sa.select(job_ends).where(job_ends.c.experiment == experiment)):
         (lost_runs if row.how.startswith(LOST_RUN) else ended)[row.process][row.how.removeprefix(LOST_RUN)] = row.jobs
-    states = sa.select(processes.c.state).where(processes.c.experiment == experiment).order_by(processes.c.id)
-    found = [msgspec.json.decode(state, type=Process).as_of_now() for state in connection.scalars(states)]
+    states = sa.select(processes.c.state).where(processes.c.experiment == experiment)
+    by_id = {each.id: each for each in map(_decode, connection.scalars(states))}
+    for process in left:
+        if process.experiment == experiment:
+            by_id[process.id] = later(by_id.get(process.id), process)
+    found = [by_id[key].as_of_now() for key in sorted(by_id)]
     return [
         each.replace(ledger=after_workers(each.ledger, ended[each.id], lost_runs[each.id])) if each.remote else each
         for each in found

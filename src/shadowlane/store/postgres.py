@@ -14,7 +14,8 @@ from psycopg.conninfo import conninfo_to_dict
 
 from shadowlane import forks
 from shadowlane.errors import InDoubtError, ShadowlaneError
-from shadowlane.store import schema
+from shadowlane.record import fingerprint
+from shadowlane.store import schema, user_ledger_folder
 from shadowlane.store.database import Database, T, Work
 
 SCHEMA = "shadowlane"
@@ -49,6 +50,7 @@ class Postgres(Database):
         name = f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{database}"
         options: dict[str, Any] = {"isolation_level": "READ COMMITTED", "use_native_hstore": False}
         super().__init__(name, "postgresql+psycopg", create=create, **options)
+        self.ledger_folder = user_ledger_folder() / fingerprint(_address(given))
         _databases.add(self)
 
     def _failure(self, cause: BaseException) -> str:
@@ -115,6 +117,15 @@ def _parsed(url: str) -> dict[str, Any]:
     if not re.fullmatch(r"[\d,]*", str(given.get("port", ""))):
         raise refusal
     return given
+
+
+def _address(given: dict[str, Any]) -> list[str]:
+    """The host, the port and the database, so that two roles that use one store find the same ledger files."""
+    host, port, database, user = (
+        str(given.get(key) or os.environ.get(variable, ""))
+        for key, variable in (("host", "PGHOST"), ("port", "PGPORT"), ("dbname", "PGDATABASE"), ("user", "PGUSER"))
+    )
+    return [host, port or "5432", database or user]
 
 
 def _leave_to_the_parent() -> None:

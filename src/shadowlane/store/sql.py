@@ -4,6 +4,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -12,8 +13,9 @@ import sqlalchemy as sa
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
+from shadowlane.store import ledger_files
 from shadowlane.store.dialects import hold, insert, upsert
-from shadowlane.store.ledgers import ensure_experiments, read_processes
+from shadowlane.store.ledgers import ensure_experiments, read_processes, take_in
 from shadowlane.store.location import database_at
 from shadowlane.store.process import Process
 from shadowlane.store.rows import Row, Scored, decode_record, decode_scores, request_digest, subject_digest, to_row
@@ -61,7 +63,21 @@ class SqlStore:
         self.database.close()
 
     def experiments(self) -> list[str]:
-        return sorted(name for [name] in self.database.rows(sa.select(experiments.c.name)))
+        left = {process.experiment for process in self.take_in_ledgers()}
+        return sorted(left.union(name for [name] in self.database.rows(sa.select(experiments.c.name))))
+
+    def take_in_ledgers(self) -> list[Process]:
+        """Move the ledger files of ended processes into the store, if it takes them now. Returns all that were there.
+
+        A running process stores its own, and must find the store as it left it to tell whether a commit took effect.
+        """
+        left = ledger_files.read(self.database.ledger_folder)
+        if ended := {path: process for path, process in left.items() if process.as_of_now().state != "running"}:
+            with suppress(ShadowlaneError):
+                self.database.write(lambda connection: take_in(connection, ended.values()), wait=False)
+                for path in ended:
+                    ledger_files.remove(path)
+        return list(left.values())
 
     def experiment(self, name: str | None) -> str:
         """The named experiment, or the only one."""
@@ -80,15 +96,21 @@ class SqlStore:
 
     def set_paused(self, experiment: str, paused: bool) -> None:
         change = sa.update(experiments).where(experiments.c.name == experiment).values(paused=paused)
-        self.database.write(lambda connection: connection.execute(change))
+
+        def write(connection: sa.Connection) -> None:
+            ensure_experiments(connection, [experiment])  # It may be known only from a ledger file.
+            connection.execute(change)
+
+        self.database.write(write)
 
     def status(self, experiment: str) -> Status:
-        in_experiment = records.c.experiment == experiment
+        in_experiment, left = records.c.experiment == experiment, self.take_in_ledgers()
 
         def read(connection: sa.Connection) -> Status:
             hold(connection, "ledger")  # Or a record with a lower key could be committed later.
             last_key = connection.scalar(sa.select(sa.func.max(records.c.key)).where(in_experiment))
-            return Status(_paused(connection, experiment), read_processes(connection, experiment), 0, last_key or 0)
+            processes = read_processes(connection, experiment, left)
+            return Status(_paused(connection, experiment), processes, 0, last_key or 0)
 
         status = self.database.read(read)
         count = sa.select(sa.func.count()).where(in_experiment, records.c.key <= status.last_key)

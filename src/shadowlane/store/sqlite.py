@@ -13,6 +13,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from shadowlane.errors import ShadowlaneError
+from shadowlane.store import sqlite_ledger_folder
 from shadowlane.store.database import LOCK_WAIT_SECONDS, Database, T, Work
 from shadowlane.store.schema import experiments
 
@@ -28,6 +29,7 @@ class Sqlite(Database):
     def __init__(self, path: Path | None, *, create: bool) -> None:
         super().__init__(str(path), "sqlite", create=create, encrypt=path is not None)
         self.path = path and path.absolute()
+        self.ledger_folder = path and sqlite_ledger_folder(path)
         sa.event.listen(self._engine, "handle_error", _keep_the_connection)
         with _forks.lock:
             _forks.databases.add(self)
@@ -58,10 +60,10 @@ class Sqlite(Database):
             with suppress(ShadowlaneError):  # Opening brings the log back, whoever does it.
                 self.read(lambda connection: None)
 
-    def _transact(self, work: Work[T]) -> T:
+    def _transact(self, work: Work[T], *, wait: bool = True) -> T:
         if self.path in _forks.spoilt:
             raise ShadowlaneError(f"This process was forked while {self.name} was stuck in use. Restart it.")
-        return super()._transact(work)
+        return super()._transact(work, wait=wait)
 
     def _connect(self) -> sqlite3.Connection:
         if self.path and _absent(self.path):

@@ -19,7 +19,7 @@ from shadowlane.errors import ShadowlaneError, missing_extra
 from shadowlane.running.sandbox import protocol, self_test
 from shadowlane.running.sandbox.starvation import Load, runnable
 from shadowlane.running.sandbox_options import Sandbox, endpoint
-from shadowlane.store import SQLITE_SIDE_FILES
+from shadowlane.store import SQLITE_SIDE_FILES, sqlite_ledger_folder, user_ledger_folder
 
 try:
     import psutil
@@ -66,7 +66,7 @@ class Child:
             folder=str(Path.cwd()),
             enforce=sandbox.enforce,
             read=[str(Path(path).resolve()) for path in sandbox.read],
-            hidden=[f"{self._store}{suffix}" for suffix in ("", *SQLITE_SIDE_FILES)] if store else [],
+            hidden=_hidden(self._store),
             addresses=addresses,
             endpoints=endpoints,
             memory_mb=sandbox.memory_mb,
@@ -169,6 +169,14 @@ class Child:
             if lines := self._supervisor.stderr.read(65536).decode(errors="replace").strip().splitlines():
                 return str(lines[-1][:1000])
         return "The candidate's process ended."
+
+
+def _hidden(store: Path | None) -> list[str]:
+    """The store's files and the ledger files, which stay out of reach even within a listed folder."""
+    hidden = [str(user_ledger_folder())]
+    if store:
+        hidden += [str(sqlite_ledger_folder(store)), *(f"{store}{suffix}" for suffix in ("", *SQLITE_SIDE_FILES))]
+    return hidden
 
 
 def _resolved(host: str) -> list[str]:
