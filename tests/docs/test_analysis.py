@@ -38,7 +38,7 @@ def write_module(path, source):
 def test_the_report(page, capsys):
     shop.serve(3)
     text, sliced, status = page.sh()
-    assert "shadow against primary: 3 pairs" in text
+    assert re.search(r"shadow \(\w{8}\) against primary: 3 pairs", text)
     assert [each["pairs"] for each in json.loads(sliced)["comparisons"][0]["slices"]] == [3]
     assert "3 records stored" in status
     page.python()
@@ -189,7 +189,7 @@ def test_a_regression_set(page):
     annotate([1], label("primary_better"))
     page.sh("--regression")
     write_module("support.py", f"{AGENT}\ndef answer(question):\n    return {ANSWER!r}\n")
-    assert re.search(r"next against approved.*equivalent +1 ", page.sh("rerun")[-1], re.S)
+    assert re.search(r"next \(\w{8}\) against approved.*equivalent +1 ", page.sh("rerun")[-1], re.S)
 
     names = page.python("pytest")
     [case], test = names["CASES"], names["test_the_answer_is_an_approved_one"]
