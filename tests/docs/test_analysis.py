@@ -53,7 +53,7 @@ def test_decisions(page):
         return [ToolStep(action="send_money", args={"amount": amount, "subject": str(amount)})]
 
     shop.save(shop.pair(number, send(1), send(2)) for number in range(30))
-    assert shop.comparison().decisions.review == 30
+    assert shop.comparison().tools.reasons["unclassified"] == 30
     write_module(
         "billing/rules.py", "import shadowlane as sl\npolicy = sl.Policy('v9', lambda *_: sl.Decision('allow'))"
     )
@@ -69,7 +69,9 @@ def test_the_gate(page):
     shop.serve()
     page.run("shadowlane score")
     assert page.toml().gate.accept == ["unverified"]
-    [output] = page.sh(statuses=[1])
+    first, limited = page.lines() + page.lines()
+    assert "give --accept lexical" in " ".join(page.run(limited, 3).split())
+    output = page.run(f"{first} --accept lexical", 1)
     assert re.search(r"faithfulness.delta >= -0.02.* fail", output)
     assert all(name in output for name in ("failure_rate <= 1%", "latency_ms.p95 <= 2000", "loss_rate <= 1%"))
 

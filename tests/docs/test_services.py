@@ -43,10 +43,11 @@ def test_the_readme(page):
     status, score, report, ui, gate = page.lines("shadowlane status")
     assert re.search(r"processed +40", page.run(status))
     page.run(score)
-    assert re.search(r"faithfulness +1.000 +0.000 .* worse", page.run(report))
+    assert re.search(r"faithfulness +1.000 +0.000 .* undecided", page.run(report))
     with shop.browser(page, ui) as client:
         assert "faithfulness" in client.get("/").text
-    assert "Gate failed" in page.run(gate, 1)
+    assert "Gate undecided" in page.run(gate, 3)  # The default judge is a proxy.
+    assert "Gate failed" in page.run(gate.replace("gate", "gate --accept lexical", 1), 1)
     demo, *tests = page.sh("make")
     assert "shadowlane demo" in demo
     assert tests
@@ -250,4 +251,4 @@ def test_the_example_service(page):
         assert json.loads(page.run(curl)) == {"answer": ANSWER}
         wait_for_a_record("shadowlane.db", "squad")
         page.run(score)
-        assert re.search(r"stemmed against primary: 1 pair\b.*faithfulness +1.000 +1.000", page.run(report), re.S)
+        assert re.search(r"stemmed .* against primary: 1 pair\b.*faithfulness +1.000 +1.000", page.run(report), re.S)

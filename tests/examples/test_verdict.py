@@ -34,8 +34,9 @@ def scored(shared_data, cli):
 
 def test_the_gate_rejects_a_crippled_retriever(scored, cli):
     metrics = scored("crippled")
-    assert metrics["context_recall"]["verdict"] == metrics["context_precision"]["verdict"] == "worse"
-    cli("gate", *NOT_WORSE, status=1)
+    for metric in (metrics["context_recall"], metrics["context_precision"]):
+        assert (metric["anytime_interval"][1] < 0, metric["withheld"]) == (True, ["proxy"])
+    cli("gate", *NOT_WORSE, "--accept", "lexical", status=1)
 
 
 def test_no_winner_is_named_between_identical_pipelines(scored, cli):

@@ -128,6 +128,15 @@ def test_losses_count_against_the_versions_that_the_losing_process_ran():
     assert gate(FEW_FAIL, more=["--candidate", "shadow@1"])["result"] == "undecided"
 
 
+def test_runs_that_were_lost_before_a_candidates_first_count_against_it_alone():
+    live = {"effects": Effects("no_code")}
+    records = [record(primary(), run("other", **live), *[run(**live)] * (n >= 300)) for n in range(600)]
+    both = ran(600).replace(candidates=[Ran("shadow"), Ran("other")])
+    seed(records, [both.replace(ledger=both.ledger.replace(lost_runs={"rate_limited": 300}))])
+    found = {each["candidate"]: each["checks"][0]["missing"] for each in gate(FEW_FAIL)["comparisons"]}
+    assert found == {"shadow": {"unpaired": 300}, "other": {}}
+
+
 def test_a_process_that_does_not_say_what_it_ran_counts_against_every_candidate_of_its_time():
     seed(pairs(300), [ran(300, losses={"queue_full": 300}).replace(primary=None, candidates=[])])
     assert gate(FEW_FAIL)["result"] == "undecided"

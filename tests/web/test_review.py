@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from shadowlane.config import Config, Redaction
 from shadowlane.errors import ShadowlaneError
-from shadowlane.record import Effects, Ruling
+from shadowlane.record import Effects, Error, Ruling
 from shadowlane.store.annotations import Clearance, Label, scan
 from shadowlane.store.erasure import forget
 from shadowlane.web.rendering import render
@@ -134,3 +134,10 @@ def test_a_diff_loses_no_text_and_what_it_leaves_unmarked_is_shared(left, right)
     assert ["".join(piece.text for piece in side) for side in marked] == [left, right]
     unmarked = ["".join("".join(piece.text for piece in side if not piece.changed).split()) for side in marked]
     assert unmarked[0] == unmarked[1]
+
+
+def test_a_pairs_page_shows_the_reply_that_was_cut_off(sql):
+    cut_off = run(output="Refunds <b>take", error=Error("CutOffReply", "It reached the limit."))
+    pages = pages_of(sql, [record(primary(output="a"), cut_off).replace(id="r")])
+    assert "It reached the limit. What it returned" in (shown := text(pages.pair({"id": "r"})))
+    assert "Refunds <b>take" in shown

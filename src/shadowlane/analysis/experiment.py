@@ -9,7 +9,7 @@ from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
 from shadowlane.analysis.annotations import read_annotations
 from shadowlane.analysis.comparison_data import ComparisonData
-from shadowlane.analysis.missing import Missing, own_ledger, without_pairs
+from shadowlane.analysis.missing import Missing, own_ledger, with_lost_runs, without_pairs
 from shadowlane.analysis.pairs import Fetch, Pairs, Variant
 from shadowlane.analysis.results import Uncovered
 from shadowlane.analysis.scan import Scan
@@ -61,7 +61,7 @@ def read_experiment(
 
     def compared(pairs: Pairs) -> ComparisonData:
         ledger = own_ledger(pairs, status.processes, cache(partial(_first_request, sql, pairs)))
-        return ComparisonData(pairs, config, annotations, _control_of(pairs, found), ledger)
+        return ComparisonData(with_lost_runs(pairs, ledger), config, annotations, _control_of(pairs, found), ledger)
 
     return ExperimentData(
         total(process.ledger for process in status.processes),

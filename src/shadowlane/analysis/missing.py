@@ -1,6 +1,7 @@
 """Which requests each candidate should have been seen on and was not, by the ledgers of the processes that ran it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from shadowlane.analysis.pairs import Pairs, Variant
@@ -36,6 +37,12 @@ def own_ledger(pairs: Pairs, processes: Iterable[Process], began: Callable[[], f
 
     own = [process.ledger for process in processes if ran_it(process)]
     return total(own) if own else None
+
+
+def with_lost_runs(pairs: Pairs, ledger: Ledger | None) -> Pairs:
+    """A scan takes the records before a candidate's first for older ones. The ledger knows if they lost its run."""
+    lacking = min(sum(ledger.lost_runs.values()), ledger.processed - len(pairs.first_trials)) if ledger else 0
+    return replace(pairs, unpaired=lacking) if lacking > pairs.unpaired else pairs
 
 
 def without_pairs(processes: Sequence[Process], found: Sequence[Pairs]) -> dict[Variant, Missing]:

@@ -59,7 +59,7 @@ def _converted(value: Any, kind: Any, at: tuple[str, ...]) -> Any:
     except msgspec.ValidationError as error:
         problem = str(error).replace("`object`", "`table`").replace("Object missing", "Missing").rstrip(".")
         choices: Any = next((each for each in get_args(kind) if isinstance(each, EnumType)), None)
-        advice = f" Use {' or '.join(choices)}." if choices else ""
+        advice = f" Use one of: {', '.join(choices)}." if choices else ""
         raise ValueError(f"{_dotted(*at)}: {problem}.{advice}".removeprefix(": ")) from None
 
 

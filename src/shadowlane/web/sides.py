@@ -46,6 +46,7 @@ class SideBySide(NamedTuple):
     reasons: list[str]
     inputs: dict[str, str]
     answers: list[list[Piece] | None] | None
+    unfinished: list[str]  # What a failed run returned all the same, such as a reply that was cut off.
     diffed: bool
     contexts: list[Context] | None
     rows: list[CallRow]
@@ -76,6 +77,7 @@ def sides(record: Record, primary: Run, candidate: Run, *, blind: bool = False, 
         [text for reason, (_, text) in REASONS.items() if reason in found.reasons],
         {name: as_shown(value) for name, value in _inputs(record.input).items()},
         None if blind and cut_short else answers,
+        [as_shown(_answer(run.output)) if run.error and not blind else "" for run in runs],
         changed is not None,
         _contexts(runs) if (all(known) and not cut_short if blind else any(known)) else None,
         rows[:MOST_CALLS],
