@@ -1,6 +1,7 @@
 """Stored inputs, played through a new candidate."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -15,10 +16,11 @@ from shadowlane.actions.redacted import shows_pseudonyms
 from shadowlane.actions.tools import Tools
 from shadowlane.config import Price
 from shadowlane.errors import SIGNAL_SECONDS, ShadowlaneError
+from shadowlane.ledger import Ledger
 from shadowlane.plain import MAX_DEPTH, parse_json, too_deep
 from shadowlane.privacy.applying import Redact
 from shadowlane.privacy.pseudonyms import is_keyed
-from shadowlane.record import NO_CONTENT, Error, Record, Run, ToolStep
+from shadowlane.record import NO_CONTENT, Error, Record, Run, ToolStep, new_id
 from shadowlane.running.backends.in_process import InProcessBackend
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import CandidateFunction
@@ -26,7 +28,9 @@ from shadowlane.running.pipeline import NoRunError, run_pipeline
 from shadowlane.running.runner import Request, Runner, Runs
 from shadowlane.running.spec import RecordSpec
 from shadowlane.running.threads import start_daemon
+from shadowlane.store.commit import commit
 from shadowlane.store.merge import identity
+from shadowlane.store.process import Process, Ran
 from shadowlane.store.rows import Scored
 from shadowlane.store.sql import PAGE, SqlStore
 
@@ -61,6 +65,8 @@ def rerun(
     candidate = replace(candidate, version=backend.version)
     status = sql.status(experiment)
     total = _count_and_check(sql, experiment, status.last_key, candidate, backend.function, tools, redact)
+    if status.records:
+        _say_started(sql, experiment, candidate)
     spec = RecordSpec(experiment, [backend], prices, tools=tools, redact=redact)
     runner = _StoredInputRunner(spec, concurrency, all_cores=True)
     player = _Player(sql, runner, concurrency, lambda done: progress(done, total))
@@ -85,6 +91,21 @@ def _backend(candidate: Candidate) -> InProcessBackend:
         return InProcessBackend(candidate)
     except (TypeError, ValueError) as error:
         raise ShadowlaneError(f"Cannot use the candidate: {error}") from None
+
+
+def _say_started(sql: SqlStore, experiment: str, candidate: Candidate) -> None:
+    """This makes the version the newest, even if every record has its run from before an edit that was undone."""
+    process = Process(
+        experiment=experiment,
+        id=new_id(),
+        machine="",
+        pid=0,
+        updated=time.time(),
+        state="closed",
+        ledger=Ledger(),
+        candidates=[Ran(candidate.name, candidate.version, control=candidate.control)],
+    )
+    commit(sql, [], lambda _: process)
 
 
 def _missing_trials(record: Record, candidate: Candidate) -> list[int]:

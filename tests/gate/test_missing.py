@@ -1,6 +1,10 @@
 """Whatever is missing counts as anything within the range, until a requirement limits that kind of gap."""
 
 import json
+import time
+from datetime import UTC, datetime
+from itertools import count as counting
+from pathlib import Path
 
 import pytest
 
@@ -22,6 +26,8 @@ LIMITS = {
     "unscored": ["faithfulness.coverage >= 50%"],
 }
 
+STARTS = counting(int(time.time()) - 100_000)
+
 
 def pairs(count, score=0.8, first=0.8, judge="model", **fields):
     candidate = run(score=score, judge=judge, effects=Effects("imported"), **fields)
@@ -38,7 +44,12 @@ def ran(processed, version=None, excluded=None, losses=None, pending=0):
     }
     found = process("running", seen=enqueued + sum((excluded or {}).values()), **counts)
     ledger = found.ledger.replace(excluded=excluded or {}, losses=losses or {})
+    found = found.replace(id=f"{next(STARTS) * 1000:012x}{0:020x}")
     return found.replace(ledger=ledger, primary=Ran("primary"), candidates=[Ran("shadow", version)])
+
+
+def ended(process):
+    return process.replace(state="closed", updated=process.started + 0.5)
 
 
 def gate(*requirements, more=()):
@@ -150,13 +161,114 @@ def test_the_gate_judges_the_newest_version_unless_another_is_named():
 
 
 def test_a_newest_version_without_one_pair_is_not_passed_on_the_older_ones():
-    earlier, later = ran(300, "1").replace(id="1"), ran(0, "2", losses={"drain_timeout": 15}).replace(id="2")
-    seed(pairs(300, version="1"), [earlier, later])
+    seed(pairs(300, version="1"), [ran(300, "1"), ran(0, "2", losses={"drain_timeout": 15})])
     found = gate(FEW_FAIL)
     assert (found["result"], found["comparisons"]) == ("undecided", [])
     assert "drain_timeout 15" in found["notes"][0]
     assert "no_pairs" in [each.code for each in sl.compare(STORE).warnings]
     assert gate(FEW_FAIL, more=["--candidate", "shadow@1"])["result"] == "pass"
+
+
+@pytest.mark.parametrize(("replaced", "newest"), [(ended, "a"), (lambda still_running: still_running, "b")])
+def test_a_rollback_makes_the_old_version_the_newest_and_a_restart_during_a_deploy_does_not(replaced, newest):
+    processes = [ended(ran(9, "a")), replaced(ran(9, "b")), ran(9, "a")]
+    seed([each for version in "aba" for each in pairs(9, version=version)], processes)
+    assert [each["candidate_version"] for each in gate(FEW_FAIL)["comparisons"]] == [newest]
+
+
+def test_an_edit_that_is_undone_is_judged_again_though_rerun_has_nothing_to_do(cli):
+    seed(record(primary()) for _ in range(9))
+    Path("idea.py").write_text("def answer(): return 'a'")
+    for version in "aba":
+        cli("rerun", "--candidate", "idea:answer", "--name", "idea", "--version", version)
+        assert [each["candidate_version"] for each in gate(FEW_FAIL)["comparisons"]] == [version]
+
+
+def test_a_primary_that_only_older_versions_met_needs_the_version_named(cli):
+    seed([record(primary(version="p1"), run(version="1")), record(primary(version="p2"), run(version="2"))])
+    assert "shadow@1" in cli("gate", "--require", FEW_FAIL, "--primary", "primary@p1", status=2).stderr
+
+
+def test_losses_under_a_primary_without_one_pair_still_count():
+    seed(pairs(300), [ran(300), ran(0, losses={"drain_timeout": 900}).replace(primary=Ran("primary", "new"))])
+    assert gate(FEW_FAIL)["result"] == "undecided"
+
+
+def test_a_process_that_could_not_know_the_version_does_not_count_against_later_ones():
+    old = ended(ran(0, losses={"backlog_full": 900})).replace(candidates=[Ran("shadow", any_version=True)])
+    seed([each.replace(time=datetime.now(UTC)) for each in pairs(300, version="2")], [old])
+    assert gate(FEW_FAIL)["result"] == "pass"
+
+
+def test_a_control_or_a_retired_candidate_without_pairs_holds_nothing_back():
+    control = ran(0, losses={"queue_full": 9}).replace(candidates=[Ran("again", control=True)])
+    seed(pairs(300), [ended(ran(3)).replace(candidates=[Ran("retired")]), control, ran(300)])
+    assert gate(FEW_FAIL)["result"] == "pass"
+
+
+def seed_judged(judge, *groups):
+    """Each group is a count, then the candidate's fields, then what the judge found on each side."""
+    records = [record(primary(), run(effects=Effects("imported"), **more)) for n, more, *_ in groups for _ in range(n)]
+    seed(records, scores_by_judge={judge: [list(found) for n, _, *found in groups for _ in range(n)]})
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason", "missing"),
+    [({"error": BOOM}, "failed", {"failed": 700}), ({}, "judge_error", {"unscored": 700}), ({}, "no_claims", {})],
+)
+def test_a_metric_does_not_apply_only_if_it_applies_to_neither_side(fields, reason, missing):
+    scored = {"faithfulness": 0.8}
+    seed_judged(
+        "model", (300, {}, scored, scored), (700, fields, {"faithfulness": "abstained"}, {"faithfulness": reason})
+    )
+    assert gate(NOT_WORSE)["comparisons"][0]["checks"][0]["missing"] == missing
+
+
+@pytest.mark.parametrize(("found", "missing"), [({"check": "judge_error"}, {"unscored": 700}), ({"other": 1.0}, {})])
+def test_a_scorer_that_raised_has_not_passed_a_metric_over(found, missing):
+    seed_judged("scorer/checks:check", (700, {}, found, found), (300, {}, {"right": 1.0}, {"right": 1.0}))
+    assert gate("right.delta >= -0.05")["comparisons"][0]["checks"][0]["missing"] == missing
+
+
+def test_what_the_candidate_invents_where_the_primary_abstains_is_not_hidden_by_a_limit_on_its_own_abstentions():
+    scored = {"faithfulness": 0.9}
+    seed_judged("model", (300, {}, scored, scored), (300, {}, {"faithfulness": "abstained"}, {"faithfulness": 0.0}))
+    assert gate(NOT_WORSE, "abstention_rate <= 5%")["result"] == "undecided"
+    assert gate("faithfulness.candidate >= 0.8", "faithfulness.coverage >= 10%")["result"] == "fail"
+
+
+def test_a_run_that_stopped_could_have_gone_on_to_fail():
+    seed_with("stopped", 100)
+    assert (gate(FEW_FAIL)["result"], gate(FEW_FAIL, "incomplete_rate <= 50%")["result"]) == ("undecided", "pass")
+
+
+def test_the_control_of_the_same_records_serves_and_its_failures_hide_no_excess():
+    def beside(count, version, output, **control):
+        runs = run(version=version, output=output), run("again", version=version, control=True, **control)
+        return [record(primary(), *(each.replace(effects=Effects("imported")) for each in runs)) for _ in range(count)]
+
+    seed(beside(400, "1", None) + beside(300, "2", None))
+    assert gate("changed_output_rate.excess <= 5%")["result"] == "pass"
+    assert sl.compare(STORE).comparisons[0].control_used == ("again", "2")
+    seed(beside(100, "2", "Other.", error=BOOM))
+    assert gate("changed_output_rate.excess <= 5%")["result"] == "undecided"
+
+
+def test_every_lost_request_could_have_been_in_the_one_slice_or_had_the_rare_metric():
+    rare = [each.replace(tags={"language": "de"}) for each in pairs(200, 0.9)]
+    unjudged = [record(primary(), run(effects=Effects("imported"))) for _ in range(2000)]
+    seed(rare + unjudged, [ran(2200, losses={"queue_full": 40})])
+    assert gate(NOT_WORSE, "faithfulness.coverage >= 5%")["result"] == "undecided"
+    german = json.loads(invoke("report", "--format", "json", "--by", "language").stdout)["comparisons"][0]["slices"][0]
+    assert german["metrics"]["faithfulness"]["withheld"] == ["missing"]
+
+
+def test_trials_that_were_lost_are_missing_from_a_measure_over_trials():
+    trials = [run(trial=n, scores={"success": 1}, effects=Effects("imported")) for n in range(2)]
+    lossy = ran(600)
+    records = [record(primary(scores={"success": 1}), *trials[: 1 + n % 2]) for n in range(600)]
+    seed(records, [lossy.replace(ledger=lossy.ledger.replace(lost_runs={"rate_limited": 300}))])
+    assert (gate("success.pass^1 >= 0.9")["result"], gate("success.pass^2 >= 0.9")["result"]) == ("pass", "undecided")
 
 
 @pytest.mark.parametrize(("proxy", "other"), [("lexical", "local"), ("local", "lexical")])

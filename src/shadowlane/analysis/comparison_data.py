@@ -63,13 +63,19 @@ class ComparisonData:
     def share_of_records(self, by_record: Floats, among: Mask | bool = True) -> Estimate:
         return Estimate(self.pairs.records_clustered(np.where(among, by_record, np.nan)), SHARE, self.alpha)
 
-    def against_control(self, measure: Measure, by_run: Floats) -> tuple[Estimate, Estimate]:
-        """The control's rate and the candidate's excess over it, on the records where both are known."""
+    def against_control(
+        self, measure: Measure, by_run: Floats, unfinished: float = np.nan
+    ) -> tuple[Estimate, Estimate]:
+        """The control's rate and the candidate's excess over it, on the records where both are known.
+
+        A run of the control that has no value, because it failed or stopped, counts as `unfinished`.
+        """
         pairs = self.pairs
         candidate = pairs.by_record.means(by_run)
         control: Floats = np.full(len(candidate), np.nan)
         if self.control:
             records, values = self.control.by_record, measure.values(self.control, "candidate")
+            values = np.where(np.isnan(values) & ~self.control.finished, unfinished, values)
             control = looked_up(pairs.by_record.codes, records.codes, records.means(values))
         excess = Estimate(pairs.records_clustered(candidate - control), difference(SHARE), self.alpha)
         return self.share_of_records(control, ~np.isnan(candidate)), excess

@@ -37,11 +37,11 @@ class Estimate:
             self.n, self.mean, self.interval = whole, part / whole, self._sample.interval()
         return self
 
-    def with_unseen(self, for_each_record: float, value: float) -> Self:
+    def with_unseen(self, records: int, value: float) -> Self:
         """As if so many more records had this value. Each weighs as much as an average record that was seen."""
-        if not (for_each_record and self._sample):
+        if not (records and self._sample):
             return self
-        widened, repeats = copy(self), np.append(np.ones(len(self.values)), for_each_record * len(self.values))
+        widened, repeats = copy(self), np.append(np.ones(len(self.values)), records * len(self.values) / self.n)
         widened._sample = Sample(values := np.append(np.sort(self.values), value), self.bounds, self._alpha, repeats)
         widened.mean, widened.interval = float(np.average(values, weights=repeats)), widened._sample.interval()
         return widened

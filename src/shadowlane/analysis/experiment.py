@@ -1,15 +1,18 @@
 """Reading one experiment from a store, into the data of each of its comparisons."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
+
+import numpy as np
 
 from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
 from shadowlane.analysis.annotations import read_annotations
 from shadowlane.analysis.comparison_data import ComparisonData
-from shadowlane.analysis.missing import Missing, own_ledger, with_lost_runs, without_pairs
+from shadowlane.analysis.missing import Missing, own_ledger, with_lost_runs
+from shadowlane.analysis.newest import newest_first
 from shadowlane.analysis.pairs import Fetch, Pairs, Variant
 from shadowlane.analysis.results import Uncovered
 from shadowlane.analysis.scan import Scan
@@ -19,8 +22,6 @@ from shadowlane.ledger import Ledger, total
 from shadowlane.record import Run
 from shadowlane.store.sql import SqlStore
 
-T = TypeVar("T")
-
 
 class ExperimentData(NamedTuple):
     """An experiment at one moment. `fetch` reads the runs of chosen records, while the store is open."""
@@ -29,7 +30,7 @@ class ExperimentData(NamedTuple):
     comparisons: list[ComparisonData]
     uncovered: list[Uncovered]
     fetch: Fetch
-    without_pairs: dict[Variant, Missing]  # The newest versions of candidates that have only missing requests.
+    without_pairs: dict[Variant, Missing]  # The newest versions of candidates that have no pair.
 
 
 def read_experiment(
@@ -46,7 +47,7 @@ def read_experiment(
 
     # Records that arrive during the scan are left out, because this ledger does not count them yet.
     scan = Scan(sql.summaries(experiment, until=status.last_key), fetch, by and list(dict.fromkeys(by)), missed)
-    found = scan.pairs(judge)
+    found, without_pairs = newest_first(scan.pairs(judge), status.processes)
     for tag in by or ():
         if found and not scan.tags[tag].names and tag not in {*TRAITS, *(name for name, _ in missed)}:
             known = {name for _, summary, _ in sql.summaries(experiment) for name in summary.tags}
@@ -60,7 +61,7 @@ def read_experiment(
     annotations = read_annotations(sql, experiment, fetch)
 
     def compared(pairs: Pairs) -> ComparisonData:
-        ledger = own_ledger(pairs, status.processes, cache(partial(_first_request, sql, pairs)))
+        ledger = own_ledger(pairs, found, status.processes, cache(partial(_first_request, sql, pairs)))
         return ComparisonData(with_lost_runs(pairs, ledger), config, annotations, _control_of(pairs, found), ledger)
 
     return ExperimentData(
@@ -68,18 +69,14 @@ def read_experiment(
         list(map(compared, found)),
         [Uncovered(*key, missed[key]) for key in sorted(scan.uncovered, key=lambda key: (-missed[key], key))],
         fetch,
-        without_pairs(status.processes, found),
+        without_pairs,
     )
 
 
-def main_control(controls: Sequence[T], runs: Callable[[T], int]) -> T | None:
-    """Where one version of the primary has several controls, the one with the most runs serves."""
-    return max(reversed(controls), key=runs, default=None)
-
-
 def _control_of(pairs: Pairs, found: Sequence[Pairs]) -> Pairs | None:
+    """Of several controls or versions of one, that which ran on the most of these records."""
     controls = [each for each in found if each.control and each.primary_variant == pairs.primary_variant]
-    return None if pairs.control else main_control(controls, lambda each: len(each.keys))
+    return None if pairs.control else max(controls, key=lambda it: np.isin(it.keys, pairs.keys).sum(), default=None)
 
 
 def _first_request(sql: SqlStore, pairs: Pairs) -> float:

@@ -7,7 +7,7 @@ from shadowlane.analysis.estimates import Estimate, pairs_to_decide
 from shadowlane.analysis.measures import Measure, of_kind
 from shadowlane.analysis.pairs import SIDES, Pairs
 from shadowlane.analysis.results import Disagreement, Doubt, Latency, MetricResult, Rate, Sides, Spend, Verdict
-from shadowlane.analysis.unknowns import ends_of, extremes, unseen_for_each_pair, unseen_requests
+from shadowlane.analysis.unknowns import ends_of, extremes, unseen_requests
 from shadowlane.stats.anytime import ALPHA
 from shadowlane.stats.bootstrap import Floats, interval
 from shadowlane.stats.clusters import mean
@@ -61,13 +61,13 @@ def _metric(data: ComparisonData, measure: Measure) -> MetricResult:
     judged, figure = data.pairs.metrics[measure.name], data.figure(measure)
     (_, *others), primary, candidate = judged
     delta = figure.estimate("delta", data.alpha)
-    found, for_each_pair = extremes(measure, data.pairs, set()), unseen_for_each_pair(data, set())
-    missing = found.gaps | unseen_requests(data, set())
+    found, unseen = extremes(measure, data.pairs, set()), unseen_requests(data, set())
+    missing, records = found.gaps | unseen, sum(unseen.values())
     direction, withheld = _direction(delta, delta), list[Doubt]([] if figure.in_bounds else ["out_of_range"])
     lowest = highest = delta
     if missing and not judged.proxy:
         low, high = ends_of(figure, found, "delta", data.alpha)
-        lowest, highest = low.with_unseen(for_each_pair, low.bounds[0]), high.with_unseen(for_each_pair, high.bounds[1])
+        lowest, highest = low.with_unseen(records, low.bounds[0]), high.with_unseen(records, high.bounds[1])
     if direction and (judged.proxy or not _direction(lowest, highest)):
         direction, withheld = 0, ["proxy" if judged.proxy else "missing"]
     verdict: Verdict = "better" if (direction > 0) == measure.higher_is_better else "worse"

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from shadowlane.analysis.estimates import SHARE, UNBOUNDED
-from shadowlane.analysis.pairs import Mask, Pairs, Side
+from shadowlane.analysis.pairs import SIDES, Mask, Pairs, Side
 from shadowlane.analysis.tool_calls import SEVERITIES
 from shadowlane.config import Metric
 from shadowlane.diffing.diff import RiskClass
@@ -42,6 +42,7 @@ class Unknown(Enum):
     """What a verdict makes of a run whose value is not known. The report's means and intervals leave such runs out."""
 
     ANYTHING = auto()  # Wherever the measure applies, it could have been any value in the range.
+    ANYTHING_IF_STOPPED = auto()  # A run that was stopped could have gone on to have any value.
     ANYTHING_IF_UNFINISHED = auto()  # So could the value of a failed or stopped run, which covers only a part of it.
     ANYTHING_IF_ENDED_EARLY = auto()  # A run that failed or was stopped could have gone on to do anything.
     HIGHEST_IF_INCOMPLETE = auto()  # A run of the risk class incomplete counts as the top of the range.
@@ -88,18 +89,21 @@ def _either_side_has_text(pairs: Pairs) -> Mask:
 
 
 def _score_applies(metric: str, pairs: Pairs) -> Mask:
-    """A metric applies to neither side if neither has its score, and the judge found that one can have none."""
+    """A metric applies to a pair unless the judge found that neither side can have its score."""
     judged = pairs.metrics[metric]
-    judge, neither = judged.judges[0], np.isnan(judged.primary.values) & np.isnan(judged.candidate.values)
-    inapplicable = judged.either_side(*NOT_APPLICABLE)
-    if metric in REFERENCE_METRICS or judge.startswith("scorer/"):
-        # No reason is stored for want of a reference, nor for a metric that a scorer did not return.
-        seen = np.logical_or.reduce([each.judged for (_, name), each in pairs.primary.scores.items() if name == judge])
-        passed_over = seen & ~judged.primary.judged
+    judge, excused = judged.judges[0], []
+    for side, scores in zip(SIDES, judged[1:], strict=True):
+        passed_over: Mask | bool = False
+        if metric in REFERENCE_METRICS or judge.startswith("scorer/"):
+            # No reason is stored for want of a reference, nor for a metric that a scorer did not return.
+            others = [each for (_, name), each in pairs.runs(side).scores.items() if name == judge]
+            read = [~np.isnan(each.values) | each.reasons.among(*NOT_APPLICABLE) for each in others]
+            passed_over = np.logical_or.reduce(read) & ~scores.judged
         if metric in REFERENCE_METRICS:
-            passed_over = np.where(np.isnan(pairs.has_reference), passed_over, pairs.has_reference == 0)
-        inapplicable |= passed_over
-    return ~(neither & inapplicable)
+            unreferenced = np.where(np.isnan(pairs.has_reference), passed_over, pairs.has_reference == 0)
+            passed_over = unreferenced & np.isnan(scores.values)
+        excused.append(scores.reasons.among(*NOT_APPLICABLE) | passed_over)
+    return ~np.logical_and(*excused)
 
 
 def _changed_writes(pairs: Pairs, _: Side) -> Floats:
@@ -159,7 +163,7 @@ def _spend(name: str, title: str, unit: Unit, unknown: Unknown | None) -> Measur
 
 
 MEASURES = [
-    FAILURE_RATE := Measure("failure_rate", "rate", _column("failed")),
+    FAILURE_RATE := Measure("failure_rate", "rate", _column("failed"), unknown=Unknown.ANYTHING_IF_STOPPED),
     Measure(
         "abstention_rate",
         "rate",

@@ -85,9 +85,6 @@ class Judged(NamedTuple):
     def proxy(self) -> str | None:
         return proxy_of(self.judges[0])
 
-    def either_side(self, *reasons: str) -> Mask:
-        return self.primary.reasons.among(*reasons) | self.candidate.reasons.among(*reasons)
-
 
 class Runs(NamedTuple):
     """One side's runs, with one row for each. An unknown value is NaN."""
@@ -122,7 +119,7 @@ class Pairs:
     primary_variant: Variant
     candidate_variant: Variant
     control: bool
-    newest: bool  # No later version of this candidate has a pair.
+    newest: bool  # This is the candidate's newest version.
     unpaired: int  # Records of this primary that should have a run of this candidate, and have none.
     commonest_input: float  # The share of the whole comparison's records that have it.
     rows: Ints  # The number of each run in the whole experiment.

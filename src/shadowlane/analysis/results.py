@@ -234,7 +234,8 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     candidate: str
     candidate_version: str | None
     control: bool
-    newest: bool  # No later version of this candidate has a pair.
+    newest: bool  # This is the candidate's newest version.
+    control_used: tuple[str, str | None] | None  # The name and version of the control that it is set against.
     pairs: int
     clusters: int
     commonest_input: float  # The share of the pairs that have it.

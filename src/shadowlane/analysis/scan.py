@@ -87,7 +87,7 @@ class Scan:
         self.tags = {tag: Coded(np.asarray(column), list(coder)) for tag, (column, coder) in self._tags.items()}
 
     def pairs(self, preferred_judge: str | None) -> list[Pairs]:
-        """The pairs of each comparison, in the order of their first appearance, with all older versions last."""
+        """The pairs of each comparison, in the order of their first appearance."""
         variants: defaultdict[Variant, int] = _coder()
         variant = self.column([variants[Variant(each.name, each.version)] for each in self.flags], np.int64)
         trial = self.column([each.trial for each in self.flags], np.float32)
@@ -145,7 +145,7 @@ class Scan:
                     tags={name: labels.take(at) for name, labels in self.tags.items()},
                 )
             )
-        return sorted(found, key=lambda each: not each.newest)
+        return found
 
     def _add_tags(self, tags: dict[str, str]) -> None:
         self.uncovered.difference_update(tags.items())

@@ -31,6 +31,7 @@ def summarize(data: ComparisonData, worst: int, fetch: Fetch) -> Comparison:
         candidate_version=pairs.candidate_variant.version,
         control=pairs.control,
         newest=pairs.newest,
+        control_used=(*data.control.candidate_variant,) if data.control else None,
         pairs=len(first),
         clusters=pairs.cluster_count,
         commonest_input=pairs.commonest_input,

@@ -50,12 +50,7 @@ def unseen_requests(data: ComparisonData, limited: Limited) -> dict[Gap, int]:
     return {gap: count for gap, count in counts.items() if count}
 
 
-def unseen_for_each_pair(data: ComparisonData, limited: Limited) -> float:
-    """Nothing says which slice an unseen request belongs to, so each slice has its share of them."""
-    return sum(unseen_requests(data, limited).values()) / len((data.whole or data).pairs.first_trials)
-
-
-def extremes(measure: Measure, pairs: Pairs, limited: Limited) -> Extremes:
+def extremes(measure: Measure, pairs: Pairs, limited: Limited, part: Part = "delta") -> Extremes:
     values, runs, (bottom, top) = measure.values(pairs, "candidate"), pairs.candidate, measure.range
     match measure.unknown:
         case Unknown.ANYTHING_IF_ENDED_EARLY:
@@ -72,10 +67,16 @@ def extremes(measure: Measure, pairs: Pairs, limited: Limited) -> Extremes:
         case Unknown.HIGHEST_IF_FAILED:
             lowest, highest = filled(np.where(runs.failed, top, values), measure.range)
             return Extremes(lowest, np.where(runs.stopped, top, highest), caveat=UNMEASURED)
+        case Unknown.ANYTHING_IF_STOPPED:
+            stopped = runs.stopped & ended_early(pairs, limited)
+            if not stopped.any():
+                return Extremes(values, values)
+            return Extremes(values, np.where(stopped, top, values), gaps={"stopped": int(stopped.sum())})
         case Unknown.ANYTHING_IF_UNFINISHED:
             partial = runs.stopped | (runs.failed & _FAILURE_LIMITS.isdisjoint(limited))
             return Extremes(*filled(np.where(partial, np.nan, values), measure.range), caveat=UNMEASURED)
-    unknown = np.isnan(values if measure.kind == "disagreement" else values + measure.values(pairs, "primary"))
+    one_sided = measure.kind == "disagreement" or part == "candidate"
+    unknown = np.isnan(values if one_sided else values + measure.values(pairs, "primary"))
     gaps = _open_gaps(measure, pairs, unknown & measure.applies(pairs), limited) if unknown.any() else {}
     if not gaps:
         return Extremes(values, values)
@@ -130,7 +131,8 @@ def _open_gaps(measure: Measure, pairs: Pairs, unknown: Mask, limited: Limited) 
         return {}
     gaps, rest = unfinished(pairs, limited), pairs.finished
     if measure.kind == "score":
-        abstained = rest & pairs.metrics[measure.name].either_side("abstained")
+        # A limit on the candidate's rate says nothing of the primary's abstentions, which stay among the unscored.
+        abstained = rest & pairs.metrics[measure.name].candidate.reasons.among("abstained")
         gaps["abstained"] = abstained & limited.isdisjoint({"abstention_rate", "abstention_rate.delta"})
         rest = rest & ~abstained
     gaps["unscored" if measure.judged_by else "unmeasured"] = rest

@@ -195,7 +195,7 @@ class StoreWriter:
             ledger=self._queue.ledger(saving=saving, refused=refused),
             primary=Ran(spec.primary_name, spec.primary_version, any_version=spec.proxied),
             candidates=[
-                Ran(backend.candidate.name, version, any_version=version is None)
+                Ran(backend.candidate.name, version, any_version=version is None, control=backend.candidate.control)
                 for backend in spec.backends
                 for version in backend.versions
             ],

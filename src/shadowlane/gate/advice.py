@@ -17,11 +17,15 @@ def about_pairs(gaps: Mapping[Gap, int], metric: str | None) -> Iterator[str]:
     """One sentence on each gap in the pairs of one requirement, and one on how to close it."""
     causes: dict[Gap, tuple[str, str]] = {
         "failed": ("in which a side failed", "Mend the failures, or give failure_rate an upper limit."),
-        "stopped": ("in which a run stopped early", "To accept that, give incomplete_rate an upper limit."),
-        "abstained": ("in which one side abstained", "To accept that, give abstention_rate an upper limit."),
+        "stopped": (
+            "in which a run stopped early",
+            "To accept that, give the rate of each one's risk class an upper limit: incomplete_rate, review_rate or "
+            "unsafe_rate.",
+        ),
+        "abstained": ("in which the candidate abstained", "To accept that, give abstention_rate an upper limit."),
         "unscored": (
             "without a score on both sides",
-            f"Run `shadowlane score`, or give {metric}.coverage a lower limit.",
+            f"Run `shadowlane score` if it has not seen them, or give {metric}.coverage a lower limit.",
         ),
         "unmeasured": ("that did not measure it", "Record it in every run."),
     }

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,6 @@ from shadowlane.analysis.unknowns import (
     extremes,
     filled,
     unfinished,
-    unseen_for_each_pair,
     unseen_requests,
 )
 from shadowlane.config import Config
@@ -50,11 +49,6 @@ class Query(NamedTuple):
     limited: Limited
 
 
-# How many of the requests without a pair a mean would have covered: its usual share, every one, or none because it
-# counts them itself.
-Unseen = Literal["in_proportion", "all", "counted"]
-
-
 class Bounded(NamedTuple):
     """The mean with each unknown at its lowest, and at its highest. Without unknowns they are one estimate."""
 
@@ -65,7 +59,7 @@ class Bounded(NamedTuple):
     out_of_range: bool = False
     proxy: str | None = None  # The judge, if it is a proxy.
     metric: str | None = None  # The one whose coverage would accept the gaps in its scores.
-    unseen: Unseen = "in_proportion"
+    counts_unseen: bool = False  # The requests without a pair are already allowed for.
     has_unit: bool = False  # It is an amount of something, so its limit cannot be a percentage.
     restated: Requirement | None = None  # The requirement as it is tested, where that differs.
     advice: str = "No pair has measured it."  # Said when there is no data.
@@ -102,20 +96,18 @@ def requirable(ledger: Ledger, config: Config, comparisons: Sequence[ComparisonD
 
 
 def with_unseen_requests(bounded: Bounded, query: Query) -> Bounded:
-    """The bounds, widened for the requests that have no pair."""
-    if bounded.unseen == "counted" or not (gaps := unseen_requests(query.data, query.limited)):
+    """The bounds, widened for the requests that have no pair. The measure could have applied to every one."""
+    return bounded if bounded.counts_unseen else _widened(bounded, unseen_requests(query.data, query.limited))
+
+
+def _widened(bounded: Bounded, gaps: dict[Gap, int]) -> Bounded:
+    """With the records of these gaps, which could have any value."""
+    lowest, highest, records = bounded.lowest, bounded.highest, sum(gaps.values())
+    if not records:
         return bounded
-    in_proportion = bounded.unseen == "in_proportion"
-    return _widened(bounded, gaps, unseen_for_each_pair(query.data, query.limited) if in_proportion else None)
-
-
-def _widened(bounded: Bounded, gaps: dict[Gap, int], for_each_record: float | None = None) -> Bounded:
-    """With so many more records that could have any value. By default, all those of the `gaps`."""
-    lowest, highest = bounded.lowest, bounded.highest
-    share = sum(gaps.values()) / max(1, lowest.n) if for_each_record is None else for_each_record
     return bounded._replace(
-        lowest=lowest.with_unseen(share, lowest.bounds[0]),
-        highest=highest.with_unseen(share, highest.bounds[1]),
+        lowest=lowest.with_unseen(records, lowest.bounds[0]),
+        highest=highest.with_unseen(records, highest.bounds[1]),
         seen=bounded.seen or (lowest if lowest.mean == highest.mean else None),
         gaps=bounded.gaps | gaps,
         caveat="" if lowest.mean == highest.mean else bounded.caveat,
@@ -189,11 +181,10 @@ def _score_coverage(metric: str, query: Query) -> Bounded:
 
 
 def _rate(measure: Measure, part: Part, query: Query) -> Bounded:
-    figure, found, alpha = (
-        query.data.figure(measure),
-        extremes(measure, query.data.pairs, query.limited),
-        query.data.alpha,
-    )
+    figure, alpha = query.data.figure(measure), query.data.alpha
+    found = extremes(measure, query.data.pairs, query.limited, part)
+    if part == "candidate" and measure.judged_by:  # What the primary lacks must not hide what the candidate has.
+        figure = figure._replace(primary=np.where(np.isnan(figure.primary), figure.bounds[0], figure.primary))
     seen = figure.estimate(part, alpha) if found.gaps else None
     bounded = _bounded(measure, query, found, *ends_of(figure, found, part, alpha), seen)
     return bounded._replace(out_of_range=not figure.in_bounds)
@@ -204,8 +195,16 @@ def _disagreement(measure: Measure, query: Query) -> Bounded:
 
 
 def _excess(measure: Measure, query: Query) -> Bounded:
-    bounded = _measured(measure, query, lambda values: query.data.against_control(measure, values)[1])
-    return bounded._replace(advice="It needs records that also have a run of a Candidate(..., control=True).")
+    data, found = query.data, extremes(measure, query.data.pairs, query.limited)
+    low, high = (data.against_control(measure, *each)[1] for each in ((found.lowest, 1), (found.highest, 0)))
+    seen = data.against_control(measure, measure.values(data.pairs, "candidate"))[1] if found.gaps else None
+    bounded = _bounded(measure, query, found, low, high, seen)
+    caveat = bounded.caveat or (
+        "" if found.gaps else "Runs of the control that ended early could have gone either way."
+    )
+    return bounded._replace(
+        caveat=caveat, advice="It needs records that also have a run of a Candidate(..., control=True)."
+    )
 
 
 def _percentile(measure: Measure, query: Query) -> Bounded:
@@ -257,7 +256,7 @@ def _labelled(rate: str, query: Query) -> Bounded:
         gaps["failed"] = int(failed.sum())
     unknown = int(early.sum())
     estimate = label_rate(data, rate, list(found.values()), unknown + sum(gaps.values()))
-    bounded = Bounded(estimate, estimate, gaps=gaps, unseen="counted")
+    bounded = Bounded(estimate, estimate, gaps=gaps, counts_unseen=True)
     if not any(each.pairs for each in found.values()):
         return bounded._replace(advice="No pair disagrees, so there is nothing to label.")
     if not estimate.n:
@@ -294,7 +293,7 @@ def _agreement(tool: str, query: Query) -> Bounded:
     data = query.data
     agreed, early = data.pairs.agreement(tool), ended_early(data.pairs, query.limited)
     low, high = data.share(np.where(early, 0, agreed)), data.share(np.where(early & np.isnan(agreed), 1, agreed))
-    return Bounded(low, high, caveat=ENDED_EARLY, unseen="all")
+    return Bounded(low, high, caveat=ENDED_EARLY)
 
 
 def _pass_hat_k(metric: str, k: int, query: Query) -> Bounded:
@@ -302,13 +301,20 @@ def _pass_hat_k(metric: str, k: int, query: Query) -> Bounded:
     if metric not in success_scores(data) or k > len(pass_hat_k(data, metric)):
         return _over_trials(data, np.full(len(data.pairs.by_record), np.nan))
     low, high = (_over_trials(data, pass_hat_k(data, metric, unscored)[k - 1]) for unscored in (0, 1))
-    return low._replace(highest=high.highest, caveat=UNMEASURED)
+    return _with_lost_trials(low._replace(highest=high.highest, caveat=UNMEASURED), data, k)
 
 
 def _varied_writes(query: Query) -> Bounded:
     pairs, varied = query.data.pairs, varied_writes(query.data.pairs)
     several_trials = np.diff(pairs.first_trials, append=len(pairs.keys)) > 1
-    return _with_unfinished(_over_trials(query.data, varied), query, several_trials & np.isnan(varied))
+    bounded = _with_unfinished(_over_trials(query.data, varied), query, several_trials & np.isnan(varied))
+    return _with_lost_trials(bounded, query.data, 2)
+
+
+def _with_lost_trials(bounded: Bounded, data: ComparisonData, needed: int) -> Bounded:
+    """A record with too few trials is missing if the others were lost."""
+    too_few = int((np.diff(data.pairs.first_trials, append=len(data.pairs.keys)) < needed).sum())
+    return _widened(bounded, {"unmeasured": min(too_few, sum(data.ledger.lost_runs.values()) if data.ledger else 0)})
 
 
 def _with_unfinished(bounded: Bounded, query: Query, left_out: Mask) -> Bounded:
@@ -328,7 +334,7 @@ def _over_trials(data: ComparisonData, by_record: Floats) -> Bounded:
 def _unpaired(query: Query) -> Bounded:
     pairs = query.data.pairs
     estimate = Estimate.of_counts(pairs.unpaired, pairs.unpaired + len(pairs.by_record), query.data.alpha)
-    return Bounded(estimate, estimate, unseen="counted")
+    return Bounded(estimate, estimate, counts_unseen=True)
 
 
 def _coverage(experiment: Ledger, query: Query) -> Bounded:
@@ -343,4 +349,4 @@ def _loss_rate(experiment: Ledger, query: Query) -> Bounded:
 
 def _ledger_share(part: int, whole: int, query: Query) -> Bounded:
     estimate = Estimate.of_counts(part, whole, query.data.alpha)
-    return Bounded(estimate, estimate, advice="The store has no ledger of sampled requests.", unseen="counted")
+    return Bounded(estimate, estimate, advice="The store has no ledger of sampled requests.", counts_unseen=True)

@@ -8,7 +8,7 @@ from typing import Literal
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import pairs_to_decide
 from shadowlane.analysis.experiment import ExperimentData
-from shadowlane.analysis.pairs import Pairs, Variant
+from shadowlane.analysis.pairs import Variant
 from shadowlane.analysis.results import WHY, Gap
 from shadowlane.config import Acceptance, Config
 from shadowlane.errors import ShadowlaneError
@@ -18,7 +18,7 @@ from shadowlane.gate.requirements import Requirement
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
 from shadowlane.report.schema import FORMAT
-from shadowlane.report.warnings import about_no_pairs, about_rules
+from shadowlane.report.warnings import about_inputs, about_no_pairs, about_rules
 
 Result = Literal["pass", "fail", "undecided"]
 
@@ -92,12 +92,11 @@ def chosen(data: ExperimentData, *, primary: str | None, candidate: str | None) 
             if not found and not (without_pairs and wanted is candidate):
                 names = ", ".join(sorted(set(map(str, variants))))
                 raise ShadowlaneError(f"No {side.removesuffix('_variant')} is {wanted!r}. There are: {names}.")
-
-    def is_wanted(pairs: Pairs) -> bool:
-        name, by_version = _names(pairs.candidate_variant)
-        return candidate == by_version or (pairs.newest and all(each.name != name for each in without_pairs))
-
-    return data._replace(comparisons=[each for each in found if is_wanted(each.pairs)], without_pairs=without_pairs)
+    wanted_ones = [each for each in found if each.pairs.newest or candidate == _names(each.pairs.candidate_variant)[1]]
+    if found and not (wanted_ones or without_pairs):
+        names = ", ".join(sorted({_names(each.pairs.candidate_variant)[1] for each in found}))
+        raise ShadowlaneError(f"Only older versions have such pairs. Name one with --candidate: {names}.")
+    return data._replace(comparisons=wanted_ones, without_pairs=without_pairs)
 
 
 def _names(variant: Variant) -> tuple[str, str]:
@@ -123,6 +122,7 @@ def _checked(
         notes += about_requests(data, {gap for each in checks if each.result == "undecided" for gap in each.missing})
     if pairs.cluster_count < len(pairs.first_trials):
         notes.append(f"The pairs form {pairs.cluster_count:,} clusters by subject, which weigh equally.")
+    notes += [each.text for each in about_inputs(pairs.commonest_input, len(pairs.first_trials))]
     notes += [each.text for each in about_rules(pairs.tool_counts.unclassified, pairs.tool_counts.policy_errors)]
     return Checked(
         primary=pairs.primary_variant.name,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from shadowlane.analysis.experiment import main_control
 from shadowlane.analysis.results import Comparison, Slice
 from shadowlane.report import measure_blocks, review_blocks, tool_blocks
 from shadowlane.report.blocks import Block, Cell, Gap, Group, Heading, Link, Note, Plot, Table, Topic
@@ -29,9 +28,10 @@ def leading(comparisons: Sequence[Comparison]) -> Sequence[Comparison]:
 
 
 def _control_of(c: Comparison, comparisons: Sequence[Comparison]) -> Comparison | None:
-    primary = c.primary, c.primary_version
-    controls = [each for each in comparisons if each.control and (each.primary, each.primary_version) == primary]
-    return None if c.control else main_control(controls, lambda each: each.runs.candidate)
+    same_primary = (
+        each for each in comparisons if (each.primary, each.primary_version) == (c.primary, c.primary_version)
+    )
+    return next((each for each in same_primary if (each.candidate, each.candidate_version) == c.control_used), None)
 
 
 def _comparison(c: Comparison, report: Report) -> Iterator[Block]:

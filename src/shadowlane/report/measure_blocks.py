@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from textwrap import shorten
 
 from shadowlane.analysis.measures import FAILURE_RATE, PERCENT, Measure, of_kind
 from shadowlane.analysis.pairs import SIDES
@@ -31,7 +30,7 @@ def runs(c: Comparison) -> Iterator[Block]:
     yield Table(("", *SIDES), rows)
     for each in c.errors:
         failed = Cell(count(each.count, "candidate run"), _link(FAILURE_RATE, "candidate"))
-        message = shorten(each.message, _MESSAGE_CHARS, placeholder=" …")
+        message = " ".join(each.message[:_MESSAGE_CHARS].split()) + "…" * (len(each.message) > _MESSAGE_CHARS)
         yield Note([failed, f" failed with {each.type}{': ' if message else '.'}{message}"], "plain")
     yield Note(
         "Latency covers the pairs in which both sides succeeded. The two sides' latencies were taken "

@@ -54,7 +54,14 @@ def about_no_pairs(without_pairs: Mapping[Variant, Missing]) -> Iterator[ReportW
     for candidate, (excluded, lost, pending) in without_pairs.items():
         text = f"{variant(*candidate)} is its candidate's newest version, and has no pair yet"
         missing = Counter(excluded) + Counter(lost) + Counter(pending=pending)
-        yield ReportWarning("no_pairs", f"{text}. Missing: {listed(missing)}.")
+        text += f". Missing: {listed(missing)}" if missing else ""
+        yield ReportWarning("no_pairs", f"{text}. The gate judges an older one only with --candidate NAME@VERSION.")
+
+
+def about_inputs(commonest: float, pairs: int) -> Iterator[ReportWarning]:
+    if commonest > 0.5 and pairs >= _FEW_PAIRS:
+        text = f"One input makes up {commonest:.0%} of the pairs, so they say little of any other."
+        yield ReportWarning("one_input", text)
 
 
 def mostly_failing(c: Comparison) -> str | None:
@@ -67,9 +74,7 @@ def mostly_failing(c: Comparison) -> str | None:
 def _about_runs(comparison: Comparison) -> Iterator[ReportWarning]:
     if failing := mostly_failing(comparison):
         yield ReportWarning("mostly_failing", f"The candidate {failing}.")
-    if comparison.commonest_input > 0.5 and comparison.pairs >= _FEW_PAIRS:
-        text = f"One input makes up {comparison.commonest_input:.0%} of the pairs, so they say little of any other."
-        yield ReportWarning("one_input", text)
+    yield from about_inputs(comparison.commonest_input, comparison.pairs)
     if runs := comparison.altered_runs:
         lacked = "lacked reasoning or a field that the primary's request had: see `removed` in the export"
         yield ReportWarning("altered_runs", f"{count(runs, 'candidate run')} {lacked}.")

@@ -1,6 +1,7 @@
 """One process's share of an experiment's ledger, and whether that process is still there."""
 
 import os
+import re
 import socket
 import time
 from contextlib import suppress
@@ -22,6 +23,10 @@ class Ran(Frozen, frozen=True):
     name: str
     version: str | None = None
     any_version: bool = False
+    control: bool = False
+
+    def matches(self, other: "Ran") -> bool:
+        return self.name == other.name and (self.any_version or self.version == other.version)
 
 
 class Process(Frozen, frozen=True, kw_only=True):
@@ -37,9 +42,14 @@ class Process(Frozen, frozen=True, kw_only=True):
     remote: bool = False  # What it counts as processed, it has handed to workers.
     ledger: Ledger
     missed: Missed = {}
-    # What it ran, so that its losses count against those alone. A process of format 1 does not say.
+    # What it ran, so that its losses count against those alone. Format 1 has neither, and a rerun runs no primary.
     primary: Ran | None = None
     candidates: list[Ran] = []
+
+    @property
+    def started(self) -> float:
+        """An id from `new_id` begins with its time. An imported one can be any text."""
+        return int(self.id[:12], 16) / 1000 if re.fullmatch("[0-9a-f]{32}", self.id) else self.updated
 
     def as_of_now(self) -> "Process":
         """A process that died without closing has stopped uncleanly."""
