@@ -162,7 +162,7 @@ def test_every_package_that_the_source_imports_is_declared():
 
 def test_it_works_when_installed_from_a_wheel(core):
     folder, demo = core
-    assert "faithfulness" in demo
+    assert "worse" in demo
     assert "Traceback" not in attempt(folder / "venv/bin/shadowlane", "doctor", cwd=folder).stderr
 
 
@@ -187,4 +187,4 @@ def test_each_absent_extra_gives_its_install_command(core):
 
 
 def test_it_works_when_installed_from_a_git_url(repository, tmp_path):
-    assert "faithfulness" in demo_after_installing(f"git+file://localhost{repository}", tmp_path)
+    assert "worse" in demo_after_installing(f"git+file://localhost{repository}", tmp_path)

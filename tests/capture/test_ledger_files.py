@@ -132,6 +132,12 @@ def test_close_does_not_wait_for_a_disk_that_hangs(serve, make_shadow, monkeypat
     assert shadow.counts().seen == 1
 
 
+def test_the_folder_of_a_misspelt_store_is_not_made(make_shadow):
+    with make_shadow(lambda: None, store="absent/shadowlane.db") as shadow:
+        shadow.wrap(lambda: None)()
+    assert (shadow.counts().losses, Path("absent").exists()) == ({"store_error": 1}, False)
+
+
 def test_a_damaged_file_is_named_and_costs_no_other(serve, caplog):
     with locked():
         serve("a")

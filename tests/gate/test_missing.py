@@ -10,7 +10,7 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.ledger import REASONS
-from shadowlane.record import Effects
+from shadowlane.record import Effects, Error
 from shadowlane.store.process import Ran
 from tests.analysis.reviewing import invoke, requiring
 from tests.analysis.seeding import BOOM, STORE, primary, process, record, run, seed, steps, write
@@ -169,7 +169,10 @@ def test_a_newest_version_without_one_pair_is_not_passed_on_the_older_ones():
     assert gate(FEW_FAIL, more=["--candidate", "shadow@1"])["result"] == "pass"
 
 
-@pytest.mark.parametrize(("replaced", "newest"), [(ended, "a"), (lambda still_running: still_running, "b")])
+@pytest.mark.parametrize(
+    ("replaced", "newest"),
+    [(ended, "a"), (lambda it: it.replace(state="closed"), "a"), (lambda still_running: still_running, "b")],
+)
 def test_a_rollback_makes_the_old_version_the_newest_and_a_restart_during_a_deploy_does_not(replaced, newest):
     processes = [ended(ran(9, "a")), replaced(ran(9, "b")), ran(9, "a")]
     seed([each for version in "aba" for each in pairs(9, version=version)], processes)
@@ -235,6 +238,12 @@ def test_what_the_candidate_invents_where_the_primary_abstains_is_not_hidden_by_
     seed_judged("model", (300, {}, scored, scored), (300, {}, {"faithfulness": "abstained"}, {"faithfulness": 0.0}))
     assert gate(NOT_WORSE, "abstention_rate <= 5%")["result"] == "undecided"
     assert gate("faithfulness.candidate >= 0.8", "faithfulness.coverage >= 10%")["result"] == "fail"
+
+
+@pytest.mark.parametrize(("error", "result"), [("HTTP503", "undecided"), ("HTTP400", "pass")])
+def test_a_model_candidate_gets_no_credit_for_an_error_that_only_it_would_have_tried_again(error, result):
+    seed(record(primary(error=None if n % 5 else Error(error)), run(effects=Effects("no_code"))) for n in range(300))
+    assert gate("failure_rate.delta <= 0")["result"] == result
 
 
 def test_a_run_that_stopped_could_have_gone_on_to_fail():

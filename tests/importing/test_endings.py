@@ -33,6 +33,10 @@ def replying(*parts, **more):
     [
         ("openai", [DONE | {"finish_reason": "length"}], {}, ("CutOffReply", "Done.")),
         ("openai", [DONE], {"finish_reason": "content_filter"}, ("FilteredReply", "Done.")),
+        ("openai", [DONE], {"status": "incomplete"}, ("CutOffReply", "Done.")),
+        ("openai", [DONE], {"status": "resolved"}, (None, "Done.")),
+        ("openai", [DONE], {"finish_reason": "FinishReason.endTurn"}, (None, "Done.")),
+        ("openai", [DONE], {"finish_reason": "Reached the token limit."}, ("ProviderError", "Done.")),
         ("openai", [DONE], {"finish_reason": "length", "max_tokens": 2}, (None, "Done.")),
         ("openai", [DONE], {"finish_reason": "length", "max_tokens": 2.0}, (None, "Done.")),
         ("openai", [DONE], {"finish_reason": " Length", "max_completion_tokens": "2"}, (None, "Done.")),

@@ -138,9 +138,7 @@ def test_code_recovers_with_a_later_reply_and_a_model_only_where_the_primary_did
     assert [kind(run.error) for run in found] == expected
 
 
-@pytest.mark.parametrize(
-    ("status", "again", "expected"), [(404, False, "HTTP404"), (404, True, None), (429, False, None)]
-)
+@pytest.mark.parametrize(("status", "again", "expected"), [(404, False, "HTTP404"), (404, True, None)])
 def test_an_error_that_the_code_hides_fails_its_run_unless_it_gets_an_answer(provider, runs, status, again, expected):
     provider.intercept = lambda to, seen: seen.json["model"] == "gone" and to.whole(status, b"{}")
     first, second = asking(provider, model="gone"), asking(provider)

@@ -87,9 +87,10 @@ def test_a_429_costs_its_own_candidate_the_runs_and_no_other(serve, store, provi
     assert (len(provider.asked("new")), sl.compare(store).ledger) == (1, counts)
 
 
-@pytest.mark.parametrize("library", ["sdk", "httpx", "wrapped"])
-def test_a_429_that_code_raises_is_a_loss_too(serve, store, provider, library):
+@pytest.mark.parametrize("library", ["sdk", "httpx", "wrapped", "caught"])
+def test_a_429_that_code_raises_or_catches_is_a_loss_too(serve, store, provider, caplog, library):
     sdk = client_for("chat", provider.url, max_retries=0)
+    sdk = sl.instrument(sdk) if library == "caught" else sdk
 
     def candidate():
         if library == "httpx":
@@ -97,12 +98,15 @@ def test_a_429_that_code_raises_is_a_loss_too(serve, store, provider, library):
         try:
             ask(sdk, "chat", "Hi", model="new")
         except openai.RateLimitError as error:
+            if library == "caught":
+                return
             raise (error if library == "sdk" else RuntimeError()) from (None if library == "sdk" else error)
 
     assert (serve([refusal(429)], candidate).losses, store.records) == ({"rate_limited": 1}, [])
+    assert "429" in caplog.text
 
 
-@pytest.mark.parametrize(("code", "named"), [(False, "HTTP404 (HTTP 404)"), (True, "NotFoundError (HTTP 404)")])
+@pytest.mark.parametrize(("code", "named"), [(False, "HTTP404"), (True, "NotFoundError (HTTP 404)")])
 def test_one_line_names_the_commonest_error_of_a_candidate_that_mostly_fails(serve, provider, caplog, code, named):
     sdk = client_for("chat", provider.url)
     serve([refusal(400), *[refusal(404)] * 9], code and (lambda: ask(sdk, "chat", "zebra", model="new")), requests=10)

@@ -128,7 +128,7 @@ def test_threads_and_other_processes_give_the_same_record():
 
 
 def mailing(**args):
-    return Run(name="run", steps=[ToolStep(action="mail", args=args, cosmetic=["note"])])
+    return Run(name="run", steps=[ToolStep(action="mail", args=args, risk="low", cosmetic=["note"])])
 
 
 @pytest.mark.parametrize("options", [{}, {"drop": ["steps.args.to"]}, {"drop": ["steps"]}, {"keep": []}])

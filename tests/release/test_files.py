@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -13,6 +15,7 @@ import shadowlane as sl
 from shadowlane.capture import remote_job
 from shadowlane.config import load_config
 from shadowlane.scoring.llm_judge import _Outcome
+from shadowlane.store import schema
 from shadowlane.store.schema import judgements
 from shadowlane.store.sql import SqlStore
 from tests.cli.conftest import run  # noqa: F401
@@ -121,6 +124,17 @@ def test_a_service_goes_on_writing_and_a_subject_is_still_found(released, comman
     assert sl.add_outcomes(released, {"request-6": {"reopened": True}}, experiment="shop").changed == 1
     report = sl.compare(released, "shop")
     assert (report.ledger.processed, report.comparisons[0].pairs) == (10, 8)
+
+
+def test_a_reader_leaves_the_format_as_it_is_and_a_writer_raises_it(command):
+    def version():
+        with closing(sqlite3.connect("shadowlane.db")) as connection:
+            return connection.execute(f"SELECT version FROM {schema.format_version.name}").fetchone()[0]
+
+    shutil.copy(FILES / "plain.sqlite", "shadowlane.db")
+    for words, expected in [("report", 1), ("status", 1), ("export", 1), ("pause", schema.current_version())]:
+        command(words)
+        assert version() == expected
 
 
 def test_every_key_that_was_written_is_still_written(command):

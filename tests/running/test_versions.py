@@ -82,6 +82,22 @@ def test_an_edit_of_the_defining_module_is_a_new_version_and_line_endings_are_no
     assert re.fullmatch("[0-9a-f]{8}", first)
 
 
+def test_what_a_library_built_has_the_version_of_the_module_that_passes_it_on(write):
+    source = "import string, shadowlane as sl\ncandidate = sl.Candidate(string.Template('WORD').substitute)"
+    versions = [local_backend(write("app.py", source.replace("WORD", word)).candidate).version for word in "aab"]
+    assert versions[0] == versions[1] != versions[2]
+
+
+def test_an_object_that_the_candidate_holds_is_not_evaluated():
+    class Lazy:
+        @property
+        def __class__(self):
+            raise KeyboardInterrupt  # Nothing catches it.
+
+    settings = Lazy()
+    assert version(lambda question: settings) == version(lambda question: None)
+
+
 def test_one_module_has_one_version_however_its_function_is_given(write):
     idea = write("idea.py", IDEA)
     given = idea.plain, idea.partial, idea.polite, idea.cached, idea.bot, idea.method, "idea:plain", "idea:bot"

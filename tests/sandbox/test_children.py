@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 import shadowlane as sl
 from shadowlane import cli as commands
 from shadowlane.running.sandbox import pool, protocol
+from shadowlane.running.sandbox.starvation import StarvationWatch
 from shadowlane.store.sql import SqlStore
 from tests.promises import echo, eventually
 from tests.running import odd
@@ -140,6 +141,7 @@ FAULTS = """
 @pytest.mark.parametrize("enforce", [True, False])
 def test_each_fault_is_a_failed_run_with_its_spend_and_the_pool_recovers(sandboxed, runs, monkeypatch, enforce):
     monkeypatch.setattr(pool, "_LONGEST_WAIT", 0.05)
+    monkeypatch.setattr(StarvationWatch, "starved", lambda *_: False)  # Other tests may be using every core.
     causes = {
         "crash": f"signal {signal.SIGSEGV}",
         "exit": "exit status 7",
@@ -170,6 +172,7 @@ def test_no_child_outlives_a_service_that_was_killed(sandboxed, script, enforce)
     source = f"""
         import os, psutil, signal, time
         import shadowlane as sl
+from shadowlane.running.sandbox.starvation import StarvationWatch
         candidate = sl.Candidate("trying:run", sandbox=sl.Sandbox(enforce={enforce}))
         sl.Shadow("test", candidate=candidate, sample_rate=1).wrap(lambda question: 0)("hang")
         while "sleep" not in [each.name() for each in psutil.Process().children(recursive=True)]:

@@ -1,5 +1,6 @@
 """Which version of each candidate is the newest. The order of the records cannot tell after a rollback or a revert."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,7 +36,7 @@ def newest_first(found: Sequence[Pairs], processes: Sequence[Process]) -> tuple[
 
 
 def _current(processes: Sequence[Process]) -> dict[str, Ran]:
-    """Of the versions that were running at a candidate's latest start, the one that was first started last."""
+    """Of a candidate's last process and those that ran as long as it did, the version that was first started last."""
     starts: defaultdict[str, list[tuple[Process, Ran]]] = defaultdict(list)
     for process in sorted(processes, key=lambda process: process.started):
         for ran in process.candidates if process.ledger.seen or process.primary is None else ():
@@ -43,8 +44,12 @@ def _current(processes: Sequence[Process]) -> dict[str, Ran]:
     current = {}
     for name, its in starts.items():
         last, _ = its[-1]
-        running = [ran for each, ran in its if each is last or each.state == "running" or each.updated > last.started]
+        running = [ran for each, ran in its if _end(each) >= _end(last)]
         *_, newest = (ran for ran in dict.fromkeys(ran for _, ran in its) if ran in running)
         if not newest.any_version:
             current[name] = newest
     return current
+
+
+def _end(process: Process) -> float:
+    return math.inf if process.state == "running" else process.updated

@@ -130,6 +130,7 @@ class Pairs:
     candidate: Runs
     evidence: Coded
     error_types: Coded  # The candidate's.
+    primary_error_types: Coded
     has_reference: NDArray[np.float32]
     tool_calls: dict[str, NDArray[Any]]  # `tool_calls.COLUMNS`. NaN is unknown.
     tool_counts: ToolCallCounts
@@ -147,6 +148,7 @@ class Pairs:
             candidate=self.candidate.take(rows),
             evidence=self.evidence.take(rows),
             error_types=self.error_types.take(rows),
+            primary_error_types=self.primary_error_types.take(rows),
             has_reference=self.has_reference[rows],
             tool_calls={name: column[rows] for name, column in self.tool_calls.items()},
             tags={name: labels.take(rows) for name, labels in self.tags.items()},

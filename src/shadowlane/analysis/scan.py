@@ -138,6 +138,7 @@ class Scan:
                     candidate=self.runs.take(own),
                     evidence=Coded(evidence[own], _EVIDENCE),
                     error_types=Coded(error[own], list(error_types)),
+                    primary_error_types=Coded(error[self.primary_rows[at]], list(error_types)),
                     has_reference=has_reference[own],
                     tool_calls={name: column[own] for name, column in tool_calls.items()},
                     tool_counts=self._tool_calls.counts[*primary, *candidate],

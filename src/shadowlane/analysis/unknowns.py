@@ -3,6 +3,7 @@
 A gap is one kind of missing evidence. It stays open until a requirement limits it, which the report never does.
 """
 
+import re
 from collections.abc import Set
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ ENDED_EARLY = (
 )
 UNMEASURED = "Some runs did not measure it, and count as anything within its range."
 
+_TEMPORARY = re.compile(r"HTTP(408|409|429|5..)|\w*(Connect|Timeout|Protocol|Read)\w*")
 _FAILURE_LIMITS = frozenset({"failure_rate", "failure_rate.delta"})
 
 
@@ -117,6 +119,12 @@ def unfinished(pairs: Pairs, limited: Limited) -> dict[Gap, Mask]:
         "failed": failed & _FAILURE_LIMITS.isdisjoint(limited),
         "stopped": stopped & ~failed & ended_early(pairs, limited),
     }
+
+
+def with_fewer_tries(pairs: Pairs) -> Mask:
+    """Where the primary ended in an error that a model candidate would have tried again, as in the proxy."""
+    temporary = [name for name in pairs.primary_error_types.names if _TEMPORARY.fullmatch(name)]
+    return pairs.primary_error_types.among(*temporary) & pairs.evidence.among("no_code")
 
 
 def filled(values: Floats, bounds: Bounds, among: Mask | bool = True) -> tuple[Floats, Floats]:

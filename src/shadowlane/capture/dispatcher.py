@@ -81,5 +81,7 @@ class Dispatcher:
             if built.needs_health_check or self._controls.budget.spent():
                 self._check_health()
             job.lost_runs = built.lost_runs
+            if built.advice:
+                self._log.once(built.advice)
             self._queue.grow(job, self._sink.size(built.item))
             self.writer.put(job, built.item)

@@ -1,5 +1,6 @@
 """Off the request path: turns a job into the primary's record, and puts that through the pipeline."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
@@ -27,6 +28,7 @@ from shadowlane.running.spec import RecordSpec
 # For the losses that no pause explains.
 _ADVICE = {
     "cut_short": "The event loop or the interpreter ended under a candidate. Close the Shadow before they end.",
+    "rate_limited": "A candidate got a 429, so its run is lost. Check its key's quota.",
     "starved": "A sandboxed run timed out because it got no processor. Leave more idle time, or use workers.",
 }
 
@@ -43,6 +45,7 @@ class Built(NamedTuple):
     item: Item  # The record, in the form that its sink takes.
     needs_health_check: bool  # A run failed, was slow or was lost, so some candidate may have to pause.
     lost_runs: list[str]
+    advice: str  # On those, for the log.
 
 
 class BuildsRecords(Protocol):
@@ -78,12 +81,17 @@ class RecordBuilder(Runner):
         except CutShortError:
             raise LostError("cut_short", _ADVICE["cut_short"]) from None
         except NoRunError as error:
-            raise LostError(error.reasons[0], _ADVICE.get(error.reasons[0], "")) from None
+            raise LostError(error.reasons[0], self._advice(error.reasons)) from None
         except RedactionError as error:
             raise LostError("redact_error", str(error), error.kind) from None
         except ShadowlaneError as error:
             raise LostError("store_error", f"A record cannot be stored. {error}", type(error).__name__) from None
-        return Built(item, finished.failed_or_slow or bool(finished.lost_runs), finished.lost_runs)
+        lost = finished.lost_runs
+        return Built(item, finished.failed_or_slow or bool(lost), lost, self._advice(lost))
+
+    def _advice(self, reasons: Sequence[str]) -> str:
+        explained = {pause.reason for pause in self.pauses() if pause} if reasons else ()
+        return next((_ADVICE[each] for each in reasons if each in _ADVICE and each not in explained), "")
 
     def _primarys_side(self, job: Job) -> tuple[Record, Request]:
         spec, recorder, (args, kwargs, facts) = self.spec, job.recorder, job.arguments

@@ -11,7 +11,7 @@ import numpy as np
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import NO_DATA, UNBOUNDED, Estimate, Figure, Part, difference
 from shadowlane.analysis.labels import LABEL_RATES, label_rate, strata
-from shadowlane.analysis.measures import PERCENT, UNSAFE_RATE, Kind, Measure, of_kind
+from shadowlane.analysis.measures import FAILURE_RATE, PERCENT, UNSAFE_RATE, Kind, Measure, of_kind
 from shadowlane.analysis.pairs import Mask
 from shadowlane.analysis.results import Gap
 from shadowlane.analysis.review_state import agreement, disagreeing_runs
@@ -28,6 +28,7 @@ from shadowlane.analysis.unknowns import (
     filled,
     unfinished,
     unseen_requests,
+    with_fewer_tries,
 )
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
@@ -187,6 +188,10 @@ def _rate(measure: Measure, part: Part, query: Query) -> Bounded:
         figure = figure._replace(primary=np.where(np.isnan(figure.primary), figure.bounds[0], figure.primary))
     seen = figure.estimate(part, alpha) if found.gaps else None
     bounded = _bounded(measure, query, found, *ends_of(figure, found, part, alpha), seen)
+    if measure is FAILURE_RATE and part == "delta" and (unequal := with_fewer_tries(query.data.pairs)).any():
+        _, highest = ends_of(figure._replace(primary=np.where(unequal, 0, figure.primary)), found, part, alpha)
+        caveat = "The primary's temporary errors may have passed with the retries that the candidate had."
+        return bounded._replace(highest=highest, seen=figure.estimate(part, alpha), caveat=caveat)
     return bounded._replace(out_of_range=not figure.in_bounds)
 
 

@@ -18,7 +18,7 @@ from shadowlane.importing.native import read_line
 from shadowlane.importing.staging import import_lines, temporary_database
 from shadowlane.importing.transcript import Reader, read_transcript
 from shadowlane.llm.wire import anthropic, chat
-from shadowlane.llm.wire.endings import ENDING_KEYS, LIMIT_KEYS, ending_of, token_limit
+from shadowlane.llm.wire.endings import ENDING_KEYS, LIMIT_KEYS, ending_of, status_of, token_limit
 from shadowlane.plain import normalised
 from shadowlane.record import Record, Run
 from shadowlane.store.bulk import Loaded, StoredConflictError
@@ -28,7 +28,7 @@ from shadowlane.store.sql import SqlStore
 READERS: dict[str, Reader] = {"openai": chat.read_message, "anthropic": anthropic.read_message}
 
 _OF_THE_RECORD = ("id", "tags", "subject", "facts")
-_KEYS = {*_OF_THE_RECORD, "messages", "scores", "error", "system", *ENDING_KEYS, *LIMIT_KEYS}
+_KEYS = {*_OF_THE_RECORD, "messages", "scores", "error", "status", "system", *ENDING_KEYS, *LIMIT_KEYS}
 _NAMED = 10
 _TOOLS_NAMED = 100  # Each of them has to be classified.
 _ON_CONFLICT = "\nA run is named after its file: if this is another candidate, give it a --name."
@@ -182,7 +182,9 @@ class LogImport(Import):
         for key in sorted(data.keys() - _KEYS - self._ignored):
             self._ignored.add(key)
             self._note("Keys that were not imported", key)
-        said = read_transcript(data["messages"], self._read, ending_of(data), token_limit(data))
+        # A line's `status` can also be a ticket's or HTTP's, so only the two bad ones of Responses are endings.
+        ending = ending_of(data) or (status_of(data) if data.get("status") in ("incomplete", "failed") else None)
+        said = read_transcript(data["messages"], self._read, ending, token_limit(data))
         error = data.get("error") or msgspec.to_builtins(said.failure)
         if isinstance(error, str):
             error = {"type": "Error", "message": error}

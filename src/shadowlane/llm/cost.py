@@ -19,7 +19,8 @@ def account(recorder: Recorder, http_call: HttpCall) -> None:
         read, written, cached, caching = reply.tokens
         name, url = (reply.model or asked or "unknown")[:200], http_call.url.partition("?")[0]
         spent = Spent(name, read, written, None, cached, caching, asked, url, _at_most(http_call))
-        recorder.calls.append(spent._replace(ending=Ending(http_call.started, http_call.failure)))
+        ending = None if http_call.status is None else Ending(http_call.started, http_call.failure)
+        recorder.calls.append(spent._replace(ending=ending))
 
 
 def settle(recorder: Recorder, prices: Mapping[str, Price]) -> float | None:

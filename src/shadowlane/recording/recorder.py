@@ -92,7 +92,7 @@ class Recorder(msgspec.Struct, eq=False):
             read, written, more["cost_usd"], cached = map(_sum, amounts)
             more["usage"] = Usage(*(None if count is None else int(count) for count in (read, written, cached)))
             more["models"] = list(dict.fromkeys(map(as_text, models)))
-            error = error or _last_failure(calls)
+            error = error or last_failure(calls)
         if journal := self.journal:
             more["steps"] = journal.stored_steps() if journal.entries else []
             if journal.stopped:  # Whatever it did afterwards, it did on an answer that it never got.
@@ -178,7 +178,7 @@ def listening(size: int) -> Iterator[Recorder]:
         recorder = recorder.outer
 
 
-def _last_failure(calls: list[Spent]) -> Error | None:
+def last_failure(calls: list[Spent]) -> Error | None:
     """The call that began last decides, since a run that asked again and got an answer has recovered."""
     endings = sorted((call.ending for call in calls if call.ending), key=lambda ending: ending.started)
     return endings[-1].failure.shortened() if endings and endings[-1].failure else None

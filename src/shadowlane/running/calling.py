@@ -110,7 +110,7 @@ def _failed(error: BaseException, started: float) -> Outcome:
 
 def _http_status(error: BaseException) -> int | None:
     """Where the SDKs and the HTTP libraries keep it, on the error or on the one that it was raised from."""
-    for each in filter(lambda each: each is not None, (error, error.__cause__)):
+    for each in filter(lambda each: each is not None, (error, error.__cause__ or error.__context__)):
         for path in ("status_code", "response.status_code", "status"):
             with suppress(Exception):
                 if isinstance(status := attrgetter(path)(each), int) and 400 <= status < 600:

@@ -1,13 +1,21 @@
 """The description of a candidate."""
 
+import inspect
 import re
+import traceback
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from shadowlane import checks
 from shadowlane.running.model_candidate import Model
 from shadowlane.running.sandbox_options import Sandbox
+
+
+def _calling_file() -> str | None:
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    outside = (frame for frame in frames if not frame.f_globals.get("__name__", "").startswith("shadowlane."))
+    return next((frame.f_code.co_filename for frame in outside), None)
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Candidate:
     timeout: float = 60.0
     control: bool = False
     sandbox: Sandbox | None = None
+    _given_in: str | None = field(default_factory=_calling_file, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not (callable(self.target) or isinstance(self.target, str | Model)):

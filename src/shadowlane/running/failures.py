@@ -34,4 +34,4 @@ class FailureWatch:
 def _label(error: Error, http_status: int | None) -> str:
     """An error's message may quote the request. So may its type, if a sandbox's child has made that up."""
     name = error.type if re.fullmatch(r"\w{1,80}", error.type, re.ASCII) else "an error"
-    return name if http_status is None else f"{name} (HTTP {http_status})"
+    return name if http_status is None or str(http_status) in name else f"{name} (HTTP {http_status})"

@@ -15,7 +15,7 @@ from shadowlane.llm.proposals import Proposer
 from shadowlane.record import Error, Run
 from shadowlane.recording.journal import Journal
 from shadowlane.recording.log import OnceLog
-from shadowlane.recording.recorder import Recorder, current
+from shadowlane.recording.recorder import Recorder, current, last_failure
 from shadowlane.recording.snapshot import MAX_BYTES, TooLargeError
 from shadowlane.running.attempt import Attempt, PrimaryCalls, Resources
 from shadowlane.running.backends.base import Backend
@@ -136,7 +136,8 @@ class Runner:
         recorder.close()
         if recorder.calls or recorder.attachments:
             self._charge(candidate.name, settle(recorder, self.spec.prices))
-        lost = "rate_limited" if outcome.http_status == 429 else outcome.lost
+        caught = last_failure(list(recorder.calls))  # The candidate's code may have caught its last call's error.
+        lost = "rate_limited" if outcome.http_status == 429 or (caught and caught.type == "HTTP429") else outcome.lost
         if lost and not recorder.journal_now().stopped:  # A run that playback has stopped was over before that.
             return lost
         version = outcome.version or backend.version

@@ -4,32 +4,40 @@ import ast
 import functools
 import hashlib
 import inspect
+import site
 import sys
+import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib import machinery, util
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 _MOST_STEPS = 50  # Wrappers and imports can go round in a circle.
-_FUNCTIONS = (FunctionType, functools.partial)
+_FUNCTIONS = (FunctionType, MethodType, functools.partial)
+_LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 
 
-def source_version(target: object, function: object = None) -> str | None:
+def source_version(target: object, function: object = None, given_in: str | None = None) -> str | None:
     """`function` is the target as this process has loaded it, if it has. None means that no source was found.
 
-    It imports nothing, and calls nothing of the candidate's.
+    What a library has built, such as a chain, is also defined by the file that it is `given_in`. Nothing is imported.
     """
     sources = set(_named_sources(target)) if isinstance(target, str) else set()
     if function is not None:
-        sources.update(_loaded_sources(function))
+        loaded: list[tuple[str, bytes]] = []
+        with suppress(Exception):  # An object can do anything when it is looked at, and the service has to start.
+            loaded.extend(_loaded_sources(function))
+        sources.update(source for _, source in loaded)
+        if not isinstance(target, str) and all(path.startswith(_LIBRARIES) for path, _ in loaded):
+            sources.update(filter(None, [_read(given_in, None)]))
     lines = sorted(b"\n".join(source.splitlines()) for source in sources)
     return hashlib.sha256(b"\0".join(lines)).hexdigest()[:8] if lines else None
 
 
-def _loaded_sources(function: object) -> Iterator[bytes]:
-    """The source behind a callable, seen through partials, decorators, bound methods and objects."""
+def _loaded_sources(function: object) -> Iterator[tuple[str, bytes]]:
+    """Each file and source behind a callable, seen through partials, decorators, bound methods and objects."""
     found: list[Any] = [function]
     for each in found:
         inner: list[Any] = []
@@ -40,24 +48,26 @@ def _loaded_sources(function: object) -> Iterator[bytes]:
         elif callable(wrapped := inspect.getattr_static(each, "__wrapped__", None)):
             inner = [wrapped]
         elif isinstance(each, FunctionType):
-            yield _read(each.__code__.co_filename, each.__globals__.get("__loader__")) or _compiled(each).encode()
+            path = each.__code__.co_filename
+            yield path, _read(path, each.__globals__.get("__loader__")) or _compiled(each).encode()
             inner = _functions(_enclosed(each))  # A decorator that does not use `functools.wraps`.
         elif isinstance(each, type):
             module = sys.modules.get(each.__module__)
-            if source := _read(getattr(module, "__file__", None), getattr(module, "__loader__", None)):
-                yield source
-            else:
-                yield each.__qualname__.encode()
+            path = getattr(module, "__file__", None) or ""
+            source = _read(path, getattr(module, "__loader__", None))
+            yield path, source or each.__qualname__.encode()
+            if not source:
                 inner = _functions(vars(each).values())
         elif inspect.isbuiltin(each):
-            yield each.__qualname__.encode()
+            yield "", each.__qualname__.encode()
         else:
             inner = [type(each), *_functions([type(each).__call__, *getattr(each, "__dict__", {}).values()])]
         found += [new for new in inner if all(new is not old for old in found)][: _MOST_STEPS - len(found)]
 
 
 def _functions(values: Iterable[object]) -> list[Any]:
-    return [value for value in values if isinstance(value, _FUNCTIONS) or inspect.ismethod(value)]
+    """`isinstance` would ask each value for its class, which evaluates a lazy object."""
+    return [value for value in values if issubclass(type(value), _FUNCTIONS)]
 
 
 def _enclosed(function: FunctionType) -> Iterator[object]:

@@ -27,6 +27,7 @@ class Database(ABC):
     """One connection to a store. It opens on first use, and again after an error or a fork."""
 
     path: Path | None = None
+    _outdated = False
     ledger_folder: Path | None = None  # Where ledgers wait that it would not take.
     for_service = False
 
@@ -54,7 +55,11 @@ class Database(ABC):
             self.encryption.admit(schema.header(connection, self.name))
             return work(connection)
 
-        return self._transact(lambda connection: self._in_transaction(connection, checked, write=True), wait=wait)
+        def upgraded(connection: sa.Connection) -> T:
+            self._upgrade(connection)
+            return self._in_transaction(connection, checked, write=True)
+
+        return self._transact(upgraded, wait=wait)
 
     def rows(self, query: sa.Executable) -> Sequence[Any]:
         return self.read(lambda connection: connection.execute(query).all())
@@ -128,13 +133,20 @@ class Database(ABC):
             if version == 0 and not self._create:
                 raise self._missing()
             self._configure(connection, new=version == 0)
-            if version < schema.current_version() or self._starts_encrypting():
-                self._in_transaction(connection, self._bring_up_to_date, write=True)
+            self._outdated = version < schema.current_version() or self._starts_encrypting()
+            # A reader may have no right to write, and must not lock out the services of the store's own release.
+            if self._create or not schema.readable_as_it_is(version):
+                self._upgrade(connection)
         except BaseException:
             connection.close()
             raise
         self._connection = connection
         return connection
+
+    def _upgrade(self, connection: sa.Connection) -> None:
+        if self._outdated:
+            self._in_transaction(connection, self._bring_up_to_date, write=True)
+            self._outdated = False
 
     def _stored_version(self, connection: sa.Connection) -> int:
         if not schema.is_store(connection, self.name):

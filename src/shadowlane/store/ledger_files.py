@@ -11,6 +11,7 @@ import msgspec
 from shadowlane.ledger import REASONS, Ledger, lost, total
 from shadowlane.record import new_id
 from shadowlane.recording.log import OnceLog
+from shadowlane.store import user_ledger_folder
 from shadowlane.store.process import Process
 
 _log = OnceLog()
@@ -50,7 +51,8 @@ class LedgerFile:
 
     def _create(self, path: Path) -> int:
         def create() -> int:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # A file store's own folder may be a misspelt path, or a volume that is not mounted yet.
+            self._folder.mkdir(mode=0o700, parents=self._folder.parent == user_ledger_folder(), exist_ok=True)
             return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
 
         with suppress(FileNotFoundError):  # Another process has just removed the empty folder.

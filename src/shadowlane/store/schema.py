@@ -9,8 +9,8 @@ from shadowlane.store.encryption import Header, Sealed, encryption_of
 
 # UPGRADES[n - 1] takes a store from format n to n + 1. Any change to a released table, or to the JSON in one of its
 # columns, appends a step here.
-UPGRADES: list[Callable[[sa.Connection], None]] = [
-    lambda connection: None,  # Format 2 adds fields to ledgers and summaries. Each has a default, so no row changes.
+UPGRADES: list[Callable[[sa.Connection], None] | None] = [
+    None,  # Format 2 adds fields to ledgers and summaries. Each has a default, so no row changes.
 ]
 
 
@@ -163,6 +163,10 @@ def current_version() -> int:
     return len(UPGRADES) + 1
 
 
+def readable_as_it_is(version: int) -> bool:
+    return version > 0 and not any(UPGRADES[version - 1 :])
+
+
 def is_store(connection: sa.Connection, name: str) -> bool:
     """Returns False for an empty database, and raises for one that holds something else."""
     tables = sa.inspect(connection).get_table_names()
@@ -190,7 +194,7 @@ def use_keys(connection: sa.Connection, name: str, key_ids: Sequence[str]) -> No
 def migrate(connection: sa.Connection, name: str) -> None:
     """Create or upgrade the tables. The caller is the only writer, so many processes may try at once."""
     if is_store(connection, name):
-        for upgrade in UPGRADES[header(connection, name).version - 1 :]:
+        for upgrade in filter(None, UPGRADES[header(connection, name).version - 1 :]):
             upgrade(connection)
         connection.execute(sa.update(format_version).values(version=current_version()))
     else:

@@ -15,8 +15,8 @@ FEW_TOKENS = 16  # A request for no more, as a classifier makes, means to reach 
 
 # Any ending that is in neither of these two is a failure. LangChain joins the endings of a stream's chunks.
 _NORMAL = re.compile(
-    "(stop|stop_sequence|end|end_turn|eos|eos_token|tool_calls?|tool_use|function_call"
-    "|completed?|finish|finished|success|unknown|none|null|finish_reason_unspecified|[0-9])*"
+    "(stop|stop_?sequence|end|end_?turn|eos|eos_?token|tool_?calls?|tool_?use|function_?call"
+    "|completed?|done|finish|finished|success|unknown|none|null|finish_reason_unspecified|[0-9])*"
 )
 _CONTINUED = {"pause_turn", "compaction", "steered", "queued", "in_progress"}  # The answer comes in another call.
 
@@ -30,6 +30,7 @@ _CUT_OFF = _AT_LIMIT | {
     "reasoning_deadline_exceeded",
     "server_timeout",
 }
+_ENUM_NAME = re.compile(r"^[\w.]+\.(?=\w+$)")  # As in "FinishReason.STOP".
 _FILTERED = re.compile("filter|safety|guardrail|prohibited|blocklist|recitation")
 
 
@@ -42,7 +43,7 @@ def failure_of(ending: str | None, *, empty: bool, refused: bool = False, limit:
         refused: The reply has a refusal in the field that its API has for one.
         limit: The most tokens that the request allowed.
     """
-    word = (ending or "").strip().lower().rpartition(".")[2].replace("-", "_")[:50]  # It may be a printed enum.
+    word = _ENUM_NAME.sub("", (ending or "").strip().lower()[:200]).replace("-", "_")[:50]
     if refused or word == "refusal":
         return Error("RefusedReply", "The model refused to answer.")
     if word in _CONTINUED or (word in _AT_LIMIT and not empty and limit is not None and limit <= FEW_TOKENS):

@@ -24,7 +24,9 @@ class InProcessBackend(Backend):
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
         self.function = CandidateFunction(candidate)
-        self.versions = [candidate.version or source_version(candidate.target, self.function.function)]
+        self.versions = [
+            candidate.version or source_version(candidate.target, self.function.function, candidate._given_in)
+        ]
         self.is_async, self.takes_seed = self.function.is_async, "seed" in self.function.names
 
     def may_take(self, parameter: str) -> bool:
