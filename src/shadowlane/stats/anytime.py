@@ -62,7 +62,8 @@ class Sample:
     def excludes(self, mean: float) -> bool:
         """For a mean strictly within the bounds. Far cheaper than finding the interval's ends."""
         m = (mean - self._low) / self._width
-        return self._wins(self._gains(self._points, m)) or self._wins(self._gains(1 - self._points, 1 - m))
+        higher = (self._points - m) @ self._counts > 0  # A bet against the sample's own mean always loses.
+        return self._wins(self._gains(self._points, m) if higher else self._gains(1 - self._points, 1 - m))
 
     def _ruled_out(self, points: Floats) -> float:
         """The greatest mean, on the scale from 0 to 1, that betting on higher values rules out."""
