@@ -35,6 +35,24 @@ def test_processes_that_create_and_write_one_database_at_once_lose_nothing(postg
         assert sorted(saved_ids(url, "e")) == [f"{name}-{n}" for name in [*writers, "shared"] for n in range(10)]
 
 
+def test_ctrl_c_is_not_lost_in_the_drivers_error_and_a_later_error_is_not_taken_for_it(store):
+    def fail(connection):
+        connection.exec_driver_sql("SELECT 1 / 0")
+
+    def after_ctrl_c(work, *arguments):
+        try:
+            raise KeyboardInterrupt
+        finally:
+            work(*arguments)
+
+    with SqlStore(store) as sql:
+        with pytest.raises(KeyboardInterrupt):
+            sql.database.write(lambda connection: after_ctrl_c(fail, connection))
+        with pytest.raises(sl.ShadowlaneError, match="division by zero"):
+            after_ctrl_c(sql.database.write, fail)
+        assert sql.experiments()
+
+
 def test_an_upgrade_runs_once_though_many_start_at_once(store, monkeypatch):
     query(store, "CREATE TABLE added (n int)")
     upgrades = [*schema.UPGRADES, lambda c: c.exec_driver_sql("INSERT INTO added SELECT 1 FROM pg_sleep(.2)")]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import threading
 import weakref
 from time import monotonic
@@ -73,13 +74,17 @@ class Postgres(Database):
         return connection
 
     def _in_transaction(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T:
-        committing = False
+        committing, earlier = False, sys.exception()
         try:
             with connection.begin():
                 result = work(connection)
                 committing = write
-        except sa.exc.DBAPIError as error:
-            if committing and error.connection_invalidated:
+        except BaseException as error:
+            if interrupt := _interrupt_behind(error, earlier):  # It can leave the driver halfway through a message.
+                self._connection = None
+                connection.invalidate()
+                raise interrupt from None
+            if committing and isinstance(error, sa.exc.DBAPIError) and error.connection_invalidated:
                 self._disconnect()
                 raise InDoubtError(self._failure(error.orig or error)) from None
             raise
@@ -99,6 +104,15 @@ class Postgres(Database):
         super()._migrate(connection)
         if new:  # Procrastinate's tables are a part of our format: a release of it that changes them needs an upgrade.
             connection.exec_driver_sql(SchemaManager.get_schema().replace("%", "%%"))
+
+
+def _interrupt_behind(error: BaseException | None, earlier: BaseException | None) -> KeyboardInterrupt | None:
+    """The driver's clean-up after Ctrl-C can fail, and its error then takes the place of the interrupt."""
+    while error is not None and error is not earlier:
+        if isinstance(error, KeyboardInterrupt):
+            return error
+        error = error.__context__
+    return None
 
 
 def _parsed(url: str) -> dict[str, Any]:
