@@ -172,7 +172,6 @@ def test_no_child_outlives_a_service_that_was_killed(sandboxed, script, enforce)
     source = f"""
         import os, psutil, signal, time
         import shadowlane as sl
-from shadowlane.running.sandbox.starvation import StarvationWatch
         candidate = sl.Candidate("trying:run", sandbox=sl.Sandbox(enforce={enforce}))
         sl.Shadow("test", candidate=candidate, sample_rate=1).wrap(lambda question: 0)("hang")
         while "sleep" not in [each.name() for each in psutil.Process().children(recursive=True)]:

@@ -14,7 +14,7 @@ from shadowlane.running.sandbox_options import Sandbox
 
 def _calling_file() -> str | None:
     frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    outside = (frame for frame in frames if not frame.f_globals.get("__name__", "").startswith("shadowlane."))
+    outside = (frame for frame in frames if not str(frame.f_globals.get("__name__")).startswith("shadowlane."))
     return next((frame.f_code.co_filename for frame in outside), None)
 
 
