@@ -33,7 +33,7 @@ class ComparisonData:
     def slice(self, rows: Mask, alpha: float) -> "ComparisonData":
         return replace(self, pairs=self.pairs.take(rows), alpha=alpha, whole=self)
 
-    @property
+    @cached_property
     def missing(self) -> Missing:
         return Missing.of(self.ledger) if self.ledger else Missing()
 

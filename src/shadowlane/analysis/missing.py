@@ -1,6 +1,5 @@
 """Which requests each candidate should have been seen on and was not, by the ledgers of the processes that ran it."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,10 +17,9 @@ class Missing(NamedTuple):
     pending: int = 0  # The slowest runs end last, so those that have ended are no fair sample.
 
     @classmethod
-    def of(cls, ledger: Ledger, *, with_lost_runs: bool = False) -> "Missing":
-        losses = Counter(ledger.losses) + Counter(ledger.lost_runs if with_lost_runs else {})
+    def of(cls, ledger: Ledger) -> "Missing":
         excluded = {why: n for why, n in ledger.excluded.items() if why in REASONS and REASONS[why].missing}
-        lost = {why: n for why, n in losses.items() if why not in REASONS or REASONS[why].missing}
+        lost = {why: n for why, n in ledger.losses.items() if why not in REASONS or REASONS[why].missing}
         return cls(excluded, lost, max(0, ledger.pending))
 
 

@@ -1,7 +1,7 @@
 """Which version of each candidate is the newest. The order of the records cannot tell after a rollback or a revert."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,10 +14,10 @@ from shadowlane.store.process import Process, Ran
 def newest_first(found: Sequence[Pairs], processes: Sequence[Process]) -> tuple[list[Pairs], dict[Variant, Missing]]:
     """The comparisons with the newest versions marked and first, and the newest versions that have no pair."""
     current = _current(processes)
+    ever_run = {ran for process in processes for ran in process.candidates}
     for each in found:
-        variant = each.candidate_variant
-        was_run = any(ran.matches(Ran(*variant)) for process in processes for ran in process.candidates)
-        if each.newest and not was_run and "imported" in each.evidence.counts():
+        variant = Ran(*each.candidate_variant)
+        if each.newest and not any(ran.matches(variant) for ran in ever_run) and "imported" in each.evidence.counts():
             current.pop(variant.name, None)  # No process says when an imported version came.
     marked = [
         replace(each, newest=each.candidate_variant.version == ran.version)
@@ -28,9 +28,11 @@ def newest_first(found: Sequence[Pairs], processes: Sequence[Process]) -> tuple[
     without_pairs = {}
     for name, ran in current.items():
         versions = [each.newest for each in marked if each.candidate_variant.name == name]
+        if ran.control or any(versions):
+            continue
         ledger = total(process.ledger for process in processes if ran in process.candidates)
-        missing = Missing.of(ledger, with_lost_runs=True)
-        if not (ran.control or any(versions)) and (versions or any(missing)):
+        missing = Missing.of(ledger.replace(losses=Counter(ledger.losses) + Counter(ledger.lost_runs)))
+        if versions or any(missing):
             without_pairs[Variant(name, ran.version)] = missing
     return sorted(marked, key=lambda each: not each.newest), without_pairs
 
@@ -44,7 +46,7 @@ def _current(processes: Sequence[Process]) -> dict[str, Ran]:
     current = {}
     for name, its in starts.items():
         last, _ = its[-1]
-        running = [ran for each, ran in its if _end(each) >= _end(last)]
+        running = {ran for each, ran in its if _end(each) >= _end(last)}
         *_, newest = (ran for ran in dict.fromkeys(ran for _, ran in its) if ran in running)
         if not newest.any_version:
             current[name] = newest

@@ -189,6 +189,11 @@ class Pairs:
         return self.by_record.first_rows
 
     @property
+    def trial_counts(self) -> Ints:
+        """How many rows each record has."""
+        return np.diff(self.first_trials, append=len(self.keys))
+
+    @property
     def cluster_count(self) -> int:
         return len(self._by_cluster)
 

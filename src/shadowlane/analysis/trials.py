@@ -13,7 +13,7 @@ MOST_K = 10
 
 def trials(data: ComparisonData) -> Trials | None:
     pairs = data.pairs
-    repeated = int(np.count_nonzero(np.diff(pairs.first_trials, append=len(pairs.keys)) > 1))
+    repeated = int(np.count_nonzero(pairs.trial_counts > 1))
     if not repeated:
         return None
 

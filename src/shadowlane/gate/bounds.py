@@ -311,14 +311,13 @@ def _pass_hat_k(metric: str, k: int, query: Query) -> Bounded:
 
 def _varied_writes(query: Query) -> Bounded:
     pairs, varied = query.data.pairs, varied_writes(query.data.pairs)
-    several_trials = np.diff(pairs.first_trials, append=len(pairs.keys)) > 1
-    bounded = _with_unfinished(_over_trials(query.data, varied), query, several_trials & np.isnan(varied))
+    bounded = _with_unfinished(_over_trials(query.data, varied), query, (pairs.trial_counts > 1) & np.isnan(varied))
     return _with_lost_trials(bounded, query.data, 2)
 
 
 def _with_lost_trials(bounded: Bounded, data: ComparisonData, needed: int) -> Bounded:
     """A record with too few trials is missing if the others were lost."""
-    too_few = int((np.diff(data.pairs.first_trials, append=len(data.pairs.keys)) < needed).sum())
+    too_few = int((data.pairs.trial_counts < needed).sum())
     return _widened(bounded, {"unmeasured": min(too_few, sum(data.ledger.lost_runs.values()) if data.ledger else 0)})
 
 
