@@ -103,6 +103,11 @@ def test_a_gap_never_fails_a_candidate_and_does_not_hide_a_clear_failure():
     assert (gate(FEW_FAIL)["result"], gate(NOT_WORSE)["result"]) == ("undecided", "fail")
 
 
+def test_each_lost_request_could_have_been_a_subject_of_its_own():
+    seed([each.replace(subject=str(n % 200)) for n, each in enumerate(pairs(2000))], [ran(2000, losses={"closed": 20})])
+    assert (gate(FEW_FAIL)["result"], gate(FEW_FAIL, "loss_rate <= 5%")["result"]) == ("undecided", "pass")
+
+
 def test_a_limit_in_the_wrong_direction_accepts_nothing():
     seed_with("lost", 30)
     assert gate(NOT_WORSE, "loss_rate >= 1%", "coverage <= 99%")["result"] == "undecided"

@@ -12,6 +12,7 @@ from shadowlane.llm.wire.replies import read_reply
 from shadowlane.record import Usage
 from tests.llm.clients import APIS, ask, client_for, create
 from tests.llm.provider import SECRET_THOUGHT, chat, sse
+from tests.llm.test_retries import hang_up
 
 PAY = ("refund", {"order": "A"})
 CUT_OFF = {"chat": "length", "responses": "max_output_tokens", "anthropic": "max_tokens"}
@@ -147,6 +148,32 @@ def test_an_error_that_the_code_hides_fails_its_run_unless_it_gets_an_answer(pro
         with suppress(openai.APIStatusError):
             return first(question)
         return second(question) if again else "Sorry."
+
+    assert [kind(run.error) for run in runs(answer, answer)] == [expected] * 2
+
+
+@pytest.mark.parametrize(("returned", "expected"), [("0", "CutOffReply"), ("1", None)])
+def test_a_run_that_returns_a_failed_reply_does_not_recover_with_a_later_one(provider, runs, returned, expected):
+    replies = {"0": ("Refu", [], "length"), "1": ("It is safe.", [], "stop")}
+    provider.script = lambda request: replies[request["messages"][0]["content"]]
+    once = asking(provider)
+
+    def checked(question):
+        return {"answer": {each: once(each) for each in "01"}[returned]}
+
+    assert [kind(run.error) for run in runs(checked, checked)] == [expected] * 2
+
+
+@pytest.mark.parametrize(("answered", "expected"), [(False, "ConnectionError"), (True, None)])
+def test_a_run_that_hides_that_no_call_got_a_reply_has_failed(provider, runs, answered, expected):
+    provider.intercept = lambda to, seen: seen.json["model"] == "gone" and hang_up(to)
+    working, broken = asking(provider), asking(provider, model="gone")
+
+    def answer(question):
+        found = working(question) if answered else "Sorry."
+        with suppress(openai.APIConnectionError):
+            broken(question)
+        return found
 
     assert [kind(run.error) for run in runs(answer, answer)] == [expected] * 2
 

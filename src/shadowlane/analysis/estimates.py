@@ -37,14 +37,15 @@ class Estimate:
             self.n, self.mean, self.interval = whole, part / whole, self._sample.interval()
         return self
 
-    def with_unseen(self, records: int, value: float) -> Self:
-        """As if so many more records had this value. Each weighs as much as an average record that was seen."""
+    def with_unseen(self, records: int, value: float, *, own_subjects: bool) -> Self:
+        """As if so many more records had this value. Each is a cluster of its own, or weighs as an average record."""
         if not (records and self._sample):
             return self
-        widened, repeats = copy(self), np.append(np.ones(len(self.values)), records * len(self.values) / self.n)
-        widened._sample = Sample(values := np.append(np.sort(self.values), value), self.bounds, self._alpha, repeats)
-        widened.mean, widened.interval = float(np.average(values, weights=repeats)), widened._sample.interval()
-        return widened
+        clusters = records if own_subjects else records * len(self.values) / self.n
+        wider, repeats = copy(self), np.append(np.ones(len(self.values)), clusters)
+        wider._sample = Sample(values := np.append(np.sort(self.values), value), self.bounds, self._alpha, repeats)
+        wider.mean, wider.interval = float(np.average(values, weights=repeats)), wider._sample.interval()
+        return wider
 
     def pairs_needed(self, threshold: float) -> int | None:
         """Roughly how many more pairs like these would take the interval clear of the threshold."""
@@ -98,6 +99,14 @@ class Figure(NamedTuple):
     def estimate(self, part: Part, alpha: float) -> Estimate:
         bounds = difference(self.bounds) if part == "delta" else self.bounds
         return Estimate(self.clustered(part), bounds, alpha, in_bounds=self.in_bounds)
+
+
+def widened(lowest: Estimate, highest: Estimate, records: int, *, higher_is_better: bool) -> tuple[Estimate, Estimate]:
+    """Both ends, with so many unseen records. At the end that is bad for the candidate, they weigh the most."""
+    return (
+        lowest.with_unseen(records, lowest.bounds[0], own_subjects=higher_is_better),
+        highest.with_unseen(records, highest.bounds[1], own_subjects=not higher_is_better),
+    )
 
 
 def pairs_to_decide(lowest: Estimate, highest: Estimate, threshold: float) -> int | None:

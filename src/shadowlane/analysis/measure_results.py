@@ -3,7 +3,7 @@
 import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
-from shadowlane.analysis.estimates import Estimate, pairs_to_decide
+from shadowlane.analysis.estimates import Estimate, pairs_to_decide, widened
 from shadowlane.analysis.measures import Measure, of_kind
 from shadowlane.analysis.pairs import SIDES, Pairs
 from shadowlane.analysis.results import Disagreement, Doubt, Latency, MetricResult, Rate, Sides, Spend, Verdict
@@ -67,7 +67,7 @@ def _metric(data: ComparisonData, measure: Measure) -> MetricResult:
     lowest = highest = delta
     if missing and not judged.proxy:
         low, high = ends_of(figure, found, "delta", data.alpha)
-        lowest, highest = low.with_unseen(records, low.bounds[0]), high.with_unseen(records, high.bounds[1])
+        lowest, highest = widened(low, high, records, higher_is_better=measure.higher_is_better)
     if direction and (judged.proxy or not _direction(lowest, highest)):
         direction, withheld = 0, ["proxy" if judged.proxy else "missing"]
     verdict: Verdict = "better" if (direction > 0) == measure.higher_is_better else "worse"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
-from shadowlane.analysis.estimates import NO_DATA, UNBOUNDED, Estimate, Figure, Part, difference
+from shadowlane.analysis.estimates import NO_DATA, UNBOUNDED, Estimate, Figure, Part, difference, widened
 from shadowlane.analysis.labels import LABEL_RATES, label_rate, strata
 from shadowlane.analysis.measures import FAILURE_RATE, PERCENT, UNSAFE_RATE, Kind, Measure, of_kind
 from shadowlane.analysis.pairs import Mask
@@ -98,17 +98,18 @@ def requirable(ledger: Ledger, config: Config, comparisons: Sequence[ComparisonD
 
 def with_unseen_requests(bounded: Bounded, query: Query) -> Bounded:
     """The bounds, widened for the requests that have no pair. The measure could have applied to every one."""
-    return bounded if bounded.counts_unseen else _widened(bounded, unseen_requests(query.data, query.limited))
+    return bounded if bounded.counts_unseen else _widened(bounded, query, unseen_requests(query.data, query.limited))
 
 
-def _widened(bounded: Bounded, gaps: dict[Gap, int]) -> Bounded:
+def _widened(bounded: Bounded, query: Query, gaps: dict[Gap, int]) -> Bounded:
     """With the records of these gaps, which could have any value."""
     lowest, highest, records = bounded.lowest, bounded.highest, sum(gaps.values())
     if not records:
         return bounded
+    low, high = widened(lowest, highest, records, higher_is_better=query.requirement.at_least)
     return bounded._replace(
-        lowest=lowest.with_unseen(records, lowest.bounds[0]),
-        highest=highest.with_unseen(records, highest.bounds[1]),
+        lowest=low,
+        highest=high,
         seen=bounded.seen or (lowest if lowest.mean == highest.mean else None),
         gaps=bounded.gaps | gaps,
         caveat="" if lowest.mean == highest.mean else bounded.caveat,
@@ -306,19 +307,19 @@ def _pass_hat_k(metric: str, k: int, query: Query) -> Bounded:
     if metric not in success_scores(data) or k > len(pass_hat_k(data, metric)):
         return _over_trials(data, np.full(len(data.pairs.by_record), np.nan))
     low, high = (_over_trials(data, pass_hat_k(data, metric, unscored)[k - 1]) for unscored in (0, 1))
-    return _with_lost_trials(low._replace(highest=high.highest, caveat=UNMEASURED), data, k)
+    return _with_lost_trials(low._replace(highest=high.highest, caveat=UNMEASURED), query, k)
 
 
 def _varied_writes(query: Query) -> Bounded:
     pairs, varied = query.data.pairs, varied_writes(query.data.pairs)
     bounded = _with_unfinished(_over_trials(query.data, varied), query, (pairs.trial_counts > 1) & np.isnan(varied))
-    return _with_lost_trials(bounded, query.data, 2)
+    return _with_lost_trials(bounded, query, 2)
 
 
-def _with_lost_trials(bounded: Bounded, data: ComparisonData, needed: int) -> Bounded:
+def _with_lost_trials(bounded: Bounded, query: Query, needed: int) -> Bounded:
     """A record with too few trials is missing if the others were lost."""
-    too_few = int((data.pairs.trial_counts < needed).sum())
-    return _widened(bounded, {"unmeasured": min(too_few, sum(data.ledger.lost_runs.values()) if data.ledger else 0)})
+    too_few, ledger = int((query.data.pairs.trial_counts < needed).sum()), query.data.ledger
+    return _widened(bounded, query, {"unmeasured": min(too_few, sum(ledger.lost_runs.values()) if ledger else 0)})
 
 
 def _with_unfinished(bounded: Bounded, query: Query, left_out: Mask) -> Bounded:
@@ -327,7 +328,7 @@ def _with_unfinished(bounded: Bounded, query: Query, left_out: Mask) -> Bounded:
     counts = {
         gap: int((pairs.any_trial(rows) & left_out).sum()) for gap, rows in unfinished(pairs, query.limited).items()
     }
-    return _widened(bounded, {gap: count for gap, count in counts.items() if count})
+    return _widened(bounded, query, {gap: count for gap, count in counts.items() if count})
 
 
 def _over_trials(data: ComparisonData, by_record: Floats) -> Bounded:

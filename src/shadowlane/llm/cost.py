@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from shadowlane.config import Price
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.prices import cost_of
-from shadowlane.recording.recorder import Ending, Recorder, Spent
+from shadowlane.recording.recorder import Ending, Recorder, Spent, checksum
 
 _UNSEEN_OUTPUT_TOKENS = 4096
 
@@ -19,7 +19,9 @@ def account(recorder: Recorder, http_call: HttpCall) -> None:
         read, written, cached, caching = reply.tokens
         name, url = (reply.model or asked or "unknown")[:200], http_call.url.partition("?")[0]
         spent = Spent(name, read, written, None, cached, caching, asked, url, _at_most(http_call))
-        ending = None if http_call.status is None else Ending(http_call.started, http_call.failure)
+        # A call without a reply may have been given up for a faster one, so any call that has a reply outranks it.
+        started = 0.0 if http_call.status is None else http_call.started
+        ending = Ending(started, http_call.failure, checksum(reply.text))
         recorder.calls.append(spent._replace(ending=ending))
 
 

@@ -92,11 +92,13 @@ class HttpCall:
     def failure(self) -> Error | None:
         """What fails a run that ends on this call, whatever the run's code returned.
 
-        These say nothing about the model: no reply, a reply that we cannot read, and one that was left unread.
+        These say nothing about the model: a reply that we cannot read, and one that was left unread.
         """
         if self.reply.error is None:
             return self.reply.failure
-        if self.status is None or self.too_large or self.foreign:
+        if self.status is None:
+            return self.reply.error
+        if self.too_large or self.foreign:
             return None
         return self.reply.error if self.read_to_end or self.broke or self.finished else None
 

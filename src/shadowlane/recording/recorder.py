@@ -1,6 +1,7 @@
 """What a run says about itself while it runs. Nothing here raises, and outside a run nothing happens."""
 
 import math
+import zlib
 from collections.abc import Collection, Iterator, Sized
 from contextlib import suppress
 from contextvars import ContextVar
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
-from shadowlane.plain import as_json_data, as_text
+from shadowlane.plain import as_json_data, as_text, map_texts
 from shadowlane.record import Amount, Count, Effects, Error, Run, ToolStep, Usage
 from shadowlane.recording.journal import Journal
 from shadowlane.recording.log import OnceLog
@@ -25,6 +26,11 @@ class Ending(NamedTuple):
 
     started: float  # By `perf_counter`. Calls are not recorded in the order in which they were made.
     failure: Error | None  # Why its reply is no answer.
+    text: int | None = None  # The `checksum` of its reply's text, if that is known and not empty.
+
+
+def checksum(text: str) -> int | None:
+    return zlib.crc32(text.strip().encode(errors="replace")) or None
 
 
 class Spent(NamedTuple):
@@ -92,7 +98,7 @@ class Recorder(msgspec.Struct, eq=False):
             read, written, more["cost_usd"], cached = map(_sum, amounts)
             more["usage"] = Usage(*(None if count is None else int(count) for count in (read, written, cached)))
             more["models"] = list(dict.fromkeys(map(as_text, models)))
-            error = error or last_failure(calls)
+            error = error or last_failure(calls) or _returned_failure(calls, output)
         if journal := self.journal:
             more["steps"] = journal.stored_steps() if journal.entries else []
             if journal.stopped:  # Whatever it did afterwards, it did on an answer that it never got.
@@ -182,6 +188,16 @@ def last_failure(calls: list[Spent]) -> Error | None:
     """The call that began last decides, since a run that asked again and got an answer has recovered."""
     endings = sorted((call.ending for call in calls if call.ending), key=lambda ending: ending.started)
     return endings[-1].failure.shortened() if endings and endings[-1].failure else None
+
+
+def _returned_failure(calls: list[Spent], output: Any) -> Error | None:
+    """A run that returns a failed reply has not recovered, whatever it asked a model afterwards."""
+    if not any(call.ending and call.ending.failure for call in calls):
+        return None
+    texts: list[str] = []
+    map_texts(as_json_data(output), lambda text: texts.append(text) or text)  # type: ignore[func-returns-value]
+    returned = set(map(checksum, texts)) - {None}
+    return last_failure([call for call in calls if call.ending and call.ending.text in returned])
 
 
 def _amount(value: Any) -> float | None:
