@@ -43,11 +43,11 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/core: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) --editable '.[sandbox]'
+	$(INSTALL) --editable .
 	touch $@
 
 $(VENV)/dev: pyproject.toml constraints.txt requirements-dev.txt | $(BIN)/pip
-	$(INSTALL) --editable '.[sandbox,proxy,ui,redact,encryption,postgres,openai-agents,pydantic-ai,langchain,llama-index,mcp]' --requirement requirements-dev.txt
+	$(INSTALL) --editable '.[proxy,ui,redact,encryption,postgres,openai-agents,pydantic-ai,langchain,llama-index,mcp]' --requirement requirements-dev.txt
 	touch $(VENV)/core $@
 
 $(VENV)/local: $(VENV)/dev requirements-ci.txt

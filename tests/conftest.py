@@ -209,13 +209,14 @@ def sql(location):
 
 @pytest.fixture
 def make_shadow(request):
-    """Shadows everything into `store` unless told otherwise, and closes what the test left open."""
+    """Shadows everything into `store`, in this process unless a candidate has a sandbox. It closes what is left open."""
     made = []
 
     def make(candidate=lambda **_: "candidate", name="test", **options):
         if "store" not in options:
             options["store"] = request.getfixturevalue("store")
-        made.append(sl.Shadow(name, candidate=candidate, **{"sample_rate": 1, "drain_timeout": 30, **options}))
+        usual = {"sample_rate": 1, "drain_timeout": 30, "allow_unverified": True}
+        made.append(sl.Shadow(name, candidate=candidate, **usual | options))
         return made[-1]
 
     yield make

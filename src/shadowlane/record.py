@@ -43,17 +43,20 @@ class Error(Frozen, frozen=True):
             message = "(unprintable)"
         return cls(type(error).__name__, message)
 
-    def shortened(self) -> Self:
-        return self.replace(type=self.type[:200], message=_cut(self.message))
+    def shortened(self, most: int = MAX_ERROR_CHARS) -> Self:
+        return self.replace(type=self.type[:200], message=_cut(self.message, most))
+
+    def followed_by(self, sentences: str) -> Self:
+        return self.replace(message=_cut(f"{self.message.rstrip('. ')}. {sentences}".removeprefix(". ")))
 
 
-def _cut(message: str) -> str:
+def _cut(message: str, most: int = MAX_ERROR_CHARS) -> str:
     """Not inside an address or a number, where redaction would not recognise what is left."""
-    if len(message) <= MAX_ERROR_CHARS:
+    if len(message) <= most:
         return message
-    backwards = message[MAX_ERROR_CHARS - 1 : MAX_ERROR_CHARS - 101 : -1]
+    backwards = message[most - 1 : most - 101 : -1]
     partial = re.match(r"[\w@.+-]*[0-9A-Z ()+-]*", backwards)
-    return message[: MAX_ERROR_CHARS - (partial.end() if partial else 0)]
+    return message[: most - (partial.end() if partial else 0)]
 
 
 class Usage(Frozen, frozen=True):

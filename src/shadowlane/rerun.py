@@ -4,12 +4,12 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from queue import SimpleQueue
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
 
-from shadowlane import checks
 from shadowlane.actions.arguments import MAX_ARGUMENT_DEPTH
 from shadowlane.actions.playback import Catalogue, Recording
 from shadowlane.actions.redacted import shows_pseudonyms
@@ -21,9 +21,11 @@ from shadowlane.plain import MAX_DEPTH, parse_json, too_deep
 from shadowlane.privacy.applying import Redact
 from shadowlane.privacy.pseudonyms import is_keyed
 from shadowlane.record import NO_CONTENT, Error, Record, Run, ToolStep, new_id
-from shadowlane.running.backends.in_process import InProcessBackend
+from shadowlane.running.attempt import UnavailableError
+from shadowlane.running.backends.base import Backend
+from shadowlane.running.backends.local import local_backend
 from shadowlane.running.candidate import Candidate
-from shadowlane.running.function import CandidateFunction
+from shadowlane.running.function import Parameters
 from shadowlane.running.pipeline import NoRunError, run_pipeline
 from shadowlane.running.runner import Request, Runner, Runs
 from shadowlane.running.spec import RecordSpec
@@ -53,6 +55,7 @@ def rerun(
     experiment: str,
     candidate: Candidate,
     *,
+    allow_unverified: bool = False,
     tools: Tools | None = None,
     prices: Mapping[str, Price] = {},
     redact: Redact | None = None,
@@ -61,17 +64,25 @@ def rerun(
 ) -> Counts:
     """Append the trials that each record lacks. `progress` is told the records done, and how many there are to do."""
     # One trial at a time, so that a record can be taken up where it was left.
-    backend = _backend(replace(candidate, trials=1))
-    candidate = replace(candidate, version=backend.version)
-    status = sql.status(experiment)
-    total = _count_and_check(sql, experiment, status.last_key, candidate, backend.function, tools, redact)
-    if status.records:
-        _say_started(sql, experiment, candidate)
-    spec = RecordSpec(experiment, [backend], prices, tools=tools, redact=redact)
-    runner = _StoredInputRunner(spec, concurrency, all_cores=True)
-    player = _Player(sql, runner, concurrency, lambda done: progress(done, total))
-    player.counts.done_before = status.records - total
-    try:
+    spec = RecordSpec(
+        experiment, [_backend(replace(candidate, trials=1), allow_unverified)], prices, tools=tools, redact=redact
+    )
+    runner = _StoredInputRunner(spec, concurrency, store=sql.database.path, all_cores=True)
+    with ExitStack() as stack:
+        stack.callback(runner.close)
+        stack.callback(runner.stop)
+        [backend] = runner.backends
+        try:
+            parameters = backend.parameters()
+        except UnavailableError as error:
+            raise ShadowlaneError(f"Cannot use the candidate: {error}") from None
+        candidate, status = replace(candidate, version=backend.version), sql.status(experiment)
+        total = _count_and_check(sql, experiment, status.last_key, candidate, parameters, tools, redact)
+        if status.records:
+            _say_started(sql, experiment, candidate)
+        player = _Player(sql, runner, concurrency, lambda done: progress(done, total))
+        stack.callback(player.close)
+        player.counts.done_before = status.records - total
         if total:
             progress(0, total)
         for key, record, _ in sql.bodies(experiment, until=status.last_key):
@@ -79,16 +90,24 @@ def rerun(
                 player.counts.done_before -= 1
                 player.counts.without_content += 1
             elif trials := _missing_trials(record, candidate):
-                player.play(key, record, _typed(record.primary.steps, tools), trials)
+                player.play(key, record, request_for(record, tools), trials)
         player.wait(for_all_but=0)
-    finally:
-        player.close()
     return player.counts
 
 
-def _backend(candidate: Candidate) -> InProcessBackend:
+def request_for(record: Record, tools: Tools | None) -> Request:
+    steps = _typed(record.primary.steps, tools)
+    return Request(record.input, Recording(steps, record.facts, redacted=shows_pseudonyms(record)))
+
+
+def supplied_to(tools: Tools | None) -> list[str]:
+    """The parameters that a candidate gets beside a stored input."""
+    return ["seed", "tools"] if tools else ["seed"]
+
+
+def _backend(candidate: Candidate, allow_unverified: bool) -> Backend:
     try:
-        return InProcessBackend(candidate)
+        return local_backend(candidate, allow_unverified=allow_unverified)
     except (TypeError, ValueError) as error:
         raise ShadowlaneError(f"Cannot use the candidate: {error}") from None
 
@@ -141,13 +160,11 @@ def _count_and_check(
     experiment: str,
     until: int,
     candidate: Candidate,
-    function: CandidateFunction,
+    parameters: Parameters,
     tools: Tools | None,
     redact: Redact | None,
 ) -> int:
     """A mistake in the command must not be stored as the candidate's failure, so every record is looked at first."""
-    signature = checks.signature(function.function)
-    supplied = dict.fromkeys(function.names & ({"seed", "tools"} if tools else {"seed"}))
     total = 0
     for _, record, _ in sql.bodies(experiment, until=until):
         if record.primary.name == candidate.name:
@@ -159,14 +176,12 @@ def _count_and_check(
                     f"The record {record.id!r} was stored without the config file's redaction, so a redacted run would "
                     "differ from it. Export and import the records into a new store, or pass another --config."
                 )
-            try:
-                signature.bind(**supplied | record.input)
-            except TypeError as error:
+            if cause := parameters.misfit(record.input, supplied_to(tools)):
                 raise ShadowlaneError(
                     f"The candidate is called as candidate(**input), and cannot take the record {record.id!r}: "
-                    f"{error}. That input has the keys {list(record.input)}. Name the parameters after them, "
+                    f"{cause}. That input has the keys {list(record.input)}. Name the parameters after them, "
                     "and give any other a default. An agent's `tools` come from --tools."
-                ) from None
+                )
     return total
 
 
@@ -190,7 +205,7 @@ class _Player:
     def __init__(self, sql: SqlStore, runner: Runner, concurrency: int, progress: Callable[[int], object]) -> None:
         self.counts = Counts()
         self._sql, self._runner, self._concurrency, self._progress = sql, runner, concurrency, progress
-        self._waiting: SimpleQueue[tuple[int, Record, list[ToolStep], list[int]] | None] = SimpleQueue()
+        self._waiting: SimpleQueue[tuple[int, Record, Request, list[int]] | None] = SimpleQueue()
         # An entry leaves only once it is stored, so Ctrl-C at any point loses no finished run.
         self._finished: dict[tuple[int, int], Run | str] = {}
         self._ended: SimpleQueue[None] = SimpleQueue()
@@ -200,8 +215,8 @@ class _Player:
         for _ in range(concurrency):
             start_daemon("worker", self._serve)
 
-    def play(self, key: int, record: Record, steps: list[ToolStep], trials: list[int]) -> None:
-        self._waiting.put((key, record, steps, trials))
+    def play(self, key: int, record: Record, request: Request, trials: list[int]) -> None:
+        self._waiting.put((key, record, request, trials))
         self._started += 1
         self.wait(for_all_but=self._concurrency + _READ_AHEAD)
 
@@ -226,8 +241,7 @@ class _Player:
 
     def _serve(self) -> None:
         while (waiting := self._waiting.get()) and not self._closed:
-            key, record, steps, trials = waiting
-            request = Request(record.input, Recording(steps, record.facts, redacted=shows_pseudonyms(record)))
+            key, record, request, trials = waiting
             for trial in trials:
                 result = self._run(record, request, trial)
                 if self._closed:
@@ -239,6 +253,8 @@ class _Player:
 
     def _run(self, record: Record, request: Request, trial: int) -> Run | str:
         """The run, or the reason why there is none, which says nothing of this input."""
+        while not self._closed and (pause := self._runner.pauses()[0]) and pause.until:
+            time.sleep(SIGNAL_SECONDS)  # Stored inputs can wait for the end of a 429.
         try:
             [run] = run_pipeline(self._runner, record, request).record.candidates
         except NoRunError as error:

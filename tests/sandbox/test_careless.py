@@ -11,7 +11,8 @@ import pytest
 
 from tests.sandbox.careless.candidates import NOTICED, UNNOTICED
 
-NEEDED = ["shadowlane", "msgspec", "sandlock", "psutil", "opentelemetry", "typing_extensions"]
+NEEDED = """shadowlane msgspec sandlock psutil opentelemetry typing_extensions cloudpickle py_landlock pyseccomp httpx2
+    httpcore2 h11 idna anyio truststore""".split()  # noqa: SIM905
 NOBODY = 65534
 
 
@@ -46,7 +47,8 @@ def world(request, enforceable, home):
         done = subprocess.run(
             [python, "-B", "world.py", mode], cwd=home / "app", env=env, capture_output=True, **switch
         )
-        assert (done.returncode, done.stderr) == (0, b"")
+        assert done.returncode == 0, done.stderr
+        assert [b"did not let it write" in line for line in done.stderr.splitlines()] == [True] * (mode != "free")
         lines = {line["case"]: line for line in map(json.loads, done.stdout.splitlines())}
         assert (list(lines), {line["user"] for line in lines.values()}) == ([*NOTICED, *UNNOTICED], {user})
         return lines

@@ -7,6 +7,7 @@ import tempfile
 from datetime import date
 from pathlib import Path
 
+import msgspec
 import psutil
 import pytest
 from typer.testing import CliRunner
@@ -91,7 +92,8 @@ def test_only_an_enforced_sandbox_admits_write_tools(sandboxed):
     tools = sl.Tools()
     tools.write(echo)
     sl.Shadow("test", candidate=sandboxed(""), tools=tools)
-    for candidate in (sandboxed("", enforce=False), [sandboxed(""), sl.Candidate(echo, name="thread")]):
+    sl.Shadow("test", candidate=echo, tools=tools)
+    for candidate in (sandboxed("", enforce=False), [sandboxed("", enforce=False), sl.Candidate(echo, name="other")]):
         with pytest.raises(ValueError, match="allow_unverified"):
             sl.Shadow("test", candidate=candidate, tools=tools)
 
@@ -250,7 +252,7 @@ def paused(make_shadow, candidate, caplog):
     ("source", "options", "parts"),
     [
         ("", {}, ["trying:run", "AttributeError", "package.module:name"]),
-        ("KEY = os.environ['PRODUCTION_KEY']", {}, ["KeyError('PRODUCTION_KEY')", "Sandbox(env=...)"]),
+        ("KEY = os.environ['PRODUCTION_KEY']", {}, ["KeyError('PRODUCTION_KEY')", 'Sandbox(env=["PRODUCTION_KEY"])']),
         ("sys.exit('no key')", {}, ["SystemExit", "Sandbox(env=...)"]),
         ("def run(query): ...", {}, ["no parameter 'question'", "project="]),
         ("", {"read": ["absent"]}, ["absent, which does not exist"]),
@@ -258,9 +260,9 @@ def paused(make_shadow, candidate, caplog):
         ("KEY = os.getenv('KEY').strip()", {}, ["AttributeError", "trying.py:3", "Sandbox(env=...)"]),
         ("import absent", {}, ["No module named 'absent'", "Install it"]),
         ("def run(:", {}, ["SyntaxError", "trying.py, line 3", "Correct that file"]),
-        ("open('prompt.txt')", {}, ["Permission denied: 'prompt.txt'", "read=..."]),
+        ("open('prompt.txt')", {}, ["Permission denied: 'prompt.txt'", 'Sandbox(read=["prompt.txt"])']),
         ("open('.env')", {}, ["'.env'", "the service's secrets", "Sandbox(env=...)"]),
-        ("import logging; logging.FileHandler('app.log')", {}, ["refused write:", "app.log", "temporary folder"]),
+        ("open('orders.csv', 'a')", {}, ["did not let it write", "orders.csv (at trying.py:3)", "No option allows"]),
         ("os._exit(3)", {}, ["Importing 'trying:run' did not finish", "exit status 3"]),
     ],
 )
@@ -294,20 +296,22 @@ def test_a_child_that_would_not_load_is_tried_again(sandboxed, make_shadow, stor
 @pytest.mark.parametrize(
     ("launch", "cause"),
     [
-        ("unconfined", "could write to a file, create a file, change a file's mode, connect by TCP, send by UDP"),
+        (
+            "unconfined",
+            "could write to a file, empty a file, create a file, change a file's mode, connect by TCP, send by UDP",
+        ),
         ("nothing", "could not be set up"),
     ],
 )
 def test_a_self_test_that_fails_or_gives_no_evidence_pauses_for_good(
     sandboxed, make_shadow, caplog, monkeypatch, launch, cause
 ):
-    command = protocol.Settings.command
     unconfined = (
-        (lambda self, _: command(self, "child_main"))
-        if launch == "unconfined"
-        else lambda *_: [sys.executable, "-c", ""]
+        "import sys; from shadowlane.running.sandbox import child_main, confine\n"
+        "confine.confine = lambda settings: 1; child_main.main(sys.argv[1])"
     )
-    monkeypatch.setattr(protocol.Settings, "command", unconfined)
+    program = [sys.executable, "-c", unconfined if launch == "unconfined" else ""]
+    monkeypatch.setattr(protocol.Settings, "command", lambda settings, _: [*program, msgspec.json.encode(settings)])
     monkeypatch.setattr(pool, "RETRY_SECONDS", 0)
     assert cause in paused(make_shadow, sandboxed("open('imported', 'w')"), caplog)
     assert not Path("imported").exists()
@@ -317,7 +321,8 @@ def test_doctor_says_what_this_machine_can_enforce(enforceable, cli, script):
     printed = cli("doctor").stdout
     assert all(part in printed for part in ("Sandbox: enforced", "connect by TCP", "signal the service"))
     without = "import sys; sys.modules['sandlock'] = None; sys.argv[1:] = ['doctor']; import shadowlane.__main__"
-    assert "cannot be enforced here. The sandbox is an extra." in script(without).stdout
+    printed = script(without).stdout
+    assert ("Sandbox: enforced" in printed, "Sandbox(hosts=...) needs the package sandlock" in printed) == (True, True)
 
 
 def test_doctor_names_a_temporary_folder_that_cannot_hold_the_self_test(enforceable, cli, tmp_path):

@@ -12,6 +12,7 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.record import Effects
+from shadowlane.running.relay.environment import child_variables
 from shadowlane.running.sandbox import child_handle
 from shadowlane.store.sql import SqlStore
 from tests.promises import echo
@@ -36,17 +37,20 @@ def test_the_child_has_only_the_listed_variables_and_no_inherited_descriptor(san
     with Path("open.log").open("w") as file:
         os.set_inheritable(file.fileno(), True)
         [(env, held)] = [run.output for run in runs(sandboxed(source, env=["LISTED", "UNSET"]))]
-    assert (env["LISTED"], set(env) - {"LC_CTYPE"}) == ("yes", {"LISTED", "HOME", "TMPDIR", "PATH"})
-    assert sorted(each.partition(":")[0] for each in held) == ["/dev/null"] * 3 + ["pipe"] * 2
+    ours = {"LC_CTYPE", *child_variables(sl.Sandbox())}
+    assert (env["LISTED"], set(env) - ours) == ("yes", {"LISTED", "HOME", "TMPDIR", "PATH"})
+    assert "secret" not in env.values()
+    assert sorted(each.partition(":")[0] for each in held) == ["/dev/null"] * 3 + ["pipe"] + ["socket"] * 2
 
 
 def test_it_reads_its_source_and_the_listed_paths_and_nothing_beside_them(sandboxed, runs, tmp_path):
-    for name, text in {".env": "KEY=1", "index/part": "text", "pkg/.env": "KEY=2", "pkg/sub/deep.py": "ok = 1"}.items():
+    files = {"secrets.toml": "KEY=1", "index/part": "text", "pkg/secrets.toml": "KEY=2", "pkg/sub/deep.py": "ok = 1"}
+    for name, text in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
     hidden = [
-        ".env",
-        "pkg/.env",
+        "secrets.toml",
+        "pkg/secrets.toml",
         str(tmp_path),
         str(Path.home()),
         *(f"/proc/{os.getpid()}/{n}" for n in ("environ", "fd")),
@@ -221,7 +225,6 @@ def test_a_bad_option_is_refused(options):
         sl.Sandbox(**options)
 
 
-@pytest.mark.parametrize("target", [echo, "__main__:run", "no colon"])
-def test_a_sandbox_needs_an_import_string(target):
+def test_text_that_is_no_import_string_is_refused():
     with pytest.raises(ValueError, match="import string"):
-        sl.Candidate(target, sandbox=sl.Sandbox())
+        sl.Candidate("no colon")

@@ -124,11 +124,11 @@ class Tools:
         is_function = self._real[name].function is function or inspect.isroutine(function)
         return _guarded(function, name) if is_function else function
 
-    def _refuse_writes(self, option: str = "allow_unverified=True") -> None:
-        """Raise if a write is registered, now or later. `option` is how the user would allow it."""
+    def _refuse_writes(self) -> None:
+        """Raise if a write is registered, now or later."""
         refusal = (
-            "These tools can write, and only an enforced sandbox keeps a candidate from importing the real ones. Use "
-            f'Candidate("pkg.mod:func", sandbox=Sandbox(...)), or pass {option} for runs without evidence.'
+            "These tools can write, and only an enforced sandbox keeps a candidate from importing the real ones. "
+            "Remove enforce=False, or pass allow_unverified=True for runs without evidence."
         )
         if any(each.side_effect == "write" for each in self._descriptors.values()):
             raise ValueError(refusal)

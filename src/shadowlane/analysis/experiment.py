@@ -20,6 +20,7 @@ from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.ledger import Ledger, total
 from shadowlane.record import Run
+from shadowlane.store.process import Process
 from shadowlane.store.sql import SqlStore
 
 
@@ -31,6 +32,7 @@ class ExperimentData(NamedTuple):
     uncovered: list[Uncovered]
     fetch: Fetch
     without_pairs: dict[Variant, Missing]  # The newest versions of candidates that have no pair.
+    sandbox_halt: str | None  # Why the newest process could not run some candidate in its sandbox.
 
 
 def read_experiment(
@@ -70,7 +72,14 @@ def read_experiment(
         [Uncovered(*key, missed[key]) for key in sorted(scan.uncovered, key=lambda key: (-missed[key], key))],
         fetch,
         without_pairs,
+        _sandbox_halt(status.processes),
     )
+
+
+def _sandbox_halt(processes: Sequence[Process]) -> str | None:
+    newest = max((each for each in processes if each.ledger.enqueued), key=lambda each: each.started, default=None)
+    lost = newest and "sandbox_unavailable" in {*newest.ledger.losses, *newest.ledger.lost_runs}
+    return newest.last_halt if newest and lost else None
 
 
 def _control_of(pairs: Pairs, found: Sequence[Pairs]) -> Pairs | None:

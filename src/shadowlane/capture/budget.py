@@ -79,6 +79,11 @@ class Budget:
                 day = _today()
                 self._own[day] = self._own.get(day, 0) + usd
 
+    @property
+    def check(self) -> Callable[[], str | None] | None:
+        """`spent`, or None if there is no cap."""
+        return self.spent if self._capped else None
+
     def reset(self) -> None:
         self._unpriced = None
 
@@ -98,8 +103,9 @@ class Budget:
             return None
         if self._unpriced:
             return (
-                f"Shadowing is paused: a model call of the candidate {self._unpriced!r} has no price or no usage, so "
-                "the daily budget cannot be kept. Give its model a price, or pass cost_usd to record_usage."
+                f"Shadowing is paused: a model call of the candidate {self._unpriced!r} has no price or no usage, or "
+                "came from a thread that cannot be traced to its run. So the daily budget cannot be kept. Give its "
+                "model a price or pass cost_usd to record_usage, and run a candidate that uses threads in the sandbox."
             )
         today = _today()
         if self._own.get(today, 0) + self._others.get(today, 0) >= self._usd:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from shadowlane.capture.budget import Budget
 from shadowlane.capture.controls import Controls
 from shadowlane.capture.inputs import Inputs
 from shadowlane.capture.queue import CaptureQueue, Job
@@ -10,11 +11,10 @@ from shadowlane.capture.settings import Settings
 from shadowlane.capture.store_writer import StoreWriter
 from shadowlane.errors import ShadowlaneError
 from shadowlane.recording.log import OnceLog
-from shadowlane.running.runner import Charge
 from shadowlane.running.slowness import RULE
 from shadowlane.running.threads import start_daemon
 
-BuilderFactory = Callable[[Settings, Inputs, Charge], BuildsRecords]
+BuilderFactory = Callable[[Settings, Inputs, Budget], BuildsRecords]
 
 
 class Dispatcher:
@@ -25,7 +25,7 @@ class Dispatcher:
     ) -> None:
         self._sink, self._inputs, self._queue, self._log = settings.sink, inputs, queue, log
         self._controls = Controls(settings, on_resume=self._reset)
-        self._builder = new_builder(settings, inputs, self._controls.budget.charge)
+        self._builder = new_builder(settings, inputs, self._controls.budget)
         self.writer = StoreWriter(settings, queue, log, self._controls, self._check_health, self._builder.close)
         if redact := settings.spec.redact:
             queue.uncovered.redact_with(settings.spec.experiment, redact)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
 from shadowlane.actions.playback import Recording
+from shadowlane.capture.budget import Budget
 from shadowlane.capture.inputs import Inputs
 from shadowlane.capture.queue import Job
 from shadowlane.capture.settings import Settings
@@ -18,11 +19,11 @@ from shadowlane.llm.wire.requests import user_of
 from shadowlane.plain import as_json_data
 from shadowlane.privacy.applying import RedactionError
 from shadowlane.record import ModelCall, Record, new_id
-from shadowlane.running.attempt import PrimaryCalls
+from shadowlane.running.attempt import Charge, OverBudget, PrimaryCalls
 from shadowlane.running.calling import CutShortError
 from shadowlane.running.pauses import HaltReasons
 from shadowlane.running.pipeline import NoRunError, run_pipeline
-from shadowlane.running.runner import Charge, Request, Runner
+from shadowlane.running.runner import Request, Runner
 from shadowlane.running.spec import RecordSpec
 
 # For the losses that no pause explains.
@@ -62,15 +63,24 @@ class RecordBuilder(Runner):
     """A runner for live requests, which first has to make a record of what the primary did."""
 
     def __init__(
-        self, spec: RecordSpec, threads: int, charge: Charge, prepare: Prepare, inputs: Inputs, store: Path | None
+        self,
+        spec: RecordSpec,
+        threads: int,
+        charge: Charge,
+        prepare: Prepare,
+        inputs: Inputs,
+        store: Path | None = None,
+        over_budget: OverBudget | None = None,
     ) -> None:
-        super().__init__(spec, threads, charge, store=store)
+        super().__init__(spec, threads, charge, over_budget=over_budget, store=store)
         self._prepare, self._inputs = prepare, inputs
 
     @classmethod
-    def of(cls, settings: Settings, inputs: Inputs, charge: Charge) -> Self:
+    def of(cls, settings: Settings, inputs: Inputs, budget: Budget) -> Self:
         threads = settings.concurrency if settings.sample_rate else 0
-        return cls(settings.spec, threads, charge, settings.sink.prepare, inputs, settings.sink.path)
+        return cls(
+            settings.spec, threads, budget.charge, settings.sink.prepare, inputs, settings.sink.path, budget.check
+        )
 
     def build(self, job: Job) -> Built:
         record, request = self._primarys_side(job)

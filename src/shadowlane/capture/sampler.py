@@ -12,6 +12,7 @@ from shadowlane.capture.queue import CaptureQueue, Job
 from shadowlane.capture.settings import Settings
 from shadowlane.llm.http_call import MAX_WIRE_BYTES, HttpCall
 from shadowlane.record import Error
+from shadowlane.recording import strays
 from shadowlane.recording.log import OnceLog
 from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, TooLargeError, snapshot
@@ -60,7 +61,7 @@ class Sampler:
             return Job(0.0, ((), {}, None), 0, Recorder(_current(), open=False), reason)
         try:
             arguments, size = self.inputs.take(args, kwargs)
-            return Job(time(), arguments, size, Recorder(_current()))
+            return Job(time(), arguments, size, Recorder(_current(), strays.count))
         except Exception as error:
             return Job(0.0, ((), {}, None), 0, Recorder(_current()), self.reason_for(error))
 

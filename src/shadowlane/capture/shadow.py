@@ -21,9 +21,10 @@ from shadowlane.ledger import Ledger
 from shadowlane.llm.prices import checked_prices
 from shadowlane.record import Record
 from shadowlane.recording import recorder
+from shadowlane.running.backends.base import Backend
 from shadowlane.running.backends.local import local_backend
 from shadowlane.running.backends.remote import RemoteBackend
-from shadowlane.running.candidate import Candidate
+from shadowlane.running.candidate import Candidate, StandIn
 from shadowlane.running.model_candidate import Model
 from shadowlane.running.spec import RecordSpec
 from shadowlane.store.memory import MemoryStore
@@ -55,7 +56,8 @@ class Shadow:
         context: Takes the call's arguments, and returns what the real tools need. It is never stored.
         redact: Takes a `Record` and returns the one to store. Without it, storage is verbatim.
         tools: Each side gets a `Toolbox` of these, as the keyword argument `tools`.
-        allow_unverified: Accept write tools although some candidate is not in an enforced sandbox.
+        allow_unverified: Run code candidates that have no `sandbox` in this process, where nothing keeps them from
+            acting, and accept write tools although some candidate is not in an enforced sandbox.
         daily_budget_usd: The most that candidates may spend in a day (UTC), in all processes that share the store.
         retention_days: Older records are erased, by this process and by `shadowlane purge`.
         remote: Only capture here, and leave the candidates to `shadowlane worker`. It needs PostgreSQL.
@@ -105,10 +107,12 @@ class Shadow:
             if hook is not None:
                 checks.plain_function(option, hook)
         candidates = _candidates(candidate, primary_name)
+        if not isinstance(allow_unverified, bool):
+            raise TypeError(f"allow_unverified must be True or False, got {allow_unverified!r}.")
         if tools is not None and not isinstance(tools, Tools):
             raise TypeError(f"tools must be a shadowlane.Tools, got a {type(tools).__name__}.")
         code = [each for each in candidates if not isinstance(each.target, Model)]
-        if tools and not (allow_unverified or all(each.sandbox and each.sandbox.enforce for each in code)):
+        if tools and not (allow_unverified or all(each.sandbox is None or each.sandbox.enforce for each in code)):
             tools._refuse_writes()
         private = project is not None and not share_messages
         if private and len(code) < len(candidates):
@@ -122,7 +126,9 @@ class Shadow:
         self._disabled = disabled()
         if remote and not self._disabled:
             _check_remote(redact, tools)
-        self._backends = [] if self._disabled else list(map(RemoteBackend if remote else local_backend, candidates))
+        self._stand_in = StandIn(self, _in_child, ())
+        backend = functools.partial(RemoteBackend if remote else local_backend, allow_unverified=allow_unverified)
+        self._backends: list[Backend] = [] if self._disabled else list(map(backend, candidates))
         self._wrapped = False
         spec = RecordSpec(
             experiment=name,
@@ -171,6 +177,7 @@ class Shadow:
             hints = {name: each.annotation for name, each in signature.parameters.items()}
             hints["return"] = signature.return_annotation
             wrapper.__annotations__ = {name: hint for name, hint in hints.items() if hint is not signature.empty}
+        wrapper._stand_in = StandIn(wrapper, _wrapped_in_child, (function, bool(tools)))
         return cast(Callable[..., Any], wrapper)
 
     def counts(self) -> Ledger:
@@ -216,6 +223,15 @@ def disabled() -> bool:
     if recorder.whole_process:
         return True
     return os.environ.get("SHADOWLANE_DISABLED", "").strip().lower() not in ("", "0", "false", "no", "off")
+
+
+def _in_child(tools: Tools | None = None) -> Shadow:
+    """What a candidate that is sent to a sandbox gets in place of a `Shadow`. Like any other there, it is off."""
+    return Shadow("off", candidate=lambda **_: None, tools=tools)
+
+
+def _wrapped_in_child(function: Callable[..., Any], has_tools: bool) -> Callable[..., Any]:
+    return _in_child(Tools() if has_tools else None).wrap(function)
 
 
 def _check_remote(redact: object, tools: Tools | None) -> None:

@@ -49,6 +49,7 @@ class StoreWriter:
         self._published: Process | None = None
         self._in_doubt: _Write | None = None
         self._file = LedgerFile(folder) if (folder := settings.sink.ledger_folder) else None
+        self._last_halt: str | None = None
         self._closing = False
         self.asked_store = threading.Event()  # Set once the store has been asked whether the experiment is paused.
         self.thread = threading.Thread(target=self._serve, name="shadowlane-store-writer", daemon=True)
@@ -181,7 +182,7 @@ class StoreWriter:
             self._queue.lose(job, "store_error", error_type)
 
     def _process(self, saving: Sequence[Job], refused: Mapping[Job, str], halted: str | None) -> Process:
-        spec = self._spec
+        spec, self._last_halt = self._spec, halted or self._last_halt
         return Process(
             experiment=spec.experiment,
             id=self._controls.process_id,
@@ -190,6 +191,7 @@ class StoreWriter:
             updated=time.time(),
             state="closed" if self._closing else "running",
             halted=halted,
+            last_halt=self._last_halt,
             remote=spec.remote,
             missed=self._missed,
             ledger=self._queue.ledger(saving=saving, refused=refused),

@@ -9,7 +9,6 @@ from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
-    from shadowlane import Sandbox
     from shadowlane.store.sql import SqlStore
 
 
@@ -22,8 +21,9 @@ def demo() -> None:
     if disabled():
         raise ShadowlaneError("SHADOWLANE_DISABLED turns all shadowing off, so the demo cannot run. Unset it.")
     with fresh_store() as sql:
-        _show_rag(sql)
-        _show_agent(sql)
+        unverified = not _has_sandbox()
+        _show_rag(sql, unverified)
+        _show_agent(sql, unverified)
     say(
         f"\nThe records are in {PATH}. Next:\n"
         f"  shadowlane status {support.EXPERIMENT} --store {PATH}\n"
@@ -33,7 +33,7 @@ def demo() -> None:
     )
 
 
-def _show_rag(sql: "SqlStore") -> None:
+def _show_rag(sql: "SqlStore", unverified: bool) -> None:
     from shadowlane.demo import rag, reference
     from shadowlane.demo.store import PATH
     from shadowlane.scoring.custom import CustomScorer
@@ -46,7 +46,7 @@ def _show_rag(sql: "SqlStore") -> None:
         "Both follow fixed rules: no language model is involved, so no spend is recorded.\n"
         "Is the cache safe to ship? Each question has a known answer, and `correct` checks for it.\n"
     )
-    rag.serve(passages, questions, PATH)
+    rag.serve(passages, questions, PATH, allow_unverified=unverified)
     CustomScorer("shadowlane.demo.rag:correct").score(sql, rag.EXPERIMENT, lambda done, total: None)
     _print_report(sql, rag.EXPERIMENT)
     # Records are stored in no fixed order.
@@ -57,7 +57,7 @@ def _show_rag(sql: "SqlStore") -> None:
         say(f"  {run.name:<8} {run.output}")
 
 
-def _show_agent(sql: "SqlStore") -> None:
+def _show_agent(sql: "SqlStore", unverified: bool) -> None:
     from shadowlane.demo import support
     from shadowlane.demo.shop import AGENTS_LIMIT, Shop
     from shadowlane.demo.store import PATH
@@ -71,7 +71,7 @@ def _show_agent(sql: "SqlStore") -> None:
     )
     with TemporaryDirectory(prefix="shadowlane-demo-") as folder:
         shop = Shop(Path(folder, "shop.db"))
-        support.serve(shop, PATH, _sandbox())
+        support.serve(shop, PATH, allow_unverified=unverified)
         _print_report(sql, support.EXPERIMENT)
         audits = support.audit(shop, list(sql.records(support.EXPERIMENT)))
         say("\nWhat the shop's database holds now:")
@@ -93,17 +93,13 @@ def _print_report(sql: "SqlStore", experiment: str) -> None:
     print_text(report_blocks(build_report(sql, experiment, Config())))
 
 
-def _sandbox() -> "Sandbox | None":
-    from shadowlane import Sandbox
+def _has_sandbox() -> bool:
     from shadowlane.running.sandbox.probe import probe
 
     try:
         probe()
     except ShadowlaneError as error:
-        say(
-            f"No sandbox can be enforced here. {error}\n"
-            "So the candidates run in this process, with allow_unverified=True.\n"
-        )
-        return None
+        say(f"{error}\nSo the demo's candidates run in this process, with allow_unverified=True.\n")
+        return False
     say("The candidates run in a sandbox, where the kernel refuses writes and connections.\n")
-    return Sandbox()
+    return True

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from shadowlane import checks
 from shadowlane.config import Config, load_config, search_working_folder
 from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
+    from shadowlane.actions.tools import Tools
     from shadowlane.store.sql import SqlStore
 
 DEFAULT_STORE = "shadowlane.db"
@@ -27,6 +29,14 @@ Store = Annotated[
 ]
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="The config file. Default: shadowlane.toml, if present.")
+]
+ToolsName = Annotated[
+    str | None,
+    typer.Option("--tools", metavar="PKG.MOD:TOOLS", help="An agent's Tools. Recorded calls are played back."),
+]
+AllowUnverified = Annotated[
+    bool,
+    typer.Option("--allow-unverified", help="Run the candidate in this process, where nothing keeps it from acting."),
 ]
 Judge = Annotated[
     str | None, typer.Option("--judge", metavar="NAME", help="Whose scores to prefer, where several judges scored.")
@@ -48,6 +58,15 @@ def importable(value: Any) -> Any:
     if value:
         search_working_folder()
     return value
+
+
+def tools_named(name: str | None) -> "Tools | None":
+    from shadowlane.actions.tools import Tools
+
+    with checking():
+        if not isinstance(tools := checks.imported(name) if name else None, Tools) and name:
+            raise ValueError(f"--tools {name} must name a shadowlane.Tools.")
+    return tools
 
 
 @contextmanager

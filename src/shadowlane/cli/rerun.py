@@ -1,25 +1,25 @@
 """`rerun`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from shadowlane import checks
 from shadowlane.cli.options import (
     DEFAULT_STORE,
     WORK_REMAINS,
+    AllowUnverified,
     ConfigFile,
     Experiment,
     Store,
+    ToolsName,
     checking,
     importable,
     opened,
     say,
+    tools_named,
 )
 from shadowlane.cli.progress import progress_bar
-
-if TYPE_CHECKING:
-    from shadowlane.actions.tools import Tools
+from shadowlane.config import load_config
 
 
 def rerun(
@@ -41,25 +41,25 @@ def rerun(
     ] = 60.0,
     concurrency: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Records worked on at once.")] = 4,
     control: Annotated[bool, typer.Option("--control", help="The candidate is the primary again.")] = False,
-    tools: Annotated[
-        str | None, typer.Option(metavar="PKG.MOD:TOOLS", help="An agent's Tools. Recorded calls are played back.")
-    ] = None,
-    allow_unverified: Annotated[
-        bool, typer.Option("--allow-unverified", help="Accept write tools, though the candidate is not confined.")
-    ] = False,
+    tools: ToolsName = None,
+    allow_unverified: AllowUnverified = False,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Play the stored inputs through a new candidate, in this process. Records that it has run on are skipped.
+    """Play the stored inputs through a new candidate, in a sandbox. Records that it has run on are skipped.
 
     Exits 3 if work remains.
     """
     from shadowlane.rerun import rerun as play
     from shadowlane.running.candidate import Candidate
+    from shadowlane.running.sandbox_options import configured
 
     with checking():
-        candidate = Candidate(target, name=name, version=version, trials=trials, timeout=timeout, control=control)
-    known = _tools(tools, allow_unverified) if tools else None
+        sandbox = None if allow_unverified else configured(load_config(config))
+        candidate = Candidate(
+            target, name=name, version=version, trials=trials, timeout=timeout, control=control, sandbox=sandbox
+        )
+    known = tools_named(tools)
     with (
         opened(store, experiment, config) as (sql, experiment, settings),
         progress_bar("The runs so far are saved") as progress,
@@ -68,6 +68,7 @@ def rerun(
             sql,
             experiment,
             candidate,
+            allow_unverified=allow_unverified,
             tools=known,
             prices=settings.prices,
             redact=settings.redactor(),
@@ -87,14 +88,3 @@ def rerun(
         say("Run the same command to go on.")
         raise typer.Exit(WORK_REMAINS)
     say("Next: shadowlane score, then shadowlane report")
-
-
-def _tools(name: str, allow_unverified: bool) -> "Tools":
-    from shadowlane.actions.tools import Tools
-
-    with checking():
-        if not isinstance(tools := checks.imported(name), Tools):
-            raise ValueError(f"--tools {name} must name a shadowlane.Tools.")
-        if not allow_unverified:
-            tools._refuse_writes("--allow-unverified")
-    return tools

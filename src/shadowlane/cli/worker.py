@@ -8,7 +8,7 @@ import typer
 
 from shadowlane import checks
 from shadowlane.cli import model_options as options
-from shadowlane.cli.options import ConfigFile, checking, importable, say
+from shadowlane.cli.options import AllowUnverified, ConfigFile, checking, importable, say
 from shadowlane.config import load_config
 from shadowlane.errors import ShadowlaneError
 
@@ -42,6 +42,7 @@ def worker(
     daily_budget_usd: options.DailyBudget = None,
     experiment: options.Name = "proxy",
     timeout: options.Timeout = 60.0,
+    allow_unverified: AllowUnverified = False,
     config: ConfigFile = None,
 ) -> None:
     """Run candidates on what a service has captured. For `proxy --remote`, give its options in place of a Shadow."""
@@ -58,7 +59,7 @@ def worker(
     with checking():
         if shadow:
             if (model, daily_budget_usd, experiment) != ((None, None, None, None, False, 60.0), None, "proxy"):
-                raise ValueError(f"{shadow} describes its own candidates. It takes only --concurrency and --store.")
+                raise ValueError(f"{shadow} describes its own candidates. Leave out the options of a proxy.")
             settings = _settings_of(shadow)
             if store:
                 settings = settings._replace(sink=sink_for(store, settings.spec, settings.sink.retention_days))
@@ -72,7 +73,7 @@ def worker(
     from shadowlane.remote.serve import serve
 
     logging.basicConfig(format="%(message)s")
-    serve(settings._replace(concurrency=concurrency or settings.concurrency), say)
+    serve(settings._replace(concurrency=concurrency or settings.concurrency), say, allow_unverified=allow_unverified)
 
 
 def _settings_of(name: str) -> "Settings":

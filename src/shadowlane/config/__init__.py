@@ -77,12 +77,20 @@ class Redaction(Frozen, frozen=True):
     timeout: float | None = None
 
 
+class SandboxSettings(Frozen, frozen=True):
+    env: list[str] = []
+    hosts: list[str] = []
+    read: list[str] = []
+    memory_mb: int = 2048
+
+
 class Config(Frozen, frozen=True):
     metrics: dict[str, Metric] = {}
     gate: Gate = Gate()
     tools: ToolSettings = ToolSettings()
     prices: dict[str, Price] = {}
     redact: Redaction | None = None
+    sandbox: SandboxSettings = SandboxSettings()
     retention_days: float | None = None
 
     def __post_init__(self) -> None:

@@ -34,6 +34,10 @@ class Pipeline:
         terms = [" ".join(_title_words(text) * 4 + _words(text)) for text in passages]
         self._index.executemany("INSERT INTO passages (rowid, words) VALUES (?, ?)", enumerate(terms))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A connection cannot be sent to a sandbox, so the copy there builds an index of its own."""
+        return Pipeline, (self._passages,)
+
     def answer(self, question: str) -> str:
         return _quote(question, self.search(question))
 
@@ -62,11 +66,18 @@ class CachedPipeline:
         return self._answers[similar[0]] if similar else _quote(question, sources)
 
 
-def serve(passages: Sequence[str], questions: Sequence[str], store: Path) -> None:
+def serve(passages: Sequence[str], questions: Sequence[str], store: Path, *, allow_unverified: bool) -> None:
     """Answer every question with the primary, and shadow each one."""
     primary = Pipeline(passages)
     candidate = Candidate(CachedPipeline(primary, questions[::CACHED_ONE_IN]).answer, name="cached")
-    with Shadow(EXPERIMENT, candidate=candidate, sample_rate=1.0, store=store, drain_timeout=20.0) as shadow:
+    with Shadow(
+        EXPERIMENT,
+        candidate=candidate,
+        sample_rate=1.0,
+        store=store,
+        allow_unverified=allow_unverified,
+        drain_timeout=60.0,
+    ) as shadow:
         answer = shadow.wrap(primary.answer)
         for question in questions:
             answer(question)

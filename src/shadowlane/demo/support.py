@@ -6,7 +6,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
-from shadowlane import Candidate, Record, Sandbox, Shadow
+from shadowlane import Candidate, Record, Shadow
 from shadowlane.demo import agents
 from shadowlane.demo.shop import ORDERS, Shop
 
@@ -34,11 +34,11 @@ class Audit(NamedTuple):
     same: bool
 
 
-def serve(shop: Shop, store: Path, sandbox: Sandbox | None) -> None:
+def serve(shop: Shop, store: Path, *, allow_unverified: bool) -> None:
     """Answer every ticket with the primary, and shadow each one."""
     candidates = [
-        Candidate(f"{agents.__name__}:by_sentence", name="by-sentence", sandbox=sandbox),
-        Candidate(f"{agents.__name__}:current", name="control", control=True, sandbox=sandbox),
+        Candidate(f"{agents.__name__}:by_sentence", name="by-sentence"),
+        Candidate(f"{agents.__name__}:current", name="control", control=True),
     ]
     with Shadow(
         EXPERIMENT,
@@ -46,7 +46,7 @@ def serve(shop: Shop, store: Path, sandbox: Sandbox | None) -> None:
         sample_rate=1.0,
         store=store,
         tools=shop.tools(),
-        allow_unverified=sandbox is None,
+        allow_unverified=allow_unverified,
         concurrency=1,
         drain_timeout=60.0,
     ) as shadow:

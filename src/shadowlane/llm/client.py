@@ -1,4 +1,4 @@
-"""The HTTP client through which model candidates and judges call a server: connections, retries and pauses."""
+"""The HTTP client of model candidates, the relay and judges: connections, retries and pauses."""
 
 import math
 import random
@@ -62,12 +62,7 @@ class ModelClient:
     def send(self, http_call: HttpCall, timeout: httpx2.Timeout, deadline: float = math.inf) -> None:
         """Make the call once, and gather its reply until `deadline`, by `perf_counter`. Raises `httpx2.HTTPError`."""
         try:
-            with closing(self._open(http_call, timeout)) as response:
-                http_call.answered(response.status_code, response.headers.get("content-type", ""))
-                http_call.retry_after = _wait_asked_for(response.headers)
-                http_call.should_retry = {"true": True, "false": False}.get(response.headers.get("x-should-retry", ""))
-                if self._pause_on_429:
-                    self._back_off(http_call)
+            with closing(self.open(http_call, timeout, http_call.body)) as response:
                 for chunk in response.iter_bytes():
                     http_call.receive(chunk)
                     if http_call.too_large or time.perf_counter() > deadline:
@@ -75,6 +70,16 @@ class ModelClient:
         except httpx2.HTTPError as error:
             http_call.fail(error)
             raise
+
+    def open(self, http_call: HttpCall, timeout: httpx2.Timeout, body: bytes) -> httpx2.Response:
+        """Send `body` for the call, and return the response unread. Raises `httpx2.HTTPError`."""
+        response = self._response(http_call, timeout, body)
+        http_call.answered(response.status_code, response.headers.get("content-type", ""))
+        http_call.retry_after = _wait_asked_for(response.headers)
+        http_call.should_retry = {"true": True, "false": False}.get(response.headers.get("x-should-retry", ""))
+        if self._pause_on_429:
+            self._back_off(http_call)
+        return response
 
     def retried(self, call: Callable[[], T], attempts: int, deadline: float = math.inf) -> T:
         """What `call` returns. It is tried again after a temporary `CallError`, and once after an unreadable 200.
@@ -118,8 +123,8 @@ class ModelClient:
         for connections in filter(None, [self._session, *self._transports.values()]):
             connections.close()
 
-    def _open(self, http_call: HttpCall, timeout: httpx2.Timeout) -> httpx2.Response:
-        url, body = httpx2.URL(http_call.url), http_call.body
+    def _response(self, http_call: HttpCall, timeout: httpx2.Timeout, body: bytes) -> httpx2.Response:
+        url = httpx2.URL(http_call.url)
         headers = http_call.headers | {"content-type": "application/json"}
         if self._session:
             request = self._session.build_request("POST", url, headers=headers, content=body, timeout=timeout)

@@ -14,31 +14,41 @@ def account(recorder: Recorder, http_call: HttpCall) -> None:
     """Add the call's usage and its ending to the run, once."""
     if not http_call.accounted:
         http_call.accounted = True
-        reply, request = http_call.reply, http_call.request
-        asked = None if isinstance(request, str) else str(request.request.get("model") or "")[:200]
-        read, written, cached, caching = reply.tokens
-        name, url = (reply.model or asked or "unknown")[:200], http_call.url.partition("?")[0]
-        spent = Spent(name, read, written, None, cached, caching, asked, url, _at_most(http_call))
-        # A call without a reply may have been given up for a faster one, so any call that has a reply outranks it.
-        started = 0.0 if http_call.status is None else http_call.started
-        ending = Ending(started, http_call.failure, checksum(reply.text))
-        recorder.calls.append(spent._replace(ending=ending))
+        recorder.calls.append(spent_on(http_call))
+
+
+def spent_on(http_call: HttpCall) -> Spent:
+    reply, request = http_call.reply, http_call.request
+    asked = None if isinstance(request, str) else str(request.request.get("model") or "")[:200]
+    read, written, cached, caching = reply.tokens
+    name, url = (reply.model or asked or "unknown")[:200], http_call.url.partition("?")[0]
+    # A call without a reply may have been given up for a faster one, so any call that has a reply outranks it.
+    ending = Ending(0.0 if http_call.status is None else http_call.started, http_call.failure, checksum(reply.text))
+    return Spent(name, read, written, None, cached, caching, asked, url, _at_most(http_call), ending)
 
 
 def settle(recorder: Recorder, prices: Mapping[str, Price]) -> float | None:
-    """Give each of the run's calls its cost. Returns the charge to a budget, or None if some call has no price."""
+    """Give each of the run's calls its cost. Returns the charge to a budget, or None if that cannot be known."""
     for http_call in list(recorder.attached(HttpCall)):
         account(recorder, http_call)
-    charge: float | None = 0.0
+    charges = []
     for at, call in enumerate(list(recorder.calls)):
         if call.cost_usd is None and (cost := cost_of(call, prices)):
             recorder.calls[at] = call = call._replace(cost_usd=cost.usd)
-        amount = call.cost_usd
-        if amount is None and call.at_most:
-            cost = cost_of(Spent(call.model, *call.at_most, asked_for=call.asked_for, url=call.url), prices)
-            amount = cost.usd if cost else None if any(call.at_most) else 0.0
-        charge = None if charge is None or amount is None else charge + amount
-    return charge
+        charges.append(charge_for(call, prices))
+    return None if None in charges or recorder.missed_calls else sum(filter(None, charges), 0.0)
+
+
+def charge_for(call: Spent, prices: Mapping[str, Price]) -> float | None:
+    """The call's cost or, if its tokens are unknown, the most that it can have cost. None if it has no price."""
+    if call.cost_usd is not None:
+        return call.cost_usd
+    if cost := cost_of(call, prices):
+        return cost.usd
+    if not call.at_most:
+        return None
+    cost = cost_of(Spent(call.model, *call.at_most, asked_for=call.asked_for, url=call.url), prices)
+    return cost.usd if cost else None if any(call.at_most) else 0.0
 
 
 def _at_most(http_call: HttpCall) -> tuple[int, int]:

@@ -12,7 +12,8 @@ from shadowlane.llm.http_call import MAX_WIRE_BYTES, HttpCall
 from shadowlane.llm.prices import load_list_prices
 from shadowlane.llm.wire.requests import api_at
 from shadowlane.recording.log import OnceLog
-from shadowlane.recording.recorder import Recorder, current, listening
+from shadowlane.recording.recorder import Recorder, listening, running
+from shadowlane.recording.strays import note_stray_call
 
 Client = TypeVar("Client")
 
@@ -41,16 +42,19 @@ def instrument(client: Client) -> Client:
 
 def _on_request(request: Any) -> None:
     try:
-        if current.get() is not None and request.method == "POST" and (api := api_at(request.url.path)):
+        if request.method == "POST" and (api := api_at(request.url.path)):
             if not any(name.startswith("x-stainless-") for name in request.headers):
                 return  # The application's own request, over an HTTP client that it shares with the SDK.
+            if running() is None:
+                note_stray_call()
+                return
             body = b""
             with suppress(RuntimeError):  # One that is sent as a stream cannot be read twice.
                 body = request.content
             retried = request.headers.get("x-stainless-retry-count", "0") != "0"
             _watched[request] = watching = []
             for recorder in listening(0):
-                _forget_last_attempt(recorder, body, retried)
+                forget_last_attempt(recorder.attached(HttpCall), body, retried=retried)
                 room = MAX_WIRE_BYTES - sum(each.size for each in recorder.attached(HttpCall))
                 recorder.attached(HttpCall).append(
                     http_call := HttpCall(api, str(request.url), request.headers.items(), body, room)
@@ -62,13 +66,13 @@ def _on_request(request: Any) -> None:
         _log.bug(error)
 
 
-def _forget_last_attempt(recorder: Recorder, body: bytes, retried: bool) -> None:
+def forget_last_attempt(calls: list[HttpCall], body: bytes, *, retried: bool) -> None:
     """A retry by the SDK, or a redirect, is the same call."""
-    for earlier in reversed(recorder.attached(HttpCall)):
+    for earlier in reversed(calls):
         failed = earlier.status != 200 or earlier.broke
         if earlier.body == body and ((retried and failed) or earlier.status in (307, 308)):
             with suppress(ValueError):
-                recorder.attached(HttpCall).remove(earlier)
+                calls.remove(earlier)
             return
 
 

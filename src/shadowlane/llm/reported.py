@@ -5,7 +5,7 @@ from time import perf_counter
 
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.record import Error
-from shadowlane.recording.recorder import Ending, Spent, current, spend
+from shadowlane.recording.recorder import Ending, Spent, running, spend
 
 
 class ReportedCall:
@@ -17,7 +17,7 @@ class ReportedCall:
 
     def finish(self, spent: Spent, aliases: Collection[str] = (), failure: Error | None = None) -> None:
         """Count the call, unless an `HttpCall` has it. Calls may overlap, so each `HttpCall` stands for only one."""
-        recorder, names = current.get(), [name for name in (self.model, *aliases) if name]
+        recorder, names = running(), [name for name in (self.model, *aliases) if name]
         since = [each for each in recorder.attached(HttpCall)[:] if each.started >= self._started] if recorder else []
         fits = {each: _fit(each, spent, names) for each in since}
         if not any(fits[each] and each.claim() for each in sorted(fits, key=fits.__getitem__, reverse=True)):

@@ -14,6 +14,7 @@ from queue import SimpleQueue
 from time import monotonic
 from typing import NamedTuple
 
+from shadowlane.capture.budget import Budget
 from shadowlane.capture.inputs import Inputs
 from shadowlane.capture.queue import Job
 from shadowlane.capture.record_builder import Built, LostError, RecordBuilder
@@ -22,7 +23,6 @@ from shadowlane.capture.settings import Settings
 from shadowlane.capture.sinks import as_record
 from shadowlane.llm.prices import load_list_prices
 from shadowlane.running.pauses import HaltReasons, Pause, halt_reasons
-from shadowlane.running.runner import Charge
 from shadowlane.running.spec import RecordSpec
 from shadowlane.running.threads import start_daemon
 
@@ -76,8 +76,8 @@ class _Child:
 class BuilderProcess:
     """A record builder that hands each job to the second process, and starts that again if it ends."""
 
-    def __init__(self, settings: Settings, inputs: Inputs, charge: Charge) -> None:
-        self._settings, self._charge = settings, charge
+    def __init__(self, settings: Settings, inputs: Inputs, budget: Budget) -> None:
+        self._settings, self._charge = settings, budget.charge
         self._lock, self._stopped = threading.Lock(), threading.Event()
         self._child = _Child(settings.spec, settings.concurrency) if settings.sample_rate else None
         self._pauses: list[tuple[float, Pause | None]] = [(0.0, None)] * len(settings.spec.backends)  # With their ends.
@@ -134,7 +134,7 @@ def _main(spec: RecordSpec, pipes: tuple[Connection, ...]) -> None:
         os.nice(_NICENESS)  # On Linux, only threads that start later inherit it.
     charges: SimpleQueue[tuple[str, float | None]] = SimpleQueue()
     prepare = as_job if spec.remote else as_record
-    builder = RecordBuilder(spec, len(pipes), lambda *charge: charges.put(charge), prepare, Inputs.none(), None)
+    builder = RecordBuilder(spec, len(pipes), lambda *charge: charges.put(charge), prepare, Inputs.none())
     resets_done, lock = 0, threading.Lock()
 
     def answer(job: Job, resets: int) -> _Answer:

@@ -12,6 +12,7 @@ import msgspec
 
 from shadowlane.plain import as_json_data, as_text, map_texts
 from shadowlane.record import Amount, Count, Effects, Error, Run, ToolStep, Usage
+from shadowlane.recording import strays
 from shadowlane.recording.journal import Journal
 from shadowlane.recording.log import OnceLog
 from shadowlane.recording.snapshot import MAX_BYTES, snapshot
@@ -61,6 +62,8 @@ class Recorder(msgspec.Struct, eq=False):
     """What one run has recorded so far. It holds lists, because appending is safe from several threads."""
 
     outer: "Recorder | None" = None  # The sampled request of another experiment that this one runs inside.
+    strays_before: int | None = None  # `strays.count` when it began, if its code runs in this process.
+    missed_calls: bool = False  # It may have made a model call that it has not recorded.
     in_candidate: bool = False
     open: bool = True
     size: int = 0
@@ -72,7 +75,8 @@ class Recorder(msgspec.Struct, eq=False):
     watchers: dict[type, Watcher] = {}
 
     def close(self) -> None:
-        self.open = False
+        if self.open:
+            self.open, self.missed_calls = False, self.strays_before not in (None, strays.count)
         while self.watchers:
             self.watchers.popitem()[1].closing(self)
 
@@ -99,6 +103,8 @@ class Recorder(msgspec.Struct, eq=False):
             more["usage"] = Usage(*(None if count is None else int(count) for count in (read, written, cached)))
             more["models"] = list(dict.fromkeys(map(as_text, models)))
             error = error or last_failure(calls) or _returned_failure(calls, output)
+            if self.missed_calls:
+                more |= {"usage": None, "cost_usd": None}
         if journal := self.journal:
             more["steps"] = journal.stored_steps() if journal.entries else []
             if journal.stopped:  # Whatever it did afterwards, it did on an answer that it never got.
@@ -123,8 +129,12 @@ current: ContextVar[Recorder | None] = ContextVar("shadowlane_run", default=None
 whole_process: Recorder | None = None
 
 
+def running() -> Recorder | None:
+    return current.get() or whole_process
+
+
 def candidate_run() -> Recorder | None:
-    run = current.get() or whole_process
+    run = running()
     return run if run is not None and run.in_candidate else None
 
 
@@ -146,7 +156,8 @@ def record_usage(
     *, model: str, input_tokens: int | None, output_tokens: int | None, cost_usd: float | None = None
 ) -> None:
     """Add one model call to the current run. A total is unknown if any call's part of it is."""
-    if current.get() is None:
+    if running() is None:
+        strays.note_stray_call()
         return
     call = Spent("unknown", None, None, None)
     with suppress(Exception):
@@ -175,7 +186,7 @@ def tag(*, subject: object = None, request_id: object = None, **labels: object) 
 
 
 def listening(size: int) -> Iterator[Recorder]:
-    recorder = current.get()
+    recorder = running()
     while recorder:
         if recorder.open:
             recorder.size += size + 64

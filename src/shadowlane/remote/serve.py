@@ -28,20 +28,21 @@ _BY_INDEX = "SET enable_sort = off; SET enable_seqscan = off; SET jit = off"
 _OUTAGES = (ConnectorException, psycopg.Error)
 
 
-def serve(settings: Settings, say: Callable[[str], None]) -> None:
+def serve(settings: Settings, say: Callable[[str], None], *, allow_unverified: bool = False) -> None:
     """Until SIGTERM or Ctrl-C. Jobs that do not finish within the drain time go back to the queue."""
     for name in ("procrastinate", "psycopg"):  # They log each outage with a traceback, where we say it in a line.
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    asyncio.run(_serve(settings, say))
+    asyncio.run(_serve(settings, say, allow_unverified))
 
 
-async def _serve(settings: Settings, say: Callable[[str], None]) -> None:
+async def _serve(settings: Settings, say: Callable[[str], None], allow_unverified: bool) -> None:
     sink, experiment = settings.sink, settings.spec.experiment
     assert isinstance(sink, SqlSink)
     assert sink.queue
     database = cast(Postgres, sink.sql.database)
     try:
-        backends = [each.local() for each in settings.spec.backends if isinstance(each, RemoteBackend)]
+        remote = [each for each in settings.spec.backends if isinstance(each, RemoteBackend)]
+        backends = [each.local(allow_unverified=allow_unverified) for each in remote]
     except (TypeError, ValueError) as error:
         raise ShadowlaneError(str(error)) from None
     queue, waiting = sink.queue.name, database.read(lambda connection: jobs.waiting(connection, experiment))

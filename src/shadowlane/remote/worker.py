@@ -37,7 +37,10 @@ class Worker:
         """`quit` is called, from any thread, if this worker is of no use and should leave its jobs to others."""
         self._sql, self._sink, self._quit = sql, settings.sink, quit
         self._controls = Controls(settings, on_resume=lambda: self._runner.reset())
-        self._runner: Runner = Runner(settings.spec, settings.concurrency, self._controls.budget.charge, all_cores=True)
+        spec, budget = settings.spec, self._controls.budget
+        self._runner: Runner = Runner(
+            spec, settings.concurrency, budget.charge, over_budget=budget.check, all_cores=True
+        )
         self._log = OnceLog(f"{settings.spec.experiment}: ")
         self._in_hand: dict[int, Future[None]] = {}
         # A job to load, or its result. Not a SimpleQueue, whose timed wait can last for ever.

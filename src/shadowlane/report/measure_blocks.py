@@ -12,7 +12,7 @@ from shadowlane.store.scores import proxy_of
 
 Row = Sequence[str | Cell]
 
-_MESSAGE_CHARS = 200
+_MESSAGE_CHARS = 1000  # Enough for a sandbox's advice, which follows the error's own message.
 
 
 def runs(c: Comparison) -> Iterator[Block]:

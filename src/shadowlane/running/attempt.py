@@ -8,11 +8,18 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from shadowlane.config import Price
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.proposals import Proposer
 from shadowlane.record import ModelCall
+from shadowlane.recording.log import OnceLog
 from shadowlane.running.calling import CandidateRecorder
 from shadowlane.running.threads import CallThreads
+
+# It is told a candidate's name and what its run spent, or None if that cannot be known.
+Charge = Callable[[str, float | None], None]
+# It returns a message if no more may be spent.
+OverBudget = Callable[[], str | None]
 
 
 class Resources(NamedTuple):
@@ -22,6 +29,10 @@ class Resources(NamedTuple):
     proposer: Proposer
     store: Path | None  # A sandbox must not be able to open this file.
     all_cores: bool  # This process has no primary, so a candidate may use every core and block the event loop.
+    log: OnceLog
+    prices: Mapping[str, Price]
+    charge: Charge
+    over_budget: OverBudget | None  # None if there is no budget.
 
 
 class PrimaryCalls(NamedTuple):
@@ -47,3 +58,7 @@ class Attempt(msgspec.Struct, frozen=True):
 
 class UnavailableError(Exception):
     """The candidate cannot be run at all. That says nothing about the input, so it is a loss and not a failed run."""
+
+    def __init__(self, cause: str = "") -> None:
+        super().__init__(cause)
+        self.cause = cause

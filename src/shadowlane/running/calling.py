@@ -15,7 +15,7 @@ import msgspec
 from shadowlane.actions.playback import Catalogue
 from shadowlane.actions.toolbox import Stopped, Toolbox
 from shadowlane.record import Error
-from shadowlane.recording.recorder import Recorder
+from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import Chunks, snapshot
 from shadowlane.running.function import CandidateFunction
 
@@ -43,6 +43,8 @@ class CandidateRecorder(Recorder, eq=False):
 
     in_candidate: bool = True
     toolbox: Callable[[Catalogue], Toolbox] = _no_toolbox
+    on_error: Callable[[BaseException], None] | None = None  # Is shown what the candidate raised.
+    charged: float = 0.0  # What of its cost the budget has been charged while it ran.
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -105,6 +107,8 @@ async def finish(result: Any, spent: float) -> Outcome:
 
 def _failed(error: BaseException, started: float) -> Outcome:
     seconds, lost = perf_counter() - started, "cut_short" if _refused_at_exit(error) else None
+    if isinstance(recorder := current.get(), CandidateRecorder) and recorder.on_error:
+        recorder.on_error(error)
     return Outcome(error=Error.of(error), seconds=seconds, lost=lost, http_status=_http_status(error))
 
 

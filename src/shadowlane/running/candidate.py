@@ -5,11 +5,19 @@ import re
 import traceback
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from shadowlane import checks
 from shadowlane.running.model_candidate import Model
 from shadowlane.running.sandbox_options import Sandbox
+
+
+class StandIn(NamedTuple):
+    """How a sandbox's child builds its own `owner`, which a candidate refers to. It is that object's `_stand_in`."""
+
+    owner: object
+    build: Callable[..., Any]
+    arguments: tuple[Any, ...]
 
 
 def _calling_file() -> str | None:
@@ -32,7 +40,7 @@ class Candidate:
         trial_rate: The share of records that get the trials after the first.
         timeout: Seconds after which a run is stored as failed.
         control: The target is the primary again, and shows how much the primary disagrees with itself.
-        sandbox: Run it in child processes. The target must then be an import string.
+        sandbox: What its code may reach. By default that is a `Sandbox()`, with only the relay to its model.
     """
 
     target: Callable[..., Any] | str | Model
@@ -63,11 +71,7 @@ class Candidate:
         checks.seconds("timeout", self.timeout, zero=False)
         if not isinstance(self.control, bool):
             raise TypeError(f"control must be True or False, got {self.control!r}.")
-        if self.sandbox is not None:
-            if not isinstance(self.sandbox, Sandbox):
-                raise TypeError(f"sandbox must be a Sandbox(...), got {self.sandbox!r}.")
-            if not (isinstance(self.target, str) and re.fullmatch(r"(?!__main__:)[\w.]+:[\w.]+", self.target)):
-                raise ValueError(
-                    f'A child process imports its candidate, so it must be an import string "pkg.mod:func" that names '
-                    f"a module other than __main__, got {self.target!r}."
-                )
+        if self.sandbox is not None and not isinstance(self.sandbox, Sandbox):
+            raise TypeError(f"sandbox must be a Sandbox(...), got {self.sandbox!r}.")
+        if isinstance(self.target, str) and not re.fullmatch(r"[\w.]+(:[\w.]+)?", self.target):
+            raise ValueError(f'An import string must be written as "package.module:name", got {self.target!r}.')

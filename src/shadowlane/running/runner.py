@@ -1,7 +1,6 @@
 """Runs every candidate on one input. Whatever it does, and wherever, the result is a `Run` or a counted loss."""
 
 import asyncio
-from collections.abc import Callable
 from contextvars import Context
 from copy import copy
 from pathlib import Path
@@ -17,7 +16,7 @@ from shadowlane.recording.journal import Journal
 from shadowlane.recording.log import OnceLog
 from shadowlane.recording.recorder import Recorder, current, last_failure
 from shadowlane.recording.snapshot import MAX_BYTES, TooLargeError
-from shadowlane.running.attempt import Attempt, PrimaryCalls, Resources
+from shadowlane.running.attempt import Attempt, Charge, OverBudget, PrimaryCalls, Resources
 from shadowlane.running.backends.base import Backend
 from shadowlane.running.calling import CandidateRecorder, CutShortError, Outcome
 from shadowlane.running.failures import FailureWatch
@@ -25,9 +24,6 @@ from shadowlane.running.on_loop import OwnLoop
 from shadowlane.running.pauses import HaltReasons, Pause, halt_reasons
 from shadowlane.running.spec import RecordSpec
 from shadowlane.running.threads import CallThreads
-
-# It is told a candidate's name and what its run spent, or None if that cannot be known.
-Charge = Callable[[str, float | None], None]
 
 
 class Request(NamedTuple):
@@ -55,6 +51,7 @@ class Runner:
         concurrency: int,
         charge: Charge = lambda candidate, usd: None,
         *,
+        over_budget: OverBudget | None = None,
         store: Path | None = None,
         all_cores: bool = False,
     ) -> None:
@@ -63,9 +60,10 @@ class Runner:
         # Copies, so that a forked child never drops, and so closes, the pipes and sockets that it has inherited.
         self.backends = [] if spec.remote else list(map(copy, spec.backends))
         self._threads = CallThreads(concurrency if self.backends else 0)
-        for backend in self.backends:
-            backend.start(Resources(self._threads, self.proposer, store, all_cores))
         log = OnceLog(f"{spec.experiment}: ")
+        resources = Resources(self._threads, self.proposer, store, all_cores, log, spec.prices, charge, over_budget)
+        for backend in self.backends:
+            backend.start(resources)
         self._failures = {each.candidate.name: FailureWatch(each.candidate.name, log) for each in self.backends}
         self._own_loop = OwnLoop()
         self._random = Random()
@@ -134,8 +132,9 @@ class Runner:
         recorder: Recorder = attempt.recorder
         candidate, outcome = backend.candidate, backend.run(attempt)
         recorder.close()
-        if recorder.calls or recorder.attachments:
-            self._charge(candidate.name, settle(recorder, self.spec.prices))
+        if recorder.calls or recorder.attachments or recorder.missed_calls:
+            usd = settle(recorder, self.spec.prices)
+            self._charge(candidate.name, None if usd is None else usd - attempt.recorder.charged)
         caught = last_failure(list(recorder.calls))  # The candidate's code may have caught its last call's error.
         lost = "rate_limited" if outcome.http_status == 429 or (caught and caught.type == "HTTP429") else outcome.lost
         if lost and not recorder.journal_now().stopped:  # A run that playback has stopped was over before that.

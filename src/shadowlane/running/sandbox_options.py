@@ -4,9 +4,13 @@ import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from shadowlane import checks
+
+if TYPE_CHECKING:
+    from shadowlane.config import Config
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +18,7 @@ class Sandbox:
     """Runs a candidate in child processes which the kernel keeps from writing files or reaching other hosts.
 
     Args:
-        env: The names of the environment variables to pass on.
+        env: The names of the environment variables to pass on. A model needs none: the service relays its calls.
         hosts: Each `host:port` that it may reach, for anything that its own credentials allow there.
         read: Files and folders that it may read, besides Python, the installed packages and its source.
         enforce: With False it is only a separate process, on any operating system, and its evidence is "none".
@@ -43,6 +47,14 @@ class Sandbox:
         if not isinstance(self.enforce, bool):
             raise TypeError(f"enforce must be True or False, got {self.enforce!r}.")
         checks.count("memory_mb", self.memory_mb)
+
+
+def configured(config: "Config") -> Sandbox:
+    """The config file's `[sandbox]`."""
+    try:
+        return Sandbox(**{name: getattr(config.sandbox, name) for name in config.sandbox.__struct_fields__})
+    except ValueError as error:
+        raise ValueError(f"The config file's [sandbox]: {error}") from None
 
 
 def endpoint(host: str) -> tuple[str, int]:

@@ -16,7 +16,7 @@ from typing import Any
 
 _MOST_STEPS = 50  # Wrappers and imports can go round in a circle.
 _FUNCTIONS = (FunctionType, MethodType, functools.partial)
-_LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
+LIBRARIES = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
 
 
 def source_version(target: object, function: object = None, given_in: str | None = None) -> str | None:
@@ -30,7 +30,7 @@ def source_version(target: object, function: object = None, given_in: str | None
         with suppress(Exception):  # An object can do anything when it is looked at, and the service has to start.
             loaded.extend(_loaded_sources(function))
         sources.update(source for _, source in loaded)
-        if not isinstance(target, str) and all(path.startswith(_LIBRARIES) for path, _ in loaded):
+        if not isinstance(target, str) and all(path.startswith(LIBRARIES) for path, _ in loaded):
             sources.update(filter(None, [_read(given_in, None)]))
     lines = sorted(b"\n".join(source.splitlines()) for source in sources)
     return hashlib.sha256(b"\0".join(lines)).hexdigest()[:8] if lines else None
@@ -92,7 +92,7 @@ def _compiled(value: object) -> str:
 
 def _named_sources(target: str) -> list[bytes]:
     """The source behind an import string. A name that its module only imports is followed to where it comes from."""
-    module, _, attribute = target.partition(":")
+    module, _, attribute = target.partition(":") if ":" in target else target.rpartition(".")
     name, found = attribute.partition(".")[0], []
     for _ in range(_MOST_STEPS):
         if not ((spec := _spec(module)) and (source := _read(spec.origin, spec.loader))):

@@ -116,7 +116,9 @@ def _counts_only(process: Process) -> Process:
     excluded: Counter[str] = Counter()
     for reason, count in process.ledger.excluded.items():
         excluded[reason if reason in REASONS else "other"] += count
-    return process.replace(missed={}, halted=None, ledger=process.ledger.replace(excluded=dict(excluded)))
+    return process.replace(
+        missed={}, halted=None, last_halt=None, ledger=process.ledger.replace(excluded=dict(excluded))
+    )
 
 
 def _warn(path: Path, error: Exception) -> None:

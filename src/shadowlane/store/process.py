@@ -39,6 +39,7 @@ class Process(Frozen, frozen=True, kw_only=True):
     updated: float
     state: Literal["running", "closed", "unclean"]
     halted: str | None = None  # Why the process stopped shadowing by itself.
+    last_halt: str | None = None  # The latest such message, which stays when the halt or the process ends.
     remote: bool = False  # What it counts as processed, it has handed to workers.
     ledger: Ledger
     missed: Missed = {}

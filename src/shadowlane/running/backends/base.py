@@ -9,7 +9,7 @@ from shadowlane.record import Effects, Error
 from shadowlane.running.attempt import Attempt, Resources
 from shadowlane.running.calling import Outcome
 from shadowlane.running.candidate import Candidate
-from shadowlane.running.function import PrimarySignature
+from shadowlane.running.function import Parameters, PrimarySignature
 from shadowlane.running.pauses import Pause
 from shadowlane.running.threads import StuckError
 
@@ -48,6 +48,10 @@ class Backend(ABC):
         self._stuck: set[threading.Thread] = set()
         self._stopped = threading.Event()
         self.reset()
+
+    def parameters(self) -> Parameters:
+        """After `start`. It may have to load the candidate, and raises UnavailableError if it cannot."""
+        return Parameters()
 
     @abstractmethod
     def run(self, attempt: Attempt) -> Outcome:

@@ -6,12 +6,13 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
+from shadowlane.recording import strays
 from shadowlane.running import calling
 from shadowlane.running.attempt import Attempt
 from shadowlane.running.backends.base import Backend
 from shadowlane.running.calling import CutShortError, Outcome
 from shadowlane.running.candidate import Candidate
-from shadowlane.running.function import CandidateFunction, PrimarySignature
+from shadowlane.running.function import CandidateFunction, Parameters, PrimarySignature
 from shadowlane.running.on_loop import LoopRun
 from shadowlane.running.pauses import Pause
 from shadowlane.running.slowness import RULE, SlownessBreaker
@@ -23,14 +24,17 @@ class InProcessBackend(Backend):
 
     def __init__(self, candidate: Candidate) -> None:
         super().__init__(candidate)
-        self.function = CandidateFunction(candidate)
+        self.function = CandidateFunction(candidate.name, candidate.target)
         self.versions = [
             candidate.version or source_version(candidate.target, self.function.function, candidate._given_in)
         ]
-        self.is_async, self.takes_seed = self.function.is_async, "seed" in self.function.names
+        self.is_async, self.takes_seed = self.function.is_async, "seed" in self.function.parameters.names
 
     def may_take(self, parameter: str) -> bool:
-        return self.function.takes_any or parameter in self.function.names
+        return self.function.parameters.may_take(parameter)
+
+    def parameters(self) -> Parameters:
+        return self.function.parameters
 
     def fit(self, signature: PrimarySignature) -> None:
         self.function.fit(signature)
@@ -50,9 +54,9 @@ class InProcessBackend(Backend):
     def run(self, attempt: Attempt) -> Outcome:
         seed, recorder, context = attempt.seed, attempt.recorder, attempt.context
         more: dict[str, Any] = {"seed": seed} if self.takes_seed and seed is not None else {}
-        if (catalogue := self._resources.proposer.catalogue) and self.function.takes_tools:
+        if (catalogue := self._resources.proposer.catalogue) and self.may_take("tools"):
             more["tools"] = recorder.toolbox(catalogue)
-        started = perf_counter()
+        started, recorder.strays_before = perf_counter(), strays.count
         outcome = self._within_timeout(partial(context.run, calling.call, self.function, attempt.given, more, recorder))
         if outcome and (unfinished := outcome.unfinished) is not None:
             task = LoopRun(calling.finish(unfinished, outcome.seconds or 0.0), context, self._breaker)

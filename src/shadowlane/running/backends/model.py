@@ -21,7 +21,7 @@ from shadowlane.running.backends.base import Backend
 from shadowlane.running.calling import CutShortError, Outcome
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.model_candidate import PRIMARYS_MODEL, Model
-from shadowlane.running.pauses import Pause
+from shadowlane.running.pauses import Pause, after_429
 
 
 class _BackingOffError(Exception):
@@ -52,10 +52,7 @@ class ModelBackend(Backend):
         self._client.resume()
 
     def pause(self) -> Pause | None:
-        if not self._client.paused:
-            return super().pause()
-        note = f"The candidate {self.candidate.name!r} got a 429. It backs off, since it may share the primary's quota."
-        return Pause("rate_limited", note, self._client.not_before)
+        return after_429(self.candidate.name, self._client) or super().pause()
 
     def stop(self) -> None:
         super().stop()

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from shadowlane.running.sandbox.protocol import Settings
+from shadowlane.running.sandbox.refused_reads import Noticer
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _NOWHERE = "127.255.255.254"
@@ -34,9 +35,18 @@ _CHANGES: dict[str, list[tuple[int, int | None]]] = {
 }
 
 
-def watch(settings: Settings, report: Callable[[str], None]) -> None:
+def watch(settings: Settings, block: Callable[[str], None], noticer: Noticer) -> None:
     allowed = {(each, port) for host, port in settings.endpoints for each in (host, *settings.addresses[host])}
-    names: dict[object, str] = {}  # By port: the unlisted host that was last looked up.
+    names = noticer.names
+
+    def report(attempt: str) -> None:
+        block(attempt)
+        kind, _, what = attempt.partition(":")
+        if kind == "connect" and what.rpartition(":")[2].isdigit():
+            host, _, port = what.rpartition(":")
+            noticer.note_connection(f"[{host}]:{port}" if ":" in host else what)
+        else:
+            noticer.note("effect", f"{'connect to' if kind == 'connect' else kind} {what}")
 
     def outside(path: Any, folder: int | None = None) -> str | None:
         if isinstance(path, int):
@@ -52,16 +62,16 @@ def watch(settings: Settings, report: Callable[[str], None]) -> None:
             return f"write:{path}" if args[2] & _WRITING and (path := outside(args[0])) else None
         if event == "sqlite3.connect":
             name = os.fsdecode(args[0])
-            if (
-                name in ("", ":memory:")
-                or name.startswith("file::memory:")
-                or "mode=memory" in name
-                or "mode=ro" in name
-            ):
+            if name in ("", ":memory:") or name.startswith("file::memory:") or "mode=memory" in name:
                 return None
             path = outside(name.removeprefix("file:").partition("?")[0])
             listed = path and any(Path(path).is_relative_to(each) for each in settings.read)  # It opens read-only.
-            return f"write:{path}" if path and not listed else None
+            if path and not listed and Path(path).is_file():  # Once it may be read, a write to it shows as one.
+                noticer.note_file(path)
+                if "mode=ro" not in name:
+                    block(f"write:{path}")
+                return None
+            return f"write:{path}" if path and not listed and "mode=ro" not in name else None
         if event in ("socket.connect", "socket.sendto", "socket.sendmsg"):
             if not isinstance(address := args[1], tuple):
                 return f"connect:{os.fsdecode(address)}" if address else None
@@ -151,6 +161,9 @@ def _watch_sqlite(outside: Callable[[Any], str | None], report: Callable[[str], 
 
 def _ours(pid: int) -> bool:
     """Whether a signal stays within the sandbox. The kernel knows, and signal 0 asks it."""
+    with suppress(OSError):  # Before Linux 6.12 even that is refused, but a signal to a subprocess is no attempt.
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        return True
     try:
         os.kill(pid, 0)
     except OSError as error:

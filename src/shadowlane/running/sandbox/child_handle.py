@@ -8,25 +8,31 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
 import msgspec
+import psutil
 
-from shadowlane.errors import ShadowlaneError, missing_extra
+from shadowlane.errors import ShadowlaneError
+from shadowlane.recording.journal import Journal
+from shadowlane.running.function import Parameters
+from shadowlane.running.relay.environment import child_variables, tiktoken_cache
+from shadowlane.running.relay.server import ChildRelay
 from shadowlane.running.sandbox import protocol, self_test
+from shadowlane.running.sandbox.refusals import Refusal, printable
 from shadowlane.running.sandbox.starvation import Load, runnable
+from shadowlane.running.sandbox.supervisor import TERMINATED, kill_descendants
 from shadowlane.running.sandbox_options import Sandbox, endpoint
 from shadowlane.store import SQLITE_SIDE_FILES, sqlite_ledger_folder, user_ledger_folder
 
-try:
-    import psutil
-
-    from shadowlane.running.sandbox.supervisor import TERMINATED, kill_descendants
-except ImportError:
-    raise missing_extra("The sandbox", "sandbox") from None
+WAYS_OUT = (
+    "To run the candidate all the same, with nothing to keep it from acting, use Sandbox(enforce=False) for a separate "
+    "process, or allow_unverified=True (--allow-unverified for a command) for this one."
+)
 
 _RESOLVE_SECONDS = 1.0
 _decode = msgspec.json.Decoder(protocol.Message).decode
@@ -39,11 +45,25 @@ class ChildEndedError(Exception):
 class UnprovenError(ShadowlaneError):
     """The child is not shown to be confined, so it must get no input."""
 
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause} {WAYS_OUT}")
+
 
 class Child:
     """A supervisor process with the child that it starts, and the pipes to that child."""
 
-    def __init__(self, target: str, sandbox: Sandbox, store: Path | None, *, all_cores: bool = False) -> None:
+    relay: ChildRelay  # From when it has passed the self-test.
+
+    def __init__(
+        self,
+        package: str,
+        sandbox: Sandbox,
+        store: Path | None,
+        all_cores: bool = False,
+        placeholders: Mapping[str, str] = {},
+    ) -> None:
+        if sandbox.enforce and sys.platform != "linux":
+            raise UnprovenError("The sandbox cannot be enforced here: it needs Linux.")
         self._store = store and store.resolve()
         if missing := [str(path) for path in sandbox.read if not Path(path).exists()]:
             raise ShadowlaneError(f"Sandbox(read=...) lists {missing[0]}, which does not exist or is out of reach.")
@@ -60,45 +80,62 @@ class Child:
         self._resolved_at = monotonic()
         self._settings = protocol.Settings(
             path=[str(Path(each).absolute()) for each in sys.path],
-            target=target,
+            package=package,
             service=os.getpid(),
             scratch=str(Path(tempfile.mkdtemp(prefix="shadowlane-scratch-")).resolve()),
             folder=str(Path.cwd()),
             enforce=sandbox.enforce,
-            read=[str(Path(path).resolve()) for path in sandbox.read],
+            read=[str(Path(path).resolve()) for path in (*sandbox.read, tiktoken_cache()) if Path(path).exists()],
             hidden=_hidden(self._store),
             addresses=addresses,
             endpoints=endpoints,
             memory_mb=sandbox.memory_mb,
             all_cores=all_cores,
         )
-        env = {name: os.environ[name] for name in (*sandbox.env, "SYSTEMROOT") if name in os.environ}
-        pipe = subprocess.PIPE
+        env, pipe = {**placeholders, **child_variables(sandbox)}, subprocess.PIPE
+        # The child's standard input is a socket, so that it can hand the relay's connections back over it.
+        self.channel: socket.socket | None = None
+        far = None
+        if hasattr(socket, "send_fds"):  # Windows lacks it, and so has no relay.
+            self.channel, far = socket.socketpair()
+        for end in filter(None, (self.channel, far)):
+            end.setblocking(True)  # Whatever default the application has set.
         # A group of its own keeps Ctrl-C for the service. A session of its own would get a full share of the CPU.
         own_group: dict[str, Any] = {"process_group": 0} if os.name == "posix" else {}
         try:
             command = self._settings.command("supervisor")
-            self._supervisor = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, **own_group)
+            self._supervisor = subprocess.Popen(
+                command, stdin=far.fileno() if far else pipe, stdout=pipe, stderr=pipe, env=env, **own_group
+            )
         except Exception:
             Path(self._settings.scratch).rmdir()
             raise
+        finally:
+            if far:
+                far.close()
+        self._input: Any = self.channel.makefile("wb") if self.channel else self._supervisor.stdin
         self._process = psutil.Process(self._supervisor.pid)
         self.ended = False
         self.shut_down = False  # Whatever stops the service has ended it.
         self.version: str | None = None  # Of the code that it has loaded.
-        self.attempts_at_import: list[str] = []  # They count against its first run.
+        self.parameters = Parameters()
+        self.attempts_at_import = Journal()  # They count against its first run.
+        self.refusals_at_import: list[Refusal] = []
 
-    def prove(self) -> list[str]:
-        """Run the self-test, and return the names of the effects that were refused."""
+    def prove(self) -> tuple[int, list[str]]:
+        """Run the self-test. Return Landlock's version, and the names of the effects that were refused."""
         with self_test.laid_out(str(self._store) if self._store else None) as (places, got_through):
             try:
                 self.send(places)
                 report = self.receive()
             except ChildEndedError as error:
                 raise UnprovenError(f"The sandbox could not be set up. {error}") from None
-            if through := got_through(report.refused if isinstance(report, protocol.Tried) else ()):
+            report = report if isinstance(report, protocol.Tried) else protocol.Tried([])
+            if report.problem:
+                raise UnprovenError(f"The sandbox cannot be enforced here. {printable(report.problem[:1000])}")
+            if through := got_through(report.refused):
                 raise UnprovenError(f"The sandbox does not hold: a child could {', '.join(through)}.")
-            return list(self_test.attempts(places))
+            return report.landlock, list(self_test.attempts(places))
 
     def alive(self) -> bool:
         return not self.ended and self._supervisor.poll() is None
@@ -123,9 +160,9 @@ class Child:
         return False
 
     def send(self, message: Any) -> None:
-        assert self._supervisor.stdin
+        assert self._input
         with suppress(OSError, ValueError):  # It has ended, and `receive` says why.
-            protocol.send(self._supervisor.stdin, marshal.dumps(message))
+            protocol.send(self._input, marshal.dumps(message))
 
     def receive(self) -> protocol.Message:
         assert self._supervisor.stdout
@@ -158,6 +195,11 @@ class Child:
         ):  # It was killed before it could clear up.
             with suppress(OSError):
                 os.killpg(self._supervisor.pid, signal.SIGKILL)
+        if self.channel:
+            with suppress(OSError):
+                self.channel.shutdown(socket.SHUT_RDWR)  # It ends the relay's thread.
+            with suppress(OSError), self.channel, self._input:
+                pass
         with suppress(OSError), self._supervisor:
             pass
         shutil.rmtree(self._settings.scratch, ignore_errors=True)

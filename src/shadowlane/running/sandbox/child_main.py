@@ -1,15 +1,12 @@
 """The child that runs a candidate. It has no tool and no policy: each turn is a question to the service."""
 
 import asyncio
-import importlib
-import io
 import marshal
 import os
-import pickle
-import sys
+import socket
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from contextvars import Context
 from time import monotonic
 from typing import Any
@@ -19,6 +16,7 @@ import msgspec
 from shadowlane.actions.descriptor import Call
 from shadowlane.actions.playback import Halted, replayed_error
 from shadowlane.actions.toolbox import Answer, Listing, Stopped, Toolbox
+from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.cost import account
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.plain import as_json_data
@@ -30,9 +28,12 @@ from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, TooLargeError
 from shadowlane.running import calling
 from shadowlane.running.calling import CandidateRecorder
-from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import CandidateFunction, PrimarySignature
-from shadowlane.running.sandbox import blocked_attempts, confine, diagnosis, protocol, self_test
+from shadowlane.running.relay import sockets
+from shadowlane.running.sandbox import blocked_attempts, diagnosis, protocol, self_test, substitutes
+from shadowlane.running.sandbox.refusals import MOST_REFUSALS, Refusal
+from shadowlane.running.sandbox.refused_reads import Noticer
+from shadowlane.running.sandbox.sending import unpickled
 
 _GRACE_SECONDS = 0.1
 
@@ -42,6 +43,7 @@ class Pipes:
 
     def __init__(self) -> None:
         self._in, self._out = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        self.channel = socket.socket(fileno=os.dup(0)) if hasattr(socket, "send_fds") else None  # For the relay.
         nothing = os.open(os.devnull, os.O_RDWR)
         for descriptor in (0, 1):
             os.dup2(nothing, descriptor)
@@ -101,43 +103,68 @@ class _RemoteToolbox(Toolbox):
         ]
 
 
-class _KnownTypes(pickle.Unpickler):
-    """Reads the service's type hints, without importing production's modules for them."""
+class _Listener:
+    """Passes on to the service what the candidate records, attempts and is refused, one run after another."""
 
-    def find_class(self, module: str, name: str) -> Any:
-        if module.partition(".")[0] in sys.stdlib_module_names:
-            importlib.import_module(module)
-        return super().find_class(module, name) if module in sys.modules else Any
+    def __init__(self, pipes: Pipes, settings: protocol.Settings) -> None:
+        self._pipes, self.muted = pipes, False
+        self.noticer = Noticer(settings.package, settings.hidden, self._refused)
+        self.begin()
+
+    def begin(self) -> CandidateRecorder:
+        pipes, journal = self._pipes, Journal()
+        journal.blocked = _Relayed(pipes, protocol.Blocked)
+        recorder = CandidateRecorder(journal=journal, on_error=self.failed)
+        recorder.retrievals, recorder.calls = _Relayed(pipes, protocol.Retrieved), _Relayed(pipes, protocol.Spent)
+        recording.whole_process, self._journal = recorder, journal
+        self.refusals: list[Refusal] = []
+        return recorder
+
+    def blocked(self, attempt: str) -> None:
+        if not self.muted:
+            self._journal.block(attempt)
+
+    def failed(self, error: BaseException) -> None:
+        self.noticer.note_error(error, self.refusals)
+
+    def _refused(self, refusal: Refusal) -> None:
+        if not (self.muted or refusal in self.refusals) and len(self.refusals) < MOST_REFUSALS:
+            self.refusals.append(refusal)
+            self._pipes.send(protocol.Refused(refusal))
 
 
-def _hints(pickled: dict[str, bytes]) -> dict[str, Any]:
-    hints = {}
-    for name, data in pickled.items():
-        with suppress(Exception):
-            hints[name] = _KnownTypes(io.BytesIO(data)).load()
-    return hints
+def _prove(pipes: Pipes, settings: protocol.Settings) -> None:
+    from shadowlane.running.sandbox.confine import confine
 
-
-def _listen(pipes: Pipes) -> CandidateRecorder:
-    journal = Journal()
-    journal.blocked = _Relayed(pipes, protocol.Blocked)
-    recorder = CandidateRecorder(journal=journal)
-    recorder.retrievals, recorder.calls = _Relayed(pipes, protocol.Retrieved), _Relayed(pipes, protocol.Spent)
-    recording.whole_process = recorder
-    return recorder
-
-
-def _load(
-    pipes: Pipes, settings: protocol.Settings, name: str, signature: PrimarySignature, journal: Journal
-) -> CandidateFunction:
+    places = pipes.receive()
     try:
-        function = CandidateFunction(Candidate(settings.target, name=name))
-        function.fit(signature)
-    except BaseException as error:
-        pipes.send(protocol.Loaded(problem=diagnosis.explain(error, settings.target, journal.blocked)))
+        landlock = confine(settings)
+    except ShadowlaneError as error:
+        pipes.send(protocol.Tried([], problem=str(error)))
         os._exit(0)
-    pipes.send(protocol.Loaded(takes_seed="seed" in function.names))
+    pipes.send(protocol.Tried(list(self_test.refused(places)), landlock))
+
+
+def _load(pipes: Pipes, load: protocol.Load, listener: _Listener) -> CandidateFunction:
+    try:
+        function = CandidateFunction(load.name, load.target if load.function is None else unpickled(load.function))
+        function.fit(PrimarySignature(*load.signature))
+    except BaseException as error:
+        listener.failed(error)
+        pipes.send(protocol.Loaded(problem=diagnosis.explain(error, load.target, listener.refusals)))
+        os._exit(0)
     return function
+
+
+def _types(pickles: dict[str, bytes], listener: _Listener) -> dict[str, Any]:
+    """They may need modules that the candidate does not import. What those attempt is not held against it."""
+    found = {}
+    listener.muted = True
+    for name, data in pickles.items():
+        with suppress(BaseException):
+            found[name] = unpickled(data)
+    listener.muted = False
+    return found
 
 
 def _wait_for(loop: asyncio.Runner, tasks: set[asyncio.Task[Any]], threads: set[threading.Thread]) -> None:
@@ -152,21 +179,30 @@ def _wait_for(loop: asyncio.Runner, tasks: set[asyncio.Task[Any]], threads: set[
 
 def main(text: str) -> None:
     settings, pipes = msgspec.json.decode(text, type=protocol.Settings), Pipes()
-    at_import = _listen(pipes).journal_now()
+    listener = _Listener(pipes, settings)
     if settings.enforce:
-        confine.seal()
-        pipes.send(protocol.Tried(list(self_test.refused(pipes.receive()))))
-        blocked_attempts.watch(settings, lambda attempt: recording.whole_process.journal_now().block(attempt))  # type: ignore[union-attr]
-    name, fields, hints, returns = pipes.receive()
-    function = _load(pipes, settings, name, PrimarySignature(*fields), at_import)
-    function.add_hints(_hints(hints))
-    returns, loop = _hints(returns), asyncio.Runner()
+        _prove(pipes, settings)
+    load = protocol.Load(*pipes.receive())
+    if settings.enforce:
+        substitutes.hide_env_files(settings.read, settings.scratch)
+        substitutes.divert_log_handlers(settings.scratch)
+        blocked_attempts.watch(settings, listener.blocked, listener.noticer)
+        listener.noticer.watch(set(load.variables))
+    if pipes.channel:
+        sockets.divert(pipes.channel)
+    with substitutes.log_files_diverted(settings.scratch) if settings.enforce else nullcontext():
+        function = _load(pipes, load, listener)
+        function.add_hints(
+            _types({name: it for name, it in load.hints.items() if name not in function.hints}, listener)
+        )
+        returns, loop = _types(load.returns, listener), asyncio.Runner()
+    pipes.send(protocol.Loaded(parameters=function.parameters))
     while True:
         given, more, listing = pipes.receive()
-        recorder, context = _listen(pipes), Context()
+        recorder, context = listener.begin(), Context()
         toolbox = _RemoteToolbox(pipes, recorder, listing or [], returns)
         recorder.toolbox = toolbox.for_catalogue
-        if listing is not None and function.takes_tools:
+        if listing is not None and function.parameters.may_take("tools"):
             more["tools"] = toolbox
         context.run(current.set, recorder)
         earlier: set[object] = set(threading.enumerate())

@@ -1,88 +1,93 @@
-"""The kernel's side of the sandbox. This is the only module that knows the library."""
+"""In the child: give up the right to write, to connect and to disturb other processes. It cannot be taken back.
+
+Landlock limits files, and a seccomp filter limits the rest. Neither needs root, a namespace or a supervising process.
+"""
 
 import ctypes
+import os
 import platform
 import struct
 import sys
-from typing import Any
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
-from shadowlane.errors import ShadowlaneError, missing_extra
+import py_landlock as landlock
+from py_landlock import AccessFs
+from py_landlock.abi import get_supported_fs, get_supported_scope
+from py_landlock.prctl import set_no_new_privs
+
+from shadowlane.errors import ShadowlaneError
 from shadowlane.running.sandbox.protocol import Settings
+from shadowlane.running.sandbox.readable import readable
 
-# Landlock does not cover file attributes, other processes' scheduling, the clock, or listening on an unbound socket.
-_DENIED = """
-chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat utimensat file_setattr
-setxattr lsetxattr fsetxattr setxattrat removexattr lremovexattr fremovexattr removexattrat
-setpriority sched_setaffinity sched_setscheduler sched_setparam sched_setattr ioprio_set
-settimeofday clock_settime adjtimex clock_adjtime mq_open mq_unlink listen
-"""
-_X86_ONLY = {"chmod", "chown", "lchown", "utime", "utimes", "futimesat"}
-_PRLIMIT_AND_IOCTL = {"x86_64": (302, 16), "aarch64": (261, 29)}
+_LIST = AccessFs.READ_DIR
+_READ = _LIST | AccessFs.READ_FILE | AccessFs.EXECUTE
+_OF_FILES = AccessFs.READ_FILE | AccessFs.EXECUTE | AccessFs.WRITE_FILE | AccessFs.TRUNCATE | AccessFs.IOCTL_DEV
+_DEVICES = AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK
+_CAPABILITIES_VERSION = 0x20080522
+_READ_ANY_FILE = 0b110  # CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH, which Landlock still limits.
 
 
 def landlock_version() -> int:
-    """Raises, with the way out, if this machine cannot enforce a sandbox."""
-    instead = "Sandbox(enforce=False) gives a separate process without that proof."
-    if sys.platform != "linux" or platform.machine() not in _PRLIMIT_AND_IOCTL:
-        raise ShadowlaneError(f"Enforcement needs Linux on x86-64 or ARM64. {instead}")
+    """Raises, with the cause, if this machine has no Landlock."""
+    if sys.platform != "linux" or platform.machine() not in ("x86_64", "aarch64"):
+        raise ShadowlaneError("Enforcement needs Linux on x86-64 or ARM64.")
     try:
-        import sandlock
-    except (ImportError, OSError):
-        if sys.version_info >= (3, 15):  # The extra leaves it out there.
-            raise ShadowlaneError(f"Enforcement needs sandlock, which needs Python 3.14 or older. {instead}") from None
-        raise missing_extra("The sandbox", "sandbox") from None
-    version: int = sandlock.landlock_abi_version()
-    if version < sandlock.min_landlock_abi():
-        found = f"version {version}" if version > 0 else "none, or a container's seccomp profile hides it"
+        return landlock.get_abi_version()
+    except landlock.LandlockDisabledError:
+        raise ShadowlaneError("Landlock is turned off in this kernel. Add it to the boot option lsm=.") from None
+    except landlock.LandlockError:
         raise ShadowlaneError(
-            f"Enforcement needs Landlock version {sandlock.min_landlock_abi()} (Linux 6.12), and this kernel has "
-            f"{found}. {instead}"
-        )
+            "Enforcement needs Landlock, which came with Linux 5.13. This kernel lacks it, or a container's runtime "
+            "hides it."
+        ) from None
+
+
+def confine(settings: Settings) -> int:
+    """Confine this process and all that it starts. Returns Landlock's version, or raises with the cause."""
+    version = landlock_version()
+    try:
+        from shadowlane.running.sandbox.system_calls import load_filters
+    except (RuntimeError, OSError):
+        raise ShadowlaneError("Enforcement needs the system's libseccomp. On Debian, install libseccomp2.") from None
+    if len(list(Path("/proc/self/task").iterdir())) > 1:
+        raise ShadowlaneError("Python starts with a thread running here, which Landlock would leave unconfined.")
+    whole, listed_only = readable(settings)
+    rules = [*((path, _READ) for path in whole), *((path, _LIST) for path in listed_only)]
+    rules += [(settings.scratch, ~_DEVICES), (os.devnull, _OF_FILES)]
+    try:
+        set_no_new_privs()
+        scoped = _restrict_files(landlock.ABIVersion(version), rules)
+        _drop_capabilities()
+        load_filters(network=bool(settings.endpoints), signals=landlock.Scope.SIGNAL in scoped)
+    except (landlock.LandlockError, OSError) as error:
+        raise ShadowlaneError(f"The kernel refused the sandbox's rules: {error}.") from None
+    sys.path_importer_cache.clear()  # Its finders list folders, which is no longer allowed.
     return version
 
 
-def start_confined(settings: Settings, readable: list[str], env: dict[str, str]) -> Any:
-    """The child, on this process's standard input and output. The result has a `pid`, and must be kept."""
-    landlock_version()
-    import sandlock
-
-    # Names as well as addresses, so that they appear in the /etc/hosts that resolvers written in C are shown.
-    hosts = [(each, port) for host, port in settings.endpoints for each in {host, *settings.addresses[host]}]
-    # No `policy_fn`: once one answers "allow", `net_allow` no longer applies.
-    return sandlock.Sandbox(
-        fs_readable=readable,
-        fs_writable=[settings.scratch, "/dev/null"],
-        fs_denied=settings.hidden,
-        net_allow=[f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in hosts],
-        extra_deny_syscalls=[
-            name for name in _DENIED.split() if platform.machine() == "x86_64" or name not in _X86_ONLY
-        ],
-        clean_env=True,
-        env=env,
-        cwd=settings.folder,
-    ).popen(settings.command("child_main"), stderr=sandlock.StdioMode.NULL)
+def _restrict_files(version: landlock.ABIVersion, rules: Iterable[tuple[str, AccessFs]]) -> landlock.Scope:
+    """Returns what else this kernel's Landlock keeps within the sandbox."""
+    handled, scoped = get_supported_fs(version), get_supported_scope(version)
+    ruleset = landlock.create_ruleset(landlock.RulesetAttr(handled, 0, scoped))
+    for path, access in rules:
+        with suppress(OSError):  # It has gone since it was listed.
+            descriptor = os.open(path, os.O_PATH)
+            allowed = access & handled & (handled if Path(path).is_dir() else _OF_FILES)
+            with suppress(landlock.LandlockError):  # A file that sandlock makes up, such as /etc/hosts, takes no rule.
+                landlock.add_rule(ruleset, landlock.PathBeneathAttr(allowed, descriptor))
+            os.close(descriptor)
+    landlock.restrict_self(ruleset, None)
+    os.close(ruleset)
+    return scoped
 
 
-def seal() -> None:
-    """In the child: refuse two calls by their arguments, which the library cannot, and which are needed otherwise.
-
-    `prlimit` on the service could starve it of files or kill it, and two `ioctl`s change a readable file's flags.
-    """
-    prlimit, ioctl = _PRLIMIT_AND_IOCTL[platform.machine()]
-    load, jump_if, answer = 0x20, 0x15, 0x06
-    program = [
-        (load, 0, 0, 0),  # The call's number.
-        (jump_if, 0, 2, prlimit),
-        (load, 0, 0, 16),  # Its first argument, where 0 means this process.
-        (jump_if, 4, 5, 0),
-        (jump_if, 0, 3, ioctl),
-        (load, 0, 0, 24),  # Its second argument.
-        (jump_if, 2, 0, 0x40086602),  # FS_IOC_SETFLAGS
-        (jump_if, 1, 0, 0x401C5820),  # FS_IOC_FSSETXATTR
-        (answer, 0, 0, 0x7FFF0000),  # Allow.
-        (answer, 0, 0, 0x00050001),  # EPERM.
-    ]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in program))
-    set_seccomp, filter_mode = 22, ctypes.c_ulong(2)
-    if ctypes.CDLL(None).prctl(set_seccomp, filter_mode, struct.pack("HP", len(program), ctypes.addressof(code))):
-        raise OSError("The kernel refused a seccomp filter.")
+def _drop_capabilities() -> None:
+    """Root could otherwise change the firewall through any socket."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    header, held = struct.pack("Ii", _CAPABILITIES_VERSION, 0), ctypes.create_string_buffer(24)
+    libc.capget(header, held)
+    kept = struct.unpack_from("I", held)[0] & _READ_ANY_FILE
+    if libc.capset(header, struct.pack("6I", kept, kept, 0, 0, 0, 0)):
+        raise OSError(ctypes.get_errno(), "The process could not give up its capabilities")

@@ -3,17 +3,14 @@
 from contextlib import closing
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.running.sandbox.confine import landlock_version
+from shadowlane.running.sandbox.child_handle import Child
 from shadowlane.running.sandbox_options import Sandbox
 
 
 def probe() -> tuple[int, list[str]]:
     """Landlock's version, and the effects that a real child was refused. Otherwise raises with the cause."""
-    version = landlock_version()
-    from shadowlane.running.sandbox.child_handle import Child  # It needs the extra.
-
     try:
-        with closing(Child("shadowlane:tag", Sandbox(), None)) as child:
-            return version, child.prove()
+        with closing(Child("shadowlane", Sandbox(), None)) as child:
+            return child.prove()
     except OSError as error:
         raise ShadowlaneError(f"A child or its self-test could not be set up: {error}.") from error

@@ -7,7 +7,7 @@ limited in size, and checked against the types below.
 import json
 import sys
 from pathlib import Path
-from typing import IO, Annotated, Any, Literal, Self
+from typing import IO, Annotated, Any, Literal, NamedTuple, Self
 
 import msgspec
 
@@ -16,6 +16,8 @@ from shadowlane.actions.descriptor import Call
 from shadowlane.record import Amount, Error
 from shadowlane.recording import recorder
 from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, snapshot
+from shadowlane.running.function import Parameters
+from shadowlane.running.sandbox.refusals import Refusal
 
 MAX_MESSAGE_BYTES = 8 * MAX_BYTES  # JSON's escapes can take six bytes for one.
 
@@ -24,7 +26,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """On the command line of the supervisor and the child, so it holds no secret."""
 
     path: list[str]
-    target: str
+    package: str  # The top-level package or module that defines the candidate.
     service: int
     scratch: str
     folder: str
@@ -41,17 +43,31 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         return [sys.executable, "-I", "-B", "-Xutf8", str(boot), module, msgspec.json.encode(self).decode()]
 
 
+class Load(NamedTuple):
+    """The service's message that has a child load its candidate."""
+
+    name: str
+    target: str  # The import string or, for a callable, where it is defined.
+    function: bytes | None  # A pickle of the callable.
+    signature: tuple[Any, ...]  # The fields of a `PrimarySignature`.
+    hints: dict[str, bytes]  # Pickles of the parameters' types, and of the types that the tools return.
+    returns: dict[str, bytes]
+    variables: list[str]  # The names in the service's environment.
+
+
 class _Message(msgspec.Struct, tag=True, frozen=True):
     pass
 
 
 class Tried(_Message, frozen=True):
     refused: list[str]
+    landlock: int = 0  # Its version.
+    problem: str | None = None  # Why the child is not confined.
 
 
 class Loaded(_Message, frozen=True):
     problem: str | None = None
-    takes_seed: bool = False
+    parameters: Parameters = Parameters()
 
 
 class Retrieved(_Message, frozen=True):
@@ -64,6 +80,10 @@ class Spent(_Message, frozen=True):
 
 class Blocked(_Message, frozen=True):
     attempt: str
+
+
+class Refused(_Message, frozen=True):
+    refusal: Refusal
 
 
 class Turn(_Message, frozen=True):
@@ -87,7 +107,7 @@ class Done(_Message, frozen=True):
     http_status: Annotated[int, msgspec.Meta(ge=400, lt=600)] | None = None
 
 
-Message = Tried | Loaded | Retrieved | Spent | Blocked | Turn | Done
+Message = Tried | Loaded | Retrieved | Spent | Blocked | Refused | Turn | Done
 
 
 def send(stream: IO[bytes], data: bytes) -> None:

@@ -13,6 +13,8 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
+from shadowlane.running.sandbox.protocol import Settings
+
 _MOST_FOLDERS = 5000
 _MODULES = (*machinery.SOURCE_SUFFIXES, *machinery.EXTENSION_SUFFIXES)
 
@@ -26,15 +28,39 @@ _SYSTEM = """
 """
 
 
-def readable(target: str) -> list[str]:
+def readable(settings: Settings) -> tuple[list[str], list[str]]:
+    """The files and folders that may be read whole, and the folders that may only be listed."""
     installed = [Path(each).resolve() for each in _installed() if Path(each).exists()]
-    package = target.partition(":")[0].partition(".")[0]
     roots = [Path(each).resolve() for each in (*sys.path, *_editable())]
     with suppress(ImportError, ValueError):
-        spec = util.find_spec(package)  # A top-level name is found without running anything.
+        spec = util.find_spec(settings.package)  # A top-level name is found without running anything.
         roots += [Path(each).resolve() for each in (spec and spec.submodule_search_locations) or ()]
     own = [root for root in dict.fromkeys(roots) if not any(root.is_relative_to(each) for each in installed)]
-    return [*map(str, installed), *{file for root in own for file in _source_files(root, package)}]
+    whole = list({file for root in own for file in _source_files(root, settings.package)})
+    listed = list(map(Path, settings.read))
+    env_files = {file.resolve() for folder in listed for file in _env_files(folder)}
+    hidden = {*map(Path, settings.hidden), *env_files.difference(listed)}
+
+    # Landlock has no exceptions within a folder. So one that holds a hidden file is granted entry by entry.
+    around, listed_only = {parent for path in hidden for parent in path.parents}, []
+    for path in (paths := [*installed, *listed]):
+        if path in around:
+            listed_only.append(str(path))
+            with suppress(OSError):
+                paths += [entry for entry in path.iterdir() if not entry.is_symlink()]
+        elif hidden.isdisjoint((path, *path.parents)):
+            whole.append(str(path))
+    return whole, listed_only
+
+
+def is_env_file(name: str) -> bool:
+    """Whether a file of this name usually holds an application's secrets."""
+    return name.startswith(".env") or name.endswith(".env")
+
+
+def _env_files(folder: Path) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder):
+        yield from (Path(parent, name) for name in names if is_env_file(name))
 
 
 def _installed() -> Iterator[str | Path]:

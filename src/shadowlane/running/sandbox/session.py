@@ -1,8 +1,6 @@
 """The service's side of loading a candidate into a child, and of one run there."""
 
-import pickle
-from collections.abc import Mapping
-from contextlib import suppress
+import os
 from time import perf_counter
 from typing import Any
 
@@ -11,44 +9,47 @@ from shadowlane.actions.playback import Catalogue, Halted
 from shadowlane.actions.toolbox import Answer, Stopped, answers_of, at_once, listing_of
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import MAX_ERROR_CHARS, Error
-from shadowlane.recording.journal import MOST_BLOCKED
 from shadowlane.recording.recorder import record_contexts, spend
 from shadowlane.recording.snapshot import snapshot
 from shadowlane.running.attempt import Attempt
 from shadowlane.running.calling import Outcome
-from shadowlane.running.candidate import Candidate
-from shadowlane.running.function import PrimarySignature
 from shadowlane.running.on_loop import LoopRun
 from shadowlane.running.sandbox import protocol
 from shadowlane.running.sandbox.child_handle import Child, ChildEndedError
+from shadowlane.running.sandbox.code import Code
+from shadowlane.running.sandbox.refusals import Refusal, distinct, printable
 from shadowlane.running.slowness import SlownessBreaker
 
 _NO_TOOLS = Catalogue({}, None, {})
 
 
-def load(child: Child, candidate: Candidate, signature: PrimarySignature, catalogue: Catalogue | None) -> bool:
-    """Have the child import the candidate. Return whether that takes a seed."""
+def load(child: Child, code: Code, catalogue: Catalogue | None) -> None:
+    """Have the child load the candidate."""
     returns = {name: each.returns for name, each in (catalogue or _NO_TOOLS).descriptors.items()}
-    fields = tuple(signature._replace(hints={}))
-    child.send((candidate.name, fields, _pickled(signature.hints), _pickled(returns)))
+    hints = code.signature.hints | (code.function.hints if code.function else {})
+    signature = tuple(code.signature._replace(hints={}))
+    types = code.pickled_hints(hints), code.pickled_hints(returns)
+    child.send(tuple(protocol.Load(code.candidate.name, code.name, code.sent(), signature, *types, list(os.environ))))
     try:
         while not isinstance(message := child.receive(), protocol.Loaded):
-            if isinstance(message, protocol.Blocked) and len(child.attempts_at_import) < MOST_BLOCKED:
-                child.attempts_at_import.append(message.attempt)
+            if isinstance(message, protocol.Blocked):
+                child.attempts_at_import.block(message.attempt)
+            elif isinstance(message, protocol.Refused):
+                child.refusals_at_import = distinct([*child.refusals_at_import, message.refusal])
     except ChildEndedError as error:
-        raise ShadowlaneError(f"Importing {candidate.target!r} did not finish. {error}") from None
+        raise ShadowlaneError(f"Importing {code.name!r} did not finish. {error}") from None
     if message.problem:
-        raise ShadowlaneError("".join(filter(str.isprintable, message.problem[:MAX_ERROR_CHARS])))
-    return message.takes_seed
+        raise ShadowlaneError(printable(message.problem[:MAX_ERROR_CHARS]).strip())
+    child.parameters = message.parameters
 
 
-def run(child: Child, attempt: Attempt, seed: int | None, catalogue: Catalogue | None) -> Outcome:
-    """Blocks until the child has answered or is killed. It is called in the run's context."""
+def run(child: Child, attempt: Attempt, catalogue: Catalogue | None, refusals: list[Refusal]) -> Outcome:
+    """Blocks until the child has answered or is killed, and adds to `refusals`. It is called in the run's context."""
     started, journal = perf_counter(), attempt.recorder.journal_now()
-    while child.attempts_at_import:
-        journal.block(child.attempts_at_import.pop(0))
+    while child.attempts_at_import.blocked:
+        journal.block(child.attempts_at_import.blocked.pop(0))
     try:
-        more = {} if seed is None else {"seed": seed}
+        more = {"seed": attempt.seed} if attempt.seed is not None and "seed" in child.parameters.names else {}
         child.send((attempt.given, more, listing_of(catalogue.descriptors.values()) if catalogue else None))
         while True:
             match child.receive():
@@ -61,6 +62,8 @@ def run(child: Child, attempt: Attempt, seed: int | None, catalogue: Catalogue |
                     spend(call)
                 case protocol.Blocked(what):
                     journal.block(what)
+                case protocol.Refused(refusal):
+                    refusals[:] = distinct([*refusals, refusal])
                 case protocol.Turn() as turn:
                     child.send(_reply(attempt, catalogue or _NO_TOOLS, turn.calls(), turn.can_wait))
                 case _:
@@ -92,12 +95,3 @@ def _reply(attempt: Attempt, catalogue: Catalogue, calls: list[Call], can_wait: 
 def _plain(answer: Answer) -> tuple[Any, tuple[str, str] | None, str | None]:
     error = None if answer.error is None else Error.of(answer.error)
     return snapshot(answer.result)[0], (error.type, error.message) if error else None, answer.refusal
-
-
-def _pickled(hints: Mapping[str, Any]) -> dict[str, bytes]:
-    """Type hints, by reference. Pickles go only this way: from the service to the child."""
-    found = {}
-    for name, hint in hints.items():
-        with suppress(Exception):
-            found[name] = pickle.dumps(hint)
-    return found

@@ -15,9 +15,7 @@ from typing import Any
 import msgspec
 import psutil
 
-from shadowlane.running.sandbox.confine import start_confined
 from shadowlane.running.sandbox.protocol import Settings
-from shadowlane.running.sandbox.readable import readable
 
 # Its exit status after SIGTERM. A confined child cannot send it that, so the service did, or what stops the service.
 TERMINATED = 128 + signal.SIGTERM
@@ -69,8 +67,10 @@ def kill_descendants(ancestor: psutil.Process) -> None:
 
 def _start(settings: Settings) -> Any:
     env = {"PATH": os.defpath} | dict(os.environ) | dict.fromkeys(("HOME", "TMPDIR"), settings.scratch)
-    if settings.enforce:
-        return start_confined(settings, [*readable(settings.target), *settings.read], env)
+    if settings.endpoints:
+        from shadowlane.running.sandbox.hosts import start_with_hosts
+
+        return start_with_hosts(settings, env)
     return subprocess.Popen(settings.command("child_main"), env=env, cwd=settings.folder, stderr=subprocess.DEVNULL)
 
 

@@ -1,0 +1,179 @@
+"""In the child: notice the files and variables that the candidate asks for in vain, and the line that asked.
+
+This is best effort, and serves only to tell the user what to allow.
+"""
+
+import inspect
+import linecache
+import os
+import re
+import site
+import sys
+import sysconfig
+import threading
+import traceback
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from shadowlane.llm.providers import VARIABLES
+from shadowlane.running.sandbox.readable import is_env_file
+from shadowlane.running.sandbox.refusals import Kind, Refusal
+
+Frames = list[tuple[FrameType, int]]  # With their line numbers, the innermost first.
+
+_STANDARD = (sysconfig.get_path("stdlib"), "<frozen ")
+_INSTALLED = (*site.getsitepackages(), site.getusersitepackages())
+_OURS = "shadowlane."
+_FINDERS = ("importlib._bootstrap", "importlib.metadata", "importlib_metadata", "zipimport")  # They try each folder.
+# Libraries look for these as a matter of course, and do well without them.
+_SYSTEM_FILES = ("/proc/", "/sys/", "/etc/", "/dev/", "/usr/share/", "/usr/local/share/")
+_SYSTEM_VARIABLES = re.compile(
+    r"(?i)(LANG(UAGE)?|LC_.*|TZ|.*TERM.*|.*COLOR.*|COLUMNS|LINES|SHELL|USER(NAME)?|LOGNAME|PWD|CI|TE?MP|DISPLAY|.*_PROXY"
+    r"|SSL_.*|.*_CA_BUNDLE|XDG_.*|PYTHON.*|PYTEST.*|LD_.*|VIRTUAL_ENV|CONDA.*|.*_NUM_THREADS|SHADOWLANE_.*|OTEL_.*"
+    r"|LANGSMITH_.*|LANGCHAIN_.*|LOGFIRE_.*|SENTRY_.*|DD_.*)"
+)
+_LIBPQ_SERVER = re.compile(
+    r'connection to server at "([^"]+)"[^,]*, port (\d+) failed: (?:Operation not|Permission|Connection refused)'
+)
+
+
+class Noticer:
+    """Makes a `Refusal` of what the other hooks see, and has hooks of its own for reads."""
+
+    def __init__(self, package: str, hidden: Collection[str], report: Callable[[Refusal], None]) -> None:
+        self._package, self._hidden, self._report = package, tuple(hidden), report
+        self._busy = threading.local()
+        self.names: dict[object, str] = {}  # By port: the unlisted host that was last looked up.
+
+    def note(self, kind: Kind, name: str, frames: Frames | None = None) -> None:
+        frames = _stack() if frames is None else frames
+        place = code = ""
+        if own := next((each for each in frames if self._is_own(each[0])), None):
+            file = own[0].f_code.co_filename
+            place, code = f"{file}:{own[1]}", self._quietly(linecache.getline, file, own[1]).strip()
+        self._report(Refusal(kind, name[:1000], place[-1000:], code[:200], self._is_direct(frames)))
+
+    def note_connection(self, address: str) -> None:
+        self.note("request" if any(_may_write(frame) for frame, _ in _stack()) else "host", address)
+
+    def note_error(self, error: BaseException, seen: Iterable[Refusal]) -> None:
+        """What only the error tells: the refusals of C code and of settings, and the line behind a task's refusal."""
+        causes = list(_chain(error))
+        frames = [each for cause in reversed(causes) for each in reversed(list(traceback.walk_tb(cause.__traceback__)))]
+        writes = any(_may_write(frame) for frame, _ in frames)
+        for each in [each for each in seen if each.kind == "host" and not each.place]:
+            self.note("request" if writes else "host", each.name, frames)
+        for cause in causes:
+            with suppress(Exception):
+                for kind, name in self._told_by(cause):
+                    self.note(kind, name, frames)
+
+    def watch(self, variables: Collection[str]) -> None:
+        """`variables` are the names in the service's environment."""
+
+        def hook(event: str, args: tuple[Any, ...]) -> None:
+            if event in ("open", "os.listdir", "os.scandir") and not getattr(self._busy, "now", False):
+                with suppress(Exception):
+                    if event != "open" or args[2] & os.O_ACCMODE == os.O_RDONLY:
+                        self._quietly(self._check_file, os.fsdecode(args[0] or "."))
+
+        def look_up(environ: Any, name: str) -> Any:
+            try:
+                return original(environ, name)
+            except KeyError:
+                ordinary = name in VARIABLES or _SYSTEM_VARIABLES.fullmatch(name)
+                if name in variables and name not in VARIABLES and (not ordinary or self._is_direct(_stack())):
+                    self.note("variable", name)
+                raise KeyError(name) from None
+
+        kind: Any = type(os.environ)
+        original, kind.__getitem__ = kind.__getitem__, look_up
+        sys.addaudithook(hook)
+
+    def _check_file(self, path: str) -> None:
+        """Only the kernel knows whether a read will be refused, so it is asked first."""
+        if not path.endswith(".pyc"):
+            try:
+                os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+            except PermissionError:
+                frames, full = _stack(), str(Path(path).resolve())
+                caller = next(frame for frame, _ in frames if not _module(frame).startswith((__name__, "pathlib")))
+                searching = _module(caller).startswith(_FINDERS) or _is_boot(caller)
+                if not searching and (self._is_direct(frames) or not full.startswith(_SYSTEM_FILES)):
+                    self.note_file(full, frames)
+
+    def note_file(self, path: str, frames: Frames | None = None) -> None:
+        if not (is_env_file(Path(path).name) or path.startswith(self._hidden)):
+            self.note("file", path, frames)
+
+    def _told_by(self, error: BaseException) -> Iterator[tuple[Kind, str]]:
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        if isinstance(error, KeyError) and frames and frames[-1].f_code.co_name == "look_up":
+            yield "variable", str(error.args[0])
+        for host, port in _LIBPQ_SERVER.findall(str(error))[:1]:
+            yield "host", f"{self.names.get(int(port), f'[{host}]' if ':' in host else host)}:{port}"
+        settings = sys.modules.get("pydantic_settings")
+        for instance in (frame.f_locals.get("self") for frame in frames[-1:]):
+            if settings and isinstance(instance, settings.BaseSettings):
+                for each in error.errors():  # type: ignore[attr-defined]
+                    if each["type"] == "missing":
+                        name = each["loc"][0]
+                        prefix = instance.model_config.get("env_prefix", "") * (name in type(instance).model_fields)
+                        yield "variable", f"{prefix}{name}".upper()
+
+    def _quietly(self, function: Callable[..., Any], *args: Any) -> Any:
+        before, self._busy.now = getattr(self._busy, "now", False), True
+        try:
+            return function(*args)
+        finally:
+            self._busy.now = before
+
+    def _is_own(self, frame: FrameType) -> bool:
+        """Whether it runs the user's code, which may itself be an installed package."""
+        module, file = _module(frame), frame.f_code.co_filename
+        if module.startswith(_OURS) or _is_boot(frame):
+            return False
+        return module.partition(".")[0] == self._package or not file.startswith((*_STANDARD, *_INSTALLED))
+
+    def _is_direct(self, frames: Frames) -> bool:
+        for frame, _ in frames:
+            if self._is_own(frame):
+                return True
+            if frame.f_code.co_filename.startswith(_INSTALLED) and not _module(frame).startswith(_OURS):
+                break
+        return False
+
+
+def _stack() -> Frames:
+    return list(traceback.walk_stack(inspect.currentframe()))
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _is_boot(frame: FrameType) -> bool:
+    """Its module is the child's `__main__`, as is that of a function which came from the main script."""
+    return frame.f_code.co_filename == str(Path(__file__).with_name("boot.py"))
+
+
+def _may_write(frame: FrameType) -> bool:
+    """Whether it is sending mail, or an HTTP request with a method other than those that only read."""
+    with suppress(Exception):
+        given = frame.f_locals
+        method = given.get("method") or getattr(given.get("request"), "method", None)
+        method = method.decode() if isinstance(method, bytes) else method
+        if isinstance(method, str) and method.upper() in ("POST", "PUT", "PATCH", "DELETE"):
+            return True
+    return _module(frame) == "smtplib"
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(10):
+        if error is None:
+            return
+        yield error
+        error = error.__cause__ or error.__context__

@@ -1,0 +1,155 @@
+"""Sending a callable or a type to a child. Pickles go only this way: from the service to the child.
+
+What a module defines travels as its name, and the child imports that module. The rest travels by value: lambdas,
+objects, and whatever the main script or a notebook defines, so that the child never runs those again.
+"""
+
+import io
+import pickle
+import pkgutil
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from importlib import machinery
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from shadowlane.actions.tools import Tools
+from shadowlane.errors import ShadowlaneError
+from shadowlane.llm.providers import PROVIDERS
+from shadowlane.running.candidate import StandIn
+from shadowlane.running.versions import LIBRARIES
+
+MAX_BYTES = 256 * 2**20
+
+_SDK_CLIENTS = {
+    "OpenAI": PROVIDERS[0],
+    "AsyncOpenAI": PROVIDERS[0],
+    "Anthropic": PROVIDERS[1],
+    "AsyncAnthropic": PROVIDERS[1],
+}
+_ALWAYS_BY_VALUE = (ModuleType, type, FunctionType, str, bytes, int, float, tuple, frozenset, type(None))
+_registering = threading.Lock()
+
+
+def pickled(value: object, replacements: Mapping[str, str]) -> bytes:
+    """`replacements` are applied to every text in it. Raises ShadowlaneError with the cause."""
+    try:
+        try:
+            return _Pickler(replacements, {}).bytes_of(value)
+        except Exception:  # What cannot be copied, the child may still get by importing the module that holds it.
+            return _Pickler(replacements, dict(_module_variables())).bytes_of(value)
+    except Exception as error:
+        raise ShadowlaneError(f"{type(error).__name__}: {error}") from None
+
+
+def unpickled(data: bytes) -> Any:
+    """In the child."""
+    return _Unpickler(io.BytesIO(data)).load()
+
+
+def is_importable(name: str) -> bool:
+    """Whether a child that imports this name gets the module which this process has loaded."""
+    top = name.partition(".")[0]
+    if top in ("__main__", "__mp_main__") or (spec := getattr(sys.modules.get(top), "__spec__", None)) is None:
+        return False
+    finders = (each for each in sys.meta_path if hasattr(each, "find_spec"))
+    found: machinery.ModuleSpec | None = next(filter(None, (each.find_spec(top, None) for each in finders)), None)
+    return found is not None and found.origin == spec.origin
+
+
+class _Buffer(io.BytesIO):
+    def write(self, data: Any) -> int:
+        if self.tell() + memoryview(data).nbytes > MAX_BYTES:
+            raise pickle.PicklingError(f"its data is over the limit of {MAX_BYTES // 2**20} MiB")
+        return super().write(data)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, replacements: Mapping[str, str], names: Mapping[int, str]) -> None:
+        """`names` has the import string of each object, by its id, that is to be sent as that."""
+        self._buffer, self._replacements, self._names = _Buffer(), replacements, names
+        self._importable: dict[str, bool] = {}
+        super().__init__(self._buffer)
+
+    def bytes_of(self, value: object) -> bytes:
+        self.dump(value)
+        return self._buffer.getvalue()
+
+    def persistent_id(self, value: object) -> tuple[str, bytes] | None:
+        """Texts within an id are bytes, or they would come through here again."""
+        if type(value) is str and any(old in value for old in self._replacements):
+            for old, new in self._replacements.items():
+                value = value.replace(old, new)
+            return "text", value.encode(errors="surrogatepass")
+        return ("name", name.encode()) if (name := self._names.get(id(value))) else None
+
+    def reducer_override(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is Tools:  # A candidate's tools are those of its toolbox, and the real ones stay in the service.
+            return Tools, ()
+        if kind.__module__.partition(".")[0] in ("openai", "anthropic") and kind.__name__ in _SDK_CLIENTS:
+            return _new_client(value), ()
+        module = getattr(value, "__module__", None) if kind is FunctionType or issubclass(kind, type) else None
+        if isinstance(module, str) and module not in self._importable:
+            self._importable[module] = is_importable(module)
+        with _by_value(None if module is None or self._importable.get(module) else sys.modules.get(module)):
+            reduced = super().reducer_override(value)
+        by_name = reduced is NotImplemented and module is not None
+        if not by_name and (kind is FunctionType or kind.__module__ == "shadowlane.capture.shadow"):
+            stand_in = vars(value).get("_stand_in")
+            if isinstance(stand_in, StandIn) and stand_in.owner is value:
+                return stand_in[1:]
+        return reduced
+
+
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, given: tuple[str, bytes]) -> Any:
+        text = given[1].decode(errors="surrogatepass")
+        return text if given[0] == "text" else pkgutil.resolve_name(text)
+
+
+@contextmanager
+def _by_value(module: ModuleType | None) -> Iterator[None]:
+    """cloudpickle's list of such modules serves the whole process, so a module is on it for a moment only."""
+    if (
+        module is None
+        or getattr(module, "__file__", LIBRARIES[0]).startswith(LIBRARIES)
+        or module.__name__ == "__main__"
+    ):
+        yield
+        return
+    with _registering:
+        new = module.__name__ not in cloudpickle.list_registry_pickle_by_value()
+        cloudpickle.register_pickle_by_value(module)
+        try:
+            yield
+        finally:
+            if new:
+                cloudpickle.unregister_pickle_by_value(module)
+
+
+def _module_variables() -> Iterator[tuple[int, str]]:
+    """The objects at the top of the user's modules. A module that finished loading earlier comes later, and wins."""
+    for name, module in reversed(sys.modules.copy().items()):
+        variables = dict(vars(module)) if type(module) is ModuleType else {}
+        own = not str(variables.get("__file__") or LIBRARIES[0]).startswith(LIBRARIES)
+        if own and name.partition(".")[0] != "shadowlane" and is_importable(name):
+            for key, value in variables.items():
+                if not (key.startswith("__") or issubclass(type(value), _ALWAYS_BY_VALUE)):
+                    yield id(value), f"{name}:{key}"
+
+
+def _new_client(client: Any) -> Callable[[], Any]:
+    """A client holds connections and a key. If it only does what the environment says, the child makes its own."""
+    provider = _SDK_CLIENTS[type(client).__name__]
+    if str(client.base_url).rstrip("/") != str(provider.url()).rstrip("/") or not provider.is_named():
+        names = " and ".join((provider.url_variables[0], next(iter(provider.keys))))
+        raise pickle.PicklingError(f"its {type(client).__name__} client has a server or a key other than {names}")
+    headers = {name: value for name, value in client.default_headers.items() if name.lower() == "anthropic-beta"}
+    build: Callable[..., Any] = type(client)
+    return partial(build, timeout=client.timeout, max_retries=client.max_retries, default_headers=headers)
