@@ -124,7 +124,7 @@ class ChildPool:
 
         try:
             self._threads.call(start, START_SECONDS)
-        except Exception as error:
+        except BaseException as error:  # If this thread ended, every run would wait for ever.
             for child in started:
                 self._discard(child)
             if not self._stopped:
@@ -133,7 +133,7 @@ class ChildPool:
             self._cause = ""
             self._offer(started[0])
 
-    def _pause(self, error: Exception) -> None:
+    def _pause(self, error: BaseException) -> None:
         cause = f"Its process was not ready within {START_SECONDS:g} s." if isinstance(error, StuckError) else error
         with self._changed:
             self._back_off(RETRY_SECONDS)
