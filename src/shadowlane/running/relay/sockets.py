@@ -26,11 +26,15 @@ def divert(service: socket.socket) -> None:
 
         return connect
 
-    def setsockopt(own: socket.socket, level: int, *option: Any) -> None:
-        """What looks like a TCP socket may now be a Unix socket, which has no TCP options."""
-        if level != socket.IPPROTO_TCP or isinstance(own.getsockname(), tuple):
-            set_option(own, level, *option)
+    def is_diverted(own: socket.socket) -> bool:
+        """It was made as a TCP socket, and is now a Unix socket, which has neither TCP options nor such an address."""
+        return own.family == socket.AF_INET and not isinstance(own_name(own), tuple)
 
     kind: Any = socket.socket
-    set_option, kind.setsockopt = kind.setsockopt, setsockopt
+    own_name, peer_name, set_option = kind.getsockname, kind.getpeername, kind.setsockopt
     kind.connect, kind.connect_ex = diverted(kind.connect, None), diverted(kind.connect_ex, 0)
+    kind.getsockname = lambda own: ADDRESS if is_diverted(own) else own_name(own)
+    kind.getpeername = lambda own: ADDRESS if is_diverted(own) else peer_name(own)
+    kind.setsockopt = lambda own, level, *option: (
+        None if level == socket.IPPROTO_TCP and is_diverted(own) else set_option(own, level, *option)
+    )
