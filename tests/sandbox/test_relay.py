@@ -56,7 +56,7 @@ def test_both_sdks_reach_each_api_streamed_or_not_with_the_services_key(sandboxe
     keys = [each.headers["authorization"] or each.headers["x-api-key"] for each in provider.seen]
     assert keys == [f"Bearer {KEY}"] * 5 + [ANTHROPIC_KEY] * 3
     assert [each.json.get("store") for each in provider.seen] == [False] * 5 + [None] * 3
-    assert (provider.seen[-1].path, provider.seen[-1].headers["anthropic-beta"]) == ("/v1/messages?beta=true", "b")
+    assert (provider.seen[-1].path, provider.seen[-1].headers["anthropic-beta"]) == ("/v1/messages", "b")
     assert "real-key" not in json.dumps(held.output)
 
     # The child's address and key are of no use outside it.
