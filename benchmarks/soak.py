@@ -138,7 +138,7 @@ def experiments(store, url):
         if sandbox:  # A timeout replaces the child, and only one that lives throughout can show a leak.
             trying.append(sl.Candidate(target, name="patient", timeout=600, sandbox=sandbox))
         common = {"sample_rate": 0.5, "store": store, "capacity": CAPACITY, "drain_timeout": 60, "redact": redactor}
-        shadows[name] = sl.Shadow(name, candidate=trying, **common, **options)
+        shadows[name] = sl.Shadow(name, candidate=trying, allow_unverified=not sandbox, **common, **options)
         return shadows[name].wrap(function)
 
     def ask(question):

@@ -35,6 +35,7 @@ def remote(candidate, url):
         sample_rate=1,
         store=url,
         remote=True,
+        allow_unverified=True,  # The queue is what is measured.
         concurrency=CONCURRENCY,
         remote_capacity=10**5,
     )

@@ -209,7 +209,7 @@ def sql(location):
 
 @pytest.fixture
 def make_shadow(request):
-    """Shadows everything into `store`, in this process unless a candidate has a sandbox. It closes what is left open."""
+    """Shadows everything into `store`, in this process unless a candidate has a sandbox. It closes them all."""
     made = []
 
     def make(candidate=lambda **_: "candidate", name="test", **options):

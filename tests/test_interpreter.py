@@ -66,7 +66,7 @@ def test_a_process_of_the_fork_server_stores_its_records_as_it_ends(script):
         import shadowlane as sl
 
         options = {"sample_rate": 1, "store": "shadowlane.db", "drain_timeout": 30}
-        shadow = sl.Shadow("test", candidate=lambda question: "new", **options)
+        shadow = sl.Shadow("test", candidate=lambda question: "new", allow_unverified=True, **options)
 
         @shadow.wrap
         def answer(question):

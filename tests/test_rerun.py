@@ -6,16 +6,19 @@ import sys
 import threading
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import shadowlane as sl
+import shadowlane.rerun
 from shadowlane.errors import ShadowlaneError
-from shadowlane.rerun import rerun
 from shadowlane.running.backends.base import MAX_STUCK_THREADS
 from shadowlane.running.versions import source_version
 from shadowlane.store.sql import SqlStore
+
+rerun = partial(shadowlane.rerun.rerun, allow_unverified=True)  # tests/sandbox has the default.
 
 
 def record(id, **given):
@@ -95,7 +98,7 @@ def test_after_an_edit_the_same_command_runs_again(sql, cli, monkeypatch):
     for word, said in (("old", "20 added"), ("old", "outside the candidate's own module"), ("new", "20 added")):
         Path("idea.py").write_text(f"def answer(n): return {word!r}")
         sys.modules.pop("idea", None)
-        assert said in cli("rerun", "--candidate", "idea:answer", "--name", "idea").stderr
+        assert said in cli("rerun", "--candidate", "idea:answer", "--name", "idea", "--allow-unverified").stderr
     assert [run.output for run in runs(sql)] == ["old", "new"] * 20
 
 
@@ -148,8 +151,8 @@ def test_a_run_that_gets_a_429_is_left_for_next_time(sql):
 @pytest.mark.parametrize(
     ("candidate", "cause"),
     [
-        (sl.Candidate(plain), "record 'last'.*unexpected keyword argument 'extra'"),
-        (sl.Candidate(lambda question: 1), "missing a required argument: 'question'"),
+        (sl.Candidate(plain), "record 'last'.*no parameter 'extra'"),
+        (sl.Candidate(lambda n, question: 1), "requires 'question'"),
         (sl.Candidate(plain, name="primary"), "name of the primary"),
         (sl.Candidate("no_such_module:f"), "Cannot import"),
         (sl.Candidate("math:pi"), "not a callable"),
@@ -181,7 +184,7 @@ def answer(n):
 @pytest.mark.parametrize("receiver", ["process", "thread"])
 def test_after_ctrl_c_the_same_command_goes_on_where_it_stopped(sql, cli, receiver):
     Path("idea.py").write_text(IDEA)
-    arguments = ["rerun", "--candidate", "idea:answer", "--name", "idea", "--concurrency", "1"]
+    arguments = ["rerun", "--candidate", "idea:answer", "--name", "idea", "--allow-unverified", "--concurrency", "1"]
     # -P keeps the working folder off the path, as it is for the installed command.
     command = ["env", f"HANG={receiver}", sys.executable, "-P", "-m", "shadowlane", *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as first:

@@ -243,10 +243,9 @@ def test_rerun_plays_stored_calls_back_to_an_agent(cli):
     primary = {"name": "primary", "output": "done", "steps": [step]}
     line = {"experiment": "test", "id": "1", "input": {"ticket": "t"}, "primary": primary, "candidates": []}
     cli("import", "-", input=json.dumps(line))
-    command = ["rerun", "--candidate", "agent:twice", "--name", "new"]
+    command = ["rerun", "--candidate", "agent:twice", "--name", "new", "--allow-unverified"]
     assert "--tools" in cli(*command, status=2).stderr
-    assert "--allow-unverified" in cli(*command, "--tools", "agent:tools", status=2).stderr
-    cli(*command, "--tools", "agent:tools", "--allow-unverified")
+    cli(*command, "--tools", "agent:tools")
     [run] = json.loads(cli("export").stdout)["candidates"]
     assert ([step["result"] for step in run["steps"]], run["stopped"]) == (["ok", None], "new_write")
     assert not Path("paid").exists()

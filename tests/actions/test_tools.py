@@ -129,12 +129,14 @@ def test_a_tool_that_cannot_work_is_refused_when_it_is_registered(function, opti
         tools.write(function, **options)
 
 
-def test_write_tools_need_allow_unverified_whenever_they_are_registered(shop):
+def test_write_tools_without_enforcement_need_allow_unverified_whenever_they_are_registered(shop):
+    sl.Shadow("test", candidate=echo, tools=shop.tools)
+    unenforced = sl.Candidate(echo, sandbox=sl.Sandbox(enforce=False))
     with pytest.raises(ValueError, match="allow_unverified=True"):
-        sl.Shadow("test", candidate=echo, tools=shop.tools)
+        sl.Shadow("test", candidate=unenforced, tools=shop.tools)
     tools = sl.Tools()
     tools.read(echo)
-    sl.Shadow("test", candidate=echo, tools=tools)
+    sl.Shadow("test", candidate=unenforced, tools=tools)
     with pytest.raises(ValueError, match="allow_unverified=True"):
         tools.write(echo, name="later")
 

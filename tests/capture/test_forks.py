@@ -32,7 +32,7 @@ def stretch_import(module):
 
 def fork_in(primary=lambda question: question, **options):
     options = {"candidate": lambda question: 0, "store": sl.MemoryStore(), **options}
-    shadow = sl.Shadow("test", sample_rate=1, drain_timeout=30, **options)
+    shadow = sl.Shadow("test", sample_rate=1, drain_timeout=30, allow_unverified=True, **options)
     answer = shadow.wrap(primary)
     answer("parent")
     entered.wait()

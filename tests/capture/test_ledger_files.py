@@ -100,7 +100,8 @@ def test_a_process_that_ends_while_its_write_still_waits_is_counted(serve, scrip
             import shadowlane as sl
             from shadowlane.store import database
             database.LOCK_WAIT_SECONDS = 600
-            sl.Shadow("test", candidate=lambda n: n, sample_rate=1, drain_timeout=0).wrap(lambda n: n)(1)
+            shadow = sl.Shadow("test", candidate=lambda n: n, sample_rate=1, drain_timeout=0, allow_unverified=True)
+            shadow.wrap(lambda n: n)(1)
         """)
     assert sl.compare("shadowlane.db").ledger.losses == {"drain_timeout": 1}
 
@@ -111,7 +112,7 @@ def test_a_process_that_is_killed_while_the_store_is_locked_is_an_unclean_stop(s
         import shadowlane as sl
         from shadowlane.store import database
         database.LOCK_WAIT_SECONDS = 0
-        shadow = sl.Shadow("test", candidate=lambda n: n, sample_rate=1)
+        shadow = sl.Shadow("test", candidate=lambda n: n, sample_rate=1, allow_unverified=True)
         shadow.wrap(lambda n: n)(1)
         shadow.flush()
         os.kill(os.getpid(), signal.SIGKILL)

@@ -18,7 +18,7 @@ STORE = os.environ["SHADOWLANE_STORE"]
 
 def serve(candidate, **options):
     options = {"sample_rate": 1, "store": STORE, "drain_timeout": 30, **options}
-    shadow = sl.Shadow("test", candidate=candidate, **options)
+    shadow = sl.Shadow("test", candidate=candidate, allow_unverified=True, **options)
     return shadow, shadow.wrap(lambda question: question)
 
 def forever(*args, **kwargs):
@@ -62,7 +62,7 @@ def test_the_process_exits_with_a_hung_candidate_and_later_requests_are_stored_a
 def test_the_process_exits_while_redact_hangs_on_a_tag_and_says_what_is_left_out(service):
     done = service("""
         options = {"redact": forever, "eligible": lambda lang: "privacy_excluded", "drain_timeout": 0.5}
-        shadow = sl.Shadow("test", candidate=forever, sample_rate=1, store=STORE, **options)
+        shadow = sl.Shadow("test", candidate=forever, allow_unverified=True, sample_rate=1, store=STORE, **options)
         answer = shadow.wrap(lambda lang: sl.tag(lang=lang))
         answer("secret")
         shadow.close()
@@ -252,7 +252,7 @@ def test_a_thread_pool_that_the_exiting_interpreter_refuses_is_a_loss_and_any_ot
             except LookupError as error:
                 raise ValueError from error
 
-        shadow = sl.Shadow("test", candidate=candidate, sample_rate=1, drain_timeout=30)
+        shadow = sl.Shadow("test", candidate=candidate, sample_rate=1, drain_timeout=30, allow_unverified=True)
         answer = shadow.wrap(lambda question: "old")
         answer("first")
         atexit.register(lambda: [answer("pool"), answer("own error")])  # By then, thread pools take no work.

@@ -108,7 +108,7 @@ async def async_hook(question): ...
         ({"candidate": [echo, echo]}, "Two variants"),
         ({"candidate": []}, "empty"),
         ({"candidate": 3}, "callable"),
-        ({"candidate": "no.such:thing"}, "Cannot import"),
+        ({"candidate": "no.such:thing", "allow_unverified": True}, "Cannot import"),
         ({"store": object()}, "save"),
         ({"store": ""}, "path"),
         ({"redact": async_hook}, "not async"),
@@ -133,10 +133,10 @@ def test_a_bad_candidate_option_is_refused(options):
         (lambda question, /: 0, "positional-only"),
     ],
 )
-def test_a_signature_that_cannot_fit_is_refused_at_wrap(make_shadow, candidate, message):
-    shadow = make_shadow(candidate)
+@pytest.mark.parametrize("allow_unverified", [True, False])
+def test_a_signature_that_cannot_fit_is_refused_before_any_request(make_shadow, candidate, message, allow_unverified):
     with pytest.raises(TypeError, match=message):
-        shadow.wrap(echo)
+        make_shadow(candidate, allow_unverified=allow_unverified).wrap(echo)
 
 
 def test_a_shadow_wraps_one_function(make_shadow):

@@ -15,7 +15,7 @@ def test_a_full_disk_gives_counted_failures_and_capture_recovers(script):
         import resource
         import shadowlane as sl
 
-        shadow = sl.Shadow("test", candidate=lambda question: 0, sample_rate=1)
+        shadow = sl.Shadow("test", candidate=lambda question: 0, sample_rate=1, allow_unverified=True)
         answer = shadow.wrap(len_of := lambda question: len(question))
         _, unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)
         for limit in (unlimited, 1, unlimited):  # No file can grow, which is how a full disk looks to SQLite.

@@ -22,7 +22,7 @@ READERS = {
     "status": "status",
     "pause": "pause",
     "resume": "resume",
-    "rerun": "rerun --candidate json:dumps --name new",
+    "rerun": "rerun --candidate json:dumps --name new --allow-unverified",
     "score": "score",
     "report": "report",
     "ui": "ui --port {busy}",
@@ -163,7 +163,7 @@ def test_an_input_file_that_cannot_be_read(refuses, line, file):
 @pytest.mark.parametrize(
     "line",
     [
-        "rerun --name new --candidate {}",
+        "rerun --allow-unverified --name new --candidate {}",
         "rerun --name new --candidate json:dumps --tools {}",
         "score --scorer {}",
         "worker {}",
@@ -187,7 +187,7 @@ def test_a_worker_names_a_candidate_that_it_cannot_import_before_it_asks_for_job
         Path("remote_service.py").write_text(
             f"import shadowlane as sl\nshadow = sl.Shadow('e', candidate='absent:f', store={store!r}, remote=True)"
         )
-        refuses("worker remote_service:shadow", "absent:f")
+        refuses("worker remote_service:shadow --allow-unverified", "absent:f")
 
 
 NUMBERS = {
@@ -224,7 +224,7 @@ def test_a_number_out_of_range(refuses, line):
         f"report --worst {HUGE}",
         f"report --format html --worst {HUGE}",
         "purge --retention-days 1e308",
-        "rerun --candidate answers:answer --name new --timeout 1e308",
+        "rerun --allow-unverified --candidate answers:answer --name new --timeout 1e308",
     ],
 )
 def test_a_huge_number_that_has_a_meaning_works(refuses, run, line):
@@ -267,8 +267,8 @@ def test_a_huge_number_that_has_a_meaning_works(refuses, run, line):
         ("report --format pdf", "html"),
         ("score --judge m --judge-url nonsense", "http://"),
         ("outcomes outcomes.csv --complete --until 0001-01-01T00:00+10:00 --since soon", "--since"),
-        ("rerun --candidate answers:answer --name primary", "primary"),
-        ("rerun --candidate answers:answer --name ''", "name"),
+        ("rerun --allow-unverified --candidate answers:answer --name primary", "primary"),
+        ("rerun --allow-unverified --candidate answers:answer --name ''", "name"),
         ("forget --subject ''", "blank"),
         (f"forget --subject {NOT_TEXT}", "UTF-8"),
         (f"import records.jsonl --store {NOT_TEXT}", "UTF-8"),

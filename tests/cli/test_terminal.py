@@ -64,5 +64,7 @@ def test_an_ascii_terminal_gets_names_spelt_out(cli):
 def test_rerun_exits_3_when_work_remains_as_score_does(cli):
     Path("stuck.py").write_text("import time\ndef answer(): time.sleep(60)")
     options = ("--trials", 100, "--timeout", 0.001, "--concurrency", 1)
-    done = cli("rerun", "--candidate", "stuck:answer", "--name", "new", *options, status=3, process=True)
+    done = cli(
+        "rerun", "--candidate", "stuck:answer", "--name", "new", "--allow-unverified", *options, status=3, process=True
+    )
     assert "to go on" in done.stderr

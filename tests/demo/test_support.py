@@ -53,7 +53,7 @@ def test_the_demo_catches_the_double_refund_and_only_the_primary_has_effects(cli
 
 def test_the_candidate_would_really_pay_twice_and_the_audit_would_see_it(tmp_path, make_shadow):
     shop = Shop(tmp_path / "shop.db")
-    support.serve(shop, tmp_path / STORE, None)
+    support.serve(shop, tmp_path / STORE, allow_unverified=True)
     records = stored(STORE)
     assert all(each.same for each in support.audit(shop, records))
 

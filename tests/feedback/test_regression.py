@@ -77,7 +77,9 @@ def classes(sql, experiment, **candidates):
     with SqlStore("regression.db", create=True) as fresh:
         assert [import_lines(fresh, read_native(io.BytesIO(file))).added for _ in range(2)] == [1, 0]
         for name, function in candidates.items():
-            rerun(fresh, f"{experiment}-regression", sl.Candidate(function, name=name), tools=TOOLS)
+            rerun(
+                fresh, f"{experiment}-regression", sl.Candidate(function, name=name), tools=TOOLS, allow_unverified=True
+            )
     found = {each.candidate: each.decisions for each in sl.compare("regression.db").comparisons}
     kinds = ("equivalent", "benign_change", "incomplete", "review", "unsafe")
     return {name: next(kind for kind in kinds if getattr(found[name], kind)) for name in candidates}
@@ -186,7 +188,7 @@ def test_the_manuals_pytest_file_and_commands_run_on_an_export(cli):
     tested = subprocess.run(command, capture_output=True, text=True, timeout=60).stdout
     assert "1 failed, 3 passed" in tested
     assert "FAILED test_cases.py::test_the_answer_is_an_approved_one[1/shadow/0]" in tested
-    for line in ("import regression.jsonl", "rerun --candidate support:answer --name next", "score"):
+    for line in ("import regression.jsonl", "rerun --candidate support:answer --name next --allow-unverified", "score"):
         cli(*line.split(), "--store", "regression.db")
     [comparison] = sl.compare("regression.db").comparisons
     assert (comparison.primary, comparison.pairs) == ("approved", 4)

@@ -188,7 +188,7 @@ def test_an_edit_that_is_undone_is_judged_again_though_rerun_has_nothing_to_do(c
     seed(record(primary()) for _ in range(9))
     Path("idea.py").write_text("def answer(): return 'a'")
     for version in "aba":
-        cli("rerun", "--candidate", "idea:answer", "--name", "idea", "--version", version)
+        cli("rerun", "--candidate", "idea:answer", "--name", "idea", "--version", version, "--allow-unverified")
         assert [each["candidate_version"] for each in gate(FEW_FAIL)["comparisons"]] == [version]
 
 

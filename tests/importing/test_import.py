@@ -57,14 +57,12 @@ def other():
         yield sql
 
 
-def test_export_all_then_import_gives_the_same_report(cli, sql, location):
+def test_export_all_then_import_gives_the_same_report(cli, sql, location, make_shadow):
     def candidate(n):
         sl.record_contexts([f"It takes {n} days."])
         return "I don't know." if n % 7 == 0 else f"It takes {n + 1 // (n % 5)} days."
 
-    with sl.Shadow(
-        "support", store=location, candidate=candidate, sample_rate=1, eligible=lambda n: None if n else "zero"
-    ) as shadow:
+    with make_shadow(candidate, "support", store=location, eligible=lambda n: None if n else "zero") as shadow:
 
         @shadow.wrap
         def answer(n):

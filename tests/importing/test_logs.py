@@ -242,7 +242,7 @@ def test_files_and_options_that_cannot_work_are_refused(cli, load):
 def test_an_imported_question_can_be_rerun_and_scored(cli, load):
     load(log("old.jsonl", line(messages=[ASKED, DONE | {"content": "Order A has its refund."}])))
     Path("idea.py").write_text("def answer(question): return question.upper()")
-    cli("rerun", "--candidate", "idea:answer", "--name", "idea")
+    cli("rerun", "--candidate", "idea:answer", "--name", "idea", "--allow-unverified")
     cli("score")
     [record] = stored()
     assert record.candidates[0].output == "REFUND ORDER A."

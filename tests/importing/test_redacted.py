@@ -57,7 +57,7 @@ def test_logs_references_and_reruns_are_redacted_too(cli):
     Path("old.jsonl").write_text(json.dumps({"id": 1, "messages": messages}))
     Path("known.csv").write_text(f"question,reference\n{QUESTION},With zebra.post@corp.test\n")
     cli("import", "--format", "openai", "--experiment", "e", "--primary", "old.jsonl")
-    cli("rerun", "--candidate", "rules:answer", "--name", "new")
+    cli("rerun", "--candidate", "rules:answer", "--allow-unverified", "--name", "new")
     cli("score", "--references", "known.csv")
     record = json.loads(cli("export").stdout)
     assert record["reference"].startswith("With ")
@@ -94,4 +94,7 @@ def test_a_dropped_answer_is_not_scored_as_a_bad_one():
 def test_a_rerun_is_not_redacted_beside_a_primary_that_was_not(cli):
     Path("plain.toml").touch()
     cli("import", "-", "--config", "plain.toml", input=line())
-    assert "stored without" in cli("rerun", "--candidate", "rules:answer", "--name", "other", status=2).stderr
+    assert (
+        "stored without"
+        in cli("rerun", "--candidate", "rules:answer", "--allow-unverified", "--name", "other", status=2).stderr
+    )

@@ -200,7 +200,8 @@ def test_a_schema_that_cannot_be_used_names_the_way_out(connect, shop):
 
 
 def test_writes_that_come_after_the_shadow_still_need_isolation(connect, make_shadow):
-    make_shadow(tools=(tools := sl.Tools()))
+    unenforced = sl.Candidate(lambda **_: None, sandbox=sl.Sandbox(enforce=False))
+    make_shadow(unenforced, tools=(tools := sl.Tools()), allow_unverified=False)
     with pytest.raises(ValueError, match="only an enforced sandbox"):
         run(enter(connect(tools, read=["lookup", "peek"])))
 

@@ -35,7 +35,8 @@ def test_a_cycle_of_objects_is_refused_whatever_the_recursion_limit(script):
         sys.setrecursionlimit(10**7)
         node = make_dataclass("Node", ["child"])(None)
         node.child = node
-        with sl.Shadow("test", candidate=lambda node: 0, sample_rate=1, store=sl.MemoryStore()) as shadow:
+        options = {"sample_rate": 1, "store": sl.MemoryStore(), "allow_unverified": True}
+        with sl.Shadow("test", candidate=lambda node: 0, **options) as shadow:
             shadow.wrap(lambda node: 1)(node)
         print(shadow.counts().excluded)
     """

@@ -20,7 +20,8 @@ import shadowlane as sl
 
 def remote(candidate, **options):
     store = os.environ["SHADOWLANE_STORE"]
-    return sl.Shadow("test", candidate=candidate, **{"sample_rate": 1, "store": store, "remote": True, **options})
+    usual = {"sample_rate": 1, "store": store, "remote": True, "allow_unverified": True}
+    return sl.Shadow("test", candidate=candidate, **usual | options)
 """
 
 

@@ -263,7 +263,7 @@ def test_flush_refuses_to_block_the_loop_that_a_candidate_needs(make_shadow, sto
 @pytest.mark.parametrize(("target", "cause"), [(str, "cannot tell its parameters"), ("math:pi", "not a callable")])
 def test_a_candidate_without_a_signature_is_refused_with_the_way_out(target, cause):
     with pytest.raises(TypeError, match=f"The candidate 'shadow' .*{cause}.*Give a function"):
-        sl.Shadow("test", candidate=target, store=sl.MemoryStore())
+        sl.Shadow("test", candidate=target, store=sl.MemoryStore(), allow_unverified=True)
 
 
 def test_a_control_that_is_no_bool_is_refused():

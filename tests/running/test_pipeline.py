@@ -25,7 +25,7 @@ def by_rerun(make_shadow, request, redact):
     record = sl.Record(experiment="test", id="1", input={"question": "q"}, primary=sl.Run(name="old"), candidates=[])
     with SqlStore("test.db", create=True) as sql:
         sql.save([sl.Redactor(key="k" * 32)(record)])
-        rerun(sql, "test", sl.Candidate(refused), redact=redact)
+        rerun(sql, "test", sl.Candidate(refused), redact=redact, allow_unverified=True)
     return "test.db"
 
 

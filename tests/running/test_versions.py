@@ -67,7 +67,7 @@ def write(monkeypatch, tmp_path):
 
 
 def version(target, **options):
-    return local_backend(sl.Candidate(target, **options)).version
+    return local_backend(sl.Candidate(target, **options), allow_unverified=True).version
 
 
 def unimported(target):

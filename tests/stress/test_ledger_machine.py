@@ -98,6 +98,7 @@ class LedgerMachine(RuleBasedStateMachine):
         self.kinds, self.started, self.gates = {}, {}, {}
         self.shadow = sl.Shadow(
             "test",
+            allow_unverified=True,
             candidate=sl.Candidate(self.candidate, timeout=600),
             sample_rate=0.5,
             store=self.path,

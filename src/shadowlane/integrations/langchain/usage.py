@@ -18,6 +18,7 @@ from shadowlane.llm.reported import ReportedCall
 from shadowlane.llm.wire.allowed import REASONING
 from shadowlane.llm.wire.endings import ending_of, failure_of, field, status_of
 from shadowlane.record import Error
+from shadowlane.recording import instrumented
 from shadowlane.recording.recorder import Spent, current, record_contexts
 
 _MOST_OPEN = 10_000
@@ -108,5 +109,6 @@ usage_handler = _UsageHandler()
 @cache
 def instrument() -> None:
     """From now on, LangChain's retrievers and models record their contexts and usage inside a sampled run."""
+    instrumented.functions["langchain_core"] = f"{__name__}:instrument"
     register_configure_hook(ContextVar("shadowlane_langchain_usage", default=usage_handler), inheritable=True)
     load_list_prices()

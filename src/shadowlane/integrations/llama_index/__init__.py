@@ -6,6 +6,7 @@ from inspect import BoundArguments
 from typing import Any
 
 from shadowlane.errors import missing_extra
+from shadowlane.recording import instrumented
 from shadowlane.recording.recorder import current
 
 try:
@@ -24,6 +25,7 @@ _lock = threading.Lock()
 
 def instrument() -> None:
     """From now on, in this process, record what LlamaIndex retrieves and spends inside a sampled run."""
+    instrumented.functions["llama_index.core"] = f"{__name__}:instrument"
     root = get_dispatcher()
     with _lock:
         if not any(isinstance(each, _Spans) for each in root.span_handlers):

@@ -46,7 +46,8 @@ def replacements(sandbox: Sandbox) -> dict[str, str]:
     found = {key: WORTHLESS_KEY for key in keys if len(key) >= _SHORTEST_KEY and not key.isalpha()}
     for provider in relayed_providers(sandbox):
         for name in reversed(provider.url_variables):
-            if name not in sandbox.env and "://" in (url := os.environ.get(name, "").strip().rstrip("/")):
+            # Also the default server, which a framework's model holds as text when no variable names another.
+            if name not in sandbox.env and "://" in (url := (provider.url(name) or "").rstrip("/")):
                 found[url] = _relay_url(provider, name)
     return found
 

@@ -3,7 +3,9 @@
 import asyncio
 import marshal
 import os
+import pkgutil
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
@@ -167,6 +169,15 @@ def _types(pickles: dict[str, bytes], listener: _Listener) -> dict[str, Any]:
     return found
 
 
+def _instrument(functions: dict[str, str], listener: _Listener) -> None:
+    """Only for the frameworks that the candidate has loaded, since importing one takes seconds."""
+    listener.muted = True
+    for framework in functions.keys() & sys.modules.keys():
+        with suppress(Exception):
+            pkgutil.resolve_name(functions[framework])()
+    listener.muted = False
+
+
 def _wait_for(loop: asyncio.Runner, tasks: set[asyncio.Task[Any]], threads: set[threading.Thread]) -> None:
     """What a run sends off in the background would otherwise count against the next run, or against none."""
     deadline = monotonic() + _GRACE_SECONDS
@@ -192,6 +203,7 @@ def main(text: str) -> None:
         sockets.divert(pipes.channel)
     with substitutes.log_files_diverted(settings.scratch) if settings.enforce else nullcontext():
         function = _load(pipes, load, listener)
+        _instrument(load.instruments, listener)
         function.add_hints(
             _types({name: it for name, it in load.hints.items() if name not in function.hints}, listener)
         )

@@ -53,6 +53,7 @@ class Load(NamedTuple):
     hints: dict[str, bytes]  # Pickles of the parameters' types, and of the types that the tools return.
     returns: dict[str, bytes]
     variables: list[str]  # The names in the service's environment.
+    instruments: dict[str, str]  # The service's `instrumented.functions`.
 
 
 class _Message(msgspec.Struct, tag=True, frozen=True):

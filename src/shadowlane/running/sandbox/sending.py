@@ -94,6 +94,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return Tools, ()
         if kind.__module__.partition(".")[0] in ("openai", "anthropic") and kind.__name__ in _SDK_CLIENTS:
             return _new_client(value), ()
+        if (reduced := _library_object(value)) is not None:
+            return reduced
         module = getattr(value, "__module__", None) if kind is FunctionType or issubclass(kind, type) else None
         if isinstance(module, str) and module not in self._importable:
             self._importable[module] = is_importable(module)
@@ -116,11 +118,7 @@ class _Unpickler(pickle.Unpickler):
 @contextmanager
 def _by_value(module: ModuleType | None) -> Iterator[None]:
     """cloudpickle's list of such modules serves the whole process, so a module is on it for a moment only."""
-    if (
-        module is None
-        or getattr(module, "__file__", LIBRARIES[0]).startswith(LIBRARIES)
-        or module.__name__ == "__main__"
-    ):
+    if module is None or module.__name__ == "__main__" or not _is_users(module):
         yield
         return
     with _registering:
@@ -133,15 +131,31 @@ def _by_value(module: ModuleType | None) -> Iterator[None]:
                 cloudpickle.unregister_pickle_by_value(module)
 
 
+def _is_users(module: ModuleType) -> bool:
+    return not str(vars(module).get("__file__") or LIBRARIES[0]).startswith(LIBRARIES)
+
+
 def _module_variables() -> Iterator[tuple[int, str]]:
     """The objects at the top of the user's modules. A module that finished loading earlier comes later, and wins."""
     for name, module in reversed(sys.modules.copy().items()):
-        variables = dict(vars(module)) if type(module) is ModuleType else {}
-        own = not str(variables.get("__file__") or LIBRARIES[0]).startswith(LIBRARIES)
+        own = type(module) is ModuleType and _is_users(module)
         if own and name.partition(".")[0] != "shadowlane" and is_importable(name):
-            for key, value in variables.items():
+            for key, value in vars(module).copy().items():
                 if not (key.startswith("__") or issubclass(type(value), _ALWAYS_BY_VALUE)):
                     yield id(value), f"{name}:{key}"
+
+
+def _library_object(value: Any) -> tuple[Any, ...] | None:
+    """How to send an object whose own way of pickling would fail in a child, or would change it in the service."""
+    kind = type(value)
+    if (kind.__module__, kind.__name__) == ("tiktoken.core", "Encoding"):  # Sent as a name, it would be downloaded.
+        tables = {name: getattr(value, f"_{name}") for name in ("pat_str", "mergeable_ranks", "special_tokens")}
+        return partial(kind, value.name, **tables), ()
+    component = getattr(sys.modules.get("llama_index.core.schema"), "BaseComponent", None)
+    if component and issubclass(kind, component):  # It deletes from itself each field that `pickle` cannot take.
+        model = sys.modules["pydantic"].BaseModel
+        return object.__new__, (kind,), model.__getstate__(value), None, None, model.__setstate__
+    return None
 
 
 def _new_client(client: Any) -> Callable[[], Any]:

@@ -9,6 +9,7 @@ from shadowlane.actions.playback import Catalogue, Halted
 from shadowlane.actions.toolbox import Answer, Stopped, answers_of, at_once, listing_of
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import MAX_ERROR_CHARS, Error
+from shadowlane.recording import instrumented
 from shadowlane.recording.recorder import record_contexts, spend
 from shadowlane.recording.snapshot import snapshot
 from shadowlane.running.attempt import Attempt
@@ -29,7 +30,8 @@ def load(child: Child, code: Code, catalogue: Catalogue | None) -> None:
     hints = code.signature.hints | (code.function.hints if code.function else {})
     signature = tuple(code.signature._replace(hints={}))
     types = code.pickled_hints(hints), code.pickled_hints(returns)
-    child.send(tuple(protocol.Load(code.candidate.name, code.name, code.sent(), signature, *types, list(os.environ))))
+    service = list(os.environ), instrumented.functions.copy()
+    child.send(tuple(protocol.Load(code.candidate.name, code.name, code.sent(), signature, *types, *service)))
     try:
         while not isinstance(message := child.receive(), protocol.Loaded):
             if isinstance(message, protocol.Blocked):
