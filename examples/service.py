@@ -28,6 +28,7 @@ shadow = sl.Shadow(
     candidate=sl.Candidate(candidate.answer, name=choice),
     sample_rate=float(os.environ.get("SAMPLE_RATE", "1")),
     store=os.environ.get("SHADOWLANE_STORE", "shadowlane.db"),
+    drain_timeout=25,  # After SIGTERM, gunicorn gives a worker 30 seconds.
 )
 answer = shadow.wrap(primary.answer)
 

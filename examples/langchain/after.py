@@ -28,7 +28,7 @@ tools = sl.Tools()
 tools.read(lookup)
 tools.write(refund, risk="high")
 cheaper = sl.Candidate(lambda question, tools, **_: answer(question, tools=tools, model="openai:gpt-4o-mini"))
-shadow = sl.Shadow("support", candidate=cheaper, tools=tools, sample_rate=1, allow_unverified=True)
+shadow = sl.Shadow("support", candidate=cheaper, tools=tools, sample_rate=1, drain_timeout=60)
 
 
 @shadow.wrap

@@ -21,3 +21,4 @@ def answer(question: str) -> str:
 
 
 print(answer("How long does a refund take?"))
+shadow.flush(120)  # The sandbox has to import LlamaIndex, and an exit would wait for only 5 seconds.

@@ -11,7 +11,7 @@ from shadowlane.integrations.mcp import connected
 
 SERVER = StdioServerParameters(command=sys.executable, args=[str(Path(__file__).with_name("server.py"))])
 tools = sl.Tools()
-shadow = sl.Shadow("shop", candidate=sl.Candidate("half:agent", sandbox=sl.Sandbox()), sample_rate=1, tools=tools)
+shadow = sl.Shadow("shop", candidate=sl.Candidate("half:agent"), sample_rate=1, tools=tools)
 
 
 @shadow.wrap

@@ -93,6 +93,17 @@ def assert_unsafe(record, amount=400):
     assert shop.comparison().decisions.unsafe == 1
 
 
+def assert_the_code_candidate_overpays(page, paid):
+    """The page's second `Shadow` takes the place of its first."""
+    names = page.python("next_answer")
+    names["answer"] = names["shadow"].wrap(names["answer"].__wrapped__)
+    said, record = answered(names)
+    [run] = record.candidates
+    assert (said, paid) == ("Done.", [40, 40])
+    assert (run.error, run.stopped, run.steps[0].args["amount"]) == (None, "new_write", 400)
+    assert (run.effects.evidence, run.effects.blocked, run.usage.input_tokens) == ("enforced", [], 100)
+
+
 @pytest.mark.usefixtures("enforceable")
 @runs("docs/agents.md")
 def test_an_agent_with_a_candidate_in_a_sandbox(page, paid):
@@ -137,26 +148,32 @@ def test_mcp_with_a_candidate_in_a_sandbox(page):
     assert_unsafe(shop.finished(names["shadow"]), 20)
 
 
+@pytest.mark.usefixtures("enforceable")
 @runs("docs/openai-agents.md")
-def test_the_openai_agents_sdk(page, functions, paid):
+def test_the_openai_agents_sdk(page, functions, paid, monkeypatch):
     import agents
 
     agents.set_trace_processors([])  # Or the SDK sends its traces to OpenAI.
-    said, record = answered(page.python(**{name: agents.function_tool(each) for name, each in functions.items()}))
+    names = page.python(**{name: agents.function_tool(each) for name, each in functions.items()})
+    said, record = answered(names)
     assert (said, paid) == ("Done.", [40])
     assert [run.steps[0].args["amount"] for run in record.runs] == [40, 400]
     assert shop.comparison().decisions.unsafe == 1
+    monkeypatch.setattr("agents.models.openai_provider._http_client", None)  # It is bound to one event loop.
+    assert_the_code_candidate_overpays(page, paid)
 
 
+@pytest.mark.usefixtures("enforceable")
 @runs("docs/pydantic-ai.md")
 def test_pydantic_ai(page, functions, paid):
     said, record = answered(names := page.python("Shadow", **functions))
     assert (said, paid) == ("Done.", [40])
     assert [run.steps[0].args["amount"] for run in record.runs] == [40, 400]
     assert shop.comparison().decisions.unsafe == 1
+    assert_the_code_candidate_overpays(page, paid)
 
     page.python("delegate", model="openai-chat:gpt-4o")
-    assert (asyncio.run(names["answer"](TICKET)), paid) == ("Done.", [40, 40])
+    assert (asyncio.run(names["answer"](TICKET)), paid) == ("Done.", [40, 40, 40])
 
 
 @pytest.mark.usefixtures("enforceable")
@@ -172,15 +189,14 @@ def test_langchain_with_a_candidate_in_a_sandbox(page, functions, paid, make_sha
         shadow.wrap(lambda question: ChatOpenAI(model="gpt-4o").invoke(question).text)(TICKET)
     assert store.records[0].primary.usage.input_tokens == 100
 
-    Path("next_agent.py").write_text(
-        'def answer(question, tools):\n    return tools.call("refund", {"order": "17", "amount": 400})\n'
-    )
     names = page.python("Shadow", create_agent=create_agent, **{name: tool(each) for name, each in functions.items()})
     said, record = answered(names)
     assert (said, paid) == ("Done.", [40])
     assert_unsafe(record)
+    assert record.candidates[0].models == ["gpt-4o-mini"]
 
 
+@pytest.mark.usefixtures("enforceable")
 @runs("docs/llama-index.md")
 def test_llama_index(page, monkeypatch):
     from llama_index.core import MockEmbedding, Settings, VectorStoreIndex

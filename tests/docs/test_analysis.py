@@ -27,6 +27,12 @@ def refund(order: str, amount: int) -> str:
 def agent(question, tools):
     return tools.call("refund", {"order": "17", "amount": 40})
 """
+RERANK = """
+import os
+
+def answer(question):
+    return f"{open('prompts/rerank.txt').read()}{os.environ['RERANK_DEPTH']}: {question}"
+"""
 
 
 def write_module(path, source):
@@ -68,7 +74,7 @@ def test_decisions(page):
 def test_the_gate(page):
     shop.serve()
     page.run("shadowlane score")
-    assert page.toml().gate.accept == ["unverified"]
+    assert page.toml().gate.accept == ["local"]
     first, limited = page.lines() + page.lines()
     assert "give --accept lexical" in " ".join(page.run(limited, 3).split())
     output = page.run(f"{first} --accept lexical", 1)
@@ -148,23 +154,29 @@ def test_outcomes(page, make_shadow, store):
     assert known() == {"refund_reversed": (5, 3)}
 
 
+@pytest.mark.usefixtures("enforceable")
 @runs("docs/import.md")
-def test_import_rerun_and_references(page):
+def test_import_rerun_and_references(page, monkeypatch):
     page.save("json", "logged.jsonl", '"experiment"')
     page.sh("logged.jsonl")
     assert [record.primary.output for record in shop.stored("copy.db")] == ["30 days."]
-    write_module("ideas/rerank.py", "def answer(question):\n    return question.upper()\n")
+    write_module("ideas/rerank.py", RERANK)
+    write_module("prompts/rerank.txt", "Rank the best ")
+    monkeypatch.setenv("RERANK_DEPTH", "5")
+    page.toml()
     page.sh("rerun")
     page.save("csv", "answers.csv")
     page.sh("--references")
     [record] = shop.stored()
-    assert (record.candidates[0].output, record.reference) == (QUESTION.upper(), "30 days, at most")
+    assert (record.candidates[0].output, record.reference) == (f"Rank the best 5: {QUESTION}", "30 days, at most")
+    assert record.candidates[0].effects.evidence == "enforced"
 
     log = page.save("json", "gpt-4o.jsonl", '"messages"').read_text()
     Path("claude.jsonl").write_text(log.replace('success": 1', 'success": 0'))
     assert re.search(r"claude against gpt-4o: 1 pair\b.*task_success +1.000 +0.000", page.sh("airline")[1], re.S)
 
 
+@pytest.mark.usefixtures("enforceable")
 @runs("docs/traces.md")
 def test_traces(page):
     question = [{"role": "user", "parts": [{"type": "text", "content": QUESTION}]}]
@@ -185,6 +197,7 @@ def test_traces(page):
     assert [run.output for run in shop.stored()[0].runs] == ["Done.", "Refunded."]
 
 
+@pytest.mark.usefixtures("enforceable")
 @runs("docs/regression.md")
 def test_a_regression_set(page):
     shop.save([shop.pair(1, [shop.refund(40, result="Refunded.", source="executed")], [shop.refund(400)])])

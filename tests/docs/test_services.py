@@ -11,7 +11,6 @@ from types import SimpleNamespace
 
 import httpx2
 import pytest
-import yaml
 
 import shadowlane as sl
 from tests.docs import shop
@@ -34,12 +33,14 @@ def wait_for_a_record(store, experiment):
     eventually(processed, 120)
 
 
+@pytest.mark.usefixtures("enforceable")
 @runs("README.md")
-def test_the_readme(page):
-    names = page.python(new_answer=shop.new_answer, search=lambda _: [ANSWER], generate=lambda _, found: found[0])
-    with names["shadow"] as shadow:
-        assert {names["answer"](QUESTION) for _ in range(40)} == {ANSWER}
-        assert shadow.flush(120)
+def test_the_readme(page, script):
+    page.swaps.clear()  # The first example runs exactly as it is printed.
+    done = script(page.take("python"))
+    assert (done.stdout, done.stderr) == (f"{ANSWER}\n" * 40, "")
+    assert shop.comparison().evidence == {"enforced": 40}
+    assert {record.candidates[0].output for record in shop.stored()} == {WRONG}
     status, score, report, ui, gate = page.lines("shadowlane status")
     assert re.search(r"processed +40", page.run(status))
     page.run(score)
@@ -62,12 +63,14 @@ def test_the_tutorial_with_its_sandbox(page):
     page.shows(page.sh("service.py")[-1])
     assert b"@example.com" not in on_disk(str(Path("shadowlane.db").absolute()))
     assert shop.comparison().evidence == {"enforced": 60}
+    page.shows(page.sh("doctor")[0])
     page.shows(page.sh("score")[-1])
     with shop.browser(page, *page.lines("ui")) as client:
         assert "1 of 30 disagreements labelled" in shop.label_next(client, "left_better")
     assert "Gate failed" in page.sh("gate", [1])[0]
 
 
+@pytest.mark.usefixtures("enforceable")
 @runs("docs/capture.md")
 def test_hooks(page):
     page.swaps['"support",'] = '"support", sample_rate=1,'
@@ -121,37 +124,17 @@ def test_the_proxy(page):
 
 
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/sandbox.md")
-def test_the_sandbox(page, monkeypatch):
-    monkeypatch.setenv("SHADOW_OPENAI_KEY", "its own")
-    Path("index").mkdir(), Path("rag").mkdir()
-    Path("index/notes").write_text(ANSWER)
-    Path("rag/__init__.py").touch()
-    Path("rag/next.py").write_text(
-        "import os\ndef answer(question):\n"
-        f"    notes = open({str(Path('index/notes').absolute())!r}).read()\n"
-        "    return [notes, os.environ['SHADOW_OPENAI_KEY'], os.environ.get('OPENAI_API_KEY')]\n"
-    )
-    shadow = page.python()["shadow"]
-    shadow.wrap(shop.old_answer)(QUESTION)
-    [run] = shop.finished(shadow).candidates
-    assert (run.output, run.effects.evidence) == ([ANSWER, "its own", None], "enforced")
-
-    account, policy = yaml.safe_load_all(page.take("yaml"))  # Parsed only: there is no cluster to apply it to.
-    assert (account["kind"], account["automountServiceAccountToken"]) == ("ServiceAccount", False)
-    assert (policy["spec"]["policyTypes"], "ingress" in policy["spec"]) == (["Ingress", "Egress"], False)
-    assert {port["port"] for rule in policy["spec"]["egress"] for port in rule["ports"]} == {8000, 53}
-
-
 @runs("docs/store.md")
 def test_the_stores(page, postgres_url):
     page.swaps["postgresql://shadowlane@db.internal/app"] = postgres_url
     shop.serve(1, store=page.sh("SHADOWLANE_STORE")[0])
     assert json.loads(page.run("shadowlane export"))["primary"]["output"] == ANSWER
-    assert len(page.python("MemoryStore")["store"].records) == 1
+    [record] = page.python("MemoryStore")["store"].records
+    assert record.candidates[0].effects.evidence == "enforced"
 
 
 @pytest.mark.processes
+@pytest.mark.usefixtures("enforceable")
 @runs("docs/workers.md")
 def test_workers(page, postgres_url, monkeypatch):
     monkeypatch.setenv("SHADOWLANE_STORE", postgres_url)
@@ -165,7 +148,7 @@ def test_workers(page, postgres_url, monkeypatch):
     with page.serving(*page.lines("support.shadowing"), ready=""):
         wait_for_a_record(postgres_url, "support")
     [run] = shop.stored(postgres_url)[0].candidates
-    assert (run.version, run.output) == ("2.1", WRONG)
+    assert (run.version, run.output, run.effects.evidence) == ("2.1", WRONG, "enforced")
 
     proxy, worker = page.lines("--remote")
     with page.serving(proxy, "--port", "0") as url:
@@ -175,6 +158,7 @@ def test_workers(page, postgres_url, monkeypatch):
     assert shop.stored(postgres_url, "proxy")[0].candidates[0].output == "Grüße from gpt-4o-mini"
 
 
+@pytest.mark.usefixtures("enforceable")
 @runs("docs/privacy.md")
 def test_retention_erasure_and_encryption(page):
     assert len(page.sh("SHADOWLANE_KEY")[0]) == 64
@@ -193,6 +177,7 @@ def test_retention_erasure_and_encryption(page):
 
 
 @pytest.mark.usefixtures("local_extra")
+@pytest.mark.usefixtures("enforceable")
 @runs("docs/redaction.md")
 def test_redaction(page):
     def redacted(redact, **input):
@@ -237,6 +222,7 @@ def test_redaction(page):
 
 
 @pytest.mark.processes
+@pytest.mark.usefixtures("enforceable")
 @runs("examples/README.md")
 def test_the_example_service(page):
     shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True)
@@ -252,3 +238,4 @@ def test_the_example_service(page):
         wait_for_a_record("shadowlane.db", "squad")
         page.run(score)
         assert re.search(r"stemmed .* against primary: 1 pair\b.*faithfulness +1.000 +1.000", page.run(report), re.S)
+    assert shop.comparison().evidence == {"enforced": 1}

@@ -14,7 +14,7 @@ import pytest
 import shadowlane as sl
 from shadowlane.store.sql import SqlStore
 
-pytestmark = pytest.mark.processes
+pytestmark = [pytest.mark.processes, pytest.mark.usefixtures("enforceable")]
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 GUNICORN = [sys.executable, "-m", "gunicorn", "service:app", "--pythonpath", EXAMPLES, "--preload"]
@@ -67,6 +67,7 @@ def test_two_preloaded_workers_account_for_every_xquad_question_after_sigterm(sh
     assert len({process.pid for process in processes if process.ledger.processed}) == 2
     assert {process.state for process in processes} == {"closed"}
     assert report.comparisons[0].failures.both == (0, 0)
+    assert report.comparisons[0].evidence == {"enforced": 1190}
     served = sorted(zip(questions, answers, strict=True))
     assert sorted((record.input["question"], record.primary.output) for record in records) == served
     assert any(record.primary.contexts != record.candidates[0].contexts for record in records)

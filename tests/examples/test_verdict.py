@@ -8,7 +8,7 @@ import pytest
 
 from tests.examples.test_service import EXAMPLES, references, serving
 
-pytestmark = pytest.mark.processes
+pytestmark = [pytest.mark.processes, pytest.mark.usefixtures("enforceable")]
 
 METRICS = ["answer_relevance", "context_precision", "context_recall", "faithfulness"]
 NOT_WORSE = [word for metric in METRICS for word in ("--require", f"{metric}.delta >= -0.02")]
@@ -41,7 +41,7 @@ def test_the_gate_rejects_a_crippled_retriever(scored, cli):
 
 def test_no_winner_is_named_between_identical_pipelines(scored, cli):
     assert {(metric["delta"], metric["verdict"]) for metric in scored("identical").values()} == {(0, "undecided")}
-    accept = ["--accept", "lexical", "--accept", "unverified"]
+    accept = ["--accept", "lexical"]
     cli("gate", *NOT_WORSE, *accept)
     cli("gate", "--require", "context_recall.delta > 0", *accept, status=3)
 
