@@ -28,7 +28,7 @@ def test_the_sandbox(page, provider, postgres_url, monkeypatch):
     shadow.wrap(shop.old_answer)("Refunds")
     [run] = shop.finished(shadow).candidates
     assert (run.output, run.effects.blocked) == ("Grüße from gpt-4o-mini", [])
-    assert ([each.text for each in run.contexts], provider.seen[0].json["instructions"]) == ([ANSWER], "Be brief.")
+    assert (run.contexts, provider.seen[0].json["instructions"]) == ([ANSWER], "Be brief.")
 
     [printed] = page.sh("doctor", [1])
     page.shows(printed)

@@ -19,7 +19,7 @@ from pathlib import Path
 import shadowlane as sl
 
 def remote(candidate, **options):
-    store = os.environ["SHADOWLANE_STORE"]
+    store = os.environ.get("SHADOWLANE_STORE", "postgresql://unknown/in-a-sandbox")
     usual = {"sample_rate": 1, "store": store, "remote": True, "allow_unverified": True}
     return sl.Shadow("test", candidate=candidate, **usual | options)
 """

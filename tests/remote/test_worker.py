@@ -44,6 +44,19 @@ def test_the_service_only_captures_and_a_worker_runs_the_candidate(app, start_wo
 
 
 @pytest.mark.usefixtures("enforceable")
+@pytest.mark.parametrize(("options", "evidence"), [([], "enforced"), (["--allow-unverified"], "none")])
+def test_a_worker_runs_a_plain_function_in_a_sandbox_unless_it_is_told_not_to(
+    app, start_worker, settled, options, evidence
+):
+    shadow, answer = app(PLAIN.format("allow_unverified=False"))
+    answer("a")
+    shadow.close()
+    worker = start_worker("app:shadow", *options)
+    [run] = settled(100)[1][0].candidates
+    assert (run.error, run.effects.evidence, run.output == worker.pid) == (None, evidence, evidence == "none")
+
+
+@pytest.mark.usefixtures("enforceable")
 def test_the_service_imports_no_candidate_and_a_worker_can_sandbox_it(app, start_worker, settled):
     shadow, answer = app("""
         shadow = remote(sl.Candidate("trying:run", sandbox=sl.Sandbox()))

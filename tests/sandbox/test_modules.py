@@ -93,6 +93,12 @@ def test_a_setting_that_silently_falls_back_is_named_in_the_log(sandboxed, runs,
     assert (run.output, message.endswith('use Sandbox(env=["TOP_K"]).')) == (["3", None], True)
 
 
+def test_a_module_that_sets_up_redaction_is_not_told_to_pass_the_key(sandboxed, runs, caplog, monkeypatch):
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "ab" * 32)
+    [run] = runs(sandboxed("def run(question): return 1\nshadow = sl.Shadow('x', candidate=run, redact=sl.Redactor())"))
+    assert (run.output, caplog.messages) == (1, [])
+
+
 NEEDY = """
     import contextlib, dotenv, glob, pydantic_settings, requests, sqlite3
     dotenv.load_dotenv()

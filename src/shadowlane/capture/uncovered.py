@@ -6,7 +6,7 @@ from queue import SimpleQueue
 
 from shadowlane.actions.traits import traits
 from shadowlane.plain import as_text
-from shadowlane.privacy.applying import Redact, redacted_tags
+from shadowlane.privacy.applying import Redact, recounted, redacted_tags
 from shadowlane.recording.recorder import Recorder
 from shadowlane.running.threads import start_daemon
 from shadowlane.store.process import Missed
@@ -70,12 +70,10 @@ class UncoveredCounts:
     def stored(self) -> Missed:
         with self._lock:
             counts = {key: dict(values) for key, values in self._counts.copy().items()}
-        missed: dict[str, Counter[str]] = {}
-        for (is_tag, name), values in counts.items():
-            for value, requests in values.items():
-                shown = {as_text(name): as_text(value)}
-                if is_tag and self._redacted is not None:
-                    shown = self._redacted.get((name, value), {})
-                for key, text in shown.items():
-                    missed.setdefault(key, Counter())[text] += requests
-        return {name: dict(values) for name, values in missed.items()}
+        return recounted(counts, self._shown)
+
+    def _shown(self, key: tuple[bool, str], value: str) -> dict[str, str]:
+        is_tag, name = key
+        if is_tag and self._redacted is not None:
+            return self._redacted.get((name, value), {})
+        return {as_text(name): as_text(value)}

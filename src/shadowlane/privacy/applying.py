@@ -1,8 +1,9 @@
 """Calling a redaction function, ours or a user's, so that nothing but a valid result can be stored."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -11,6 +12,7 @@ from shadowlane.plain import as_text
 from shadowlane.record import Record, Run, fingerprint
 
 Redact = Callable[[Record], Record]
+Name = TypeVar("Name")
 
 
 class RedactionError(ShadowlaneError):
@@ -64,12 +66,19 @@ def redacted_tags(experiment: str, tags: dict[str, str], redact: Redact) -> dict
 
 def redacted_slices(experiment: str, counts: dict[str, dict[str, int]], redact: Redact) -> dict[str, dict[str, int]]:
     """Redact counts by a tag's name and value."""
-    result: dict[str, dict[str, int]] = {}
+    return recounted(counts, lambda name, value: redacted_tags(experiment, {name: value}, redact))
+
+
+def recounted(
+    counts: dict[Name, dict[str, int]], shown: Callable[[Name, str], dict[str, str]]
+) -> dict[str, dict[str, int]]:
+    """Counts by name and value, under the names and values that each is `shown` as. Those that then agree are added."""
+    result: dict[str, Counter[str]] = {}
     for name, values in counts.items():
         for value, count in values.items():
-            for key, text in redacted_tags(experiment, {name: value}, redact).items():
-                result.setdefault(key, {})[text] = result.get(key, {}).get(text, 0) + count
-    return result
+            for key, text in shown(name, value).items():
+                result.setdefault(key, Counter())[text] += count
+    return {name: dict(values) for name, values in result.items()}
 
 
 def identity_of(redact: Redact | None) -> str | None:

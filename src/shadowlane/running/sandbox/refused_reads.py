@@ -26,7 +26,7 @@ Frames = list[tuple[FrameType, int]]  # With their line numbers, the innermost f
 
 _STANDARD = (sysconfig.get_path("stdlib"), "<frozen ")
 _INSTALLED = (*site.getsitepackages(), site.getusersitepackages())
-_OURS = "shadowlane."
+_OURS, _HOOKS = "shadowlane.", "shadowlane.running."
 _FINDERS = ("importlib._bootstrap", "importlib.metadata", "importlib_metadata", "zipimport")  # They try each folder.
 # Libraries look for these as a matter of course, and do well without them.
 _SYSTEM_FILES = ("/proc/", "/sys/", "/etc/", "/dev/", "/usr/share/", "/usr/local/share/")
@@ -139,10 +139,12 @@ class Noticer:
         return module.partition(".")[0] == self._package or not file.startswith((*_STANDARD, *_INSTALLED))
 
     def _is_direct(self, frames: Frames) -> bool:
+        """Whether the user's code asked by itself. Apart from its hooks, shadowlane is a library like any other."""
         for frame, _ in frames:
             if self._is_own(frame):
                 return True
-            if frame.f_code.co_filename.startswith(_INSTALLED) and not _module(frame).startswith(_OURS):
+            is_library = frame.f_code.co_filename.startswith(_INSTALLED) or _module(frame).startswith(_OURS)
+            if is_library and not _module(frame).startswith(_HOOKS):
                 break
         return False
 
