@@ -18,13 +18,13 @@ def stored(path):
 
 
 @pytest.mark.parametrize(
-    ("evidence", "said"), [("enforced", "run in a sandbox"), ("none", "No sandbox can be enforced here.")]
+    ("evidence", "said"), [("enforced", "run in a sandbox"), ("none", "The sandbox cannot be enforced here.")]
 )
 @pytest.mark.sandbox
 def test_the_demo_catches_the_double_refund_and_only_the_primary_has_effects(cli, tmp_path, evidence, said):
     env = dict(os.environ, TMPDIR=str(tmp_path))
     if evidence == "none":
-        (tmp_path / "sandlock.py").write_text("raise ImportError")
+        (tmp_path / "pyseccomp.py").write_text("raise RuntimeError")  # As it does without libseccomp.
     elif "Sandbox: enforced" not in (diagnosis := cli("doctor").stdout):
         pytest.skip(diagnosis)
     done = cli("demo", env=env)
