@@ -94,6 +94,7 @@ def candidate_agent(question, *, tools):
 
 
 class Provider(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True  # Or each reply waits 40 ms between its headers and its body.
     protocol_version, wbufsize = "HTTP/1.1", -1
 
     def handle(self):
