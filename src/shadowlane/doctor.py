@@ -20,6 +20,7 @@ from shadowlane.running.backends.sandbox import SandboxBackend
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.relay.environment import WORTHLESS_KEY
 from shadowlane.running.runner import Runner
+from shadowlane.running.sandbox import variables
 from shadowlane.running.sandbox.refusals import Refusal, allowing, distinct
 from shadowlane.running.sandbox_options import Sandbox
 from shadowlane.running.spec import RecordSpec
@@ -34,6 +35,7 @@ class Trial(NamedTuple):
     problem: str | None = None
     record: Record | None = None
     run: Run | None = None
+    made_up: Sequence[str] = ()  # The variables that got a placeholder.
 
 
 def examine(
@@ -53,7 +55,7 @@ def examine(
             break
         # Without its hosts, because the variables and files that it is now given may hold keys that can write there.
         tried = replace(allowing(sandbox, _grantable(found)), hosts=())
-    return trial._replace(refusals=found)
+    return trial._replace(refusals=found, made_up=sorted(placeholders.keys() - variables.of_service()))
 
 
 def _try(
@@ -79,7 +81,9 @@ def _try(
         if not (record := next((it for it in records if not parameters.misfit(it.input, supplied_to(tools))), None)):
             return Trial(backend.refusals)
         runs, lost = runner.runs(request_for(record, tools))
-        return Trial(backend.refusals, f"Its run was lost as {lost[0]}." if lost else None, record, *runs)
+        return Trial(
+            backend.refusals, f"Its run was lost as {lost[0]}." if lost else None, record, next(iter(runs), None)
+        )
 
 
 def _is_listed(refusal: Refusal, sandbox: Sandbox) -> bool:

@@ -54,6 +54,8 @@ SCRIPT = """
     import openai
     import shadowlane as sl
     import library
+    from library import database, notes
+    notes.append("notes")  # After the import, so a child has it only if it gets a copy.
 
     print("The script runs.", file=open("runs.txt", "a"))
     KEY, client = os.environ["OPENAI_API_KEY"], sl.instrument(openai.OpenAI(max_retries=0))
@@ -69,7 +71,15 @@ SCRIPT = """
     def hinted(question: Question): return question.text + defined_later
     async def asks(question): return client.responses.create(model="m", input=question.text).output_text
 
+    @functools.lru_cache(4)
+    def factorial(n): return n * factorial(n - 1) if n else 1
+
+    own_client, PROMPT = openai.OpenAI(api_key="sk-its-own-key"), f"See {os.environ['OPENAI_BASE_URL']} now."
+
     candidates = {
+        "cached": lambda question: factorial(4),
+        "own key": lambda question: own_client.responses.create(model="own", input=PROMPT).output_text,
+        "beside a connection": lambda question: database.execute("SELECT ?", notes).fetchone()[0],
         "function": hinted,
         "string": "__main__:hinted",
         "client": asks,
@@ -91,14 +101,14 @@ SCRIPT = """
     answer(Question("hi"))
 """
 LIBRARY = """
-import threading
+import sqlite3, threading
 
 class Index:
     def __init__(self): self.lock = threading.Lock()
     def search(self, question):
         with self.lock: return f"found {question.text}"
 
-index = Index()
+index, notes, database = Index(), [], sqlite3.connect(":memory:", check_same_thread=False)
 anonymous = lambda question: index.search(question)
 def function(question): return index.search(question)
 """
@@ -121,12 +131,18 @@ def test_what_a_script_defines_is_sent_and_the_script_never_runs_again(script, p
     assert {name: run.output for name, run in runs.items()} == {
         **dict.fromkeys(("function", "string"), "hi!"),
         "client": "Grüße from m",
+        "cached": 24,
+        "own key": "Grüße from own",
+        "beside a connection": "notes",
         "method": "a method: hi",
         "partial": "hihi",
         "wrapped": "HI",
         **dict.fromkeys(("module", "module's lambda", "module's object"), "found hi"),
     }
     assert Path("runs.txt").read_text() == "The script runs.\n"
+    keys = {each.json["model"]: each.headers["authorization"] for each in provider.seen}
+    assert keys == {"m": "Bearer sk-real-key", "own": "Bearer sk-its-own-key"}
+    assert provider.seen[0].json["input"] == f"See {provider.url}/v1 now."
 
 
 def test_a_function_without_a_file_is_sent_as_in_a_notebook(default, store):

@@ -6,7 +6,7 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.llm.providers import VARIABLES
-from shadowlane.running.relay.environment import child_variables
+from shadowlane.running.relay.environment import relay_variables
 
 pytestmark = pytest.mark.usefixtures("enforceable")
 
@@ -55,5 +55,5 @@ def test_a_model_that_holds_the_default_server_as_text_is_pointed_at_the_relay(r
     for name in VARIABLES.intersection(os.environ):
         monkeypatch.delenv(name)
     llm = OpenAI("gpt-4o", api_key="never sent")
-    assert run_of(lambda question: llm.api_base).output == child_variables(sl.Sandbox())["OPENAI_BASE_URL"]
+    assert run_of(lambda question: llm.api_base).output == relay_variables(sl.Sandbox())["OPENAI_BASE_URL"]
     assert llm.api_base == "https://api.openai.com/v1"

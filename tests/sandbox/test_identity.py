@@ -12,7 +12,7 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.record import Effects
-from shadowlane.running.relay.environment import child_variables
+from shadowlane.running.relay.environment import relay_variables
 from shadowlane.running.sandbox import child_handle
 from shadowlane.store.sql import SqlStore
 from tests.promises import echo
@@ -37,7 +37,7 @@ def test_the_child_has_only_the_listed_variables_and_no_inherited_descriptor(san
     with Path("open.log").open("w") as file:
         os.set_inheritable(file.fileno(), True)
         [(env, held)] = [run.output for run in runs(sandboxed(source, env=["LISTED", "UNSET"]))]
-    ours = {"LC_CTYPE", *child_variables(sl.Sandbox())}
+    ours = {"LC_CTYPE", *relay_variables(sl.Sandbox())}
     assert (env["LISTED"], set(env) - ours) == ("yes", {"LISTED", "HOME", "TMPDIR", "PATH"})
     assert "secret" not in env.values()
     assert sorted(each.partition(":")[0] for each in held) == ["/dev/null"] * 3 + ["pipe"] + ["socket"] * 2

@@ -93,6 +93,92 @@ def test_a_setting_that_silently_falls_back_is_named_in_the_log(sandboxed, runs,
     assert (run.output, message.endswith('use Sandbox(env=["TOP_K"]).')) == (["3", None], True)
 
 
+def test_settings_that_take_their_defaults_are_named_in_the_report_and_can_come_from_a_dotenv(
+    sandboxed, runs, monkeypatch, cli
+):
+    monkeypatch.setenv("APP_MODEL", "new")
+    monkeypatch.setenv("APP_INDEX__NAME", "notes")
+    Path(".env").write_text("APP_TOP_K=8\nREGION=eu\nAPP_UNUSED=1")
+    source = """
+        import pydantic_settings
+        class Settings(pydantic_settings.BaseSettings):
+            model_config = {"env_prefix": "APP_", "env_file": ".env", "env_nested_delimiter": "__"}
+            model: str = "old"
+            top_k: int = 1
+            index: dict = {}
+        def run(question): return Settings().model_dump(), os.getenv("REGION")
+    """
+    runs(sandboxed(source), store="shadowlane.db")
+    needed = ["APP_INDEX__NAME", "APP_MODEL", "APP_TOP_K", "REGION"]
+    [warning] = [each.text for each in sl.compare("shadowlane.db").warnings if each.code == "sandbox_differs"]
+    assert all(f"env={json.dumps(needed)}" in each for each in (warning, cli("doctor", "trying:run", status=1).stdout))
+    assert "APP_TOP_K" in cli("report").stdout
+    [run] = runs(sandboxed(source, env=needed))
+    assert run.output == [{"model": "new", "top_k": 8, "index": {"name": "notes"}}, "eu"]
+
+
+@pytest.mark.parametrize("read", ["os.getenv('LLM_BASE_URL')", "Settings().llm_base_url"])
+def test_an_input_for_a_private_server_never_goes_to_another(sandboxed, runs, make_provider, monkeypatch, read):
+    public, private = make_provider(), make_provider()
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{public.url}/v1")
+    monkeypatch.setenv("LLM_BASE_URL", f"{private.url}/v1")
+    source = f"""
+        import openai, pydantic_settings
+        class Settings(pydantic_settings.BaseSettings):
+            llm_base_url: str | None = None
+        def run(question): return openai.OpenAI(base_url={read}).responses.create(model="m", input=question).output_text
+    """
+    assert "LLM_BASE_URL seems to name a model's server" in runs(sandboxed(source))[0].error.message
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{private.url}/v1")
+    assert (runs(sandboxed(source))[1].output, public.seen) == ("Grüße from m", [])
+
+
+def test_data_that_a_start_up_hook_loads_is_named_and_a_cache_is_not(sandboxed, runs, caplog):
+    source = """
+        NOTES, UNUSED, NEVER_FILLED, cache, client = [], [], [], {}, None
+        class Index:
+            def __init__(self): self.vectors, self.other = None, None
+            def search(self): return self.vectors
+        index = Index()
+        def start_up(): NOTES.append(1), UNUSED.append(1), vars(index).update(vectors=[1], other=1)
+        def helper(): return [each for each in NOTES], NEVER_FILLED
+        def run(question):
+            global client
+            client, cache[question] = client or "made", 1
+            return helper(), index.search()
+    """
+    sandboxed(source)
+    import trying
+
+    trying.start_up()
+    runs(sl.Candidate(trying.run, sandbox=sl.Sandbox()), primary=trying.run)
+    [message] = caplog.messages
+    assert sorted(re.findall(r"put into (\S+)", message)) == ["trying:NOTES", "trying:index.vectors"]
+
+
+def test_a_log_that_loguru_rotates_is_no_attempt(sandboxed, runs):
+    source = """
+        from loguru import logger
+        logger.add("logs/app_{time}.log", rotation="100 B", retention=1, compression="gz", catch=False)
+        logger.add("app.log", rotation="100 B", catch=False)
+        def run(question): return [logger.info(question * 90) for _ in range(5)].count(None)
+    """
+    assert [(run.output, run.effects.blocked) for run in runs(sandboxed(source), "a", "b")] == [(5, [])] * 2
+    assert not [*Path().glob("*log*")]
+
+
+def test_a_module_that_makes_uvloop_the_default_still_reaches_its_model(sandboxed, runs, provider, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{provider.url}/v1")
+    source = """
+        import asyncio, openai, uvloop
+        asyncio.set_event_loop_policy(uvloop.EventLoopPolicy())
+        async def run(question): return (await openai.AsyncOpenAI().responses.create(model="m", input="")).output_text
+    """
+    assert runs(sandboxed(source))[0].output == "Grüße from m"
+
+
 def test_a_module_that_sets_up_redaction_is_not_told_to_pass_the_key(sandboxed, runs, caplog, monkeypatch):
     monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "ab" * 32)
     [run] = runs(sandboxed("def run(question): return 1\nshadow = sl.Shadow('x', candidate=run, redact=sl.Redactor())"))

@@ -32,7 +32,7 @@ class ExperimentData(NamedTuple):
     uncovered: list[Uncovered]
     fetch: Fetch
     without_pairs: dict[Variant, Missing]  # The newest versions of candidates that have no pair.
-    sandbox_halt: str | None  # Why the newest process could not run some candidate in its sandbox.
+    sandbox_notes: dict[str, str]  # What the newest process said of its sandboxes, by the warning's code.
 
 
 def read_experiment(
@@ -72,14 +72,17 @@ def read_experiment(
         [Uncovered(*key, missed[key]) for key in sorted(scan.uncovered, key=lambda key: (-missed[key], key))],
         fetch,
         without_pairs,
-        _sandbox_halt(status.processes),
+        _sandbox_notes(status.processes),
     )
 
 
-def _sandbox_halt(processes: Sequence[Process]) -> str | None:
+def _sandbox_notes(processes: Sequence[Process]) -> dict[str, str]:
     newest = max((each for each in processes if each.ledger.enqueued), key=lambda each: each.started, default=None)
-    lost = newest and "sandbox_unavailable" in {*newest.ledger.losses, *newest.ledger.lost_runs}
-    return newest.last_halt if newest and lost else None
+    if newest is None:
+        return {}
+    lost = "sandbox_unavailable" in {*newest.ledger.losses, *newest.ledger.lost_runs}
+    notes = {"sandbox_unavailable": newest.last_halt if lost else None, "sandbox_differs": " ".join(newest.caveats)}
+    return {code: text for code, text in notes.items() if text}
 
 
 def _control_of(pairs: Pairs, found: Sequence[Pairs]) -> Pairs | None:

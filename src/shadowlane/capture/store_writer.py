@@ -192,6 +192,7 @@ class StoreWriter:
             state="closed" if self._closing else "running",
             halted=halted,
             last_halt=self._last_halt,
+            caveats=[each for backend in spec.backends for each in backend.caveats],
             remote=spec.remote,
             missed=self._missed,
             ledger=self._queue.ledger(saving=saving, refused=refused),

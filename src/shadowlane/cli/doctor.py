@@ -120,6 +120,8 @@ def _show_ending(target: str, trial: "Trial", any_stored: bool) -> None:
 
     given = any(each.kind in ("file", "variable") for each in trial.refusals)
     start = f"With those files and variables, and no host, {target}" if given else target
+    if (trial.problem or (trial.run and trial.run.error)) and trial.made_up:
+        typer.echo(f"\nThese variables are not set here, and got a placeholder: {', '.join(trial.made_up)}. Set them.")
     if trial.problem:
         typer.echo(f"\n{start} cannot run. {trial.problem}")
     elif not (trial.record and trial.run):

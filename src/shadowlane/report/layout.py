@@ -15,7 +15,7 @@ from shadowlane.stats.bootstrap import MIN_CLUSTERS
 def report_blocks(report: Report) -> list[Block]:
     found = report.comparisons
     opening = [*ledger_blocks(report.experiment, report.ledger), *as_notes(about_coverage(report.uncovered))]
-    opening += as_notes(each for each in report.warnings if each.code in ("no_pairs", "sandbox_unavailable"))
+    opening += as_notes(each for each in report.warnings if each.code.startswith(("no_pairs", "sandbox_")))
     comparisons = [
         Group(list(_comparison(c, report)), where=comparison_link(c), folded=c not in leading(found)) for c in found
     ]

@@ -16,10 +16,10 @@ _FEW_PAIRS = 5  # In fewer, one input makes up most of them by chance.
 
 
 def warnings_of(
-    report: Report, without_pairs: Mapping[Variant, Missing], sandbox_halt: str | None
+    report: Report, without_pairs: Mapping[Variant, Missing], sandbox_notes: Mapping[str, str]
 ) -> list[ReportWarning]:
     found = [*about_ledger(report.ledger), *about_coverage(report.uncovered), *about_no_pairs(without_pairs)]
-    found += [ReportWarning("sandbox_unavailable", sandbox_halt)] if sandbox_halt else []
+    found += [ReportWarning(*each) for each in sandbox_notes.items()]
     return found + [warning for each in report.comparisons for warning in about_comparison(each, report)]
 
 

@@ -117,7 +117,7 @@ def _counts_only(process: Process) -> Process:
     for reason, count in process.ledger.excluded.items():
         excluded[reason if reason in REASONS else "other"] += count
     return process.replace(
-        missed={}, halted=None, last_halt=None, ledger=process.ledger.replace(excluded=dict(excluded))
+        missed={}, halted=None, last_halt=None, caveats=[], ledger=process.ledger.replace(excluded=dict(excluded))
     )
 
 

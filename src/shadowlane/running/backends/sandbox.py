@@ -24,6 +24,7 @@ from shadowlane.running.sandbox.refusals import Refusal, advice, distinct
 from shadowlane.running.sandbox.starvation import ProcessorTime, StarvationWatch
 from shadowlane.running.sandbox_options import Sandbox
 
+_DIFFERS = "may not behave as it would in the service"
 _OWN_MESSAGE_CHARS = 300  # Of an error that is followed by advice.
 
 
@@ -105,8 +106,11 @@ class SandboxBackend(Backend):
         if not (shown and self.explains):
             return error
         text = advice(self._sandbox, shown)
+        unseen = [each for each in shown if each.kind == "state" or (each.kind == "variable" and each.direct)]
+        if unseen and not (error or self.caveats):
+            self.caveats.append(f"The candidate {self.candidate.name!r} {_DIFFERS}. {advice(self._sandbox, unseen)}")
         if self._unsaid.pop(error is not None, False):
-            ending = "failed" if error else "may not behave as it would in the service"
+            ending = "failed" if error else _DIFFERS
             self._resources.log.once(f"The candidate {self.candidate.name!r} {ending}. {text}")
         return error and error.shortened(_OWN_MESSAGE_CHARS).followed_by(text)
 

@@ -26,8 +26,7 @@ def relayed_providers(sandbox: Sandbox) -> list[Provider]:
     ]
 
 
-def child_variables(sandbox: Sandbox) -> dict[str, str]:
-    """A variable that `env` lists keeps the service's value."""
+def relay_variables(sandbox: Sandbox) -> dict[str, str]:
     variables = dict(_QUIET)
     for provider in relayed_providers(sandbox):
         variables |= {name: _relay_url(provider, name) for name in provider.url_variables}
@@ -36,8 +35,7 @@ def child_variables(sandbox: Sandbox) -> dict[str, str]:
             variables[next(each for each in provider.keys if each.endswith("_API_KEY"))] = WORTHLESS_KEY
     if (encodings := tiktoken_cache()).is_dir():
         variables["DATA_GYM_CACHE_DIR"] = str(encodings)
-    passed = (*sandbox.env, "OPENAI_API_VERSION", "SYSTEMROOT")
-    return variables | {name: os.environ[name] for name in passed if name in os.environ}
+    return variables
 
 
 def replacements(sandbox: Sandbox) -> dict[str, str]:

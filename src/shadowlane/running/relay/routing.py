@@ -12,6 +12,7 @@ from shadowlane.running.relay.environment import WORTHLESS_KEY
 from shadowlane.running.relay.meter import EmbeddingCall
 
 _BY_VARIABLE = {name: provider for provider in PROVIDERS for name in provider.url_variables}
+_READS = ("/count_tokens", "/input_tokens", "/moderations")  # They are sent with POST, and cannot write.
 _PASSED_HEADERS = ("anthropic-version", "anthropic-beta")
 _PASSED_QUERY = re.compile(r"beta=true|api-version=[\w.-]+", re.ASCII)
 _INSTEAD = "To send it all the same, give the candidate a key of its own with Sandbox(hosts=..., env=...)."
@@ -40,7 +41,7 @@ def route(method: str, target: str, headers: Message, body: bytes) -> tuple[Http
     provider = _BY_VARIABLE.get(variable)
     path = f"/{below}".removeprefix(provider.version if provider else "")
     if not (provider and method == "POST" and provider.routes.fullmatch(path)):
-        attempt = None if method in ("GET", "HEAD") else f"provider:{method} {path}"
+        attempt = None if method in ("GET", "HEAD") or path.endswith(_READS) else f"provider:{method} {path}"
         raise RelayError(f"It forwards only model and embedding calls, and not {method} {path[:200]}.", attempt)
     url, sent = _url(provider, variable, path, query), _headers(provider, variable, headers)
     api = api_at(path)

@@ -20,9 +20,9 @@ import psutil
 from shadowlane.errors import ShadowlaneError
 from shadowlane.recording.journal import Journal
 from shadowlane.running.function import Parameters
-from shadowlane.running.relay.environment import child_variables, tiktoken_cache
+from shadowlane.running.relay.environment import tiktoken_cache
 from shadowlane.running.relay.server import ChildRelay
-from shadowlane.running.sandbox import protocol, self_test
+from shadowlane.running.sandbox import protocol, self_test, variables
 from shadowlane.running.sandbox.refusals import Refusal, printable
 from shadowlane.running.sandbox.starvation import Load, runnable
 from shadowlane.running.sandbox.supervisor import TERMINATED, kill_descendants
@@ -31,7 +31,7 @@ from shadowlane.store import SQLITE_SIDE_FILES, sqlite_ledger_folder, user_ledge
 
 WAYS_OUT = (
     "To run the candidate all the same, with nothing to keep it from acting, use Sandbox(enforce=False) for a separate "
-    "process, or allow_unverified=True (--allow-unverified for a command) for this one."
+    "process. For this process, give it no Sandbox, and pass allow_unverified=True (--allow-unverified for a command)."
 )
 
 _RESOLVE_SECONDS = 1.0
@@ -92,7 +92,7 @@ class Child:
             memory_mb=sandbox.memory_mb,
             all_cores=all_cores,
         )
-        env, pipe = {**placeholders, **child_variables(sandbox)}, subprocess.PIPE
+        env, pipe = {**placeholders, **variables.of_child(sandbox)}, subprocess.PIPE
         # The child's standard input is a socket, so that it can hand the relay's connections back over it.
         self.channel: socket.socket | None = None
         far = None

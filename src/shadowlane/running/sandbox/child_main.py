@@ -1,6 +1,7 @@
 """The child that runs a candidate. It has no tool and no policy: each turn is a question to the service."""
 
 import asyncio
+import itertools
 import marshal
 import os
 import pkgutil
@@ -32,7 +33,7 @@ from shadowlane.running import calling
 from shadowlane.running.calling import CandidateRecorder
 from shadowlane.running.function import CandidateFunction, PrimarySignature
 from shadowlane.running.relay import sockets
-from shadowlane.running.sandbox import blocked_attempts, diagnosis, protocol, self_test, substitutes
+from shadowlane.running.sandbox import blocked_attempts, diagnosis, protocol, self_test, state, substitutes
 from shadowlane.running.sandbox.refusals import MOST_REFUSALS, Refusal
 from shadowlane.running.sandbox.refused_reads import Noticer
 from shadowlane.running.sandbox.sending import unpickled
@@ -198,7 +199,7 @@ def main(text: str) -> None:
         substitutes.hide_env_files(settings.read, settings.scratch)
         substitutes.divert_log_handlers(settings.scratch)
         blocked_attempts.watch(settings, listener.blocked, listener.noticer)
-        listener.noticer.watch(set(load.variables))
+        listener.noticer.watch(set(load.variables), set(load.model_servers))
     if pipes.channel:
         sockets.divert(pipes.channel)
     with substitutes.log_files_diverted(settings.scratch) if settings.enforce else nullcontext():
@@ -207,9 +208,13 @@ def main(text: str) -> None:
         function.add_hints(
             _types({name: it for name, it in load.hints.items() if name not in function.hints}, listener)
         )
-        returns, loop = _types(load.returns, listener), asyncio.Runner()
+        returns = _types(load.returns, listener)
+    if "uvloop" in sys.modules:  # If the module has made it the default, its connections would bypass the relay.
+        with suppress(AttributeError):
+            asyncio.set_event_loop_policy(None)
+    loop = asyncio.Runner()
     pipes.send(protocol.Loaded(parameters=function.parameters))
-    while True:
+    for earlier_runs in itertools.count():
         given, more, listing = pipes.receive()
         recorder, context = listener.begin(), Context()
         toolbox = _RemoteToolbox(pipes, recorder, listing or [], returns)
@@ -233,4 +238,8 @@ def main(text: str) -> None:
         for http_call in list(recorder.attached(HttpCall)):
             account(recorder, http_call)
         _wait_for(loop, tasks, set(threading.enumerate()) - earlier)
+        if not earlier_runs:
+            with suppress(Exception):
+                for place in state.empty_variables(function.function):
+                    pipes.send(protocol.Refused(Refusal("state", place[:1000])))
         pipes.send(protocol.Done(outcome.output, outcome.error, outcome.seconds or 0.0, outcome.http_status))

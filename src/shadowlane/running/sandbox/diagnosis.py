@@ -29,6 +29,11 @@ def _way_out(cause: BaseException, refusals: Sequence[Refusal]) -> str:
         return "Correct that file."
     if isinstance(cause, ModuleNotFoundError):
         return "Install it where the service runs, or put its folder on the service's import path."
+    if any("multiprocessing" in frame.filename for frame in traceback.extract_tb(cause.__traceback__)):
+        return (
+            "A sandbox allows no multiprocessing lock or queue, such as loguru makes for enqueue=True. Move the "
+            "candidate into a module that does not make one."
+        )
     kinds = {kind.__name__ for kind in type(cause).__mro__}
     if kinds & _DATABASE_ERRORS or any(each.kind in ("host", "request") for each in refusals):
         return (

@@ -52,7 +52,8 @@ class Load(NamedTuple):
     signature: tuple[Any, ...]  # The fields of a `PrimarySignature`.
     hints: dict[str, bytes]  # Pickles of the parameters' types, and of the types that the tools return.
     returns: dict[str, bytes]
-    variables: list[str]  # The names in the service's environment.
+    variables: list[str]  # The names of the service's variables.
+    model_servers: list[str]  # Those among them that seem to name a model's server.
     instruments: dict[str, str]  # The service's `instrumented.functions`.
 
 

@@ -14,7 +14,7 @@ from shadowlane.running.sandbox_options import Sandbox
 MOST_REFUSALS = 100
 
 Text = Annotated[str, msgspec.Meta(max_length=1000)]
-Kind = Literal["file", "variable", "host", "request", "effect"]
+Kind = Literal["file", "variable", "host", "request", "effect", "state"]
 
 _IN_ONE_LINE = 5
 _VERBS: dict[Kind, str] = {
@@ -23,6 +23,7 @@ _VERBS: dict[Kind, str] = {
     "host": "connect to {}",
     "request": "send {} a request that may write",
     "effect": "{}",
+    "state": "see what the service has put into {} since its import",
 }
 
 
@@ -30,7 +31,7 @@ class Refusal(msgspec.Struct, frozen=True):
     """One thing that the candidate asked for in vain. It comes from the child, so it is only ever shown."""
 
     kind: Kind
-    name: Text  # A path, a variable, a `host:port`, or words for an effect.
+    name: Text  # A path, a variable, a `host:port`, words for an effect, or a module's `module:name`.
     place: Text = ""  # The file and line of the candidate's own code that led to it.
     code: Text = ""  # That line.
     direct: bool = False  # The candidate's own code asked, and not a library on its behalf.
@@ -79,6 +80,7 @@ def cautions(refusals: list[Refusal]) -> list[str]:
         "host": "List a host only if the candidate's credentials cannot write there.",
         "request": "If such a request only reads, add its host to `hosts` yourself.",
         "effect": "No option allows a write. Make it a tool, or leave it out of the candidate.",
+        "state": "A child imports the module afresh and runs no start-up hook, so load such data on first use.",
     }
     found = [note for kind, note in notes.items() if kind in kinds]
     return found + [f"Set {key} in the service's environment, and the relay uses it for the candidate." for key in keys]

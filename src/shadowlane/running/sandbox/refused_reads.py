@@ -18,6 +18,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.providers import VARIABLES
 from shadowlane.running.sandbox.readable import is_env_file
 from shadowlane.running.sandbox.refusals import Kind, Refusal
@@ -26,7 +27,9 @@ Frames = list[tuple[FrameType, int]]  # With their line numbers, the innermost f
 
 _STANDARD = (sysconfig.get_path("stdlib"), "<frozen ")
 _INSTALLED = (*site.getsitepackages(), site.getusersitepackages())
+_INSTALLED += tuple(each for each in sys.path if each.endswith("-packages"))
 _OURS, _HOOKS = "shadowlane.", "shadowlane.running."
+_SETTINGS = "pydantic_settings"
 _FINDERS = ("importlib._bootstrap", "importlib.metadata", "importlib_metadata", "zipimport")  # They try each folder.
 # Libraries look for these as a matter of course, and do well without them.
 _SYSTEM_FILES = ("/proc/", "/sys/", "/etc/", "/dev/", "/usr/share/", "/usr/local/share/")
@@ -38,6 +41,10 @@ _SYSTEM_VARIABLES = re.compile(
 _LIBPQ_SERVER = re.compile(
     r'connection to server at "([^"]+)"[^,]*, port (\d+) failed: (?:Operation not|Permission|Connection refused)'
 )
+_OTHER_SERVER = (
+    "{0} seems to name a model's server, and without it the candidate's calls would go to another. To relay them "
+    "there, give OPENAI_BASE_URL or ANTHROPIC_BASE_URL the same value in the service. Otherwise list {0} in env"
+)
 
 
 class Noticer:
@@ -48,13 +55,13 @@ class Noticer:
         self._busy = threading.local()
         self.names: dict[object, str] = {}  # By port: the unlisted host that was last looked up.
 
-    def note(self, kind: Kind, name: str, frames: Frames | None = None) -> None:
+    def note(self, kind: Kind, name: str, frames: Frames | None = None, *, direct: bool = False) -> None:
         frames = _stack() if frames is None else frames
         place = code = ""
         if own := next((each for each in frames if self._is_own(each[0])), None):
             file = own[0].f_code.co_filename
             place, code = f"{file}:{own[1]}", self._quietly(linecache.getline, file, own[1]).strip()
-        self._report(Refusal(kind, name[:1000], place[-1000:], code[:200], self._is_direct(frames)))
+        self._report(Refusal(kind, name[:1000], place[-1000:], code[:200], direct or self._is_direct(frames)))
 
     def note_connection(self, address: str) -> None:
         self.note("request" if any(_may_write(frame) for frame, _ in _stack()) else "host", address)
@@ -71,8 +78,8 @@ class Noticer:
                 for kind, name in self._told_by(cause):
                     self.note(kind, name, frames)
 
-    def watch(self, variables: Collection[str]) -> None:
-        """`variables` are the names in the service's environment."""
+    def watch(self, variables: Collection[str], model_servers: Collection[str]) -> None:
+        """`variables` are the names that the service has. Asking in vain for one of `model_servers` raises."""
 
         def hook(event: str, args: tuple[Any, ...]) -> None:
             if event in ("open", "os.listdir", "os.scandir") and not getattr(self._busy, "now", False):
@@ -86,11 +93,26 @@ class Noticer:
             except KeyError:
                 ordinary = name in VARIABLES or _SYSTEM_VARIABLES.fullmatch(name)
                 if name in variables and name not in VARIABLES and (not ordinary or self._is_direct(_stack())):
-                    self.note("variable", name)
+                    missed(name, self._is_direct(_stack()))
                 raise KeyError(name) from None
+
+        def list_names(environ: Any) -> Any:
+            """pydantic-settings copies the whole environment, and then takes its defaults for what is not there."""
+            frames = _stack()[:10]
+            sources = (frame.f_locals.get("self") for frame, _ in frames if _module(frame).startswith(_SETTINGS))
+            if fields := next(filter(None, map(_settings_pattern, sources)), None):
+                for name in sorted(filter(fields.fullmatch, set(variables).difference(VARIABLES, names_of(environ)))):
+                    missed(name, True)
+            return names_of(environ)
+
+        def missed(name: str, direct: bool) -> None:
+            self.note("variable", name, direct=direct)
+            if direct and name in model_servers:
+                raise ShadowlaneError(_OTHER_SERVER.format(name))
 
         kind: Any = type(os.environ)
         original, kind.__getitem__ = kind.__getitem__, look_up
+        names_of, kind.__iter__ = kind.__iter__, list_names
         sys.addaudithook(hook)
 
     def _check_file(self, path: str) -> None:
@@ -102,7 +124,8 @@ class Noticer:
                 frames, full = _stack(), str(Path(path).resolve())
                 caller = next(frame for frame, _ in frames if not _module(frame).startswith((__name__, "pathlib")))
                 searching = _module(caller).startswith(_FINDERS) or _is_boot(caller)
-                if not searching and (self._is_direct(frames) or not full.startswith(_SYSTEM_FILES)):
+                is_env = _module(caller).startswith("dotenv.")  # Whatever its name is.
+                if not (searching or is_env) and (self._is_direct(frames) or not full.startswith(_SYSTEM_FILES)):
                     self.note_file(full, frames)
 
     def note_file(self, path: str, frames: Frames | None = None) -> None:
@@ -115,7 +138,7 @@ class Noticer:
             yield "variable", str(error.args[0])
         for host, port in _LIBPQ_SERVER.findall(str(error))[:1]:
             yield "host", f"{self.names.get(int(port), f'[{host}]' if ':' in host else host)}:{port}"
-        settings = sys.modules.get("pydantic_settings")
+        settings = sys.modules.get(_SETTINGS)
         for instance in (frame.f_locals.get("self") for frame in frames[-1:]):
             if settings and isinstance(instance, settings.BaseSettings):
                 for each in error.errors():  # type: ignore[attr-defined]
@@ -147,6 +170,19 @@ class Noticer:
             if is_library and not _module(frame).startswith(_HOOKS):
                 break
         return False
+
+
+def _settings_pattern(source: Any) -> re.Pattern[str] | None:
+    """The names of the variables that one of pydantic-settings' sources looks for."""
+    with suppress(Exception):
+        names: list[object] = []
+        for name, field in source.settings_cls.model_fields.items():
+            alias = field.validation_alias
+            names += [source.env_prefix + name, *getattr(alias, "choices", [alias])]
+        either = "|".join(re.escape(each) for each in names if isinstance(each, str))
+        nested = f"({re.escape(delimiter)}.+)?" if (delimiter := source.config.get("env_nested_delimiter")) else ""
+        return re.compile(f"({either}){nested}", re.NOFLAG if source.case_sensitive else re.IGNORECASE)
+    return None
 
 
 def _stack() -> Frames:

@@ -1,6 +1,5 @@
 """The service's side of loading a candidate into a child, and of one run there."""
 
-import os
 from time import perf_counter
 from typing import Any
 
@@ -15,7 +14,7 @@ from shadowlane.recording.snapshot import snapshot
 from shadowlane.running.attempt import Attempt
 from shadowlane.running.calling import Outcome
 from shadowlane.running.on_loop import LoopRun
-from shadowlane.running.sandbox import protocol
+from shadowlane.running.sandbox import protocol, state, variables
 from shadowlane.running.sandbox.child_handle import Child, ChildEndedError
 from shadowlane.running.sandbox.code import Code
 from shadowlane.running.sandbox.refusals import Refusal, distinct, printable
@@ -29,9 +28,10 @@ def load(child: Child, code: Code, catalogue: Catalogue | None) -> None:
     returns = {name: each.returns for name, each in (catalogue or _NO_TOOLS).descriptors.items()}
     hints = code.signature.hints | (code.function.hints if code.function else {})
     signature = tuple(code.signature._replace(hints={}))
-    types = code.pickled_hints(hints), code.pickled_hints(returns)
-    service = list(os.environ), instrumented.functions.copy()
-    child.send(tuple(protocol.Load(code.candidate.name, code.name, code.sent(), signature, *types, *service)))
+    sent = code.sent(), signature, code.pickled_hints(hints), code.pickled_hints(returns)
+    known = variables.of_service()
+    service = list(known), variables.model_servers(known), instrumented.functions.copy()
+    child.send(tuple(protocol.Load(code.candidate.name, code.name, *sent, *service)))
     try:
         while not isinstance(message := child.receive(), protocol.Loaded):
             if isinstance(message, protocol.Blocked):
@@ -65,7 +65,8 @@ def run(child: Child, attempt: Attempt, catalogue: Catalogue | None, refusals: l
                 case protocol.Blocked(what):
                     journal.block(what)
                 case protocol.Refused(refusal):
-                    refusals[:] = distinct([*refusals, refusal])
+                    if refusal.kind != "state" or state.is_filled(refusal.name):
+                        refusals[:] = distinct([*refusals, refusal])
                 case protocol.Turn() as turn:
                     child.send(_reply(attempt, catalogue or _NO_TOOLS, turn.calls(), turn.can_wait))
                 case _:

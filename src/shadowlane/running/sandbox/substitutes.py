@@ -6,10 +6,12 @@ import hashlib
 import io
 import logging
 import os
+import re
 import stat
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,11 +47,8 @@ def hide_env_files(listed: Collection[str], scratch: str) -> None:
     def checked_access(path: Any, *args: Any, **options: Any) -> bool:
         return not is_hidden(path) and real_access(path, *args, **options)
 
-    for name, replacement in (("stat", checked_stat), ("access", checked_access)):
-        for features in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
-            if getattr(os, name) in features:
-                features.add(replacement)
-        setattr(os, name, staticmethod(replacement))  # Like a built-in, it must not become a method of a class.
+    _replace("stat", checked_stat)
+    _replace("access", checked_access)
     sys.addaudithook(hook)
 
 
@@ -65,31 +64,65 @@ def divert_log_handlers(scratch: str) -> None:
 
 @contextmanager
 def log_files_diverted(scratch: str) -> Iterator[None]:
-    """For an import: also the logs that it opens by other means, which are known by their names, and their folders."""
+    """For an import: also the logs that it opens by other means, which are known by their names, and their folders.
+
+    Each such log stays diverted afterwards, with the files that its rotation makes.
+    """
     real_open, real_mkdir, importing = io.open, os.mkdir, True
+    logs: set[tuple[Path, str]] = set()
+
+    def family(path: Path) -> tuple[Path, str]:
+        """Rotated files differ in their numbers and endings."""
+        return path.parent, re.split(r"[.\d]", path.name)[0]
+
+    def diverted(file: Any) -> Any:
+        if logs and isinstance(file, str | os.PathLike):
+            path = Path(os.fsdecode(file)).absolute()
+            if _is_log(path) and family(path) in logs:
+                return _in_scratch(path, scratch)
+        return file
 
     def diverted_open(file: Any, mode: str = "r", *args: Any, **options: Any) -> Any:
-        if importing and not isinstance(file, int) and set(mode) & set("awx"):
-            path = Path(os.fsdecode(file))
-            if ".log" in path.suffixes or path.absolute().parent.name in _LOG_FOLDERS:
-                file = _in_scratch(file, scratch)
-        return real_open(file, mode, *args, **options)
+        writes = importing and not isinstance(file, int) and set(mode) & set("awx")
+        if writes and _is_log(path := Path(os.fsdecode(file)).absolute()):
+            logs.add(family(path))
+        return real_open(diverted(file), mode, *args, **options)
 
     def skipped_mkdir(path: Any, *args: Any, **options: Any) -> None:
         full = Path(os.fsdecode(path)).absolute()
-        if not importing or full.is_relative_to(scratch) or set(full.parts[-2:]).isdisjoint(_LOG_FOLDERS):
+        for_logs = importing and not set(full.parts[-2:]).isdisjoint(_LOG_FOLDERS)
+        for_logs = for_logs or any(folder.is_relative_to(full) and not full.is_dir() for folder, _ in logs)
+        if full.is_relative_to(scratch) or not for_logs:
             real_mkdir(path, *args, **options)
 
-    def install(open_file: Callable[..., Any], mkdir: Callable[..., Any]) -> None:
-        builtins.open = io.open = open_file
-        os.mkdir = mkdir
+    def on_diverted(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
+        return function(*map(diverted, args), **options)
 
-    install(diverted_open, skipped_mkdir)
+    builtins.open = io.open = staticmethod(diverted_open)
+    _replace("mkdir", skipped_mkdir)
     try:
         yield
     finally:
-        importing = False  # A module may have kept the replacements.
-        install(real_open, real_mkdir)
+        importing = False
+        if logs:
+            for name in ("stat", "rename", "replace", "remove", "unlink", "setxattr"):
+                _replace(name, partial(on_diverted, getattr(os, name)))
+        else:
+            builtins.open = io.open = real_open
+            os.mkdir = real_mkdir
+
+
+def _is_log(path: Path) -> bool:
+    return ".log" in path.suffixes or path.parent.name in _LOG_FOLDERS
+
+
+def _replace(name: str, replacement: Callable[..., Any]) -> None:
+    """Put it in the place of a function of `os`. Like a built-in, it must not become a method of a class."""
+    original, function = getattr(os, name), staticmethod(replacement)
+    for features in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
+        if original in features:
+            features.add(function)
+    setattr(os, name, function)
 
 
 def _in_scratch(file: Any, scratch: str) -> Path:
