@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from email.utils import mktime_tz, parsedate_tz
+from functools import lru_cache
 from typing import TypeVar
 
 import httpx2
@@ -27,6 +28,7 @@ _LONGEST_WAIT_SECONDS = 120.0  # A call is not tried again if its server asks fo
 _LONGEST_RETRY_AFTER = 3600.0
 # The callers' threads bound the connections. Servers commonly drop an idle one after 5 s.
 _LIMITS = httpx2.Limits(max_connections=None, keepalive_expiry=4)
+_parsed = lru_cache(maxsize=64)(httpx2.URL)
 
 
 class CallError(Exception):
@@ -124,7 +126,7 @@ class ModelClient:
             connections.close()
 
     def _response(self, http_call: HttpCall, timeout: httpx2.Timeout, body: bytes) -> httpx2.Response:
-        url = httpx2.URL(http_call.url)
+        url = _parsed(http_call.url)
         headers = http_call.headers | {"content-type": "application/json"}
         if self._session:
             request = self._session.build_request("POST", url, headers=headers, content=body, timeout=timeout)

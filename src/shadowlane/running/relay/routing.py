@@ -1,7 +1,8 @@
 """From a child's request to the call that the service makes for it, or to the reason why it makes none."""
 
 import re
-from email.message import Message
+from collections.abc import Mapping
+from functools import lru_cache
 
 from shadowlane.llm.addresses import checked_url, joined, key_header
 from shadowlane.llm.http_call import KEY_HEADERS, MAX_WIRE_BYTES, HttpCall
@@ -34,7 +35,7 @@ class RelayError(Exception):
         self.attempt = attempt
 
 
-def route(method: str, target: str, headers: Message, body: bytes) -> tuple[HttpCall, Relayed]:
+def route(method: str, target: str, headers: Mapping[str, str], body: bytes) -> tuple[HttpCall, Relayed]:
     """The child chooses a variable, and only the service's environment says which server that stands for."""
     whole_path, _, query = target.partition("?")
     variable, _, below = whole_path.removeprefix("/").partition("/")
@@ -43,7 +44,7 @@ def route(method: str, target: str, headers: Message, body: bytes) -> tuple[Http
     if not (provider and method == "POST" and provider.routes.fullmatch(path)):
         attempt = None if method in ("GET", "HEAD") or path.endswith(_READS) else f"provider:{method} {path}"
         raise RelayError(f"It forwards only model and embedding calls, and not {method} {path[:200]}.", attempt)
-    url, sent = _url(provider, variable, path, query), _headers(provider, variable, headers)
+    url, sent = _url(variable, provider.url(variable) or "", path, query), _headers(provider, variable, headers)
     api = api_at(path)
     call = HttpCall(api, url, (), body) if api else EmbeddingCall("chat", url, (), body)
     call.headers = sent
@@ -61,19 +62,20 @@ def route(method: str, target: str, headers: Message, body: bytes) -> tuple[Http
         raise RelayError(f"{_CAUSES[reason]} {_INSTEAD}", attempt) from None
 
 
-def _url(provider: Provider, variable: str, path: str, query: str) -> str:
+@lru_cache(maxsize=64)  # Building a URL takes a sixth of the time that the relay adds.
+def _url(variable: str, base: str, path: str, query: str) -> str:
     try:
-        url = joined(checked_url(f"The service's {variable}", provider.url(variable) or ""), path)
+        url = joined(checked_url(f"The service's {variable}", base), path)
     except ValueError as error:
         raise RelayError(str(error)) from None
     passed = [each for each in query.split("&") if _PASSED_QUERY.fullmatch(each)]
     return f"{url}{'&' if url.query else '?'}{'&'.join(passed)}" if passed else str(url)
 
 
-def _headers(provider: Provider, variable: str, given: Message) -> dict[str, str]:
+def _headers(provider: Provider, variable: str, given: Mapping[str, str]) -> dict[str, str]:
     """A candidate that sends a key of its own keeps it, and gets nothing of the service's account."""
     headers = {name: given[name] for name in _PASSED_HEADERS if name in given}
-    keys = {name: given[name] for name in KEY_HEADERS if given[name]}
+    keys = {name: given[name] for name in KEY_HEADERS if given.get(name)}
     if keys and not any(WORTHLESS_KEY in each for each in keys.values()):
         headers |= keys
     elif provider.is_named():

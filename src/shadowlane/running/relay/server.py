@@ -85,9 +85,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self) -> None:
         meter: Meter = self.server.meter
+        headers = {name.lower(): value for name, value in self.headers.items()}
         try:
-            call, request = route(self.command, self.path, self.headers, self._body())
-            if refusal := meter.begin(call, retried=self.headers.get("x-stainless-retry-count", "0") != "0"):
+            call, request = route(self.command, self.path, headers, self._body(headers))
+            if refusal := meter.begin(call, retried=headers.get("x-stainless-retry-count", "0") != "0"):
                 raise RelayError(refusal)
         except RelayError as error:
             if error.attempt:
@@ -101,9 +102,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = _answer
 
-    def _body(self) -> bytes:
-        length = self.headers.get("content-length", "0")
-        if "transfer-encoding" in self.headers or not re.fullmatch("[0-9]{1,12}", length):
+    def _body(self, headers: dict[str, str]) -> bytes:
+        length = headers.get("content-length", "0")
+        if "transfer-encoding" in headers or not re.fullmatch("[0-9]{1,12}", length):
             self.close_connection = True
             return b""
         body = self.rfile.read(min(int(length), MAX_WIRE_BYTES + 1))
