@@ -134,8 +134,9 @@ class ModelClient:
         if (proxy := outbound_proxy(url.scheme, url.host)) not in self._transports:
             with forks.hold_off():  # OpenSSL loads its certificates.
                 self._transports.setdefault(proxy, httpx2.HTTPTransport(limits=_LIMITS, proxy=proxy))
-        headers["user-agent"] = "shadowlane"
-        request = httpx2.Request("POST", url, headers=headers, content=body, extensions={"timeout": timeout.as_dict()})
+        headers = {"host": url.netloc.decode(), **headers, "user-agent": "shadowlane", "content-length": str(len(body))}
+        extensions = {"timeout": timeout.as_dict()}  # With `content=`, the library would rebuild the headers twice.
+        request = httpx2.Request("POST", url, headers=headers, stream=httpx2.ByteStream(body), extensions=extensions)
         return self._transports[proxy].handle_request(request)
 
     def _back_off(self, http_call: HttpCall) -> None:

@@ -21,6 +21,7 @@ from shadowlane.running.threads import start_daemon
 
 MOST_CONNECTIONS = 256  # Of one child. Each takes a thread and a descriptor in the service.
 
+_MOST_HEADERS, _LONGEST_HEADER = 100, 2**16
 _RETURNED = ("content-type", "retry-after", "retry-after-ms", "x-should-retry", "x-request-id", "request-id")
 _AFTER_EVENT = re.compile(rb"(?<=\n\n)|(?<=\r\n\r\n)")
 
@@ -77,17 +78,33 @@ class ChildRelay:
 class _Handler(BaseHTTPRequestHandler):
     """The requests of one connection."""
 
-    protocol_version, wbufsize = "HTTP/1.1", -1
+    protocol_version = "HTTP/1.1"
+    rbufsize = wbufsize = 2**16  # Most replies then leave in one piece, and wake the child once.
     server: Any  # The `ChildRelay`.
+    raw_requestline: bytes
 
     def log_message(self, *_: Any) -> None:
         pass
 
+    def parse_request(self) -> bool:
+        """The standard library reads headers with its mail parser, which takes a sixth of the relay's time."""
+        words = self.raw_requestline.decode("latin-1").split()
+        self._headers: dict[str, str] = {}
+        for _line in range(_MOST_HEADERS if len(words) == 3 else 0):
+            name, _, value = self.rfile.readline(_LONGEST_HEADER).decode("latin-1").partition(":")
+            if name in ("\r\n", "\n"):
+                self.command, self.path, self.request_version = words
+                self.requestline, self.close_connection = "", self._headers.get("connection", "").lower() == "close"
+                return True
+            self._headers[name.lower()] = value.strip()
+        self.close_connection = True
+        return False
+
     def _answer(self) -> None:
         meter: Meter = self.server.meter
-        headers = {name.lower(): value for name, value in self.headers.items()}
+        headers = self._headers
         try:
-            call, request = route(self.command, self.path, headers, self._body(headers))
+            call, request = route(self.command, self.path, headers, self._body())
             if refusal := meter.begin(call, retried=headers.get("x-stainless-retry-count", "0") != "0"):
                 raise RelayError(refusal)
         except RelayError as error:
@@ -102,9 +119,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_HEAD = _answer
 
-    def _body(self, headers: dict[str, str]) -> bytes:
-        length = headers.get("content-length", "0")
-        if "transfer-encoding" in headers or not re.fullmatch("[0-9]{1,12}", length):
+    def _body(self) -> bytes:
+        length = self._headers.get("content-length", "0")
+        if "transfer-encoding" in self._headers or not re.fullmatch("[0-9]{1,12}", length):
             self.close_connection = True
             return b""
         body = self.rfile.read(min(int(length), MAX_WIRE_BYTES + 1))
@@ -168,7 +185,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _received(call: HttpCall, response: httpx2.Response) -> Iterator[bytes]:
-    for chunk in response.iter_bytes():
+    """We ask for no compression, and without it the library's decoding steps only cost time."""
+    chunks: Any = response.iter_bytes() if "content-encoding" in response.headers else response.stream
+    for chunk in chunks:
         call.receive(chunk)
         yield chunk
     call.read_to_end = True
