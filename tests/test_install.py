@@ -146,7 +146,7 @@ def test_the_sdist_holds_the_tracked_files_and_nothing_else(dist, repository):
 def test_every_package_that_the_source_imports_is_declared():
     lines = [*PROJECT["dependencies"], *(line for extra in PROJECT["optional-dependencies"].values() for line in extra)]
     declared = {canonicalize_name(Requirement(line).name) for line in lines}
-    declared |= {"shadowlane", "opentelemetry-api"}  # The counters are for applications that have the latter.
+    declared |= {"shadowlane", "opentelemetry-api", "python-dotenv"}  # Those are used if the application has them.
     imported = set()
     for path in (ROOT / "src").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_bytes())):

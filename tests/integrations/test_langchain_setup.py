@@ -46,6 +46,7 @@ def test_without_the_framework_the_import_names_the_extra(monkeypatch):
         importlib.import_module("shadowlane.integrations.langchain")
 
 
+@pytest.mark.usefixtures("enforceable")
 def test_the_example_adds_shadowing_in_ten_lines(app, capsys, provider):
     app.plans = {"gpt-4o": [[PAY]], "gpt-4o-mini": [[OVERPAY]]}
     runpy.run_path(str(EXAMPLE / "before.py"), run_name="__main__")

@@ -371,6 +371,7 @@ def test_without_the_package_the_extra_is_named(monkeypatch):
         importlib.import_module("shadowlane.integrations.llama_index")
 
 
+@pytest.mark.usefixtures("enforceable")
 def test_the_example_shadows_with_ten_changed_lines(monkeypatch, capsys, store):
     before, after = ((EXAMPLE / name).read_text().splitlines() for name in ("before.py", "after.py"))
     assert len([line for line in difflib.ndiff(before, after) if line[0] == "+" and line[1:].strip()]) <= 10

@@ -61,7 +61,10 @@ def requests_to_pass(deltas, hidden=False, fate=None, limits=()):
         ledger = _ledger(len(rows), requests - len(rows), fate)
         [pairs] = Scan(rows, _no_bodies, (), {}).pairs(None)
         data = ComparisonData(pairs, Config(), Annotations(), None, ledger)
-        if gate("e", ExperimentData(ledger, [data], [], _no_bodies, {}), Config(), requirements, ()).result == "pass":
+        if (
+            gate("e", ExperimentData(ledger, [data], [], _no_bodies, {}, {}), Config(), requirements, ()).result
+            == "pass"
+        ):
             return requests
     return NEVER
 
