@@ -9,7 +9,7 @@ from shadowlane import checks
 from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Store, checking, say
 from shadowlane.config import load_config, redact_key
 from shadowlane.errors import ShadowlaneError
-from shadowlane.privacy.pseudonyms import KEY_VARIABLE, Pseudonyms, subject_key_id
+from shadowlane.privacy.pseudonyms import KEY_VARIABLE, NO_KEY, Pseudonyms, subject_key_id
 
 
 def purge(
@@ -58,7 +58,7 @@ def forget(
     load_config(config)
     if not all(subject.strip() for subject in subjects):
         raise ShadowlaneError("--subject must not be blank.")
-    keys = [Pseudonyms(key)] if (key := redact_key()) else []
+    keys = [Pseudonyms(key) for key in (redact_key(), NO_KEY) if key]
     stored = {*subjects, *(each.subject(subject) for each in keys for subject in subjects)}
     with SqlStore(store) as sql:
         name = None if experiment is None else sql.experiment(experiment)

@@ -9,6 +9,7 @@ import msgspec
 from shadowlane.plain import normalised
 
 KEY_VARIABLE = "SHADOWLANE_REDACT_KEY"
+NO_KEY = "shadowlane subjects without a key"  # In place of a random key, under which nobody could find a subject.
 EMAIL_DOMAIN = "@redacted.example"
 KIND = re.compile(r"[a-z][a-z0-9_]{0,31}")
 DIGITS = 20  # 80 bits: two of a billion values collide with a chance below one in a million.

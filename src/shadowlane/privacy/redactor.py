@@ -16,7 +16,7 @@ from shadowlane.errors import missing_extra
 from shadowlane.plain import as_json_data
 from shadowlane.privacy.detector import Detector, TimeLimiter, loaded
 from shadowlane.privacy.fields import Selection
-from shadowlane.privacy.pseudonyms import KEY_VARIABLE, KIND, Pseudonyms
+from shadowlane.privacy.pseudonyms import KEY_VARIABLE, KIND, NO_KEY, Pseudonyms
 from shadowlane.record import Record, fingerprint
 
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ class Redactor:
     It finds emails, phone numbers, payment cards, IBANs, US social security numbers, IP addresses and API keys.
 
     Args:
-        key: The secret behind the pseudonyms. By default `SHADOWLANE_REDACT_KEY`, or else a random one.
+        key: The secret behind the pseudonyms. By default `SHADOWLANE_REDACT_KEY`, or else a random one. Subjects
+            are then hashed without a secret, so that `shadowlane forget` can still find them.
         patterns: More to find, as regular expressions by name.
         drop: Paths of fields that are not stored, such as "input.password" or "steps.args.card".
         keep: If given, the paths of the only fields that are stored. They are still redacted.
@@ -60,6 +61,7 @@ class Redactor:
             key = os.environ.get(KEY_VARIABLE) or None
         self._random_key = key is None
         self._pseudonyms = Pseudonyms(secrets.token_bytes(32) if key is None else key)
+        self._subjects = Pseudonyms(NO_KEY) if key is None else self._pseudonyms
         self._key_id = self._pseudonyms.key_id
         sources = {name: [each.pattern, each.flags] for name, each in self._patterns.items()}
         named = str(detector) if isinstance(detector, str | Path) else detector is not None
@@ -68,8 +70,9 @@ class Redactor:
         self._load()
         if self._random_key:
             logger.warning(
-                "Redactor has no key, so it made a random one. Subjects will not link across processes or restarts, "
-                "and `shadowlane forget` cannot find them. Set %s.",
+                "Redactor has no key, so it made a random one. Pseudonyms will differ between processes and restarts. "
+                "Subjects are hashed without a secret, so that `shadowlane forget` finds them, and whoever reads the "
+                "store can test a guess at one. Set %s.",
                 KEY_VARIABLE,
             )
 
@@ -102,7 +105,7 @@ class Redactor:
         keyed = self._pseudonyms
         walker = RecordWalker(TextRedactor(keyed, self._patterns, self._detector, self._timeout), self._selection)
         return walker.struct(record, self._selection).replace(
-            subject=keyed.subject(record.subject) if record.subject and record.subject.strip() else None,
+            subject=self._subjects.subject(record.subject) if record.subject and record.subject.strip() else None,
             fingerprint=keyed.fingerprint(record.fingerprint or fingerprint(as_json_data(record.input))),
         )
 
