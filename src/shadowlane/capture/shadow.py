@@ -17,6 +17,7 @@ from shadowlane.capture.settings import DRAIN_TIMEOUT, Settings
 from shadowlane.capture.sinks import REMOTE_CAPACITY, Saves, UserSink, sink_for
 from shadowlane.capture.toolbox_injection import WithToolbox, without_tools
 from shadowlane.capture.wrappers import wrapper_for
+from shadowlane.config import privacy_settings
 from shadowlane.ledger import Ledger
 from shadowlane.llm.prices import checked_prices
 from shadowlane.record import Record
@@ -54,12 +55,14 @@ class Shadow:
         eligible: Takes the call's arguments, and returns None, or the reason to exclude the request.
         facts: Takes the call's arguments, and returns what is known of the principal. It is stored.
         context: Takes the call's arguments, and returns what the real tools need. It is never stored.
-        redact: Takes a `Record` and returns the one to store. Without it, storage is verbatim.
+        redact: Takes a `Record` and returns the one to store. By default `[redact]` in shadowlane.toml. With
+            neither, storage is verbatim.
         tools: Each side gets a `Toolbox` of these, as the keyword argument `tools`.
         allow_unverified: Run code candidates that have no `sandbox` in this process, where nothing keeps them from
             acting, and accept write tools although some candidate is not in an enforced sandbox.
         daily_budget_usd: The most that candidates may spend in a day (UTC), in all processes that share the store.
-        retention_days: Older records are erased, by this process and by `shadowlane purge`.
+        retention_days: Older records are erased, by this process and by `shadowlane purge`. By default the value in
+            shadowlane.toml.
         remote: Only capture here, and leave the candidates to `shadowlane worker`. It needs PostgreSQL.
         remote_capacity: The most jobs that may wait in the database for a worker. A newcomer beyond it is dropped.
         prices: By model, USD for a million tokens: `{"my-model": {"input": 0.5, "output": 2}}`.
@@ -124,6 +127,9 @@ class Shadow:
         check_budget("daily_budget_usd", daily_budget_usd, candidates, own_prices)
         self._tools, self._context = tools, context
         self._disabled = disabled()
+        if not self._disabled:
+            redact, days = privacy_settings(redact, retention_days)
+            retention_days = days if isinstance(store, str | os.PathLike) else retention_days  # A sink keeps its own.
         if remote and not self._disabled:
             _check_remote(redact, tools)
         self._stand_in = StandIn(self, _in_child, ())

@@ -4,7 +4,7 @@ import os
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import get_args
+from typing import Any, cast, get_args
 
 import msgspec
 
@@ -75,6 +75,17 @@ class Redaction(Frozen, frozen=True):
     keep: list[str] | None = None
     detector: str | None = None
     timeout: float | None = None
+    function: str | None = None  # The import string of the user's own, in place of a Redactor.
+
+    def __post_init__(self) -> None:
+        if self.function is not None and self.options:
+            raise ValueError(f"function takes the place of the Redactor, so leave out {min(self.options)}")
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those that are given for a Redactor."""
+        given = msgspec.structs.asdict(self)
+        return {name: value for name, value in given.items() if value is not None and name != "function"}
 
 
 class SandboxSettings(Frozen, frozen=True):
@@ -101,13 +112,18 @@ class Config(Frozen, frozen=True):
             return None
         from shadowlane.privacy.redactor import Redactor
 
-        options = {name: value for name, value in msgspec.structs.asdict(self.redact).items() if value is not None}
-        if not (key := redact_key()):
+        function = self.redact.function
+        if function is None and not redact_key():
             raise ShadowlaneError(
                 f"The config file's [redact] needs a key. Set the environment variable {KEY_VARIABLE}."
             )
+        if function or ":" in (self.redact.detector or ""):
+            search_working_folder()
         try:
-            return Redactor(key=key, **options)
+            if function is None:
+                return Redactor(key=redact_key(), **self.redact.options)
+            checks.plain_function("function", own := checks.imported(function))
+            return cast(Redact, own)
         except (TypeError, ValueError) as error:
             raise ShadowlaneError(f"The config file's [redact]: {error}") from None
 
@@ -124,15 +140,27 @@ def search_working_folder() -> None:
 
 def load_config(path: Path | None) -> Config:
     """The named file, or else the default one if it is there."""
+    if (config := _read(path)).tools.policy:
+        search_working_folder()
+    return config
+
+
+def privacy_settings(redact: Redact | None, retention_days: float | None) -> tuple[Redact | None, float | None]:
+    """A `Shadow`'s arguments, with the default file's setting for each that is None. Raises ValueError."""
+    try:
+        config = _read(None) if redact is None or retention_days is None else Config()
+        return config.redactor() if redact is None else redact, retention_days or config.retention_days
+    except ShadowlaneError as error:
+        raise ValueError(f"A Shadow takes [redact] and retention_days from {DEFAULT_PATH}. {error}") from None
+
+
+def _read(path: Path | None) -> Config:
     if path is None and not os.path.lexists(DEFAULT_PATH):  # A broken link must not turn redaction off.
         return Config()
     path = path or DEFAULT_PATH
     try:
-        config = read_toml(path, Config)
+        return read_toml(path, Config)
     except OSError as error:
         raise ShadowlaneError(f"Cannot read the config file {path}: {error.strerror}.") from None
     except ValueError as error:
         raise ShadowlaneError(f"Cannot read the config file {path}: {error}") from None
-    if config.tools.policy or (config.redact and ":" in (config.redact.detector or "")):
-        search_working_folder()
-    return config
