@@ -1,4 +1,4 @@
-"""A PostgreSQL server of the tests' own, on a free loopback port."""
+"""A PostgreSQL server and a PgBouncer of the tests' own, on free loopback ports."""
 
 import itertools
 import os
@@ -23,6 +23,20 @@ def programs():
     return next((Path(each).resolve().parent for each in found if each), None)
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def await_start(process, url, log):
+    while process.poll() is None:
+        with suppress(psycopg.OperationalError), psycopg.connect(url):
+            return
+        time.sleep(0.05)
+    raise RuntimeError(log.read_text())
+
+
 class Server:
     def __init__(self, folder, settings):
         self._folder, self._settings, self._names = folder, settings, itertools.count()
@@ -33,19 +47,32 @@ class Server:
             shutil.chown(folder, "nobody")
         options = ["-D", "data", "-U", "tester", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "-N"]
         subprocess.run([programs() / "initdb", "--no-locale", *options], check=True, capture_output=True, **self._as)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
 
     def start(self):
         command = [programs() / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
         with (self._folder / "log").open("ab") as log:
             self.process = subprocess.Popen([*command, *self._settings], stderr=log, **self._as)
-        while self.process.poll() is None:
-            with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
-                return
-            time.sleep(0.05)
-        raise RuntimeError((self._folder / "log").read_text())
+        await_start(self.process, self.url("postgres"), self._folder / "log")
+
+    @contextmanager
+    def pooled(self, url, sessions):
+        """The URL of the same database behind PgBouncer in transaction mode, which uses its sessions in turn."""
+        if not (program := shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")):
+            pytest.skip("needs PgBouncer, such as Debian's package pgbouncer")
+        port, log = free_port(), self._folder / "pooler.log"
+        (self._folder / "users").write_text(f'"tester" "{PASSWORD}"\n')
+        (self._folder / "pooler.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_file = users\n"
+            f"pool_mode = transaction\ndefault_pool_size = {sessions}\nserver_round_robin = 1\n"
+        )
+        with log.open("wb") as stderr, subprocess.Popen([program, "pooler.ini"], stderr=stderr, **self._as) as process:
+            try:
+                await_start(process, url := url.replace(f":{self.port}/", f":{port}/"), log)
+                yield url
+            finally:
+                process.kill()
 
     def crash(self):
         """No session is told, and the next start replays the log."""

@@ -1,7 +1,9 @@
 import hashlib
 import os
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 import shadowlane as sl
@@ -165,6 +167,18 @@ def test_a_worker_that_is_stopped_hands_its_unfinished_job_back(busy_worker, sta
     Path("release").touch()
     second = start_worker()
     assert [each.candidates[0].output for each in settled()[1]] == [second.pid]
+
+
+def test_a_worker_stops_while_the_database_hangs(busy_worker, postgres):
+    with ExitStack() as resume:
+        server = psutil.Process(postgres.process.pid)
+        for process in (server, *server.children()):
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+                resume.callback(process.resume)
+        busy_worker.terminate()
+        assert busy_worker.wait(60) == 0
+    assert "does not answer" in busy_worker.log()
 
 
 def test_a_job_that_two_workers_finish_is_stored_once(busy_worker, start_worker, settled, location):

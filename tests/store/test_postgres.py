@@ -115,7 +115,8 @@ def test_a_connection_that_the_server_ended_costs_no_capture(make_shadow, locati
     for _ in range(3):
         answer("q")
         shadow.flush()
-        query(location, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'shadowlane'")
+        others = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        assert query(location, f"SELECT pg_terminate_backend(pid) FROM {others}")
     assert shadow.counts().processed == 3
 
 

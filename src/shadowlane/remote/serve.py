@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Callable
+import threading
+import time
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import procrastinate
 import psycopg
@@ -14,28 +16,30 @@ from psycopg_pool import AsyncConnectionPool
 
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.sinks import SqlSink
-from shadowlane.errors import ShadowlaneError
+from shadowlane.errors import SIGNAL_SECONDS, ShadowlaneError
 from shadowlane.recording.log import OnceLog
 from shadowlane.remote.worker import Worker
 from shadowlane.running.backends.remote import RemoteBackend
+from shadowlane.running.threads import start_daemon
 from shadowlane.store import jobs
 from shadowlane.store.postgres import SEARCH_PATH, Postgres
 
 HEARTBEAT_SECONDS, SILENCE_SECONDS = 2.0, 10.0
 _RETRY_SECONDS = 1.0
+_POLL_SECONDS = 0.2  # How often an idle worker asks for jobs. LISTEN would need a session of its own.
+_HAND_BACK_SECONDS = 3.0  # What the database gets, after the drain, to take back the unfinished jobs.
 # A backlog grows faster than PostgreSQL's statistics follow, and the planner then sorts all of it for each fetch.
-_BY_INDEX = "SET enable_sort = off; SET enable_seqscan = off; SET jit = off"
+_BY_INDEX = "SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
 _OUTAGES = (ConnectorException, psycopg.Error)
 
 
 def serve(settings: Settings, say: Callable[[str], None], *, allow_unverified: bool = False) -> None:
-    """Until SIGTERM or Ctrl-C. Jobs that do not finish within the drain time go back to the queue."""
+    """Until SIGTERM or Ctrl-C. Jobs that do not finish within the drain time go back to the queue.
+
+    Only daemon threads talk to the database from then on, so one that hangs cannot keep the process alive.
+    """
     for name in ("procrastinate", "psycopg"):  # They log each outage with a traceback, where we say it in a line.
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    asyncio.run(_serve(settings, say, allow_unverified))
-
-
-async def _serve(settings: Settings, say: Callable[[str], None], allow_unverified: bool) -> None:
     sink, experiment = settings.sink, settings.spec.experiment
     assert isinstance(sink, SqlSink)
     assert sink.queue
@@ -46,38 +50,53 @@ async def _serve(settings: Settings, say: Callable[[str], None], allow_unverifie
     except (TypeError, ValueError) as error:
         raise ShadowlaneError(str(error)) from None
     queue, waiting = sink.queue.name, database.read(lambda connection: jobs.waiting(connection, experiment))
-    loop = asyncio.get_running_loop()
-    loop.set_exception_handler(_all_but_outages)
-    ending: asyncio.Queue[str | None] = asyncio.Queue()
+    endings: list[str | None] = []  # Why the worker stops. None is a signal.
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(ending.put_nowait, None))
-
-    def quit(why: str) -> None:
-        with suppress(RuntimeError):
-            loop.call_soon_threadsafe(ending.put_nowait, why)
-
-    worker = Worker(sink.sql, settings._replace(spec=settings.spec._replace(backends=backends)), quit)
+        signal.signal(number, lambda *_: endings.append(None))
+    worker = Worker(sink.sql, settings._replace(spec=settings.spec._replace(backends=backends)), endings.append)
     say(f"Working on {experiment!r} in {database.name}. Jobs waiting: {waiting.pop(queue, 0):,}.")
     if waiting:
         say(f"Left alone: {sum(waiting.values()):,} captured for other candidate versions, or under other redaction.")
-    working = asyncio.create_task(_keep_working(database, queue, worker, settings))
-    working.add_done_callback(lambda _: ending.put_nowait(None))
+    working = _until(endings, _keep_working(database, queue, worker, settings))
     try:
-        why = await ending.get()
-        working.cancel()
-        with suppress(asyncio.CancelledError):
-            await working
+        thread = start_daemon("queue", lambda: asyncio.run(working))
+        while not endings:
+            time.sleep(SIGNAL_SECONDS)
+        thread.join(min(settings.drain_timeout + _HAND_BACK_SECONDS, threading.TIMEOUT_MAX))
+        if thread.is_alive():
+            say(f"{database.name} does not answer. Other workers will take over this one's unfinished jobs.")
     finally:
         worker.close()
-    if why:
+    if why := endings[0]:
         raise ShadowlaneError(why)
 
 
-async def _keep_working(database: Postgres, queue: str, worker: Worker, settings: Settings) -> None:
-    async def configure(connection: psycopg.AsyncConnection) -> None:
-        await connection.set_autocommit(True)  # Each of its calls is one statement.
-        await connection.execute(f"{SEARCH_PATH}; {_BY_INDEX}")
+async def _until(endings: list[str | None], work: Coroutine[None, None, None]) -> None:
+    asyncio.get_running_loop().set_exception_handler(_all_but_outages)
+    working = asyncio.create_task(work)
+    while not (endings or working.done()):
+        await asyncio.wait([working], timeout=SIGNAL_SECONDS)
+    working.cancel()
+    try:
+        with suppress(asyncio.CancelledError):
+            await working
+    except Exception as error:
+        OnceLog().bug(error)
+    finally:
+        endings.append("The worker cannot go on.")
 
+
+class _Cursor(psycopg.AsyncClientCursor[Any]):
+    """Sends each statement in one message with its settings. That is one transaction, and they end with it."""
+
+    async def execute(self, query: Any, params: Any = None, **options: Any) -> Self:
+        await super().execute(f"{SEARCH_PATH}; {_BY_INDEX}; {query}", params, **options)
+        while self.nextset():
+            pass
+        return self
+
+
+async def _keep_working(database: Postgres, queue: str, worker: Worker, settings: Settings) -> None:
     async def run(context: procrastinate.JobContext) -> None:
         assert context.job.id
         await asyncio.wrap_future(worker.take(context.job.id, context.job.priority))
@@ -86,8 +105,7 @@ async def _keep_working(database: Postgres, queue: str, worker: Worker, settings
     while this_task and not this_task.cancelling():  # An outage during the drain takes the cancellation's place.
         connector = procrastinate.PsycopgConnector(
             pool_factory=_unchecked_pool,
-            kwargs=database.parameters,
-            configure=configure,
+            kwargs=database.parameters | {"autocommit": True, "cursor_factory": _Cursor},
             min_size=1,
             max_size=3,
             timeout=5,
@@ -97,7 +115,8 @@ async def _keep_working(database: Postgres, queue: str, worker: Worker, settings
         app.task(name=jobs.TASK, pass_context=True, retry=True)(run)
         rescue = None
         try:
-            await asyncio.to_thread(database.read, lambda connection: connection.exec_driver_sql("SELECT 1"))
+            # It blocks the loop, which has nothing else to do yet. An executor's thread would be waited for at exit.
+            database.read(lambda connection: connection.exec_driver_sql("SELECT 1"))
             async with app.open_async():
                 rescue = asyncio.create_task(_rescue(app, queue))
                 await app.run_worker_async(
@@ -106,7 +125,8 @@ async def _keep_working(database: Postgres, queue: str, worker: Worker, settings
                     delete_jobs="always",
                     install_signal_handlers=False,
                     shutdown_graceful_timeout=settings.drain_timeout,
-                    fetch_job_polling_interval=_RETRY_SECONDS,
+                    listen_notify=False,
+                    fetch_job_polling_interval=_POLL_SECONDS,
                     update_heartbeat_interval=HEARTBEAT_SECONDS,
                     stalled_worker_timeout=SILENCE_SECONDS,
                 )
@@ -134,6 +154,6 @@ async def _rescue(app: procrastinate.App, queue: str) -> None:
 
 
 def _all_but_outages(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    # Procrastinate's listener can outlive the pool that an outage closed.
+    # Procrastinate's tasks can outlive the pool that an outage closed.
     if not isinstance(context.get("exception"), (*_OUTAGES, AppNotOpen)):
         loop.default_exception_handler(context)

@@ -1,4 +1,8 @@
-"""A store in PostgreSQL. It keeps to a schema of its own, so that it can share a database."""
+"""A store in PostgreSQL. It keeps to a schema of its own, so that it can share a database.
+
+Behind a pooler, each transaction may run in another session, which the application uses next. So nothing outlasts a
+transaction: no setting, lock, prepared statement, temporary table, cursor or LISTEN.
+"""
 
 import os
 import re
@@ -20,7 +24,7 @@ from shadowlane.store import schema, user_ledger_folder
 from shadowlane.store.database import Database, T, Work
 
 SCHEMA = "shadowlane"
-SEARCH_PATH = f"SET search_path = {SCHEMA}"
+SEARCH_PATH = f"SET LOCAL search_path = {SCHEMA}"
 
 # So that a server which is gone, or a client which is frozen, holds nobody up for long.
 _DEFAULTS = {
@@ -28,9 +32,10 @@ _DEFAULTS = {
     "keepalives_idle": 10,
     "keepalives_interval": 5,
     "tcp_user_timeout": 20_000,
-    "fallback_application_name": "shadowlane",
 }
-_TIMEOUTS = "SET lock_timeout = '1s'; SET idle_in_transaction_session_timeout = '60s'"
+_TIMEOUTS = "SET LOCAL lock_timeout = '1s'; SET LOCAL idle_in_transaction_session_timeout = '60s'"
+# Given when connecting, the name would stay on a pooler's session for every client that has none of its own.
+_NAME = "SELECT set_config('application_name', 'shadowlane', true) WHERE current_setting('application_name') = ''"
 _CONTENTION = ("40001", "40P01", "55P03")  # A serialisation failure, a deadlock, a lock's timeout.
 # OpenSSL's locks are taken in the first moments of connecting. After those, a fork would only wait for the network.
 _FORK_WAIT_SECONDS, _FORK_WAIT_WHILE_SLOW = 1.0, 0.02
@@ -44,7 +49,7 @@ class Postgres(Database):
 
     def __init__(self, url: str, *, create: bool) -> None:
         given = _parsed(url)
-        self.parameters: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "utf8"}
+        self.parameters: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "utf8", "prepare_threshold": None}
         self._slow = False
         self._secrets = [str(value) for key, value in given.items() if "password" in key and value]
         user, host, port, database = (given.get(key, "") for key in ("user", "host", "port", "dbname"))
@@ -66,12 +71,14 @@ class Postgres(Database):
         started = monotonic()
         try:
             with forks.hold_off(_FORK_WAIT_WHILE_SLOW if self._slow else _FORK_WAIT_SECONDS):
-                connection = psycopg.connect(**self.parameters, autocommit=True)
+                return psycopg.connect(**self.parameters)
         finally:
             self._slow = monotonic() - started > _FORK_WAIT_SECONDS
-        connection.execute(f"{SEARCH_PATH}; {_TIMEOUTS}")
-        connection.autocommit = False
-        return connection
+
+    def _new_engine(self) -> sa.Engine:
+        engine, settings = super()._new_engine(), f"{SEARCH_PATH}; {_TIMEOUTS}; {_NAME}"
+        sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(settings).close())
+        return engine
 
     def _in_transaction(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T:
         committing, earlier = False, sys.exception()
