@@ -48,8 +48,10 @@ def serve(stack, path, size):
     command = [sys.executable, "-m", "shadowlane", "ui", "--port", "0", "--store", path]
     server = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
     stack.callback(server.terminate)
-    address = re.search(r"http://\S+", server.stderr.readline())[0]
-    return stack.enter_context(httpx2.Client(base_url=address, trust_env=False, timeout=600))
+    link = re.search(r"(http://\S+)/\S*", server.stderr.readline())
+    client = stack.enter_context(httpx2.Client(base_url=link[1], trust_env=False, timeout=600))
+    client.get(link[0])
+    return client
 
 
 def timed(client, path):

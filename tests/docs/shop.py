@@ -85,9 +85,11 @@ def write_lines(path, lines):
 @contextmanager
 def browser(page, line):
     with (
-        page.serving(line, "--port", "0") as url,
-        httpx2.Client(base_url=url, headers={"Origin": url}, follow_redirects=True, timeout=60) as client,
+        page.serving(line, "--port", "0", ready=r"http://127\.0\.0\.1:\d+/\S*(?= )") as link,
+        httpx2.Client(follow_redirects=True, timeout=60) as client,
     ):
+        client.base_url = client.headers["Origin"] = link.rpartition("/")[0]
+        client.get(link).raise_for_status()
         yield client
 
 

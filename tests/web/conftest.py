@@ -9,16 +9,19 @@ import pytest
 
 @pytest.fixture
 def start_ui():
-    """Runs the real command, and gives a client for it."""
+    """Runs the real command, and gives a client that has opened the link which it printed."""
     started = []
 
     def start(*args):
         command = [sys.executable, "-m", "shadowlane", "ui", "--port", "0", *args]
         process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-        address = re.search(r"(http://\S+)/", line := process.stderr.readline())
+        address = re.search(r"(http://\S+)/\S*", line := process.stderr.readline())
         started.append((process, client := httpx2.Client(trust_env=False, follow_redirects=True, timeout=60)))
         assert address, line + process.stderr.read()
         client.base_url, client.headers["Origin"] = address[1], address[1]
+        client.link = address[0]
+        if "?" in client.link:
+            client.get(client.link, follow_redirects=False)
         return client
 
     yield start

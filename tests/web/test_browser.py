@@ -20,7 +20,7 @@ def test_ten_labels_by_keyboard_change_the_gates_answer(cli, shared_data, start_
     gate = "gate", "--require", "preference_rate >= 0.25"
     cli(*gate, status=3)
 
-    tab.goto(str(start_ui().base_url))
+    tab.goto(start_ui().link)
     assert "3 pairs are unsafe" in tab.inner_text("h1")
     tab.click("#risks tr:has-text('unsafe') a")
     assert "risk_class=unsafe" in tab.url
@@ -56,7 +56,11 @@ def test_ten_labels_by_keyboard_change_the_gates_answer(cli, shared_data, start_
 def test_keys_typed_into_a_note_are_text_and_a_reference_unlocks_two_metrics(cli, start_ui, tab):
     runs = primary(output="Ten days.", contexts=["Shipping is free."]), run(output="x", contexts=["It takes 30 days."])
     seed([Record(experiment="support", id="a", input={"question": "When?"}, primary=runs[0], candidates=[runs[1]])])
-    tab.goto(f"{start_ui().base_url}/review")
+    first, second = start_ui(), start_ui()
+    for server in (first, second):
+        tab.goto(server.link)
+        assert tab.evaluate("[location.href, document.referrer, document.cookie]") == [f"{server.base_url}/", "", ""]
+    tab.goto(f"{first.base_url}/review")
     for key, text in (("n", "u 1 2"), ("r", "It takes 30 days.")):
         tab.keyboard.press(key)
         tab.keyboard.type(text)
@@ -87,7 +91,7 @@ def test_stored_text_stays_text_on_every_page_and_none_overflows_a_phone(cli, st
         assert (tab.locator("img").count(), tab.locator("main script").count()) == (0, 0)
         assert tab.evaluate("document.documentElement.scrollWidth") == 375
 
-    for address in (Path("report.html").absolute().as_uri(), str(start_ui().base_url)):
+    for address in (Path("report.html").absolute().as_uri(), start_ui().link):
         tab.goto(address)
         tab.click("details.worst summary .badge")
         check()

@@ -35,14 +35,27 @@ def test_the_server_is_live_and_refuses_other_hosts_and_origins(location, start_
         assert (reply := client.get(path)).status_code == status
         assert "Content-Security-Policy" in reply.headers
 
+    token = client.link.partition("token=")[2]
+    client.cookies.clear()
+    for path in ("/", "/pairs", "/pairs.csv", "/review", "/?token=", "/?token=wrong%ff", f"/pairs?token={token}"):
+        assert client.get(path).status_code == 401
+    assert client.post(label, data={"choice": "both_fine"}).status_code == 401
+    reply = client.get(client.link)
+    assert (reply.status_code, reply.url.query) == (200, b"")
+    assert token not in reply.text + str(reply.history[0].headers)
+
 
 def test_a_token_is_needed_beyond_loopback_and_then_on_every_page(cli, start_ui, monkeypatch):
     assert "No store" in cli("ui", status=2).stderr
     seed([record(primary(), run())])
     for flags in (("--host", "0.0.0.0"), ("--allow-host", "review.example")):
         assert "SHADOWLANE_UI_TOKEN" in cli("ui", *flags, status=2).stderr
+    for token, fault in (("", "blank"), (" " * 20, "blank"), ("short", "too short")):
+        monkeypatch.setenv("SHADOWLANE_UI_TOKEN", token)
+        assert fault in cli("ui", status=2).stderr
     monkeypatch.setenv("SHADOWLANE_UI_TOKEN", TOKEN)
     client = start_ui("--allow-host", "review.example")
+    assert TOKEN not in client.link
     for path in ("/", "/pairs", "/pairs.csv", "/review"):
         assert [client.get(path, auth=auth).status_code for auth in (None, ("me", "no"), ("me", TOKEN))] == [
             401,

@@ -27,7 +27,7 @@ def ui(
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Serve the report, its pairs and the blind review queue to a browser."""
+    """Serve the report, its pairs and the blind review queue to a browser. It prints a link that signs in."""
     import asyncio
 
     from shadowlane.store.sql import SqlStore
@@ -36,9 +36,13 @@ def ui(
     from shadowlane.web.server import application, serve
 
     def ready(port: int) -> None:
-        say(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port}/ until Ctrl-C.")
+        link = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+        if guard.made_token:
+            say(f"Serving on {link}?token={guard.made_token} until Ctrl-C. Whoever has this link can sign in.")
+        else:
+            say(f"Serving on {link} until Ctrl-C.")
 
-    settings, guard = load_config(config), Guard(host, allow_host or (), os.environ.get(TOKEN_VARIABLE, ""))
+    settings, guard = load_config(config), Guard(host, allow_host or (), os.environ.get(TOKEN_VARIABLE))
     with SqlStore(store) as sql, suppress(KeyboardInterrupt):
         sql.experiments()  # A missing store is an error now, and not on the first page.
         pages = Pages(sql, settings, None if experiment is None else sql.experiment(experiment), judge)

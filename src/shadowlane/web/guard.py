@@ -3,6 +3,7 @@
 import base64
 import hmac
 import ipaddress
+import secrets
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -23,18 +24,34 @@ _MIN_TOKEN_CHARS = 16
 
 
 class Guard:
-    """The access rules of one server. `names` are those under which it is reached, besides its address."""
+    """The access rules of one server. `names` are those under which it is reached, besides its address.
 
-    def __init__(self, address: str, names: Collection[str], token: str) -> None:
-        self._local = _is_loopback(address)
-        self._names, self._token = {name.lower() for name in (address, *names)}, token.strip().encode(errors="replace")
-        if (self._token or names or not self._local) and len(self._token) < _MIN_TOKEN_CHARS:
-            raise ShadowlaneError(
-                f"The pages show stored requests, so beyond this machine they need a token. Set {TOKEN_VARIABLE} to at "
-                f"least {_MIN_TOKEN_CHARS} characters. Make one with: openssl rand -hex 32"
-            )
+    With no `token` it makes one, which a link exchanges for a cookie.
+    """
 
-    def refusal(self, method: str, headers: Mapping[str, str]) -> tuple[int, str] | None:
+    def __init__(self, address: str, names: Collection[str], token: str | None) -> None:
+        self._local, self._names = _is_loopback(address), {name.lower() for name in (address, *names)}
+        advice = f"Set {TOKEN_VARIABLE} to at least {_MIN_TOKEN_CHARS} characters. Make one with: openssl rand -hex 32"
+        if token is None and (names or not self._local):
+            raise ShadowlaneError(f"The pages show stored requests, so beyond this machine they need a token. {advice}")
+        if token is not None and len(token.strip()) < _MIN_TOKEN_CHARS:
+            raise ShadowlaneError(f"The token is {'too short' if token.strip() else 'blank'}. {advice}")
+        self.made_token = secrets.token_hex(24) if token is None else None
+        self._token = (self.made_token or token or "").strip()
+        # A browser sends a cookie to every port of a host. So it is not the token, and it ends with this server.
+        self._session = secrets.token_hex(24)
+
+    @property
+    def challenge(self) -> str:
+        """A browser asks for a password only if the user has chosen one."""
+        return "Bearer" if self.made_token else 'Basic realm="shadowlane", charset="UTF-8"'
+
+    def cookie(self, host: str) -> str:
+        """What signs a browser in. It is named for the port, so that two servers do not sign each other out."""
+        port = host.rpartition("]")[2].partition(":")[2]
+        return f"shadowlane-{port if port.isdecimal() else ''}={self._session}; Path=/; HttpOnly; SameSite=Lax"
+
+    def refusal(self, method: str, headers: Mapping[str, str], link_token: str = "") -> tuple[int, str] | None:
         host, origin = headers.get("Host", ""), headers.get("Origin")
         if not self._knows(host):  # Or any site could point a name of its own at this address, and read the pages.
             return 403, "This server does not go by that name. To add one, start it with --allow-host NAME."
@@ -43,9 +60,14 @@ class Guard:
             f"https://{host}",
         ):
             return 403, "The request did not come from one of this server's pages."
-        if self._token and not hmac.compare_digest(_given_token(headers.get("Authorization", "")), self._token):
-            return 401, f"Give the token in {TOKEN_VARIABLE} as the password, with any user name."
-        return None
+        if _same(link_token, self._token) or _same(_given_token(headers.get("Authorization", "")), self._token):
+            return None
+        # Not with a cookie parser, which another program's odd cookie for this host can stop.
+        if any(_same(each.partition("=")[2], self._session) for each in headers.get("Cookie", "").split(";")):
+            return None
+        if self.made_token:
+            return 401, "To sign in, open the link that `shadowlane ui` printed. Each start prints a new one."
+        return 401, f"Give the token in {TOKEN_VARIABLE} as the password, with any user name."
 
     def _knows(self, host: str) -> bool:
         with suppress(ValueError):
@@ -64,9 +86,13 @@ def _is_loopback(host: str) -> bool:
         return False
 
 
-def _given_token(authorization: str) -> bytes:
+def _same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="backslashreplace"), secret.encode(errors="backslashreplace"))
+
+
+def _given_token(authorization: str) -> str:
     scheme, _, value = authorization.partition(" ")
     try:
-        return base64.b64decode(value).partition(b":")[2] if scheme.lower() == "basic" else value.encode()
+        return base64.b64decode(value).decode().partition(":")[2] if scheme.lower() == "basic" else value
     except ValueError:
-        return b""
+        return ""

@@ -23,9 +23,12 @@ _MOST_FORM_BYTES = 1 << 20
 def application(pages: Pages, guard: Guard) -> web.Application:
     @web.middleware
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if refusal := guard.refusal(request.method, request.headers):
-            challenge = {"WWW-Authenticate": 'Basic realm="shadowlane", charset="UTF-8"'} if refusal[0] == 401 else {}
+        link_token = request.query.get("token", "") if request.path == "/" else ""
+        if refusal := guard.refusal(request.method, request.headers, link_token):
+            challenge = {"WWW-Authenticate": guard.challenge} if refusal[0] == 401 else {}
             return web.Response(status=refusal[0], text=refusal[1], headers=challenge)
+        if link_token:  # No page has the token in its address, so no address bar or Referer does.
+            return web.Response(status=303, headers={"Location": "/", "Set-Cookie": guard.cookie(request.host)})
         try:
             return await handler(request)
         except web.HTTPNotFound:
