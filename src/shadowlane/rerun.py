@@ -18,7 +18,7 @@ from shadowlane.config import Price
 from shadowlane.errors import SIGNAL_SECONDS, ShadowlaneError
 from shadowlane.ledger import Ledger
 from shadowlane.plain import MAX_DEPTH, parse_json, too_deep
-from shadowlane.privacy.applying import Redact
+from shadowlane.privacy.applying import Redact, identity_of
 from shadowlane.privacy.pseudonyms import is_keyed
 from shadowlane.record import NO_CONTENT, Error, Record, Run, ToolStep, new_id
 from shadowlane.running.attempt import UnavailableError
@@ -33,6 +33,7 @@ from shadowlane.running.threads import start_daemon
 from shadowlane.store.commit import commit
 from shadowlane.store.merge import identity
 from shadowlane.store.process import Process, Ran
+from shadowlane.store.redaction import refuse_if_redacted
 from shadowlane.store.rows import Scored
 from shadowlane.store.sql import PAGE, SqlStore
 
@@ -63,6 +64,8 @@ def rerun(
     progress: Callable[[int, int], object] = lambda done, total: None,
 ) -> Counts:
     """Append the trials that each record lacks. `progress` is told the records done, and how many there are to do."""
+    if redact is None:
+        refuse_if_redacted(sql, experiment, "the new runs")
     # One trial at a time, so that a record can be taken up where it was left.
     spec = RecordSpec(
         experiment, [_backend(replace(candidate, trials=1), allow_unverified)], prices, tools=tools, redact=redact
@@ -90,14 +93,15 @@ def rerun(
                 player.counts.done_before -= 1
                 player.counts.without_content += 1
             elif trials := _missing_trials(record, candidate):
-                player.play(key, record, request_for(record, tools), trials)
+                player.play(key, record, request_for(record, tools, redact), trials)
         player.wait(for_all_but=0)
     return player.counts
 
 
-def request_for(record: Record, tools: Tools | None) -> Request:
+def request_for(record: Record, tools: Tools | None, redact: Redact | None = None) -> Request:
     steps = _typed(record.primary.steps, tools)
-    return Request(record.input, Recording(steps, record.facts, redacted=shows_pseudonyms(record)))
+    redacted = shows_pseudonyms(record) or (redact is not None and not identity_of(redact))  # It may leave no sign.
+    return Request(record.input, Recording(steps, record.facts, redacted=redacted))
 
 
 def supplied_to(tools: Tools | None) -> list[str]:
@@ -171,10 +175,10 @@ def _count_and_check(
             raise ShadowlaneError(f"{candidate.name!r} is the name of the primary. Give the candidate another --name.")
         if _missing_trials(record, candidate) and NO_CONTENT not in record.tags.items():
             total += 1
-            if redact and not is_keyed(record.fingerprint):
+            if identity_of(redact) and not is_keyed(record.fingerprint):
                 raise ShadowlaneError(
                     f"The record {record.id!r} was stored without the config file's redaction, so a redacted run would "
-                    "differ from it. Export and import the records into a new store, or pass another --config."
+                    "differ from it. To redact every record, export them, and import them under another --experiment."
                 )
             if cause := parameters.misfit(record.input, supplied_to(tools)):
                 raise ShadowlaneError(

@@ -219,9 +219,9 @@ def journal_mode(path):
 
 @pytest.mark.parametrize("shared", [False, True])
 def test_a_large_import_does_without_the_log_only_in_an_empty_store_that_is_not_in_use(monkeypatch, shared):
-    def load_and_look(*arguments):
+    def load_and_look(*arguments, **options):
         try:
-            return real(*arguments)
+            return real(*arguments, **options)
         finally:
             modes.append(journal_mode("big.db"))
 

@@ -1,14 +1,16 @@
 """`purge`, `forget` and `rekey`."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from shadowlane import checks
 from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Store, checking, say
-from shadowlane.config import load_config, redact_key
+from shadowlane.config import Config, load_config, redact_key
 from shadowlane.errors import ShadowlaneError
+from shadowlane.privacy.applying import redacted_note
 from shadowlane.privacy.pseudonyms import KEY_VARIABLE, NO_KEY, Pseudonyms, subject_key_id
 
 
@@ -24,7 +26,7 @@ def purge(
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Erase the records that are older than their retention, with their scores."""
+    """Erase the records that are older than their retention, with their scores, and the counts by tag that are."""
     from shadowlane.store import erasure
     from shadowlane.store.sql import SqlStore
 
@@ -48,28 +50,61 @@ def forget(
     subjects: Annotated[
         list[str], typer.Option("--subject", metavar="ID", help="The person, as given to tag(subject=). Repeatable.")
     ],
+    untagged: Annotated[
+        bool, typer.Option("--untagged", help="Also erase the records that have no subject and hold the id.")
+    ] = False,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Erase a person's records, scores and queued jobs. Exits 2 if it could not search every subject."""
+    """Erase a person's records, scores, queued jobs and counts by tag. Exits 2 if some may remain."""
     from shadowlane.store import erasure
+    from shadowlane.store.mentions import Ids, mentions
     from shadowlane.store.sql import SqlStore
 
-    load_config(config)
+    settings = load_config(config)
     if not all(subject.strip() for subject in subjects):
         raise ShadowlaneError("--subject must not be blank.")
     keys = [Pseudonyms(key) for key in (redact_key(), NO_KEY) if key]
     stored = {*subjects, *(each.subject(subject) for each in keys for subject in subjects)}
+    ids, problems = Ids(stored | _in_redacted_text(subjects, settings)), []
     with SqlStore(store) as sql:
         name = None if experiment is None else sql.experiment(experiment)
-        say(_listed(erasure.forget(sql, stored, name)))
+        erased, left, of_others = erasure.forget(sql, stored, name, ids), 0, 0
+        for found in (mentions(sql, ids, each) for each in (sql.experiments() if name is None else [name])):
+            of_others += found.of_others
+            if untagged:
+                erased += erasure.forget_untagged(sql, found)
+            else:
+                left += len(found.records) + len(found.jobs)
+        say(_listed(erased))
+        if of_others:
+            say(f"Kept: {of_others:,} records or jobs of other subjects, in which the id appears.")
         sql.database.wipe()
+        if left:
+            problems.append(
+                f"Not erased: {left:,} records or jobs that hold the id and have no subject. To erase them too, run "
+                "this again with --untagged. To give requests a subject, call tag(subject=)."
+            )
         by_pseudonym = all(map(subject_key_id, subjects))
         if not by_pseudonym and (rest := erasure.unsearchable(sql, [each.key_id for each in keys], name)):
-            raise ShadowlaneError(
+            problems.append(
                 f"Not searched: {rest:,} records or jobs, whose subjects are pseudonyms under a key that is not in "
                 f"{KEY_VARIABLE}. Set it to the Redactor's key, and run this again."
             )
+    if problems:
+        raise ShadowlaneError("\n".join(problems))
+
+
+def _in_redacted_text(subjects: list[str], settings: Config) -> set[str]:
+    """What a Redactor makes of ids that it recognises in a text, such as email addresses."""
+    from shadowlane.privacy.redactor import Redactor
+
+    patterns = settings.redact.patterns if settings.redact else None
+    with suppress(ShadowlaneError, ValueError):  # Without the extra, the subjects can still be erased.
+        if key := redact_key():
+            redact = Redactor(key=key, patterns=patterns)
+            return {redacted_note(subject, redact) or subject for subject in subjects}
+    return set()
 
 
 def rekey(store: Store = DEFAULT_STORE, config: ConfigFile = None) -> None:
@@ -85,4 +120,5 @@ def rekey(store: Store = DEFAULT_STORE, config: ConfigFile = None) -> None:
 
 
 def _listed(erased: Counter[str]) -> str:
-    return f"Records erased: {erased['records']:,}." + (f" Queued jobs: {erased['jobs']:,}." if erased["jobs"] else "")
+    others = {"Queued jobs": erased["jobs"], "Tag values in the ledger": erased["tags"]}
+    return f"Records erased: {erased['records']:,}." + "".join(f" {what}: {n:,}." for what, n in others.items() if n)

@@ -13,6 +13,7 @@ from shadowlane.importing.table import TableRow, read_table
 from shadowlane.privacy.applying import Redact, redacted_alone
 from shadowlane.record import Record
 from shadowlane.scoring.sample import question_text
+from shadowlane.store.redaction import refuse_if_redacted
 from shadowlane.store.rows import Scored
 from shadowlane.store.sql import SqlStore
 
@@ -59,6 +60,8 @@ def add_references(
     rows = read_table(Path(path), [("question", "id"), ("reference",)])
     if redact:  # The question too, or it would not match the stored one.
         rows = [row._replace(cells=row.cells | _redacted(row.cells, redact)) for row in rows]
+    else:
+        refuse_if_redacted(sql, experiment, "the references")
     known_ids = sql.known_ids(experiment, list({each for row in rows for each in _ids(row)}))
     groups: defaultdict[tuple[str, str], list[TableRow]] = defaultdict(list)
     for row in rows:

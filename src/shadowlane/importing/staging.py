@@ -54,7 +54,7 @@ def import_lines(
         stage = _Stage(connection)
         for number, line in _redacted(lines, config or Config()):
             stage.add(number, line if experiment is None else line.replace(experiment=experiment))
-        return stage.copy_to(sql)
+        return stage.copy_to(sql, redacted=config is not None and config.redact is not None)
 
 
 @contextmanager
@@ -122,7 +122,7 @@ class _Stage:
         except (ValueError, ShadowlaneError) as error:
             raise LineError(number, error) from None
 
-    def copy_to(self, sql: SqlStore) -> Loaded:
+    def copy_to(self, sql: SqlStore, *, redacted: bool) -> Loaded:
         # Only now, so that the order of the lines does not matter.
         for number, body in self._execute("SELECT line, body FROM scores"):
             try:
@@ -136,7 +136,7 @@ class _Stage:
             raise ShadowlaneError("The input holds no record.")
         try:
             with sql.database.in_bulk() if self._records > BULK_RECORDS and sql.database.path else nullcontext():
-                loaded = load(sql, self._rows, self._processes.values(), self._annotations)
+                loaded = load(sql, self._rows, self._processes.values(), self._annotations, redacted=redacted)
         except StoredConflictError as conflict:
             number, row = self._find(conflict.row.experiment, conflict.row.id)
             raise LineError(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ from shadowlane.store.ledgers import find_process, upsert_process
 from shadowlane.store.merge import ConflictError, identity, merged
 from shadowlane.store.outcomes import set_outcomes
 from shadowlane.store.process import Process
+from shadowlane.store.redaction import UnredactedError, from_a_redactor, is_redacted, mark
 from shadowlane.store.rows import Row, Scored
 from shadowlane.store.schema import records
 from shadowlane.store.sql import SqlStore, find_rows, insert_rows, pages, replace_rows
@@ -51,22 +53,32 @@ def load(
     rows: Callable[[], Iterable[Row]],
     ledgers: Iterable[Process],
     annotations: Callable[[], Iterable[Annotated]] = tuple,
+    *,
+    redacted: bool = False,
 ) -> Loaded:
-    """`rows` and `annotations` give each one once, and start afresh when the transaction is tried again."""
+    """`rows` and `annotations` give each one once, and start afresh when the transaction is tried again.
+
+    Unless they were just `redacted`, a redacted experiment takes no text but whole records that a Redactor made.
+    """
     ledgers = list(ledgers)
 
     def write(connection: sa.Connection) -> Loaded:
         hold(connection, "import")
-        loaded = Loaded()
+        loaded, from_redactor = Loaded(), set[str]()
+        # It is first asked before anything is written, so an export from before and after redaction can be restored.
+        guarded = cache(lambda experiment: not redacted and is_redacted(connection, experiment))
         for page in pages(rows()):
-            _load_page(connection, page, loaded)
+            from_redactor.update(row.experiment for row in page if redacted or from_a_redactor(row.body))
+            _load_page(connection, page, loaded, guarded)
         for batch in pages(annotations()):
             for experiment in sorted({each.experiment for each in batch}):
                 in_experiment = [each for each in batch if each.experiment == experiment]
-                loaded.annotations += _load_annotations(connection, experiment, in_experiment)
+                loaded.annotations += _load_annotations(connection, experiment, in_experiment, guarded(experiment))
         for process in ledgers:
             loaded.experiments.add(process.experiment)
-            loaded.ledgers += _load_process(connection, process)
+            tags_refused = guarded(process.experiment) and process.experiment not in from_redactor
+            loaded.ledgers += _load_process(connection, process, tags_refused)
+        mark(connection, from_redactor)
         return loaded
 
     return sql.database.write(write)
@@ -81,12 +93,13 @@ def supersedes(new: Process, old: Process) -> bool:
     return old.state != "running" and age(new) > age(old)
 
 
-def _load_page(connection: sa.Connection, page: list[Row], loaded: Loaded) -> None:
+def _load_page(connection: sa.Connection, page: list[Row], loaded: Loaded, guarded: Callable[[str], bool]) -> None:
     by_experiment: defaultdict[str, dict[str, Row]] = defaultdict(dict)
     for row in page:
         by_experiment[row.experiment][row.id] = row
     revised: dict[int, Scored] = {}
     for experiment, new in by_experiment.items():
+        refuses_text = guarded(experiment)
         condition = (records.c.experiment == experiment) & records.c.id.in_(list(new))
         for key, stored in find_rows(connection, condition).items():
             row = new.pop(stored.id)
@@ -94,17 +107,22 @@ def _load_page(connection: sa.Connection, page: list[Row], loaded: Loaded) -> No
                 same = (row.body, row.scores_by_judge) == (stored.body, stored.scores_by_judge)
                 if same or (both := merged(before := stored.decoded(), row.decoded())) == before:
                     loaded.present += 1
+                elif refuses_text and both.record != before.record:
+                    raise UnredactedError(experiment, f"what this adds to the record {row.id!r}")
                 else:
                     revised[key] = both
             except ConflictError as conflict:
                 raise StoredConflictError(row, str(conflict)) from None
+        for row in new.values() if refuses_text else ():
+            if not from_a_redactor(row.body):
+                raise UnredactedError(experiment, f"the record {row.id!r}")
         loaded.added += insert_rows(connection, list(new.values()))
     replace_rows(connection, revised)
     loaded.extended += len(revised)
     loaded.experiments.update(by_experiment)
 
 
-def _load_annotations(connection: sa.Connection, experiment: str, page: list[Annotated]) -> int:
+def _load_annotations(connection: sa.Connection, experiment: str, page: list[Annotated], refuses_text: bool) -> int:
     """Of two labels or clearances of one run, the later stands."""
     condition = (records.c.experiment == experiment) & records.c.id.in_(list({each.id for each in page}))
     places = {
@@ -121,14 +139,18 @@ def _load_annotations(connection: sa.Connection, experiment: str, page: list[Ann
         if isinstance(new, Outcomes):
             outcomes[place[0]] = new.happened
         elif (old := (labels if isinstance(new, Label) else clearances).get(place)) is None or new.time > old.time:
+            if refuses_text and (new.note or (isinstance(new, Label) and (new.reference or new.replaced_reference))):
+                raise UnredactedError(experiment, f"the note or reference on the record {record_id!r}")
             newer.append((place, new))
     put(connection, experiment, newer)
     return len(newer) + (set_outcomes(connection, experiment, outcomes) if outcomes else 0)
 
 
-def _load_process(connection: sa.Connection, process: Process) -> bool:
+def _load_process(connection: sa.Connection, process: Process, tags_refused: bool) -> bool:
     stored = find_process(connection, process.experiment, process.id)
     if stored and (stored.remote or not supersedes(process, stored.as_of_now())):  # Workers may still add to it.
         return False
+    if tags_refused and process.missed:
+        raise UnredactedError(process.experiment, "the tags in this ledger")
     upsert_process(connection, process)
     return True

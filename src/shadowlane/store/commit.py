@@ -4,32 +4,47 @@ from collections.abc import Callable, Mapping, Sequence
 
 import sqlalchemy as sa
 
-from shadowlane.store import jobs
+from shadowlane.store import jobs, redaction
 from shadowlane.store.dialects import hold
 from shadowlane.store.ledgers import find_process, upsert_process
 from shadowlane.store.process import Process
 from shadowlane.store.rows import Row, subject_digest
 from shadowlane.store.schema import forgotten
 from shadowlane.store.sql import SqlStore, insert_rows
+from shadowlane.store.tag_counts import without_erased
 
 
 def commit(
-    sql: SqlStore, rows: Sequence[Row], process: Callable[[Mapping[int, str]], Process], queue: jobs.Queue | None = None
+    sql: SqlStore,
+    rows: Sequence[Row],
+    process: Callable[[Mapping[int, str]], Process],
+    queue: jobs.Queue | None = None,
+    *,
+    redacted: bool = False,
 ) -> None:
-    """Store rows and a ledger. `process` is told which rows are refused and why. With a `queue`, rows are jobs."""
+    """Store rows and a ledger. `process` is told which rows are refused and why. With a `queue`, rows are jobs.
+
+    `redacted` says whether the rows and the ledger's tags are.
+    """
 
     def write(connection: sa.Connection) -> None:
         hold(connection, "ledger", shared=True)
         refused = dict.fromkeys(_forgotten(connection, rows), "forgotten")
+        if rows and not redacted and redaction.is_marked(connection, rows[0].experiment):
+            refused = dict.fromkeys(range(len(rows)), "unredacted")
         if queue and rows:
             wanted = [at for at in range(len(rows)) if at not in refused]
             refused |= dict.fromkeys(wanted[jobs.room(connection, queue) :], "backlog_full")
         kept, state = [row for at, row in enumerate(rows) if at not in refused], process(refused)
+        if redacted and kept:
+            redaction.mark(connection, [state.experiment])
+        if state.missed and not redacted and redaction.is_marked(connection, state.experiment):
+            state = state.replace(missed={}, missed_at={})
         if queue:
             jobs.defer(connection, queue, state.id, kept)
         else:
             insert_rows(connection, kept)
-        upsert_process(connection, state)
+        upsert_process(connection, without_erased(connection, state))
 
     sql.database.write(write)
 

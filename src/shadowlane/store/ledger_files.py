@@ -103,7 +103,8 @@ def later(stored: Process | None, left: Process) -> Process:
         excluded=named | {"other": named.get("other", 0) - sum(named.values())},
         lost_runs=dict(Counter(before.lost_runs) - Counter(ledger.lost_runs)),
     )
-    return left.replace(ledger=total([ledger, lost({"drain_timeout": -abandoned}), correction]), missed=stored.missed)
+    ledger = total([ledger, lost({"drain_timeout": -abandoned}), correction])
+    return left.replace(ledger=ledger, missed=stored.missed, missed_at=stored.missed_at)
 
 
 def _age(process: Process) -> tuple[int, bool, float]:
@@ -117,7 +118,12 @@ def _counts_only(process: Process) -> Process:
     for reason, count in process.ledger.excluded.items():
         excluded[reason if reason in REASONS else "other"] += count
     return process.replace(
-        missed={}, halted=None, last_halt=None, caveats=[], ledger=process.ledger.replace(excluded=dict(excluded))
+        missed={},
+        missed_at={},
+        halted=None,
+        last_halt=None,
+        caveats=[],
+        ledger=process.ledger.replace(excluded=dict(excluded)),
     )
 
 

@@ -30,6 +30,13 @@ def find_process(connection: sa.Connection, experiment: str, process: str) -> Pr
     return None if state is None else _decode(state)
 
 
+def stored_processes(connection: sa.Connection, experiment: str | None) -> list[Process]:
+    """As they last wrote themselves. An `experiment` of None is every one."""
+    query = sa.select(processes.c.state)
+    query = query if experiment is None else query.where(processes.c.experiment == experiment)
+    return list(map(_decode, connection.scalars(query)))
+
+
 def upsert_process(connection: sa.Connection, process: Process) -> None:
     ensure_experiments(connection, [process.experiment])
     connection.execute(
@@ -51,8 +58,7 @@ def read_processes(connection: sa.Connection, experiment: str, left: Iterable[Pr
     lost_runs: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for row in connection.execute(sa.select(job_ends).where(job_ends.c.experiment == experiment)):
         (lost_runs if row.how.startswith(LOST_RUN) else ended)[row.process][row.how.removeprefix(LOST_RUN)] = row.jobs
-    states = sa.select(processes.c.state).where(processes.c.experiment == experiment)
-    by_id = {each.id: each for each in map(_decode, connection.scalars(states))}
+    by_id = {each.id: each for each in stored_processes(connection, experiment)}
     for process in left:
         if process.experiment == experiment:
             by_id[process.id] = later(by_id.get(process.id), process)

@@ -15,6 +15,7 @@ HEARTBEAT_SECONDS = 5.0
 SILENCE_SECONDS = 30.0
 
 Missed = dict[str, dict[str, Count]]  # Sampled requests that never reached the queue, by slice name and value.
+MissedAt = dict[str, dict[str, float]]  # When each of those counts last rose, so that it can expire.
 
 
 class Ran(Frozen, frozen=True):
@@ -44,6 +45,7 @@ class Process(Frozen, frozen=True, kw_only=True):
     remote: bool = False  # What it counts as processed, it has handed to workers.
     ledger: Ledger
     missed: Missed = {}
+    missed_at: MissedAt = {}  # Where it has no time, `updated` holds.
     # What it ran, so that its losses count against those alone. Format 1 has neither, and a rerun runs no primary.
     primary: Ran | None = None
     candidates: list[Ran] = []
@@ -67,6 +69,17 @@ class Process(Frozen, frozen=True, kw_only=True):
         except OSError as error:
             return isinstance(error, ProcessLookupError)
         return False
+
+
+def missed_at(now: Missed, before: Missed, times: MissedAt) -> MissedAt:
+    """The times of the counts `now`, given the `times` of the counts `before`."""
+    return {
+        name: {
+            value: times[name][value] if before.get(name, {}).get(value) == count else time.time()
+            for value, count in values.items()
+        }
+        for name, values in now.items()
+    }
 
 
 def this_machine() -> str:

@@ -150,7 +150,7 @@ job_ends = sa.Table(
     sa.Column("jobs", sa.BigInteger, nullable=False),
 )
 
-# No request that a subject made up to this time is stored any more.
+# No request that a subject made up to this time is stored any more, nor a tag's value that was counted up to it.
 forgotten = sa.Table(
     "shadowlane_forgotten",
     metadata,

@@ -16,6 +16,7 @@ from shadowlane.privacy.applying import redacted_note, redacted_reference
 from shadowlane.record import Record, Run
 from shadowlane.report.compare import WORST_PAIRS
 from shadowlane.store.annotations import Clearance, Label, Outcomes, Place, find, put, remove
+from shadowlane.store.redaction import refuse_if_redacted
 from shadowlane.store.scores import join_scores
 from shadowlane.store.sql import SqlStore, record_named
 from shadowlane.web import overview
@@ -174,6 +175,8 @@ class Pages:
         note, reference = (fields.get(name, "").replace("\r\n", "\n").strip() for name in ("note", "reference"))
         if max(len(note), len(reference)) > MOST_CHARS:
             raise ShadowlaneError(f"A note or a reference can have up to {MOST_CHARS:,} characters.")
+        if (note or reference) and self._redact is None:
+            refuse_if_redacted(self._sql, self._experiment(fields), "a note or a reference")
         return redacted_note(note or None, self._redact), redacted_reference(reference or None, self._redact)
 
 
