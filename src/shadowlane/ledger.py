@@ -48,6 +48,7 @@ REASONS = {
     "queue_full": Reason(MISSING, "dropped"),
     "backlog_full": Reason(MISSING, "dropped"),
     "forgotten": Reason(MISSING, "dropped"),
+    "unredacted": Reason(MISSING, "dropped"),
     "closed": Reason(MISSING, "dropped"),
     "bad_call": Reason(MISSING, "dropped"),
     "redact_error": Reason(MISSING, "failed"),

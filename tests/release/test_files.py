@@ -1,6 +1,7 @@
 """What release 0.1 wrote, every later one reads. Never mend a failure here by writing the files again."""
 
 import json
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -118,12 +119,20 @@ def test_the_report_has_the_same_figures(released):
 
 
 def test_a_service_goes_on_writing_and_a_subject_is_still_found(released, command):
-    with shop.shadow("shop", released) as shadow:
+    with shop.shadow("shop", released, redact=sl.Redactor() if "SHADOWLANE_KEY" in os.environ else None) as shadow:
         shadow.wrap(shop.primary)("How long?", 20)
     assert "Records erased: 1." in command("forget", "--subject", "user-5").stderr
     assert sl.add_outcomes(released, {"request-6": {"reopened": True}}, experiment="shop").changed == 1
     report = sl.compare(released, "shop")
     assert (report.ledger.processed, report.comparisons[0].pairs) == (10, 8)
+
+
+@pytest.mark.parametrize("released", ["encrypted.sqlite"], indirect=True)
+def test_an_experiment_that_the_release_redacted_takes_nothing_unredacted(released):
+    with shop.shadow("shop", released) as shadow:
+        shadow.wrap(shop.primary)("How long?", 20)
+    ledger = shadow.counts()
+    assert (ledger.processed, ledger.losses | ledger.excluded) == (0, {"unredacted": 1})
 
 
 def test_a_reader_leaves_the_format_as_it_is_and_a_writer_raises_it(command):

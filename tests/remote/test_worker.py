@@ -264,6 +264,24 @@ def test_a_damaged_job_costs_only_itself(app, start_worker, settled, location, m
     assert (ledger.processed, ledger.losses) == (1, {"store_error": 1})
 
 
+def test_jobs_from_before_redaction_are_not_run_and_forget_searches_waiting_jobs(
+    app, start_worker, settled, make_shadow, location, cli
+):
+    shadow, answer = app(PLAIN.format(""))
+    answer("a"), answer(" ")
+    with make_shadow(store=location, remote=True) as untagged:
+        untagged.wrap(lambda question: 1)("I am u-17")
+    assert "Not erased: 1 " in cli("forget", "--subject", "u-17", status=2).stderr
+    assert "Queued jobs: 1." in cli("forget", "--subject", "u-17", "--untagged").stderr
+    shadow.close()
+    with make_shadow(store=location, redact=lambda record: record) as redacting:
+        redacting.wrap(lambda: 1)()
+    worker = start_worker()
+    ledger, records = settled()
+    assert (ledger.losses, len(records)) == ({"forgotten": 1, "unredacted": 2}, 1)
+    assert "does not redact" in worker.log()
+
+
 def test_what_cannot_work_remotely_is_refused_at_start_up(make_shadow, location, app, cli):
     tools = sl.Tools()
     tools.read(shadow=lambda db: 0, context="db", name="look")(lambda db: 0)

@@ -1,9 +1,11 @@
 import json
 import random
 import sqlite3
+import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -157,3 +159,64 @@ def test_retention_is_refused_where_it_cannot_be_kept(make_shadow):
         make_shadow(retention_days=30, store=sl.MemoryStore())
     with pytest.raises(ValueError, match="retention_days must be"):
         make_shadow(retention_days=-1, store="s.db")
+
+
+def stream(user, **tags):
+    sl.tag(subject=user, **tags)
+    yield from "ab"
+
+
+def counted_by_tag(sql):
+    return {name: values for each in sql.status("test").processes for name, values in each.missed.items()}
+
+
+@pytest.mark.parametrize("redacted", [False, True])
+def test_forget_erases_a_person_from_the_counts_by_tag_for_good(make_shadow, sql, location, cli, monkeypatch, redacted):
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "k" * 32)
+    with make_shadow(store=location, redact=sl.Redactor() if redacted else None) as shadow:
+        wrapped, user = shadow.wrap(stream), "zebra@example.com"
+        list(wrapped(user, nickname="zebra", plan="pro")), list(wrapped("bob", plan="pro"))
+        streams = [wrapped(user, nickname="zebra", plan="pro", login=f"as {user}") for _ in range(2)]
+        list(map(next, streams))
+        streams[0].close()
+        shadow.flush()
+        assert "Tag values in the ledger: 2." in cli("forget", "--subject", user).stderr
+        assert b"zebra" not in on_disk(location)
+        streams[1].close()
+    assert counted_by_tag(sql) == {"plan": {"pro": 2}}
+    assert sl.compare(location).ledger.excluded == {"stream_dropped": 2}
+
+
+def test_purge_erases_the_tag_values_that_have_not_been_counted_since(make_shadow, sql, location, monkeypatch):
+    def leave(plan):
+        next(started := wrapped("ann", plan=plan))
+        started.close()
+        shadow.flush()
+
+    with make_shadow(store=location) as shadow:
+        wrapped = shadow.wrap(stream)
+        leave("old"), leave("both")
+        between = time.time()
+        leave("both")
+        with monkeypatch.context() as later:
+            later.setattr(erasure, "time", SimpleNamespace(time=lambda: between + erasure.DAY))
+            assert sum(each["tags"] for each in erasure.purge(sql, "test", 1)) == 1
+        leave("new")
+    assert counted_by_tag(sql) == {"plan": {"both": 2, "new": 1}}
+
+
+def test_forget_fails_while_untagged_records_hold_the_id_and_can_erase_them(sql, record, cli):
+    sql.save(
+        [
+            record("1").replace(input={"user": 17}),
+            record("2", output="Hello,\n17!"),
+            record("3", output="Order 1700 and a17"),
+            record("4", output="Ask 17").replace(subject="bob"),
+            record("17"),
+        ]
+    )
+    said = cli("forget", "--subject", "17", status=2).stderr
+    assert "Not erased: 2 " in said
+    assert "Kept: 1 " in said
+    assert "Records erased: 2." in cli("forget", "--subject", "17", "--untagged").stderr
+    assert [each.id for each in sql.records(sql.experiment(None))] == ["3", "4", "17"]

@@ -18,13 +18,14 @@ class Controls:
         self.process_id = new_id()
         self.budget = Budget(settings.daily_budget_usd)
         self.paused: bool | None = None  # None until the store has answered.
+        self.unredacted: str | None = None  # Why the store refuses this process's records, if it does.
 
     def refresh(self) -> None:
         """Raises ShadowlaneError if the store fails. The last known state then holds."""
         try:
             self.sync_spend()
         finally:  # A store that refuses a write may still be readable.
-            paused = self._sink.paused(self._experiment)
+            paused, self.unredacted = self._sink.paused(self._experiment), self._sink.unredacted()
             if self.paused and not paused:
                 self.budget.reset()
                 self._on_resume()

@@ -48,7 +48,7 @@ class SqlSink:
         # Imported at construction, which is start-up, so that no request waits for it.
         from shadowlane.capture import remote_job
         from shadowlane.capture.retention import Retention
-        from shadowlane.store import commit, jobs, spend
+        from shadowlane.store import commit, jobs, redaction, spend
         from shadowlane.store.sql import SqlStore
 
         try:
@@ -63,7 +63,10 @@ class SqlSink:
             candidates = [each.candidate for each in spec.backends]
             self.queue = jobs.Queue(remote_job.queue_name(spec.experiment, candidates, spec.redact), remote_capacity)
         self.prepare: Prepare = remote_job.as_job if spec.remote else as_record
-        self.commit: Callable[[Sequence[Any], State], None] = partial(commit.commit, sql, queue=self.queue)
+        redacts = spec.redact is not None
+        self.commit: Callable[[Sequence[Any], State], None]
+        self.commit = partial(commit.commit, sql, queue=self.queue, redacted=redacts)
+        self.unredacted = redaction.Watch(sql, spec.experiment, redacts=redacts).refusal
         self.took_effect = partial(commit.took_effect, sql)
         self.sync_spend = partial(spend.sync_spend, sql)
         self._retention = Retention(sql, spec.experiment, retention_days)
@@ -106,6 +109,9 @@ class UserSink:
 
     def paused(self, experiment: str) -> bool:
         return False
+
+    def unredacted(self) -> str | None:
+        return None
 
     def sync_spend(self, experiment: str, process: str, day: str, usd: float | None) -> float:
         return 0.0

@@ -16,7 +16,7 @@ from shadowlane.capture.sinks import Item
 from shadowlane.errors import InDoubtError, ShadowlaneError
 from shadowlane.recording.log import OnceLog
 from shadowlane.store.ledger_files import LedgerFile
-from shadowlane.store.process import HEARTBEAT_SECONDS, Missed, Process, Ran, this_machine
+from shadowlane.store.process import HEARTBEAT_SECONDS, Missed, MissedAt, Process, Ran, missed_at, this_machine
 
 
 class _Write(NamedTuple):
@@ -42,6 +42,7 @@ class StoreWriter:
         self._spec, self._sink, self._queue, self._log = settings.spec, settings.sink, queue, log
         self._controls, self._check_health, self._on_stop = controls, check_health, on_stop
         self._missed: Missed = {}
+        self._missed_at: MissedAt = {}
         self._machine = this_machine()
         self._ready: deque[tuple[Job, Item]] = deque()
         self._requests: deque[threading.Event] = deque()
@@ -71,7 +72,8 @@ class StoreWriter:
 
     def publish(self) -> None:
         """Store the ledger if it has changed, or if a reader could start to doubt that this process lives."""
-        self._missed = self._queue.uncovered.stored()
+        missed = self._queue.uncovered.stored()
+        self._missed, self._missed_at = missed, missed_at(missed, self._missed, self._missed_at)
         last, now = self._published, self._process((), {}, self._check_health())
         if last is None or last.replace(updated=now.updated) != now or now.updated - last.updated > self._heartbeat():
             self._commit([])
@@ -195,6 +197,7 @@ class StoreWriter:
             caveats=[each for backend in spec.backends for each in backend.caveats],
             remote=spec.remote,
             missed=self._missed,
+            missed_at=self._missed_at,
             ledger=self._queue.ledger(saving=saving, refused=refused),
             primary=Ran(spec.primary_name, spec.primary_version, any_version=spec.proxied),
             candidates=[

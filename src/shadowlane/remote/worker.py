@@ -23,6 +23,7 @@ from shadowlane.running.pipeline import NoRunError, run_pipeline
 from shadowlane.running.runner import Request, Runner
 from shadowlane.running.threads import start_daemon
 from shadowlane.store import jobs
+from shadowlane.store.redaction import is_marked
 from shadowlane.store.rows import to_row
 from shadowlane.store.sql import SqlStore, insert_rows
 
@@ -107,7 +108,7 @@ class Worker:
 
         def work(connection: sa.Connection) -> dict[int, bytes]:
             if results:
-                insert_rows(connection, jobs.end(connection, results))
+                insert_rows(connection, jobs.end(connection, self._admitted(connection, results)))
             return jobs.payloads(connection, wanted) if wanted else {}
 
         payloads = self._sql.database.write(work) if results else self._sql.database.read(work)
@@ -117,6 +118,15 @@ class Worker:
             else:
                 self._last_tries.discard(key)
                 self._in_hand.pop(key).set_result(None)
+
+    def _admitted(
+        self, connection: sa.Connection, results: dict[int, jobs.Processed | str]
+    ) -> dict[int, jobs.Processed | str]:
+        """Redaction may have been turned on while these jobs ran."""
+        spec = self._runner.spec
+        if spec.redact is not None or not is_marked(connection, spec.experiment):
+            return results
+        return {key: result if isinstance(result, str) else "unredacted" for key, result in results.items()}
 
     def _run_jobs(self) -> None:
         while True:
@@ -156,6 +166,9 @@ class Worker:
             pass  # The backlog can wait, which a queue in a service cannot.
         if self._controls.paused:
             return "paused"
+        if refusal := self._controls.unredacted:
+            self._log.once(refusal)
+            return "unredacted"
         if spent := self._controls.budget.spent():
             self._log.once(spent)
             return "over_budget"
