@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from queue import SimpleQueue
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
@@ -18,8 +19,9 @@ from shadowlane.config import Price
 from shadowlane.errors import SIGNAL_SECONDS, ShadowlaneError
 from shadowlane.ledger import Ledger
 from shadowlane.plain import MAX_DEPTH, parse_json, too_deep
-from shadowlane.privacy.applying import Redact, identity_of
-from shadowlane.privacy.pseudonyms import is_keyed
+from shadowlane.privacy.applying import Redact, identity_of, keys_of
+from shadowlane.privacy.masking import masked
+from shadowlane.privacy.pseudonyms import Pseudonyms, is_keyed
 from shadowlane.record import NO_CONTENT, Error, Record, Run, ToolStep, new_id
 from shadowlane.running.attempt import UnavailableError
 from shadowlane.running.backends.base import Backend
@@ -276,7 +278,7 @@ class _Player:
             for (key, _), result in page:
                 if isinstance(result, Run):
                     runs.setdefault(key, []).append(result)
-            self._sql.revise(runs, _with_runs)
+            self._sql.revise(runs, partial(_with_runs, keys=keys_of(self._runner.spec.redact)))
             for place, result in page:
                 del self._finished[place]
                 if isinstance(result, str):
@@ -287,8 +289,9 @@ class _Player:
                     self.counts.failures[result.error.type] += 1
 
 
-def _with_runs(stored: Scored, runs: list[Run]) -> Scored:
+def _with_runs(stored: Scored, runs: list[Run], keys: Pseudonyms | None) -> Scored:
     record = stored.record
     present = set(map(identity, record.runs))
     new = [run for run in runs if identity(run) not in present]
-    return Scored(record.replace(candidates=record.candidates + new), stored.scores_by_judge)
+    # An earlier release stored credentials in clear, and a masked run would differ from those.
+    return Scored(masked(record.replace(candidates=record.candidates + new), keys), stored.scores_by_judge)

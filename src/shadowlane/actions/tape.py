@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from shadowlane.actions.arguments import identity
 from shadowlane.actions.descriptor import Call, Descriptor, propose
+from shadowlane.privacy.masking import masked_data
 from shadowlane.record import ToolStep
 
 
@@ -66,7 +67,9 @@ class Tape:
     def _like(self, step: ToolStep) -> list[int]:
         """The positions of equal calls with the same decision. An outcome under another one says nothing here."""
         ruled = step.policy and step.policy.result
-        equal = [(position, self._steps[position].policy) for position in self._by_call.get(_key(step), ())]
+        # A stored call has a mask where a candidate may give its own copy of the credential.
+        found = self._by_call.get(_key(step)) or self._by_call.get(_key(step.replace(args=masked_data(step.args))), ())
+        equal = [(position, self._steps[position].policy) for position in found]
         return [position for position, ruling in equal if (ruling.result == ruled if ruling else ruled != "deny")]
 
 

@@ -7,6 +7,7 @@ from queue import SimpleQueue
 from shadowlane.actions.traits import traits
 from shadowlane.plain import as_text
 from shadowlane.privacy.applying import Redact, recounted, redacted_tags
+from shadowlane.privacy.masking import masked_data
 from shadowlane.recording.recorder import Recorder
 from shadowlane.running.threads import start_daemon
 from shadowlane.store.process import Missed
@@ -76,4 +77,4 @@ class UncoveredCounts:
         is_tag, name = key
         if is_tag and self._redacted is not None:
             return self._redacted.get((name, value), {})
-        return {as_text(name): as_text(value)}
+        return masked_data({as_text(name): as_text(value)})

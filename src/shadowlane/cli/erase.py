@@ -11,6 +11,7 @@ from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, S
 from shadowlane.config import Config, load_config, redact_key
 from shadowlane.errors import ShadowlaneError
 from shadowlane.privacy.applying import redacted_note
+from shadowlane.privacy.masking import masked_data
 from shadowlane.privacy.pseudonyms import KEY_VARIABLE, NO_KEY, Pseudonyms, subject_key_id
 
 
@@ -65,7 +66,8 @@ def forget(
     if not all(subject.strip() for subject in subjects):
         raise ShadowlaneError("--subject must not be blank.")
     keys = [Pseudonyms(key) for key in (redact_key(), NO_KEY) if key]
-    stored = {*subjects, *(each.subject(subject) for each in keys for subject in subjects)}
+    given = {*subjects, *map(masked_data, subjects)}  # A subject may be an API key.
+    stored = given | {each.subject(subject) for each in keys for subject in given}
     ids, problems = Ids(stored | _in_redacted_text(subjects, settings)), []
     with SqlStore(store) as sql:
         name = None if experiment is None else sql.experiment(experiment)

@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from shadowlane.actions.arguments import identity
 from shadowlane.diffing.alignment import Aligned, Match, align
+from shadowlane.plain import parse_json
+from shadowlane.privacy.masks import counterparts, translated
 from shadowlane.privacy.pseudonyms import EMAIL_DOMAIN, holds_pseudonym
 from shadowlane.record import ApprovedRun, Run, ToolStep
 
@@ -174,6 +176,8 @@ def _redaction_may_explain(match: Match, before: ToolStep | None, after: ToolSte
     """A pseudonym may not be recognised, or not pass validation. Any other value in its place is a real change."""
     if before is None or after is None:
         return before is not None and holds_pseudonym(before.args)
+    if match == "changed" and (masks := counterparts(before.args, after.args)):  # Made with two keys.
+        return identity(before.args) == identity(parse_json(translated(after.args, masks)))
     if match != "changed" or not _same_but_for_pseudonyms(before.args, after.args):
         return False
     if EMAIL_DOMAIN[1:].encode() in identity(after.args):

@@ -12,6 +12,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.feedback.references import spellings
 from shadowlane.plain import as_text
 from shadowlane.privacy.applying import Redact, redacted_alone
+from shadowlane.privacy.masking import masked_data
 from shadowlane.record import Frozen
 from shadowlane.store.outcomes import Period, admit_names, by_request, check_name, set_outcomes, with_request_id
 from shadowlane.store.sql import SqlStore, pages
@@ -114,7 +115,7 @@ def names_in(given: Given) -> Collection[str]:
 
 def _stored_forms(request_id: str, redact: Redact | None) -> Collection[str]:
     if redact is None:
-        return (request_id,)
+        return {request_id, masked_data(request_id)}
     return {request_id, (redacted_alone(redact, request_id=request_id).request_id or "").strip() or request_id}
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from shadowlane.importing.native import stored_id
 from shadowlane.importing.table import TableRow, read_table
 from shadowlane.privacy.applying import Redact, redacted_alone
+from shadowlane.privacy.masking import masked_data
 from shadowlane.record import Record
 from shadowlane.scoring.sample import question_text
 from shadowlane.store.redaction import refuse_if_redacted
@@ -58,10 +59,10 @@ def add_references(
     """A row whose id is a record's is for that record alone. Any other is for every record that asked its question."""
     result = References()
     rows = read_table(Path(path), [("question", "id"), ("reference",)])
-    if redact:  # The question too, or it would not match the stored one.
-        rows = [row._replace(cells=row.cells | _redacted(row.cells, redact)) for row in rows]
-    else:
+    if not redact:
         refuse_if_redacted(sql, experiment, "the references")
+    # The question too, or it would not match the stored one.
+    rows = [row._replace(cells=row.cells | _redacted(row.cells, redact)) for row in rows]
     known_ids = sql.known_ids(experiment, list({each for row in rows for each in _ids(row)}))
     groups: defaultdict[tuple[str, str], list[TableRow]] = defaultdict(list)
     for row in rows:
@@ -78,7 +79,7 @@ def add_references(
     unmatched = groups.keys() - conflicts
     changes: dict[int, str] = {}
     for key, record, _ in sql.bodies(experiment, until=sql.status(experiment).last_key):
-        names = ("id", record.id), ("question", _folded(question_text(record.input) or ""))
+        names = ("id", record.id), ("question", _folded(masked_data(question_text(record.input) or "")))
         unmatched.difference_update(names)
         name = next((name for name in names if name in groups), None)
         if name is None or name in conflicts:
@@ -96,7 +97,7 @@ def add_references(
     return result
 
 
-def _redacted(cells: dict[str, str], redact: Redact) -> dict[str, str]:
+def _redacted(cells: dict[str, str], redact: Redact | None) -> dict[str, str]:
     record = redacted_alone(redact, input={"question": cells["question"]}, reference=cells["reference"])
     texts = {"question": record.input.get("question"), "reference": record.reference}
     return {name: str(text or "") for name, text in texts.items() if cells[name]}

@@ -6,6 +6,7 @@ Memory stays flat that way, and the store's write lock is held for the copying a
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -26,6 +27,7 @@ from shadowlane.importing.lines import (
 )
 from shadowlane.importing.native import MAX_COUNT
 from shadowlane.privacy.applying import RedactionError, redacted, redacted_note, redacted_reference, redacted_slices
+from shadowlane.privacy.masking import masked
 from shadowlane.record import Record
 from shadowlane.store.annotations import Annotation, Clearance, Label, Outcomes
 from shadowlane.store.bulk import Annotated, Loaded, StoredConflictError, load, supersedes
@@ -69,14 +71,12 @@ def temporary_database() -> Iterator[sqlite3.Connection]:
 
 
 def _redacted(lines: Iterable[tuple[int, Line]], config: Config) -> Iterator[tuple[int, Line]]:
-    if (redact := config.redactor()) is None:
-        yield from lines
-        return
-    rules = Rules(config.tools)
+    redact, rules = config.redactor(), cache(lambda: Rules(config.tools))
     for number, line in lines:
         try:
             if isinstance(line, Record):
-                line = redacted(with_runs(line, rules.ruled(line)), redact)  # The policy has to see the real values.
+                if redact or masked(line) is not line:  # The policy has to see the real values.
+                    line = redacted(with_runs(line, rules().ruled(line)), redact)
             elif isinstance(line, LedgerLine):
                 line = line.replace(missed=redacted_slices(line.experiment, line.missed, redact))
             elif isinstance(line, LabelLine):

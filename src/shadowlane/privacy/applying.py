@@ -9,6 +9,8 @@ import msgspec
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.plain import as_text
+from shadowlane.privacy.masking import masked
+from shadowlane.privacy.pseudonyms import Pseudonyms
 from shadowlane.record import Record, Run, fingerprint
 
 Redact = Callable[[Record], Record]
@@ -24,7 +26,8 @@ class RedactionError(ShadowlaneError):
 
 
 def redacted(record: Record, redact: Redact | None) -> Record:
-    """The record, redacted and then fingerprinted. A plain hash of the raw input would confirm a guess at it."""
+    """The record, masked, redacted and then fingerprinted. A plain hash of the raw input would confirm a guess."""
+    record = masked(record, keys_of(redact))
     if redact:
         identity = {"experiment": record.experiment, "id": record.id}  # Or the store would not match the ledger.
         try:
@@ -56,15 +59,17 @@ def redacted_note(text: str | None, redact: Redact | None) -> str | None:
     return text and str(redacted_alone(redact, primary=Run(name="", output=text)).primary.output or "")
 
 
-def redacted_tags(experiment: str, tags: dict[str, str], redact: Redact) -> dict[str, str]:
+def redacted_tags(experiment: str, tags: dict[str, str], redact: Redact | None) -> dict[str, str]:
     """The tags go through `redact` on a record that holds nothing else, and are left out if that fails."""
-    bare = _bare(experiment=experiment, tags=tags)
+    bare = masked(_bare(experiment=experiment, tags=tags), keys_of(redact))
     with suppress(BaseException):
-        return {as_text(name): as_text(value) for name, value in redact(bare).tags.items()}
+        return {as_text(name): as_text(value) for name, value in (redact(bare) if redact else bare).tags.items()}
     return {}
 
 
-def redacted_slices(experiment: str, counts: dict[str, dict[str, int]], redact: Redact) -> dict[str, dict[str, int]]:
+def redacted_slices(
+    experiment: str, counts: dict[str, dict[str, int]], redact: Redact | None
+) -> dict[str, dict[str, int]]:
     """Redact counts by a tag's name and value."""
     return recounted(counts, lambda name, value: redacted_tags(experiment, {name: value}, redact))
 
@@ -84,6 +89,12 @@ def recounted(
 def identity_of(redact: Redact | None) -> str | None:
     """A text that is equal for two `Redactor`s that redact alike. None for any other function."""
     return getattr(redact, "_identity", None)
+
+
+def keys_of(redact: Redact | None) -> Pseudonyms | None:
+    """A `Redactor`'s key makes the masks too, so that they agree wherever its pseudonyms do."""
+    keys = getattr(redact, "_pseudonyms", None)
+    return keys if isinstance(keys, Pseudonyms) else None
 
 
 def _bare(**fields: Any) -> Record:

@@ -1,14 +1,17 @@
-"""Finding API keys, tokens, private keys and the passwords in URLs."""
+"""Finding credentials in a text by their form: API keys, tokens, private keys and the passwords in URLs."""
 
 import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 
+from shadowlane.privacy.credential_names import is_credential
 from shadowlane.privacy.found import Cue, Found
 
 _WORD = re.compile(r"[A-Za-z0-9_+/.~-]{16,}+={0,2}")
 _AS_X = bytes(ord("x") if _WORD.match(chr(byte) * 16) else 0 for byte in range(256))
 _KNOWN = re.compile(
-    r"""(?<![A-Za-z0-9])(?:
+    r"""(?=[AeSdghlnprswxy])(?:(?<![A-Za-z0-9])|(?<=%[0-9A-F]{2})|(?<=\\[nrt]))(?:
+      (?!(?<=[/-])sk(?:-[a-z]{1,14}+|-[0-9]{1,4}+){3}-)           # Not the words of an address, as in /sk-hynix-to-buy-
       sk-(?=[\w-]{0,40}[0-9A-Z])[\w-]{16,}+                       # OpenAI, Anthropic and their like
     | (?:[sr]k_(?:live|test)|whsec)_\w{16,}+                      # Stripe
     | (?:gh[pousr]|hf|gsk|npm|r8|shpat|dop_v1)_[A-Za-z0-9]{20,}+  # GitHub, Hugging Face, Groq and others
@@ -16,6 +19,7 @@ _KNOWN = re.compile(
     | (?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])                    # AWS
     | (?:xox[abeprs]|xapp)-[\w-]{10,}+                            # Slack
     | hooks\.slack\.com/services/[\w/]{20,}+
+    | (?<=[0-9]{6}:)AA[\w-]{33}(?![\w-])                          # Telegram
     | SG\.[\w-]{16,32}+\.[\w-]{16,}+                              # SendGrid
     | (?<![_-])eyJ[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+                 # A JSON Web Token
     )""",
@@ -25,7 +29,13 @@ _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:[A-Za-z0-9+/=\s:,]++|-(?!----))*+"
     r"(?:-----END [A-Z ]{0,40}-----)?"
 )
-_URL_PASSWORD = re.compile(r"""://[^\s/:@"]{0,100}+:([^\s/"\0]{1,200})@""")
+_IN_URL = re.compile(
+    r"""://(?:[^\s/:@"\[{]{0,100}+:(?![0-9]{1,5}[/?\#,])([^\s/"\0]{1,2000}|[^\s@"\0]{1,200}+)  # user:password
+       | ((?=[A-Za-z_-]{0,40}[0-9])[\w-]{20,200}+)(?::x-oauth-basic|:)?                        # A token as the user
+    )@""",
+    re.VERBOSE,
+)
+_IN_DSN = re.compile(r"""(?::([^\s:"\0]{1,200})@(?:tcp|unix)\(|:(?:thin|oci):\w{1,100}+/([^\s@"\0]{1,200}+)@)""")
 _UNWORDLIKE = re.compile("[0-9=]|[a-z][A-Z]{2}")
 _SAYS_SECRET = Cue(
     "(?:api|access|secret|private|subscription)[ _-]?key|(?:access|auth|api|refresh|session)[ _-]?token|secret"
@@ -33,17 +43,38 @@ _SAYS_SECRET = Cue(
 )
 
 
+def by_form(text: str) -> list[Found]:
+    """The credentials that need no name."""
+    found = [Found(*match.span(), "secret", match[0]) for match in _known(text)]
+    if "-----BEGIN" in text:
+        found += (Found(*each.span(), "secret", "".join(each[0].split())) for each in _PRIVATE_KEY.finditer(text))
+    if "@" in text:
+        in_dsn = _IN_DSN.finditer(text) if "@tcp(" in text or "@unix(" in text or "jdbc:oracle" in text else ()
+        for match in (*_IN_URL.finditer(text), *in_dsn):
+            if is_credential(value := unquote(match[group := 1 if match[1] else 2]), "sure"):
+                found.append(Found(*match.span(group), "secret", value))
+    return found
+
+
 def credentials(text: str, field: str) -> Iterator[Found]:
+    """Those, and the long words that a sentence calls a credential."""
+    yield from by_form(text)
     for word in _long_words(text):
-        known = [Found(*match.span(), "secret", match[0]) for match in _KNOWN.finditer(text, *word.span())]
-        yield from known
-        if not known and _UNWORDLIKE.search(word[0]) and _SAYS_SECRET.before(text, word.start(), field):
+        named = _UNWORDLIKE.search(word[0]) and _SAYS_SECRET.before(text, word.start(), field)
+        if named and not _KNOWN.search(text, *word.span()):
             value = word[0].rstrip(".")
             yield Found(word.start(), word.start() + len(value), "secret", value)
-    for match in _PRIVATE_KEY.finditer(text):
-        yield Found(*match.span(), "secret", "".join(match[0].split()))
-    for match in _URL_PASSWORD.finditer(text):
-        yield Found(*match.span(1), "secret", match[1])
+
+
+def is_issued(secret: str) -> bool:
+    """Whether it has the form of a key that a provider draws at random, which nobody can guess."""
+    return _KNOWN.fullmatch(secret) is not None
+
+
+def _known(text: str) -> Iterator[re.Match[str]]:
+    for word in _long_words(text):
+        if not text.endswith(";base64,", 0, word.start()):  # A large image holds every short prefix by chance.
+            yield from _KNOWN.finditer(text, *word.span())
 
 
 def _long_words(text: str) -> Iterator[re.Match[str]]:

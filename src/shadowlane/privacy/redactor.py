@@ -16,6 +16,7 @@ from shadowlane.errors import missing_extra
 from shadowlane.plain import as_json_data
 from shadowlane.privacy.detector import Detector, TimeLimiter, loaded
 from shadowlane.privacy.fields import Selection
+from shadowlane.privacy.masking import masked
 from shadowlane.privacy.pseudonyms import KEY_VARIABLE, KIND, NO_KEY, Pseudonyms
 from shadowlane.record import Record, fingerprint
 
@@ -103,6 +104,7 @@ class Redactor:
         from shadowlane.privacy.walk import RecordWalker
 
         keyed = self._pseudonyms
+        record = masked(record, keyed)
         walker = RecordWalker(TextRedactor(keyed, self._patterns, self._detector, self._timeout), self._selection)
         return walker.struct(record, self._selection).replace(
             subject=self._subjects.subject(record.subject) if record.subject and record.subject.strip() else None,

@@ -15,6 +15,7 @@ from shadowlane.privacy.credentials import credentials
 from shadowlane.privacy.detector import Detector, detected, out_of_time
 from shadowlane.privacy.escapes import Unescaped
 from shadowlane.privacy.found import Found
+from shadowlane.privacy.masks import mask
 from shadowlane.privacy.numbers import numbers
 from shadowlane.privacy.pseudonyms import Pseudonyms, pseudonyms_in
 
@@ -93,7 +94,7 @@ class TextRedactor:
         for start, end, kind, value in found:
             if start < done:
                 continue
-            pseudonym = self.pseudonyms.of(kind, value)
+            pseudonym = mask(value, self.pseudonyms) if kind == "secret" else self.pseudonyms.of(kind, value)
             if (at := bisect_right(bare, (start, len(text))) - 1) >= 0 and end <= bare[at][1]:
                 pseudonym = f'"{text[bare[at][0] : start]}{pseudonym}{text[end : bare[at][1]]}"'
                 start, end = bare[at]

@@ -2,6 +2,10 @@
 
 from typing import Any
 
+import msgspec
+
+from shadowlane.privacy.masking import masked
+from shadowlane.privacy.masks import counterparts, translated
 from shadowlane.record import Effects, Record, Run, fingerprint
 from shadowlane.store.rows import Scored
 from shadowlane.store.scores import JudgeScores, with_runs
@@ -24,7 +28,9 @@ def completed(record: Record) -> Record:
 
 def merged(stored: Scored, incoming: Scored) -> Scored:
     """`stored`, and whatever only `incoming` has. Runs keep their positions, by which scores name them."""
-    old, new = _unruled(completed(stored.record)), completed(incoming.record)
+    safe = masked(stored.record)  # An earlier release stored credentials in clear.
+    old = _unruled(completed(safe))
+    new = _with_masks_of(old, completed(incoming.record))
     plain = _unruled(new)
     _same(old, plain.replace(fingerprint=old.fingerprint, reference=old.reference, candidates=old.candidates), "")
     if None not in (old.reference, new.reference) and old.reference != new.reference:
@@ -32,10 +38,9 @@ def merged(stored: Scored, incoming: Scored) -> Scored:
     known = {identity(run): run for run in old.runs}
     for run in plain.candidates:
         _same(known.get(identity(run), run), run, f" in the run {run.name!r}")
-    record = stored.record.replace(
-        reference=new.reference if old.reference is None else old.reference,
-        candidates=stored.record.candidates + [run for run in new.candidates if identity(run) not in known],
-    )
+    added = [run for run in new.candidates if identity(run) not in known]
+    record = safe.replace(candidates=safe.candidates + added) if added else stored.record
+    record = record.replace(reference=new.reference) if old.reference is None else record
     positions = {identity(run): position for position, run in enumerate(record.runs)}
     scores_by_judge = dict(stored.scores_by_judge)
     for judge, judge_scores in incoming.scores_by_judge.items():
@@ -57,6 +62,18 @@ def with_entry(judge_scores: JudgeScores, position: int, entry: dict[str, float 
         elif results[metric] != result:
             raise ConflictError(f"score for {metric!r}")
     return judge_scores
+
+
+def _with_masks_of(old: Record, new: Record) -> Record:
+    """A copy that was masked with another key, as on another machine, takes the masks of the stored one."""
+    shared = set(map(identity, old.runs)) & set(map(identity, new.runs))
+
+    def common(record: Record) -> list[object]:
+        runs = sorted((run for run in record.runs if identity(run) in shared), key=lambda run: str(identity(run)))
+        return [record.input, record.facts, record.tags, runs, old.reference and new.reference and record.reference]
+
+    masks = counterparts(common(old), common(new))
+    return msgspec.json.decode(translated(new, masks), type=Record) if masks else new
 
 
 def _unruled(record: Record) -> Record:

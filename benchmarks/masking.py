@@ -1,0 +1,83 @@
+"""The time that masking credentials adds to a record, and what it masks in real data."""
+
+import json
+import time
+import uuid
+from collections import Counter
+from functools import partial
+
+from benchmarks.redaction import CONTACT, DATA, PROSE
+from shadowlane.privacy.masking import masked, masked_data
+from shadowlane.privacy.masks import MASK
+from shadowlane.record import Record, Run, Usage
+
+SIZE = 8192
+HOSTILE = [
+    *("key", "key=", "?key=", "pw ", "password=", "password: a ", 'password="', "password='\\'", "password={", "a"),
+    *("token=[", "token=a(", "token=/", "token: a-", "Cookie: a=b;", "Cookie: ", "Bearer ", "--password ", "key%3D"),
+    *("://a:", "://a:@", ":a@tcp(", "sk-", "eyJ-", "-----BEGIN PRIVATE KEY-----", "[", '{"a":', "\\", "pw=a1b2c3d4 "),
+]
+
+
+def record_of(given, output="Done."):
+    run = Run(name="primary", output=output, usage=Usage(1, 1), models=["a-model"])
+    return Record(experiment="bench", id="1", input=given, primary=run, candidates=[run.replace(name="new")])
+
+
+def seconds(work, rounds):
+    """The best of some rounds, in this thread's processor time, so that other work on the machine does not count."""
+    times = []
+    for _ in range(rounds):
+        start = time.thread_time()
+        work()
+        times.append(time.thread_time() - start)
+    return min(times)
+
+
+def speed():
+    prose = (PROSE * 9 + CONTACT + "Note: the author has signed. " + PROSE * 12)[:SIZE]
+    turns = [{"role": "user", "content": prose[at : at + 175]} for at in range(0, 8000, 200)]
+    rows = [
+        {"id": str(uuid.UUID(int=at << 90)), "name": f"Item {at}", "price": at * 1.5, "at": "2024-05-15T10:00:00"}
+        for at in range(75)
+    ]
+    secrets = {"api_key": "sk-proj-" + "Ab12" * 12, "password": "hunter2!", "headers": {"Authorization": "Bearer a1b2"}}
+    records = {
+        "prose": record_of({"text": prose}),
+        "prose, with three credentials": record_of({"text": prose, **secrets}),
+        "40 messages": record_of({"messages": turns}),
+        "40 messages, with three credentials and a copy": record_of({"messages": turns, **secrets}, "Not hunter2!"),
+        "a table of 300 cells": record_of({"rows": rows}),
+        "that table as JSON text": record_of({"rows": json.dumps(rows)}),
+    }
+    for name, record in records.items():
+        print(f"8 KB of {name}: {seconds(partial(masked, record), 300) * 1000:.3f} ms (target: at most 0.3)")
+    growth, cost = {}, {}
+    for unit in HOSTILE:
+        small, large = (seconds(partial(masked_data, (unit * n)[:n] + " @:"), 3) for n in (SIZE * 2, SIZE * 16))
+        growth[unit], cost[unit] = large / small / 8, small / 2
+    steepest, dearest = max(growth, key=growth.get), max(cost, key=cost.get)
+    print(f"{len(HOSTILE)} hostile texts, 128 KB against 16 KB, for each byte (linear is 1, quadratic is 8):")
+    print(f"  at worst {growth[steepest]:.2f}x, for {steepest!r} repeated")
+    print(f"  the dearest, {dearest!r} repeated, takes {cost[dearest] * 1000:.1f} ms for 8 KB")
+
+
+def real_data():
+    for folder in sorted(each for each in DATA.iterdir() if each.is_dir()):
+        texts = [path.read_text(encoding="utf-8") for path in folder.glob("*.json")]
+        texts += [line for path in folder.glob("*.jsonl") for line in path.read_bytes().decode().split("\n") if line]
+        places = Counter()
+        for text in texts:
+            stored = json.dumps(masked_data(json.loads(text)))
+            places.update(stored[max(each.start() - 50, 0) : each.start()] for each in MASK.finditer(stored))
+        print(f"{folder.name}: {sum(map(len, texts)):,} characters, {places.total()} masks")
+        for before, count in places.items():
+            print(f"  {count} after {before!r}")
+
+
+def main():
+    speed()
+    if DATA.is_dir():
+        real_data()
+    else:
+        print("Real data: skipped, needs ../shared/data.")

@@ -1,0 +1,174 @@
+import base64
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import shadowlane as sl
+from shadowlane.diffing.diff import diff
+from shadowlane.privacy.applying import redacted
+from shadowlane.privacy.masking import masked, masked_data
+from shadowlane.privacy.masks import MASK, mask
+from shadowlane.record import ToolStep, fingerprint
+from shadowlane.store.rows import to_row
+from shadowlane.store.sql import SqlStore, insert_rows
+from tests.privacy.records import as_json, full_of, record
+
+PASSWORD, TOKEN, KEY = "hunter2!", "9f8e7d6c5b4a39281706f5e4", "sk-proj-" + "Ab12Cd34" * 3
+NAMES = """password Password db_pass PGPASSWORD newPassword password2 password_confirmation passphrase pw api_key apiKey
+APIKey X-API-Key x-goog-api-key OPENAI_API_KEY client_secret aws_secret_access_key privateKey Ocp-Apim-Subscription-Key
+token access_token refreshToken GITHUB_TOKEN X-Auth X-Auth-Token Authorization proxy-authorization Cookie credentials"""
+# In each, @P stands for a password, @T for a token and @K for a key with a known prefix.
+TEXTS = [
+    "429 for url: https://example.com/v1?key=@T&page=2",
+    "https://example.com/a?b=1&amp;access_token=@T&amp;sig=@T",
+    r"https://example.com/a?b=1\u0026key=@T",
+    "next=https%3A%2F%2Fexample.com%2F%3Fapi_key%3D@T%26page%3D2",
+    "postgresql://app:@P@db/shop and redis://:@P@cache:6379 and https://@T@example.com/a.git",
+    "app:@P@tcp(db:3306)/shop",
+    "host=db user=app password=@P sslmode=require",
+    "Server=db;User Id=app;Password=@P;Encrypt=true",
+    "Driver={SQL};Pwd={@P};",
+    "GET /\r\nAuthorization: Bearer @T\r\nCookie: sid=@T; other=@P\r\nAccept: */*",
+    "curl -H 'X-Api-Key: @T' --password @P, with Bearer @T.",
+    "Login(user='anna', password='@P') failed: {'api_key': '@T'} [('Authorization', 'Basic @T')]",
+    'Cut short: {"body": "{\\"password\\": \\"@P\\"}", "token": "@T',
+    '{"user":"anna","password":"@P","headers":[["X-Api-Key","@T"]]}',
+    "db:\n  password: @P\nexport HF_TOKEN=@T",
+    "Incorrect API key provided: @K.",
+]
+
+
+def filled(text, password, token, key):
+    return text.replace("@P", password).replace("@T", token).replace("@K", key)
+
+
+def test_a_field_is_masked_by_its_name_in_any_spelling():
+    fields = dict.fromkeys(NAMES.split(), PASSWORD)
+    assert [name for name in fields if masked_data({name: PASSWORD}) != {name: mask(PASSWORD)}] == []
+
+
+@pytest.mark.parametrize("text", TEXTS)
+def test_a_text_loses_its_credentials_and_nothing_else(text):
+    expected = filled(text, mask(PASSWORD), mask(TOKEN), mask(KEY))
+    assert masked_data(filled(text, PASSWORD, TOKEN, KEY)) == expected == masked_data(expected)
+
+
+def test_pairs_numbers_bytes_and_copies_are_masked():
+    def data(secret):
+        as_bytes = [base64.b64encode(each.encode()).decode() for each in ("x-api-key", secret, f"password={secret}")]
+        return [
+            [["Accept", "*/*"], ["Authorization", f"Bearer {secret}"]],
+            {"name": "X-Api-Key", "value": secret},
+            {"auth": ["anna", secret]},
+            {"cookies": {"sid": secret}},
+            [as_bytes[:2], as_bytes[2]],
+        ]
+
+    assert list(map(masked_data, data(PASSWORD))) == data(mask(PASSWORD))
+    assert masked_data({"password": 1234}) == {"password": mask("1234")}
+    stored = masked(record({"password": PASSWORD}, output=f"{PASSWORD} is wrong."))
+    assert stored.primary.output == f"{mask(PASSWORD)} is wrong."
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"max_tokens": 100, "token_count": 1234, "tokens": ["password", "reset1"], "eos_token": "<|end_1|>"},
+        {"page_token": TOKEN, "nextPageToken": TOKEN, "NextToken": TOKEN, "key": TOKEN, "idempotency_key": TOKEN},
+        {"token": "Hello", "author": "anna1990", "has_password": True, "password": "", "prior_authorization": "denied"},
+        {"properties": {"password": {"type": "string", "description": "Theirs."}}, "required": ["password", "code"]},
+        {"password": None, "question": "What is a password?"},
+        "How do I reset my password? Forgot your password: click here. The key: patience. The secret: well-made tea.",
+        "def login(password: str, token=None): connect(password=password, api_key=os.environ['KEY'], token=self.token)",
+        "https://example.com:8080/a@b?page_token=abc123def&max_tokens=5 https://example.com/sk-hynix-to-buy-2-plants",
+        "postgresql://app:${PASSWORD}@db, api_key=<your key>, the bearer responsible, Authorization: Bearer {token}",
+    ],
+)
+def test_what_only_resembles_a_credential_is_left_alone(value):
+    assert masked_data(value) == value
+
+
+@pytest.mark.parametrize("text", [KEY, f"https://example.com/?key={TOKEN}"])
+def test_no_place_in_a_record_keeps_a_credential_and_redact_sees_none(text):
+    seen = []
+    stored = redacted(full_of(text), lambda each: seen.append(each) or each)
+    assert text[-20:] not in as_json([seen, stored])
+
+
+@settings(max_examples=200)
+@given(st.lists(st.sampled_from([*re.split(r"(\W)", " ".join(TEXTS)), *NAMES.split(), *"=:= ", PASSWORD, TOKEN, KEY])))
+def test_masking_again_changes_nothing(pieces):
+    text = "".join(pieces)
+    once = masked_data([text, {"password": text}, {"Cookie": text}, json.dumps({"note": text})])
+    assert masked_data(once) == once
+
+
+def test_a_mask_tells_secrets_apart_and_confirms_no_guess_without_the_key(monkeypatch, tmp_path):
+    raw = record({"password": PASSWORD})
+    raw = raw.replace(fingerprint=fingerprint(raw.input))
+    ours, of_key = masked(raw), mask(KEY)
+    assert mask(PASSWORD) != mask(PASSWORD + "!")
+    assert ours.fingerprint != raw.fingerprint
+    assert (tmp_path / ".state/shadowlane/mask-key").stat().st_mode & 0o077 == 0
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", (tmp_path / ".state/shadowlane/mask-key").read_text())
+    assert masked(raw) == ours
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "another")
+    assert masked(raw).input != ours.input
+    assert mask(KEY) == of_key
+
+
+def test_masks_under_two_keys_are_no_evidence_of_a_change(monkeypatch):
+    def run(password):
+        step = ToolStep(action="login", args={"password": mask(password)})
+        return sl.Run(name="run", steps=[step], saw_redacted=True)
+
+    primary = run(PASSWORD)
+    assert "changed_write" in diff(primary, run("another")).reasons
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "another")
+    assert diff(primary, run(PASSWORD)).reasons == {"redacted"}
+
+
+def test_the_candidate_gets_the_real_value_and_the_store_only_its_mask(make_shadow, tmp_path, cli):
+    seen, path = [], tmp_path / "store.db"
+    shadow = make_shadow(lambda password: seen.append(password), store=path, eligible=lambda *_: "x" if seen else None)
+
+    @shadow.wrap
+    def login(password):
+        sl.tag(token=TOKEN, subject=KEY)
+        return password
+
+    for _ in range(2):  # The second is excluded, so the ledger counts its tag.
+        assert login(PASSWORD) == PASSWORD
+        shadow.flush(30)
+    shadow.close()
+    export = cli("export", "--all", "--store", path).stdout
+    assert seen == [PASSWORD]
+    assert not any(each in export for each in (PASSWORD, TOKEN, KEY))
+    assert all(mask(TOKEN) in line for line in export.splitlines() if '"record"' in line or '"ledger"' in line)
+    assert "erased: 1" in cli("forget", "--subject", KEY, "--store", path).stderr
+
+
+def echo(password):
+    return password
+
+
+@pytest.mark.parametrize("stored_in_clear", [False, True])
+def test_a_record_merges_under_any_key_and_reruns_without_a_difference(stored_in_clear, cli, tmp_path, monkeypatch):
+    raw, file = record({"password": PASSWORD}, output=PASSWORD), tmp_path / "records.jsonl"
+    file.write_text(as_json(raw))
+    monkeypatch.setenv("SHADOWLANE_STORE", str(tmp_path / "store.db"))
+    if stored_in_clear:
+        with SqlStore(tmp_path / "store.db", create=True) as sql:
+            sql.database.write(lambda connection: insert_rows(connection, [to_row(raw)]))
+    for key in ("one", "one", "two"):
+        monkeypatch.setenv("SHADOWLANE_REDACT_KEY", key)
+        cli("import", file)
+    cli("rerun", "--candidate", f"{__name__}:echo", "--name", "echo", "--allow-unverified")
+    [stored] = [line for line in map(json.loads, cli("export").stdout.splitlines()) if line["kind"] == "record"]
+    [run] = stored["candidates"]
+    assert MASK.fullmatch(run["output"])
+    assert run["output"] == stored["primary"]["output"] == stored["input"]["password"]
+    assert run["saw_redacted"] != stored_in_clear
