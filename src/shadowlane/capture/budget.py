@@ -87,6 +87,9 @@ class Budget:
     def reset(self) -> None:
         self._unpriced = None
 
+    def store_again(self) -> None:
+        self._stored = {}
+
     def sync(self, sync_spend: Callable[[str, float | None], float]) -> None:
         """`sync_spend` stores this process's spend on a day, unless it is None, and returns that of the others."""
         if not self._capped:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import msgspec
 
 from shadowlane import checks
+from shadowlane.capture.share import Find
 from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.record import Record
@@ -48,14 +49,14 @@ class SqlSink:
         # Imported at construction, which is start-up, so that no request waits for it.
         from shadowlane.capture import remote_job
         from shadowlane.capture.retention import Retention
-        from shadowlane.store import commit, jobs, redaction, spend
+        from shadowlane.store import commit, jobs, ledgers, redaction, spend
         from shadowlane.store.sql import SqlStore
 
         try:
             self.sql = sql = SqlStore(location, create=True)
         except ShadowlaneError as error:
             raise ValueError(str(error)) from None
-        sql.database.for_service = True
+        sql.database.for_service = sql.database.follows_path = True
         self.path, self.retention_days, self.queue = sql.database.path, retention_days, None
         if spec.remote:
             if self.path:
@@ -66,15 +67,25 @@ class SqlSink:
         redacts = spec.redact is not None
         self.commit: Callable[[Sequence[Any], State], None]
         self.commit = partial(commit.commit, sql, queue=self.queue, redacted=redacts)
-        self.unredacted = redaction.Watch(sql, spec.experiment, redacts=redacts).refusal
+        self._watch = partial(redaction.Watch, sql, spec.experiment, redacts=redacts)
         self.took_effect = partial(commit.took_effect, sql)
         self.sync_spend = partial(spend.sync_spend, sql)
-        self._retention = Retention(sql, spec.experiment, retention_days)
+        self._new_retention = partial(Retention, sql, spec.experiment, retention_days)
+        self.set_up()
+        self._find = lambda connection, process: ledgers.find_process(connection, spec.experiment, process)
         self.ledger_folder = sql.database.ledger_folder
         self.paused, self.close = sql.paused, sql.database.close
 
+    def set_up(self) -> None:
+        """Begin what is done once in each store."""
+        self._retention, self.unredacted = self._new_retention(), self._watch().refusal
+
     def size(self, item: Any) -> int:
         return len(item.body)
+
+    def on_open(self, look: Callable[[Find], None]) -> None:
+        """`look` is called whenever the store is opened, before anything else is done in it."""
+        self.sql.database.on_open = lambda connection: look(partial(self._find, connection))
 
     def tidy(self) -> None:
         self.sql.take_in_ledgers()

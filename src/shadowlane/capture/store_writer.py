@@ -177,7 +177,7 @@ class StoreWriter:
         self._queue.saved(write.saving)
         for job, reason in write.refused.items():
             self._queue.lose(job, reason)
-        self._published = write.state
+        self._published = self._controls.share.last = write.state
 
     def _fail(self, jobs: Sequence[Job], error_type: str) -> None:
         for job in jobs:
@@ -185,7 +185,7 @@ class StoreWriter:
 
     def _process(self, saving: Sequence[Job], refused: Mapping[Job, str], halted: str | None) -> Process:
         spec, self._last_halt = self._spec, halted or self._last_halt
-        return Process(
+        whole = Process(
             experiment=spec.experiment,
             id=self._controls.process_id,
             machine=self._machine,
@@ -206,3 +206,4 @@ class StoreWriter:
                 for version in backend.versions
             ],
         )
+        return self._controls.share.of(whole)

@@ -31,6 +31,7 @@ def ui(
     import asyncio
 
     from shadowlane.store.sql import SqlStore
+    from shadowlane.web.cache import follow
     from shadowlane.web.guard import TOKEN_VARIABLE, Guard
     from shadowlane.web.pages import Pages
     from shadowlane.web.server import application, serve
@@ -45,5 +46,6 @@ def ui(
     settings, guard = load_config(config), Guard(host, allow_host or (), os.environ.get(TOKEN_VARIABLE))
     with SqlStore(store) as sql, suppress(KeyboardInterrupt):
         sql.experiments()  # A missing store is an error now, and not on the first page.
+        follow(sql)
         pages = Pages(sql, settings, None if experiment is None else sql.experiment(experiment), judge)
         asyncio.run(serve(application(pages, guard), host, port, ready))

@@ -30,6 +30,10 @@ class Database(ABC):
     _outdated = False
     ledger_folder: Path | None = None  # Where ledgers wait that it would not take.
     for_service = False
+    # Whether it goes on when another file takes the path. A command's keys would name other records there.
+    follows_path = False
+    closings = 0  # How often the connection has closed. What was read before that may have come from another store.
+    on_open: Work[None] | None = None  # Looks at the store before any other work does.
 
     def __init__(self, name: str, dialect: str, *, create: bool, encrypt: bool = True, **options: Any) -> None:
         self.name = name  # It holds no password.
@@ -71,6 +75,10 @@ class Database(ABC):
         with self._lock:
             self._disconnect()
 
+    def close_if_replaced(self) -> None:
+        with self._lock:
+            self._close_if_replaced()
+
     def in_bulk(self) -> AbstractContextManager[None]:
         """Use the settings that suit one very large write to a file."""
         return nullcontext()
@@ -94,6 +102,9 @@ class Database(ABC):
     def _configure(self, connection: sa.Connection, *, new: bool) -> None:  # noqa: B027
         """Apply settings, once the database is known to be a store or empty."""
 
+    def _close_if_replaced(self) -> None:  # noqa: B027
+        """Close a connection that no longer leads to the store. A server ends such a connection itself."""
+
     def _new_engine(self) -> sa.Engine:
         engine = self._create_engine(creator=self._connect, poolclass=sa.NullPool, hide_parameters=True)
         vars(engine.dialect)["encryption"] = self.encryption
@@ -114,6 +125,7 @@ class Database(ABC):
         while True:
             with self._lock:
                 try:
+                    self._close_if_replaced()
                     return work(self._connection or self._open())
                 except (sa.exc.DBAPIError, OSError) as error:
                     cause = getattr(error, "orig", error)
@@ -137,6 +149,8 @@ class Database(ABC):
             # A reader may have no right to write, and must not lock out the services of the store's own release.
             if self._create or not schema.readable_as_it_is(version):
                 self._upgrade(connection)
+            if self.on_open:
+                self._in_transaction(connection, self.on_open, write=False)
         except BaseException:
             connection.close()
             raise
@@ -176,4 +190,5 @@ class Database(ABC):
     def _disconnect(self) -> None:
         connection, self._connection = self._connection, None
         if connection:
+            self.closings += 1
             connection.close()

@@ -13,12 +13,13 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.store import sqlite_ledger_folder
+from shadowlane.store import sqlite_files, sqlite_ledger_folder
 from shadowlane.store.database import LOCK_WAIT_SECONDS, Database, T, Work
 from shadowlane.store.schema import experiments
 
 _BUSY_SECONDS = 0.005  # The wait is made of short tries, because a fork has to sit out the one in progress.
 _FORK_WAIT_SECONDS = 5.0
+_CHECKPOINT, _CHECKPOINT_SECONDS = "PRAGMA wal_checkpoint(TRUNCATE)", 1.0
 _PRAGMAS = ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON")
 IMPORT_CACHE = "cache_size = -65536"  # In KiB. Ids come in any order, so their index should stay in memory.
 
@@ -30,6 +31,8 @@ class Sqlite(Database):
         super().__init__(str(path), "sqlite", create=create, encrypt=path is not None)
         self.path = path and path.absolute()
         self.ledger_folder = path and sqlite_ledger_folder(path)
+        self._files: sqlite_files.OpenFiles | None = None
+        self._replaced = False
         sa.event.listen(self._engine, "handle_error", _keep_the_connection)
         with _forks.lock:
             _forks.databases.add(self)
@@ -48,12 +51,12 @@ class Sqlite(Database):
             ) from None
 
     def empty_log(self) -> bool:
-        return not self._transact(partial(_without_transaction, "PRAGMA wal_checkpoint(TRUNCATE)"))
+        return not self._transact(partial(_without_transaction, _CHECKPOINT))
 
     @contextmanager
     def in_bulk(self) -> Iterator[None]:
         try:
-            self._transact(_enter_bulk)
+            self._transact(self._enter_bulk)
             yield
         finally:
             self.close()
@@ -66,12 +69,13 @@ class Sqlite(Database):
         return super()._transact(work, wait=wait)
 
     def _connect(self) -> sqlite3.Connection:
-        if self.path and _absent(self.path):
+        if not self.follows_path and (self._replaced or (self._files and self._files.replaced())):
+            raise ShadowlaneError(f"The store at {self.name} was deleted or replaced while in use. Run this again.")
+        if self.path and not sqlite_files.file_id(self.path):
             if not self._create:
                 raise self._missing()
-            # SQLite gives the write-ahead log the mode of this file.
-            with suppress(FileExistsError):
-                self.path.touch(mode=0o600, exist_ok=False)
+            sqlite_files.create(self.path)
+        self._files = sqlite_files.OpenFiles(self.path) if self.path else None
         uri = f"{self.path.as_uri()}?mode=rw" if self.path else ":memory:"
         return sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
 
@@ -89,31 +93,43 @@ class Sqlite(Database):
         for pragma in _PRAGMAS:
             connection.exec_driver_sql(f"PRAGMA {pragma}").close()
         connection.commit()
+        self._note_sides(connection)
 
+    def _enter_bulk(self, connection: sa.Connection) -> None:
+        for pragma in (IMPORT_CACHE, "temp_store = MEMORY", "synchronous = FULL"):
+            _without_transaction(f"PRAGMA {pragma}", connection)
+        # Each page that is written is first looked for in all of the log. But without the log nobody can read
+        # meanwhile, so a service would miss a pause or the day's spend. Only an empty store has neither.
+        if not _without_transaction(f"SELECT count(*) FROM {experiments.name}", connection):
+            with suppress(sa.exc.OperationalError):  # Another process has it open.
+                _without_transaction("PRAGMA journal_mode = DELETE", connection)
+        self._note_sides(connection)
 
-def _absent(path: Path) -> bool:
-    """From Python 3.14, `Path.exists` would also call a file absent that this user may not look at."""
-    try:
-        path.stat()
-    except (FileNotFoundError, NotADirectoryError):
-        return True
-    return False
+    def _note_sides(self, connection: sa.Connection) -> None:
+        if self._files:
+            _without_transaction("PRAGMA schema_version", connection)  # The first read opens the log.
+            self._files.note_sides()
+
+    def _close_if_replaced(self) -> None:
+        if self._connection and self._files and self._files.changed():
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        """When its file has moved, SQLite leaves the log alone. The file would then lack the latest records."""
+        if self._connection and self._files and self._files.changed():
+            self._replaced |= self._files.replaced()
+            deadline = time.monotonic() + _CHECKPOINT_SECONDS
+            with suppress(sa.exc.SQLAlchemyError):
+                while _without_transaction(_CHECKPOINT, self._connection) and time.monotonic() < deadline:
+                    time.sleep(_BUSY_SECONDS)
+            self._files.remove_stale_sides()
+        super()._disconnect()
 
 
 def _keep_the_connection(context: sa.engine.ExceptionContext) -> None:
     """After Ctrl-C, SQLAlchemy would close it without a rollback, and an unfinished statement would keep its lock."""
     if not isinstance(context.original_exception, Exception):
         context.is_disconnect = False
-
-
-def _enter_bulk(connection: sa.Connection) -> None:
-    for pragma in (IMPORT_CACHE, "temp_store = MEMORY", "synchronous = FULL"):
-        _without_transaction(f"PRAGMA {pragma}", connection)
-    # Each page that is written is first looked for in all of the log. But without the log nobody can read meanwhile,
-    # so a service would miss a pause or the day's spend. Only an empty store has neither.
-    if not _without_transaction(f"SELECT count(*) FROM {experiments.name}", connection):
-        with suppress(sa.exc.OperationalError):  # Another process has it open.
-            _without_transaction("PRAGMA journal_mode = DELETE", connection)
 
 
 def _without_transaction(statement: str, connection: sa.Connection) -> object:

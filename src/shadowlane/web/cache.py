@@ -9,11 +9,25 @@ from shadowlane.analysis.annotations import Annotations, read_annotations
 from shadowlane.analysis.experiment import ExperimentData, read_experiment
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
+from shadowlane.running.threads import start_daemon
 from shadowlane.store.sql import SqlStore
 from shadowlane.web.filters import FilterColumns
 
 # An experiment is read again once it is this many times as old as reading it took.
 FOR_A_REPORT, FOR_A_LIST = 2, 200
+_LOOK_SECONDS = 0.5
+
+
+def follow(sql: SqlStore) -> None:
+    """Serve whichever file is at the store's path. An idle server looks too, or the old log would stay in the way."""
+
+    def look() -> None:
+        while True:
+            time.sleep(_LOOK_SECONDS)
+            sql.database.close_if_replaced()
+
+    sql.database.follows_path = True
+    start_daemon("store-watcher", look)
 
 
 class CachedExperiment:
@@ -24,13 +38,15 @@ class CachedExperiment:
     ) -> None:
         started, self.time = time.monotonic(), datetime.now(UTC)
         self.sql, self.experiment, self.config = sql, experiment, config
+        self._closings = sql.database.closings
         self.data = read_experiment(sql, experiment, config, by=by, judge=judge)
         self.comparisons = [FilterColumns(each) for each in self.data.comparisons]
         self._ended = time.monotonic()
         self._took = self._ended - started
 
-    def older_than(self, times: float) -> bool:
-        return time.monotonic() - self._ended > times * self._took
+    def is_stale(self, patience: float) -> bool:
+        self.sql.database.close_if_replaced()
+        return self.sql.database.closings != self._closings or time.monotonic() - self._ended > patience * self._took
 
     def comparison(self, primary: str | None, candidate: str | None) -> FilterColumns:
         """By default, the first comparison that is not a control's."""
@@ -64,7 +80,7 @@ class ExperimentCache:
         self._latest: dict[str, CachedExperiment] = {}
 
     def of(self, experiment: str, patience: float) -> CachedExperiment:
-        if (found := self._latest.get(experiment)) and not found.older_than(patience):
+        if (found := self._latest.get(experiment)) and not found.is_stale(patience):
             return found
         with self._lock:  # Only those who need a newer one wait.
             if self._latest.get(experiment) is found:
