@@ -291,6 +291,18 @@ def test_the_user_whom_a_request_names_is_its_subject_and_is_not_told_to_the_can
     assert [b"user-" in each.body for each in provider.asked("new")] == [False] * len(named)
 
 
+def test_the_proxy_redacts_with_the_users_own_function_and_is_refused_without_it(start_proxy, provider):
+    Path("own.py").write_text("def redact(record): return record.replace(input={})")
+    Path("own.toml").write_text('[redact]\nfunction = "own:redact"')
+    for options in (("--config", "own.toml"), ()):
+        proxy = start_proxy(provider.url, *options)
+        proxy.http.post(CHAT, json=REQUEST).raise_for_status()
+        ledger, records = proxy.stop()
+    assert [record["input"] for record in records] == [{}]
+    assert (ledger.losses | ledger.excluded, len(provider.asked("new"))) == ({"unredacted": 1}, 1)
+    assert "does not redact" in proxy.log
+
+
 def test_the_user_whom_a_request_names_is_redacted_and_can_be_forgotten(start_proxy, provider, cli, monkeypatch):
     monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "a long key for the pseudonyms of this test")
     Path("shadowlane.toml").write_text("[redact]\n")

@@ -44,9 +44,12 @@ class Dispatcher:
 
     def _check_health(self) -> str | None:
         """Tell the queue whether to exclude new requests. Return a message on what this process has paused itself."""
-        spent = self._controls.budget.spent()
-        own = {"unredacted": self._controls.unredacted, "budget_excluded": spent}
-        reasons = {**{reason: [note] for reason, note in own.items() if note}, **self._builder.halt_reasons()}
+        spent, unredacted = self._controls.budget.spent(), self._controls.unredacted
+        reasons = {
+            "unredacted": [unredacted] if unredacted else [],
+            "budget_excluded": [spent] if spent else [],
+            **self._builder.halt_reasons(),
+        }
         own_pause = next((reason for reason, notes in reasons.items() if notes), None)
         self._queue.refusal = "paused" if self._controls.paused else own_pause
         notes = [note for each in reasons.values() for note in each]

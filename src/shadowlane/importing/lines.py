@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from shadowlane.ledger import Ledger
 from shadowlane.record import FORMAT, ApprovedRun, Count, Frozen, Record, Run, ToolStep
 from shadowlane.store.annotations import Clearance, Label, Outcomes, Preference, find
-from shadowlane.store.process import Missed, Process, Ran
+from shadowlane.store.process import Missed, Process, Ran, mark_of
 from shadowlane.store.scores import NO_JUDGE, JudgeScores, join_scores
 from shadowlane.store.sql import SqlStore, pages
 
@@ -140,7 +140,8 @@ def export_lines(sql: SqlStore, experiment: str, *, everything: bool) -> Iterato
         if everything:
             yield from sql.database.read(partial(_annotations, {key: unscored for key, unscored, _ in page}))
     # Last, so that an export which is cut short does not count records that it lacks.
-    for each in status.processes if everything else ():
+    states = [*status.processes, mark_of(experiment)] if status.redacted else status.processes
+    for each in states if everything else ():
         yield LedgerLine(
             experiment=experiment,
             id=each.id,

@@ -8,7 +8,6 @@ from shadowlane.record import Record
 from shadowlane.report.blocks import Block, Gap, Heading, Note, Plot, Table
 from shadowlane.report.format import count, variant
 from shadowlane.report.warnings import about_ledger, as_notes
-from shadowlane.store.redaction import MARK
 from shadowlane.store.sql import SqlStore
 
 _LATEST_RECORDS = 200
@@ -30,12 +29,10 @@ def status_blocks(sql: SqlStore, experiments: Iterable[str]) -> Iterator[Block]:
         status = sql.status(experiment)
         yield from ledger_blocks(experiment, total(process.ledger for process in status.processes))
         yield Gap()
-        states = Counter(
-            process.state for process in status.processes if not process.ledger.erased and process.id != MARK
-        )
+        states = Counter(process.state for process in status.processes if not process.ledger.erased)
         yield Note("Paused: `shadowlane resume` undoes it." if status.paused else "Not paused.", "plain")
         yield Note(f"{count(status.records, 'record')} stored.", "plain")
-        if any(process.id == MARK for process in status.processes):
+        if status.redacted:
             yield Note("Redacted: it takes no text from a process or a command that does not redact.", "plain")
         running, closed, unclean = states["running"], states["closed"], states["unclean"]
         yield Note(f"Processes: {running:,} running, {closed:,} closed, {unclean:,} stopped uncleanly.", "plain")

@@ -13,7 +13,7 @@ from shadowlane.store.dialects import hold
 from shadowlane.store.ledgers import find_process, upsert_process
 from shadowlane.store.merge import ConflictError, identity, merged
 from shadowlane.store.outcomes import set_outcomes
-from shadowlane.store.process import Process
+from shadowlane.store.process import MARK, Process
 from shadowlane.store.redaction import UnredactedError, from_a_redactor, is_redacted, mark
 from shadowlane.store.rows import Row, Scored
 from shadowlane.store.schema import records
@@ -77,7 +77,7 @@ def load(
         for process in ledgers:
             loaded.experiments.add(process.experiment)
             tags_refused = guarded(process.experiment) and process.experiment not in from_redactor
-            loaded.ledgers += _load_process(connection, process, tags_refused)
+            loaded.ledgers += _load_process(connection, process, tags_refused) and process.id != MARK
         mark(connection, from_redactor)
         return loaded
 

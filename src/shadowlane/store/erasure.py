@@ -91,7 +91,7 @@ def forget(sql: SqlStore, subjects: Collection[str], experiment: str | None, ids
 
 def forget_untagged(sql: SqlStore, found: Mentions) -> Erased:
     erased = Erased()
-    for of_records, of_jobs in zip_longest(pages(found.records), pages(found.jobs), fillvalue=[]):
+    for of_records, of_jobs in zip_longest(pages(found.records), pages(found.jobs), fillvalue=list[int]()):
         erased += sum(_erase(sql, records.c.key.in_(of_records), jobs.c.key.in_(of_jobs), "forgotten"), Erased())
     return erased
 

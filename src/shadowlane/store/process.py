@@ -13,6 +13,7 @@ from shadowlane.record import Count, Frozen
 
 HEARTBEAT_SECONDS = 5.0
 SILENCE_SECONDS = 30.0
+MARK = "redacted"  # The id of the state that marks an experiment as redacted. In that form, an export carries it too.
 
 Missed = dict[str, dict[str, Count]]  # Sampled requests that never reached the queue, by slice name and value.
 MissedAt = dict[str, dict[str, float]]  # When each of those counts last rose, so that it can expire.
@@ -69,6 +70,10 @@ class Process(Frozen, frozen=True, kw_only=True):
         except OSError as error:
             return isinstance(error, ProcessLookupError)
         return False
+
+
+def mark_of(experiment: str) -> Process:
+    return Process(experiment=experiment, id=MARK, machine="", pid=0, updated=0, state="closed", ledger=Ledger())
 
 
 def missed_at(now: Missed, before: Missed, times: MissedAt) -> MissedAt:

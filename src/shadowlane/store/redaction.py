@@ -1,21 +1,17 @@
 """Which experiments are redacted. Once one holds a redacted record, it takes no text that was not redacted."""
 
-import time
 from collections.abc import Collection
 
 import msgspec
 import sqlalchemy as sa
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.ledger import Ledger
 from shadowlane.privacy.pseudonyms import KEY_VARIABLE, is_keyed
 from shadowlane.store.dialects import insert
 from shadowlane.store.ledgers import ensure_experiments
-from shadowlane.store.process import Process
+from shadowlane.store.process import MARK, mark_of
 from shadowlane.store.schema import bodies, processes, records
 from shadowlane.store.sql import SqlStore
-
-MARK = "redacted"  # The id of a process that counts nothing. In that form, the mark is exported and imported too.
 
 _IS_MARKED = sa.select(sa.exists().where(processes.c.experiment == sa.bindparam("name"), processes.c.id == MARK))
 
@@ -42,10 +38,7 @@ def mark(connection: sa.Connection, experiments: Collection[str]) -> None:
     for name in sorted(experiments):
         if not is_marked(connection, name):
             ensure_experiments(connection, [name])
-            state = Process(
-                experiment=name, id=MARK, machine="", pid=0, updated=time.time(), state="closed", ledger=Ledger()
-            )
-            row = {"experiment": name, "id": MARK, "state": msgspec.json.encode(state)}
+            row = {"experiment": name, "id": MARK, "state": msgspec.json.encode(mark_of(name))}
             connection.execute(insert(connection, processes), row)
 
 

@@ -17,7 +17,7 @@ from shadowlane.store import ledger_files
 from shadowlane.store.dialects import hold, insert, upsert
 from shadowlane.store.ledgers import ensure_experiments, read_processes, take_in
 from shadowlane.store.location import database_at
-from shadowlane.store.process import Process
+from shadowlane.store.process import MARK, Process
 from shadowlane.store.rows import Row, Scored, decode_record, decode_scores, request_digest, subject_digest, to_row
 from shadowlane.store.schema import bodies, experiments, records, scores
 from shadowlane.store.scores import JudgeScores, join_scores
@@ -48,6 +48,7 @@ class Status(NamedTuple):
     processes: list[Process]
     records: int
     last_key: int
+    redacted: bool
 
 
 class SqlStore:
@@ -109,8 +110,9 @@ class SqlStore:
         def read(connection: sa.Connection) -> Status:
             hold(connection, "ledger")  # Or a record with a lower key could be committed later.
             last_key = connection.scalar(sa.select(sa.func.max(records.c.key)).where(in_experiment))
-            processes = read_processes(connection, experiment, left)
-            return Status(_paused(connection, experiment), processes, 0, last_key or 0)
+            states = read_processes(connection, experiment, left)
+            processes = [each for each in states if each.id != MARK]
+            return Status(_paused(connection, experiment), processes, 0, last_key or 0, len(processes) < len(states))
 
         status = self.database.read(read)
         count = sa.select(sa.func.count()).where(in_experiment, records.c.key <= status.last_key)
