@@ -39,6 +39,7 @@ REASONS = {
     "unreadable_request": Reason(MISSING),
     "unreadable_reply": Reason(MISSING),
     "no_price": Reason(MISSING),
+    "open_files": Reason(MISSING),
     "hook_error": Reason(MISSING),
     "slow_hook": Reason(MISSING),
     "blocking_candidate": Reason(MISSING, "dropped"),

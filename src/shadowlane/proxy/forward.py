@@ -1,8 +1,8 @@
 """One request, passed to the upstream server and back, byte for byte."""
 
 import asyncio
-import selectors
 from collections.abc import Mapping
+from time import monotonic
 from typing import Any
 
 import aiohttp
@@ -13,16 +13,19 @@ from yarl import URL
 from shadowlane.capture.sampler import Sampler
 from shadowlane.llm.addresses import is_versioned, outbound_proxy
 from shadowlane.proxy.mirror import TAG_PREFIX, Capture
+from shadowlane.proxy.open_files import ADVICE, NONE_LEFT
 from shadowlane.proxy.websocket import relay
+from shadowlane.recording.log import OnceLog
 
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"}
     | {"te", "trailer", "transfer-encoding", "upgrade", "host", "expect"}
 )
 _BUFFERED_BYTES = 256 * 1024  # A larger request body is passed on as it arrives.
-_READING_SECONDS = 0.001
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # Neither takes a descriptor of its own.
+_DESCRIPTOR_SECONDS = 2.0  # How long a request waits for one, if none is left.
+_POLL_SECONDS = 0.05
 _FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+_log = OnceLog()
 
 HEADER_LIMITS: dict[str, Any] = {"max_line_size": 64 * 1024, "max_field_size": 64 * 1024}
 
@@ -37,7 +40,7 @@ class Forwarder:
         self._query = upstream.query.decode()
         self._session = aiohttp.ClientSession(
             # Servers commonly drop an idle connection after 5 s, and a POST on a dropped one cannot be tried again.
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+            connector=_Connector(limit=0, keepalive_timeout=4),
             timeout=aiohttp.ClientTimeout(total=None),  # The client's own holds, since hanging up cancels the call.
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
@@ -55,9 +58,11 @@ class Forwarder:
     async def close(self) -> None:
         await self._session.close()
 
-    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def handle(self, request: web.BaseRequest, *, crowded: bool) -> web.StreamResponse:
         url = self._url(request)
         capture = Capture.if_sampled(self._sampler, request.method, request.path, url, request.headers)
+        if capture and crowded:
+            capture.give_way()
         cancelled = False
         self._in_flight += 1
         try:
@@ -70,11 +75,15 @@ class Forwarder:
         except aiohttp.WSServerHandshakeError as refusal:  # aiohttp has thrown its body away.
             kept = [each for each in _end_to_end(refusal.headers or {}) if not each[0].lower().startswith("content-")]
             return web.Response(status=refusal.status, headers=kept)
+        except _NoDescriptorError:
+            _log.once(f"The proxy answers 503 when it has no open file left to reach its upstream. {ADVICE}")
+            if capture:
+                capture.give_way()
+            return _own_error(503, "The shadowlane proxy has no open file left to reach its upstream. Try again.")
         except _FAILURES as error:
             if capture:
                 capture.broke(error)
-            message = f"The shadowlane proxy got no reply from its upstream: {type(error).__name__}."
-            return web.json_response({"error": {"type": "api_error", "message": message}}, status=502)
+            return _own_error(502, f"The shadowlane proxy got no reply from its upstream: {type(error).__name__}.")
         finally:
             self._in_flight -= 1
             if self._stopping:
@@ -119,6 +128,29 @@ class _ClientGoneError(Exception):
     pass
 
 
+class _NoDescriptorError(Exception):
+    pass
+
+
+class _Connector(aiohttp.TCPConnector):
+    """Waits a moment if no descriptor is left, since connections that are opening or closing soon give some back."""
+
+    async def connect(self, *arguments: Any, **options: Any) -> aiohttp.connector.Connection:
+        deadline = monotonic() + _DESCRIPTOR_SECONDS
+        while monotonic() < deadline:
+            try:
+                return await super().connect(*arguments, **options)
+            except OSError as error:
+                if error.errno not in NONE_LEFT:
+                    raise
+            await asyncio.sleep(_POLL_SECONDS)
+        raise _NoDescriptorError
+
+
+def _own_error(status: int, message: str) -> web.Response:
+    return web.json_response({"error": {"type": "api_error", "message": message}}, status=status)
+
+
 async def _pass_back(
     request: web.BaseRequest, upstream: aiohttp.ClientResponse, capture: Capture | None
 ) -> web.StreamResponse:
@@ -160,15 +192,15 @@ class _Upload(aiohttp.Payload):
         self._content, self._capture = content, capture
 
     async def write(self, writer: Any) -> None:
-        with _Selector() as reply:
-            reply.register(writer.transport.get_extra_info("socket").fileno(), selectors.EVENT_READ)
+        try:
             async for chunk in self._content.iter_any():
                 if self._capture:
                     self._capture.sent(chunk)
-                # The upstream may have refused the body and hung up. A write that fails would discard that reply.
-                if reply.select(0):
-                    await asyncio.sleep(_READING_SECONDS)
                 await writer.write(chunk)
+            await writer.write_eof()  # If aiohttp did this and it failed, it would cut off the reply.
+        except ConnectionError:
+            await asyncio.sleep(0)  # The loop's last read comes first, in case the upstream answered and hung up.
+            raise
 
     def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
         raise TypeError("A body that is passed on cannot be read.")

@@ -8,6 +8,7 @@ from shadowlane.capture.queue import Job
 from shadowlane.capture.sampler import Sampler
 from shadowlane.llm.http_call import MAX_WIRE_BYTES, HttpCall
 from shadowlane.llm.wire.requests import api_at
+from shadowlane.proxy.open_files import ADVICE
 from shadowlane.record import Api
 from shadowlane.recording.log import OnceLog
 
@@ -40,6 +41,12 @@ class Capture:
         elif headers.get("x-stainless-retry-count", "0") != "0":
             job.excluded = "retry"
         return cls(sampler, job, api, url, headers)
+
+    def give_way(self) -> None:
+        """Leave this request unmirrored, because open files are running short."""
+        if not self._job.excluded:
+            self._job.excluded = "open_files"
+            _log.once(f"Open files are running short, so sampled requests are excluded as open_files. {ADVICE}")
 
     def sent(self, chunk: bytes) -> None:
         self._keep(self._sent, chunk)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import signal
-import sys
 from collections.abc import Callable
 
 import httpx2
@@ -14,32 +13,45 @@ from shadowlane.capture.lifetime import Lifetime
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.shadow import disabled
 from shadowlane.errors import ShadowlaneError
+from shadowlane.proxy import open_files
 from shadowlane.proxy.builder_process import BuilderProcess
+from shadowlane.proxy.event_loop import EventLoop
 from shadowlane.proxy.forward import HEADER_LIMITS, Forwarder
+from shadowlane.proxy.listener import Listener
 from shadowlane.proxy.metrics import LedgerMetrics
 
-if sys.platform == "win32":
-    from asyncio import run
-else:
-    from uvloop import run
-
 HEALTH, METRICS = "/shadowlane/health", "/shadowlane/metrics"  # Any other path may be the upstream's.
-_BACKLOG = 2048
+_log = logging.getLogger("shadowlane.proxy")
 
 
 def serve(settings: Settings, upstream: httpx2.URL, host: str, port: int, ready: Callable[[str], None]) -> None:
     """Until SIGTERM or Ctrl-C. The requests in flight are then finished, and the queue is drained."""
-    lifetime = Lifetime(settings, BuilderProcess)
+    limit = open_files.raise_limit()
+    workers = min(settings.concurrency, open_files.most_workers(limit))
+    lifetime = Lifetime(settings._replace(concurrency=workers), BuilderProcess)
+
+    def announce(url: str) -> None:
+        ready(url)
+        if workers < settings.concurrency:
+            _log.warning(f"With {limit} open files, --concurrency is lowered to {workers}. {open_files.ADVICE}")
+
     if disabled():
         lifetime.sampler.disable()
     try:
-        run(_serve(lifetime, settings.spec.experiment, upstream, (host, port), ready))
+        with asyncio.Runner(loop_factory=EventLoop) as runner:
+            room = open_files.most_clients(limit, workers)
+            runner.run(_serve(lifetime, settings.spec.experiment, upstream, (host, port), room, announce))
     finally:
         lifetime.close()
 
 
 async def _serve(
-    lifetime: Lifetime, experiment: str, upstream: httpx2.URL, address: tuple[str, int], ready: Callable[[str], None]
+    lifetime: Lifetime,
+    experiment: str,
+    upstream: httpx2.URL,
+    address: tuple[str, int],
+    room: int,
+    ready: Callable[[str], None],
 ) -> None:
     forwarder, loop = Forwarder(upstream, lifetime.sampler), asyncio.get_running_loop()
 
@@ -49,21 +61,19 @@ async def _serve(
         if request.path == METRICS:
             text = generate_latest(LedgerMetrics(experiment, lifetime.queue.ledger()))
             return web.Response(body=text, headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
-        return await forwarder.handle(request)
+        return await forwarder.handle(request, crowded=server.crowded())
 
     # aiohttp would log a malformed request with the line at fault, which may be the one with the key.
-    log = logging.getLogger("shadowlane.proxy")
-    log.addFilter(_without_detail)
-    server = web.Server(
-        handle, handler_cancellation=True, auto_decompress=False, access_log=None, logger=log, **HEADER_LIMITS
+    _log.addFilter(_without_detail)
+    server = Listener(
+        handle, room, handler_cancellation=True, auto_decompress=False, access_log=None, logger=_log, **HEADER_LIMITS
     )
     runner = web.ServerRunner(server, shutdown_timeout=0.1)
     await runner.setup()
     stop = asyncio.Event()
     try:
-        site = web.TCPSite(runner, *address, backlog=_BACKLOG)
         try:
-            await site.start()
+            host, port = await server.listen(*address)
         except (OSError, UnicodeError) as error:
             where, cause = ":".join(map(str, address)), getattr(error, "strerror", None) or error
             raise ShadowlaneError(f"Cannot listen on {where}: {cause}. Pass another --port or --host.") from None
@@ -71,11 +81,10 @@ async def _serve(
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
         if not disabled():
             lifetime.start()
-        host, port = runner.addresses[0][:2]
         ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")
         await stop.wait()
         stop.clear()
-        await site.stop()
+        await server.stop_listening()
         await forwarder.idle(or_until=stop)  # A second signal does not wait.
     finally:
         await runner.cleanup()
