@@ -9,6 +9,17 @@ from numbers import Integral, Real
 from typing import Any
 
 
+class FixedOptions:
+    """A class whose options take effect in its constructor, so that assigning one later would do nothing."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            ours = next(each for each in reversed(type(self).__mro__[:-2]) if issubclass(each, FixedOptions))
+            if name in inspect.signature(ours).parameters:
+                raise AttributeError(f"{name} is fixed once a {ours.__name__} is built. Pass it to the constructor.")
+        super().__setattr__(name, value)
+
+
 def label(option: str, value: object) -> None:
     if not isinstance(value, str) or not value.strip() or not value.isprintable():
         raise ValueError(f"{option} must be printable text that is not blank, got {value!r}.")

@@ -43,6 +43,7 @@ REASONS = {
     "hook_error": Reason(MISSING),
     "slow_hook": Reason(MISSING),
     "blocking_candidate": Reason(MISSING, "dropped"),
+    "green_threads": Reason(MISSING, "dropped"),
     "stuck_threads": Reason(MISSING, "dropped"),
     "sandbox_unavailable": Reason(MISSING, "dropped"),
     "rate_limited": Reason(MISSING, "dropped"),
@@ -71,7 +72,7 @@ class Ledger(Frozen, frozen=True, kw_only=True):
 
     `excluded` is by reason, and `losses` gives the reasons for dropped, failed and abandoned. `erased` counts the
     stored records that were later `forgotten` or `expired`. They stay processed. `lost_runs` counts, by reason, the
-    runs that a processed record lacks, where another run was made.
+    runs that a processed record lacks.
     """
 
     seen: Count = 0

@@ -105,9 +105,13 @@ def test_the_ledger_adds_up_at_every_read_under_threads(make_shadow):
     assert (shadow.counts().seen, shadow.counts().processed, shadow.counts().pending) == (18_000, len(saved), 0)
 
 
-@pytest.mark.parametrize("drain_timeout", [0, 0.05])
-@pytest.mark.parametrize("hung", ["candidate", "store", "redact"])
-def test_close_abandons_the_rest_and_logs_that_once(make_shadow, stalled, caplog, hung, drain_timeout):
+@pytest.mark.parametrize(
+    ("hung", "drain_timeout"), [("candidate", 0), ("store", 0), ("store", 0.05), ("redact", 0), ("redact", 0.05)]
+)
+def test_close_abandons_what_it_cannot_store_and_logs_that_once(
+    make_shadow, stalled, caplog, monkeypatch, hung, drain_timeout
+):
+    monkeypatch.setattr("shadowlane.capture.lifetime._STALL_SECONDS", 0.1)
     before = set(threading.enumerate())
     shadow = make_shadow(
         drain_timeout=drain_timeout, **{hung: SimpleNamespace(save=stalled) if hung == "store" else stalled}
@@ -208,7 +212,7 @@ def test_losses_reach_the_store_while_redact_hangs_on_their_tags(make_shadow, st
     assert stalled.started.wait(30)
     for dropped, lang in enumerate(["de", "fr"], 1):
         answer(lang)
-        assert shadow._lifetime._dispatcher.writer.request_ledger().wait(30)
+        assert shadow._lifetime._dispatcher.writer.request_ledger(threading.Event()).wait(30)
         assert stored() == (dropped, {})
     stalled.release.set()
     eventually(lambda: stored() == (2, {"lang": {"de": 1, "fr": 1}}))
@@ -220,7 +224,7 @@ def test_the_tags_of_dropped_requests_are_stored_although_every_worker_waits_for
     answer("en")
     assert stalled.started.wait(30)
     answer("de")
-    assert shadow._lifetime._dispatcher.writer.request_ledger().wait(30)
+    assert shadow._lifetime._dispatcher.writer.request_ledger(threading.Event()).wait(30)
     with SqlStore("test.db") as sql:
         eventually(lambda: sql.status("test").processes[0].missed == {"lang": {"de": 1}})
 

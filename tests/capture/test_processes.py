@@ -55,8 +55,9 @@ def test_the_process_exits_with_a_hung_candidate_and_later_requests_are_stored_a
         shadow.close()
         answer(2)
     """)
-    assert stored()[1].losses == {"drain_timeout": 1, "closed": 1}
-    assert done.stderr.count("abandoned") == 1
+    questions, ledger = stored()
+    assert (questions, ledger.losses, ledger.lost_runs) == ([1], {"closed": 1}, {"drain_timeout": 1})
+    assert done.stderr.count("`shadowlane rerun` completes them") == 1
 
 
 def test_the_process_exits_while_redact_hangs_on_a_tag_and_says_what_is_left_out(service):
@@ -232,7 +233,7 @@ def test_the_drain_at_exit_never_blames_a_candidate_that_uses_threads(service, c
     assert sum(each.failures.candidate for each in report.comparisons) == 0
     # Python 3.12.0 to 3.12.2 start no thread at all once the main one has ended.
     early_312 = (3, 12) <= sys.version_info < (3, 12, 3)
-    assert (report.ledger.losses.get("cut_short") if early_312 else report.ledger.processed) == 5
+    assert (report.ledger.lost_runs.get("cut_short") if early_312 else report.ledger.processed) == 5
 
 
 def test_a_thread_pool_that_the_exiting_interpreter_refuses_is_a_loss_and_any_other_error_is_a_failure(script):
@@ -258,5 +259,5 @@ def test_a_thread_pool_that_the_exiting_interpreter_refuses_is_a_loss_and_any_ot
         atexit.register(lambda: [answer("pool"), answer("own error")])  # By then, thread pools take no work.
     """)
     report = sl.compare("shadowlane.db")
-    assert (report.ledger.losses, report.ledger.processed) == ({"cut_short": 1}, 2)
+    assert (report.ledger.lost_runs, report.ledger.processed) == ({"cut_short": 1}, 3)
     assert report.comparisons[0].failures.candidate == 1

@@ -9,6 +9,13 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+import shadowlane as sl
+from shadowlane.capture.budget import Budget
+from shadowlane.capture.inputs import Inputs
+from shadowlane.capture.settings import Settings
+from shadowlane.capture.sinks import UserSink
+from shadowlane.proxy.builder_process import BuilderProcess
+from shadowlane.running.spec import RecordSpec
 from shadowlane.store.process import Ran
 from shadowlane.store.sql import SqlStore
 from tests.llm.clients import APIS, KEY, ask, client_for, create
@@ -141,6 +148,28 @@ def test_a_crash_of_the_second_process_costs_only_the_job_in_hand(start_proxy, p
     proxy.http.post(CHAT, json=REQUEST).raise_for_status()
     ledger, _ = proxy.stop()
     assert (ledger.processed, ledger.losses) == (1, {"worker_died": 1})
+
+
+def test_a_capture_whose_candidate_hangs_at_the_end_is_stored_without_that_run(start_proxy, provider, stalled):
+    provider.intercept = lambda _, seen: len(provider.seen) == 2 and not stalled()
+    proxy = start_proxy(provider.url, "--drain-timeout", 0.1)
+    proxy.http.post(CHAT, json=REQUEST)
+    assert stalled.started.wait(30)
+    ledger, [record] = proxy.stop()
+    assert (ledger.processed, ledger.lost_runs, record["candidates"]) == (1, {"drain_timeout": 1}, [])
+
+
+@pytest.mark.processes
+def test_a_second_process_that_keeps_dying_is_started_ever_more_slowly(monkeypatch):
+    settings = Settings(RecordSpec("test", [], {}), 1.0, 1, 1, 0, None, UserSink(sl.MemoryStore()))
+    builder, waits = BuilderProcess(settings, Inputs.none(), Budget(None)), []
+    monkeypatch.setattr(builder._stopped, "wait", lambda seconds: waits.append(round(seconds)))
+    for _ in range(3):
+        (process := builder._living().process).kill()
+        process.join()
+    builder._living()
+    builder.stop()
+    assert waits == [1, 2, 4]
 
 
 LINGERING = """

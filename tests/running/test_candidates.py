@@ -220,7 +220,7 @@ def test_a_loop_that_ends_under_a_candidate_is_a_loss_and_not_its_failure(make_s
 
     asyncio.run(main())
     shadow.flush()
-    assert (shadow.counts().losses, store.records) == ({"cut_short": 1}, [])
+    assert (shadow.counts().lost_runs, store.records[0].candidates) == ({"cut_short": 1}, [])
 
 
 def test_hung_to_thread_calls_leave_the_applications_executor_free(make_shadow, store, stalled, caplog):

@@ -169,7 +169,7 @@ class LedgerMachine(RuleBasedStateMachine):
     def pause_or_resume(self):
         self.expected.paused = not self.expected.paused
         self.sql.set_paused("test", self.expected.paused)
-        assert self.writer.request_ledger().wait(PATIENCE)
+        assert self.writer.request_ledger(threading.Event()).wait(PATIENCE)
 
     @rule()
     def break_or_mend_the_store(self):
@@ -224,7 +224,7 @@ class LedgerMachine(RuleBasedStateMachine):
         finally:
             assert self.shadow.counts() == self.expected.ledger()
         if not self.expected.closed:
-            assert self.writer.request_ledger().wait(PATIENCE)
+            assert self.writer.request_ledger(threading.Event()).wait(PATIENCE)
             self.note_a_write()
         status = self.sql.status("test")
         assert total(process.ledger for process in status.processes) == self.written

@@ -8,6 +8,7 @@ from functools import cache
 from itertools import count
 from typing import Any, NamedTuple
 
+from shadowlane import green
 from shadowlane.actions.descriptor import Call, Descriptor, Refusal, refusal_of
 from shadowlane.actions.policy import Policy, decided, refusal
 from shadowlane.actions.redacted import real_ruling
@@ -124,7 +125,8 @@ class Playback:
             result = rebuild(fresh(step.result), descriptor.returns if descriptor else Any)
             return Answer(result, replayed_error(step.error) if step.error else None, match.refusal)
         try:
-            reading = self._catalogue.shadows[step.action](keywords, self._recording.context)
+            read = self._catalogue.shadows[step.action]
+            reading = green.on_request_hub(lambda: read(keywords, self._recording.context))
             result = await resolved(reading, can_wait=can_wait)
             self._recorder.note(entry, step.replace(result=result))
         except Exception as error:

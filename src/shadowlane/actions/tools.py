@@ -42,7 +42,7 @@ class Implementation(NamedTuple):
         return self.function(**keywords | {self.context: context} if self.context else keywords)
 
 
-class Tools:
+class Tools(checks.FixedOptions):
     """Register tools here and pass this as `Shadow(tools=...)`. Each side then gets a `Toolbox` of its own.
 
     Args:

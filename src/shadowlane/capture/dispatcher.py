@@ -1,5 +1,6 @@
 """The worker threads, which take each job from the queue to the store writer."""
 
+import threading
 from collections.abc import Callable
 
 from shadowlane.capture.budget import Budget
@@ -13,6 +14,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.recording.log import OnceLog
 from shadowlane.running.slowness import RULE
 from shadowlane.running.threads import start_daemon
+from shadowlane.running.timed_redact import TimedRedact
 
 BuilderFactory = Callable[[Settings, Inputs, Budget], BuildsRecords]
 
@@ -27,14 +29,20 @@ class Dispatcher:
         self._controls = Controls(settings, on_resume=self._reset)
         self._builder = new_builder(settings, inputs, self._controls.budget)
         self.writer = StoreWriter(settings, queue, log, self._controls, self._check_health, self._builder.close)
-        if redact := settings.spec.redact:
+        self._watching = threading.Lock()
+        self._tags = TimedRedact(settings.spec.redact, 1)
+        if redact := self._tags.redact:
             queue.uncovered.redact_with(settings.spec.experiment, redact)
         for _ in range(settings.concurrency if settings.sample_rate else 0):
             start_daemon("worker", self._serve)
         self.writer.thread.start()
 
+    def end_runs(self) -> None:
+        self._builder.end_runs()
+
     def stop(self) -> None:
         self._builder.stop()
+        self._tags.stop()
         self._queue.uncovered.stop()
         self.writer.stop()
 
@@ -61,7 +69,7 @@ class Dispatcher:
 
     def _serve(self) -> None:
         self.writer.asked_store.wait()
-        while job := self._queue.take():
+        while job := self._queue.take(self._watching):
             try:
                 self._work(job)
             except LostError as lost:
@@ -85,7 +93,7 @@ class Dispatcher:
             if built.needs_health_check or self._controls.budget.spent():
                 self._check_health()
             job.lost_runs = built.lost_runs
-            if built.advice:
+            if built.advice and job in self._queue.pending:
                 self._log.once(built.advice)
             self._queue.grow(job, self._sink.size(built.item))
             self.writer.put(job, built.item)

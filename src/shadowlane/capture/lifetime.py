@@ -1,19 +1,20 @@
 """The life of an experiment in one process: starting, flushing, closing, forking and exiting."""
 
 import asyncio
-import atexit
-import concurrent.futures.thread  # noqa: F401 (its exit hook must be registered before ours, so as to run after it)
 import math
 import os
-import sys
 import threading
+import time
 import weakref
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, suppress
-from time import monotonic, sleep
+from contextlib import closing
+from functools import partial
+from time import monotonic
 
-from shadowlane.capture import telemetry
+from shadowlane import green
+from shadowlane.capture import exiting, telemetry
 from shadowlane.capture.dispatcher import BuilderFactory, Dispatcher
+from shadowlane.capture.queue import Job
 from shadowlane.capture.record_builder import RecordBuilder
 from shadowlane.capture.sampler import Sampler
 from shadowlane.capture.settings import Settings
@@ -22,7 +23,7 @@ from shadowlane.recording.log import OnceLog
 from shadowlane.running.threads import start_daemon
 
 _POLL_SECONDS = 0.002
-_LAST_WRITE_SECONDS = 1.0
+_STALL_SECONDS, _LAST_WRITE_SECONDS = 2.0, 1.0
 
 
 class Lifetime:
@@ -41,7 +42,8 @@ class Lifetime:
         self.queue = self.sampler.reset()
         self.queue.accepting = self._deadline is None
         self._dispatcher: Dispatcher | None = None
-        self._drain_timeout = self._settings.drain_timeout
+        self._hub: green.OwnHub | None = None
+        self._drained_early = 0.0  # Seconds.
         self._stopped_at: float | None = None
         self._lock = threading.RLock()
 
@@ -53,10 +55,15 @@ class Lifetime:
             if not self.sampler.started:
                 self.sampler.started = True
                 telemetry.watch(self._settings.spec.experiment, self.queue)
-                if self._deadline is None:
+                if cause := green.refusal():
+                    self.queue.refusal = "green_threads"
+                    self._log.once(f"Shadowing is off, and nothing is stored: {cause}")
+                elif self._deadline is None:
                     _close_at_exit(self)
-                    inputs = self.sampler.inputs
-                    self._dispatcher = Dispatcher(self._settings, inputs, self.queue, self._log, self._new_builder)
+                    if green.is_on():
+                        self._hub = green.OwnHub(self._dispatch)
+                    else:
+                        self._dispatch()
         except Exception as error:
             self._log.once(f"Shadowing could not start, so sampled requests are dropped: {error!r}")
             self.queue.accepting = False
@@ -65,20 +72,20 @@ class Lifetime:
 
     def flush(self, timeout: float | None) -> bool:
         queue, deadline = self.queue, monotonic() + (math.inf if timeout is None else timeout)
-        earlier, loop = queue.pending.copy(), asyncio._get_running_loop()
-        any_async = any(each.is_async for each in self._settings.spec.backends)
-        if loop and any_async and any(job.loop is loop for job in earlier):
+        if self._needs_this_loop(earlier := queue.pending.copy()):
             self._log.once("flush() would block the loop that candidates need. Use asyncio.to_thread(flush).")
             return False
         _sleep(_until(lambda: earlier.isdisjoint(queue.pending), deadline))
         _sleep(_until(lambda: not queue.uncovered.unredacted(), deadline))
         if self._dispatcher:
             writer = self._dispatcher.writer
-            published = writer.request_ledger()
+            self._tell(partial(writer.request_ledger, published := threading.Event()))
             _sleep(_until(lambda: published.is_set() or not writer.thread.is_alive(), deadline))
         return earlier.isdisjoint(queue.pending)
 
     def close(self) -> None:
+        if self._needs_this_loop(self.queue.pending.copy()):
+            self._log.once("Async candidates cannot run during close(): use aclose().")
         with closing(self._closing()) as waits:
             _sleep(waits)
 
@@ -91,22 +98,39 @@ class Lifetime:
         """The first part of the drain at exit, while thread pools still work. Other threads may yet be serving."""
         if self._deadline is None:
             started = monotonic()
-            self.flush(self._drain_timeout)
-            self._drain_timeout -= monotonic() - started
+            self.flush(exiting.patience(self._settings.drain_timeout).candidates)
+            self._drained_early = monotonic() - started
 
     def exit(self) -> None:
         self.close()
+        if self._hub:
+            self._hub.halt()
         if self._dispatcher and self._dispatcher.writer.closed_cleanly:
             self._dispatcher.writer.publish()  # Requests that came after `close`.
 
+    def _dispatch(self) -> None:
+        self._dispatcher = Dispatcher(self._settings, self.sampler.inputs, self.queue, self._log, self._new_builder)
+
+    def _tell(self, function: Callable[[], object]) -> None:
+        """Call a method of the dispatcher's where that runs."""
+        self._hub.soon(function) if self._hub else function()
+
+    def _needs_this_loop(self, jobs: set[Job]) -> bool:
+        loop, any_async = asyncio._get_running_loop(), any(each.is_async for each in self._settings.spec.backends)
+        return loop is not None and any_async and any(job.loop is loop for job in jobs)
+
     def _closing(self) -> Generator[float, None, None]:
         """Yields the seconds to sleep whenever it has to wait, so that it serves both `close` and `aclose`."""
+        patience = exiting.patience(self._settings.drain_timeout)
         with self._lock:
             self.queue.accepting = False
             if self._deadline is None:
-                self._deadline = monotonic() + self._drain_timeout
+                self._deadline = monotonic() + max(0.0, patience.candidates - self._drained_early)
         try:
             yield from _until(lambda: not (self.queue.pending or self.queue.uncovered.unredacted()), self._deadline)
+            if self._dispatcher and self.queue.pending and patience.storing:
+                self._tell(self._dispatcher.end_runs)
+                yield from _while_it_shrinks(self.queue.pending, self._deadline + patience.storing)
         finally:
             stopped_at = self._stop()
         if self._dispatcher:
@@ -118,13 +142,11 @@ class Lifetime:
             if self._stopped_at is None:
                 self._stopped_at = monotonic()
                 if abandoned := self.queue.abandon_all():
-                    on_loop = asyncio._get_running_loop()
-                    hint = " Async candidates cannot run during close(): use aclose()." if on_loop else ""
-                    self._log.once(f"Closed with {abandoned} captures unfinished, which count as abandoned.{hint}")
+                    self._log.once(f"Closed with {abandoned} captures unfinished, which count as abandoned.")
                 if tags := self.queue.uncovered.unredacted():
                     self._log.once(f"Closed with {tags} tags unredacted, so `uncovered` in the report may lack them.")
                 if self._dispatcher:
-                    self._dispatcher.stop()
+                    self._tell(self._dispatcher.stop)
             return self._stopped_at
 
 
@@ -142,6 +164,15 @@ def _last_write(writer: StoreWriter, stopped_at: float) -> Iterator[float]:
     yield from _until(lambda: not writer.thread.is_alive(), stopped_at + _LAST_WRITE_SECONDS)
 
 
+def _while_it_shrinks(pending: set[Job], deadline: float) -> Iterator[float]:
+    """A store or a `redact` that hangs is not waited for to the end."""
+    left, changed = len(pending), monotonic()
+    while pending and monotonic() < min(deadline, changed + _STALL_SECONDS):
+        yield _POLL_SECONDS
+        if len(pending) != left:
+            left, changed = len(pending), monotonic()
+
+
 def _until(condition: Callable[[], bool], deadline: float) -> Iterator[float]:
     while not condition() and monotonic() < deadline:
         yield _POLL_SECONDS
@@ -149,7 +180,7 @@ def _until(condition: Callable[[], bool], deadline: float) -> Iterator[float]:
 
 def _sleep(waits: Iterator[float]) -> None:
     for seconds in waits:
-        sleep(seconds)
+        time.sleep(seconds)
 
 
 _all: weakref.WeakSet[Lifetime] = weakref.WeakSet()
@@ -158,13 +189,7 @@ _started: list[Lifetime] = []
 
 def _close_at_exit(lifetime: Lifetime) -> None:
     if not _started:
-        # Registered late so as to run early, while the clients that candidates use are still open.
-        atexit.register(_exit)
-        # Thread pools refuse work by the time `atexit` runs, and only this private hook comes before that.
-        with suppress(AttributeError, RuntimeError):
-            threading._register_atexit(_drain_early)  # type: ignore[attr-defined]
-        if util := sys.modules.get("multiprocessing.util"):  # Its children skip atexit.
-            util.Finalize(None, _exit, exitpriority=100)
+        exiting.at_exit(_drain_early, _exit)
     _started.append(lifetime)
 
 

@@ -3,15 +3,18 @@
 import asyncio
 import itertools
 import threading
+import time
+from _queue import SimpleQueue
+from _thread import RLock  # Both are shared with requests, so they must not be gevent's.
 from collections import Counter, deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from queue import SimpleQueue
-from time import monotonic, sleep
+from time import monotonic
 from typing import Any
 
 import msgspec
 
+from shadowlane import green
 from shadowlane.capture.inputs import Arguments
 from shadowlane.capture.uncovered import UncoveredCounts
 from shadowlane.ledger import LOSSES, REASONS, Ledger, lost
@@ -49,12 +52,11 @@ class Failure(Frozen, frozen=True):
 
 
 class CaptureQueue:
-    """The unfinished jobs, bounded in number and bytes, and the ledger. One lock makes it add up at every read."""
+    """The unfinished jobs, bounded in number and memory, and the ledger. One lock makes it add up at every read."""
 
     def __init__(self, capacity: int) -> None:
         self.not_sampled = itertools.count()  # Advancing it is atomic, so the unsampled path takes no lock.
         self._waiting: deque[Job] = deque()
-        self._watching = threading.Lock()  # Held by the one worker that watches the queue.
         self._wake: SimpleQueue[None] = SimpleQueue()
         self._asleep = self._ended = False
         self.pending: set[Job] = set()
@@ -71,7 +73,7 @@ class CaptureQueue:
         self._lost_runs_saved_late: Counter[str] = Counter()
         self._failures: deque[Failure] = deque(maxlen=MAX_FAILURES)
         # Re-entrant, because the garbage collector can close a dropped stream, and so count it, at any point.
-        self._lock = threading.RLock()
+        self._lock = RLock()
 
     def exclude(self, reason: str) -> None:
         with self._lock:
@@ -96,8 +98,8 @@ class CaptureQueue:
                 return True
         return False
 
-    def take(self) -> Job | None:
-        """The next job, or None after `abandon_all`.
+    def take(self, watching: threading.Lock) -> Job | None:
+        """The next job, or None after `abandon_all`. Of the workers that share `watching`, one watches the queue.
 
         Waking a thread would cost a request more than its snapshot does. So a worker polls while there is traffic,
         and asks to be woken only after a quiet spell.
@@ -106,19 +108,19 @@ class CaptureQueue:
             try:
                 return self._waiting.popleft()  # Without the lock, behind which busy workers would form a convoy.
             except IndexError:
-                self._await_job()
+                with watching:
+                    self._await_job()
         return None
 
     def _await_job(self) -> None:
-        with self._watching:
-            quiet_at = monotonic() + _QUIET_SECONDS
-            while not (self._waiting or self._ended):
-                with self._lock:
-                    asleep = self._asleep = not self._waiting and monotonic() > quiet_at
-                if asleep:
-                    self._wake.get()
-                else:  # On Python 3.11, `get` with a timeout waits for ever if the time runs out at the wrong moment.
-                    sleep(_POLL_SECONDS)
+        quiet_at = monotonic() + _QUIET_SECONDS
+        while not (self._waiting or self._ended):
+            with self._lock:
+                asleep = self._asleep = not self._waiting and monotonic() > quiet_at
+            if asleep:
+                green.receive(self._wake)
+            else:  # On Python 3.11, `get` with a timeout waits for ever if the time runs out at the wrong moment.
+                time.sleep(_POLL_SECONDS)
 
     def grow(self, job: Job, size: int) -> None:
         """Count a finished record against the bound for as long as it waits for the store.

@@ -20,7 +20,6 @@ from shadowlane.plain import as_json_data
 from shadowlane.privacy.applying import RedactionError
 from shadowlane.record import ModelCall, Record, new_id
 from shadowlane.running.attempt import Charge, OverBudget, PrimaryCalls
-from shadowlane.running.calling import CutShortError
 from shadowlane.running.pauses import HaltReasons
 from shadowlane.running.pipeline import NoRunError, run_pipeline
 from shadowlane.running.runner import Request, Runner
@@ -29,6 +28,8 @@ from shadowlane.running.spec import RecordSpec
 # For the losses that no pause explains.
 _ADVICE = {
     "cut_short": "The event loop or the interpreter ended under a candidate. Close the Shadow before they end.",
+    "drain_timeout": "Some captures are stored without the candidate's run, which had not ended at closing. "
+    "`shadowlane rerun` completes them.",
     "rate_limited": "A candidate got a 429, so its run is lost. Check its key's quota.",
     "starved": "A sandboxed run timed out because it got no processor. Leave more idle time, or use workers.",
 }
@@ -50,17 +51,20 @@ class Built(NamedTuple):
 
 
 class BuildsRecords(Protocol):
-    """What the dispatcher needs of a builder. All but `build` mean what they do in `Runner`."""
+    """What the dispatcher needs of a builder. Each method means what it does in `RecordBuilder`."""
 
     def build(self, job: Job) -> Built: ...
     def halt_reasons(self) -> HaltReasons: ...
     def reset(self) -> None: ...
+    def end_runs(self) -> None: ...
     def stop(self) -> None: ...
     def close(self) -> None: ...
 
 
 class RecordBuilder(Runner):
     """A runner for live requests, which first has to make a record of what the primary did."""
+
+    keeps_unfinished = ("drain_timeout", "cut_short")  # The process is ending, and `rerun` can complete the record.
 
     def __init__(
         self,
@@ -88,8 +92,6 @@ class RecordBuilder(Runner):
         try:
             finished = run_pipeline(self, record, request, http_calls)
             item = self._prepare(finished, http_calls)
-        except CutShortError:
-            raise LostError("cut_short", _ADVICE["cut_short"]) from None
         except NoRunError as error:
             raise LostError(error.reasons[0], self._advice(error.reasons)) from None
         except RedactionError as error:
@@ -98,6 +100,10 @@ class RecordBuilder(Runner):
             raise LostError("store_error", f"A record cannot be stored. {error}", type(error).__name__) from None
         lost = finished.lost_runs
         return Built(item, finished.failed_or_slow or bool(lost), lost, self._advice(lost))
+
+    def end_runs(self) -> None:
+        """From now on, each job is built without the runs that it still lacks."""
+        self.stop()
 
     def _advice(self, reasons: Sequence[str]) -> str:
         explained = {pause.reason for pause in self.pauses() if pause} if reasons else ()

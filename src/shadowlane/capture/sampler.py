@@ -7,8 +7,9 @@ from time import time
 from typing import Any
 
 from shadowlane.capture.budget import price_check
+from shadowlane.capture.footprint import footprint
 from shadowlane.capture.inputs import Args, ExcludedError, Inputs, Kwargs
-from shadowlane.capture.queue import CaptureQueue, Job
+from shadowlane.capture.queue import MAX_QUEUE_BYTES, CaptureQueue, Job
 from shadowlane.capture.settings import Settings
 from shadowlane.llm.http_call import MAX_WIRE_BYTES, HttpCall
 from shadowlane.record import Error
@@ -18,6 +19,9 @@ from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, TooLargeError, snapshot
 
 _current = current.get
+# Measuring memory costs as much as the snapshot. While the queue holds this little, the serialised size will do.
+_UNWEIGHED_BYTES = 256 * 1024
+_TOO_MANY_OBJECTS = f"Requests are excluded because their data takes over {MAX_QUEUE_BYTES // 2**20} MiB of memory."
 
 
 class Sampler:
@@ -84,6 +88,10 @@ class Sampler:
                 else:
                     raise ExcludedError("cancelled")
                 job.size += recorder.size
+                if job.size * (len(self.queue.pending) + 1) > _UNWEIGHED_BYTES:
+                    job.size = max(job.size, footprint(job.arguments, job.output, recorder, MAX_QUEUE_BYTES))
+                    if job.size > MAX_QUEUE_BYTES:
+                        raise ExcludedError("too_large", _TOO_MANY_OBJECTS)
                 if self._has_model_candidate or recorder.attachments:
                     job.size += self._wire_size(recorder.attached(HttpCall))
                 job.loop = _get_running_loop()

@@ -5,7 +5,12 @@ from typing import NamedTuple
 from shadowlane.capture.sinks import Sink
 from shadowlane.running.spec import RecordSpec
 
-DRAIN_TIMEOUT = 5.0
+
+class DefaultSeconds(float):
+    """A default, which can be told from the same number given by the user."""
+
+
+DRAIN_TIMEOUT = DefaultSeconds(5.0)  # A server's worker process takes less: see `exiting.patience`.
 
 
 class Settings(NamedTuple):

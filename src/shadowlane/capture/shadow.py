@@ -36,18 +36,18 @@ R = TypeVar("R")
 CandidateLike = Candidate | Model | Callable[..., Any]
 
 
-class Shadow:
+class Shadow(checks.FixedOptions):
     """Runs candidates on a sample of a function's calls, after the caller has its answer, and stores both sides.
 
     No thread is started and no file is made before the first call.
 
     Args:
         name: The experiment's name in the store.
-        candidate: A callable, a `Model`, a `Candidate`, or a list of them.
+        candidate: A callable, a `Model`, a `Candidate`, or a list of them. None only captures, for a later `rerun`.
         sample_rate: The share of calls to shadow, from 0 to 1.
         store: The path of a SQLite file, a `postgresql://` URL, or any object with `save(records)`.
         capacity: The most captures that may be unfinished at once. A newcomer beyond it is dropped.
-        drain_timeout: Seconds that `close` waits for unfinished captures.
+        drain_timeout: Seconds that closing waits for candidates. By default 5, and 0.1 in a server's worker process.
         concurrency: Records worked on at once.
         primary_name: The primary's name in records and reports.
         primary_version: Runs of different versions are never pooled.
@@ -73,7 +73,7 @@ class Shadow:
         self,
         name: str,
         *,
-        candidate: CandidateLike | Sequence[CandidateLike],
+        candidate: CandidateLike | Sequence[CandidateLike] | None,
         sample_rate: float = 0.0,
         store: str | os.PathLike[str] | Saves = "shadowlane.db",
         capacity: int = 1000,
@@ -109,7 +109,9 @@ class Shadow:
         for option, hook in {**self._hooks._asdict(), "context": context, "redact": redact}.items():
             if hook is not None:
                 checks.plain_function(option, hook)
-        candidates = _candidates(candidate, primary_name)
+        candidates = [] if candidate is None else _candidates(candidate, primary_name)
+        if remote and not candidates:
+            raise ValueError("With candidate=None there is nothing for a worker to run. Leave out remote=True.")
         if not isinstance(allow_unverified, bool):
             raise TypeError(f"allow_unverified must be True or False, got {allow_unverified!r}.")
         if tools is not None and not isinstance(tools, Tools):
@@ -140,7 +142,7 @@ class Shadow:
             experiment=name,
             backends=self._backends,
             prices=own_prices,
-            model_calls="usage" if private else "calls" if code else "steps",
+            model_calls="usage" if private else "steps" if candidates and not code else "calls",
             primary_name=primary_name,
             primary_version=primary_version,
             tools=tools,
@@ -204,7 +206,7 @@ class Shadow:
         return self._lifetime.flush(timeout)
 
     def close(self) -> None:
-        """Stop accepting, drain for `drain_timeout`, and count the rest as abandoned. The function keeps working."""
+        """Stop accepting, wait for `drain_timeout`, and store the rest without runs. The function keeps working."""
         self._lifetime.close()
 
     async def aclose(self) -> None:
@@ -233,7 +235,7 @@ def disabled() -> bool:
 
 def _in_child(tools: Tools | None = None) -> Shadow:
     """What a candidate that is sent to a sandbox gets in place of a `Shadow`. Like any other there, it is off."""
-    return Shadow("off", candidate=lambda **_: None, tools=tools)
+    return Shadow("off", candidate=None, tools=tools)
 
 
 def _wrapped_in_child(function: Callable[..., Any], has_tools: bool) -> Callable[..., Any]:
@@ -262,7 +264,7 @@ def _candidates(given: CandidateLike | Sequence[CandidateLike], primary_name: st
     listed: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     candidates = [each if isinstance(each, Candidate) else Candidate(each) for each in listed]
     if not candidates:
-        raise ValueError("candidate is an empty list. Give at least one.")
+        raise ValueError("candidate is an empty list. Give at least one, or None to capture only.")
     names = [primary_name.strip()]
     for each in candidates:
         if each.name.strip() in names:

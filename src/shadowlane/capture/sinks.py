@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import msgspec
 
-from shadowlane import checks
+from shadowlane import checks, green
 from shadowlane.capture.share import Find
 from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.http_call import HttpCall
@@ -113,7 +113,7 @@ class UserSink:
 
     def commit(self, items: Sequence[Any], process: State) -> None:
         if items:
-            self._store.save(list(items))
+            green.on_request_hub(partial(self._store.save, list(items)))
         if isinstance(self._store, MemoryStore):
             state = process({})
             self._store._processes[state.id] = state

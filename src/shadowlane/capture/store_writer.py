@@ -60,9 +60,9 @@ class StoreWriter:
         if not self._wake.is_set():
             self._wake.set()
 
-    def request_ledger(self) -> threading.Event:
+    def request_ledger(self, done: threading.Event) -> threading.Event:
         """The event is set when the ledger as of now, or later, has been offered to the store."""
-        self._requests.append(done := threading.Event())
+        self._requests.append(done)
         self._wake.set()
         return done
 

@@ -1,9 +1,10 @@
 """Which slices the requests that never reached the queue belong to, so that a filter cannot hide one."""
 
-import threading
+from _queue import SimpleQueue
+from _thread import RLock
 from collections import Counter
-from queue import SimpleQueue
 
+from shadowlane import green
 from shadowlane.actions.traits import traits
 from shadowlane.plain import as_text
 from shadowlane.privacy.applying import Redact, recounted, redacted_tags
@@ -25,7 +26,7 @@ class UncoveredCounts:
         self._redacted: dict[tuple[str, str], dict[str, str]] | None = None  # None without `redact`.
         self._new_tags: SimpleQueue[tuple[str, str] | None] = SimpleQueue()
         self._tags, self._stopped = 0, False
-        self._lock = threading.RLock()
+        self._lock = RLock()
 
     def count(self, recorder: Recorder) -> None:
         tags = {name: value for each in recorder.tags for name, value in each.items()}
@@ -53,7 +54,7 @@ class UncoveredCounts:
         """
 
         def work() -> None:
-            while (tag := self._new_tags.get()) and not self._stopped:
+            while (tag := green.receive(self._new_tags)) and not self._stopped:
                 redacted[tag] = redacted_tags(experiment, {as_text(tag[0]): as_text(tag[1])}, redact)
 
         redacted: dict[tuple[str, str], dict[str, str]] = {}

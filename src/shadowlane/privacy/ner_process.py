@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from shadowlane import green
 from shadowlane.errors import ShadowlaneError
 
 
@@ -29,7 +30,7 @@ class ModelProcess:
         with self._locks.setdefault(pid, threading.Lock()):
             child = self._children.pop(pid, None)
             if child is None or child.poll() is not None:
-                child = subprocess.Popen(
+                child = green.popen(
                     [sys.executable, "-P", "-m", "shadowlane.privacy.ner", self._name],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
@@ -54,6 +55,7 @@ def _asked(child: "subprocess.Popen[bytes]", text: str) -> Any:
     with suppress(BrokenPipeError):
         while unsent:
             unsent = unsent[child.stdin.write(unsent) :]
+    green.await_input(child.stdout)
     line = child.stdout.readline()
     return json.loads(line) if line.endswith(b"\n") else "The process of the detector's model ended."
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("shadowlane")
 
 
-class Redactor:
+class Redactor(checks.FixedOptions):
     """Replaces personal data and credentials anywhere in a record with keyed pseudonyms. Pass it as `redact=`.
 
     It finds emails, phone numbers, payment cards, IBANs, US social security numbers, IP addresses and API keys.

@@ -27,7 +27,7 @@ from shadowlane.running.spec import RecordSpec
 from shadowlane.running.threads import start_daemon
 
 _NICENESS = 10
-_RESTART_SECONDS = 1.0
+_FIRST_WAIT, _LONGEST_WAIT = 1.0, 60.0  # Between starts. It doubles with each process that did not last the longest.
 _ASK_AGAIN_SECONDS = 1.0  # About a pause whose end is not known. Only the answer to a job tells of it.
 
 
@@ -45,9 +45,11 @@ class _Child:
     def __init__(self, spec: RecordSpec, concurrency: int) -> None:
         context = multiprocessing.get_context("spawn")
         near_ends, far_ends = zip(*(context.Pipe() for _ in range(concurrency)), strict=True)
-        self.process = context.Process(target=_main, args=(spec, far_ends), daemon=True)
+        stop_end, self.stopper = context.Pipe(duplex=False)  # Closing it ends the runs.
+        self.process = context.Process(target=_main, args=(spec, far_ends, stop_end), daemon=True)
         self.process.start()
-        self.started, self._cut_off = monotonic(), False
+        stop_end.close()
+        self.started, self.ended = monotonic(), 0.0  # The latter is when its end was noticed.
         self.pipes: SimpleQueue[Connection] = SimpleQueue()
         for pipe, far_end in zip(near_ends, far_ends, strict=True):
             far_end.close()
@@ -57,7 +59,9 @@ class _Child:
 
     def usable(self) -> bool:
         """A process that ends closes its pipes first. On a busy machine it counts as alive for long after that."""
-        return not self._cut_off and self.process.is_alive()
+        if not (self.ended or self.process.is_alive()):
+            self.ended = monotonic()
+        return not self.ended
 
     def ask(self, message: object) -> _Answer:
         pipe = self.pipes.get()
@@ -66,7 +70,7 @@ class _Child:
             answer: _Answer = pipe.recv()
             return answer
         except (EOFError, OSError):
-            self._cut_off = True
+            self.ended = self.ended or monotonic()
             self.process.kill()
             raise
         finally:
@@ -81,7 +85,7 @@ class BuilderProcess:
         self._lock, self._stopped = threading.Lock(), threading.Event()
         self._child = _Child(settings.spec, settings.concurrency) if settings.sample_rate else None
         self._pauses: list[tuple[float, Pause | None]] = [(0.0, None)] * len(settings.spec.backends)  # With their ends.
-        self._resets = 0
+        self._resets, self._wait = 0, _FIRST_WAIT
 
     def build(self, job: Job) -> Built:
         job.loop = None
@@ -107,6 +111,11 @@ class BuilderProcess:
     def reset(self) -> None:
         self._pauses, self._resets = [(0.0, None)] * len(self._pauses), self._resets + 1
 
+    def end_runs(self) -> None:
+        self._stopped.set()
+        if self._child:
+            self._child.stopper.close()
+
     def stop(self) -> None:
         self._stopped.set()
         if self._child:
@@ -119,14 +128,17 @@ class BuilderProcess:
         with self._lock:
             assert self._child
             if not self._child.usable():
-                if not self._stopped.wait(self._child.started + _RESTART_SECONDS - monotonic()):
+                lived = self._child.ended - self._child.started
+                wait = _FIRST_WAIT if lived > _LONGEST_WAIT else self._wait
+                if not self._stopped.wait(self._child.ended + wait - monotonic()):
+                    self._wait = min(2 * wait, _LONGEST_WAIT)
                     self._child = _Child(self._settings.spec, self._settings.concurrency)
                 if self._stopped.is_set():
                     self._child.process.kill()
             return self._child
 
 
-def _main(spec: RecordSpec, pipes: tuple[Connection, ...]) -> None:
+def _main(spec: RecordSpec, pipes: tuple[Connection, ...], stop: Connection) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # They reach the whole group, and the drain still needs this.
         signal.signal(number, signal.SIG_IGN)
     load_list_prices()
@@ -163,6 +175,8 @@ def _main(spec: RecordSpec, pipes: tuple[Connection, ...]) -> None:
     pipes[0].send(None)
     for pipe in pipes:
         start_daemon("worker", serve, pipe)
+    stop.poll(None)
+    builder.stop()
     if parent := multiprocessing.parent_process():
         parent.join()
     os._exit(0)

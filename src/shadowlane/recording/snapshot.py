@@ -8,6 +8,8 @@ from collections import deque
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from itertools import accumulate
+from operator import mul
 from pathlib import PurePath
 from types import MappingProxyType, MemberDescriptorType
 from typing import Any
@@ -16,8 +18,10 @@ from uuid import UUID
 from msgspec import Struct, to_builtins
 
 MAX_BYTES = 2 * 1024 * 1024
+_MOST_ROWS = 300_000  # Of an array, such as an image's pixels. As lists, more would not fit in the queue.
 
 _KEPT = (bytes,)
+_SIZED = (dict, MappingProxyType, list, set, frozenset, deque, tuple, str, bytes, bytearray)
 _SCALARS: dict[type, Any] = {str: str.__str__, int: int, float: float, bytes: bytes, bytearray: bytes}
 
 
@@ -37,7 +41,7 @@ class TooLargeError(SnapshotError):
 def snapshot(value: Any) -> tuple[Any, int]:
     """A plain copy, and its size when serialised. Strings cannot change, so they are shared."""
     if type(value) is str:
-        size = len(value) if value.isascii() else len(value.encode(errors="surrogatepass"))
+        size = len(value) if value.isascii() or len(value) > MAX_BYTES else len(value.encode(errors="surrogatepass"))
         if size > MAX_BYTES:
             raise TooLargeError
         return value, size
@@ -85,9 +89,9 @@ class _Gauge(pickle.Pickler):
         return to_builtins(value, builtin_types=_KEPT), len(written)
 
     def write(self, piece: bytes) -> None:
-        self.written += piece
-        if len(self.written) > MAX_BYTES:
+        if len(self.written) + len(piece) > MAX_BYTES:
             raise TooLargeError
+        self.written += piece
 
     def reducer_override(self, value: Any) -> Any:
         if value is _same:
@@ -130,6 +134,8 @@ def _plainer(value: Any) -> Any:
     numpy, pydantic = sys.modules.get("numpy"), sys.modules.get("pydantic")
     if isinstance(value, Enum):
         return value.value
+    if isinstance(value, _SIZED) and len(value) > MAX_BYTES:  # Each item takes a byte at least.
+        raise TooLargeError
     if isinstance(value, dict | MappingProxyType):
         return dict(value.items())
     if isinstance(value, list | set | frozenset | deque | tuple):
@@ -137,7 +143,7 @@ def _plainer(value: Any) -> Any:
     if isinstance(value, date | time | timedelta | Decimal | UUID):
         return value.isoformat() if isinstance(value, date | time) else to_builtins(value)
     if numpy and isinstance(value, numpy.ndarray | numpy.generic):
-        if value.nbytes > MAX_BYTES:
+        if max(value.nbytes, _least_bytes(value)) > MAX_BYTES or _rows(value) > _MOST_ROWS:
             raise TooLargeError
         return (value.astype(str) if value.dtype.kind == "M" else value).tolist()
     if pydantic and isinstance(value, pydantic.BaseModel):
@@ -152,6 +158,16 @@ def _plainer(value: Any) -> Any:
         if isinstance(value, kind):
             return plain(value)
     raise SnapshotError(f"it holds a {type(value).__name__}, which is not plain data")
+
+
+def _least_bytes(array: Any) -> int:
+    """Of an array once it is serialised, where a float takes nine bytes and an integer two."""
+    return int(array.size) * {"f": 9, "i": 2, "u": 2}.get(array.dtype.kind, 1) + 2 * _rows(array)
+
+
+def _rows(array: Any) -> int:
+    """The lists that an array becomes."""
+    return sum(accumulate(array.shape[:-1], mul))
 
 
 def _model_fields(model: Any) -> dict[str, Any]:

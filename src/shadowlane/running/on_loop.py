@@ -1,6 +1,7 @@
 """Runs an async candidate on an event loop that may also be serving requests."""
 
 import asyncio
+import queue
 import threading
 import types
 from collections import Counter
@@ -8,7 +9,6 @@ from collections.abc import Callable, Coroutine, Generator
 from contextlib import suppress
 from contextvars import Context, ContextVar
 from functools import partial
-from queue import Empty, Queue
 from time import monotonic, perf_counter
 from typing import Any
 
@@ -30,7 +30,7 @@ class LoopRun:
     def __init__(self, work: Coroutine[Any, Any, Any], context: Context, breaker: SlownessBreaker) -> None:
         self._work, self._context, self._breaker = work, context, breaker
         self._task: asyncio.Task[Any] | None = None
-        self._done: Queue[asyncio.Task[Any]] = Queue()  # A SimpleQueue's timed wait can last for ever.
+        self._done: queue.Queue[asyncio.Task[Any]] = queue.Queue()  # A SimpleQueue's timed wait can last for ever.
         self._noted = self._given_up = self._forced = False
         self.executor = DaemonExecutor()
         context.run(_current_run.set, self)
@@ -41,7 +41,7 @@ class LoopRun:
         with suppress(RuntimeError):  # Closed, which the wait below notices.
             loop.call_soon_threadsafe(self._start, loop, context=Context())
         while wanted() and not (loop.is_closed() and self._done.empty()) and (left := deadline - monotonic()) > 0:
-            with suppress(Empty):
+            with suppress(queue.Empty):
                 task = self._done.get(timeout=min(left, _LOOK_SECONDS))
                 if task.cancelled():
                     raise CutShortError

@@ -35,11 +35,11 @@ def run_pipeline(runner: Runner, record: Record, request: Request, http_calls: S
     The order is a promise: `redact` sees only what scrubbing has left, and a store sees only what `redact`
     returned. `http_calls` are the primary's, whose keys are scrubbed.
 
-    Raises RedactionError, NoRunError or CutShortError.
+    Raises RedactionError or NoRunError.
     """
     spec = runner.spec
     runs, lost = runner.runs(request)
-    if lost and not runs:
+    if not (runs or set(lost).issubset(runner.keeps_unfinished)):
         raise NoRunError(lost)
     if request.recording.redacted:  # The record comes from the store, so the candidates saw pseudonyms.
         recognisable = spec.redact is None or identity_of(spec.redact) is not None  # A user's own leaves no sign.
@@ -48,7 +48,7 @@ def run_pipeline(runner: Runner, record: Record, request: Request, http_calls: S
     if not spec.proxied:  # The proxy's record is made of screened model calls alone.
         record = scrubbed(record, http_calls)
     # Both sides go through `redact` together, so that a value which they share stays equal.
-    stored = redacted(record, spec.redact)
+    stored = redacted(record, runner.redact)
     input_redacted = spec.remote and given_to_candidates(stored) != given_to_candidates(record)
     return Finished(stored, input_redacted, any(map(_failed_or_slow, runs)), lost)
 

@@ -1,6 +1,7 @@
 """Runs every candidate on one input. Whatever it does, and wherever, the result is a `Run` or a counted loss."""
 
 import asyncio
+from collections.abc import Collection
 from contextvars import Context
 from copy import copy
 from pathlib import Path
@@ -18,12 +19,13 @@ from shadowlane.recording.recorder import Recorder, current, last_failure
 from shadowlane.recording.snapshot import MAX_BYTES, TooLargeError
 from shadowlane.running.attempt import Attempt, Charge, OverBudget, PrimaryCalls, Resources
 from shadowlane.running.backends.base import Backend
-from shadowlane.running.calling import CandidateRecorder, CutShortError, Outcome
+from shadowlane.running.calling import CandidateRecorder, Outcome
 from shadowlane.running.failures import FailureWatch
 from shadowlane.running.on_loop import OwnLoop
 from shadowlane.running.pauses import HaltReasons, Pause, halt_reasons
 from shadowlane.running.spec import RecordSpec
 from shadowlane.running.threads import CallThreads
+from shadowlane.running.timed_redact import TimedRedact
 
 
 class Request(NamedTuple):
@@ -45,6 +47,8 @@ class Runs(NamedTuple):
 class Runner:
     """The backends of one experiment, started in this process. Up to `concurrency` threads may call `runs` at once."""
 
+    keeps_unfinished: Collection[str] = ()  # If every run is lost for such reasons, the record is still stored.
+
     def __init__(
         self,
         spec: RecordSpec,
@@ -65,6 +69,8 @@ class Runner:
         for backend in self.backends:
             backend.start(resources)
         self._failures = {each.candidate.name: FailureWatch(each.candidate.name, log) for each in self.backends}
+        self._timed = TimedRedact(spec.redact, concurrency)
+        self.redact = self._timed.redact
         self._own_loop = OwnLoop()
         self._random = Random()
         self._stopped = False
@@ -72,29 +78,27 @@ class Runner:
             self._own_loop.get()  # A process that is exiting may not be able to start it.
 
     def runs(self, request: Request) -> Runs:
-        """Every trial of every candidate. Raises CutShortError after `stop`."""
+        """Every trial of every candidate. After `stop`, those that have not ended are lost."""
         runs = Runs([], [])
         for backend in self.backends:
             trials = backend.candidate.trials
             trials = trials if trials > 1 and self._random.random() < backend.candidate.trial_rate else 1
-            for trial in range(0 if self._stopped else trials):
-                pause = backend.pause()
-                run = pause.reason if pause else self._run(backend, trial, self._attempt(request))
+            for trial in range(trials):
+                run = self._run_unless_paused(backend, trial, request)
                 if isinstance(run, str):  # Its later trials go with it, so that a record's trials have no gap.
                     runs.lost.extend([run] * (trials - trial))
                     break
                 runs.made.append(run)
-                if self._stopped:
-                    break
-        if self._stopped:
-            raise CutShortError
         return runs
 
     def pauses(self) -> list[Pause | None]:
         return [backend.pause() for backend in self.backends]
 
     def halt_reasons(self) -> HaltReasons:
-        return halt_reasons(self.pauses())
+        found = halt_reasons(self.pauses())
+        for reason, notes in self._timed.halt_reasons().items():
+            found.setdefault(reason, []).extend(notes)
+        return found
 
     def reset(self) -> None:
         """End the pauses that the backends have taken by themselves."""
@@ -111,8 +115,16 @@ class Runner:
 
     def close(self) -> None:
         """After `stop`, release processes and connections. It may wait."""
+        self._timed.stop()
         for backend in self.backends:
             backend.close()
+
+    def _run_unless_paused(self, backend: Backend, trial: int, request: Request) -> Run | str:
+        if not self._stopped:
+            run = pause.reason if (pause := backend.pause()) else self._run(backend, trial, self._attempt(request))
+            if not self._stopped:  # Otherwise the stop may be what ended it.
+                return run
+        return "drain_timeout"
 
     def _attempt(self, request: Request) -> Attempt:
         def loop() -> asyncio.AbstractEventLoop:

@@ -6,6 +6,7 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
+from shadowlane import green
 from shadowlane.recording import strays
 from shadowlane.running import calling
 from shadowlane.running.attempt import Attempt
@@ -43,6 +44,12 @@ class InProcessBackend(Backend):
         self._breaker = SlownessBreaker()
 
     def pause(self) -> Pause | None:
+        if green.is_on() and not self._resources.all_cores:
+            return Pause(
+                "green_threads",
+                f"The candidate {self.candidate.name!r} is paused: under gevent it would either block every request or "
+                "break the sockets that it shares with them. Leave out allow_unverified=True, or use workers.",
+            )
         if self._resources.all_cores or not self._breaker.tripped:
             return super().pause()
         return Pause(

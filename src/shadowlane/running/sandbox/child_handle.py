@@ -17,6 +17,7 @@ from typing import Any
 import msgspec
 import psutil
 
+from shadowlane import green
 from shadowlane.errors import ShadowlaneError
 from shadowlane.recording.journal import Journal
 from shadowlane.running.function import Parameters
@@ -100,11 +101,13 @@ class Child:
             self.channel, far = socket.socketpair()
         for end in filter(None, (self.channel, far)):
             end.setblocking(True)  # Whatever default the application has set.
+        if far:
+            os.set_blocking(far.fileno(), True)  # gevent's sockets only pretend to block.
         # A group of its own keeps Ctrl-C for the service. A session of its own would get a full share of the CPU.
         own_group: dict[str, Any] = {"process_group": 0} if os.name == "posix" else {}
         try:
             command = self._settings.command("supervisor")
-            self._supervisor = subprocess.Popen(
+            self._supervisor = green.popen(
                 command, stdin=far.fileno() if far else pipe, stdout=pipe, stderr=pipe, env=env, **own_group
             )
         except Exception:
@@ -114,6 +117,8 @@ class Child:
             if far:
                 far.close()
         self._input: Any = self.channel.makefile("wb") if self.channel else self._supervisor.stdin
+        assert self._supervisor.stdout
+        self._supervisor.stdout = green.cooperative(self._supervisor.stdout)
         self._process = psutil.Process(self._supervisor.pid)
         self.ended = False
         self.shut_down = False  # Whatever stops the service has ended it.

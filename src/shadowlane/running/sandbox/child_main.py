@@ -16,6 +16,7 @@ from typing import Any
 
 import msgspec
 
+from shadowlane import green
 from shadowlane.actions.descriptor import Call
 from shadowlane.actions.playback import Halted, replayed_error
 from shadowlane.actions.toolbox import Answer, Listing, Stopped, Toolbox
@@ -209,6 +210,8 @@ def main(text: str) -> None:
             _types({name: it for name, it in load.hints.items() if name not in function.hints}, listener)
         )
         returns = _types(load.returns, listener)
+    if pipes.channel and green.is_on():  # The module has put gevent's sockets in the place of Python's.
+        sockets.divert(pipes.channel)
     if "uvloop" in sys.modules:  # If the module has made it the default, its connections would bypass the relay.
         with suppress(AttributeError):
             asyncio.set_event_loop_policy(None)

@@ -1,0 +1,72 @@
+"""How a process ends: the hooks that run then, and how long it may take."""
+
+import atexit
+import concurrent.futures.thread  # noqa: F401 (its exit hook must be registered before ours, so as to run after it)
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, NoReturn
+
+from shadowlane.capture.settings import DefaultSeconds
+
+# A worker process of these is replaced only once it has ended, and its requests or tasks wait meanwhile.
+_SERVERS = ("gunicorn.workers.base", "uvicorn.server", "hypercorn.run", "granian.server", "uwsgi")
+_TASK_QUEUES = ("billiard.pool", "rq.worker")
+_FORKED_WITHOUT_EXEC = 0x40
+
+_forked = False
+
+
+class Patience(NamedTuple):
+    """The seconds that closing may spend on each of its first two steps."""
+
+    candidates: float
+    storing: float  # The captures that are then unfinished, without their runs.
+
+
+def patience(drain_timeout: float) -> Patience:
+    process = sys.modules.get("multiprocessing.process")
+    if isinstance(drain_timeout, DefaultSeconds) and (_is_forked() or (process and process.parent_process())):
+        if any(name in sys.modules for name in _TASK_QUEUES):
+            return Patience(0.1, 5.0)
+        if any(name in sys.modules for name in _SERVERS):
+            return Patience(0.1, 0.5)
+    return Patience(drain_timeout, 5.0 if drain_timeout else 0.0)
+
+
+def at_exit(early: Callable[[], None], last: Callable[[], None]) -> None:
+    """Have `last` called however this process ends in good order, and `early` while thread pools still work."""
+    atexit.register(last)  # Registered late so as to run early, while the clients that candidates use are still open.
+    with suppress(AttributeError, RuntimeError):  # Only this private hook comes before the thread pools' own.
+        threading._register_atexit(early)  # type: ignore[attr-defined]
+    if util := sys.modules.get("multiprocessing.util"):  # Its children skip atexit.
+        util.Finalize(None, last, exitpriority=100)
+    if _is_forked():  # So do the children of Celery, of RQ and of most code that forks: they end with os._exit.
+        real_exit = os._exit
+
+        def exit_after_closing(status: int) -> NoReturn:
+            try:
+                last()
+            finally:
+                real_exit(status)
+
+        os._exit = exit_after_closing
+
+
+def _is_forked() -> bool:
+    """The fork may have come before this module was imported, or from C. Linux knows of those too."""
+    with suppress(OSError, ValueError, IndexError):
+        return bool(int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]) & _FORKED_WITHOUT_EXEC)
+    return _forked
+
+
+def _note_fork() -> None:
+    global _forked
+    _forked = True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)
