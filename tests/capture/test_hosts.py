@@ -63,7 +63,7 @@ def test_a_recycled_worker_stores_its_captures_and_does_not_wait_for_the_candida
         answer = shadow.wrap(lambda path: repr(tuple(exiting.patience(exiting.DefaultSeconds(5)))))
     """
     with gunicorn(source, "--preload", "--max-requests=5") as get:
-        assert {get(n) for n in range(12)} == {"(0.1, 0.5)"}
+        assert {get(n) for n in range(12)} == {"(0.1, 0.4)"}
     ledger, records = stored()
     assert (ledger.seen, ledger.unclean_stops, ledger.processed + ledger.abandoned) == (12, 0, 12)
     assert [record.candidates for record in records] == [[]] * ledger.processed != []

@@ -81,7 +81,6 @@ def test_a_redact_that_hangs_is_timed_out_counted_and_shown(make_shadow, stalled
 @pytest.mark.parametrize("where", ["input", "output", "tool"])
 def test_the_queue_is_bounded_by_real_memory(make_shadow, stalled, monkeypatch, where):
     monkeypatch.setattr("shadowlane.capture.queue.MAX_QUEUE_BYTES", limit := MAX_QUEUE_BYTES // 32)
-    monkeypatch.setattr(sampler, "_UNWEIGHED_BYTES", sampler._UNWEIGHED_BYTES // 32)
     table, tools = json.dumps([{"id": n, "n": 1} for n in range(300)]), sl.Tools()
     tools.read(lambda: json.loads(table), name="rows")
 

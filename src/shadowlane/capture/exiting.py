@@ -33,7 +33,7 @@ def patience(drain_timeout: float) -> Patience:
         if any(name in sys.modules for name in _TASK_QUEUES):
             return Patience(0.1, 5.0)
         if any(name in sys.modules for name in _SERVERS):
-            return Patience(0.1, 0.5)
+            return Patience(0.1, 0.4)
     return Patience(drain_timeout, 5.0 if drain_timeout else 0.0)
 
 

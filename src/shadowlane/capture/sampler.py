@@ -19,8 +19,8 @@ from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, TooLargeError, snapshot
 
 _current = current.get
-# Measuring memory costs as much as the snapshot. While the queue holds this little, the serialised size will do.
-_UNWEIGHED_BYTES = 256 * 1024
+# Measuring memory costs as much as the snapshot. So most small captures are taken to be like the last one measured.
+_SMALL_BYTES, _MEASURE_ONE_IN = 32 * 1024, 16
 _TOO_MANY_OBJECTS = f"Requests are excluded because their data takes over {MAX_QUEUE_BYTES // 2**20} MiB of memory."
 
 
@@ -32,6 +32,7 @@ class Sampler:
         self._rate, self._capacity, self._log, self._start = settings.sample_rate, settings.capacity, log, start
         self._has_model_candidate = bool(settings.spec.models)
         self._check_price = price_check(settings)
+        self._growth = 1  # The memory that a small capture takes, for each of its serialised bytes.
         self.inputs = Inputs.none()  # `Shadow.wrap` replaces it, before any request.
 
     def reset(self) -> CaptureQueue:
@@ -88,10 +89,10 @@ class Sampler:
                 else:
                     raise ExcludedError("cancelled")
                 job.size += recorder.size
-                if job.size * (len(self.queue.pending) + 1) > _UNWEIGHED_BYTES:
-                    job.size = max(job.size, footprint(job.arguments, job.output, recorder, MAX_QUEUE_BYTES))
-                    if job.size > MAX_QUEUE_BYTES:
-                        raise ExcludedError("too_large", _TOO_MANY_OBJECTS)
+                if job.size > _SMALL_BYTES or len(self.queue.pending) % _MEASURE_ONE_IN == _MEASURE_ONE_IN - 1:
+                    self._measure(job)
+                else:
+                    job.size *= self._growth
                 if self._has_model_candidate or recorder.attachments:
                     job.size += self._wire_size(recorder.attached(HttpCall))
                 job.loop = _get_running_loop()
@@ -106,6 +107,15 @@ class Sampler:
                 self.queue.uncovered.count(recorder)
         except Exception as fault:
             self._log.bug(fault)
+
+    def _measure(self, job: Job) -> None:
+        """Turn its size from serialised bytes into memory."""
+        memory = max(job.size, footprint(job.arguments, job.output, job.recorder, MAX_QUEUE_BYTES))
+        if memory > MAX_QUEUE_BYTES:
+            raise ExcludedError("too_large", _TOO_MANY_OBJECTS)
+        if job.size <= _SMALL_BYTES:
+            self._growth = round(memory / job.size)
+        job.size = memory
 
     def _wire_size(self, http_calls: list[HttpCall]) -> int:
         """Raises if there is a model candidate, and these calls cannot be put to it."""

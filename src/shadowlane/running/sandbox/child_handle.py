@@ -203,9 +203,9 @@ class Child:
         if self.channel:
             with suppress(OSError):
                 self.channel.shutdown(socket.SHUT_RDWR)  # It ends the relay's thread.
-            with suppress(OSError), self.channel, self._input:
+            with suppress(OSError, RuntimeError), self.channel, self._input:
                 pass
-        with suppress(OSError), self._supervisor:
+        with suppress(OSError, RuntimeError), self._supervisor:  # A greenlet may still be reading a pipe.
             pass
         shutil.rmtree(self._settings.scratch, ignore_errors=True)
 
