@@ -16,6 +16,7 @@ HOSTILE = [
     *("key", "key=", "?key=", "pw ", "password=", "password: a ", 'password="', "password='\\'", "password={", "a"),
     *("token=[", "token=a(", "token=/", "token: a-", "Cookie: a=b;", "Cookie: ", "Bearer ", "--password ", "key%3D"),
     *("://a:", "://a:@", ":a@tcp(", "sk-", "eyJ-", "-----BEGIN PRIVATE KEY-----", "[", '{"a":', "\\", "pw=a1b2c3d4 "),
+    *("<pw>", "curl -u a:", "curl -u ", "token='", "[secret:", "1234567:", "%20sk-"),
 ]
 
 

@@ -41,6 +41,10 @@ def test_each_form_is_replaced_whole_and_nothing_around_it(form):
         ("BE68 5390 0754 7034 THEN more", "<iban> THEN more"),
         ("IBAN: DE00370400440532013000", "IBAN: <iban>"),
         ("078-05-1120", "<ssn>"),
+        ("My card number is 6200000000000000778. Visa: 4222 2222 2222 2", "My card number is <card>. Visa: <card>"),
+        ("Card 4111 1111 1111 1111 123, exp 12/28, CVV: 737", "Card <card> 123, exp <code>, CVV: <code>"),
+        ("Call me on 07700 900123 or 030 12345678", "Call me on <phone> or <phone>"),
+        ("My password is Summer2026! Thanks", "My password is <secret> Thanks"),
         ("http://10.0.0.1:80/ and [2001:db8::1]:443", "http://<ip>:80/ and [<ip>]:443"),
         ("ip:fe80::1: down, ::ffff:10.1.2.3.", "ip:<ip>: down, <ip>."),
         ("Authorization: Bearer abcDEF123456abcDEF123456", "Authorization: Bearer <secret>"),
@@ -65,6 +69,8 @@ def test_awkward_spellings_are_found(text, expected):
         "logo@2x.png, react@18.2.0, @anna, a@b",
         r"\n@app.route('/')",
         "+37.7749295, -122.4194155, +12 345, +4930123456.78",
+        "order 6200000000000000778, card 4421486, error code 404, shipping 120, expires 12/28/2026",
+        "The password is case-sensitive, the password is 8 characters, and the password is SHA256-hashed.",
         "phone: 2024-05-15, iPhone 12345678",
         "scikit-learn is sk-learn-for-everyone-today; the secret is well-understood-by-now",
         f"data:image/png;base64,AA+14155552671/{CARD}/A==",
@@ -103,6 +109,14 @@ def test_the_name_of_a_field_says_what_its_value_is():
         *("phone", "ssn", "phone", "secret")
     ]
     others = {"order": 123456789, "total": 4155552671, "version": "1.2.3.4", "trace": "ab12" * 8, "paid": True}
+    assert stored(others) == others
+
+
+def test_a_short_code_is_found_by_the_name_of_its_field():
+    named = {"cvv": "737", "cardCvc": 737, "security_code": "0737", "pin": 1234, "card_expiry": "12/28"}
+    assert all(each.startswith("[code:") for each in stored(named).values())
+    assert stored({"card_number": 6200000000000000778}) == {"card_number": stored("card 6200000000000000778")[5:]}
+    others = {"status_code": 404, "shipping": 737, "zip_code": "10115", "pin": True}
     assert stored(others) == others
 
 

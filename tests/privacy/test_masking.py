@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import shadowlane as sl
+from shadowlane.actions.tape import Tape
 from shadowlane.diffing.diff import diff
 from shadowlane.privacy.applying import redacted
 from shadowlane.privacy.masking import masked, masked_data
@@ -37,6 +38,7 @@ TEXTS = [
     'Cut short: {"body": "{\\"password\\": \\"@P\\"}", "token": "@T',
     '{"user":"anna","password":"@P","headers":[["X-Api-Key","@T"]]}',
     "db:\n  password: @P\nexport HF_TOKEN=@T",
+    "<login><password>@P</password></login> or curl -u anna:@P https://example.com",
     "Incorrect API key provided: @K.",
 ]
 
@@ -80,6 +82,7 @@ def test_pairs_numbers_bytes_and_copies_are_masked():
         {"page_token": TOKEN, "nextPageToken": TOKEN, "NextToken": TOKEN, "key": TOKEN, "idempotency_key": TOKEN},
         {"token": "Hello", "author": "anna1990", "has_password": True, "password": "", "prior_authorization": "denied"},
         {"properties": {"password": {"type": "string", "description": "Theirs."}}, "required": ["password", "code"]},
+        {"fields": ["password", "address"], "credentials": ["MD", "PhD"], "boarding_pass": "AB1234"},
         {"password": None, "question": "What is a password?"},
         "How do I reset my password? Forgot your password: click here. The key: patience. The secret: well-made tea.",
         "def login(password: str, token=None): connect(password=password, api_key=os.environ['KEY'], token=self.token)",
@@ -129,6 +132,13 @@ def test_masks_under_two_keys_are_no_evidence_of_a_change(monkeypatch):
     assert "changed_write" in diff(primary, run("another")).reasons
     monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "another")
     assert diff(primary, run(PASSWORD)).reasons == {"redacted"}
+
+
+def test_a_candidate_with_its_own_copy_of_a_credential_finds_the_stored_call():
+    step = ToolStep(action="login", args={"password": PASSWORD}, source="executed", result="in")
+    tape = Tape([masked_data(step)], {})
+    assert tape.write(step.replace(args={"password": "another"})) is None
+    assert tape.write(step).step.result == "in"
 
 
 def test_the_candidate_gets_the_real_value_and_the_store_only_its_mask(make_shadow, tmp_path, cli):

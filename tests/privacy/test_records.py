@@ -96,6 +96,24 @@ def test_subjects_and_fingerprints_are_keyed():
     assert redactor()(record()).subject is None
 
 
+def test_every_copy_of_the_subject_is_replaced():
+    once = redactor()(full_of("Ask anna.schmidt.").replace(subject="Anna.Schmidt"))
+    assert "anna" not in as_json(once).lower()
+    assert redactor()(once) == once
+    given = {"user_id": 42, "count": 42, "text": "Customer 42 paid 42 for order 1423."}
+    copy = Pseudonyms(KEY).of("subject", "42")
+    expected = {"user_id": copy, "count": 42, "text": f"Customer {copy} paid 42 for order 1423."}
+    assert redactor()(record(given).replace(subject="42")).input == expected
+
+
+def test_an_outcome_finds_a_request_whose_id_holds_the_subject(make_shadow, tmp_path):
+    shadow = make_shadow(store=tmp_path / "store.db", redact=redactor())
+    shadow.wrap(lambda: sl.tag(subject="user-7", request_id="user-7/1"))()
+    shadow.close()
+    outcomes = {"user-7/1": {"refunded": True}}
+    assert sl.add_outcomes(tmp_path / "store.db", outcomes, redact=redactor()).matched == ["user-7/1"]
+
+
 def test_pseudonyms_are_recognised_at_any_depth():
     assert holds_pseudonym(stored([{EMAIL: 1}]))
     assert holds_pseudonym(stored({"a": ["pay 4111111111111111"]}))

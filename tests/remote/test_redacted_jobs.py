@@ -159,3 +159,21 @@ def test_a_key_that_a_server_quotes_to_a_candidate_is_not_stored(app, start_work
     start_worker()
     assert settled()[1][0].candidates[0].error.type == "AuthenticationError"
     assert b"zebra" not in on_disk(location)
+
+
+def test_a_job_holds_no_credential_and_its_run_says_that_it_saw_a_mask(app, start_worker, settled, location):
+    shadow, answer = app("""
+        def login(password):
+            return password
+
+        shadow = remote(login, allow_unverified=True)
+        answer = shadow.wrap(login)
+    """)
+    assert answer("zebra-42") == "zebra-42"
+    shadow.flush()
+    assert b"zebra" not in on_disk(location)
+    start_worker()
+    [record] = settled()[1]
+    [run] = record.candidates
+    assert run.saw_redacted
+    assert run.output == record.primary.output == record.input["password"] != "zebra-42"

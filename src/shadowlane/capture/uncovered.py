@@ -24,7 +24,7 @@ class UncoveredCounts:
     def __init__(self) -> None:
         self._counts: dict[tuple[bool, str], Counter[str]] = {}  # By whether it is a tag, and its name.
         self._redacted: dict[tuple[str, str], dict[str, str]] | None = None  # None without `redact`.
-        self._new_tags: SimpleQueue[tuple[str, str] | None] = SimpleQueue()
+        self._new_tags: SimpleQueue[tuple[str, str, str | None] | None] = SimpleQueue()
         self._tags, self._stopped = 0, False
         self._lock = RLock()
 
@@ -44,7 +44,7 @@ class UncoveredCounts:
                     if value in values or len(values) < MAX_VALUES:
                         values[value] += 1
                         if is_tag and values[value] == 1:
-                            self._new_tags.put((name, value))
+                            self._new_tags.put((name, value, tags.get("subject")))
                             self._tags += 1
 
     def redact_with(self, experiment: str, redact: Redact) -> None:
@@ -55,7 +55,9 @@ class UncoveredCounts:
 
         def work() -> None:
             while (tag := green.receive(self._new_tags)) and not self._stopped:
-                redacted[tag] = redacted_tags(experiment, {as_text(tag[0]): as_text(tag[1])}, redact)
+                name, value, subject = tag
+                given = {as_text(name): as_text(value)}
+                redacted[name, value] = redacted_tags(experiment, given, redact, subject and as_text(subject))
 
         redacted: dict[tuple[str, str], dict[str, str]] = {}
         start_daemon("tags", work)

@@ -68,7 +68,8 @@ def forget(
     keys = [Pseudonyms(key) for key in (redact_key(), NO_KEY) if key]
     given = {*subjects, *map(masked_data, subjects)}  # A subject may be an API key.
     stored = given | {each.subject(subject) for each in keys for subject in given}
-    ids, problems = Ids(stored | _in_redacted_text(subjects, settings)), []
+    copies = {each.of("subject", subject.strip()) for each in keys for subject in given}
+    ids, problems = Ids(stored | copies | _in_redacted_text(subjects, settings)), []
     with SqlStore(store) as sql:
         name = None if experiment is None else sql.experiment(experiment)
         erased, left, of_others = erasure.forget(sql, stored, name, ids), 0, 0

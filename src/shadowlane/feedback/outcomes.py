@@ -11,7 +11,7 @@ from shadowlane.config import load_config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.feedback.references import spellings
 from shadowlane.plain import as_text
-from shadowlane.privacy.applying import Redact, redacted_alone
+from shadowlane.privacy.applying import Redact, keys_of, redacted_alone
 from shadowlane.privacy.masking import masked_data
 from shadowlane.record import Frozen
 from shadowlane.store.outcomes import Period, admit_names, by_request, check_name, set_outcomes, with_request_id
@@ -116,7 +116,9 @@ def names_in(given: Given) -> Collection[str]:
 def _stored_forms(request_id: str, redact: Redact | None) -> Collection[str]:
     if redact is None:
         return {request_id, masked_data(request_id)}
-    return {request_id, (redacted_alone(redact, request_id=request_id).request_id or "").strip() or request_id}
+    forms = {request_id, (redacted_alone(redact, request_id=request_id).request_id or "").strip() or request_id}
+    keys = keys_of(redact)
+    return forms | {keys.dropped(masked_data(request_id, keys))} if keys else forms  # If it held the subject.
 
 
 def _checked(outcomes: object) -> Given:

@@ -59,9 +59,11 @@ def redacted_note(text: str | None, redact: Redact | None) -> str | None:
     return text and str(redacted_alone(redact, primary=Run(name="", output=text)).primary.output or "")
 
 
-def redacted_tags(experiment: str, tags: dict[str, str], redact: Redact | None) -> dict[str, str]:
-    """The tags go through `redact` on a record that holds nothing else, and are left out if that fails."""
-    bare = masked(_bare(experiment=experiment, tags=tags), keys_of(redact))
+def redacted_tags(
+    experiment: str, tags: dict[str, str], redact: Redact | None, subject: str | None = None
+) -> dict[str, str]:
+    """The tags go through `redact` on a record that holds only them and the subject, and are left out if that fails."""
+    bare = masked(_bare(experiment=experiment, tags=tags, subject=subject), keys_of(redact))
     with suppress(BaseException):
         return {as_text(name): as_text(value) for name, value in (redact(bare) if redact else bare).tags.items()}
     return {}

@@ -13,7 +13,7 @@ from shadowlane.privacy.pseudonyms import DIGITS
 # Every repeat below is bounded or cannot backtrack, so the time is linear.
 _SIGN = re.compile(
     r"""[\w-]{0,40}+(?P<sign>(?:\\{0,7}+["']\]?)?[ \t]{0,8}+(?:=>|:=|=(?!=)|:(?![:/]))[ \t]{0,8}+|%3[Dd]"""
-    r"""|["'],[ ]?(?=b?["'])|[ ](?=[^\s-]))""",
+    r"""|>(?=[^<>]{1,200}+</)|["'],[ ]?(?=b?["'])|[ ](?=[^\s-]))""",
     re.ASCII,
 )
 _NAME_BACKWARDS = re.compile(r"[\w-]*+", re.ASCII)
@@ -28,7 +28,7 @@ _ENCODED = re.compile(r"(?:[\w.~+-]|%(?!2[0267C]|29|0A|[89A-F])[0-9A-Fa-f]{2})++
 _WORDS = re.compile(r"[*_]*+[^\W\d_]++(?:[/’-][^\W\d_]++)*+[*_?!]*+|[0-9]{1,2}[+-][0-9a-z]*+")
 _BRACED = re.compile(r"\{([^{}\n]{1,200}+)\}(?=;|\Z)")
 _LINE = re.compile(r"""[^\s"'\\;]++(?:; ?[^\s"'\\;]++)*+""")
-_SCHEME = re.compile(r"(?i:bearer|basic|token|bot|key|api-?key|negotiate|ntlm|digest|oauth|aws4-hmac-sha256) ++")
+_SCHEME = re.compile(r"(?i:bearer|basic|token|bot|key|api-?key|negotiate|ntlm) ++")
 _COOKIE = re.compile(r"(?:\A|(?<=;))\s*+([^\s=;]++)=([^\s;]++)")
 _ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite")
 _CODE = re.compile(r"[A-Za-z_][\w.]*+[(\[].*|(?:self|os|args|config|settings|process|env|request|req|this|user)\..*")
@@ -76,7 +76,7 @@ def _assignment(text: str, end: int, sign: str) -> tuple[list[Found], int]:
     before, start = text[max(end - len(name) - 6, 0) : end - len(name)], end + len(sign)
     if escape := _ESCAPE.match(before[-1:] + name):  # The 26 of %26 and the n of \n are no part of the name.
         before, name = before + escape[0][1:], name[len(escape[0]) - 1 :]
-    tight, encoded = sign in ("=", "%3D", "%3d"), "%" in sign
+    tight, encoded = sign in ("=", ">", "%3D", "%3d"), "%" in sign
     in_query = tight and before.endswith(("?", "&", "&amp;", "%3F", "%26", "\\u0026"))
     named = "sure" if in_query and name.lower() in _IN_QUERY else naming(name)
     if (

@@ -25,7 +25,7 @@ _NAME = re.compile(
           |session|client|consumer|functions|service|admin|role|ssh|hmac|jwt|openai|open\ ai|anthropic|stripe)\ ?keys?
       | \b(?:access|auth|oauth|refresh|api|id|session|bearer|security|private|secret|bot|csrf|xsrf)\ ?token
       | \b(?:access|auth|refresh)\ tokens|\b(?:jsessionid|phpsessid))
-    | (?P<maybe>token|\b(?:auth|authentication|authorization|credentials?|creds|bearer|jwt|pass|amz\ signature))
+    | (?P<maybe>token|\b(?:auth|authentication|authorization|credentials?|creds|bearer|jwt|amz\ signature)|^pass)
     )(?:\ (?:value|str|string|plain|hash|base|b|header|confirm|confirmation|again|new|old|prod|dev|test|v))*\Z""",
     re.VERBOSE,
 )

@@ -35,8 +35,18 @@ _IN_URL = re.compile(
     )@""",
     re.VERBOSE,
 )
-_IN_DSN = re.compile(r"""(?::([^\s:"\0]{1,200})@(?:tcp|unix)\(|:(?:thin|oci):\w{1,100}+/([^\s@"\0]{1,200}+)@)""")
+# By the words that a text must hold for each: the addresses of Go's MySQL driver and of Oracle, and curl's login.
+_IN_LOGIN = {
+    "@tcp(": re.compile(r""":([^\s:"\0]{1,200})@tcp\("""),
+    "jdbc:oracle": re.compile(r""":(?:thin|oci):\w{1,100}+/([^\s@"\0]{1,200}+)@"""),
+    "curl ": re.compile(r""" (?:-u|--user) ["']?[^\s:"']{1,100}+:([^\s"'\\\0]{1,200}+)"""),
+}
 _UNWORDLIKE = re.compile("[0-9=]|[a-z][A-Z]{2}")
+# It needs a digit, and not as in "12-character" or "SHA256-hashed", to be told from the rest of a sentence.
+_TOLD = re.compile(
+    r"""ass(?:word|phrase|code|wort)(?: is| was| to| ist| lautet):? ["'`]?(?!\w{1,8}-[a-z]{4})"""
+    r"""(?=[^\s\0]{0,40}[0-9])([^\s"'`\0]{4,100}(?<![.,;)]))"""
+)
 _SAYS_SECRET = Cue(
     "(?:api|access|secret|private|subscription)[ _-]?key|(?:access|auth|api|refresh|session)[ _-]?token|secret"
     r"|passw(?:or)?d|bearer|authorization\W{1,6}(?:basic|token)"
@@ -48,17 +58,18 @@ def by_form(text: str) -> list[Found]:
     found = [Found(*match.span(), "secret", match[0]) for match in _known(text)]
     if "-----BEGIN" in text:
         found += (Found(*each.span(), "secret", "".join(each[0].split())) for each in _PRIVATE_KEY.finditer(text))
-    if "@" in text:
-        in_dsn = _IN_DSN.finditer(text) if "@tcp(" in text or "@unix(" in text or "jdbc:oracle" in text else ()
-        for match in (*_IN_URL.finditer(text), *in_dsn):
+    if ":" in text:
+        logins = [each for words, pattern in _IN_LOGIN.items() if words in text for each in pattern.finditer(text)]
+        for match in (*_IN_URL.finditer(text), *logins):
             if is_credential(value := unquote(match[group := 1 if match[1] else 2]), "sure"):
                 found.append(Found(*match.span(group), "secret", value))
     return found
 
 
 def credentials(text: str, field: str) -> Iterator[Found]:
-    """Those, and the long words that a sentence calls a credential."""
+    """Those, and the words that a sentence calls a credential."""
     yield from by_form(text)
+    yield from (Found(*match.span(1), "secret", match[1]) for match in _TOLD.finditer(text))
     for word in _long_words(text):
         named = _UNWORDLIKE.search(word[0]) and _SAYS_SECRET.before(text, word.start(), field)
         if named and not _KNOWN.search(text, *word.span()):

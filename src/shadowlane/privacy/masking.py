@@ -27,9 +27,10 @@ _SHORTEST = 6  # Of a text that can hold a name and a value, and of a credential
 _MOST_COPIED = 100  # Each is a search through the whole record.
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{8,}+={0,2}")
 _NUMERIC = re.compile(r"[0-9a-fTZ:.+ -]++")  # An id, a time or an amount, of which a table has hundreds.
-_JSON_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
-_SCHEMA_WORDS = {"$ref", "anyOf", "oneOf", "allOf", "properties"}
+_JSON_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null", ["string", "null"])
+_SCHEMA_WORDS = {"$ref", "anyOf", "oneOf", "allOf", "properties", "minLength", "maxLength", "pattern", "enum"}
 _LABELS = {"type", "title", "description", "name", "id", "domain", "path", "user", "username"}
+_SIGNS = (":", "=", "earer ", "--", "%3", "('", "</")  # A text with none of these names no value.
 _LISTS_OF_WORDS = ("required", "enum", "tokens")
 
 
@@ -78,7 +79,7 @@ class _Finder:
         return mask(str(value), self._keys) if named == "sure" and type(value) is int and value > 99 else value
 
     def _mapping(self, mapping: dict[Any, Any], named: Naming | None) -> dict[Any, Any]:
-        if named and (mapping.get("type") in _JSON_TYPES or not _SCHEMA_WORDS.isdisjoint(mapping)):
+        if named and "value" not in mapping and (mapping.get("type") in _JSON_TYPES or mapping.keys() & _SCHEMA_WORDS):
             named = None  # It describes such a field.
         changes, renamed = {}, {}
         for key, old in mapping.items():
@@ -99,29 +100,33 @@ class _Finder:
                     inner = None
                 if (name := self._text(key)) is not key:
                     renamed[key] = name
-            new = self._items(old, None) if key in _LISTS_OF_WORDS and isinstance(old, list) else self.data(old, inner)
+            if key in _LISTS_OF_WORDS and isinstance(old, list):
+                new = self._items(old, None)
+            elif inner and key.lower().endswith("auth") and isinstance(old, list) and len(old) == 2:
+                new = _same_or(old, [self.data(old[0]), self.data(old[1], "sure")])  # A user and a password.
+            else:
+                new = self.data(old, inner)
             if new is not old:
                 changes[key] = new
         if renamed:
             return {renamed.get(key, key): value for key, value in (mapping | changes).items()}
         return mapping | changes if changes else mapping
 
-    def _list(self, items: Any, named: Naming | None) -> Any:
+    def _list(self, items: Any, named: Naming | None, *, nested: bool = False) -> Any:
         if len(items) == 2 and isinstance(name := items[0], str) and isinstance(value := items[1], str):
-            if named == "maybe" and not is_opaque(name):  # A user and a password, as in auth=("anna", "...").
-                return _same_or(items, [name, self._named(value, "sure")])
-            if (header := naming(name)) and not (value.isidentifier() and _is_a_name(value)):
+            # On their own, two words such as ["password", "email"] are a list of fields and not a pair.
+            if (header := naming(name)) and (nested or not value.replace("_", "").isalpha()):
                 return _same_or(items, [self.data(name, named), self._named(value, header)])
             if (header := naming(_decoded(name))) and (inner := _decoded(value)):  # A server's headers are bytes.
                 return _same_or(items, [name, _encoded(value, inner, self._named(inner, header))])
         return self._items(items, named)
 
     def _items(self, items: Any, named: Naming | None) -> Any:
-        return _same_or(items, [self.data(item, named) for item in items])
+        new = [self._list(each, named, nested=True) if type(each) is list else self.data(each, named) for each in items]
+        return _same_or(items, new)
 
     def _named(self, value: str, named: Naming) -> str:
-        text = self._replaced(value, in_value(value, named))
-        return self._text(value) if text is value else text
+        return self._text(self._replaced(value, in_value(value, named)))
 
     def _text(self, text: str) -> str:
         if len(text) < _SHORTEST or (len(text) < 16 and "=" not in text and ":" not in text):
@@ -136,7 +141,7 @@ class _Finder:
             if len(text) > 1000:
                 return text
         found = by_form(text)
-        if "=" in text or ":" in text or "earer " in text or "--" in text or "%3" in text or "('" in text:
+        if any(map(text.__contains__, _SIGNS)):
             found += by_name(text)
         return self._replaced(text, found) if found else text
 
@@ -148,7 +153,7 @@ class _Finder:
                 pieces += text[done:start], mask(secret, self._keys)
                 done = end
                 # Most cookies are no secret, and masking every "en-US" would help nobody.
-                if (is_opaque(secret) and kind != "cookie") or len(secret) >= 16:
+                if (is_opaque(secret.replace(" ", "")) and kind != "cookie") or len(secret) >= 16:
                     self.masks[secret] = pieces[-1]
         return "".join([*pieces, text[done:]]) if pieces else text
 
@@ -217,11 +222,6 @@ def _naming_beside(mapping: dict[Any, Any]) -> Naming | None:
     """For a header in the form {"name": ..., "value": ...}."""
     name = mapping.get("name") or mapping.get("key") or mapping.get("Name") or mapping.get("Key")
     return naming(name) if isinstance(name, str) else None
-
-
-def _is_a_name(word: str) -> bool:
-    """Whether the second of two words makes them a list of fields, and not a name with its value."""
-    return bool(naming(word)) or word.lower().endswith(("name", "email", "user", "id", "login", "url", "host", "phone"))
 
 
 def _same_or(old: Any, new: list[Any]) -> Any:

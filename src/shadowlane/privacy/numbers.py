@@ -1,4 +1,4 @@
-"""Finding payment cards, IBANs, social security numbers, phone numbers and IPv4 addresses."""
+"""Finding payment cards and their codes, IBANs, social security numbers, phone numbers and IPv4 addresses."""
 
 import re
 from collections.abc import Iterator
@@ -21,6 +21,10 @@ _CARD = re.compile(
     rf"{_START}(?=((?:[3-6][0-9]|2[2-7])[0-9]{{2}}(?:[0-9]{{11,12}}|(?:{_GAP}[0-9]{{4}}){{2}}{_GAP}[0-9]{{3,4}}"
     rf"|{_GAP}[0-9]{{6}}{_GAP}[0-9]{{5}}))(?![A-Za-z0-9]|\.[0-9]{{1,3}}(?![0-9])))"
 )
+_LONG_NUMBER = re.compile(
+    rf"{_START}(?:[0-9]{{13,19}}|[0-9]{{4}}(?:{_GAP}[0-9]{{3,6}}+){{2,4}}+(?:{_GAP}[0-9](?![0-9/]))?){_END}"
+)
+_CODE = re.compile(rf"{_START}(?:((?:0[1-9]|1[0-2]) ?/ ?(?:20)?[0-9]{{2}})(?!/)|[0-9]{{3,8}}){_END}")
 _SSN = re.compile(rf"{_ALONE_START}[0-9]{{3}}([ .-]?)[0-9]{{2}}\1[0-9]{{4}}{_ALONE_END}")
 _ISSUED_SSN = re.compile(r"(?!000|666|9)...[ -](?!00)..[ -](?!0000)")
 _IPV4 = re.compile(rf"{_START}[0-9]{{1,3}}(?:\.[0-9]{{1,3}}){{3}}{_END}")
@@ -40,6 +44,16 @@ _DIGITS, _NO_DIGITS, _ALPHANUMERIC = re.compile("[0-9]+"), re.compile("[^0-9]+")
 _PRODUCT = re.compile(r"(?:\b[A-Z][A-Za-z]+/|[=~<>]=)\Z")  # Chrome/120.0.0.0, or a pinned requirement.
 
 _SAYS_PHONE = Cue("(?:tele|cell)?phone|tel|telefon|tel[eé]fono|téléphone|mobile|handy|fax|whatsapp|call me|电话|手机")
+_SAYS_CARD = Cue(
+    "(?:credit|debit|bank)?[ _-]?card|cc|ccn|pan|visa|mastercard|maestro|amex|unionpay|diners|(?:kredit)?karten?|卡号"
+)
+_SAYS_CODE = Cue(
+    r"cv[vcn]2?|cav2|csc|pin(?:[ _-]?code)?|t?otp|card[ _-]?verification"
+    r"|(?:security|card|verification|one[ _-]?time|mfa|2fa)[ _-]?code"
+)
+_SAYS_EXPIRY = Cue("exp(?:iry|ires|iration)?(?:[ _-]?date)?|valid[ _-]?thru")
+_CODE_STEMS = ("cv", "cav", "csc", "pin", "otp", "verification", "code", "exp", "thru")
+_ALTERNATIVE = re.compile(r",? (?:or|oder|ou|o) \(?")
 _SAYS_SSN = Cue("ssn|itin|social[ _-]?security")
 _SAYS_IBAN = Cue("iban")
 _SAYS_ORDER = Cue("order|invoice|sku|part|tracking|ticket|serial")
@@ -48,13 +62,32 @@ _SAYS_VERSION = Cue("version|ver|v|build|release|firmware|section|clause|chapter
 
 def numbers(text: str, field: str) -> Iterator[Found]:
     yield from _ibans(text, field)
+    phone_end = None
     for run in _RUN.finditer(text):
         window = max(run.start() - 3, 0), run.end() + 2
         yield from _cards(text, window)
+        yield from _named_cards(text, window, field)
         yield from _ssns(text, window, field)
         yield from _ipv4(text, window, field)
-        yield from _international_phones(text, window)
-        yield from _national_phones(text, window, field)
+        offered = phone_end is not None and _ALTERNATIVE.fullmatch(text, phone_end, run.start()) is not None
+        phones = [*_international_phones(text, window), *_national_phones(text, window, field, named=offered)]
+        phone_end = max((each.end for each in phones), default=None)
+        yield from phones
+
+
+def may_name_code(words: str) -> bool:
+    """A quick test, which spares nearly every text the search for one."""
+    return any(map(words.lower().__contains__, _CODE_STEMS))
+
+
+def codes(text: str, field: str) -> Iterator[Found]:
+    """Security codes, PINs and a card's expiry. Nothing but its name tells one from any other short number."""
+    for match in _DIGITS.finditer(text) if may_name_code(field) or may_name_code(text) else ():
+        start = match.start()
+        if may_name_code(text[start - 40 : start] if start >= 40 else f"{field} {text[:start]}"):
+            code = _CODE.match(text, start)
+            if code and (_SAYS_EXPIRY if code[1] else _SAYS_CODE).before(text, start, field):
+                yield Found(*code.span(), "code", code[0])
 
 
 def _cards(text: str, window: tuple[int, int]) -> Iterator[Found]:
@@ -62,6 +95,14 @@ def _cards(text: str, window: tuple[int, int]) -> Iterator[Found]:
         digits = _NO_DIGITS.sub("", match[1])
         if (len(digits) == 16 or digits.startswith(("34", "37"))) and luhn.is_valid(digits):
             yield Found(*match.span(1), "card", digits)
+
+
+def _named_cards(text: str, window: tuple[int, int], field: str) -> Iterator[Found]:
+    """With any checksum, since a card's number with one digit mistyped still gives the card away."""
+    if (match := _LONG_NUMBER.search(text, *window)) and _SAYS_CARD.before(text, match.start(), field):
+        digits = _NO_DIGITS.sub("", match[0])
+        if 13 <= len(digits) <= 19 and (luhn.is_valid(digits) or not any(_cards(text, window))):
+            yield Found(*match.span(), "card", digits)
 
 
 def _ssns(text: str, window: tuple[int, int], field: str) -> Iterator[Found]:
@@ -99,7 +140,7 @@ def _international_phones(text: str, window: tuple[int, int]) -> Iterator[Found]
             yield Found(match.start(), end, "phone", value)
 
 
-def _national_phones(text: str, window: tuple[int, int], field: str) -> Iterator[Found]:
+def _national_phones(text: str, window: tuple[int, int], field: str, *, named: bool) -> Iterator[Found]:
     american = False
     for match in _AMERICAN.finditer(text, *window):
         digits = "1" + _NO_DIGITS.sub("", match[0])[-10:]
@@ -109,7 +150,8 @@ def _national_phones(text: str, window: tuple[int, int], field: str) -> Iterator
             yield Found(*match.span(), "phone", f"+{digits}")
     if not american and (first := _NATIONAL.search(text, *window)):
         digits = _NO_DIGITS.sub("", first[0])
-        if len(digits) >= 7 and not _DATE_OR_PRICE.match(first[0]) and _SAYS_PHONE.before(text, first.start(), field):
+        possible = len(digits) >= 7 and not _DATE_OR_PRICE.match(first[0])
+        if possible and (named or _SAYS_PHONE.before(text, first.start(), field)):
             as_american = re.fullmatch("1?([2-9][0-9]{9})", digits)
             yield Found(*first.span(), "phone", f"+1{as_american[1]}" if as_american else digits)
 

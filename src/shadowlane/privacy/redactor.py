@@ -17,7 +17,8 @@ from shadowlane.plain import as_json_data
 from shadowlane.privacy.detector import Detector, TimeLimiter, loaded
 from shadowlane.privacy.fields import Selection
 from shadowlane.privacy.masking import masked
-from shadowlane.privacy.pseudonyms import KEY_VARIABLE, KIND, NO_KEY, Pseudonyms
+from shadowlane.privacy.pseudonyms import KEY_VARIABLE, KIND, NO_KEY, Pseudonyms, subject_key_id
+from shadowlane.privacy.subjects import Subject
 from shadowlane.record import Record, fingerprint
 
 if TYPE_CHECKING:
@@ -105,9 +106,15 @@ class Redactor(checks.FixedOptions):
 
         keyed = self._pseudonyms
         record = masked(record, keyed)
-        walker = RecordWalker(TextRedactor(keyed, self._patterns, self._detector, self._timeout), self._selection)
-        return walker.struct(record, self._selection).replace(
-            subject=self._subjects.subject(record.subject) if record.subject and record.subject.strip() else None,
+        raw = (record.subject or "").strip()
+        subject = Subject(raw, self._subjects.of("subject", raw)) if raw and not subject_key_id(raw) else None
+        texts = TextRedactor(keyed, self._patterns, self._detector, self._timeout, subject)
+        result = RecordWalker(texts, self._selection).struct(record, self._selection)
+        if subject and record.request_id and subject.pseudonym in texts.redacted(record.request_id):
+            # Dropped whole, so that an outcome, which comes with the id and without the subject, can still find it.
+            result = result.replace(request_id=keyed.dropped(record.request_id.strip()))
+        return result.replace(
+            subject=self._subjects.subject(record.subject) if record.subject and raw else None,
             fingerprint=keyed.fingerprint(record.fingerprint or fingerprint(as_json_data(record.input))),
         )
 

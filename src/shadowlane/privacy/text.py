@@ -16,14 +16,15 @@ from shadowlane.privacy.detector import Detector, detected, out_of_time
 from shadowlane.privacy.escapes import Unescaped
 from shadowlane.privacy.found import Found
 from shadowlane.privacy.masks import mask
-from shadowlane.privacy.numbers import numbers
+from shadowlane.privacy.numbers import codes, numbers
 from shadowlane.privacy.pseudonyms import Pseudonyms, pseudonyms_in
+from shadowlane.privacy.subjects import Subject
 
 # How far the search goes: the built-in kinds, the user's patterns too, or the detector too.
 Reach = Literal["built_in", "patterns", "detector"]
 
 _MOST_ROUNDS = 10
-_SHORTEST = 6  # No built-in kind is shorter than a@b.cd.
+_SHORTEST = 6  # Only a code or a subject is shorter than a@b.cd.
 _DATA_URL = re.compile(r"data:[\w.+/-]{1,100}(?:;[\w-]{1,20}=[\w-]{1,20})?;base64,[A-Za-z0-9+/]*+={0,2}")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|(-?[0-9][0-9.eE+-]*+)')
 _OPENS_JSON = re.compile(r"\s*+[{\[]")
@@ -38,7 +39,9 @@ class TextRedactor:
         patterns: Mapping[str, "regex.Pattern[str]"],
         detector: Detector | None,
         timeout: float,
+        subject: Subject | None = None,
     ) -> None:
+        self.subject = subject
         self.pseudonyms, self._patterns, self._detector = pseudonyms, patterns, detector
         self._timeout, self._deadline = timeout, time.monotonic() + timeout
         self._done: dict[tuple[str, str, Reach], str] = {}
@@ -79,12 +82,21 @@ class TextRedactor:
                 raise out_of_time(who, self._timeout) from None
             if spans:
                 found += _between(spans, text, [match.span() for match in re.finditer("\0+", text)])
-        return found
+        # A subject that is a plain word may also be the name of a tool, an argument or a role.
+        is_content = field not in ("role", "type") and (field or reach == "detector")
+        if self.subject and (is_content or not self.subject.raw.isalpha()):
+            found += self.subject.copies(text, field)
+        return [*found, *codes(text, field)]  # Of two findings in one place, the earlier gives the kind.
 
     def _time_left(self, who: str) -> float:
         if (left := self._deadline - time.monotonic()) <= 0:
             raise out_of_time(who, self._timeout)
         return left
+
+    def _pseudonym(self, kind: str, value: str) -> str:
+        if kind == "subject" and self.subject and value == self.subject.raw:
+            return self.subject.pseudonym
+        return mask(value, self.pseudonyms) if kind == "secret" else self.pseudonyms.of(kind, value)
 
     def _replaced(self, text: str, found: list[Found]) -> str:
         """A number in a JSON text becomes a JSON string, so that the text can still be parsed."""
@@ -94,7 +106,7 @@ class TextRedactor:
         for start, end, kind, value in found:
             if start < done:
                 continue
-            pseudonym = mask(value, self.pseudonyms) if kind == "secret" else self.pseudonyms.of(kind, value)
+            pseudonym = self._pseudonym(kind, value)
             if (at := bisect_right(bare, (start, len(text))) - 1) >= 0 and end <= bare[at][1]:
                 pseudonym = f'"{text[bare[at][0] : start]}{pseudonym}{text[end : bare[at][1]]}"'
                 start, end = bare[at]

@@ -10,6 +10,7 @@ import msgspec
 
 from shadowlane.plain import as_json_data
 from shadowlane.privacy.fields import Field, Selection, fields
+from shadowlane.privacy.numbers import may_name_code
 from shadowlane.privacy.pseudonyms import DIGITS, is_dropped
 from shadowlane.privacy.requests import Place, is_request, place_of
 from shadowlane.privacy.text import TextRedactor, field_name, parsed_json
@@ -121,8 +122,11 @@ class RecordWalker:
         return self._texts.redacted(text, field)
 
     def _number(self, number: float, field: str) -> float | str:
-        if not _SHORTEST_NUMBER <= abs(number) < _LONGEST_NUMBER or number != int(number):
+        if isinstance(number, bool) or not abs(number) < _LONGEST_NUMBER or number != int(number):
             return number
-        digits = str(int(number))
-        redacted = self._texts.redacted(digits, field, "patterns")
+        digits, subject = str(int(number)), self._texts.subject
+        short = abs(number) < _SHORTEST_NUMBER
+        if short and not may_name_code(field) and not (subject and subject.raw == digits):
+            return number
+        redacted = self._texts.redacted(digits, field, "built_in" if short else "patterns")
         return number if redacted == digits else redacted
