@@ -52,7 +52,7 @@ def speed():
         "that table as JSON text": record_of({"rows": json.dumps(rows)}),
     }
     for name, record in records.items():
-        print(f"8 KB of {name}: {seconds(partial(masked, record), 300) * 1000:.3f} ms (target: at most 0.3)")
+        print(f"8 KB of {name}: {seconds(partial(masked, record), 3000) * 1000:.3f} ms (target: at most 0.3)")
     growth, cost = {}, {}
     for unit in HOSTILE:
         small, large = (seconds(partial(masked_data, (unit * n)[:n] + " @:"), 3) for n in (SIZE * 2, SIZE * 16))

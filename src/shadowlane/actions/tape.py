@@ -68,7 +68,7 @@ class Tape:
         """The positions of equal calls with the same decision. An outcome under another one says nothing here."""
         ruled = step.policy and step.policy.result
         # A stored call has a mask where a candidate may give its own copy of the credential.
-        found = self._by_call.get(_key(step)) or self._by_call.get(_key(step.replace(args=masked_data(step.args))), ())
+        found = self._by_call.get(_key(step)) or self._by_call.get(_key(step.replace(args=masked_data(step.args))), [])
         equal = [(position, self._steps[position].policy) for position in found]
         return [position for position, ruling in equal if (ruling.result == ruled if ruling else ruled != "deny")]
 

@@ -36,7 +36,8 @@ _OTHER_TOKEN = re.compile(
 )
 _ABOUT_ONE = re.compile(r"(?:forgot|forgotten|reset|change|has|is|show|use|requires?|needs?|min|max|num|n) ")
 _PLACEHOLDER = re.compile(
-    r"(?i:str|string|secretstr|none|null|nil|undefined|true|false|required|optional|redacted|x{3,}+)?|[*•.…-]++"
+    r"(?i:str|string|secretstr|none|null|nil|undefined|true|false|required|optional|redacted|x{3,}+"
+    r"|your[ _-][a-z _-]++)?|[*•.…-]++"
     r"|<[A-Za-z_ -]++>|\[[A-Za-z_ -]++\]|\$?\{\{?+[A-Za-z_. ]*+\}\}?|\$[A-Z_]++|%(?:\(\w++\))?s"
 )
 _WORDLIKE = re.compile(r"[A-Z]?[a-z]{1,11}|[A-Z]{1,11}|[0-9.,]{1,11}")

@@ -3,7 +3,7 @@
 import json
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
 from operator import is_
@@ -17,7 +17,7 @@ from shadowlane.privacy.credential_names import Naming, is_opaque, naming
 from shadowlane.privacy.credentials import by_form
 from shadowlane.privacy.fields import fields
 from shadowlane.privacy.found import Found
-from shadowlane.privacy.masks import mask
+from shadowlane.privacy.masks import MASK, mask
 from shadowlane.privacy.pseudonyms import Pseudonyms, is_keyed, pseudonyms_in
 from shadowlane.record import Frozen, Record, fingerprint
 
@@ -30,7 +30,6 @@ _NUMERIC = re.compile(r"[0-9a-fTZ:.+ -]++")  # An id, a time or an amount, of wh
 _JSON_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null", ["string", "null"])
 _SCHEMA_WORDS = {"$ref", "anyOf", "oneOf", "allOf", "properties", "minLength", "maxLength", "pattern", "enum"}
 _LABELS = {"type", "title", "description", "name", "id", "domain", "path", "user", "username"}
-_SIGNS = (":", "=", "earer ", "--", "%3", "('", "</")  # A text with none of these names no value.
 _LISTS_OF_WORDS = ("required", "enum", "tokens")
 
 
@@ -71,11 +70,7 @@ class _Finder:
         if isinstance(value, list | tuple):
             return self._list(value, named)
         if isinstance(value, Frozen):
-            changes = {}
-            for name in _content(type(value)):
-                if (old := getattr(value, name)) and (new := self.data(old)) is not old:
-                    changes[name] = new
-            return value.replace(**changes) if changes else value
+            return _with_fields(value, self.data)
         return mask(str(value), self._keys) if named == "sure" and type(value) is int and value > 99 else value
 
     def _mapping(self, mapping: dict[Any, Any], named: Naming | None) -> dict[Any, Any]:
@@ -126,7 +121,8 @@ class _Finder:
         return _same_or(items, new)
 
     def _named(self, value: str, named: Naming) -> str:
-        return self._text(self._replaced(value, in_value(value, named)))
+        text = self._replaced(value, in_value(value, named))
+        return text if MASK.fullmatch(text.removeprefix("Bearer ")) else self._text(text)
 
     def _text(self, text: str) -> str:
         if len(text) < _SHORTEST or (len(text) < 16 and "=" not in text and ":" not in text):
@@ -141,7 +137,7 @@ class _Finder:
             if len(text) > 1000:
                 return text
         found = by_form(text)
-        if any(map(text.__contains__, _SIGNS)):
+        if _may_name_a_value(text):
             found += by_name(text)
         return self._replaced(text, found) if found else text
 
@@ -166,7 +162,7 @@ def _without_copies(value: T, masks: dict[str, str]) -> T:
         for spelling in {secret, json.dumps(secret)[1:-1]}:
             if json.dumps(spelling, ensure_ascii=False)[1:-1] in whole:
                 copied[spelling] = its_mask
-    return _Copies(copied).data(value) if copied else value  # type: ignore[no-any-return]
+    return _Copies(copied).data(value) if copied else value
 
 
 class _Copies:
@@ -182,8 +178,7 @@ class _Copies:
         if isinstance(value, list | tuple):
             return _same_or(value, list(map(self.data, value)))
         if isinstance(value, Frozen):
-            names = [field.name for field in fields(type(value)) if not field.is_name]
-            return value.replace(**{name: self.data(getattr(value, name)) for name in names})
+            return _with_fields(value, self.data)
         return value
 
     def _text(self, text: str) -> str:
@@ -199,6 +194,14 @@ class _Copies:
         return text
 
 
+def _with_fields(struct: Frozen, change: Callable[[Any], Any]) -> Frozen:
+    changes = {}
+    for name in _content(type(struct)):
+        if (old := getattr(struct, name)) and (new := change(old)) is not old:
+            changes[name] = new
+    return struct.replace(**changes) if changes else struct
+
+
 @cache
 def _content(struct: type[Frozen]) -> list[str]:
     return [field.name for field in fields(struct)]
@@ -210,6 +213,11 @@ def _is_plain(key: str) -> bool:
     if key in ("value", "Value", *_LISTS_OF_WORDS):
         return False
     return key.isidentifier() and not naming(key) and not by_form(key)
+
+
+def _may_name_a_value(text: str) -> bool:
+    """A search for one character is many times faster than one for a word."""
+    return ":" in text or "=" in text or "%" in text or ">" in text or "('" in text or "--" in text or "earer " in text
 
 
 def _meets_pseudonym(text: str, start: int, end: int) -> bool:
