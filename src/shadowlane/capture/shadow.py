@@ -56,7 +56,7 @@ class Shadow(checks.FixedOptions):
         facts: Takes the call's arguments, and returns what is known of the principal. It is stored.
         context: Takes the call's arguments, and returns what the real tools need. It is never stored.
         redact: Takes a `Record` and returns the one to store. By default `[redact]` in shadowlane.toml. With
-            neither, storage is verbatim.
+            neither, only credentials are masked.
         tools: Each side gets a `Toolbox` of these, as the keyword argument `tools`.
         allow_unverified: Run code candidates that have no `sandbox` in this process, where nothing keeps them from
             acting, and accept write tools although some candidate is not in an enforced sandbox.
