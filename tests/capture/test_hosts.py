@@ -40,11 +40,11 @@ def running(*command, **options):
 
 
 @contextmanager
-def gunicorn(source, *options):
+def gunicorn(source, *options, app="app"):
     Path("service.py").write_text(textwrap.dedent(source) + WSGI)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url, bind = f"http://127.0.0.1:{listener.getsockname()[1]}", f"--bind=fd://{listener.fileno()}"
-        with running("gunicorn", "service:app", bind, "--no-control-socket", *options, pass_fds=[listener.fileno()]):
+        with running("gunicorn", f"service:{app}", bind, "--no-control-socket", *options, pass_fds=[listener.fileno()]):
             yield lambda path: httpx2.get(f"{url}/{path}", trust_env=False, timeout=60).text
 
 
@@ -60,14 +60,30 @@ def test_a_recycled_worker_stores_its_captures_and_does_not_wait_for_the_candida
         from shadowlane.capture import exiting
         def candidate(path): threading.Event().wait()
         shadow = sl.Shadow("test", candidate=candidate, sample_rate=1, allow_unverified=True)
-        answer = shadow.wrap(lambda path: repr(tuple(exiting.patience(exiting.DefaultSeconds(5)))))
+        answer = shadow.wrap(lambda path: str(exiting.patience(exiting.DefaultSeconds(5)).candidates))
     """
     with gunicorn(source, "--preload", "--max-requests=5") as get:
-        assert {get(n) for n in range(12)} == {"(0.1, 0.4)"}
+        assert {get(n) for n in range(12)} == {"0.1"}
     ledger, records = stored()
     assert (ledger.seen, ledger.unclean_stops, ledger.processed + ledger.abandoned) == (12, 0, 12)
     assert [record.candidates for record in records] == [[]] * ledger.processed != []
     assert exiting.patience(exiting.DefaultSeconds(5)).candidates == 5
+
+
+def test_a_uvicorn_worker_that_gets_sigterm_stores_its_captures():
+    source = """
+        import threading, shadowlane as sl
+        def candidate(path): threading.Event().wait()
+        answer = sl.Shadow("test", candidate=candidate, sample_rate=1, allow_unverified=True).wrap(lambda path: path)
+
+        async def asgi(scope, receive, send):
+            await send({"type": "http.response.start", "status": 200})
+            await send({"type": "http.response.body", "body": answer(scope["path"]).encode()})
+    """
+    with gunicorn(source, "-k", "uvicorn_worker.UvicornWorker", app="asgi") as get:
+        assert [get(n) for n in range(5)] == [f"/{n}" for n in range(5)]
+    ledger, records = stored()
+    assert (ledger.seen, len(records), ledger.unclean_stops) == (5, 5, 0)
 
 
 @pytest.mark.parametrize("tasks_per_child", [1, 100])

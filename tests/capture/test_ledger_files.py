@@ -125,7 +125,7 @@ def test_a_process_that_is_killed_while_the_store_is_locked_is_an_unclean_stop(s
 
 def test_close_does_not_wait_for_a_disk_that_hangs(serve, make_shadow, monkeypatch):
     release = threading.Event()
-    monkeypatch.setattr(lifetime, "_LAST_WRITE_SECONDS", 0.02)
+    monkeypatch.setattr(lifetime.exiting, "patience", lambda *_, **__: lifetime.exiting.Patience(0, 0, 0.02))
     monkeypatch.setattr(ledger_files.LedgerFile, "write", lambda *_: release.wait())
     with locked(), make_shadow(store="shadowlane.db", drain_timeout=0) as shadow:
         shadow.wrap(echo)("a")

@@ -103,6 +103,15 @@ def test_the_queue_is_bounded_by_real_memory(make_shadow, stalled, monkeypatch, 
     assert shadow.counts().losses["queue_full"] > 50
 
 
+def test_tables_that_take_turns_with_prose_are_not_taken_for_prose(make_shadow, stalled):
+    shadow = make_shadow(lambda question: stalled(), drain_timeout=0)
+    answer, table = shadow.wrap(lambda question: 0), [{"id": 1}] * 1500
+    for _ in range(500):
+        answer("prose " * 300), answer(table)
+    tables = sum(job.arguments[0][0] == table for job in shadow._lifetime.queue.pending.copy())
+    assert tables * 1500 * sys.getsizeof(table[0]) < MAX_QUEUE_BYTES
+
+
 def test_data_that_alone_would_fill_the_queue_is_too_large(make_shadow, monkeypatch):
     monkeypatch.setattr(sampler, "MAX_QUEUE_BYTES", 2**20)
     (shadow := make_shadow(echo)).wrap(echo)([{}] * 300_000)
@@ -110,7 +119,7 @@ def test_data_that_alone_would_fill_the_queue_is_too_large(make_shadow, monkeypa
 
 
 @pytest.mark.parametrize(
-    ("shape", "kind"), [((800, 800, 3), "u1"), ((400_000,), "f4"), ((10**9, 0), "f8"), ((900_000, 1), "?")]
+    ("shape", "kind"), [((450, 450, 3), "u1"), ((400_000,), "f4"), ((10**9, 0), "f8"), ((900_000, 1), "?")]
 )
 def test_an_array_that_is_plainly_too_large_is_refused_from_its_size(shape, kind):
     class Unread(np.ndarray):

@@ -190,7 +190,7 @@ def test_the_other_candidates_go_on_when_one_is_paused(make_shadow, cli):
     report = sl.compare("shadowlane.db")
     assert {each.candidate: each.pairs for each in report.comparisons} == {"shadow": 3, "other": 4}
     assert (report.ledger, report.ledger.lost_runs) == (shadow.counts(), {"blocking_candidate": 1})
-    assert "runs missing from processed records 1 blocking_candidate 1" in " ".join(cli("status").stdout.split())
+    assert "runs lost from processed records 1 blocking_candidate 1" in " ".join(cli("status").stdout.split())
 
 
 def test_jobs_that_were_waiting_when_a_candidate_paused_itself_are_lost_for_that_reason(make_shadow):

@@ -3,6 +3,7 @@
 import atexit
 import concurrent.futures.thread  # noqa: F401 (its exit hook must be registered before ours, so as to run after it)
 import os
+import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -17,24 +18,27 @@ _SERVERS = ("gunicorn.workers.base", "uvicorn.server", "hypercorn.run", "granian
 _TASK_QUEUES = ("billiard.pool", "rq.worker")
 _FORKED_WITHOUT_EXEC = 0x40
 
-_forked = False
+_forked = _terminated = False
 
 
 class Patience(NamedTuple):
-    """The seconds that closing may spend on each of its first two steps."""
+    """The seconds that closing may spend on each of its steps."""
 
     candidates: float
-    storing: float  # The captures that are then unfinished, without their runs.
+    storing: float = 5.0  # The captures that are then unfinished, without their runs.
+    last_write: float = 1.0
 
 
-def patience(drain_timeout: float) -> Patience:
+def patience(drain_timeout: float, *, exits: bool = True) -> Patience:
+    """Without `exits`, the user has called `close`. Within a task, that asks for the candidate's runs."""
     process = sys.modules.get("multiprocessing.process")
     if isinstance(drain_timeout, DefaultSeconds) and (_is_forked() or (process and process.parent_process())):
-        if any(name in sys.modules for name in _TASK_QUEUES):
-            return Patience(0.1, 5.0)
+        in_pool = process and "PoolWorker" in process.current_process().name
+        if in_pool or any(name in sys.modules for name in _TASK_QUEUES):
+            return Patience(0.1 if exits else drain_timeout)
         if any(name in sys.modules for name in _SERVERS):
-            return Patience(0.1, 0.4)
-    return Patience(drain_timeout, 5.0 if drain_timeout else 0.0)
+            return Patience(0.1) if _was_told_to_stop() else Patience(0.1, 0.35, 0.2)
+    return Patience(drain_timeout) if drain_timeout else Patience(0.0, 0.0)
 
 
 def at_exit(early: Callable[[], None], last: Callable[[], None]) -> None:
@@ -54,6 +58,23 @@ def at_exit(early: Callable[[], None], last: Callable[[], None]) -> None:
                 real_exit(status)
 
         os._exit = exit_after_closing
+    if "uvicorn.server" in sys.modules:  # After its own shutdown it raises SIGTERM again, which would skip all hooks.
+        real_raise = signal.raise_signal
+
+        def raise_after_closing(signalnum: int, /) -> None:
+            global _terminated
+            if signalnum == signal.SIGTERM and signal.getsignal(signalnum) == signal.SIG_DFL:
+                _terminated = True
+                last()
+            real_raise(signalnum)
+
+        signal.raise_signal = raise_after_closing
+
+
+def _was_told_to_stop() -> bool:
+    """False if this worker may be ending for its number of requests. A gunicorn worker handles SIGTERM itself."""
+    worker = getattr(signal.getsignal(signal.SIGTERM), "__self__", None)
+    return _terminated or getattr(worker, "nr", 0) < getattr(worker, "max_requests", 0)
 
 
 def _is_forked() -> bool:

@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import partial
+from itertools import zip_longest
 from time import monotonic
 
 from shadowlane import green
@@ -23,7 +24,7 @@ from shadowlane.recording.log import OnceLog
 from shadowlane.running.threads import start_daemon
 
 _POLL_SECONDS = 0.002
-_STALL_SECONDS, _LAST_WRITE_SECONDS = 2.0, 1.0
+_STALL_SECONDS = 2.0
 
 
 class Lifetime:
@@ -94,15 +95,14 @@ class Lifetime:
             for seconds in waits:
                 await asyncio.sleep(seconds)
 
-    def drain_early(self) -> None:
+    def drain_early(self, started: float) -> None:
         """The first part of the drain at exit, while thread pools still work. Other threads may yet be serving."""
         if self._deadline is None:
-            started = monotonic()
-            self.flush(exiting.patience(self._settings.drain_timeout).candidates)
+            self.flush(started + exiting.patience(self._settings.drain_timeout).candidates - monotonic())
             self._drained_early = monotonic() - started
 
-    def exit(self) -> None:
-        self.close()
+    def last_steps(self) -> Iterator[float]:
+        yield from self._closing(exits=True)
         if self._hub:
             self._hub.halt()
         if self._dispatcher and self._dispatcher.writer.closed_cleanly:
@@ -119,9 +119,9 @@ class Lifetime:
         loop, any_async = asyncio._get_running_loop(), any(each.is_async for each in self._settings.spec.backends)
         return loop is not None and any_async and any(job.loop is loop for job in jobs)
 
-    def _closing(self) -> Generator[float, None, None]:
+    def _closing(self, *, exits: bool = False) -> Generator[float, None, None]:
         """Yields the seconds to sleep whenever it has to wait, so that it serves both `close` and `aclose`."""
-        patience = exiting.patience(self._settings.drain_timeout)
+        patience = exiting.patience(self._settings.drain_timeout, exits=exits)
         with self._lock:
             self.queue.accepting = False
             if self._deadline is None:
@@ -134,7 +134,7 @@ class Lifetime:
         finally:
             stopped_at = self._stop()
         if self._dispatcher:
-            yield from _last_write(self._dispatcher.writer, stopped_at)
+            yield from _last_write(self._dispatcher.writer, stopped_at, patience.last_write)
 
     def _stop(self) -> float:
         """Give up whatever is unfinished, once. Return when that was."""
@@ -150,9 +150,9 @@ class Lifetime:
             return self._stopped_at
 
 
-def _last_write(writer: StoreWriter, stopped_at: float) -> Iterator[float]:
+def _last_write(writer: StoreWriter, stopped_at: float, seconds: float) -> Iterator[float]:
     """Wait for the store. If it has not taken the ledger in half of the time, use the rest to leave that in a file."""
-    half = _LAST_WRITE_SECONDS / 2
+    half = seconds / 2
     yield from _until(lambda: not writer.thread.is_alive(), stopped_at + half)
     if not writer.stored_as_closed:
         try:
@@ -161,7 +161,7 @@ def _last_write(writer: StoreWriter, stopped_at: float) -> Iterator[float]:
             writer.leave_ledger()
         else:
             yield from _until(lambda: not leaving.is_alive(), monotonic() + half)
-    yield from _until(lambda: not writer.thread.is_alive(), stopped_at + _LAST_WRITE_SECONDS)
+    yield from _until(lambda: not writer.thread.is_alive(), stopped_at + seconds)
 
 
 def _while_it_shrinks(pending: set[Job], deadline: float) -> Iterator[float]:
@@ -194,13 +194,15 @@ def _close_at_exit(lifetime: Lifetime) -> None:
 
 
 def _drain_early() -> None:
+    started = monotonic()
     for lifetime in list(_started):
-        lifetime.drain_early()
+        lifetime.drain_early(started)
 
 
 def _exit() -> None:
-    while _started:
-        _started.pop().exit()
+    """The experiments close side by side, so that their times do not add up."""
+    closings = [_started.pop().last_steps() for _ in range(len(_started))]
+    _sleep(_POLL_SECONDS for _ in zip_longest(*closings))
 
 
 def _after_fork() -> None:

@@ -1,5 +1,6 @@
 """Off the request path: turns a job into the primary's record, and puts that through the pipeline."""
 
+import shlex
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,6 +21,7 @@ from shadowlane.plain import as_json_data
 from shadowlane.privacy.applying import RedactionError
 from shadowlane.record import ModelCall, Record, new_id
 from shadowlane.running.attempt import Charge, OverBudget, PrimaryCalls
+from shadowlane.running.model_candidate import Model
 from shadowlane.running.pauses import HaltReasons
 from shadowlane.running.pipeline import NoRunError, run_pipeline
 from shadowlane.running.runner import Request, Runner
@@ -28,8 +30,6 @@ from shadowlane.running.spec import RecordSpec
 # For the losses that no pause explains.
 _ADVICE = {
     "cut_short": "The event loop or the interpreter ended under a candidate. Close the Shadow before they end.",
-    "drain_timeout": "Some captures are stored without the candidate's run, which had not ended at closing. "
-    "`shadowlane rerun` completes them.",
     "rate_limited": "A candidate got a 429, so its run is lost. Check its key's quota.",
     "starved": "A sandboxed run timed out because it got no processor. Leave more idle time, or use workers.",
 }
@@ -106,6 +106,12 @@ class RecordBuilder(Runner):
         self.stop()
 
     def _advice(self, reasons: Sequence[str]) -> str:
+        if "drain_timeout" in reasons:
+            code = [each.candidate for each in self.backends if not isinstance(each.candidate.target, Model)]
+            options = [["--name", each.name, *(["--version", each.version] if each.version else [])] for each in code]
+            given = " and with ".join(map(shlex.join, options))
+            advice = f" `shadowlane rerun` completes them, with {given}." if code else ""
+            return f"Some captures are stored without a candidate's run, which had not ended at closing.{advice}"
         explained = {pause.reason for pause in self.pauses() if pause} if reasons else ()
         return next((_ADVICE[each] for each in reasons if each in _ADVICE and each not in explained), "")
 

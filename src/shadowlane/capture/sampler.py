@@ -19,8 +19,8 @@ from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, TooLargeError, snapshot
 
 _current = current.get
-# Measuring memory costs as much as the snapshot. So most small captures are taken to be like the last one measured.
-_SMALL_BYTES, _MEASURE_ONE_IN = 32 * 1024, 16
+# Measuring memory costs as much as the snapshot. So small captures are estimated, from a sample of those that wait.
+_SMALL_BYTES, _FEW, _MEASURED_SHARE = 16 * 1024, 8, 0.125
 _TOO_MANY_OBJECTS = f"Requests are excluded because their data takes over {MAX_QUEUE_BYTES // 2**20} MiB of memory."
 
 
@@ -32,7 +32,7 @@ class Sampler:
         self._rate, self._capacity, self._log, self._start = settings.sample_rate, settings.capacity, log, start
         self._has_model_candidate = bool(settings.spec.models)
         self._check_price = price_check(settings)
-        self._growth = 1  # The memory that a small capture takes, for each of its serialised bytes.
+        self._sampled = 1, 1  # The memory and the serialised bytes of that sample. Older captures count for less.
         self.inputs = Inputs.none()  # `Shadow.wrap` replaces it, before any request.
 
     def reset(self) -> CaptureQueue:
@@ -89,10 +89,10 @@ class Sampler:
                 else:
                     raise ExcludedError("cancelled")
                 job.size += recorder.size
-                if job.size > _SMALL_BYTES or len(self.queue.pending) % _MEASURE_ONE_IN == _MEASURE_ONE_IN - 1:
+                if job.size > _SMALL_BYTES or (len(self.queue.pending) > _FEW and self._random() < _MEASURED_SHARE):
                     self._measure(job)
                 else:
-                    job.size *= self._growth
+                    job.size = job.size * self._sampled[0] // self._sampled[1]
                 if self._has_model_candidate or recorder.attachments:
                     job.size += self._wire_size(recorder.attached(HttpCall))
                 job.loop = _get_running_loop()
@@ -114,7 +114,7 @@ class Sampler:
         if memory > MAX_QUEUE_BYTES:
             raise ExcludedError("too_large", _TOO_MANY_OBJECTS)
         if job.size <= _SMALL_BYTES:
-            self._growth = round(memory / job.size)
+            self._sampled = memory + self._sampled[0] * 7 // 8, job.size + self._sampled[1] * 7 // 8
         job.size = memory
 
     def _wire_size(self, http_calls: list[HttpCall]) -> int:

@@ -18,7 +18,7 @@ from uuid import UUID
 from msgspec import Struct, to_builtins
 
 MAX_BYTES = 2 * 1024 * 1024
-_MOST_ROWS = 300_000  # Of an array, such as an image's pixels. As lists, more would not fit in the queue.
+_MOST_ITEMS = 250_000  # Of an array, where a row counts as four. More take over a tenth of a second to copy.
 
 _KEPT = (bytes,)
 _SIZED = (dict, MappingProxyType, list, set, frozenset, deque, tuple, str, bytes, bytearray)
@@ -143,7 +143,7 @@ def _plainer(value: Any) -> Any:
     if isinstance(value, date | time | timedelta | Decimal | UUID):
         return value.isoformat() if isinstance(value, date | time) else to_builtins(value)
     if numpy and isinstance(value, numpy.ndarray | numpy.generic):
-        if max(value.nbytes, _least_bytes(value)) > MAX_BYTES or _rows(value) > _MOST_ROWS:
+        if value.nbytes > MAX_BYTES or value.size + 4 * sum(accumulate(value.shape[:-1], mul)) > _MOST_ITEMS:
             raise TooLargeError
         return (value.astype(str) if value.dtype.kind == "M" else value).tolist()
     if pydantic and isinstance(value, pydantic.BaseModel):
@@ -158,16 +158,6 @@ def _plainer(value: Any) -> Any:
         if isinstance(value, kind):
             return plain(value)
     raise SnapshotError(f"it holds a {type(value).__name__}, which is not plain data")
-
-
-def _least_bytes(array: Any) -> int:
-    """Of an array once it is serialised, where a float takes nine bytes and an integer two."""
-    return int(array.size) * {"f": 9, "i": 2, "u": 2}.get(array.dtype.kind, 1) + 2 * _rows(array)
-
-
-def _rows(array: Any) -> int:
-    """The lists that an array becomes."""
-    return sum(accumulate(array.shape[:-1], mul))
 
 
 def _model_fields(model: Any) -> dict[str, Any]:

@@ -68,6 +68,6 @@ def _table(ledger: Ledger) -> Table:
         rows.append(("lost, by reason", sum(ledger.losses.values())))
         rows.extend((f"  {reason}", times) for reason, times in ledger.losses.items())
     if ledger.lost_runs:
-        rows.append(("runs missing from processed records", sum(ledger.lost_runs.values())))
+        rows.append(("runs lost from processed records", sum(ledger.lost_runs.values())))
         rows.extend((f"  {reason}", times) for reason, times in ledger.lost_runs.items())
     return Table(("", ""), [(label, f"{times:,}") for label, times in rows])
