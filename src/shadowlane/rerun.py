@@ -15,7 +15,8 @@ from shadowlane.actions.arguments import MAX_ARGUMENT_DEPTH
 from shadowlane.actions.playback import Catalogue, Recording
 from shadowlane.actions.redacted import shows_pseudonyms
 from shadowlane.actions.tools import Tools
-from shadowlane.config import Price
+from shadowlane.capture.remote_job import Address, stored_calls
+from shadowlane.config import Price, ToolSettings
 from shadowlane.errors import SIGNAL_SECONDS, ShadowlaneError
 from shadowlane.ledger import Ledger
 from shadowlane.plain import MAX_DEPTH, parse_json, too_deep
@@ -23,11 +24,12 @@ from shadowlane.privacy.applying import Redact, identity_of, keys_of
 from shadowlane.privacy.masking import masked
 from shadowlane.privacy.pseudonyms import Pseudonyms, is_keyed
 from shadowlane.record import NO_CONTENT, Error, Record, Run, ToolStep, new_id
-from shadowlane.running.attempt import UnavailableError
+from shadowlane.running.attempt import PrimaryCalls, UnavailableError
 from shadowlane.running.backends.base import Backend
 from shadowlane.running.backends.local import local_backend
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import Parameters
+from shadowlane.running.model_candidate import Model
 from shadowlane.running.pipeline import NoRunError, run_pipeline
 from shadowlane.running.runner import Request, Runner, Runs
 from shadowlane.running.spec import RecordSpec
@@ -39,6 +41,7 @@ from shadowlane.store.redaction import refuse_if_redacted
 from shadowlane.store.rows import Scored
 from shadowlane.store.sql import PAGE, SqlStore
 
+_WRONG_SET_UP = ("HTTP401", "HTTP403", "HTTP404")
 _READ_AHEAD = 100  # Records that wait for a thread, or for the store.
 
 
@@ -46,8 +49,9 @@ _READ_AHEAD = 100  # Records that wait for a thread, or for the store.
 class Counts:
     """What one `rerun` did."""
 
-    done_before: int = 0  # Records, as is the next. The others count runs.
+    done_before: int = 0  # Records, as are the next two. The others count runs.
     without_content: int = 0
+    without_calls: int = 0  # That a model candidate could be asked.
     stored: int = 0
     failures: Counter[str] = field(default_factory=Counter)  # Among those stored, by the error's type.
     not_run: Counter[str] = field(default_factory=Counter)  # By reason.
@@ -61,6 +65,7 @@ def rerun(
     allow_unverified: bool = False,
     tools: Tools | None = None,
     prices: Mapping[str, Price] = {},
+    rules: ToolSettings = ToolSettings(),  # noqa: B008
     redact: Redact | None = None,
     concurrency: int = 4,
     progress: Callable[[int, int], object] = lambda done, total: None,
@@ -72,6 +77,7 @@ def rerun(
     spec = RecordSpec(
         experiment, [_backend(replace(candidate, trials=1), allow_unverified)], prices, tools=tools, redact=redact
     )
+    spec = spec._replace(rules=rules) if spec.models else spec  # They classify a model's tool calls.
     runner = _StoredInputRunner(spec, concurrency, store=sql.database.path, all_cores=True)
     with ExitStack() as stack:
         stack.callback(runner.close)
@@ -95,7 +101,11 @@ def rerun(
                 player.counts.done_before -= 1
                 player.counts.without_content += 1
             elif trials := _missing_trials(record, candidate):
-                player.play(key, record, request_for(record, tools, redact), trials)
+                primary = _model_calls(record) if spec.models else None
+                if primary and not primary.can_be_asked:
+                    player.counts.without_calls += 1
+                else:
+                    player.play(key, record, request_for(record, tools, redact)._replace(primary=primary), trials)
         player.wait(for_all_but=0)
     return player.counts
 
@@ -104,6 +114,11 @@ def request_for(record: Record, tools: Tools | None, redact: Redact | None = Non
     steps = _typed(record.primary.steps, tools)
     redacted = shows_pseudonyms(record) or (redact is not None and not identity_of(redact))  # It may leave no sign.
     return Request(record.input, Recording(steps, record.facts, redacted=redacted))
+
+
+def _model_calls(record: Record) -> PrimaryCalls:
+    """A record holds no address, so the candidate has to have its own."""
+    return stored_calls(record, [Address("", {})] * len(record.primary.model_calls))
 
 
 def supplied_to(tools: Tools | None) -> list[str]:
@@ -182,7 +197,9 @@ def _count_and_check(
                     f"The record {record.id!r} was stored without the config file's redaction, so a redacted run would "
                     "differ from it. To redact every record, export them, and import them under another --experiment."
                 )
-            if cause := parameters.misfit(record.input, supplied_to(tools)):
+            if not isinstance(candidate.target, Model) and (
+                cause := parameters.misfit(record.input, supplied_to(tools))
+            ):
                 raise ShadowlaneError(
                     f"The candidate is called as candidate(**input), and cannot take the record {record.id!r}: "
                     f"{cause}. That input has the keys {list(record.input)}. Name the parameters after them, "
@@ -268,6 +285,8 @@ class _Player:
             return pause.message if pause else f"The run was lost as {error.reasons[0]}."
         except Exception as error:
             return f"The run ended in {type(error).__name__}, outside the candidate's call."
+        if self._runner.spec.models and run.error and run.error.type in _WRONG_SET_UP:
+            return f"The server answered {run.error.type}. Check the model's name, its URL and its key."
         return run.replace(trial=trial)
 
     def _save(self) -> None:

@@ -13,6 +13,7 @@ from shadowlane.capture import sampler
 from shadowlane.capture.queue import MAX_QUEUE_BYTES
 from shadowlane.recording import snapshot
 from shadowlane.running import timed_redact
+from tests.llm.clients import ask, client_for
 from tests.promises import echo, eventually
 
 IDEA = """
@@ -41,6 +42,33 @@ def test_a_capture_without_its_run_is_stored_redacted_and_rerun_completes_it(mak
     report = sl.compare("shadowlane.db")
     assert [(each.pairs, each.unpaired) for each in report.comparisons] == [(20, 0)]
     assert "no_pairs" not in [each.code for each in report.warnings]
+
+
+def test_rerun_completes_the_captures_of_a_model_candidate(make_shadow, provider, stalled, cli, monkeypatch):
+    provider.intercept = lambda _, seen: seen.json["model"] == "new" and not stalled()
+    client = sl.instrument(client_for("chat", provider.url))
+    with make_shadow(sl.Model("new"), store="shadowlane.db", drain_timeout=0.05) as shadow:
+        list(map(shadow.wrap(lambda question: ask(client, "chat", question)), "abc"))
+    stalled.release.set()
+    with make_shadow(None, store="shadowlane.db") as shadow:
+        shadow.wrap(echo)("It asks no model.")
+    monkeypatch.setenv("NEW_KEY", "its-own-key")
+    options = "--name", "shadow", "--candidate-model", "new", "--candidate-key-env", "NEW_KEY"
+    assert "--candidate-url" in cli("rerun", *options, status=2).stderr
+
+    def refuse(handler, seen):
+        handler.send_error(401)
+        return True
+
+    provider.intercept = refuse
+    assert "HTTP401" in cli("rerun", *options, "--candidate-url", provider.url, status=3).stderr
+    provider.intercept = lambda *_: False
+    assert "1 hold no model request" in cli("rerun", *options, "--candidate-url", provider.url).stderr
+    report = sl.compare("shadowlane.db")
+    assert [(each.candidate_version, each.pairs, each.failures.candidate) for each in report.comparisons] == [
+        ("new", 3, 0)
+    ]
+    assert provider.seen[-1].headers["authorization"] == "Bearer its-own-key"
 
 
 def test_the_runs_that_had_ended_are_kept_and_the_others_are_unpaired_for_the_gate(make_shadow, stalled):

@@ -21,7 +21,6 @@ from shadowlane.plain import as_json_data
 from shadowlane.privacy.applying import RedactionError
 from shadowlane.record import ModelCall, Record, new_id
 from shadowlane.running.attempt import Charge, OverBudget, PrimaryCalls
-from shadowlane.running.model_candidate import Model
 from shadowlane.running.pauses import HaltReasons
 from shadowlane.running.pipeline import NoRunError, run_pipeline
 from shadowlane.running.runner import Request, Runner
@@ -107,11 +106,12 @@ class RecordBuilder(Runner):
 
     def _advice(self, reasons: Sequence[str]) -> str:
         if "drain_timeout" in reasons:
-            code = [each.candidate for each in self.backends if not isinstance(each.candidate.target, Model)]
-            options = [["--name", each.name, *(["--version", each.version] if each.version else [])] for each in code]
-            given = " and with ".join(map(shlex.join, options))
-            advice = f" `shadowlane rerun` completes them, with {given}." if code else ""
-            return f"Some captures are stored without a candidate's run, which had not ended at closing.{advice}"
+            lineup = [each.candidate for each in self.backends]
+            options = [["--name", each.name, *(["--version", each.version] if each.version else [])] for each in lineup]
+            return (
+                "Some captures are stored without a candidate's run, which had not ended at closing. "
+                f"`shadowlane rerun` completes them, with {' and with '.join(map(shlex.join, options))}."
+            )
         explained = {pause.reason for pause in self.pauses() if pause} if reasons else ()
         return next((_ADVICE[each] for each in reasons if each in _ADVICE and each not in explained), "")
 

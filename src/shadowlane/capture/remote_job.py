@@ -31,19 +31,21 @@ class RemoteJob(Frozen, frozen=True):
     redacted: bool  # Redaction changed something that a candidate or the policy is given.
     addresses: list[Address]
 
-    def primary_calls(self) -> PrimaryCalls:
-        primary = self.record.primary
-        http_calls = [self._http_call(*each) for each in zip(primary.model_calls, self.addresses, strict=False)]
-        retrievals = [] if primary.contexts is None else [primary.contexts]
-        return PrimaryCalls(http_calls, primary.output, retrievals, self.record.facts)
 
-    def _http_call(self, call: ModelCall, address: Address) -> HttpCall:
-        body = msgspec.json.encode(self.record.input if call.request is None else call.request)
-        http_call = HttpCall(call.api, address.url, address.headers.items(), body)
-        http_call.reply = Reply(text=call.text or "", error=call.error)
-        if not isinstance(http_call.request, str):  # Screened again, since redaction may have made anything of it.
-            http_call.request = http_call.request._replace(removed=call.removed)
-        return http_call
+def stored_calls(record: Record, addresses: Iterable[Address]) -> PrimaryCalls:
+    """The primary's model calls, made again from its record."""
+
+    def http_call(call: ModelCall, address: Address) -> HttpCall:
+        body = msgspec.json.encode(record.input if call.request is None else call.request)
+        made = HttpCall(call.api, address.url, address.headers.items(), body)
+        made.reply = Reply(text=call.text or "", error=call.error)
+        if not isinstance(made.request, str):  # Screened again, since redaction may have made anything of it.
+            made.request = made.request._replace(removed=call.removed)
+        return made
+
+    primary = record.primary
+    retrievals = [] if primary.contexts is None else [primary.contexts]
+    return PrimaryCalls(list(map(http_call, primary.model_calls, addresses)), primary.output, retrievals, record.facts)
 
 
 unpack = msgspec.json.Decoder(RemoteJob).decode

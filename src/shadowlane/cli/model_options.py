@@ -1,4 +1,4 @@
-"""The options that describe a model candidate, which `proxy` and `worker` share."""
+"""The options that describe a model candidate, which `proxy`, `worker` and `rerun` share."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
@@ -10,6 +10,7 @@ from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
+    from shadowlane.running.model_candidate import Model
     from shadowlane.running.spec import RecordSpec
 
 ModelName = Annotated[
@@ -17,6 +18,9 @@ ModelName = Annotated[
 ]
 Instructions = Annotated[Path | None, typer.Option(metavar="FILE", help="Text that replaces the system prompt.")]
 Url = Annotated[str | None, typer.Option(metavar="URL", help="The candidate's server. Default: the upstream.")]
+OwnKey = Annotated[
+    str | None, typer.Option(metavar="VAR", help="The variable with the candidate's key. Default: none is sent.")
+]
 Control = Annotated[bool, typer.Option("--control", help="Also ask the primary's own model again.")]
 DailyBudget = Annotated[
     float | None, typer.Option(metavar="USD", help="The most that candidates spend in a day (UTC).")
@@ -33,6 +37,16 @@ class ModelOptions(NamedTuple):
     control: bool
     timeout: float
 
+    def target(self) -> "Model":
+        from shadowlane.running.model_candidate import PRIMARYS_MODEL, Model
+
+        return Model(
+            PRIMARYS_MODEL if self.model is None else self.model,
+            base_url=self.url,
+            api_key_env=self.key_env,
+            instructions=None if self.instructions is None else _text(self.instructions),
+        )
+
     def spec(self, experiment: str, daily_budget_usd: float | None, config: Config, *, remote: bool) -> "RecordSpec":
         """Raises ValueError for a bad option."""
         from shadowlane.actions.rules import Rules
@@ -46,13 +60,7 @@ class ModelOptions(NamedTuple):
         if self.model is None and self.instructions is None and self.url is None:
             raise ValueError("Say what to try: --candidate-model, --candidate-instructions or --candidate-url.")
         checks.label("--experiment", experiment)
-        model = Model(
-            PRIMARYS_MODEL if self.model is None else self.model,
-            base_url=self.url,
-            api_key_env=self.key_env,
-            instructions=None if self.instructions is None else _text(self.instructions),
-        )
-        candidates = [Candidate(model, timeout=self.timeout)]
+        candidates = [Candidate(self.target(), timeout=self.timeout)]
         if self.control:
             # A worker has no caller's key, and its own may go only to the server that it is for.
             same = Model(PRIMARYS_MODEL, api_key_env=self.key_env if remote and self.url is None else None)

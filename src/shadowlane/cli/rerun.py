@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from shadowlane.cli import model_options as models
 from shadowlane.cli.options import (
     DEFAULT_STORE,
     WORK_REMAINS,
@@ -26,14 +27,21 @@ def rerun(
     experiment: Experiment = None,
     *,
     target: Annotated[
-        str,
+        str | None,
         typer.Option(
             "--candidate", metavar="PKG.MOD:FUNC", callback=importable, help="The candidate, called as func(**input)."
         ),
-    ],
+    ] = None,
+    candidate_model: models.ModelName = None,
+    candidate_instructions: models.Instructions = None,
+    candidate_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="In place of --candidate: ask this server the stored model calls.")
+    ] = None,
+    candidate_key_env: models.OwnKey = None,
     name: Annotated[str, typer.Option("--name", metavar="NAME", help="The candidate's name in records and reports.")],
     version: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Its version. Default: a hash of its module's source.")
+        str | None,
+        typer.Option(metavar="TEXT", help="Its version. Default: a hash of its module's source, or the model."),
     ] = None,
     trials: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Runs for each record.")] = 1,
     timeout: Annotated[
@@ -55,9 +63,22 @@ def rerun(
     from shadowlane.running.sandbox_options import configured
 
     with checking():
-        sandbox = None if allow_unverified else configured(load_config(config))
+        model = models.ModelOptions(
+            candidate_model, candidate_instructions, candidate_url, candidate_key_env, control, timeout
+        )
+        if target and any(model[:4]):
+            raise ValueError("--candidate names code. Leave out the --candidate-* options, which describe a model.")
+        if not (target or candidate_url):
+            raise ValueError("Give --candidate, or for a model --candidate-url, since records hold no address.")
+        sandbox = None if allow_unverified or not target else configured(load_config(config))
         candidate = Candidate(
-            target, name=name, version=version, trials=trials, timeout=timeout, control=control, sandbox=sandbox
+            target or model.target(),
+            name=name,
+            version=version,
+            trials=trials,
+            timeout=timeout,
+            control=control,
+            sandbox=sandbox,
         )
     known = tools_named(tools)
     with (
@@ -71,6 +92,7 @@ def rerun(
             allow_unverified=allow_unverified,
             tools=known,
             prices=settings.prices,
+            rules=settings.tools,
             redact=settings.redactor(),
             concurrency=concurrency,
             progress=progress,
@@ -83,6 +105,8 @@ def rerun(
         say(f"Records skipped: {counts.done_before:,} had these runs already. {changed}, pass a new --version.")
     if counts.without_content:
         say(f"Records skipped: {counts.without_content:,} came from traces that lack message content.")
+    if counts.without_calls:
+        say(f"Records skipped: {counts.without_calls:,} hold no model request that can be asked again.")
     if counts.not_run:
         say(f"Not run, and not stored: {counts.not_run.total():,}. {counts.not_run.most_common(1)[0][0]}")
         say("Run the same command to go on.")

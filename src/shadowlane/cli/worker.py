@@ -35,9 +35,7 @@ def worker(
     candidate_model: options.ModelName = None,
     candidate_instructions: options.Instructions = None,
     candidate_url: options.Url = None,
-    candidate_key_env: Annotated[
-        str | None, typer.Option(metavar="VAR", help="The variable with the candidate's key. Default: none is sent.")
-    ] = None,
+    candidate_key_env: options.OwnKey = None,
     control: options.Control = False,
     daily_budget_usd: options.DailyBudget = None,
     experiment: options.Name = "proxy",

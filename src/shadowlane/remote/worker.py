@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from shadowlane.actions.playback import Recording
 from shadowlane.capture.controls import REFRESH_SECONDS, Controls
-from shadowlane.capture.remote_job import unpack
+from shadowlane.capture.remote_job import stored_calls, unpack
 from shadowlane.capture.settings import Settings
 from shadowlane.errors import LockedOutError, ShadowlaneError
 from shadowlane.privacy.applying import RedactionError
@@ -175,8 +175,8 @@ class Worker:
         for message in self._paused_for("stuck_threads"):
             self._log.once(message)
         job = unpack(jobs.opened(self._sql.database.encryption, payload))
-        record, primary = job.record, job.primary_calls() if self._runner.spec.models else None
-        if primary and (not primary.http_calls or any(isinstance(each.request, str) for each in primary.http_calls)):
+        record, primary = job.record, stored_calls(job.record, job.addresses) if self._runner.spec.models else None
+        if primary and not primary.can_be_asked:
             raise RedactionError("Redaction left a model's request that cannot be sent, so that job has failed.", "")
         recording = Recording(record.primary.steps, record.facts, redacted=job.redacted)
         try:

@@ -43,6 +43,11 @@ class PrimaryCalls(NamedTuple):
     retrievals: Sequence[list[str] | None]
     facts: Mapping[str, Any]
 
+    @property
+    def can_be_asked(self) -> bool:
+        """Whether a model candidate can be given them."""
+        return bool(self.http_calls) and not any(isinstance(each.request, str) for each in self.http_calls)
+
 
 class Attempt(msgspec.Struct, frozen=True):
     """One trial of one candidate: what it is given, and where it records what it does."""
