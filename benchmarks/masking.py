@@ -12,17 +12,23 @@ from shadowlane.privacy.masks import MASK
 from shadowlane.record import Record, Run, Usage
 
 SIZE = 8192
+CODE = "def f(key, token): return d[key] + auth.sign(token=token)\n"
 HOSTILE = [
     *("key", "key=", "?key=", "pw ", "password=", "password: a ", 'password="', "password='\\'", "password={", "a"),
     *("token=[", "token=a(", "token=/", "token: a-", "Cookie: a=b;", "Cookie: ", "Bearer ", "--password ", "key%3D"),
     *("://a:", "://a:@", ":a@tcp(", "sk-", "eyJ-", "-----BEGIN PRIVATE KEY-----", "[", '{"a":', "\\", "pw=a1b2c3d4 "),
     *("<pw>", "curl -u a:", "curl -u ", "token='", "[secret:", "1234567:", "%20sk-"),
+    *("mysql -", "PASSWORD '", "://a@", "api key: ", "a_key=a-", "'--pw', "),
 ]
 
 
 def record_of(given, output="Done."):
     run = Run(name="primary", output=output, usage=Usage(1, 1), models=["a-model"])
     return Record(experiment="bench", id="1", input=given, primary=run, candidates=[run.replace(name="new")])
+
+
+def products(url, count):
+    return [{"id": at, "name": f"Product number {at} blue", "url": url.format(at)} for at in range(count)]
 
 
 def seconds(work, rounds):
@@ -50,6 +56,9 @@ def speed():
         "40 messages, with three credentials and a copy": record_of({"messages": turns, **secrets}, "Not hunter2!"),
         "a table of 300 cells": record_of({"rows": rows}),
         "that table as JSON text": record_of({"rows": json.dumps(rows)}),
+        "a table with 105 URLs": record_of({"rows": products("https://x.com/p/{}", 105)}),
+        "a table with 75 longer URLs": record_of({"rows": products("https://example.com/blue-shirt-{}?ref=home", 75)}),
+        "code that is dense with key and token": record_of({"text": CODE * 140}),
     }
     for name, record in records.items():
         print(f"8 KB of {name}: {seconds(partial(masked, record), 3000) * 1000:.3f} ms (target: at most 0.3)")

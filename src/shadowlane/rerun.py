@@ -21,6 +21,7 @@ from shadowlane.errors import SIGNAL_SECONDS, ShadowlaneError
 from shadowlane.ledger import Ledger
 from shadowlane.plain import MAX_DEPTH, parse_json, too_deep
 from shadowlane.privacy.applying import Redact, identity_of, keys_of
+from shadowlane.privacy.hidden import hidden_as_in
 from shadowlane.privacy.masking import masked
 from shadowlane.privacy.pseudonyms import Pseudonyms, is_keyed
 from shadowlane.record import NO_CONTENT, Error, Record, Run, ToolStep, new_id

@@ -145,3 +145,10 @@ def test_patterns_add_kinds():
 def test_a_pattern_leaves_pseudonyms_whole():
     assert shape("anna@example.com 7", patterns={"word": r"\w+"}) == "<email> <word>"
     assert shape(f"{stored('anna@example.com')} 7", patterns={"line": ".+"}) == "<email> <line>"
+
+
+@pytest.mark.parametrize("number", ["4222222222222", "3056 930902 5904", 6759649826438453123])
+def test_the_key_above_a_number_names_it_as_a_card(number):
+    card = {"credit_card": {"holder": "A. Smith", "number": number}}
+    assert str(number) not in str(stored([card, json.dumps(card), f"Got { ({'card': {'number': number}}) }"]))
+    assert stored({"order": {"number": number}}) == {"order": {"number": number}}

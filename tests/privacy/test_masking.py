@@ -20,7 +20,8 @@ from tests.privacy.records import as_json, full_of, record
 PASSWORD, TOKEN, KEY = "hunter2!", "9f8e7d6c5b4a39281706f5e4", "sk-proj-" + "Ab12Cd34" * 3
 NAMES = """password Password db_pass PGPASSWORD newPassword password2 password_confirmation passphrase pw api_key apiKey
 APIKey X-API-Key x-goog-api-key OPENAI_API_KEY client_secret aws_secret_access_key privateKey Ocp-Apim-Subscription-Key
-token access_token refreshToken GITHUB_TOKEN X-Auth X-Auth-Token Authorization proxy-authorization Cookie credentials"""
+token access_token refreshToken GITHUB_TOKEN X-Auth X-Auth-Token Authorization proxy-authorization Cookie credentials
+API_KEY_STAGING api_key_override password_raw password_repeat privkey pwd session_key authorization"""
 # In each, @P stands for a password, @T for a token and @K for a key with a known prefix.
 TEXTS = [
     "429 for url: https://example.com/v1?key=@T&page=2",
@@ -40,6 +41,12 @@ TEXTS = [
     "db:\n  password: @P\nexport HF_TOKEN=@T",
     "<login><password>@P</password></login> or curl -u anna:@P https://example.com",
     "Incorrect API key provided: @K.",
+    "smtp://anna@example.com:@P@smtp.example.com:587",
+    "Command '['false', '--password', '@P', '--token', '--all']' failed, as did ['mysql', '-p@P']",
+    "API key: @T, api key=@T Secret Key: @P and Incorrect API key provided: @T.",
+    "CREATE USER a WITH PASSWORD '@P'; CREATE USER b IDENTIFIED BY '@P'",
+    "mysql -uroot -p@P shop",
+    "GEMINI_KEY=@T https://example.com/a?X-Goog-Signature=@T",
 ]
 
 
@@ -64,6 +71,10 @@ def test_pairs_numbers_bytes_and_copies_are_masked():
         return [
             [["Accept", "*/*"], ["Authorization", f"Bearer {secret}"]],
             {"name": "X-Api-Key", "value": secret},
+            {"field": "password", "value": secret},
+            {"url": "https://example.com", "params": {"key": secret}},
+            ["mysql", "--password", secret, f"-p{secret}", "--token", "--all"],
+            ["curl", "-u", f"anna:{secret}"],
             {"auth": ["anna", secret]},
             {"cookies": {"sid": secret}},
             [as_bytes[:2], as_bytes[2]],
@@ -76,6 +87,25 @@ def test_pairs_numbers_bytes_and_copies_are_masked():
 
 
 @pytest.mark.parametrize(
+    ("secret", "place"),
+    [
+        ("1234#word", lambda each: f"postgresql://app:{each}@db/shop"),
+        (TOKEN, lambda each: {"GEMINI_KEY": each, "sendgrid_key": each}),
+        ("sunflower", lambda each: [{"headers": {"authorization": each}}, f"Uid=a;Pwd={each};", {"db_pwd": each}]),
+        ("abc-def", lambda each: [f"Authorization: Bearer {each}", {"authorization": f"Bearer {each}"}]),
+    ],
+)
+def test_a_place_can_make_a_value_a_credential(secret, place):
+    assert masked_data(place(secret)) == place(mask(secret))
+
+
+@pytest.mark.parametrize("copy", ["Tr0ub4dor%263%21+x", "Tr0ub4dor%263!%20x", "Tr0ub4dor&amp;3! x"])
+def test_an_encoded_copy_is_masked(copy):
+    password = "Tr0ub4dor&3! x"
+    assert masked_data([{"password": password}, f"/login?p={copy}"])[1] == f"/login?p={mask(password)}"
+
+
+@pytest.mark.parametrize(
     "value",
     [
         {"max_tokens": 100, "token_count": 1234, "tokens": ["password", "reset1"], "eos_token": "<|end_1|>"},
@@ -83,6 +113,12 @@ def test_pairs_numbers_bytes_and_copies_are_masked():
         {"token": "Hello", "author": "anna1990", "has_password": True, "password": "", "prior_authorization": "denied"},
         {"properties": {"password": {"type": "string", "description": "Theirs."}}, "required": ["password", "code"]},
         {"fields": ["password", "address"], "credentials": ["MD", "PhD"], "boarding_pass": "AB1234"},
+        {"authorization": {"status": "approved", "amount": 1250}, "prior_authorization": "PA-20391"},
+        {"authorization": "Approved by manager", "token": "ETH-USD", "pwd": "/home/anna/project"},
+        {"session_key": "chat-0", "role_key": "admin", "service_key": "billing", "cache_key": TOKEN, "a_key": "b2-c3d"},
+        {"keywords": ["password", "2fa"], "scores": {"password": 450}, "params": {"key": "user:42"}},
+        "Tests pass: 120/125 at https://example.com/?key=reports/2024.csv and ssh://git@example.com:org/repo@v1",
+        "docker run --name mysql -p3306:3306, sqlserver://db:1433;user=anna@example.com http://a:80?to=b@example.com",
         {"password": None, "question": "What is a password?"},
         "How do I reset my password? Forgot your password: click here. The key: patience. The secret: well-made tea.",
         "def login(password: str, token=None): connect(password=password, api_key=os.environ['KEY'], token=self.token)",
@@ -182,3 +218,21 @@ def test_a_record_merges_under_any_key_and_reruns_without_a_difference(stored_in
     assert MASK.fullmatch(run["output"])
     assert run["output"] == stored["primary"]["output"] == stored["input"]["password"]
     assert run["saw_redacted"] != stored_in_clear
+
+
+def quotes(password):
+    return f"Hello user-1742, it is {PASSWORD}."
+
+
+def test_a_rerun_hides_what_its_record_hides(cli, tmp_path, monkeypatch):
+    raw = record({"password": PASSWORD}, output=quotes(PASSWORD)).replace(subject="user-1742")
+    (tmp_path / "records.jsonl").write_text(as_json(raw))
+    (tmp_path / "redact.toml").write_text("[redact]")
+    monkeypatch.setenv("SHADOWLANE_STORE", str(tmp_path / "store.db"))
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "one")
+    config = ("--config", tmp_path / "redact.toml")
+    cli("import", tmp_path / "records.jsonl", *config)
+    cli("rerun", "--candidate", f"{__name__}:quotes", "--name", "quotes", "--allow-unverified", *config)
+    [stored] = [line for line in map(json.loads, cli("export").stdout.splitlines()) if line["kind"] == "record"]
+    assert stored["candidates"][0]["output"] == stored["primary"]["output"]
+    assert re.fullmatch(r"Hello \[subject:\w+\], it is \[secret:\w+\]\.", stored["primary"]["output"])

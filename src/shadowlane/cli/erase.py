@@ -72,9 +72,10 @@ def forget(
     ids, problems = Ids(stored | copies | _in_redacted_text(subjects, settings)), []
     with SqlStore(store) as sql:
         name = None if experiment is None else sql.experiment(experiment)
-        erased, left, of_others = erasure.forget(sql, stored, name, ids), 0, 0
+        erased, left, of_others, redacted = erasure.forget(sql, stored, name, ids), 0, 0, 0
         for found in (mentions(sql, ids, each) for each in (sql.experiments() if name is None else [name])):
             of_others += found.of_others
+            redacted += found.redacted
             if untagged:
                 erased += erasure.forget_untagged(sql, found)
             else:
@@ -93,6 +94,12 @@ def forget(
             problems.append(
                 f"Not searched: {rest:,} records or jobs, whose subjects are pseudonyms under a key that is not in "
                 f"{KEY_VARIABLE}. Set it to the Redactor's key, and run this again."
+            )
+        if redacted and not by_pseudonym and not redact_key():
+            problems.append(
+                f"Not searched: {redacted:,} redacted records or jobs that have no subject, in which a pseudonym may "
+                f"stand for the id. Set {KEY_VARIABLE} to the Redactor's key, and run this again. If it had no key, "
+                "they cannot be searched, and only `shadowlane purge` erases them."
             )
     if problems:
         raise ShadowlaneError("\n".join(problems))

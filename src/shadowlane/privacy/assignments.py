@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
-from shadowlane.privacy.credential_names import LONGEST_NAME, STEMS, Naming, is_credential, naming
+from shadowlane.privacy.credential_names import LONGEST_NAME, STEMS, Naming, is_credential, is_opaque, naming
 from shadowlane.privacy.found import Found
 from shadowlane.privacy.pseudonyms import DIGITS
 
 # Every repeat below is bounded or cannot backtrack, so the time is linear.
 _SIGN = re.compile(
     r"""[\w-]{0,40}+(?P<sign>(?:\\{0,7}+["']\]?)?[ \t]{0,8}+(?:=>|:=|=(?!=)|:(?![:/]))[ \t]{0,8}+|%3[Dd]"""
-    r"""|>(?=[^<>]{1,200}+</)|["'],[ ]?(?=b?["'])|[ ](?=[^\s-]))""",
+    r"""|>(?=[^<>]{1,200}+</)|["'],[ ]?(?=b?["'])|[ ](?:provided|supplied|given|used):[ ]|[ ](?=[^\s-]))""",
     re.ASCII,
 )
 _NAME_BACKWARDS = re.compile(r"[\w-]*+", re.ASCII)
@@ -33,7 +33,16 @@ _COOKIE = re.compile(r"(?:\A|(?<=;))\s*+([^\s=;]++)=([^\s;]++)")
 _ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite")
 _CODE = re.compile(r"[A-Za-z_][\w.]*+[(\[].*|(?:self|os|args|config|settings|process|env|request|req|this|user)\..*")
 _NO_LITERALS = ("[", "{", "(", "http://", "https://")
-_IN_QUERY = ("key", "sig", "signature", "pass", "auth", "token", "sessionid", "session_id")
+_WORD_BEFORE = re.compile(r"[A-Za-z]++ \Z")
+IN_QUERY: dict[str, Naming] = {
+    "key": "maybe",
+    "sig": "sure",
+    "signature": "sure",
+    "sessionid": "sure",
+    "session_id": "sure",
+    "pass": "sure",
+    "pwd": "sure",
+}
 
 
 def by_name(text: str) -> list[Found]:
@@ -65,7 +74,9 @@ def in_value(value: str, named: Naming) -> Iterator[Found]:
         return
     start = scheme.end() if (scheme := _SCHEME.match(value)) and named != "sure" else 0
     start = start or (7 if value.startswith("Bearer ") else 0)
-    if is_credential(value[start:], "maybe" if named == "cookie" else "sure" if start and named != "maybe" else named):
+    if named == "authorization" and start:
+        named = "sure"
+    if is_credential(value[start:], "maybe" if named == "cookie" else named):
         yield Found(start, len(value), "secret", value[start:])
 
 
@@ -78,7 +89,13 @@ def _assignment(text: str, end: int, sign: str) -> tuple[list[Found], int]:
         before, name = before + escape[0][1:], name[len(escape[0]) - 1 :]
     tight, encoded = sign in ("=", ">", "%3D", "%3d"), "%" in sign
     in_query = tight and before.endswith(("?", "&", "&amp;", "%3F", "%26", "\\u0026"))
-    named = "sure" if in_query and name.lower() in _IN_QUERY else naming(name)
+    named = (IN_QUERY.get(name.lower()) if in_query else None) or naming(name)
+    if name.lower() == "pwd" and before.endswith(";"):  # In a connection string it is no working folder.
+        named = "sure"
+    elif named != "sure" and before.endswith(" ") and sign != " ":  # A name of two words, such as "API key".
+        word = _WORD_BEFORE.search(text, max(end - len(name) - 14, 0), end - len(name))
+        if word and naming(word[0] + name) == "sure" and name.lower() in ("key", "token", "phrase"):
+            name, named = word[0] + name, "sure"
     if (
         not named
         or (sign == " " and not name.startswith("--") and name.lower() != "bearer")
@@ -89,24 +106,30 @@ def _assignment(text: str, end: int, sign: str) -> tuple[list[Found], int]:
     if opening := _OPENING.match(text, start):
         start = opening.end()
         stop = read = _closing(text, start, opening[1])
+        if name.startswith("--") and text.startswith("--", start):  # The next option.
+            return [], start
     elif before.endswith(";") and (braced := _BRACED.match(text, start)):  # As ODBC quotes a value.
         (start, stop), read = braced.span(1), braced.end()
     else:
-        if named != "cookie" and (scheme := _SCHEME.match(text, start)):
-            start, tight, named = scheme.end(), named != "maybe", "maybe"
+        if scheme := named != "cookie" and _SCHEME.match(text, start):
+            start, tight = scheme.end(), named != "maybe"
         reader = _FREE if _CHOSEN.search(name) else _LINE if named == "cookie" and ":" in sign else _TOKEN
         bare = (_ENCODED if encoded else reader).match(text, start)
         read = bare.end() if bare else start
         stop = start + len(text[start:read].rstrip(".,;:)}] "))
         if not _is_literal(text[start:stop], name, sure=tight or _fills_line(text, end - len(name), read)):
             return [], read
+        if scheme and tight:  # Only a plain word, as in "Bearer token", is no credential here.
+            named = "sure" if is_opaque(text[start:stop]) else "maybe"
     meant = unquote if in_query or encoded else _unescaped if opening else str
     within = in_value(text[start:stop], named)
     return [Found(start + each.start, start + each.end, each.kind, meant(each.value)) for each in within], read
 
 
 def _is_header(name: str, before: str) -> bool:
-    """Whether a name that a comma follows starts a pair, as in Python's `('X-Api-Key', '...')`."""
+    """Whether a name that a comma follows starts a pair, as in `('X-Api-Key', '...')` and `'--password', '...'`."""
+    if name.startswith("--"):
+        return True
     return before.rstrip("'\"b").endswith("(") and ("-" in name or naming(name) in ("authorization", "cookie"))
 
 

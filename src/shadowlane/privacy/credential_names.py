@@ -5,8 +5,9 @@ from functools import lru_cache
 from typing import Literal
 
 # A "sure" name holds a credential whatever its value looks like. A "maybe" name has other uses too, as `token` has.
+# A "key" name, such as `gemini_key`, mostly has other uses, so its value must look drawn at random.
 # The values of "authorization" start with a scheme, and those of "cookie" have names of their own.
-Naming = Literal["sure", "maybe", "authorization", "cookie"]
+Naming = Literal["sure", "maybe", "key", "authorization", "cookie"]
 
 LONGEST_NAME = 80
 # Every name below holds one of these, so a text without them needs no closer look.
@@ -18,15 +19,19 @@ _NAME = re.compile(
       (?P<authorization>(?:^(?:(?:x|http|proxy|header|forwarded|original)\ )*|\ x\ |\ header\ )authorization)
     | (?P<cookie>(?:^|\b(?:set|http|session|auth|request|response|header|login)\ )cookies?|cookie\ jar)
     | (?P<sure>
-        pass\ ?(?:words?|phrase|code)|passw(?:d|ort)|\b(?:pwd|pw)|secrets?
+        pass\ ?(?:words?|phrase|code)|passw(?:d|ort)|\ pwd|\bpw|secrets?
       | \b(?:db|database|smtp|user|mail|email|admin|root|ftp|ssh|redis|mysql|pg|proxy|auth|login|key|store)\ ?pass
       | api\ ?keys?
-      | \b(?:access|secret|private|signing|encryption|subscription|license|account|master|auth|app|application
-          |session|client|consumer|functions|service|admin|role|ssh|hmac|jwt|openai|open\ ai|anthropic|stripe)\ ?keys?
+      | \b(?:access|secret|private|priv|signing|encryption|master|auth
+          |consumer|functions|ssh|hmac|jwt|openai|open\ ai|anthropic|stripe)\ ?keys?
       | \b(?:access|auth|oauth|refresh|api|id|session|bearer|security|private|secret|bot|csrf|xsrf)\ ?token
-      | \b(?:access|auth|refresh)\ tokens|\b(?:jsessionid|phpsessid))
-    | (?P<maybe>token|\b(?:auth|authentication|authorization|credentials?|creds|bearer|jwt|amz\ signature)|^pass)
-    )(?:\ (?:value|str|string|plain|hash|base|b|header|confirm|confirmation|again|new|old|prod|dev|test|v))*\Z""",
+      | \b(?:access|auth|refresh|api)\ tokens|\b(?:jsessionid|phpsessid))
+    | (?P<maybe>token|\b(?:auth|authentication|authorization|credentials?|creds|bearer|jwt|(?:amz|goog)\ signature)
+      | ^pass|^pwd|\b(?:subscription|license|account|app|application|session|client|service|admin|role)\ ?keys?)
+    | (?P<key>\ key)
+    )(?:\ (?:value|str|string|plain|plaintext|raw|text|input|hash|base|b|header|confirm|confirmation|again|repeat|new
+      |old|current|prod|production|live|staging|stage|dev|test|local|override|primary|secondary|backup
+      |fallback|v))*\Z""",
     re.VERBOSE,
 )
 _OTHER_TOKEN = re.compile(
@@ -34,13 +39,26 @@ _OTHER_TOKEN = re.compile(
     r"idempotency|cancellation|\b(?:eos|bos|pad|unk|sep|cls|mask|stop|start|starting|end|special|max|min|per|first|last))"
     r" ?token\Z"
 )
+_OTHER_KEY = re.compile(
+    r"\b(?:idempotency|dedupe?|deduplication|cache|primary|foreign|sort|partition|range|hash|row|shard|routing|lookup|"
+    r"unique|id|index|public|pub|publishable|site|host|object|s|file|blob|storage|item|record|entity|message|doc|"
+    r"document|issue|project|order|group|parent|page|next|start|evaluated) key\Z"
+)
 _ABOUT_ONE = re.compile(r"(?:forgot|forgotten|reset|change|has|is|show|use|requires?|needs?|min|max|num|n) ")
 _PLACEHOLDER = re.compile(
-    r"(?i:str|string|secretstr|none|null|nil|undefined|true|false|required|optional|redacted|x{3,}+"
+    r"(?i:str|string|secretstr|none|null|nil|undefined|true|false|required|optional|redacted|oauth2?|x{3,}+"
     r"|your[ _-][a-z _-]++)?|[*•.…-]++"
     r"|<[A-Za-z_ -]++>|\[[A-Za-z_ -]++\]|\$?\{\{?+[A-Za-z_. ]*+\}\}?|\$[A-Z_]++|%(?:\(\w++\))?s"
 )
 _WORDLIKE = re.compile(r"[A-Z]?[a-z]{1,11}|[A-Z]{1,11}|[0-9.,]{1,11}")
+_PIECE = r"(?:[A-Z]?[a-z]{1,15}+|[A-Z]{1,11}+|[0-9]{1,8}+|[A-Za-z][0-9]{1,2}+)"
+# Such as ETH-USD, chat-42, reports/2024/may.csv and an Ethereum address.
+_LABEL = re.compile(
+    rf"{_PIECE}(?:[-_.,:']{_PIECE}){{0,2}}\.?|(?=.*/){_PIECE}(?:[-_./]{_PIECE})++/?|0x[0-9a-fA-F]{{40}}"
+)
+_CALLS_ITSELF_ONE = re.compile("secret|passw|token", re.IGNORECASE)
+_RANDOM = re.compile(r"(?:[\w.-]{0,30}[_.-])?(?![A-Za-z]++(?![0-9])|[0-9]++(?![A-Za-z]))[A-Za-z0-9+]{14}[\w+/=-]*+")
+_NO_SECRETS = ("/", "~/", "./", "C:\\", "<", "http://", "https://")
 
 
 def naming(name: str) -> Naming | None:
@@ -53,7 +71,9 @@ def _naming(name: str) -> Naming | None:
     words = " ".join(_WORDS.findall(name)).lower()
     if not (match := _NAME.search(words)) or _OTHER_TOKEN.search(words):
         return None
-    if name == "PWD" or _ABOUT_ONE.match(words):  # PWD is also the shell's working folder.
+    if match["key"]:
+        return None if _OTHER_KEY.search(words) else "key"
+    if _ABOUT_ONE.match(words):
         return "maybe"
     kinds: tuple[Naming, ...] = ("authorization", "cookie", "sure", "maybe")
     return next(kind for kind in kinds if match[kind])
@@ -63,7 +83,18 @@ def is_credential(value: str, named: Naming) -> bool:
     """Whether a value that is so named is one, and not a type's name, a template's gap or the like."""
     if _PLACEHOLDER.fullmatch(value.strip()):
         return False
-    return named != "maybe" or (is_opaque(value) and not value.startswith(("/", "<", "http://", "https://")))
+    if named == "key":
+        return _RANDOM.fullmatch(value) is not None
+    if named == "authorization":  # Without a scheme that we know, it may be a payment's.
+        return any(map(looks_secret, value.split()))
+    return named != "maybe" or looks_secret(value)
+
+
+def looks_secret(value: str) -> bool:
+    """Whether it is also unlike a label, a date and a path."""
+    if not is_opaque(value) or value.startswith(_NO_SECRETS):
+        return False
+    return not _LABEL.fullmatch(value) or ("/" not in value and _CALLS_ITSELF_ONE.search(value) is not None)
 
 
 def is_opaque(value: str) -> bool:

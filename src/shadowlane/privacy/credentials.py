@@ -30,16 +30,23 @@ _PRIVATE_KEY = re.compile(
     r"(?:-----END [A-Z ]{0,40}-----)?"
 )
 _IN_URL = re.compile(
-    r"""://(?:[^\s/:@"\[{]{0,100}+:(?![0-9]{1,5}[/?\#,])([^\s/"\0]{1,2000}|[^\s@"\0]{1,200}+)  # user:password
-       | ((?=[A-Za-z_-]{0,40}[0-9])[\w-]{20,200}+)(?::x-oauth-basic|:)?                        # A token as the user
+    r"""://(?:(?!git@)[^\s/:"\[{?\#]{0,100}+:                            # A user, who may be an email address
+         (?![0-9]{1,5}(?:[/,]|[?;\#][\w.-]{0,40}+[=/]))                  # Not a port
+         ([^\s/"\0]{1,2000}|[^\s@"\0]{1,200}+)                           # The password
+       | ((?=[A-Za-z_-]{0,40}[0-9])[\w-]{20,200}+)(?::x-oauth-basic|:)?  # A token as the user
     )@""",
     re.VERBOSE,
 )
-# By the words that a text must hold for each: the addresses of Go's MySQL driver and of Oracle, and curl's login.
+# By the words that a text must hold for each: the addresses of Go's MySQL driver and of Oracle, commands and SQL.
 _IN_LOGIN = {
     "@tcp(": re.compile(r""":([^\s:"\0]{1,200})@tcp\("""),
     "jdbc:oracle": re.compile(r""":(?:thin|oci):\w{1,100}+/([^\s@"\0]{1,200}+)@"""),
-    "curl ": re.compile(r""" (?:-u|--user) ["']?[^\s:"']{1,100}+:([^\s"'\\\0]{1,200}+)"""),
+    "curl": re.compile(r"""[ '](?:-u|--user)(?:',)? ["']?[^\s:"']{1,100}+:([^\s"'\\\0]{1,200}+)"""),
+    "mysql": re.compile(r"""mysql[^\n|;]{1,200}?(?<=[ '"])-p(?![0-9]++:)["']?([^\s"'\\\0]{1,200}+)"""),
+    **{
+        words: re.compile(rf"{words}([^\s'\0][^\n'\0]{{0,200}}+)'")
+        for words in ("PASSWORD '", "with password '", "IDENTIFIED BY '", "identified by '")
+    },
 }
 _UNWORDLIKE = re.compile("[0-9=]|[a-z][A-Z]{2}")
 # It needs a digit, and not as in "12-character" or "SHA256-hashed", to be told from the rest of a sentence.
@@ -58,9 +65,9 @@ def by_form(text: str) -> list[Found]:
     found = [Found(*match.span(), "secret", match[0]) for match in _known(text)]
     if "-----BEGIN" in text:
         found += (Found(*each.span(), "secret", "".join(each[0].split())) for each in _PRIVATE_KEY.finditer(text))
-    if ":" in text:
+    if "@" in text or "'" in text or " -" in text:
         logins = [each for words, pattern in _IN_LOGIN.items() if words in text for each in pattern.finditer(text)]
-        for match in (*_IN_URL.finditer(text), *logins):
+        for match in (*(_IN_URL.finditer(text) if "@" in text else ()), *logins):
             if is_credential(value := unquote(match[group := 1 if match[1] else 2]), "sure"):
                 found.append(Found(*match.span(group), "secret", value))
     return found

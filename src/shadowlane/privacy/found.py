@@ -17,7 +17,8 @@ class Cue:
     def __init__(self, words: str) -> None:
         filler = "numbers?|nummer|num|no|nr|id|is|was|ist|lautet|me|us|at|on|to|value"
         start = "(?:(?<![A-Za-z])|(?<=[a-z]{2})(?=[A-Z][a-z]{2}))"
-        self._search = re.compile(rf"{start}(?i:(?:{words})s?(?:[\W_]{{0,3}}(?:{filler})){{0,3}})[\W_]{{0,8}}\Z").search
+        gap = r"""(?:[\W_]{0,3}|["']: ?\{\s*+["'])"""  # The latter as in {"card": {"number": ...}}.
+        self._search = re.compile(rf"{start}(?i:(?:{words})s?(?:{gap}(?:{filler})){{0,3}})[\W_]{{0,8}}\Z").search
 
     def before(self, text: str, start: int, field: str) -> bool:
         lead = text[start - 40 : start] if start >= 40 else f"{field[-40:]} {text[:start]}"

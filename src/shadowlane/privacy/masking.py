@@ -1,5 +1,6 @@
 """A record with a mask in place of each credential. Every record is masked, whether or not it is redacted."""
 
+import html
 import json
 import re
 from base64 import b64decode, b64encode
@@ -8,12 +9,13 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from operator import is_
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import msgspec
 
 from shadowlane.plain import as_text, parse_json
-from shadowlane.privacy.assignments import by_name, in_value
-from shadowlane.privacy.credential_names import Naming, is_opaque, naming
+from shadowlane.privacy.assignments import IN_QUERY, by_name, in_value
+from shadowlane.privacy.credential_names import Naming, is_opaque, looks_secret, naming
 from shadowlane.privacy.credentials import by_form
 from shadowlane.privacy.fields import fields
 from shadowlane.privacy.found import Found
@@ -27,10 +29,19 @@ _SHORTEST = 6  # Of a text that can hold a name and a value, and of a credential
 _MOST_COPIED = 100  # Each is a search through the whole record.
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{8,}+={0,2}")
 _NUMERIC = re.compile(r"[0-9a-fTZ:.+ -]++")  # An id, a time or an amount, of which a table has hundreds.
+# A phrase or an address of short words alone, of which a table has hundreds too.
+_SHORT_WORDS = re.compile(r"(?:https?://|(?=\w*+ ))(?:(?![Bb]earer )[A-Za-z0-9]{1,15}+(?:[ ./]|\Z))++")
+_ESCAPE = re.compile(r"(?:\\.|%[0-9A-Fa-f]{2})\Z")
 _JSON_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null", ["string", "null"])
 _SCHEMA_WORDS = {"$ref", "anyOf", "oneOf", "allOf", "properties", "minLength", "maxLength", "pattern", "enum"}
 _LABELS = {"type", "title", "description", "name", "id", "domain", "path", "user", "username"}
 _LISTS_OF_WORDS = ("required", "enum", "tokens")
+# Within these parts of a request, a name that has other uses elsewhere is a credential's.
+_PARTS: dict[str, dict[str, Naming]] = {
+    "headers": {"authorization": "sure"},
+    **dict.fromkeys(("params", "query", "query_params"), IN_QUERY),
+}
+_NAMES_BESIDE = ("name", "key", "field", "header", "Name", "Key")
 
 
 def masked(record: Record, keys: Pseudonyms | None = None) -> Record:
@@ -50,7 +61,7 @@ def masked_data(value: T, keys: Pseudonyms | None = None) -> T:
     finder = _Finder(keys)
     try:
         result: T = finder.data(value)
-        return _without_copies(result, finder.masks) if finder.masks else result
+        return without_copies(result, finder.masks) if finder.masks else result
     except RecursionError:
         return value  # Data that is too deep to walk is too deep to be stored.
 
@@ -71,9 +82,11 @@ class _Finder:
             return self._list(value, named)
         if isinstance(value, Frozen):
             return _with_fields(value, self.data)
-        return mask(str(value), self._keys) if named == "sure" and type(value) is int and value > 99 else value
+        return mask(str(value), self._keys) if named == "sure" and type(value) is int and value > 999 else value
 
     def _mapping(self, mapping: dict[Any, Any], named: Naming | None) -> dict[Any, Any]:
+        if named in ("authorization", "key"):  # Such a name says nothing of the fields below it.
+            named = "maybe" if named == "authorization" else None
         if named and "value" not in mapping and (mapping.get("type") in _JSON_TYPES or mapping.keys() & _SCHEMA_WORDS):
             named = None  # It describes such a field.
         changes, renamed = {}, {}
@@ -97,6 +110,8 @@ class _Finder:
                     renamed[key] = name
             if key in _LISTS_OF_WORDS and isinstance(old, list):
                 new = self._items(old, None)
+            elif key in _PARTS and isinstance(old, dict) and not inner:
+                new = self._part(self._mapping(old, None), _PARTS[key])
             elif inner and key.lower().endswith("auth") and isinstance(old, list) and len(old) == 2:
                 new = _same_or(old, [self.data(old[0]), self.data(old[1], "sure")])  # A user and a password.
             else:
@@ -107,10 +122,21 @@ class _Finder:
             return {renamed.get(key, key): value for key, value in (mapping | changes).items()}
         return mapping | changes if changes else mapping
 
+    def _part(self, mapping: dict[Any, Any], names: dict[str, Naming]) -> dict[Any, Any]:
+        changes = {
+            key: new
+            for key, old in mapping.items()
+            if isinstance(old, str)
+            and (named := names.get(str(key).lower()))
+            and not MASK.search(old)
+            and (new := self._named(old, named)) is not old
+        }
+        return mapping | changes if changes else mapping
+
     def _list(self, items: Any, named: Naming | None, *, nested: bool = False) -> Any:
         if len(items) == 2 and isinstance(name := items[0], str) and isinstance(value := items[1], str):
             # On their own, two words such as ["password", "email"] are a list of fields and not a pair.
-            if (header := naming(name)) and (nested or not value.replace("_", "").isalpha()):
+            if (header := naming(name)) and (nested or _is_pair(name, header, value)):
                 return _same_or(items, [self.data(name, named), self._named(value, header)])
             if (header := naming(_decoded(name))) and (inner := _decoded(value)):  # A server's headers are bytes.
                 return _same_or(items, [name, _encoded(value, inner, self._named(inner, header))])
@@ -118,7 +144,19 @@ class _Finder:
 
     def _items(self, items: Any, named: Naming | None) -> Any:
         new = [self._list(each, named, nested=True) if type(each) is list else self.data(each, named) for each in items]
+        if set(map(type, new)) == {str}:
+            for at in range(1, len(new)):
+                if new[at - 1].startswith("-") or new[at].startswith("-"):
+                    new[at] = self._argument(new[0], new[at - 1], new[at])
         return _same_or(items, new)
+
+    def _argument(self, command: str, option: str, value: str) -> str:
+        """One of a command's list of arguments."""
+        if option.startswith("--") and not value.startswith("--") and "=" not in option and (named := naming(option)):
+            return self._named(value, named)
+        lead = f"{command[-40:]} {option[-40:]} "
+        found = [each for each in by_form(lead + value) if each.start >= len(lead)]
+        return self._replaced(value, [Found(a - len(lead), b - len(lead), kind, it) for a, b, kind, it in found])
 
     def _named(self, value: str, named: Naming) -> str:
         text = self._replaced(value, in_value(value, named))
@@ -127,7 +165,7 @@ class _Finder:
     def _text(self, text: str) -> str:
         if len(text) < _SHORTEST or (len(text) < 16 and "=" not in text and ":" not in text):
             return text
-        if len(text) < 80 and _NUMERIC.fullmatch(text):
+        if len(text) < 80 and (_NUMERIC.fullmatch(text) or _SHORT_WORDS.fullmatch(text)):
             return text
         if text[0] in "{[" and (data := _parsed(text)) is not None:
             return text if (new := self.data(data)) is data else _written_like(text, new)
@@ -154,15 +192,24 @@ class _Finder:
         return "".join([*pieces, text[done:]]) if pieces else text
 
 
-def _without_copies(value: T, masks: dict[str, str]) -> T:
+def without_copies(value: T, masks: dict[str, str]) -> T:
     """A password that is named in one place often comes again without its name, as in an error's message."""
     whole = msgspec.json.encode(value, enc_hook=str).decode()
     copied: dict[str, str] = {}
     for secret, its_mask in list(masks.items())[:_MOST_COPIED]:
-        for spelling in {secret, json.dumps(secret)[1:-1]}:
+        for spelling in _spellings(secret):
             if json.dumps(spelling, ensure_ascii=False)[1:-1] in whole:
                 copied[spelling] = its_mask
     return _Copies(copied).data(value) if copied else value
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it is, and as JSON, Python, HTML and the usual encoders of URLs write it."""
+    if quote(secret, safe="") == secret:
+        return {secret}
+    in_urls = {quote(secret, safe=safe) for safe in ("", "/", "*", "!*'()", "!$&'()*+,;=:@/?")}
+    in_urls |= {each.replace("%20", "+") for each in in_urls}
+    return {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], html.escape(secret), *in_urls}
 
 
 class _Copies:
@@ -187,8 +234,8 @@ class _Copies:
                 first, *rest = text.split(secret)
                 pieces = [first]
                 for after in rest:
-                    lead = pieces[-1][-2:]
-                    touches = (lead[-1:].isalnum() and lead[:1] != "\\") or after[:1].isalnum()
+                    lead = pieces[-1][-3:]
+                    touches = (lead[-1:].isalnum() and not _ESCAPE.search(lead)) or after[:1].isalnum()
                     pieces += secret if touches and len(secret) < 12 else its_mask, after
                 text = "".join(pieces)
         return text
@@ -210,14 +257,22 @@ def _content(struct: type[Frozen]) -> list[str]:
 @lru_cache(maxsize=4096)
 def _is_plain(key: str) -> bool:
     """Whether a key neither names a credential nor can hold one."""
-    if key in ("value", "Value", *_LISTS_OF_WORDS):
+    if key in ("value", "Value", *_LISTS_OF_WORDS, *_PARTS):
         return False
     return key.isidentifier() and not naming(key) and not by_form(key)
 
 
 def _may_name_a_value(text: str) -> bool:
     """A search for one character is many times faster than one for a word."""
-    return ":" in text or "=" in text or "%" in text or ">" in text or "('" in text or "--" in text or "earer " in text
+    if ":" in text and (len(text) > 200 or ":" in text.replace("://", "")):
+        return True
+    return "=" in text or "%" in text or ">" in text or "('" in text or "--" in text or "earer " in text
+
+
+def _is_pair(name: str, named: Naming, value: str) -> bool:
+    if "-" in name or named in ("authorization", "cookie"):
+        return not value.startswith("--") and (name.startswith("--") or not value.replace("_", "").isalpha())
+    return not value.replace("_", "").isalpha() and any(map(looks_secret, value.split()))
 
 
 def _meets_pseudonym(text: str, start: int, end: int) -> bool:
@@ -228,8 +283,8 @@ def _meets_pseudonym(text: str, start: int, end: int) -> bool:
 
 def _naming_beside(mapping: dict[Any, Any]) -> Naming | None:
     """For a header in the form {"name": ..., "value": ...}."""
-    name = mapping.get("name") or mapping.get("key") or mapping.get("Name") or mapping.get("Key")
-    return naming(name) if isinstance(name, str) else None
+    names = (name for name in map(mapping.get, _NAMES_BESIDE) if isinstance(name, str))
+    return next(filter(None, map(naming, names)), None)
 
 
 def _same_or(old: Any, new: list[Any]) -> Any:

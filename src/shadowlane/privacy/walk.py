@@ -24,6 +24,7 @@ _STRUCTURE = ("role", "type")  # `keep` spares these, or no message could be rea
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4}){2,}+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 _BOUND = re.compile("(exclusive)?_?(min|max)|budget")
 _IDENTIFIER = re.compile(r"[a-z_$][A-Za-z0-9_]*")
+_PART = re.compile("(?i)(?:full_?)?(?:numbers?|num|no|nr|value|code)")  # Only the key above says what such a one is.
 _SPEAKER = re.compile(f"redacted_[0-9a-f]{{{DIGITS}}}")
 _SHORTEST_NUMBER, _LONGEST_NUMBER = 10**6, 10**40
 
@@ -63,7 +64,7 @@ class RecordWalker:
         if place == "token" and (at.kept or (field in _STRUCTURE and () not in at.drop)):
             return self._token(value)
         if isinstance(value, dict) and not at.dropped:
-            return self._mapping(value, at, place)
+            return self._mapping(value, at, place, field)
         if isinstance(value, list | tuple) and not at.dropped:
             items = at.items()
             return [self._data(item, items, field, place) for item in value]
@@ -79,7 +80,7 @@ class RecordWalker:
             return value if place == "schema" and _BOUND.match(field.lower()) else self._number(value, field)
         return self._data(as_json_data(value), at, field, place)
 
-    def _mapping(self, mapping: dict[Any, Any], at: Selection, place: Place) -> dict[str, Any]:
+    def _mapping(self, mapping: dict[Any, Any], at: Selection, place: Place, above: str = "") -> dict[str, Any]:
         if not all(isinstance(key, str) for key in mapping):
             mapping = as_json_data(mapping)
         names = {key: self._key(key, place) for key in mapping}
@@ -87,6 +88,8 @@ class RecordWalker:
         redacted = {}
         for key, name in names.items():
             field = key if name == key and ":" not in key else field_name(name)
+            if above and _PART.fullmatch(field):
+                field = f"{above.removesuffix('_details').removesuffix('_info')} {field.removeprefix('full')}"
             inner = "data" if place == "data" else place_of(key, mapping, place)
             if shared[name] > 1 and name != key:  # Two spellings of one value.
                 name += self._pseudonyms.of("spelling", key)
@@ -119,7 +122,11 @@ class RecordWalker:
                 inner = b64decode(text).decode()
                 if (redacted := self._texts.redacted(inner, field, "patterns")) != inner:
                     return b64encode(redacted.encode()).decode()
-        return self._texts.redacted(text, field)
+        text = self._texts.redacted(text, field)
+        # In JSON text, other fields may stand between a card and its number.
+        if (data := parsed_json(text)) and "card" in text.lower() and (new := self._data(data, Selection())) != data:
+            return msgspec.json.encode(new).decode()
+        return text
 
     def _number(self, number: float, field: str) -> float | str:
         if isinstance(number, bool) or not abs(number) < _LONGEST_NUMBER or number != int(number):

@@ -1,12 +1,16 @@
 """Finding a person's id in records that do not have that person as their subject."""
 
 import re
+from base64 import b64decode
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
 
+from shadowlane.privacy.escapes import Unescaped
+from shadowlane.privacy.pseudonyms import holds_pseudonym, is_keyed
 from shadowlane.record import Record, Run
 from shadowlane.store.rows import decode_record
 from shadowlane.store.schema import bodies, jobs, records
@@ -20,25 +24,33 @@ class _Job(msgspec.Struct):
 
 
 class Ids:
-    """A person's ids, in the forms that a store may have. Each matches as a whole word, in any case."""
+    """A person's ids, in the forms that a store may have. Each matches as a whole word, in any case, escaped or not."""
 
     def __init__(self, forms: Collection[str]) -> None:
         self.forms = {form.strip() for form in forms}
-        either = "|".join(re.escape(form.lower()) for form in self.forms)
+        self._lower = {each.lower() for form in self.forms for each in (form, form.replace(" ", "+"))}
+        either = "|".join(map(re.escape, self._lower))
         self._pattern = re.compile(f"(?<![0-9a-z])(?:{either})(?![0-9a-z])")
-        self._encoded = [msgspec.json.encode(form).decode()[1:-1].lower() for form in self.forms]
-
-    def may_be_in(self, encoded: bytes) -> bool:
-        """Far quicker than decoding the JSON."""
-        text = encoded.decode().lower()
-        return any(form in text for form in self._encoded)
 
     def are_in(self, data: Any) -> bool:
         if isinstance(data, dict):
             return any(map(self.are_in, [*data, *data.values()]))
         if isinstance(data, list):
             return any(map(self.are_in, data))
-        return type(data) in (str, int) and self._pattern.search(str(data).lower()) is not None
+        return type(data) in (str, int) and any(map(self._in_text, _readings(str(data))))
+
+    def _in_text(self, text: str) -> bool:
+        text = text.lower()
+        return any(map(text.__contains__, self._lower)) and self._pattern.search(text) is not None
+
+
+def _readings(text: str) -> Iterator[str]:
+    yield text
+    if "\\" in text or "%" in text or "&" in text or not text.isascii():
+        yield Unescaped(text).text
+    elif text and len(text) % 4 == 0 and " " not in text:  # As a record holds bytes.
+        with suppress(ValueError):
+            yield from _readings(b64decode(text, validate=True).decode())
 
 
 class Mentions(NamedTuple):
@@ -47,22 +59,23 @@ class Mentions(NamedTuple):
     records: list[int]
     jobs: list[int]
     of_others: int
+    redacted: int  # Those without a subject in which one of a Redactor's pseudonyms may stand for the id.
 
 
 def mentions(sql: SqlStore, ids: Ids, experiment: str) -> Mentions:
     untagged: dict[sa.Table, list[int]] = {jobs: [], records: []}
-    of_others = 0
+    of_others = redacted = 0
     for table, keys in untagged.items():  # Jobs first, since one may turn into a record meanwhile.
         for key, encoded in _scan(sql, table, experiment):
-            if ids.may_be_in(encoded):
-                record = decode_record(encoded) if table is records else msgspec.json.decode(encoded, type=_Job).record
-                if not ids.are_in(_texts(record)):
-                    continue
-                if (record.subject or "").strip():
-                    of_others += 1
-                else:
-                    keys.append(key)
-    return Mentions(untagged[records], untagged[jobs], of_others)
+            record = decode_record(encoded) if table is records else msgspec.json.decode(encoded, type=_Job).record
+            texts, tagged = _texts(record), bool((record.subject or "").strip())
+            if not ids.are_in(texts):
+                redacted += not tagged and is_keyed(record.fingerprint) and holds_pseudonym(texts)
+            elif tagged:
+                of_others += 1
+            else:
+                keys.append(key)
+    return Mentions(untagged[records], untagged[jobs], of_others, redacted)
 
 
 def _scan(sql: SqlStore, table: sa.Table, experiment: str) -> Iterator[tuple[int, bytes]]:
