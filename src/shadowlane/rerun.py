@@ -281,6 +281,7 @@ class _Player:
             time.sleep(SIGNAL_SECONDS)  # Stored inputs can wait for the end of a 429.
         try:
             [run] = run_pipeline(self._runner, record, request).record.candidates
+            run = hidden_as_in(record, run, keys_of(self._runner.spec.redact))
         except NoRunError as error:
             [pause] = self._runner.pauses()
             return pause.message if pause else f"The run was lost as {error.reasons[0]}."

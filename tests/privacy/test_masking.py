@@ -92,6 +92,7 @@ def test_pairs_numbers_bytes_and_copies_are_masked():
         ("1234#word", lambda each: f"postgresql://app:{each}@db/shop"),
         (TOKEN, lambda each: {"GEMINI_KEY": each, "sendgrid_key": each}),
         ("sunflower", lambda each: [{"headers": {"authorization": each}}, f"Uid=a;Pwd={each};", {"db_pwd": each}]),
+        ("sunflower", lambda each: [{"Authorization": each}, ["--password", each]]),
         ("abc-def", lambda each: [f"Authorization: Bearer {each}", {"authorization": f"Bearer {each}"}]),
     ],
 )
@@ -119,6 +120,7 @@ def test_an_encoded_copy_is_masked(copy):
         {"keywords": ["password", "2fa"], "scores": {"password": 450}, "params": {"key": "user:42"}},
         "Tests pass: 120/125 at https://example.com/?key=reports/2024.csv and ssh://git@example.com:org/repo@v1",
         "docker run --name mysql -p3306:3306, sqlserver://db:1433;user=anna@example.com http://a:80?to=b@example.com",
+        ["psql", "--no-password", "db1.example", "Install mysql and then run mkdir -pv a"],
         {"password": None, "question": "What is a password?"},
         "How do I reset my password? Forgot your password: click here. The key: patience. The secret: well-made tea.",
         "def login(password: str, token=None): connect(password=password, api_key=os.environ['KEY'], token=self.token)",

@@ -2,6 +2,7 @@ import json
 import random
 import sqlite3
 import time
+from base64 import b64encode
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -220,3 +221,28 @@ def test_forget_fails_while_untagged_records_hold_the_id_and_can_erase_them(sql,
     assert "Kept: 1 " in said
     assert "Records erased: 2." in cli("forget", "--subject", "17", "--untagged").stderr
     assert [each.id for each in sql.records(sql.experiment(None))] == ["3", "4", "17"]
+
+
+@pytest.mark.parametrize(
+    ("subject", "text"),
+    [
+        ("anna@example.com", "https://example.com/u?email=anna%40example.com"),
+        ("Anna Smith", "https://example.com/u?name=Anna+Smith"),
+        ("user-1742", json.dumps({"text": "Hello,\nuser-1742"})),
+        ("José", json.dumps({"name": "José"})),
+        ("user-9999", b64encode(b"user=user-9999").decode()),
+    ],
+)
+def test_forget_finds_an_id_that_is_escaped(subject, text, record, cli):
+    with SqlStore("shadowlane.db", create=True) as sql:
+        sql.save([record(output=text)])
+    assert "Not erased: 1 " in cli("forget", "--subject", subject, "--store", "shadowlane.db", status=2).stderr
+
+
+def test_forget_fails_without_the_key_to_search_redacted_records(record, cli, monkeypatch):
+    with SqlStore("shadowlane.db", create=True) as sql:
+        sql.save(map(sl.Redactor(key="k"), [record("1", output="I am anna@example.com"), record("2", output="Hi")]))
+    command = ("forget", "--subject", "anna@example.com", "--untagged", "--store", "shadowlane.db")
+    assert "Not searched: 1 " in cli(*command, status=2).stderr
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "k")
+    assert "Records erased: 1." in cli(*command).stderr

@@ -130,7 +130,9 @@ def _is_header(name: str, before: str) -> bool:
     """Whether a name that a comma follows starts a pair, as in `('X-Api-Key', '...')` and `'--password', '...'`."""
     if name.startswith("--"):
         return True
-    return before.rstrip("'\"b").endswith("(") and ("-" in name or naming(name) in ("authorization", "cookie"))
+    return before.rstrip("'\"b").endswith("(") and (
+        "-" in name or naming(name) in ("header", "authorization", "cookie")
+    )
 
 
 def _closing(text: str, start: int, quote: str) -> int:
@@ -153,7 +155,9 @@ def _is_literal(value: str, name: str, *, sure: bool) -> bool:
     """Whether a value without quotes is neither code nor, unless that is `sure`, the next word of a sentence."""
     if not value or value.startswith(_NO_LITERALS) or value.lower() == name.lower() or _CODE.fullmatch(value):
         return False
-    if "_" in value and value.replace("_", "").isalpha() and naming(value):  # As in password=db_password.
+    if (
+        "_" in value and value.replace("_", "").replace(".", "").isalpha() and naming(value)
+    ):  # As in password=db_password.
         return False
     return sure or len(value) >= 24 or (len(value) >= 4 and not _WORDS.fullmatch(value))
 

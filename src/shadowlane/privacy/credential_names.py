@@ -6,8 +6,9 @@ from typing import Literal
 
 # A "sure" name holds a credential whatever its value looks like. A "maybe" name has other uses too, as `token` has.
 # A "key" name, such as `gemini_key`, mostly has other uses, so its value must look drawn at random.
-# The values of "authorization" start with a scheme, and those of "cookie" have names of their own.
-Naming = Literal["sure", "maybe", "key", "authorization", "cookie"]
+# A "header" is sure, but for the scheme at its start. "authorization" is that header only if a scheme follows, since
+# a payment has such a field too. The values of "cookie" have names of their own.
+Naming = Literal["sure", "maybe", "key", "header", "authorization", "cookie"]
 
 LONGEST_NAME = 80
 # Every name below holds one of these, so a text without them needs no closer look.
@@ -16,7 +17,7 @@ STEMS = (b"pass", b"pw", b"secret", b"key", b"token", b"auth", b"cookie", b"cred
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _NAME = re.compile(
     r"""(?:
-      (?P<authorization>(?:^(?:(?:x|http|proxy|header|forwarded|original)\ )*|\ x\ |\ header\ )authorization)
+      (?P<header>(?:^(?:(?:x|http|proxy|header|forwarded|original)\ )*|\ x\ |\ header\ )authorization)
     | (?P<cookie>(?:^|\b(?:set|http|session|auth|request|response|header|login)\ )cookies?|cookie\ jar)
     | (?P<sure>
         pass\ ?(?:words?|phrase|code)|passw(?:d|ort)|\ pwd|\bpw|secrets?
@@ -42,11 +43,12 @@ _OTHER_TOKEN = re.compile(
 _OTHER_KEY = re.compile(
     r"\b(?:idempotency|dedupe?|deduplication|cache|primary|foreign|sort|partition|range|hash|row|shard|routing|lookup|"
     r"unique|id|index|public|pub|publishable|site|host|object|s|file|blob|storage|item|record|entity|message|doc|"
-    r"document|issue|project|order|group|parent|page|next|start|evaluated) key\Z"
+    r"document|issue|project|order|group|parent|page|next|start|evaluated|translation|label|config|setting|feature|flag|"
+    r"metric|image|asset) key\Z"
 )
 _ABOUT_ONE = re.compile(r"(?:forgot|forgotten|reset|change|has|is|show|use|requires?|needs?|min|max|num|n) ")
 _PLACEHOLDER = re.compile(
-    r"(?i:str|string|secretstr|none|null|nil|undefined|true|false|required|optional|redacted|oauth2?|x{3,}+"
+    r"(?i:str|string|bytes|secretstr|none|null|nil|undefined|true|false|required|optional|redacted|oauth2?|x{3,}+"
     r"|your[ _-][a-z _-]++)?|[*•.…-]++"
     r"|<[A-Za-z_ -]++>|\[[A-Za-z_ -]++\]|\$?\{\{?+[A-Za-z_. ]*+\}\}?|\$[A-Z_]++|%(?:\(\w++\))?s"
 )
@@ -69,13 +71,15 @@ def naming(name: str) -> Naming | None:
 @lru_cache(maxsize=4096)
 def _naming(name: str) -> Naming | None:
     words = " ".join(_WORDS.findall(name)).lower()
-    if not (match := _NAME.search(words)) or _OTHER_TOKEN.search(words):
+    if not (match := _NAME.search(words)) or _OTHER_TOKEN.search(words) or words.startswith("no "):
         return None
     if match["key"]:
         return None if _OTHER_KEY.search(words) else "key"
+    if name == "authorization":
+        return "authorization"
     if _ABOUT_ONE.match(words):
         return "maybe"
-    kinds: tuple[Naming, ...] = ("authorization", "cookie", "sure", "maybe")
+    kinds: tuple[Naming, ...] = ("header", "cookie", "sure", "maybe")
     return next(kind for kind in kinds if match[kind])
 
 
@@ -85,7 +89,7 @@ def is_credential(value: str, named: Naming) -> bool:
         return False
     if named == "key":
         return _RANDOM.fullmatch(value) is not None
-    if named == "authorization":  # Without a scheme that we know, it may be a payment's.
+    if named == "authorization":
         return any(map(looks_secret, value.split()))
     return named != "maybe" or looks_secret(value)
 

@@ -18,7 +18,7 @@ _KNOWN = re.compile(
     | (?:github_pat_|lsv2_|glpat-|pypi-AgE|xai-(?=\w{20})|pplx-(?=\w{20})|AIza|ya29\.)[\w-]{20,}+
     | (?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])                    # AWS
     | (?:xox[abeprs]|xapp)-[\w-]{10,}+                            # Slack
-    | hooks\.slack\.com/services/[\w/]{20,}+
+    | (?:hooks\.slack\.com/services|discord\.com/api/webhooks)/[\w/-]{20,}+
     | (?<=[0-9]{6}:)AA[\w-]{33}(?![\w-])                          # Telegram
     | SG\.[\w-]{16,32}+\.[\w-]{16,}+                              # SendGrid
     | (?<![_-])eyJ[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+                 # A JSON Web Token
@@ -30,7 +30,8 @@ _PRIVATE_KEY = re.compile(
     r"(?:-----END [A-Z ]{0,40}-----)?"
 )
 _IN_URL = re.compile(
-    r"""://(?:(?!git@)[^\s/:"\[{?\#]{0,100}+:                            # A user, who may be an email address
+    r"""://(?!(?:(?<=http://)|(?<=https://))[\w.-]{1,100}+:[0-9]{1,5}[?\#])
+       (?:(?!git@)[^\s/:"\[{]{0,100}+:                               # A user, who may be an email address
          (?![0-9]{1,5}(?:[/,]|[?;\#][\w.-]{0,40}+[=/]))                  # Not a port
          ([^\s/"\0]{1,2000}|[^\s@"\0]{1,200}+)                           # The password
        | ((?=[A-Za-z_-]{0,40}[0-9])[\w-]{20,200}+)(?::x-oauth-basic|:)?  # A token as the user
@@ -42,7 +43,10 @@ _IN_LOGIN = {
     "@tcp(": re.compile(r""":([^\s:"\0]{1,200})@tcp\("""),
     "jdbc:oracle": re.compile(r""":(?:thin|oci):\w{1,100}+/([^\s@"\0]{1,200}+)@"""),
     "curl": re.compile(r"""[ '](?:-u|--user)(?:',)? ["']?[^\s:"']{1,100}+:([^\s"'\\\0]{1,200}+)"""),
-    "mysql": re.compile(r"""mysql[^\n|;]{1,200}?(?<=[ '"])-p(?![0-9]++:)["']?([^\s"'\\\0]{1,200}+)"""),
+    "mysql": re.compile(  # Only options, each with one word at most, stand between the command and its password.
+        r"""mysql\w{0,8}+(?:[ '",]{1,4}+(?:-(?!p)[^\s'",]{1,100}+|[^\s'",-][^\s'",]{0,100}+(?=[ '",]{1,4}+-)))"""
+        r"""{0,20}+[ '",]{1,4}+-p(?!ort\b|[0-9]++:)["']?([^\s"'\\\0]{1,200}+)"""
+    ),
     **{
         words: re.compile(rf"{words}([^\s'\0][^\n'\0]{{0,200}}+)'")
         for words in ("PASSWORD '", "with password '", "IDENTIFIED BY '", "identified by '")
@@ -67,7 +71,9 @@ def by_form(text: str) -> list[Found]:
         found += (Found(*each.span(), "secret", "".join(each[0].split())) for each in _PRIVATE_KEY.finditer(text))
     if "@" in text or "'" in text or " -" in text:
         logins = [each for words, pattern in _IN_LOGIN.items() if words in text for each in pattern.finditer(text)]
-        for match in (*(_IN_URL.finditer(text) if "@" in text else ()), *logins):
+        if "@" in text:
+            logins += _IN_URL.finditer(text)
+        for match in logins:
             if is_credential(value := unquote(match[group := 1 if match[1] else 2]), "sure"):
                 found.append(Found(*match.span(group), "secret", value))
     return found

@@ -38,7 +38,7 @@ _LABELS = {"type", "title", "description", "name", "id", "domain", "path", "user
 _LISTS_OF_WORDS = ("required", "enum", "tokens")
 # Within these parts of a request, a name that has other uses elsewhere is a credential's.
 _PARTS: dict[str, dict[str, Naming]] = {
-    "headers": {"authorization": "sure"},
+    "headers": {"authorization": "header"},
     **dict.fromkeys(("params", "query", "query_params"), IN_QUERY),
 }
 _NAMES_BESIDE = ("name", "key", "field", "header", "Name", "Key")
@@ -85,8 +85,8 @@ class _Finder:
         return mask(str(value), self._keys) if named == "sure" and type(value) is int and value > 999 else value
 
     def _mapping(self, mapping: dict[Any, Any], named: Naming | None) -> dict[Any, Any]:
-        if named in ("authorization", "key"):  # Such a name says nothing of the fields below it.
-            named = "maybe" if named == "authorization" else None
+        if named in ("header", "authorization", "key"):  # Such a name says nothing of the fields below it.
+            named = None if named == "key" else "maybe"
         if named and "value" not in mapping and (mapping.get("type") in _JSON_TYPES or mapping.keys() & _SCHEMA_WORDS):
             named = None  # It describes such a field.
         changes, renamed = {}, {}
@@ -270,9 +270,9 @@ def _may_name_a_value(text: str) -> bool:
 
 
 def _is_pair(name: str, named: Naming, value: str) -> bool:
-    if "-" in name or named in ("authorization", "cookie"):
-        return not value.startswith("--") and (name.startswith("--") or not value.replace("_", "").isalpha())
-    return not value.replace("_", "").isalpha() and any(map(looks_secret, value.split()))
+    if name.startswith("-") or value.replace("_", "").isalpha():
+        return False
+    return "-" in name or named in ("header", "authorization", "cookie") or any(map(looks_secret, value.split()))
 
 
 def _meets_pseudonym(text: str, start: int, end: int) -> bool:
