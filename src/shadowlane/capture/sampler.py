@@ -20,7 +20,7 @@ from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, TooLargeErro
 
 _current = current.get
 # Measuring memory costs as much as the snapshot. So small captures are estimated, from a sample of those that wait.
-_SMALL_BYTES, _FEW, _MEASURED_SHARE = 16 * 1024, 8, 0.125
+_SMALL_BYTES, _FEW, _ONE_IN = 16 * 1024, 8, 7  # The clock's last digits choose the sample.
 _TOO_MANY_OBJECTS = f"Requests are excluded because their data takes over {MAX_QUEUE_BYTES // 2**20} MiB of memory."
 
 
@@ -89,7 +89,7 @@ class Sampler:
                 else:
                     raise ExcludedError("cancelled")
                 job.size += recorder.size
-                if job.size > _SMALL_BYTES or (len(self.queue.pending) > _FEW and self._random() < _MEASURED_SHARE):
+                if job.size > _SMALL_BYTES or (len(self.queue.pending) > _FEW and int(job.time * 1e6) % _ONE_IN == 0):
                     self._measure(job)
                 else:
                     job.size = job.size * self._sampled[0] // self._sampled[1]
