@@ -16,6 +16,7 @@ _SIGN = re.compile(
     r"""|>(?=[^<>]{1,200}+</)|["'],[ ]?(?=b?["'])|[ ](?:provided|supplied|given|used):[ ]|[ ](?=[^\s-]))""",
     re.ASCII,
 )
+_STEM = re.compile(b"|".join(STEMS).decode())
 _NAME_BACKWARDS = re.compile(r"[\w-]*+", re.ASCII)
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}|\\(?:[nrt]|u[0-9a-f]{4})")
 _REST_OF_PSEUDONYM = re.compile(rf":[0-9a-f]{{{DIGITS}}}\]")
@@ -63,6 +64,11 @@ def by_name(text: str) -> list[Found]:
             spare -= read - end
             done = read if within or spare < 0 else end
     return found
+
+
+def has_stem(text: str) -> bool:
+    """False if `by_name` can find nothing. For a short text it is much faster."""
+    return _STEM.search(text.lower()) is not None
 
 
 def in_value(value: str, named: Naming) -> Iterator[Found]:

@@ -90,6 +90,11 @@ def credentials(text: str, field: str) -> Iterator[Found]:
             yield Found(word.start(), word.start() + len(value), "secret", value)
 
 
+def has_known_form(text: str) -> bool:
+    """For a text without a space or an @: False if `by_form` can find nothing. For a short one it is much faster."""
+    return _KNOWN.search(text) is not None
+
+
 def is_issued(secret: str) -> bool:
     """Whether it has the form of a key that a provider draws at random, which nobody can guess."""
     return _KNOWN.fullmatch(secret) is not None

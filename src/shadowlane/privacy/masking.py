@@ -14,9 +14,9 @@ from urllib.parse import quote
 import msgspec
 
 from shadowlane.plain import as_text, parse_json
-from shadowlane.privacy.assignments import IN_QUERY, by_name, in_value
+from shadowlane.privacy.assignments import IN_QUERY, by_name, has_stem, in_value
 from shadowlane.privacy.credential_names import Naming, is_opaque, looks_secret, naming
-from shadowlane.privacy.credentials import by_form
+from shadowlane.privacy.credentials import by_form, has_known_form
 from shadowlane.privacy.fields import fields
 from shadowlane.privacy.found import Found
 from shadowlane.privacy.masks import MASK, mask
@@ -165,7 +165,10 @@ class _Finder:
     def _text(self, text: str) -> str:
         if len(text) < _SHORTEST or (len(text) < 16 and "=" not in text and ":" not in text):
             return text
-        if len(text) < 80 and (_NUMERIC.fullmatch(text) or _SHORT_WORDS.fullmatch(text)):
+        if len(text) < 200 and text.startswith("http") and " " not in text and "@" not in text:  # A table has hundreds.
+            if _SHORT_WORDS.fullmatch(text) or not (has_stem(text) or has_known_form(text)):
+                return text
+        elif len(text) < 80 and (_NUMERIC.fullmatch(text) or _SHORT_WORDS.fullmatch(text)):
             return text
         if text[0] in "{[" and (data := _parsed(text)) is not None:
             return text if (new := self.data(data)) is data else _written_like(text, new)
