@@ -89,7 +89,8 @@ class Sampler:
                 else:
                     raise ExcludedError("cancelled")
                 job.size += recorder.size
-                if job.size > _SMALL_BYTES or (len(self.queue.pending) > _FEW and int(job.time * 1e6) % _ONE_IN == 0):
+                behind = len(self.queue.pending) - _FEW
+                if job.size > _SMALL_BYTES or behind == 0 or (behind > 0 and int(job.time * 1e6) % _ONE_IN == 0):
                     self._measure(job)
                 else:
                     job.size = job.size * self._sampled[0] // self._sampled[1]
