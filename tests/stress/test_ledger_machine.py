@@ -6,6 +6,7 @@ For a longer run, raise `max_examples` in the last lines.
 import sqlite3
 import tempfile
 import threading
+import time
 from collections import Counter, deque
 from contextlib import closing
 from itertools import count
@@ -234,7 +235,8 @@ class LedgerMachine(RuleBasedStateMachine):
     @rule()
     def exit(self):
         """What the interpreter does last. It stores the count of the requests that came after `close`."""
-        self.lifetime.exit()
+        for seconds in self.lifetime.last_steps():
+            time.sleep(seconds)
         self.note_a_write()
 
     def teardown(self):
@@ -251,7 +253,7 @@ class LedgerMachine(RuleBasedStateMachine):
             self.exit()
             self.both_ledgers_are_the_expected_one()
             self.the_records_are_those_of_the_processed_requests()
-            self.lifetime.exit = lambda: None  # The folder is gone by the time this interpreter exits.
+            self.lifetime.last_steps = list  # The folder is gone by the time this interpreter exits.
 
     def the_records_are_those_of_the_processed_requests(self):
         records = sorted(self.sql.records("test"), key=lambda record: record.input["number"])
