@@ -21,7 +21,6 @@ from shadowlane.errors import SIGNAL_SECONDS, ShadowlaneError
 from shadowlane.ledger import Ledger
 from shadowlane.plain import MAX_DEPTH, parse_json, too_deep
 from shadowlane.privacy.applying import Redact, identity_of, keys_of
-from shadowlane.privacy.hidden import hidden_as_in
 from shadowlane.privacy.masking import masked
 from shadowlane.privacy.pseudonyms import Pseudonyms, is_keyed
 from shadowlane.record import NO_CONTENT, Error, Record, Run, ToolStep, new_id
@@ -281,7 +280,6 @@ class _Player:
             time.sleep(SIGNAL_SECONDS)  # Stored inputs can wait for the end of a 429.
         try:
             [run] = run_pipeline(self._runner, record, request).record.candidates
-            run = hidden_as_in(record, run, keys_of(self._runner.spec.redact))
         except NoRunError as error:
             [pause] = self._runner.pauses()
             return pause.message if pause else f"The run was lost as {error.reasons[0]}."

@@ -180,7 +180,8 @@ def test_a_stalled_candidate_on_the_same_host_holds_up_nothing_and_every_drop_is
     assert 'shadowlane_pending{experiment="proxy"} 50.0' in proxy.http.get("/shadowlane/metrics").text
     eventually(lambda: len(provider.asked("new")) == 4)  # The second process runs at low priority.
     ledger, _ = proxy.stop()
-    assert (ledger.losses, ledger.unclean_stops) == ({"drain_timeout": 50, "queue_full": 550}, 0)
+    assert (ledger.losses, ledger.unclean_stops) == ({"queue_full": 550}, 0)
+    assert (ledger.processed, ledger.lost_runs) == (50, {"drain_timeout": 50})
     assert len(provider.asked("new")) == 4
 
 

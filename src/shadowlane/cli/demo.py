@@ -15,12 +15,13 @@ if TYPE_CHECKING:
 def demo() -> None:
     """Shadow a RAG pipeline and an agent, and report on both. Needs no key or download; writes shadowlane-demo.db."""
     from shadowlane.capture.shadow import disabled
+    from shadowlane.config import ignoring_the_file
     from shadowlane.demo import rag, support
     from shadowlane.demo.store import PATH, fresh_store
 
     if disabled():
         raise ShadowlaneError("SHADOWLANE_DISABLED turns all shadowing off, so the demo cannot run. Unset it.")
-    with fresh_store() as sql:
+    with fresh_store() as sql, ignoring_the_file():
         unverified = not _has_sandbox()
         _show_rag(sql, unverified)
         _show_agent(sql, unverified)

@@ -2,6 +2,9 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -16,6 +19,7 @@ from shadowlane.privacy.pseudonyms import KEY_VARIABLE
 from shadowlane.record import Amount, Frozen, Risk
 
 DEFAULT_PATH = Path("shadowlane.toml")
+_ignored = ContextVar("shadowlane_ignores_config", default=False)
 
 
 class Metric(Frozen, frozen=True):
@@ -145,10 +149,21 @@ def load_config(path: Path | None) -> Config:
     return config
 
 
+@contextmanager
+def ignoring_the_file() -> Iterator[None]:
+    """For the demo, whose `Shadow`s are not the user's."""
+    token = _ignored.set(True)
+    try:
+        yield
+    finally:
+        _ignored.reset(token)
+
+
 def privacy_settings(redact: Redact | None, retention_days: float | None) -> tuple[Redact | None, float | None]:
     """A `Shadow`'s arguments, with the default file's setting for each that is None. Raises ValueError."""
     try:
-        config = _read(None) if redact is None or retention_days is None else Config()
+        wanted = (redact is None or retention_days is None) and not _ignored.get()
+        config = _read(None) if wanted else Config()
         return config.redactor() if redact is None else redact, retention_days or config.retention_days
     except ShadowlaneError as error:
         raise ValueError(f"A Shadow takes [redact] and retention_days from {DEFAULT_PATH}. {error}") from None

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from shadowlane.actions.redacted import given_to_candidates, marked
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.scrubbing import scrubbed
-from shadowlane.privacy.applying import identity_of, redacted
+from shadowlane.privacy.applying import identity_of, keys_of, redacted
+from shadowlane.privacy.hidden import hidden_as_in
 from shadowlane.record import Record, Run
 from shadowlane.running.runner import Request, Runner
 from shadowlane.running.slowness import SLOW_SECONDS
@@ -44,11 +45,14 @@ def run_pipeline(runner: Runner, record: Record, request: Request, http_calls: S
     if request.recording.redacted:  # The record comes from the store, so the candidates saw pseudonyms.
         recognisable = spec.redact is None or identity_of(spec.redact) is not None  # A user's own leaves no sign.
         runs = [marked(run, record, recognisable=recognisable) for run in runs]
-    record = record.replace(candidates=runs)
+    given, record = record, record.replace(candidates=runs)
     if not spec.proxied:  # The proxy's record is made of screened model calls alone.
         record = scrubbed(record, http_calls)
     # Both sides go through `redact` together, so that a value which they share stays equal.
     stored = redacted(record, runner.redact)
+    if given.fingerprint:  # It has been stored before, so it holds only hashes of its subject and its credentials.
+        keys = keys_of(spec.redact)
+        stored = stored.replace(candidates=[hidden_as_in(given, run, keys) for run in stored.candidates])
     input_redacted = spec.remote and given_to_candidates(stored) != given_to_candidates(record)
     return Finished(stored, input_redacted, any(map(_failed_or_slow, runs)), lost)
 
