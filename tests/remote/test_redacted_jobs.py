@@ -177,3 +177,16 @@ def test_a_job_holds_no_credential_and_its_run_says_that_it_saw_a_mask(app, star
     [run] = record.candidates
     assert run.saw_redacted
     assert run.output == record.primary.output == record.input["password"] != "zebra-42"
+
+
+def test_a_workers_run_that_quotes_the_subject_hides_it_as_the_primarys_does(app, start_worker, settled):
+    shadow, answer = app("""
+        shadow = remote(lambda question: "Hello user-1742.", redact=sl.Redactor(key="k"))
+        answer = shadow.wrap(lambda question: sl.tag(subject="user-1742") or "Hello user-1742.")
+    """)
+    answer("q")
+    shadow.flush()
+    start_worker()
+    [record] = settled()[1]
+    assert record.candidates[0].output == record.primary.output
+    assert "user-1742" not in repr(record)

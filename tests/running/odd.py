@@ -17,7 +17,7 @@ def look(value):
 
 def agent(value, fail, tools):
     text = value if isinstance(value, str) else "number"
-    sl.tag(subject=text, request_id=text, **{text: text})
+    sl.tag(subject=f"user {text}", request_id=text, **{text: text})  # Not a copy, which a Redactor would replace.
     sl.record_contexts([text])
     sl.record_usage(model=text, input_tokens=value, output_tokens=1, cost_usd=value)
     try:
