@@ -261,3 +261,20 @@ def test_without_a_key_or_a_server_nothing_is_sent(sandboxed, runs, monkeypatch)
     source = "import requests\ndef run(question): return requests.post(os.environ['OPENAI_BASE_URL'] + question).text"
     [run] = runs(sandboxed(source), "/responses")
     assert "neither OPENAI_API_KEY nor OPENAI_BASE_URL" in run.output
+
+
+def test_nothing_listens_for_the_relay_so_no_other_process_can_use_it(sandboxed, make_shadow, store, provider):
+    def listeners():
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        connections = [each for process in family for each in process.net_connections("all")]
+        return {each.laddr for each in connections if each.laddr and not each.raddr}
+
+    before = listeners()
+    source = (
+        "import openai\ndef run(question): return openai.OpenAI().responses.create(model='m', input='').output_text"
+    )
+    shadow = make_shadow(sandboxed(source))
+    shadow.wrap(lambda question: "primary")("q")
+    shadow.flush()
+    assert store.records[0].candidates[0].output == "Grüße from m"
+    assert listeners() <= before  # The child and its connection to the relay are still there.
