@@ -29,7 +29,6 @@ from shadowlane.running.backends.base import Backend
 from shadowlane.running.backends.local import local_backend
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import Parameters
-from shadowlane.running.model_candidate import Model
 from shadowlane.running.pipeline import NoRunError, run_pipeline
 from shadowlane.running.runner import Request, Runner, Runs
 from shadowlane.running.spec import RecordSpec
@@ -197,9 +196,7 @@ def _count_and_check(
                     f"The record {record.id!r} was stored without the config file's redaction, so a redacted run would "
                     "differ from it. To redact every record, export them, and import them under another --experiment."
                 )
-            if not isinstance(candidate.target, Model) and (
-                cause := parameters.misfit(record.input, supplied_to(tools))
-            ):
+            if cause := parameters.misfit(record.input, supplied_to(tools)):
                 raise ShadowlaneError(
                     f"The candidate is called as candidate(**input), and cannot take the record {record.id!r}: "
                     f"{cause}. That input has the keys {list(record.input)}. Name the parameters after them, "

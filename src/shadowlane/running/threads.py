@@ -27,6 +27,12 @@ class StuckError(Exception):
         self.thread = thread
 
 
+def count_stuck(threads: set[threading.Thread]) -> int:
+    """Take out the threads whose calls have returned since, and count the others."""
+    threads.difference_update([thread for thread in threads.copy() if not thread.is_alive()])
+    return len(threads)
+
+
 class CallThreads:
     """Threads for calls that may never return.
 

@@ -7,7 +7,7 @@ from shadowlane.privacy.applying import Redact, identity_of
 from shadowlane.record import Record
 from shadowlane.running.backends.base import MAX_STUCK_THREADS
 from shadowlane.running.pauses import HaltReasons
-from shadowlane.running.threads import CallThreads, StuckError
+from shadowlane.running.threads import CallThreads, StuckError, count_stuck
 
 REDACT_SECONDS = 15.0
 
@@ -26,7 +26,7 @@ class TimedRedact:
         self.redact = self._call if is_users else redact
 
     def halt_reasons(self) -> HaltReasons:
-        if self._stopped or not (stuck := self._still_stuck()):
+        if self._stopped or not (stuck := count_stuck(self._stuck)):
             return {}
         note = f"redact= has not returned within {REDACT_SECONDS:g} s, and such records are not stored."
         if stuck < MAX_STUCK_THREADS:
@@ -39,13 +39,9 @@ class TimedRedact:
 
     def _call(self, record: Record) -> Record:
         assert self._given
-        if self._still_stuck() < MAX_STUCK_THREADS:
+        if count_stuck(self._stuck) < MAX_STUCK_THREADS:
             try:
                 return self._threads.call(partial(self._given, record), REDACT_SECONDS)
             except StuckError as error:
                 self._stuck.add(error.thread)
         raise RedactTimeoutError
-
-    def _still_stuck(self) -> int:
-        self._stuck.difference_update([thread for thread in self._stuck.copy() if not thread.is_alive()])
-        return len(self._stuck)

@@ -75,7 +75,7 @@ async def serve(app: web.Application, host: str, port: int, ready: Callable[[int
     """Until SIGTERM or Ctrl-C. `ready` is told the port."""
     await (runner := web.AppRunner(app, access_log=None, shutdown_timeout=2)).setup()
     stop = asyncio.Event()
-    with suppress(NotImplementedError):  # Windows.
+    with suppress(NotImplementedError):  # An event loop on Windows takes no signal handler.
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     try:
         try:

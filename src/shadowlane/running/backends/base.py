@@ -11,7 +11,7 @@ from shadowlane.running.calling import Outcome
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import Parameters, PrimarySignature
 from shadowlane.running.pauses import Pause
-from shadowlane.running.threads import StuckError
+from shadowlane.running.threads import StuckError, count_stuck
 
 MAX_STUCK_THREADS = 16  # For each candidate. Python cannot kill a thread.
 
@@ -63,9 +63,7 @@ class Backend(ABC):
 
     def pause(self) -> Pause | None:
         """Why the candidate is not to be run at present. Any backend pauses if too many calls have never returned."""
-        if self._stuck:
-            self._stuck.difference_update([thread for thread in self._stuck.copy() if not thread.is_alive()])
-        if len(self._stuck) < MAX_STUCK_THREADS:
+        if count_stuck(self._stuck) < MAX_STUCK_THREADS:
             return None
         return Pause(
             "stuck_threads",

@@ -91,9 +91,10 @@ class Noticer:
             try:
                 return original(environ, name)
             except KeyError:
-                ordinary = name in VARIABLES or _SYSTEM_VARIABLES.fullmatch(name)
-                if name in variables and name not in VARIABLES and (not ordinary or self._is_direct(_stack())):
-                    missed(name, self._is_direct(_stack()))
+                if name in variables and name not in VARIABLES:
+                    direct = self._is_direct(_stack())
+                    if direct or not _SYSTEM_VARIABLES.fullmatch(name):
+                        missed(name, direct)
                 raise KeyError(name) from None
 
         def list_names(environ: Any) -> Any:
