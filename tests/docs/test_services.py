@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import httpx2
+import openai
 import pytest
 
 import shadowlane as sl
@@ -107,9 +108,12 @@ def test_a_model_candidate(page):
     [run] = shop.finished(names["shadow"]).candidates
     assert (run.output, run.effects.evidence) == ("Grüße from gpt-4o-mini", "no_code")
 
-    prices = page.python("prices")["prices"]
+
+@runs("docs/spend.md")
+def test_your_own_prices(page):
+    prices, client = page.python("prices")["prices"], sl.instrument(openai.OpenAI())
     shadow = sl.Shadow("support", candidate=sl.Model("my-model"), sample_rate=1, prices=prices)
-    shadow.wrap(names["answer"].__wrapped__)(QUESTION)
+    shadow.wrap(lambda question: client.responses.create(model="gpt-4o", input=question).output_text)(QUESTION)
     assert shop.finished(shadow).candidates[0].cost_usd == pytest.approx((10 * 0.5 + 90 * 0.05 + 7 * 2) / 1e6)
 
 
