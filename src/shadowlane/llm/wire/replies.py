@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from shadowlane.llm.wire import anthropic, chat, streams
+from shadowlane.llm.wire import anthropic, chat, errors, streams
 from shadowlane.llm.wire.endings import ending_of, status_of
 from shadowlane.llm.wire.message import Call, Message, spoken
 from shadowlane.llm.wire.streams import Json
@@ -40,26 +40,30 @@ class Reply(NamedTuple):
 def read_reply(api: Api, status: int, data: bytes, *, streamed: bool, limit: int | None = None) -> Reply:
     """Whatever the bytes are, the result is a reply. `limit` is the most tokens that the request allowed."""
     assemble, message_of, tokens_of = _READERS[api]
+    if status != 200:
+        return Reply(error=Error(f"HTTP{status}", error_message(data)))
     try:
-        if streamed and status == 200:
+        if streamed:
             body = as_json_data(assemble(streams.events(data)))
         else:
             body = parse_json(_decode(data, "surrogatepass")[0])
-        if status != 200:
-            return Reply(error=Error(f"HTTP{status}", _said(body.get("error"))))
         model, tokens = body.get("model"), tokens_of(body.get("usage") or {})
         known = Reply(model if isinstance(model, str) else None, tokens=tokens)
         if error := body.get("error"):
             broken = isinstance(error, dict) and error.get("type") == "BrokenStream"
             # The counts of a reply that did not end are those of its start.
-            return Reply(known.model, error=Error("BrokenStream" if broken else "ProviderError", _said(error)))
+            return Reply(known.model, error=Error("BrokenStream" if broken else "ProviderError", errors.said(error)))
         message = message_of(body)
         failure = message.failure(limit)
         return known._replace(text=message.text, calls=() if failure else tuple(message.calls), failure=failure)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.ValidationError):
         # No detail, which could quote the reply's reasoning.
-        unreadable = Error("UnreadableReply", "The reply is not in the format of the API that was called.")
-        return Reply(error=unreadable if status == 200 else Error(f"HTTP{status}"))
+        return Reply(error=Error("UnreadableReply", "The reply is not in the format of the API that was called."))
+
+
+def error_message(data: bytes) -> str:
+    """The server's own message in the body of an error, or "". It may quote a key or the request, so mask it."""
+    return errors.said(data.decode("utf-8-sig", "replace"))
 
 
 def _chat(body: Json) -> Message:
@@ -102,11 +106,6 @@ def _anthropic_tokens(usage: Json) -> Tokens:
 def _counted(*counts: Any) -> Tokens:
     tokens = Tokens(*(int(n) if type(n) in (int, float) and 0 <= n < _MAX_TOKENS else None for n in counts))
     return Tokens() if tokens.input == 0 else tokens  # No prompt is empty: a server that does not count says 0.
-
-
-def _said(error: Any) -> str:
-    message = error.get("message") if isinstance(error, dict) else error
-    return message if isinstance(message, str) else ""
 
 
 _READERS: dict[Api, tuple[Callable[[Any], Json], Callable[[Json], Message], Callable[[Json], Tokens]]] = {
