@@ -12,7 +12,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
-from shadowlane.llm.wire.requests import api_at
+from shadowlane.llm.wire.paths import api_at
 from shadowlane.proxy.forward import Forwarder
 from tests.llm import provider as wire
 from tests.promises import eventually

@@ -9,10 +9,18 @@ from urllib.parse import quote
 import httpx2
 
 from shadowlane.llm.http_call import HttpCall
-from shadowlane.llm.wire.requests import PATHS
+from shadowlane.llm.wire.paths import PATHS, api_at
+from shadowlane.llm.wire.streams import Json
+from shadowlane.record import Api
 
 _VERSION, _LAST_VERSION = re.compile(r"/v\d"), re.compile(r"/v\d[^/]*/?$")
 _DEPLOYMENT = re.compile(r"(?<=/deployments/)[^/]+")
+_AZURE = re.compile(r".+\.(openai|cognitiveservices|services\.ai)\.azure\.(com|us|cn)")
+_SPOKEN: dict[str, tuple[Api, ...]] = {
+    "api.anthropic.com": ("anthropic",),
+    "api.openai.com": ("chat", "responses"),
+    "generativelanguage.googleapis.com": ("chat",),
+}
 
 
 def checked_url(option: str, text: str, key_variable: str = "an environment variable") -> httpx2.URL:
@@ -57,30 +65,79 @@ def key_header(key: str, name: str = "authorization") -> dict[str, str]:
     return {name: f"Bearer {key}" if name == "authorization" else key}
 
 
-def candidate_url(primary: HttpCall, base: httpx2.URL | None, model: str | None) -> httpx2.URL:
-    """Where a candidate is asked the primary's call: below its own `base`, or else where the primary was."""
+def api_shown(base: httpx2.URL) -> Api | None:
+    """The API that an address makes plain."""
+    return spoken[0] if len(spoken := _spoken(base)) == 1 else None
+
+
+def candidate_api(primary_api: Api, base: httpx2.URL | None) -> Api:
+    """The primary's API if the address may speak it, or else one that it does speak."""
+    return primary_api if base is None or primary_api in (spoken := _spoken(base)) else spoken[0]
+
+
+def _spoken(base: httpx2.URL) -> tuple[Api, ...]:
+    if api := api_at(base.path):
+        return (api,)
+    if base.path.removesuffix("/v1").endswith("/anthropic"):
+        return ("anthropic",)
+    if _DEPLOYMENT.search(base.path):
+        return ("chat",)
+    return ("chat", "responses") if _AZURE.fullmatch(base.host) else _SPOKEN.get(base.host, tuple(PATHS))
+
+
+def api_url(base: httpx2.URL, api: Api, model: str | None) -> httpx2.URL:
+    """Where an API is asked, from a base with or without /v1, or from a whole endpoint."""
+    if (given := api_at(base.path)) == api:
+        return base
+    if given:
+        base = base.copy_with(path=base.path.removesuffix(PATHS[given]) or "/")
+    if _DEPLOYMENT.search(base.path):
+        return joined(base, PATHS[api])
+    if _AZURE.fullmatch(base.host) and base.path == "/":
+        base = joined(base, "/anthropic" if api == "anthropic" else "/openai")
+    return below(base, PATHS[api])
+
+
+def own_key_headers(url: httpx2.URL, api: Api, key: str) -> dict[str, str]:
+    """The key, if there is one, in the header that the server reads it from, and any header that the API requires."""
+    azure = _AZURE.fullmatch(url.host) or _DEPLOYMENT.search(url.path)
+    name = "x-api-key" if api == "anthropic" else "api-key" if azure else "authorization"
+    return (key_header(key, name) if key else {}) | ({"anthropic-version": "2023-06-01"} if api == "anthropic" else {})
+
+
+def candidate_url(primary: HttpCall, base: httpx2.URL | None, model: str | None, api: Api | None = None) -> httpx2.URL:
+    """Where a candidate is asked the primary's call: below its own `base`, or else at the primary's server."""
     if base:
-        return below(base, PATHS[primary.api])
+        return api_url(base, api or primary.api, model)
     url = httpx2.URL(primary.url)
     if model and _DEPLOYMENT.search(url.path):  # There the path picks the model, and the body does not.
-        return url.copy_with(path=_DEPLOYMENT.sub(quote(model, safe=""), url.path))
-    return url
+        url = url.copy_with(path=_DEPLOYMENT.sub(quote(model, safe=""), url.path))
+    return api_url(url, api or primary.api, model)
 
 
-def candidate_headers(primary: HttpCall, url: httpx2.URL, key_variable: str | None) -> dict[str, str]:
-    """The candidate's own key, or else the primary's key and account, which go only to the primary's origin."""
-    headers = dict(primary.headers) if origin(url) == origin(httpx2.URL(primary.url)) else {}
+def at_primarys_server(primary: HttpCall, url: httpx2.URL) -> bool:
+    return origin(url) == origin(httpx2.URL(primary.url))
+
+
+def candidate_headers(
+    primary: HttpCall, url: httpx2.URL, key_variable: str | None, api: Api | None = None
+) -> dict[str, str]:
+    """The candidate's own key, or else the primary's key and account, which go only to the primary's server."""
+    api = api or primary.api
+    headers = dict(primary.headers) if at_primarys_server(primary, url) else {}
     if key_variable:
-        name = "authorization"
-        if "api-key" in headers:  # Azure's.
-            name = "api-key"
-        elif primary.api == "anthropic" and "authorization" not in primary.headers:  # As its older SDKs send it.
-            name = "x-api-key"
-        headers = {each: value for each, value in headers.items() if each == "anthropic-beta"}
-        headers |= key_header(read_key(key_variable) or "", name)
-    if primary.api == "anthropic":
+        key = read_key(key_variable) or ""
+        own = key_header(key) if api == primary.api == "anthropic" and "authorization" in primary.headers else {}
+        own = key_header(key, "api-key") if "api-key" in headers else own or own_key_headers(url, api, key)
+        headers = {each: value for each, value in headers.items() if each == "anthropic-beta"} | own
+    if api == "anthropic":
         headers["anthropic-version"] = primary.headers.get("anthropic-version", "2023-06-01")
     return headers
+
+
+def for_server(url: httpx2.URL, request: Json, primary: HttpCall | None = None) -> Json:
+    """A request in the form that the URL takes."""
+    return request
 
 
 @lru_cache(maxsize=64)

@@ -45,6 +45,7 @@ class HttpCall:
     ) -> None:
         self.api, self.url = api, url
         self.headers = {key: value for name, value in headers if (key := name.lower()) in _KEPT_HEADERS}
+        self.lacks_headers = False  # It was stored without a gateway's headers, so its own server cannot be asked.
         self.too_large = len(body) > room
         self.body = b"" if self.too_large else body
         self.status: int | None = None
@@ -60,6 +61,11 @@ class HttpCall:
     @property
     def size(self) -> int:
         return len(self.body) + len(self.received)
+
+    @property
+    def plain_body(self) -> bytes:
+        """The request as the API's own server would take it, which a cloud's is not."""
+        return self.body
 
     @property
     def seconds(self) -> float | None:

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from shadowlane.llm.cost import account
 from shadowlane.llm.http_call import MAX_WIRE_BYTES, HttpCall
 from shadowlane.llm.prices import load_list_prices
-from shadowlane.llm.wire.requests import api_at
+from shadowlane.llm.wire.paths import api_at
 from shadowlane.recording.log import OnceLog
 from shadowlane.recording.recorder import Recorder, listening, running
 from shadowlane.recording.strays import note_stray_call

@@ -7,7 +7,7 @@ import httpx2
 from shadowlane.capture.queue import Job
 from shadowlane.capture.sampler import Sampler
 from shadowlane.llm.http_call import MAX_WIRE_BYTES, HttpCall
-from shadowlane.llm.wire.requests import api_at
+from shadowlane.llm.wire.paths import api_at
 from shadowlane.proxy.open_files import ADVICE
 from shadowlane.record import Api
 from shadowlane.recording.log import OnceLog

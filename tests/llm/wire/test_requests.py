@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from shadowlane.llm.wire.requests import RefusedError, api_at, readdressed, screened
+from shadowlane.llm.wire.paths import api_at
+from shadowlane.llm.wire.requests import RefusedError, readdressed, screened
 
 USER = {"role": "user", "content": "Hi"}
 

@@ -13,8 +13,6 @@ from shadowlane.llm.wire.streams import Json
 from shadowlane.plain import parse_json
 from shadowlane.record import Api
 
-PATHS: dict[Api, str] = {"chat": "/chat/completions", "responses": "/responses", "anthropic": "/messages"}
-
 _MOST_MARKS = 20
 _STATEFUL_ITEMS = ("item_reference", "compaction", "mcp_approval_response")
 
@@ -29,13 +27,6 @@ class RefusedError(Exception):
 class Screened(NamedTuple):
     request: Json
     removed: list[str]  # What the primary's model had and another will not: "reasoning", or a field's name.
-
-
-def api_at(path: str) -> Api | None:
-    """Threads have messages too, so Anthropic's path counts only right after its version."""
-    if path.endswith("/v1/messages") or path == "/messages":
-        return "anthropic"
-    return "chat" if path.endswith("/chat/completions") else "responses" if path.endswith("/responses") else None
 
 
 def screened(api: Api, body: bytes) -> Screened:

@@ -7,8 +7,9 @@ from functools import lru_cache
 from shadowlane.llm.addresses import checked_url, joined, key_header
 from shadowlane.llm.http_call import KEY_HEADERS, MAX_WIRE_BYTES, HttpCall
 from shadowlane.llm.providers import PROVIDERS, Provider
+from shadowlane.llm.wire.paths import api_at
 from shadowlane.llm.wire.relayed import Relayed, UnknownFieldError, hosted_tools, relayed, relayed_embedding
-from shadowlane.llm.wire.requests import RefusedError, api_at
+from shadowlane.llm.wire.requests import RefusedError
 from shadowlane.running.relay.environment import WORTHLESS_KEY
 from shadowlane.running.relay.meter import EmbeddingCall
 
