@@ -1,0 +1,58 @@
+"""What a server says in refusing a request, without the parts of the request that it quotes back."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+_LONGEST, _DEEPEST = 2**14, 4
+_TEXT = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+# Gateways put one error inside another as JSON, as Python's `repr` or cut short, so no parser reads them all.
+_PAIR = re.compile(rf"(?P<key>{_TEXT})(?:\s*:\s*(?:(?P<text>{_TEXT})|[\[(](?P<list>[^][(){{}}]*)[\])]))?", re.S)
+_SAYING = ("message", "msg", "error", "errors", "detail", "raw", "description", "error_message", "errormessage")
+_WORD = re.compile(r"[^\W_]+")
+
+
+def complaints(body: bytes) -> list[str]:
+    """Each message in an error's body. One that comes with the place of a field begins with that place."""
+    return list(dict.fromkeys(_messages(body[:_LONGEST].decode(errors="replace"), "", _DEEPEST)))
+
+
+def words(value: Any) -> str:
+    """The words of all the texts in a value, in a form in which a quotation can be looked for."""
+    found, left = [], [value]
+    while left:
+        if isinstance(each := left.pop(), str):
+            found += _WORD.findall(each.lower())
+        elif isinstance(each, dict | list):
+            left += each.values() if isinstance(each, dict) else each
+    return f" {' '.join(found)} "
+
+
+def is_quoted(mention: re.Match[str], source: str) -> bool:
+    """Whether a name and two words beside it are in `source`, which is from `words`."""
+    before, after = words(mention.string[: mention.start()]).split(), words(mention.string[mention.end() :]).split()
+    name = words(mention[0]).split()
+    around = ([*before[-2:], *name], [*before[-1:], *name, *after[:1]], [*name, *after[:2]])
+    return any(len(run) == len(name) + 2 and f" {' '.join(run)} " in source for run in around)
+
+
+def _messages(text: str, place: str, depth: int) -> Iterator[str]:
+    head, brace, rest = text.partition("{")
+    if said := f"{head} {rest.rpartition('}')[2] if '}' in rest else ''}".strip(" []\n"):
+        yield f"{place}: {said}" if place else said
+    if not (brace and depth):
+        return
+    pairs = [(pair["key"][1:-1].lower(), pair["text"], pair["list"]) for pair in _PAIR.finditer(rest)]
+    place = next((value[1:-1] for key, value, _ in pairs if key == "param" and value), place)
+    for key, value, items in pairs:
+        if key == "loc" and items:
+            place = ".".join(re.findall(r"\w+", items))
+        elif key in _SAYING:
+            for each in [value] if value else re.findall(_TEXT, items or ""):
+                yield from _messages(re.sub(r"\\(u\w{4}|.)", _unescaped, each[1:-1]), place, depth - 1)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    if re.fullmatch("u[0-9a-fA-F]{4}", escape[1]):
+        return chr(int(escape[1][1:], 16))
+    return {"n": "\n", "t": " ", "r": " "}.get(escape[1], escape[1])
