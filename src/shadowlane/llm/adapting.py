@@ -4,11 +4,11 @@ import threading
 from collections.abc import Collection
 
 from shadowlane.llm.http_call import HttpCall
-from shadowlane.llm.wire.complaints import complaints
-from shadowlane.llm.wire.parameters import Change, changes_for
+from shadowlane.llm.wire.parameters import Change, changes_asked
 from shadowlane.llm.wire.streams import Json
 
 MOST_MODELS, MOST_CHANGES = 256, 64  # The oldest are forgotten.
+_MOST_LOWERINGS = 4  # A gateway and its provider may each have a maximum, but a server cannot go on asking for less.
 
 
 class Adaptations:
@@ -36,11 +36,15 @@ class Adaptations:
         """
         if refused.status not in (400, 422):
             return False
-        asked = {hash(each): changes_for(each, request, fixed) for each in complaints(bytes(refused.received))}
+        asked = {
+            hash(said): changes for said, changes in changes_asked(bytes(refused.received), request, fixed).items()
+        }
         new = {change: complaint for complaint, changes in asked.items() for change in changes}
         model = _model(refused.url, request)
         with self._lock:
             known = self._known.get(model, {})
+            if sum(each.over is not None for each in known) >= _MOST_LOWERINGS:
+                new = {change: new[change] for change in new if change.over is None or change in known}
             # A complaint that outlasts its change was about something else, and a new name may be refused in its turn.
             wrong = [
                 change

@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
-_LONGEST, _DEEPEST = 2**14, 4
-_TEXT = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+_LONGEST_BODY, _LONGEST_MESSAGE, _MOST_MESSAGES, _DEEPEST = 2**18, 1000, 20, 4
+_TEXT = r""""(?:[^"\\]|\\.)*+(?:"|\\?\Z)|'(?:[^'\\]|\\.)*+(?:'|\\?\Z)"""
 # Gateways put one error inside another as JSON, as Python's `repr` or cut short, so no parser reads them all.
 _PAIR = re.compile(rf"(?P<key>{_TEXT})(?:\s*:\s*(?:(?P<text>{_TEXT})|[\[(](?P<list>[^][(){{}}]*)[\])]))?", re.S)
 _SAYING = ("message", "msg", "error", "errors", "detail", "raw", "description", "error_message", "errormessage")
+_ECHO = re.compile(r"\[type=.*")  # Pydantic ends a line with the value that it was given.
+_VALUE = re.compile(r"""["']:\s*(?:[\d"'-]|true\b|false\b)""", re.I)
 _WORD = re.compile(r"[^\W_]+")
 
 
 def complaints(body: bytes) -> list[str]:
     """Each message in an error's body. One that comes with the place of a field begins with that place."""
-    return list(dict.fromkeys(_messages(body[:_LONGEST].decode(errors="replace"), "", _DEEPEST)))
+    found = _messages(body[:_LONGEST_BODY].decode(errors="replace"), "", _DEEPEST)
+    return list(dict.fromkeys(_ECHO.sub("", each[:_LONGEST_MESSAGE]) for each in islice(found, _MOST_MESSAGES)))
 
 
 def words(value: Any) -> str:
@@ -29,7 +33,9 @@ def words(value: Any) -> str:
 
 
 def is_quoted(mention: re.Match[str], source: str) -> bool:
-    """Whether a name and two words beside it are in `source`, which is from `words`."""
+    """Whether a name is a field of an echoed request, or is in `source`, from `words`, with two words beside it."""
+    if _VALUE.match(mention.string, mention.end()):
+        return True
     before, after = words(mention.string[: mention.start()]).split(), words(mention.string[mention.end() :]).split()
     name = words(mention[0]).split()
     around = ([*before[-2:], *name], [*before[-1:], *name, *after[:1]], [*name, *after[:2]])

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from shadowlane.llm.wire.complaints import is_quoted, words
+from shadowlane.llm.wire.complaints import complaints, is_quoted, words
 from shadowlane.llm.wire.streams import Json
 
 _SAMPLING = """top_logprobs logprobs seed min_p top_k top_p repeat_penalty repetition_penalty presence_penalty
@@ -18,6 +18,7 @@ _THINKING = [*_EFFORTS, "thinking_budget", "enable_thinking", "reasoning", "thin
 _LIMITS = ["max_tokens", "max_completion_tokens", "max_output_tokens"]
 # Any other value of these changes the question, or lets the provider keep it.
 _ONLY_AS = {"store": False, "n": 1, "parallel_tool_calls": True}
+_DEPENDENT = {"thinking.type": "thinking.budget_tokens", "logprobs": "top_logprobs"}
 _OTHERS = """stream_options prompt_cache_key prediction speed reasoning.summary reasoning_format include_reasoning
     verbosity text.verbosity""".split()  # noqa: SIM905
 # All that may change. Of two settings that a server refuses together, the earlier gives way.
@@ -27,12 +28,14 @@ SETTINGS = [*_ONLY_AS, *_OTHERS, *_SAMPLING, *_THINKING, *_LIMITS]
 _ALSO_CALLED = {
     "penalty": ["presence_penalty", "frequency_penalty"],
     "thinking": _EFFORTS[:2],
+    "reasoning": _EFFORTS[:1],
     "effort": _EFFORTS,
     "verbosity": ["text.verbosity"],
     "budgettokens": ["thinking"],
     **dict.fromkeys(("maxtokens", "maxcompletiontokens", "maxoutputtokens", "maxnewtokens"), _LIMITS),
 }
 _LEVELS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+_HIGHEST = {"temperature": 2, "top_p": 1}  # A value above these is a mistake at any provider.
 _LEAST_LIMIT = 512  # A smaller number in a message is a status or a lower bound.
 
 _NAME = re.compile(r"(?<![\w/-])(?:maximum tokens|[a-z]\w*(?:\.\w+)*+)(?![/-]\w)", re.I | re.A)
@@ -40,12 +43,14 @@ _WRAPPER = re.compile(r"^(?:(?:body|request|extra_body|generation_?config|infere
 _SENTENCE_END = re.compile(r"(?<=[.;!?])\s+|\n(?! )")
 _REFUSAL = re.compile(
     r"\bun(?:supported|recogni[sz]ed|known|expected)|\b(?:deprecated|extraneous|incompatible|mutually|no longer)"
-    r"|(?:not|n't) (?:\w+ ){0,2}(?:support|permit|allow|accept|enabled|available|recogni|compatible|both|specif|used)"
-    r"|\bonly (?:be|the default|\d|supported|allowed|available)",
+    r"|(?:not|n't) (?:\w+ ){0,2}(?:support|permit|allow|accept|enabled|available|recogni|compatible"
+    r"|both|specif|used|disab)"
+    r"|\bonly (?:be|the default|\d|one of|supported|allowed|available)",
     re.I,
 )
 _REMEDY = re.compile(r"\b(?:use|try|expected|did you mean|(?<!not )(?:supported|allowed|valid) \w+s(?: are|:))", re.I)
-_OF_THE_VALUE = re.compile(r"\b(?:values?|only|must|should|range|between|greater|less|other than)\b", re.I)
+_OF_THE_VALUE = re.compile(r"\b(?:values?|only|must|should|range|between|greater|less|other than|disabled)\b", re.I)
+_ONE_VALUE = re.compile(r"\bonly (?:the default|be set to \d|\d\S* is)", re.I)
 _OF_THE_QUESTION = re.compile(r"\bschema\b|\b(?:messages|input|contents?|system|tools|functions)(?:\.|\[)\d", re.I)
 _OF_THE_PROMPT = re.compile(r"\b(?:context|prompt|messages|inputs?\W+(?:tokens|length))\b", re.I)
 _BOUND = re.compile(r"[<>≤]|\b(?:at most|less than|lower than|exceeds?|maximum|range|between|too large)\b", re.I)
@@ -85,16 +90,20 @@ class Change(NamedTuple):
     def made(self, request: Json) -> Json:
         if self.renamed:
             return {self.renamed: request[self.setting]} | _with(request, self.setting, None)
-        if self.setting == "thinking.type":
-            request = _with(request, "thinking.budget_tokens", None)
+        if dependent := _DEPENDENT.get(self.setting):
+            request = _with(request, dependent, None)
         return _with(request, self.setting, self.value)
 
 
-def changes_for(complaint: str, request: Json, fixed: Collection[str] = ()) -> list[Change]:
-    """What one of `complaints` asks to have changed in the request, apart from the fields that are `fixed`."""
+def changes_asked(error: bytes, request: Json, fixed: Collection[str] = ()) -> dict[str, list[Change]]:
+    """Each message in an error's body, and what it asks to have changed, apart from the fields that are `fixed`."""
+    question = words([value for name, value in request.items() if name not in (*SETTINGS, "model")])
+    return {each: _changes(each, request, question, fixed) for each in complaints(error)}
+
+
+def _changes(complaint: str, request: Json, question: str, fixed: Collection[str]) -> list[Change]:
     if _OF_THE_QUESTION.search(complaint):
         return []
-    question = words([value for name, value in request.items() if name not in (*SETTINGS, "model")])
     found = []
     for sentence in _SENTENCE_END.split(complaint):
         sentence = _REMEDY.split(sentence.replace("tool use", "tools"))[0]
@@ -115,7 +124,7 @@ def _for_setting(setting: str, beside: list[str], sentence: str, complaint: str,
     when = tuple((path, _state(_at(request, path))) for path in [*beside, *(_THINKING if setting in _SAMPLING else ())])
     state = _state(value, exact=True)
     of_the_value = _OF_THE_VALUE.search(sentence) or (not isinstance(value, dict) and words(str(value)) in said)
-    if of_the_value or setting == "thinking":
+    if (of_the_value and not (setting in _SAMPLING and _ONE_VALUE.search(complaint))) or setting == "thinking":
         when += ((setting, state),)
     if setting in _EFFORTS and value in _LEVELS and not beside:
         offered = [at for at, level in enumerate(_LEVELS) if level != value and f" {level} " in said]
@@ -127,8 +136,10 @@ def _for_setting(setting: str, beside: list[str], sentence: str, complaint: str,
         return [Change("thinking.type", (("thinking.type", "enabled"),), value="adaptive")]
     if setting == "store" and (of_the_value or beside):
         return []  # The server knows the field, so without it the request might be kept.
-    no_such_level = setting in _EFFORTS and of_the_value
-    return [Change(setting, when)] if no_such_level or _REFUSAL.search(sentence) else []
+    if setting in _HIGHEST and not (isinstance(value, int | float) and 0 <= value <= _HIGHEST[setting]):
+        return []
+    narrower = (setting in _EFFORTS or setting in _HIGHEST) and _OF_THE_VALUE.search(sentence)
+    return [Change(setting, when)] if narrower or _REFUSAL.search(sentence) else []
 
 
 def _for_limit(setting: str, beside: list[str], sentence: str, complaint: str, request: Json) -> list[Change]:
@@ -138,6 +149,8 @@ def _for_limit(setting: str, beside: list[str], sentence: str, complaint: str, r
     numbers = [int(each.replace(",", "")) for each in _NUMBER.findall(complaint)]
     if _BOUND.search(complaint) and (most := max((n for n in numbers if _LEAST_LIMIT <= n < limit), default=0)):
         most -= bool(re.search(rf"(?:less than|<) \W?{most}|{most} \(exclusive", complaint))
+        if most % 100 and -most % 256 > 2:
+            return []  # A model's own maximum is round. This is the room that one prompt has left.
         budget = Change("thinking.budget_tokens", value=most * 3 // 4, over=most - 1)  # It must be under the limit.
         return [Change(setting, value=most, over=most), budget]
     other = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}.get(setting)
@@ -154,9 +167,15 @@ def _named(sentence: str, request: Json, question: str) -> Iterator[str]:
         name = _WRAPPER.sub("", mention[0]).replace("maximum ", "max")
         # What is refused inside `thinking` is its kind.
         name = _plain("thinking" if name.startswith("thinking.") else name)
-        found = [path for path in paths if _plain(path) == name]
+        found = [inner for path in paths if _plain(path) == name for inner in _settings_in(request, path)]
         if found := found or [path for path in _ALSO_CALLED.get(name, ()) if path in paths]:
             yield from () if is_quoted(mention, question) else found
+
+
+def _settings_in(request: Json, path: str) -> list[str]:
+    """An object that holds nothing but settings, as `output_config` may, stands for them."""
+    inner = [f"{path}.{name}" for name in value] if isinstance(value := _at(request, path), dict) else []
+    return inner if inner and path not in SETTINGS and set(inner) <= set(SETTINGS) else [path]
 
 
 def _plain(name: str) -> str:
@@ -170,7 +189,7 @@ def _is_fixed(path: str, fixed: Collection[str]) -> bool:
 def _state(value: Any, exact: bool = False) -> Any:
     """As much of a value as a server's refusal is likely to depend on."""
     if isinstance(value, dict):
-        return str(value.get("type") or value.get("effort"))
+        return str(value.get("type") or value.get("effort") or value.get("enabled"))
     if isinstance(value, list):
         return bool(value)
     return value if exact or value is None or isinstance(value, str | bool) else True
