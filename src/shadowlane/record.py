@@ -73,6 +73,7 @@ class Effects(Frozen, frozen=True):
     approvals: Count | None = None
     publishes: Count | None = None
     blocked: list[str] = []
+    lacked: list[str] = []  # What the service has and the sandbox did not give it, in this run or an earlier one.
 
     @property
     def seen(self) -> bool:

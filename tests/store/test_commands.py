@@ -44,7 +44,14 @@ CANDIDATE = {
     "output": None,
     "stopped": None,
     "error": {"type": "TimeoutError", "message": "Too slow."},
-    "effects": {"evidence": "enforced", "external_writes": 0, "approvals": 0, "publishes": 0, "blocked": []},
+    "effects": {
+        "evidence": "enforced",
+        "external_writes": 0,
+        "approvals": 0,
+        "publishes": 0,
+        "blocked": [],
+        "lacked": [],
+    },
 }
 
 

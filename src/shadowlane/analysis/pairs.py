@@ -129,6 +129,7 @@ class Pairs:
     primary: Runs
     candidate: Runs
     evidence: Coded
+    lacked: Coded  # What the candidate's sandbox did not give it, as `RunFlags.lacked`.
     error_types: Coded  # The candidate's.
     primary_error_types: Coded
     has_reference: NDArray[np.float32]
@@ -147,6 +148,7 @@ class Pairs:
             primary=self.primary.take(rows),
             candidate=self.candidate.take(rows),
             evidence=self.evidence.take(rows),
+            lacked=self.lacked.take(rows),
             error_types=self.error_types.take(rows),
             primary_error_types=self.primary_error_types.take(rows),
             has_reference=self.has_reference[rows],

@@ -97,6 +97,8 @@ class Scan:
         error = self.column(
             [error_types[each.error_type] if each.error_type else NO_CODE for each in self.flags], np.int32
         )
+        lacks: defaultdict[str, int] = _coder()
+        lacked = self.column([lacks[each.lacked] if each.lacked else NO_CODE for each in self.flags], np.int32)
         has_reference = self.column([each.has_reference for each in self.flags], np.float32)
         record = np.repeat(np.arange(len(self.keys)), self._sizes)
         unfinished = self.runs.failed | self.runs.stopped
@@ -137,6 +139,7 @@ class Scan:
                     primary=self.runs.take(self.primary_rows[at]),
                     candidate=self.runs.take(own),
                     evidence=Coded(evidence[own], _EVIDENCE),
+                    lacked=Coded(lacked[own], list(lacks)),
                     error_types=Coded(error[own], list(error_types)),
                     primary_error_types=Coded(error[self.primary_rows[at]], list(error_types)),
                     has_reference=has_reference[own],

@@ -194,7 +194,6 @@ class StoreWriter:
             state="closed" if self._closing else "running",
             halted=halted,
             last_halt=self._last_halt,
-            caveats=[each for backend in spec.backends for each in backend.caveats],
             remote=spec.remote,
             missed=self._missed,
             missed_at=self._missed_at,

@@ -22,8 +22,9 @@ def gate(
     accept: Annotated[
         list[Acceptance] | None,
         typer.Option(
-            metavar="lexical|local|unverified",
-            help="Decide on that proxy's scores, or pass runs that may have had effects. Repeatable.",
+            metavar="lexical|local|unverified|sandbox_differs",
+            help="Decide on that proxy's scores, or pass runs that may have had effects or that lacked something in "
+            "their sandbox. Repeatable.",
         ),
     ] = None,
     candidate: Annotated[

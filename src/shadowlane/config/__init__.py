@@ -35,6 +35,7 @@ class Acceptance(StrEnum):
     LEXICAL = "lexical"
     LOCAL = "local"
     UNVERIFIED = "unverified"
+    SANDBOX_DIFFERS = "sandbox_differs"
 
 
 class Gate(Frozen, frozen=True):

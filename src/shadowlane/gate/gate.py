@@ -18,7 +18,7 @@ from shadowlane.gate.requirements import Requirement
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
 from shadowlane.report.schema import FORMAT
-from shadowlane.report.warnings import about_inputs, about_no_pairs, about_rules
+from shadowlane.report.warnings import about_inputs, about_no_pairs, about_rules, about_sandbox
 
 Result = Literal["pass", "fail", "undecided"]
 
@@ -114,7 +114,10 @@ def _checked(
     queries = [Query(data, each, limited) for each in requirements]
     bounds = [with_unseen_requests(known[listed_name(each.requirement.name)](each), each) for each in queries]
     checks = [_check(each, bounded, accept) for each, bounded in zip(requirements, bounds, strict=True)]
-    result, notes = _overall(checks), []
+    result, notes = _overall(checks), _lacks(data, requirements)
+    if notes and result != "fail" and "sandbox_differs" not in accept:
+        result = "undecided"
+        notes.append("Mend that and run a new version. If it does not need these, give --accept sandbox_differs.")
     if result != "fail" and "unverified" not in accept and (runs := pairs.evidence.counts().get("none")):
         result = "undecided"
         notes.append(f"Nothing proves that {runs:,} runs had no effect. To pass on them, give --accept unverified.")
@@ -135,6 +138,12 @@ def _checked(
         checks=checks,
         not_required=not_required(data, requirements) if result == "pass" else {},
     )
+
+
+def _lacks(data: ComparisonData, requirements: Sequence[Requirement]) -> list[str]:
+    """A control that lacked something disagrees more often, which would hide the candidate's excess."""
+    control = data.control if any(each.name.endswith(".excess") for each in requirements) else None
+    return [each.text for pairs in (data.pairs, control) if pairs for each in about_sandbox(pairs)]
 
 
 def _check(requirement: Requirement, bounded: Bounded, accept: Collection[Acceptance]) -> Check:

@@ -36,7 +36,6 @@ def build_report(
 
 
 def report_of(experiment: str, data: ExperimentData, worst: int) -> Report:
-    ledger, comparisons, uncovered, fetch, without_pairs, sandbox_notes = data
-    summaries = [summarize(each, worst, fetch) for each in comparisons]
-    report = Report(experiment=experiment, ledger=ledger, uncovered=uncovered, comparisons=summaries)
-    return report.replace(warnings=warnings_of(report, without_pairs, sandbox_notes))
+    summaries = [summarize(each, worst, data.fetch) for each in data.comparisons]
+    report = Report(experiment=experiment, ledger=data.ledger, uncovered=data.uncovered, comparisons=summaries)
+    return report.replace(warnings=warnings_of(report, data))

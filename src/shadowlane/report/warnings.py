@@ -1,10 +1,12 @@
 """Every warning of a report, by the part of the report that it is about."""
 
+import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.missing import Missing
-from shadowlane.analysis.pairs import Variant
+from shadowlane.analysis.pairs import Pairs, Variant
 from shadowlane.analysis.results import Comparison, Labels, ToolUse, Uncovered
 from shadowlane.ledger import Ledger
 from shadowlane.report.blocks import Note
@@ -15,11 +17,10 @@ _MOST_UNCOVERED = 10
 _FEW_PAIRS = 5  # In fewer, one input makes up most of them by chance.
 
 
-def warnings_of(
-    report: Report, without_pairs: Mapping[Variant, Missing], sandbox_notes: Mapping[str, str]
-) -> list[ReportWarning]:
-    found = [*about_ledger(report.ledger), *about_coverage(report.uncovered), *about_no_pairs(without_pairs)]
-    found += [ReportWarning(*each) for each in sandbox_notes.items()]
+def warnings_of(report: Report, data: ExperimentData) -> list[ReportWarning]:
+    found = [*about_ledger(report.ledger), *about_coverage(report.uncovered), *about_no_pairs(data.without_pairs)]
+    found += [ReportWarning(*each) for each in data.sandbox_notes.items()]
+    found += [warning for each in data.comparisons if each.pairs.newest for warning in about_sandbox(each.pairs)]
     return found + [warning for each in report.comparisons for warning in about_comparison(each, report)]
 
 
@@ -59,6 +60,24 @@ def about_no_pairs(without_pairs: Mapping[Variant, Missing]) -> Iterator[ReportW
         missing = Counter(excluded) + Counter(lost) + Counter(pending=pending)
         text += f". Missing: {listed(missing)}" if missing else ""
         yield ReportWarning("no_pairs", f"{text}. The gate judges an older one only with --candidate NAME@VERSION.")
+
+
+def about_sandbox(pairs: Pairs) -> Iterator[ReportWarning]:
+    if not (runs := pairs.lacked.counts()):
+        return
+    names: dict[str, list[str]] = {}
+    for kind, _, name in sorted({each.partition(":") for lines in runs for each in lines.splitlines()}):
+        names.setdefault(kind, []).append(name)
+    remedies = {
+        "variable": f"It lacked variables: add env={json.dumps(names.get('variable'))} to its Sandbox.",
+        "state": f"It lacked what the service put into {', '.join(names.get('state', ()))}: load that on first use.",
+        "file": "It could not read a file, which the log and `shadowlane doctor` name: add it to `read`.",
+    }
+    text = (
+        f"In {count(sum(runs.values()), 'run')}, {variant(*pairs.candidate_variant)} may not have behaved as it would"
+    )
+    advice = [remedy for kind, remedy in remedies.items() if kind in names]
+    yield ReportWarning("sandbox_differs", " ".join([f"{text} in the service.", *advice]))
 
 
 def about_inputs(commonest: float, pairs: int) -> Iterator[ReportWarning]:

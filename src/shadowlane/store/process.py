@@ -42,7 +42,7 @@ class Process(Frozen, frozen=True, kw_only=True):
     state: Literal["running", "closed", "unclean"]
     halted: str | None = None  # Why the process stopped shadowing by itself.
     last_halt: str | None = None  # The latest such message, which stays when the halt or the process ends.
-    caveats: list[str] = []  # What its sandboxed candidates lacked of the service, though they ran.
+    caveats: list[str] = []  # Only early stores of format 2 have any. A run's `effects.lacked` holds this now.
     remote: bool = False  # What it counts as processed, it has handed to workers.
     ledger: Ledger
     missed: Missed = {}

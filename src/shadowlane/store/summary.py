@@ -27,6 +27,7 @@ class RunFlags(msgspec.Struct, frozen=True, array_like=True, gc=False):
     # A summary of format 1 has None in these.
     error_type: str | None = None
     has_reference: bool | None = None
+    lacked: str | None = None  # `Effects.lacked`, with one on each line.
 
 
 class RecordSummary(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -72,6 +73,7 @@ def _flags(run: Run, record: Record) -> RunFlags:
         run.saw_redacted,
         run.error.type if run.error else None,
         bool(record.reference and record.reference.strip()),
+        "\n".join(run.effects.lacked) if run.effects and run.effects.lacked else None,
     )
 
 

@@ -30,7 +30,6 @@ class Backend(ABC):
         self.candidate, self.signature = candidate, PrimarySignature()
         # Each version that it has had in this process, or None if it cannot know. Its copies share the list.
         self.versions = [candidate.version]
-        self.caveats: list[str] = []  # For the report, so without request text. Its copies share this list too.
 
     @property
     def version(self) -> str | None:

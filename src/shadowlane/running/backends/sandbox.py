@@ -20,7 +20,7 @@ from shadowlane.running.sandbox import session
 from shadowlane.running.sandbox.child_handle import Child
 from shadowlane.running.sandbox.code import Code
 from shadowlane.running.sandbox.pool import ChildPool
-from shadowlane.running.sandbox.refusals import Refusal, advice, distinct
+from shadowlane.running.sandbox.refusals import Refusal, advice, distinct, lacked
 from shadowlane.running.sandbox.starvation import ProcessorTime, StarvationWatch
 from shadowlane.running.sandbox_options import Sandbox
 
@@ -80,6 +80,8 @@ class SandboxBackend(Backend):
             result = Outcome(lost="starved")
         self._pool.give_back(child, timed_out=outcome is None)
         self.refusals = refusals = distinct([*child.refusals_at_import, *refusals])
+        if names := lacked(refusals, child.service_variables):  # A child keeps what it read, so later runs lack it too.
+            self.effects = self.effects.replace(lacked=sorted({*self.effects.lacked, *names}))
         error = None if recorder.journal_now().stopped else result.error
         return replace(result, version=child.version, error=self._explained(error, refusals) or result.error)
 
@@ -106,9 +108,6 @@ class SandboxBackend(Backend):
         if not (shown and self.explains):
             return error
         text = advice(self._sandbox, shown)
-        unseen = [each for each in shown if each.kind == "state" or (each.kind == "variable" and each.direct)]
-        if unseen and not (error or self.caveats):
-            self.caveats.append(f"The candidate {self.candidate.name!r} {_DIFFERS}. {advice(self._sandbox, unseen)}")
         if self._unsaid.pop(error is not None, False):
             ending = "failed" if error else _DIFFERS
             self._resources.log.once(f"The candidate {self.candidate.name!r} {ending}. {text}")

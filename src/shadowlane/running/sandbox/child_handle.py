@@ -93,7 +93,8 @@ class Child:
             memory_mb=sandbox.memory_mb,
             all_cores=all_cores,
         )
-        env, pipe = {**placeholders, **variables.of_child(sandbox)}, subprocess.PIPE
+        self.service_variables = variables.of_service()
+        env, pipe = {**placeholders, **variables.of_child(sandbox, self.service_variables)}, subprocess.PIPE
         # The child's standard input is a socket, so that it can hand the relay's connections back over it.
         self.channel: socket.socket | None = None
         far = None

@@ -1,7 +1,7 @@
 """What a sandbox refused a candidate, and the `Sandbox(...)` that would allow the reads among it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -47,6 +47,20 @@ def distinct(refusals: Iterable[Refusal]) -> list[Refusal]:
         if not ((known := found.get((each.kind, each.name))) and known.place):
             found[each.kind, each.name] = each
     return list(found.values())[:MOST_REFUSALS]
+
+
+def lacked(refusals: Iterable[Refusal], service_variables: Collection[str]) -> set[str]:
+    """What the candidate's own code has in the service and not in its sandbox, as a run's `effects.lacked`.
+
+    It is stored unredacted. So it has only names that the service knows, and no path, which may be from a request.
+    """
+    found = set()
+    for each in refusals:
+        if each.kind == "state" or (each.direct and each.kind == "variable" and each.name in service_variables):
+            found.add(f"{each.kind}:{printable(each.name)}")
+        elif each.direct and each.kind == "file":
+            found.add("file")
+    return found
 
 
 def allowing(sandbox: Sandbox, refusals: list[Refusal]) -> Sandbox:

@@ -29,7 +29,7 @@ def load(child: Child, code: Code, catalogue: Catalogue | None) -> None:
     hints = code.signature.hints | (code.function.hints if code.function else {})
     signature = tuple(code.signature._replace(hints={}))
     sent = code.sent(), signature, code.pickled_hints(hints), code.pickled_hints(returns)
-    known = variables.of_service()
+    known = child.service_variables
     service = list(known), variables.model_servers(known), instrumented.functions.copy()
     child.send(tuple(protocol.Load(code.candidate.name, code.name, *sent, *service)))
     try:

@@ -27,9 +27,9 @@ def of_service() -> dict[str, str]:
     return {name: value for name, value in in_file.items() if value is not None} | dict(os.environ)
 
 
-def of_child(sandbox: Sandbox) -> dict[str, str]:
+def of_child(sandbox: Sandbox, service: Mapping[str, str]) -> dict[str, str]:
     """A variable that only repeats a provider's server or key points at the relay too. One in `env` stays as it is."""
-    service, swapped = of_service(), replacements(sandbox)
+    swapped = replacements(sandbox)
     copies = {name: swapped[text] for name, value in service.items() if (text := value.strip().rstrip("/")) in swapped}
     passed = (*sandbox.env, "OPENAI_API_VERSION", "SYSTEMROOT")
     return copies | relay_variables(sandbox) | {name: service[name] for name in passed if name in service}
