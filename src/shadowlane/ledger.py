@@ -39,6 +39,12 @@ REASONS = {
     "unreadable_request": Reason(MISSING),
     "unreadable_reply": Reason(MISSING),
     "no_price": Reason(MISSING),
+    "no_address": Reason(MISSING),
+    "unknown_field": Reason(MISSING),
+    "untranslatable": Reason(MISSING),
+    "needs_reasoning": Reason(MISSING),
+    "cannot_repeat": Reason(MISSING),
+    "wrong_set_up": Reason(MISSING),
     "open_files": Reason(MISSING),
     "hook_error": Reason(MISSING),
     "slow_hook": Reason(MISSING),
@@ -65,6 +71,17 @@ REASONS = {
     "unclean_stop": Reason(MISSING, "abandoned"),
 }
 LOSSES = {name: reason.loss for name, reason in REASONS.items() if reason.loss}
+_DETAILED = ("unknown_field: ", "untranslatable: ")  # These go on to name a field.
+
+
+def our_reason(counted: str) -> str | None:
+    """The key of `REASONS` that a ledger's reason stands for, or None for one of the user's."""
+    return counted if counted in REASONS else counted.partition(":")[0] if counted.startswith(_DETAILED) else None
+
+
+def is_exclusion(reason: str) -> bool:
+    """Whether a job that ends for this reason is excluded after all, and so no longer counts as enqueued."""
+    return our_reason(reason) is not None and reason not in LOSSES
 
 
 class Ledger(Frozen, frozen=True, kw_only=True):
@@ -102,10 +119,12 @@ def total(ledgers: Iterable[Ledger]) -> Ledger:
 
 def lost(losses: Mapping[str, int]) -> Ledger:
     """The entry that moves pending work to where these reasons belong."""
-    kinds: Counter[str] = Counter()
-    for reason, count in losses.items():
+    excluded = {reason: count for reason, count in losses.items() if is_exclusion(reason)}
+    others = {reason: count for reason, count in losses.items() if reason not in excluded}
+    kinds = Counter(enqueued=-sum(excluded.values()), pending=-sum(losses.values()))
+    for reason, count in others.items():
         kinds[LOSSES.get(reason, "failed")] += count
-    return Ledger(pending=-kinds.total(), losses=dict(losses)).replace(**kinds)
+    return Ledger(excluded=excluded, losses=others).replace(**kinds)
 
 
 def after_unclean_stop(ledger: Ledger) -> Ledger:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from shadowlane.analysis.pairs import Pairs
-from shadowlane.ledger import REASONS, Ledger, total
+from shadowlane.ledger import REASONS, Ledger, our_reason, total
 from shadowlane.store.process import Process, Ran
 
 
@@ -18,7 +18,7 @@ class Missing(NamedTuple):
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Missing":
-        excluded = {why: n for why, n in ledger.excluded.items() if why in REASONS and REASONS[why].missing}
+        excluded = {why: n for why, n in ledger.excluded.items() if (ours := our_reason(why)) and REASONS[ours].missing}
         lost = {why: n for why, n in ledger.losses.items() if why not in REASONS or REASONS[why].missing}
         return cls(excluded, lost, max(0, ledger.pending))
 

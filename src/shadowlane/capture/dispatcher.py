@@ -11,6 +11,7 @@ from shadowlane.capture.record_builder import BuildsRecords, LostError
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.store_writer import StoreWriter
 from shadowlane.errors import ShadowlaneError
+from shadowlane.ledger import is_exclusion
 from shadowlane.recording.log import OnceLog
 from shadowlane.running.slowness import RULE
 from shadowlane.running.threads import start_daemon
@@ -76,18 +77,23 @@ class Dispatcher:
                 self._check_health()
                 if lost.advice and job in self._queue.pending:
                     self._log.once(lost.advice)
-                self._queue.lose(job, lost.reason, lost.error_type)
+                self._lose(job, lost.reason, lost.error_type)
             except Exception as error:
                 self._log.bug(error)
                 self._queue.lose(job, "internal_error", type(error).__name__)
             del job  # Or it would stay in memory until the next one.
+
+    def _lose(self, job: Job, reason: str, error_type: str = "") -> None:
+        if is_exclusion(reason):
+            self._queue.uncovered.count(job.recorder)
+        self._queue.lose(job, reason, error_type)
 
     def _work(self, job: Job) -> None:
         if self._controls.paused is None:
             advice = "No candidate runs until the store can be read, because the experiment may be paused."
             raise LostError("store_error", advice, ShadowlaneError.__name__)
         if refusal := self._queue.refusal:
-            self._queue.lose(job, "over_budget" if refusal == "budget_excluded" else refusal)
+            self._lose(job, "over_budget" if refusal == "budget_excluded" else refusal)
         if job in self._queue.pending:
             built = self._builder.build(job)
             if built.needs_health_check or self._controls.budget.spent():

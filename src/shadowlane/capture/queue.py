@@ -17,7 +17,7 @@ import msgspec
 from shadowlane import green
 from shadowlane.capture.inputs import Arguments
 from shadowlane.capture.uncovered import UncoveredCounts
-from shadowlane.ledger import LOSSES, REASONS, Ledger, lost
+from shadowlane.ledger import LOSSES, Ledger, is_exclusion, lost, our_reason
 from shadowlane.record import Error, Frozen
 from shadowlane.recording.recorder import Recorder
 
@@ -66,7 +66,7 @@ class CaptureQueue:
         self._capacity = capacity
         self._bytes = 0
         self._growth: deque[tuple[Job, int]] = deque()
-        self._processed = self._saved_late = 0
+        self._processed = self._saved_late = self._excluded_late = 0
         self._excluded: Counter[str] = Counter()
         self._losses: Counter[str] = Counter()
         self._lost_runs: Counter[str] = Counter()
@@ -77,8 +77,8 @@ class CaptureQueue:
 
     def exclude(self, reason: str) -> None:
         with self._lock:
-            named = reason in self._excluded or len(self._excluded) < MAX_REASONS or reason in REASONS
-            self._excluded[reason if named else "other"] += 1
+            named = reason in self._excluded or len(self._excluded) < MAX_REASONS
+            self._excluded[reason if named else our_reason(reason) or "other"] += 1
 
     def offer(self, job: Job) -> bool:
         with self._lock:
@@ -141,7 +141,12 @@ class CaptureQueue:
 
     def lose(self, job: Job, reason: str, error_type: str = "") -> None:
         with self._lock:
-            if self._settle(job):
+            if not self._settle(job):
+                return
+            if is_exclusion(reason):
+                self._excluded_late += 1
+                self.exclude(reason)
+            else:
                 self._losses[reason] += 1
                 if LOSSES[reason] == "failed":
                     self._failures.append(Failure(datetime.fromtimestamp(job.time, UTC), reason, error_type))
@@ -190,6 +195,12 @@ class CaptureQueue:
             pending=pending,
             lost_runs=dict(lost_runs),
         )
+
+    def counters(self) -> Ledger:
+        """The ledger for metrics. A counter must not fall, so `enqueued` keeps the jobs that were then excluded."""
+        with self._lock:
+            ledger = self.ledger()
+            return ledger.replace(enqueued=ledger.enqueued + self._excluded_late)
 
     def _add_growth(self) -> None:
         while self._growth:

@@ -37,7 +37,7 @@ def _observe(key: str, _: object) -> Iterator[Any]:
     from opentelemetry.metrics import Observation
 
     for experiment, queues in list(_queues.items()):
-        ledger = total(queue.ledger() for queue in queues)
+        ledger = total(queue.counters() for queue in queues)
         if key in ("excluded", "lost_runs"):
             for reason, count in getattr(ledger, key).items():
                 yield Observation(count, {"experiment": experiment, "reason": reason})

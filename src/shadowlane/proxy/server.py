@@ -59,7 +59,7 @@ async def _serve(
         if request.path == HEALTH:
             return web.json_response({"status": "ok"})
         if request.path == METRICS:
-            text = generate_latest(LedgerMetrics(experiment, lifetime.queue.ledger()))
+            text = generate_latest(LedgerMetrics(experiment, lifetime.queue.counters()))
             return web.Response(body=text, headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
         return await forwarder.handle(request, crowded=server.crowded())
 

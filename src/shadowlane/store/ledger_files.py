@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from shadowlane.ledger import REASONS, Ledger, lost, total
+from shadowlane.ledger import Ledger, lost, our_reason, total
 from shadowlane.record import new_id
 from shadowlane.recording.log import OnceLog
 from shadowlane.store import user_ledger_folder
@@ -96,7 +96,7 @@ def later(stored: Process | None, left: Process) -> Process:
     abandoned = min(saved, ledger.losses.get("drain_timeout", 0))
     saved = min(saved, abandoned + ledger.pending)
     # The store knows by name some of the user's reasons, which the file has as "other".
-    named = {reason: count for reason, count in before.excluded.items() if reason not in REASONS}
+    named = {reason: count for reason, count in before.excluded.items() if not our_reason(reason)}
     correction = Ledger(
         processed=saved,
         pending=-saved,
@@ -116,7 +116,7 @@ def _counts_only(process: Process) -> Process:
     """The file is not encrypted. So it has no tag, no message, and no reason that the user's code has worded."""
     excluded: Counter[str] = Counter()
     for reason, count in process.ledger.excluded.items():
-        excluded[reason if reason in REASONS else "other"] += count
+        excluded[reason if our_reason(reason) else "other"] += count
     return process.replace(
         missed={},
         missed_at={},

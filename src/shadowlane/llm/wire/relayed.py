@@ -7,13 +7,6 @@ from shadowlane.llm.wire.requests import RefusedError, Screened, unscreened
 from shadowlane.llm.wire.streams import Json, events
 from shadowlane.record import Api
 
-# Beside what a mirror keeps or ignores: settings for routing, thinking and decoding, which cannot cause an effect.
-_HARMLESS = frozenset(
-    """context_management provider models route transforms usage enable_thinking thinking_budget include_reasoning
-    reasoning_format guided_json guided_regex guided_choice guided_grammar structured_outputs grammar json_schema
-    min_tokens best_of length_penalty ignore_eos stop_token_ids skip_special_tokens continue_final_message
-    add_generation_prompt cache_prompt random_seed safe_prompt keep_alive options""".split()  # noqa: SIM905
-)
 _EMBEDDING_FIELDS = frozenset({"model", "input", "dimensions", "encoding_format", "user", "input_type", "provider"})
 _BILLS_THE_USER = ("billing_policy", "user_profile_id")
 
@@ -34,7 +27,7 @@ def relayed(api: Api, body: bytes, screened: Screened | str) -> Relayed:
     if isinstance(screened, str):
         raise RefusedError(screened)
     request, additions = unscreened(body), Json()
-    known = allowed.FIELDS[api].union(allowed.REFUSED_FIELDS, allowed.SILENT, allowed.REASONING, _HARMLESS)
+    known = allowed.FIELDS[api].union(allowed.REFUSED_FIELDS, allowed.SILENT, allowed.REASONING, allowed.SETTINGS[api])
     _check_fields(request, known)
     request = {name: value for name, value in request.items() if name not in ("store", *_BILLS_THE_USER)}
     if api == "responses":  # There a request without `store` is kept.

@@ -1,6 +1,6 @@
 """A model request, cut down to what is safe to store and to ask again."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -13,7 +13,8 @@ from shadowlane.llm.wire.streams import Json
 from shadowlane.plain import parse_json
 from shadowlane.record import Api
 
-_MOST_MARKS = 20
+_MOST_MARKS, _LONGEST_MARK = 20, 40
+_STORED = {api: fields | allowed.SETTINGS[api] for api, fields in allowed.FIELDS.items()}
 _STATEFUL_ITEMS = ("item_reference", "compaction", "mcp_approval_response")
 
 
@@ -26,7 +27,7 @@ class RefusedError(Exception):
 
 class Screened(NamedTuple):
     request: Json
-    removed: list[str]  # What the primary's model had and another will not: "reasoning", or a field's name.
+    removed: list[str]  # What was taken out: "reasoning", or the name of a field that we do not know.
 
 
 def screened(api: Api, body: bytes) -> Screened:
@@ -35,6 +36,20 @@ def screened(api: Api, body: bytes) -> Screened:
         return Screened(screen.request(request), sorted(screen.removed)[:_MOST_MARKS])
     except (ValueError, LookupError, TypeError, AttributeError):
         raise RefusedError("unreadable_request") from None
+
+
+def as_sent(api: Api, body: bytes, without: Collection[str]) -> Screened:
+    """A request that has passed screening, as its own server got it: with its reasoning, and never to be stored.
+
+    It lacks only the unknown fields that are named. `removed` is what screening takes out of it and this has kept.
+    """
+    request, screen = unscreened(body), _Screen(api)
+    screen.request(request)
+    for holder, name in screen.unknown:
+        if name[:_LONGEST_MARK] in without:
+            del holder[name]
+    kept = {name: value for name, value in request.items() if name not in allowed.SILENT}
+    return Screened(kept, sorted(screen.removed.difference(without)))
 
 
 def unscreened(body: bytes) -> Json:
@@ -52,27 +67,13 @@ def user_of(body: bytes) -> str | None:
     return next((str(each) for each in named if type(each) in (str, int) and str(each).strip()), None)
 
 
-def readdressed(api: Api, request: Json, model: str | None, instructions: str | None) -> Json:
-    """A screened request for another model, or with another system prompt."""
-    request = request | ({} if model is None else {"model": model}) | ({} if api == "anthropic" else {"store": False})
-    if instructions is None:
-        return request
-    key = "input" if api == "responses" else "messages"
-    items = request[key] if isinstance(request[key], list) else []
-    at = next((at for at, item in enumerate(items) if item.get("role") in ("system", "developer")), None)
-    if api == "anthropic" or (api == "responses" and (at is None or "instructions" in request)):
-        return request | {"system" if api == "anthropic" else "instructions": instructions}
-    if at is None:
-        return request | {key: [{"role": "system", "content": instructions}, *items]}
-    return request | {key: [*items[:at], items[at] | {"content": instructions}, *items[at + 1 :]]}
-
-
 class _Screen:
     """Copies the allowed parts of one request, and collects the names of what it `removed`."""
 
     def __init__(self, api: Api) -> None:
         self._api = api
         self.removed: set[str] = set()
+        self.unknown: list[tuple[Json, str]] = []  # Each field that we do not know, with the object that has it.
 
     def request(self, given: Json) -> Json:
         api = self._api
@@ -81,11 +82,11 @@ class _Screen:
                 raise RefusedError(allowed.REFUSED_FIELDS[name])
         if (given.get("prompt_cache_options") or {}).get("prewarm") or _compacts(given.get("context_management")):
             raise RefusedError("provider_state")
-        request = self._kept(given, allowed.FIELDS[api])
+        request = self._kept(given, _STORED[api])
         if cache := request.get("prompt_cache_options"):
             request["prompt_cache_options"] = self._kept(cache, allowed.CACHE_OPTIONS)
         if "tools" in request:
-            request["tools"] = [self._object(tool, allowed.TOOLS[api], "unsupported_tool") for tool in given["tools"]]
+            request["tools"] = list(map(self._tool, given["tools"]))
         if "functions" in request:
             request["functions"] = [self._kept(function, allowed.FUNCTION) for function in given["functions"]]
         for key in request.keys() & {"system", "instructions"}:
@@ -94,6 +95,14 @@ class _Screen:
         if not (api == "responses" and isinstance(request[key], str)):
             request[key] = [item for each in request[key] if (item := self._item(each))]
         return request
+
+    def _tool(self, given: Json) -> Json:
+        """Some servers take a function without its type. Any other tool without one may run at the provider."""
+        if self._api == "anthropic" or given.get("type") is not None:
+            return self._object(given, allowed.TOOLS[self._api], "unsupported_tool")
+        if not given.keys() >= ({"function"} if self._api == "chat" else {"name", "parameters"}):
+            raise RefusedError("unsupported_tool")
+        return {"type": "function"} | self._object(given, {None: allowed.TOOLS[self._api]["function"]}, "")
 
     def _item(self, given: Json) -> Json | None:
         kind = given.get("type")
@@ -107,7 +116,8 @@ class _Screen:
         item = self._object(given, allowed.ITEMS[self._api], "unsupported_item")
         if "tool_calls" in item:
             calls = item["tool_calls"]
-            item["tool_calls"] = [self._object(call, allowed.TOOL_CALLS, "unsupported_tool") for call in calls]
+            kept = (self._object(call, allowed.TOOL_CALLS, "unsupported_tool") for call in calls)
+            item["tool_calls"] = [{"type": "function"} | call for call in kept]
         for key in item.keys() & {"content", "output"}:
             item[key] = self._content(item[key], item.get("role"))
         only_reasoning = given.get("content") and not (item.get("content") or item.keys() & {"tool_calls"})
@@ -147,8 +157,13 @@ class _Screen:
 
     def _kept(self, given: Json, names: Names) -> Json:
         for name in given.keys() - names - allowed.SILENT:
-            if not _is_unset(name, given[name]):
-                self.removed.add("reasoning" if name in allowed.REASONING else name[:40])
+            if _is_unset(name, given[name]):
+                continue
+            if name in allowed.REASONING:
+                self.removed.add("reasoning")
+            else:
+                self.removed.add(name[:_LONGEST_MARK])
+                self.unknown.append((given, name))
         return {name: value for name, value in given.items() if name in names and value is not None}
 
 

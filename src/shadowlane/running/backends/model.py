@@ -1,31 +1,55 @@
 """A model candidate: each of the primary's model calls, asked again over connections of its own."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx2
 
-from shadowlane.llm.addresses import candidate_headers, candidate_url, checked_url, read_key
+from shadowlane.llm import addresses
+from shadowlane.llm.adapting import Adaptations
 from shadowlane.llm.client import SDK_ATTEMPTS, CallError, ModelClient, new_call, sdk_would_retry
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.proposals import model_call
 from shadowlane.llm.scrubbing import unreasoned
 from shadowlane.llm.wire.embedded import holds_calls
-from shadowlane.llm.wire.requests import Screened, readdressed
+from shadowlane.llm.wire.mirrored import Changes, Original, Question, Server, question
+from shadowlane.llm.wire.requests import RefusedError, Screened
+from shadowlane.llm.wire.streams import Json
+from shadowlane.llm.wire.system_prompt import still_given
 from shadowlane.plain import as_text, map_texts
-from shadowlane.record import Effects, Error, ToolStep
+from shadowlane.record import Api, Effects, Error, ToolStep
 from shadowlane.running.attempt import Attempt, Resources
 from shadowlane.running.backends.base import Backend
 from shadowlane.running.calling import CutShortError, Outcome
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.model_candidate import PRIMARYS_MODEL, Model
 from shadowlane.running.pauses import Pause, after_429
+from shadowlane.running.set_up import SetUp
+
+_CONNECT_SECONDS = 5.0  # As in the providers' SDKs.
+_MOST_ADAPTATIONS = 12  # In one call.
+_ADVICE = {
+    "unknown_field": "That field could be a data policy, or cause an effect. Set or remove it with params= or "
+    "--candidate-param. A control is asked only if it is set.",
+    "untranslatable": "The candidate's API cannot say that. To ask without a field, remove it with params= or "
+    "--candidate-param.",
+    "needs_reasoning": "Its server wants its own reasoning back inside a tool loop, and that is not at hand.",
+    "cannot_repeat": "It cannot be given all that the primary's request had, such as reasoning or a gateway's headers.",
+    "no_address": "The primary's signed request cannot be sent again. Give the candidate an address and a key.",
+}
 
 
-class _BackingOffError(Exception):
-    """Another run of the candidate has got a 429, so this one makes no further call."""
+class _Turn(NamedTuple):
+    """One of the primary's calls, and how the candidate is asked it."""
+
+    primary: HttpCall
+    api: Api
+    url: httpx2.URL
+    headers: dict[str, str]
+    question: Question
 
 
 class ModelBackend(Backend):
@@ -35,24 +59,30 @@ class ModelBackend(Backend):
 
     def __init__(self, candidate: Candidate, model: Model) -> None:
         super().__init__(candidate)
-        self._name = None if model.name == PRIMARYS_MODEL else model.name
-        self._instructions = None if model.instructions is None else as_text(model.instructions)
-        self._base = None if model.base_url is None else checked_url("base_url", model.base_url)
-        self._key_variable = model.api_key_env
-        if (variable := model.api_key_env) is not None and not read_key(variable):
+        self._model = model
+        self._changes = Changes(
+            None if model.name == PRIMARYS_MODEL else model.name,
+            None if model.instructions is None else as_text(model.instructions),
+            model.params or {},
+            candidate.control,
+        )
+        self._base = None if model.base_url is None else addresses.checked_url("base_url", model.base_url)
+        if (variable := model.api_key_env) is not None and not addresses.read_key(variable):
             # Unnamed unless it looks like a name, in case it is the key itself.
             name = variable if variable.isupper() else "that is named for the candidate's key"
             raise ValueError(f"The environment variable {name} does not hold a key. Set it.")
 
     def start(self, resources: Resources) -> None:
-        self._client = ModelClient(pause_on_429=True)
+        self._client, self._adaptations = ModelClient(pause_on_429=True), Adaptations()
+        self.set_up = SetUp(self.candidate.name, resources.log)
         super().start(resources)
 
     def reset(self) -> None:
         self._client.resume()
+        self.set_up.reset()
 
     def pause(self) -> Pause | None:
-        return after_429(self.candidate.name, self._client) or super().pause()
+        return self.set_up.pause() or after_429(self.candidate.name, self._client) or super().pause()
 
     def stop(self) -> None:
         super().stop()
@@ -63,65 +93,112 @@ class ModelBackend(Backend):
 
     def run(self, attempt: Attempt) -> Outcome:
         started = perf_counter()
-        outcome = self._within_timeout(partial(self._ask_all, attempt, started + self.candidate.timeout))
+        outcome = self._within_timeout(partial(self._outcome, attempt, started + self.candidate.timeout))
         return outcome or self._late(started)
 
-    def _ask_all(self, attempt: Attempt, deadline: float) -> Outcome:
+    def _outcome(self, attempt: Attempt, deadline: float) -> Outcome:
+        assert attempt.primary is not None
+        try:  # Nothing is paid for until every call is known to have its question.
+            return self._ask_all(list(map(self._turn, attempt.primary.http_calls)), attempt, deadline)
+        except RefusedError as refusal:
+            if advice := _ADVICE.get(refusal.reason.partition(":")[0]):
+                name = self.candidate.name
+                self._resources.log.once(f"Requests are excluded for {name!r} as {refusal.reason}. {advice}")
+            return Outcome(lost=refusal.reason)
+        except Exception as fault:
+            if not isinstance(fault, CutShortError):
+                self._resources.log.bug(fault)
+            return Outcome(lost="internal_error")
+
+    def _turn(self, primary: HttpCall) -> _Turn:
+        assert isinstance(primary.request, Screened)
+        api = self._model.api or addresses.candidate_api(primary.api, self._base)
+        url = addresses.candidate_url(primary, self._base, self._changes.model, api)
+        server: Server = "same" if addresses.at_primarys_server(primary, url) else "other" if primary.url else "unknown"
+        if server == "same" and primary.lacks_headers:
+            raise RefusedError("cannot_repeat")
+        asked = question(Original(primary.api, primary.request, primary.plain_body), api, server, self._changes)
+        return _Turn(primary, api, url, addresses.candidate_headers(primary, url, self._model.api_key_env, api), asked)
+
+    def _ask_all(self, turns: list[_Turn], attempt: Attempt, deadline: float) -> Outcome:
         recorder, primary, seconds = attempt.recorder, attempt.primary, 0.0
         assert primary is not None
         alike = []
-        try:
-            for turn, primary_call in enumerate(primary.http_calls):
-                candidate_call, before = self._ask(primary_call, attempt, deadline)
-                seconds += before + (candidate_call.seconds or 0)
-                if error := candidate_call.reply.error:
-                    status = candidate_call.status if (candidate_call.status or 0) >= 400 else None
-                    return Outcome(error=error, seconds=candidate_call.seconds and seconds, http_status=status)
-                # The next request follows from the primary's reply. So it is a second chance only if that failed too.
-                failure, last = candidate_call.reply.failure, turn == len(primary.http_calls) - 1
-                if failure and (last or not (primary_call.reply.failure or primary_call.reply.error)):
-                    return Outcome(candidate_call.reply.text, failure, seconds)
-                for step in self._resources.proposer.steps(candidate_call, turn, primary.facts):
-                    recorder.note(object(), step)
-                alike.append(_proposed(candidate_call) == _proposed(primary_call))
-        except _BackingOffError:
-            return Outcome(lost="rate_limited")
-        except Exception as fault:
-            return Outcome(error=Error(type(fault).__name__))
-        recorder.retrievals += primary.retrievals  # It had the same history.
+        for number, turn in enumerate(turns):
+            call, before = self._ask(turn, attempt, deadline)
+            seconds += before + (call.seconds or 0)
+            if error := call.reply.error:
+                status = call.status if (call.status or 0) >= 400 else None
+                return Outcome(error=error, seconds=call.seconds and seconds, http_status=status)
+            # The next request follows from the primary's reply. So it is a second chance only if that failed too.
+            failure, last = call.reply.failure, turn is turns[-1]
+            if failure and (last or not (turn.primary.reply.failure or turn.primary.reply.error)):
+                return Outcome(call.reply.text, failure, seconds)
+            for step in self._resources.proposer.steps(call, number, primary.facts):
+                recorder.note(object(), step)
+            alike.append(_proposed(call) == _proposed(turn.primary))
+        recorder.retrievals += _retrievals(primary.retrievals, turns, attempt)
         output = unreasoned(primary.output, primary.http_calls)
         if not alike[-1] or (not all(alike) and holds_calls(output)):
             output = None  # Its shape would show the primary's tool calls as the candidate's.
-        return Outcome(_in_place_of(primary_call.reply.text, output, candidate_call.reply.text), seconds=seconds)
+        return Outcome(_in_place_of(turn.primary.reply.text, output, call.reply.text), seconds=seconds)
 
-    def _ask(self, primary_call: HttpCall, attempt: Attempt, deadline: float) -> tuple[HttpCall, float]:
+    def _ask(self, turn: _Turn, attempt: Attempt, deadline: float) -> tuple[HttpCall, float]:
+        """The call that counts, and the seconds of the tries before it. Raises RefusedError if none counts."""
+        asked, url = turn.question, str(turn.url)
+        fixed = {*self._changes.params, *(asked.request.keys() - {"store"} if self._changes.control else ())}
+        for _ in range(_MOST_ADAPTATIONS):
+            request, adapted = self._adaptations.applied(url, asked.request)
+            call, before = self._send(turn, request, attempt, deadline)
+            if not (call.reply.error and self._adaptations.learn(call, request, fixed)):
+                break
+            attempt.recorder.attached(HttpCall).remove(call)
+        if excuse := self.set_up.excuse(call, turn.primary):
+            raise RefusedError(excuse)
+        if asked.tool_names:
+            calls = [each._replace(name=asked.tool_names.get(each.name, each.name)) for each in call.reply.calls]
+            call.reply = call.reply._replace(calls=tuple(calls))
+        if attempt.recorder.open:
+            attempt.model_calls.append(model_call(call, removed=sorted({*asked.removed, *adapted})))
+        return call, before
+
+    def _send(self, turn: _Turn, request: Json, attempt: Attempt, deadline: float) -> tuple[HttpCall, float]:
         """The last try, and the seconds before it. As for the primary, only that try is stored and charged."""
-        assert isinstance(primary_call.request, Screened)
-        request = readdressed(primary_call.api, primary_call.request.request, self._name, self._instructions)
-        url = candidate_url(primary_call, self._base, self._name)
-        headers = candidate_headers(primary_call, url, self._key_variable)
         charged, tries = attempt.recorder.attached(HttpCall), list[HttpCall]()
+        body = addresses.for_server(turn.url, request, turn.primary)
 
         def once() -> None:
             if not attempt.recorder.open or self._stopped.is_set():
                 raise CutShortError  # Nobody waits for this run any more.
             if tries:
                 charged.remove(tries[-1])
-            if self._client.paused:
-                raise _BackingOffError
-            tries.append(call := new_call(primary_call.api, url, headers, request))
+            if self._client.paused:  # Another run has got a 429.
+                raise RefusedError("rate_limited")
+            tries.append(call := new_call(turn.api, turn.url, turn.headers, body))
+            call.request = Screened(request, turn.question.private)
             charged.append(call)  # Now, so that a call that times out is charged.
+            left = max(0.001, deadline - perf_counter())
             with suppress(httpx2.HTTPError):  # Its reply has the error.
-                self._client.send(call, httpx2.Timeout(max(0.001, deadline - perf_counter())), deadline)
+                self._client.send(call, httpx2.Timeout(left, connect=min(left, _CONNECT_SECONDS)), deadline)
             # A 429 is not tried again, since the quota may be the primary's.
             if call.status != 429 and sdk_would_retry(call):
                 raise CallError("The provider failed.", call.status, call.retry_after, temporary=True)
 
         with suppress(CallError):
             self._client.retried(once, SDK_ATTEMPTS, deadline)
-        if attempt.recorder.open:
-            attempt.model_calls.append(model_call(tries[-1], removed=primary_call.request.removed))
         return tries[-1], tries[-1].started - tries[0].started
+
+
+def _retrievals(primarys: Sequence[list[str] | None], turns: list[_Turn], attempt: Attempt) -> list[list[str] | None]:
+    """The candidate had the same history, and so the same passages, but for those in a system prompt that it replaced."""
+    replaced = [each.question.replaced_prompt for each in turns]
+    if not any(replaced):
+        return list(primarys)
+    sent = [each.question.request for each in turns]
+    kept = [passages and still_given(passages, replaced, sent) for passages in primarys]
+    if kept != list(primarys) and (calls := attempt.model_calls):
+        calls[-1] = calls[-1].replace(removed=sorted([*calls[-1].removed, "contexts"]))
+    return kept
 
 
 def _proposed(http_call: HttpCall) -> list[ToolStep]:

@@ -1,0 +1,110 @@
+"""What a model candidate is asked in place of one of the primary's calls. It is the same question, or is refused."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from shadowlane.llm.wire import allowed
+from shadowlane.llm.wire.params import with_params
+from shadowlane.llm.wire.requests import RefusedError, Screened, as_sent
+from shadowlane.llm.wire.streams import Json
+from shadowlane.llm.wire.system_prompt import with_instructions
+from shadowlane.llm.wire.translation import UntranslatableError, translated
+from shadowlane.record import Api
+
+# Whether the candidate's server is the primary's. A stored record has no address, so for `rerun` that is unknown.
+Server = Literal["same", "other", "unknown"]
+
+
+class Changes(NamedTuple):
+    """What the user wants to be different."""
+
+    model: str | None = None
+    instructions: str | None = None
+    params: Mapping[str, Any] = {}
+    control: bool = False
+
+
+class Original(NamedTuple):
+    """The primary's request. The `body` of a stored one holds no more than what screening left."""
+
+    api: Api
+    screened: Screened
+    body: bytes
+
+
+class Question(NamedTuple):
+    """A request for the candidate's server."""
+
+    request: Json
+    removed: list[str]  # What the primary's request had, and this one lacks.
+    tool_names: Mapping[str, str]  # The primary's name of each tool that has another here.
+    replaced_prompt: Any
+    private: list[str]  # What it holds that is never stored, and that a server's error may therefore not quote.
+
+
+def question(original: Original, api: Api, server: Server, changes: Changes) -> Question:
+    """Raises RefusedError, with the ledger's reason."""
+    source, params, replaced = original.api, changes.params, None
+    request, private = _for_its_server(original, api, server, changes)
+    removed = set(original.screened.removed).difference(private)
+    unwanted = {name for name, value in params.items() if value is None and request.get(name) is not None}
+    settings = request.keys() & allowed.SETTINGS[source]
+    routing = {name: request[name] for name in request.keys() & allowed.ROUTING if server != "other"}
+    unwanted |= settings if server == "other" or api != source else set()
+    removed |= {name for name in unwanted if request[name] not in ("auto", "default") or name != "service_tier"}
+    request = {name: value for name, value in request.items() if name not in unwanted}
+    if changes.instructions is not None:
+        request, replaced = with_instructions(source, request, changes.instructions)
+    if changes.model is not None:
+        request["model"] = changes.model
+    request, lost, tool_names = _translated(request, source, api)
+    request = with_params(request | routing | ({} if api == "anthropic" else {"store": False}), params)
+    restored = {name for name in (*routing, *params) if name in request}
+    removed = removed.union(lost) - restored
+    if changes.control and not removed.issubset(params):
+        raise RefusedError("cannot_repeat")
+    return Question(request, sorted(removed), tool_names, replaced, private)
+
+
+def _for_its_server(original: Original, api: Api, server: Server, changes: Changes) -> Screened:
+    """The screened request, or the whole one where its own server needs more, with the names of what more that is."""
+    (request, removed), params = original.screened, changes.params
+    if server == "other":
+        return Screened(request, [])
+    unknown = [name for name in removed if name != "reasoning"]
+    passed = [name for name in unknown if params.get(name, ...) is ...]  # Or not named at all.
+    at_home = server == "same" and api == original.api
+    in_loop = at_home and "reasoning" in removed and _has_tool_calls(request)
+    kept: list[str] = []
+    if at_home and (changes.control or in_loop or passed):
+        request, kept = as_sent(api, original.body, without=set(unknown).difference(passed))
+    for name in passed:
+        if name not in params or name not in kept:
+            raise RefusedError(_naming("unknown_field", name))
+    if in_loop and "reasoning" not in kept:
+        raise RefusedError("needs_reasoning")
+    return Screened(request, kept)
+
+
+def _translated(request: Json, source: Api, target: Api) -> tuple[Json, list[str], Mapping[str, str]]:
+    if source != target and (constraints := request.keys() & allowed.CONSTRAINTS):
+        raise RefusedError(_naming("untranslatable", min(constraints)))
+    try:
+        return translated(request, source, target)
+    except UntranslatableError as error:
+        raise RefusedError(_naming("untranslatable", error.what)) from None
+
+
+def _has_tool_calls(request: Json) -> bool:
+    for item in request.get("messages") or request.get("input") or ():
+        if isinstance(item, dict):
+            parts = [item, *(item["content"] if isinstance(item.get("content"), list) else ())]
+            if item.get("tool_calls") or any(part.get("type") in ("tool_use", "function_call") for part in parts):
+                return True
+    return False
+
+
+def _naming(reason: str, detail: str) -> str:
+    """The ledger is never redacted, so it names only what looks like code."""
+    return f"{reason}: {detail}" if re.fullmatch(r"[A-Za-z_$][\w .,'$-]{0,79}", detail, re.ASCII) else reason
