@@ -14,7 +14,7 @@ from typing import NamedTuple
 from shadowlane.actions.tools import Tools
 from shadowlane.llm.providers import KEY_VARIABLES
 from shadowlane.record import Record, Run
-from shadowlane.rerun import request_for, supplied_to
+from shadowlane.rerun.requests import request_for, supplied_to
 from shadowlane.running.attempt import UnavailableError
 from shadowlane.running.backends.sandbox import SandboxBackend
 from shadowlane.running.candidate import Candidate

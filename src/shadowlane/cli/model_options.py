@@ -1,13 +1,15 @@
 """The options that describe a model candidate, which `proxy`, `worker` and `rerun` share."""
 
+import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, cast
 
 import typer
 
 from shadowlane import checks
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
+from shadowlane.record import Api
 
 if TYPE_CHECKING:
     from shadowlane.running.model_candidate import Model
@@ -21,6 +23,14 @@ Url = Annotated[str | None, typer.Option(metavar="URL", help="The candidate's se
 OwnKey = Annotated[
     str | None, typer.Option(metavar="VAR", help="The variable with the candidate's key. Default: none is sent.")
 ]
+ApiName = Annotated[
+    str | None,
+    typer.Option(metavar="API", help="chat, responses or anthropic. Default: what its URL shows, or the primary's."),
+]
+Params = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=JSON", help="A field to set in its requests. null removes it. May be repeated."),
+]
 Control = Annotated[bool, typer.Option("--control", help="Also ask the primary's own model again.")]
 DailyBudget = Annotated[
     float | None, typer.Option(metavar="USD", help="The most that candidates spend in a day (UTC).")
@@ -33,9 +43,16 @@ class ModelOptions(NamedTuple):
     model: str | None
     instructions: Path | None
     url: str | None
+    api: str | None
+    params: list[str] | None
     key_env: str | None
     control: bool
     timeout: float
+
+    @property
+    def differs(self) -> bool:
+        """Whether they describe a candidate that is not the primary again."""
+        return bool(self.params) or any(each is not None for each in self[:4])
 
     def target(self) -> "Model":
         from shadowlane.running.model_candidate import PRIMARYS_MODEL, Model
@@ -45,30 +62,53 @@ class ModelOptions(NamedTuple):
             base_url=self.url,
             api_key_env=self.key_env,
             instructions=None if self.instructions is None else _text(self.instructions),
+            api=cast(Api | None, self.api),  # `Model` checks it.
+            params=dict(map(_param, self.params)) if self.params else None,
         )
 
     def spec(self, experiment: str, daily_budget_usd: float | None, config: Config, *, remote: bool) -> "RecordSpec":
         """Raises ValueError for a bad option."""
         from shadowlane.actions.rules import Rules
         from shadowlane.capture.budget import check_budget
+        from shadowlane.llm.wire.params import for_control
         from shadowlane.running.backends.local import local_backend
         from shadowlane.running.backends.remote import RemoteBackend
         from shadowlane.running.candidate import Candidate
         from shadowlane.running.model_candidate import PRIMARYS_MODEL, Model
         from shadowlane.running.spec import RecordSpec
 
-        if self.model is None and self.instructions is None and self.url is None:
-            raise ValueError("Say what to try: --candidate-model, --candidate-instructions or --candidate-url.")
+        if not self.differs:
+            raise ValueError("Say what to try: --candidate-model, or another of the --candidate-* options.")
         checks.label("--experiment", experiment)
-        candidates = [Candidate(self.target(), timeout=self.timeout)]
+        candidates = [Candidate(target := self.target(), timeout=self.timeout)]
         if self.control:
             # A worker has no caller's key, and its own may go only to the server that it is for.
-            same = Model(PRIMARYS_MODEL, api_key_env=self.key_env if remote and self.url is None else None)
+            key_env = self.key_env if remote and self.url is None else None
+            same = Model(PRIMARYS_MODEL, api_key_env=key_env, params=for_control(target.params or {}))
             candidates.append(Candidate(same, name="control", control=True, timeout=self.timeout))
         check_budget("--daily-budget-usd", daily_budget_usd, candidates, config.prices)
         Rules(config.tools)  # A policy that cannot be imported is refused now, and not on every record.
         backends, redact = list(map(RemoteBackend if remote else local_backend, candidates)), config.redactor()
         return RecordSpec(experiment, backends, config.prices, "steps", proxied=True, rules=config.tools, redact=redact)
+
+
+def _param(given: str) -> tuple[str, Any]:
+    """A shell takes the quotes off a word, so a plain word is text. Python's own words are not, as None is no text."""
+    name, equals, text = (each.strip() for each in given.partition("="))
+    if not (name and equals):
+        raise ValueError("--candidate-param takes KEY=JSON, as in temperature=0.2, or temperature=null to remove it.")
+    try:
+        return name, json.loads(text)
+    except (ValueError, RecursionError):
+        if text[:1].isalpha() and text not in _NOT_JSON and not set(text) & set("{[\"'"):
+            return name, text
+        advice = (
+            f"Write {_NOT_JSON[text]}." if text in _NOT_JSON else "Put it in single quotes, with double ones inside."
+        )
+        raise ValueError(f"The value of --candidate-param {name} is not JSON. {advice}") from None
+
+
+_NOT_JSON = {"None": "null", "": "null to remove the field", "True": "true", "False": "false"}
 
 
 def _text(path: Path) -> str:

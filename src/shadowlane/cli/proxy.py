@@ -18,6 +18,8 @@ def proxy(
     candidate_model: options.ModelName = None,
     candidate_instructions: options.Instructions = None,
     candidate_url: options.Url = None,
+    candidate_api: options.ApiName = None,
+    candidate_param: options.Params = None,
     candidate_key_env: Annotated[
         str | None,
         typer.Option(
@@ -57,7 +59,14 @@ def proxy(
     except ModuleNotFoundError:
         raise missing_extra("The proxy", "proxy") from None
     model = options.ModelOptions(
-        candidate_model, candidate_instructions, candidate_url, candidate_key_env, control, timeout
+        candidate_model,
+        candidate_instructions,
+        candidate_url,
+        candidate_api,
+        candidate_param,
+        candidate_key_env,
+        control,
+        timeout,
     )
     loaded = load_config(config)
     with checking():

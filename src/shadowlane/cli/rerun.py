@@ -37,8 +37,13 @@ def rerun(
     candidate_url: Annotated[
         str | None, typer.Option(metavar="URL", help="In place of --candidate: ask this server the stored model calls.")
     ] = None,
+    candidate_api: models.ApiName = None,
+    candidate_param: models.Params = None,
     candidate_key_env: models.OwnKey = None,
-    name: Annotated[str, typer.Option("--name", metavar="NAME", help="The candidate's name in records and reports.")],
+    name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="NAME", help="The candidate's name in reports. Default for a model: shadow."),
+    ] = None,
     version: Annotated[
         str | None,
         typer.Option(metavar="TEXT", help="Its version. Default: a hash of its module's source, or the model."),
@@ -49,6 +54,10 @@ def rerun(
     ] = 60.0,
     concurrency: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Records worked on at once.")] = 4,
     control: Annotated[bool, typer.Option("--control", help="The candidate is the primary again.")] = False,
+    budget_usd: Annotated[
+        float | None, typer.Option(metavar="USD", help="Start no further run once this command has spent so much.")
+    ] = None,
+    daily_budget_usd: models.DailyBudget = None,
     tools: ToolsName = None,
     allow_unverified: AllowUnverified = False,
     store: Store = DEFAULT_STORE,
@@ -58,18 +67,29 @@ def rerun(
 
     Exits 3 if work remains.
     """
+    from shadowlane.capture.budget import check_budget
     from shadowlane.rerun import rerun as play
     from shadowlane.running.candidate import Candidate
     from shadowlane.running.sandbox_options import configured
 
     with checking():
         model = models.ModelOptions(
-            candidate_model, candidate_instructions, candidate_url, candidate_key_env, control, timeout
+            candidate_model,
+            candidate_instructions,
+            candidate_url,
+            candidate_api,
+            candidate_param,
+            candidate_key_env,
+            control,
+            timeout,
         )
-        if target and any(model[:4]):
+        if target and (model.differs or candidate_key_env):
             raise ValueError("--candidate names code. Leave out the --candidate-* options, which describe a model.")
         if not (target or candidate_url):
             raise ValueError("Give --candidate, or for a model --candidate-url, since records hold no address.")
+        if target and name is None:
+            raise ValueError("Give the candidate a --name, for records and reports.")
+        name = ("control" if control else "shadow") if name is None else name
         sandbox = None if allow_unverified or not target else configured(load_config(config))
         candidate = Candidate(
             target or model.target(),
@@ -80,6 +100,8 @@ def rerun(
             control=control,
             sandbox=sandbox,
         )
+        for option, usd in (("--budget-usd", budget_usd), ("--daily-budget-usd", daily_budget_usd)):
+            check_budget(option, usd, [candidate], load_config(config).prices)
     known = tools_named(tools)
     with (
         opened(store, experiment, config) as (sql, experiment, settings),
@@ -95,11 +117,17 @@ def rerun(
             rules=settings.tools,
             redact=settings.redactor(),
             concurrency=concurrency,
+            budget_usd=budget_usd,
+            daily_budget_usd=daily_budget_usd,
             progress=progress,
         )
     say(f"Runs of {name!r}: {counts.stored:,} added, of which {counts.failures.total():,} failed.")
     for kind, count in counts.failures.most_common():
         say(f"  {count:,} {kind}")
+    if counts.spent_usd:
+        say(f"Spent: {'at least ' * counts.some_unpriced}{counts.spent_usd:,.4f} USD.")
+    for reason, count in counts.excluded.most_common():
+        say(f"Records skipped: {count:,} cannot be put to this model, as {reason}.")
     if counts.done_before:
         changed = "For changed code" if version else "After a change outside the candidate's own module"
         say(f"Records skipped: {counts.done_before:,} had these runs already. {changed}, pass a new --version.")

@@ -35,6 +35,8 @@ def worker(
     candidate_model: options.ModelName = None,
     candidate_instructions: options.Instructions = None,
     candidate_url: options.Url = None,
+    candidate_api: options.ApiName = None,
+    candidate_param: options.Params = None,
     candidate_key_env: options.OwnKey = None,
     control: options.Control = False,
     daily_budget_usd: options.DailyBudget = None,
@@ -51,17 +53,24 @@ def worker(
     if disabled():
         raise ShadowlaneError("SHADOWLANE_DISABLED is set, so no candidate is run here.")
     model = options.ModelOptions(
-        candidate_model, candidate_instructions, candidate_url, candidate_key_env, control, timeout
+        candidate_model,
+        candidate_instructions,
+        candidate_url,
+        candidate_api,
+        candidate_param,
+        candidate_key_env,
+        control,
+        timeout,
     )
     loaded = load_config(config)
     with checking():
         if shadow:
-            if (model, daily_budget_usd, experiment) != ((None, None, None, None, False, 60.0), None, "proxy"):
+            if model.differs or (*model[-3:], daily_budget_usd, experiment) != (None, False, 60.0, None, "proxy"):
                 raise ValueError(f"{shadow} describes its own candidates. Leave out the options of a proxy.")
             settings = _settings_of(shadow)
             if store:
                 settings = settings._replace(sink=sink_for(store, settings.spec, settings.sink.retention_days))
-        elif any(model[:3]):
+        elif model.differs:
             spec = model.spec(experiment, daily_budget_usd, loaded, remote=True)
             sink = sink_for(store or os.environ.get("SHADOWLANE_STORE") or "none", spec, loaded.retention_days)
             settings = Settings(spec, 0.0, 0, 4, DRAIN_TIMEOUT, daily_budget_usd, sink)

@@ -55,5 +55,7 @@ class Model:
     @property
     def _version(self) -> str:
         """So that two models, prompts or sets of parameters are never pooled."""
-        given = (self.instructions or "") + (json.dumps(sorted(self.params.items()), default=str) if self.params else "")
+        given = (self.instructions or "") + (
+            json.dumps(sorted(self.params.items()), default=str) if self.params else ""
+        )
         return f"{self.name}+{hashlib.sha256(given.encode(errors='replace')).hexdigest()[:8]}" if given else self.name

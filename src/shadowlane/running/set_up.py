@@ -39,7 +39,7 @@ class SetUp:
 
     def __init__(self, candidate: str, log: OnceLog) -> None:
         self._candidate, self._log, self._lock = candidate, log, threading.Lock()
-        self.has_worked = False
+        self.has_worked, self.cause = False, ""  # The latter is that of the last refusal.
         self.reset()
 
     def reset(self) -> None:
@@ -82,7 +82,7 @@ class SetUp:
         return "its name and its parameters" if status in (400, 422) else None
 
     def _note(self, call: HttpCall, wrong: str, *, general: bool) -> None:
-        cause = f"{_what_happened(call)} Check {wrong}."
+        self.cause = cause = f"{_what_happened(call)} Check {wrong}."
         with self._lock:
             self._faults += 1
             if self.pause():  # The calls in flight all fail together, and that is one refusal.
@@ -107,7 +107,9 @@ def _what_happened(call: HttpCall) -> str:
 def quotable(message: str, call: HttpCall) -> str:
     """A server's message for a log: one line, without the parts of the key and of the conversation that it quotes."""
     request = unscreened(call.body)
-    texts = list(texts_in([request.get(name) for name in ("messages", "input", "system", "instructions", "prediction")]))
+    texts = list(
+        texts_in([request.get(name) for name in ("messages", "input", "system", "instructions", "prediction")])
+    )
     conversation = "\n".join([*texts, json.dumps(texts)])
     query = [pair.partition("=")[2] for pair in call.url.partition("?")[2].split("&") if "version" not in pair]
     secrets = "\n".join([*call.keys, *query])

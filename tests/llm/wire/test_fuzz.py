@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from shadowlane.llm.wire import streams
 from shadowlane.llm.wire.replies import read_reply
-from shadowlane.llm.wire.requests import RefusedError, readdressed, screened
+from shadowlane.llm.wire.requests import RefusedError, screened
+from shadowlane.llm.wire.system_prompt import with_instructions
 from shadowlane.record import ModelCall, Usage
 from tests.llm import provider
 from tests.llm.clients import APIS
@@ -126,7 +127,7 @@ def test_a_damaged_request_is_refused_or_screened_for_good(api, changes, splices
         assert changes or splices
         return
     assert screened(api, msgspec.json.encode(request)) == (request, [])
-    assert b"Be kind." in msgspec.json.encode(readdressed(api, request, "other", "Be kind."))
+    assert b"Be kind." in msgspec.json.encode(with_instructions(api, request, "Be kind.")[0])
 
 
 def test_odd_text_and_numbers_cost_neither_a_request_nor_its_reply():

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from shadowlane.llm.wire.mirrored import Changes, Original, question
 from shadowlane.llm.wire.paths import api_at
-from shadowlane.llm.wire.requests import RefusedError, readdressed, screened
+from shadowlane.llm.wire.requests import RefusedError, Screened, screened
 
 USER = {"role": "user", "content": "Hi"}
 
@@ -119,7 +120,8 @@ def test_a_tools_result_is_kept_even_when_it_is_empty_or_looks_like_reasoning():
 )
 def test_instructions_replace_the_system_prompt_and_nothing_is_stored_at_the_provider(api, given, changed):
     unstored = {} if api == "anthropic" else {"store": False}
-    assert readdressed(api, given, "new", "New") == given | changed | unstored | {"model": "new"}
+    asked = question(Original(api, Screened(given, []), b""), api, "other", Changes("new", "New"))
+    assert asked.request == given | changed | unstored | {"model": "new"}
 
 
 def test_a_threads_messages_are_not_a_model_call():
@@ -130,7 +132,7 @@ def test_a_threads_messages_are_not_a_model_call():
 @pytest.mark.parametrize("value", [False, 0, "", []])
 def test_an_unknown_field_is_marked_whatever_its_value(value):
     history = [{"role": "assistant", "content": "Yes", "reasoning_content": "", "audio": None}]
-    assert screen("chat", enable_thinking=value, background=False, messages=history).removed == ["enable_thinking"]
+    assert screen("chat", novel=value, background=False, messages=history).removed == ["novel"]
 
 
 def test_cache_options_go_on_without_the_id_of_a_stored_response():

@@ -19,7 +19,8 @@ CONSTRAINTS = _names("""guided_json guided_regex guided_choice guided_grammar st
 FIELDS: dict[Api, Names] = {
     "chat": _names(f"""{_OPENAI} {_COMPATIBLE} messages audio modalities functions function_call frequency_penalty
         presence_penalty logit_bias logprobs max_tokens max_completion_tokens n prediction reasoning_effort
-        response_format seed stop verbosity""") | CONSTRAINTS,
+        response_format seed stop verbosity""")
+    | CONSTRAINTS,
     "responses": _names(f"{_OPENAI} input instructions max_output_tokens max_tool_calls reasoning text truncation"),
     "anthropic": _names("""model messages system max_tokens temperature top_p top_k stop_sequences tools tool_choice
         thinking output_config output_format cache_control inference_geo speed"""),
@@ -69,7 +70,9 @@ FUNCTION = _names("name description parameters strict arguments")
 TOOL_CALLS: dict[str | None, Names] = dict.fromkeys(("function", None), _names("id type function"))
 
 ITEMS: dict[Api, dict[str | None, Names]] = {
-    "chat": {None: _names("role content name refusal tool_calls tool_call_id function_call cache_control prefix partial")},
+    "chat": {
+        None: _names("role content name refusal tool_calls tool_call_id function_call cache_control prefix partial")
+    },
     "responses": {
         **dict.fromkeys(("message", None), _names("type role content phase")),
         "function_call": _names("type call_id name arguments"),

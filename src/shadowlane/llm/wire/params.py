@@ -29,7 +29,9 @@ def checked_params(given: Mapping[str, Any]) -> Json:
         if name in _NOT_PARAMETERS:
             raise ValueError(f"{name!r} cannot be a parameter of the candidate's. {_NOT_PARAMETERS[name]}")
         if value is not ... and _could_act(name, params[name]):
-            raise ValueError(f"The candidate's parameter {name!r} is malformed, or could make its provider act or store.")
+            raise ValueError(
+                f"The candidate's parameter {name!r} is malformed, or could make its provider act or store."
+            )
     return params
 
 
@@ -47,6 +49,12 @@ def with_params(request: Json, params: Mapping[str, Any]) -> Json:
         elif value is not ...:
             merged[name] = value
     return merged
+
+
+def for_control(params: Mapping[str, Any]) -> Json:
+    """To set a field that we do not know shows that it is harmless, so a control may pass on the primary's value."""
+    known = allowed.SILENT.union(*allowed.FIELDS.values(), *allowed.SETTINGS.values())
+    return {name: ... for name, value in params.items() if value is not None and name not in known}
 
 
 def _could_act(name: str, value: Any) -> bool:

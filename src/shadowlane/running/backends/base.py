@@ -25,6 +25,7 @@ class Backend(ABC):
 
     effects = Effects()
     is_async = takes_seed = False
+    last_refusal = ""  # What its model's server said to the last run that was lost as `wrong_set_up`.
 
     def __init__(self, candidate: Candidate) -> None:
         self.candidate, self.signature = candidate, PrimarySignature()
@@ -56,6 +57,9 @@ class Backend(ABC):
     @abstractmethod
     def run(self, attempt: Attempt) -> Outcome:
         """Block until the candidate has finished, or until its timeout."""
+
+    def has_worked_before(self) -> None:  # noqa: B027
+        """After `start`, take the set-up for right, because the store holds a good run of this candidate."""
 
     def reset(self) -> None:  # noqa: B027
         """End any pause that the backend has taken by itself."""

@@ -20,7 +20,7 @@ from shadowlane.llm.wire.requests import RefusedError, Screened
 from shadowlane.llm.wire.streams import Json
 from shadowlane.llm.wire.system_prompt import still_given
 from shadowlane.plain import as_text, map_texts
-from shadowlane.record import Api, Effects, Error, ToolStep
+from shadowlane.record import Api, Effects, ToolStep
 from shadowlane.running.attempt import Attempt, Resources
 from shadowlane.running.backends.base import Backend
 from shadowlane.running.calling import CutShortError, Outcome
@@ -74,15 +74,18 @@ class ModelBackend(Backend):
 
     def start(self, resources: Resources) -> None:
         self._client, self._adaptations = ModelClient(pause_on_429=True), Adaptations()
-        self.set_up = SetUp(self.candidate.name, resources.log)
+        self._set_up = SetUp(self.candidate.name, resources.log)
         super().start(resources)
+
+    def has_worked_before(self) -> None:
+        self._set_up.has_worked = True
 
     def reset(self) -> None:
         self._client.resume()
-        self.set_up.reset()
+        self._set_up.reset()
 
     def pause(self) -> Pause | None:
-        return self.set_up.pause() or after_429(self.candidate.name, self._client) or super().pause()
+        return self._set_up.pause() or after_429(self.candidate.name, self._client) or super().pause()
 
     def stop(self) -> None:
         super().stop()
@@ -114,7 +117,7 @@ class ModelBackend(Backend):
         assert isinstance(primary.request, Screened)
         api = self._model.api or addresses.candidate_api(primary.api, self._base)
         url = addresses.candidate_url(primary, self._base, self._changes.model, api)
-        server: Server = "same" if addresses.at_primarys_server(primary, url) else "other" if primary.url else "unknown"
+        server = _server(primary, url)
         if server == "same" and primary.lacks_headers:
             raise RefusedError("cannot_repeat")
         asked = question(Original(primary.api, primary.request, primary.plain_body), api, server, self._changes)
@@ -153,7 +156,8 @@ class ModelBackend(Backend):
             if not (call.reply.error and self._adaptations.learn(call, request, fixed)):
                 break
             attempt.recorder.attached(HttpCall).remove(call)
-        if excuse := self.set_up.excuse(call, turn.primary):
+        if excuse := self._set_up.excuse(call, turn.primary):
+            self.last_refusal = self._set_up.cause
             raise RefusedError(excuse)
         if asked.tool_names:
             calls = [each._replace(name=asked.tool_names.get(each.name, each.name)) for each in call.reply.calls]
@@ -189,8 +193,17 @@ class ModelBackend(Backend):
         return tries[-1], tries[-1].started - tries[0].started
 
 
+def _server(primary: HttpCall, url: httpx2.URL) -> Server:
+    """A request for OpenRouter may have gone there through a gateway of the user's, or to another of its regions."""
+    assert isinstance(primary.request, Screened)
+    if addresses.at_primarys_server(primary, url):
+        return "same"
+    routed = f".{url.host}".endswith(".openrouter.ai") and "provider" in primary.request.request
+    return "unknown" if routed or not primary.url else "other"
+
+
 def _retrievals(primarys: Sequence[list[str] | None], turns: list[_Turn], attempt: Attempt) -> list[list[str] | None]:
-    """The candidate had the same history, and so the same passages, but for those in a system prompt that it replaced."""
+    """The candidate had the primary's passages, but for those in a system prompt that it replaced."""
     replaced = [each.question.replaced_prompt for each in turns]
     if not any(replaced):
         return list(primarys)
