@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from itertools import takewhile
 from typing import Any
 
 import msgspec
@@ -200,7 +199,7 @@ def _settings(question: Question, thinks: bool) -> Json:
 
 def _conversation(question: Question) -> tuple[list[str], list[Json]]:
     """The system prompts, and messages whose roles alternate."""
-    leading = list(takewhile(lambda turn: turn.role in SYSTEM_ROLES, question.turns))
+    leading = question.opening()
     if len(leading) == len(question.turns):  # It needs a message.
         question.removed.add("system.role")
         question.turns[-1] = leading.pop()._replace(role="user")
@@ -290,13 +289,9 @@ def _are_simple(schemas: list[Json]) -> bool:
 
 
 def _tools(question: Question, response_schema: Json | None) -> list[Json]:
-    tools = question.tools
-    if question.allowed and len(set(question.allowed)) < len(tools):
-        question.removed.add("tool_choice.allowed_tools")
-        tools = [tool for tool in tools if tool.name in question.allowed]
-    strict = [tool.schema for tool in tools if tool.strict]
+    strict = [tool.schema for tool in question.tools if tool.strict]
     enforced = 0 < len(strict) <= _MOST_STRICT_TOOLS and _are_simple([*strict, response_schema or {}])
-    return [_tool(question, tool, enforced) for tool in tools]
+    return [_tool(question, tool, enforced) for tool in question.tools]
 
 
 def _tool(question: Question, tool: Tool, enforced: bool) -> Json:

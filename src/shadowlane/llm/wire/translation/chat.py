@@ -61,16 +61,17 @@ def read(request: Json) -> Question:
 def write(question: Question) -> Json:
     if len(question.stop) > _MOST_STOPS:
         question.removed.add("stop")
-    wanted = None
-    if question.format:
-        fields = openai.format_fields(question, question.format)
-        wanted = _wrapped("json_schema", fields) if fields else {"type": "json_object"}
+    if question.effort == "max":  # OpenAI takes that only in Responses.
+        question.removed.add("reasoning_effort")
+        question.effort = "xhigh"
+    if len(opening := question.opening()) > 1:  # Many chat templates take only one.
+        question.turns[: len(opening)] = [Turn("system", ["\n\n".join(joined(turn.parts) for turn in opening)], [])]
     return question.kept_settings(openai.SETTINGS) | present(
         messages=[message for turn in question.turns for message in _messages(question, turn)],
         tools=[_wrapped("function", openai.tool_fields(question, tool)) for tool in question.tools] or None,
         tool_choice=openai.choice(question, _wrapped),
         parallel_tool_calls=question.parallel,
-        response_format=wanted,
+        response_format=openai.response_format(question, _wrapped),
         # A server that wants `max_completion_tokens` says so. One that does not know it would ignore it in silence.
         max_tokens=question.limit,
         stop=question.stop[:_MOST_STOPS] or None,
@@ -88,9 +89,7 @@ def _wrapped(kind: str, fields: Json) -> Json:
 
 
 def _read_messages(question: Question, messages: list[Json]) -> None:
-    speakers = {each["name"] for each in messages if each.get("name") and each["role"] not in ("tool", "function")}
-    if speakers:
-        question.removed.add("message.name")
+    speakers = {each.get("name") for each in messages if each["role"] in ("user", *SYSTEM_ROLES)} - {None, ""}
     for message in messages:
         question.lose_others(message, _MESSAGE, "message.")
         role, parts = message["role"], _read_content(question, message.get("content"))
@@ -99,8 +98,11 @@ def _read_messages(question: Question, messages: list[Json]) -> None:
             continue
         if refusal := message.get("refusal"):
             parts.append(typed(refusal, str))
-        if len(speakers) > 1 and message.get("name") and parts:  # The others have no field to tell them apart by.
-            parts.insert(0, f"{typed(message['name'], str)}:")
+        if speaker := optional(message.get("name"), str):
+            question.removed.add("message.name")
+            # Only the text can tell speakers apart now. A model would copy a name that began its own messages.
+            if len(speakers) > 1 and role != "assistant":
+                parts.insert(0, f"{speaker}:")
         question.say(role, parts)
         calls = listed(message.get("tool_calls"))
         if not calls and message.get("function_call"):
@@ -133,8 +135,6 @@ def _read_part(question: Question, part: Json) -> Part:
 def _messages(question: Question, turn: Turn) -> list[Json]:
     if not turn.calls:
         # Many compatible servers know no "developer", and OpenAI reads "system" as that where it has to.
-        if turn.role == "developer":
-            question.removed.add("developer.role")
         role = "system" if turn.role in SYSTEM_ROLES else turn.role
         if role == "user" and (len(turn.parts) > 1 or any(isinstance(part, Media) for part in turn.parts)):
             return [{"role": role, "content": [_part(part) for part in turn.parts]}]

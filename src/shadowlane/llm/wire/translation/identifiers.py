@@ -42,7 +42,6 @@ def rename_tools(question: Question, target: Api) -> dict[str, str]:
             call.name = new.get(call.name, call.name)
         if question.forced is not None:
             question.forced = new.get(question.forced, question.forced)
-        question.allowed = question.allowed and [new.get(name, name) for name in question.allowed]
     return {plain: name for name, plain in new.items()}
 
 

@@ -23,6 +23,8 @@ from shadowlane.llm.wire.translation.question import (
 )
 from shadowlane.llm.wire.translation.schemas import openai_enforces, spelt_out
 
+Wrap = Callable[[str, Json], Json]  # Makes an object from its type and its fields, which each API does in its own way.
+
 _OWN_SETTINGS = ("moderation", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention")
 SETTINGS = frozenset(("model", "temperature", "top_p", *_OWN_SETTINGS))
 FIELDS = SETTINGS | {"top_k", "tools", "tool_choice", "parallel_tool_calls"}
@@ -77,23 +79,21 @@ def tool_fields(question: Question, tool: Tool) -> Json:
     return present(name=tool.name, description=tool.description, parameters=schema, strict=strict or None)
 
 
-def format_fields(question: Question, wanted: Format) -> Json | None:
-    """The fields of a response schema, or None if any JSON object will do."""
-    if wanted.schema is None:
+def response_format(question: Question, wrapped: Wrap) -> Json | None:
+    if (wanted := question.format) is None:
         return None
+    if wanted.schema is None:
+        return {"type": "json_object"}
     if question.source == "anthropic" and wanted.schema.get("type") != "object":
         raise UntranslatableError("a response schema that is not of an object")
     schema, strict = _fitted(question, wanted.schema, wanted.strict, "response_format.strict")
-    return present(name=wanted.name or "response", description=wanted.description, schema=schema, strict=strict)
+    fields = present(name=wanted.name or "response", description=wanted.description, schema=schema, strict=strict)
+    return wrapped("json_schema", fields)
 
 
-def choice(question: Question, wrapped: Callable[[str, Json], Json]) -> str | Json | None:
-    """`wrapped` makes an object of a type from its fields."""
+def choice(question: Question, wrapped: Wrap) -> str | Json | None:
     if question.forced is not None:
         return wrapped("function", {"name": question.forced})
-    if question.allowed:
-        tools = [wrapped("function", {"name": name}) for name in question.allowed]
-        return wrapped("allowed_tools", {"mode": question.choice, "tools": tools})
     return question.choice
 
 

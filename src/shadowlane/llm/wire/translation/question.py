@@ -2,6 +2,7 @@
 
 from collections.abc import Set
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, NamedTuple, TypeVar
 
 from shadowlane.llm.wire.streams import Json
@@ -76,7 +77,7 @@ class Question:
     tools: list[Tool] = field(default_factory=list)
     choice: str | None = None  # "auto", "none" or "required".
     forced: str | None = None  # The one tool that the model must call.
-    allowed: list[str] | None = None  # The tools that `choice` is among, if not all.
+    allowed: list[str] | None = None  # The tools that `choice` is among, if not all. `finish` drops the others.
     parallel: bool | None = None
     format: Format | None = None
     limit: int | None = None
@@ -94,25 +95,24 @@ class Question:
             raise UntranslatableError("an image or a file that is not from the user or a tool")
         if role == "assistant" and not any(parts):
             return
-        if self._unanswered:
-            self.removed.add("message.order")
         if role == "assistant" and self._is_calling():
+            self.removed.add("message.order")
             self.turns[-1].parts.extend(parts)
         else:
-            self.turns.append(Turn(role, parts, []))
+            self._begin(role, parts)
 
     def call(self, call: Call) -> None:
         """Calls are parallel until one of them has its result."""
         last = self.turns[-1] if self.turns else None
         if not (last and last.role == "assistant" and (not last.calls or self._is_calling())):
-            self.turns.append(Turn("assistant", [], []))
+            self._begin("assistant", [])
         self.turns[-1].calls.append(call)
         self._unanswered.append(call)
 
     def answer(self, call_id: str | None, result: list[Part], *, failed: bool = False) -> None:
-        """Gives the result to the first call with this id that has none, since real histories use an id twice."""
+        """Gives the result to the first call that has none and that has its id, if any. Ids are not always unique."""
         for at, call in enumerate(self._unanswered):
-            if call.id == call_id:
+            if call_id is None or call.id == call_id:
                 call.result, call.failed = result, failed
                 del self._unanswered[at]
                 if at:
@@ -134,9 +134,10 @@ class Question:
         chosen = [self.forced] if self.forced is not None else self.allowed or []
         if not names.issuperset(chosen) or (self.choice == "required" and (not names or self.allowed == [])):
             raise UntranslatableError("a choice of a tool that is not offered")
-        if self.allowed == []:
-            self.choice, self.allowed = "none", None
-        if not names:  # They mean nothing then, and servers refuse them.
+        if self.allowed is not None and names != set(self.allowed):  # Some servers ignore such a list in silence.
+            self.removed.add("tool_choice.allowed_tools")
+            self.tools = [tool for tool in self.tools if tool.name in self.allowed]
+        if not self.tools:  # They mean nothing then, and servers refuse them.
             self.choice = self.parallel = None
 
     def lose_others(self, given: Json, known: Set[str], prefix: str = "") -> None:
@@ -149,6 +150,15 @@ class Question:
     def kept_settings(self, names: Set[str]) -> Json:
         self.lose_others(self.settings, names)
         return {name: value for name, value in self.settings.items() if name in names}
+
+    def opening(self) -> list[Turn]:
+        """The system prompts that come before the first message."""
+        return list(takewhile(lambda turn: turn.role in SYSTEM_ROLES, self.turns))
+
+    def _begin(self, role: str, parts: list[Part]) -> None:
+        if self._unanswered:  # Their results will move ahead of this turn.
+            self.removed.add("message.order")
+        self.turns.append(Turn(role, parts, []))
 
     def _is_calling(self) -> bool:
         """The last turn has calls, and none of them has its result yet."""

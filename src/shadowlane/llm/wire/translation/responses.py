@@ -54,10 +54,6 @@ def write(question: Question) -> Json:
         raise UntranslatableError(f"a limit of fewer than {FEW_TOKENS} tokens")
     if question.stop:
         question.removed.add("stop")
-    wanted = None
-    if question.format:
-        fields = openai.format_fields(question, question.format)
-        wanted = _wrapped("json_schema", fields) if fields else {"type": "json_object"}
     tools = [_wrapped("function", {"strict": False} | openai.tool_fields(question, tool)) for tool in question.tools]
     # A system prompt stays in `input`, where JSON mode looks for the word "JSON". It does not look in `instructions`.
     return question.kept_settings(openai.SETTINGS) | present(
@@ -65,7 +61,7 @@ def write(question: Question) -> Json:
         tools=tools or None,
         tool_choice=openai.choice(question, _wrapped),
         parallel_tool_calls=question.parallel,
-        text=present(format=wanted, verbosity=question.verbosity) or None,
+        text=present(format=openai.response_format(question, _wrapped), verbosity=question.verbosity) or None,
         max_output_tokens=question.limit,
         reasoning=present(effort=question.effort) or None,
     )

@@ -115,10 +115,16 @@ def _narrowed(schema: Any, lost: set[str]) -> Json:
         elif key not in ("$schema", "$id", "$comment"):
             moved[key] = value
     if _is(schema, "object") and schema.get("additionalProperties") is not False:
-        if "additionalProperties" in schema or not schema.get("properties"):
+        listed = schema.get("properties", {}).keys()
+        if "additionalProperties" in schema or not listed or not listed >= set(schema.get("required", ())):
             raise UnenforceableError  # It has keys of the model's choosing.
         kept["additionalProperties"] = False
         lost.add("schema.additionalProperties")
+    if "enum" in kept and isinstance(kept.get("type"), list):
+        # It refuses the two together. OpenAI's way to make a choice optional is to add null to the types alone.
+        types = kept.pop("type")
+        if "null" in types and None not in kept["enum"]:
+            kept["enum"] = [*kept["enum"], None]
     if moved:
         kept["description"] = f"{kept.get('description', '')}\n\n{msgspec.json.encode(moved).decode()}".lstrip()
         lost.add("schema.keywords")
