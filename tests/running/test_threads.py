@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from shadowlane.running.threads import CallThreads, StuckError
+from shadowlane.threads import CallThreads, StuckError
 from tests.promises import eventually
 
 

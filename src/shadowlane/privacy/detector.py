@@ -2,18 +2,16 @@
 
 import operator
 import re
-import threading
 from collections.abc import Callable, Iterable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from shadowlane import checks
 from shadowlane.errors import ShadowlaneError, missing_extra
 from shadowlane.privacy.ner_process import model_process
 from shadowlane.privacy.pseudonyms import KIND
 
-T = TypeVar("T")
 Detector = Callable[[str], Iterable[Any]]
 
 MOST_STUCK = 4
@@ -47,36 +45,6 @@ def detected(detector: Detector, text: str) -> list[tuple[int, int, str]]:
 
 def out_of_time(who: str, timeout: float) -> ShadowlaneError:
     return ShadowlaneError(f"{who} did not finish within the timeout of {timeout:g} s. The record is not stored.")
-
-
-class TimeLimiter:
-    """Runs work in a thread that can be left behind. It holds no lock, so a fork cannot leave one locked."""
-
-    def __init__(self) -> None:
-        self._stuck: set[threading.Thread] = set()
-
-    def run(self, work: Callable[[], T], timeout: float) -> T:
-        self._stuck.difference_update([thread for thread in self._stuck.copy() if not thread.is_alive()])
-        if len(self._stuck) >= MOST_STUCK:
-            raise ShadowlaneError("The detector is still stuck on earlier records. The record is not stored.")
-        results: list[T] = []
-        errors: list[BaseException] = []
-
-        def attempt() -> None:
-            try:
-                results.append(work())
-            except BaseException as error:
-                errors.append(error)
-
-        thread = threading.Thread(target=attempt, name="shadowlane-detector", daemon=True)
-        thread.start()
-        thread.join(timeout)
-        if thread.is_alive():
-            self._stuck.add(thread)
-            raise out_of_time("The detector", timeout)
-        if errors:
-            raise errors[0]
-        return results[0]
 
 
 def _span(result: Any, length: int) -> tuple[int, int, str]:

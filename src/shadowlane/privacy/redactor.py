@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import secrets
+import threading
 from collections.abc import Iterable, Mapping
 from functools import partial
 from importlib import import_module
@@ -12,14 +13,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shadowlane import checks
-from shadowlane.errors import missing_extra
+from shadowlane.errors import ShadowlaneError, missing_extra
 from shadowlane.plain import as_json_data
-from shadowlane.privacy.detector import Detector, TimeLimiter, loaded
+from shadowlane.privacy.detector import MOST_STUCK, Detector, loaded, out_of_time
 from shadowlane.privacy.fields import Selection
 from shadowlane.privacy.masking import masked
 from shadowlane.privacy.pseudonyms import KEY_VARIABLE, KIND, NO_KEY, Pseudonyms, subject_key_id
 from shadowlane.privacy.subjects import Subject
 from shadowlane.record import Record, fingerprint
+from shadowlane.threads import StuckError, call_once, count_stuck
 
 if TYPE_CHECKING:
     import regex
@@ -82,14 +84,20 @@ class Redactor(checks.FixedOptions):
         """A redacted copy. Raises if a pattern or the detector fails or runs out of time."""
         if self._detector is None:
             return self._redacted(record)
-        return self._limiter.run(partial(self._redacted, record), self._timeout)
+        if count_stuck(self._stuck) >= MOST_STUCK:
+            raise ShadowlaneError("The detector is still stuck on earlier records. The record is not stored.")
+        try:
+            return call_once(partial(self._redacted, record), self._timeout)
+        except StuckError as error:
+            self._stuck.add(error.thread)
+            raise out_of_time("The detector", self._timeout) from None
 
     def __repr__(self) -> str:
         return f"Redactor(key_id={self._key_id!r})"
 
     def __getstate__(self) -> dict[str, Any]:
         """A model or an import string is loaded again by name."""
-        return {name: value for name, value in vars(self).items() if name not in ("_detector", "_limiter")}
+        return {name: value for name, value in vars(self).items() if name not in ("_detector", "_stuck")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -97,7 +105,7 @@ class Redactor(checks.FixedOptions):
 
     def _load(self) -> None:
         import_module("shadowlane.privacy.walk")  # Now, since a fork during an import leaves the module half made.
-        self._limiter = TimeLimiter()
+        self._stuck = set[threading.Thread]()
         self._detector = None if self._given_detector is None else loaded(self._given_detector)
 
     def _redacted(self, record: Record) -> Record:

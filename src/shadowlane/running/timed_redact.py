@@ -7,7 +7,7 @@ from shadowlane.privacy.applying import Redact, identity_of
 from shadowlane.record import Record
 from shadowlane.running.backends.base import MAX_STUCK_THREADS
 from shadowlane.running.pauses import HaltReasons
-from shadowlane.running.threads import CallThreads, StuckError, count_stuck
+from shadowlane.threads import CallThreads, StuckError, count_stuck
 
 REDACT_SECONDS = 15.0
 
