@@ -20,7 +20,7 @@ _BRACKETED = re.compile(rf"\[{KIND.pattern}:{_HEX}\]")
 _ADDRESS = re.compile(f"@(?<={_HEX}@){re.escape(EMAIL_DOMAIN[1:])}")
 _DROPPED = re.compile(rf"\[dropped:{_HEX}\]")
 _SUBJECT = re.compile(r"subject:([0-9a-f]{8}):[0-9a-f]{32}")
-_FINGERPRINT = re.compile(r"k[0-9a-f]{32}")
+_FINGERPRINT = re.compile(r"(k[0-9a-f]{32})(?::([0-9a-f]{8}))?")
 
 
 class Pseudonyms:
@@ -43,9 +43,11 @@ class Pseudonyms:
             raw if subject_key_id(raw) else f"subject:{self.key_id}:{self._digest('the subject', _bytes(raw.strip()))}"
         )
 
-    def fingerprint(self, raw: str) -> str:
-        """The stored form of a record's fingerprint."""
-        return raw if _FINGERPRINT.fullmatch(raw) else f"k{self._digest('the fingerprint', _bytes(raw))}"
+    def fingerprint(self, raw: str, *, names_key: bool = False) -> str:
+        """The stored form of a record's fingerprint. It names the key in a record that has no subject to do so."""
+        if is_keyed(raw):
+            return raw
+        return f"k{self._digest('the fingerprint', _bytes(raw))}" + (f":{self.key_id}" if names_key else "")
 
     def of(self, kind: str, value: str) -> str:
         """What stands for a value in a text."""
@@ -64,6 +66,12 @@ class Pseudonyms:
 
 def is_keyed(fingerprint: str | None) -> bool:
     return _FINGERPRINT.fullmatch(fingerprint or "") is not None
+
+
+def split_fingerprint(fingerprint: str) -> tuple[str, str | None]:
+    """The part that is equal for equal inputs, and the id of the key if the fingerprint names one."""
+    match = _FINGERPRINT.fullmatch(fingerprint)
+    return (match[1], match[2]) if match else (fingerprint, None)
 
 
 def subject_key_id(subject: str) -> str | None:

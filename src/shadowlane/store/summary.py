@@ -4,6 +4,7 @@ import zlib
 
 import msgspec
 
+from shadowlane.privacy.pseudonyms import split_fingerprint
 from shadowlane.record import Evidence, Record, Run, Usage, fingerprint
 
 AMOUNTS = ("latency_ms", "cost_usd", "input_tokens", "output_tokens", "model_ms")
@@ -51,8 +52,13 @@ def summarise(record: Record) -> RecordSummary:
         any(run.steps or run._proposals or (run.effects and run.effects.seen) for run in runs),
         [_flags(run, record) for run in runs],
         [UNKNOWN if amount is None else amount for run in runs for amount in _amounts(run)],
-        zlib.crc32((record.fingerprint or fingerprint(record.input)).encode()) if record.input else 0,
+        _input_code(record) if record.input else 0,
     )
+
+
+def _input_code(record: Record) -> int:
+    of_input, _ = split_fingerprint(record.fingerprint or fingerprint(record.input))
+    return zlib.crc32(of_input.encode())
 
 
 def _flags(run: Run, record: Record) -> RunFlags:
