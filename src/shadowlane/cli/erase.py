@@ -65,17 +65,18 @@ def forget(
     settings = load_config(config)
     if not all(subject.strip() for subject in subjects):
         raise ShadowlaneError("--subject must not be blank.")
-    keys = [Pseudonyms(key) for key in (redact_key(), NO_KEY) if key]
+    own = Pseudonyms(key) if (key := redact_key()) else None
+    keys = [each for each in (own, Pseudonyms(NO_KEY)) if each]
     given = {*subjects, *map(masked_data, subjects)}  # A subject may be an API key.
     stored = given | {each.subject(subject) for each in keys for subject in given}
     copies = {each.of("subject", subject.strip()) for each in keys for subject in given}
     ids, problems = Ids(stored | copies | _in_redacted_text(subjects, settings)), []
     with SqlStore(store) as sql:
         name = None if experiment is None else sql.experiment(experiment)
-        erased, left, of_others, redacted = erasure.forget(sql, stored, name, ids), 0, 0, 0
-        for found in (mentions(sql, ids, each) for each in (sql.experiments() if name is None else [name])):
+        erased, left, of_others, unsearched = erasure.forget(sql, stored, name, ids), 0, 0, 0
+        for found in (mentions(sql, ids, each, own) for each in (sql.experiments() if name is None else [name])):
             of_others += found.of_others
-            redacted += found.redacted
+            unsearched += found.unsearched
             if untagged:
                 erased += erasure.forget_untagged(sql, found)
             else:
@@ -95,11 +96,11 @@ def forget(
                 f"Not searched: {rest:,} records or jobs, whose subjects are pseudonyms under a key that is not in "
                 f"{KEY_VARIABLE}. Set it to the Redactor's key, and run this again."
             )
-        if redacted and not by_pseudonym and not redact_key():
+        if unsearched and not by_pseudonym:
             problems.append(
-                f"Not searched: {redacted:,} redacted records or jobs that have no subject, in which a pseudonym may "
-                f"stand for the id. Set {KEY_VARIABLE} to the Redactor's key, and run this again. If it had no key, "
-                "they cannot be searched, and only `shadowlane purge` erases them."
+                f"Not searched: {unsearched:,} redacted records or jobs that have no subject, in which a pseudonym "
+                f"may stand for the id. Nothing shows that their key is the one in {KEY_VARIABLE}. Set it to the "
+                "Redactor's key, and run this again. If it had no key, only `shadowlane purge` erases them."
             )
     if problems:
         raise ShadowlaneError("\n".join(problems))

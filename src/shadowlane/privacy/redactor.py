@@ -121,9 +121,10 @@ class Redactor(checks.FixedOptions):
         if subject and record.request_id and subject.pseudonym in texts.redacted(record.request_id):
             # Dropped whole, so that an outcome, which comes with the id and without the subject, can still find it.
             result = result.replace(request_id=keyed.dropped(record.request_id.strip()))
+        of_input = record.fingerprint or fingerprint(as_json_data(record.input))
         return result.replace(
             subject=self._subjects.subject(record.subject) if record.subject and raw else None,
-            fingerprint=keyed.fingerprint(record.fingerprint or fingerprint(as_json_data(record.input))),
+            fingerprint=keyed.fingerprint(of_input, names_key=not raw),
         )
 
 

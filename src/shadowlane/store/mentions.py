@@ -10,8 +10,8 @@ import msgspec
 import sqlalchemy as sa
 
 from shadowlane.privacy.escapes import Unescaped
-from shadowlane.privacy.pseudonyms import holds_pseudonym, is_keyed
-from shadowlane.record import Record, Run
+from shadowlane.privacy.pseudonyms import Pseudonyms, holds_pseudonym, is_keyed, split_fingerprint
+from shadowlane.record import Record, Run, fingerprint
 from shadowlane.store.rows import decode_record
 from shadowlane.store.schema import bodies, jobs, records
 from shadowlane.store.sql import SqlStore
@@ -59,23 +59,47 @@ class Mentions(NamedTuple):
     records: list[int]
     jobs: list[int]
     of_others: int
-    redacted: int  # Those without a subject in which one of a Redactor's pseudonyms may stand for the id.
+    unsearched: int  # Those without a subject in which a pseudonym under another key may stand for the id.
 
 
-def mentions(sql: SqlStore, ids: Ids, experiment: str) -> Mentions:
+class _KeyCheck:
+    """Counts the redacted records without a subject whose pseudonyms were not made with the key, or may not be."""
+
+    def __init__(self, keys: Pseudonyms | None) -> None:
+        self._keys, self._under_others, self._unnamed = keys, 0, 0
+        self._confirmed: set[bool] = set()
+
+    def add(self, record: Record, *, may_hide_id: bool) -> None:
+        of_input, key_id = split_fingerprint(record.fingerprint or "")
+        if key_id or not self._keys:
+            self._under_others += may_hide_id and not (self._keys and key_id == self._keys.key_id)
+            return
+        # A record from release 0.1 does not name its key. If redaction left its input as it was, its fingerprint
+        # can be made again, and that shows which key the experiment had then.
+        self._unnamed += may_hide_id
+        if not holds_pseudonym(record.input):
+            self._confirmed.add(of_input == self._keys.fingerprint(fingerprint(record.input)))
+
+    def count(self) -> int:
+        return self._under_others + (0 if self._confirmed == {True} else self._unnamed)
+
+
+def mentions(sql: SqlStore, ids: Ids, experiment: str, keys: Pseudonyms | None) -> Mentions:
+    """`keys` are those under which `ids` hold the person's pseudonyms."""
     untagged: dict[sa.Table, list[int]] = {jobs: [], records: []}
-    of_others = redacted = 0
-    for table, keys in untagged.items():  # Jobs first, since one may turn into a record meanwhile.
+    of_others, check = 0, _KeyCheck(keys)
+    for table, found in untagged.items():  # Jobs first, since one may turn into a record meanwhile.
         for key, encoded in _scan(sql, table, experiment):
             record = decode_record(encoded) if table is records else msgspec.json.decode(encoded, type=_Job).record
-            texts, tagged = _texts(record), bool((record.subject or "").strip())
-            if not ids.are_in(texts):
-                redacted += not tagged and is_keyed(record.fingerprint) and holds_pseudonym(texts)
-            elif tagged:
-                of_others += 1
-            else:
-                keys.append(key)
-    return Mentions(untagged[records], untagged[jobs], of_others, redacted)
+            holds_id = ids.are_in(texts := _texts(record))
+            if (record.subject or "").strip():
+                of_others += holds_id
+                continue
+            if holds_id:
+                found.append(key)
+            if is_keyed(record.fingerprint):
+                check.add(record, may_hide_id=not holds_id and holds_pseudonym(texts))
+    return Mentions(untagged[records], untagged[jobs], of_others, check.count())
 
 
 def _scan(sql: SqlStore, table: sa.Table, experiment: str) -> Iterator[tuple[int, bytes]]:
