@@ -10,6 +10,7 @@ from shadowlane.actions.arguments import parse_arguments
 from shadowlane.llm.wire.streams import Json
 from shadowlane.llm.wire.translation import media
 from shadowlane.llm.wire.translation.question import (
+    FINAL_ASSISTANT,
     SYSTEM_ROLES,
     Call,
     Format,
@@ -49,7 +50,6 @@ _LOW_BUDGET, _HIGH_BUDGET = 4_096, 16_384
 _MOST_STRICT_TOOLS, _MOST_OPTIONAL, _MOST_UNIONS = 20, 24, 16  # In all the enforced schemas of a request.
 _PARAMETER = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 _JSON_ONLY = "Reply with one JSON object and nothing else, without a code fence."
-_FINAL_ASSISTANT = "a final assistant message"  # Anthropic's models continue it, and OpenAI's answer it.
 
 
 def read(request: Json) -> Question:
@@ -60,7 +60,7 @@ def read(request: Json) -> Question:
     for message in typed(request["messages"], list):
         _read_message(question, message)
     if _ends_with_assistant(question.turns):
-        raise UntranslatableError(_FINAL_ASSISTANT)
+        raise UntranslatableError(FINAL_ASSISTANT)
     for tool in listed(request.get("tools")):
         question.lose_others(tool, _TOOL, "tools.")
         name, description = typed(tool["name"], str), optional(tool.get("description"), str)
@@ -224,7 +224,7 @@ def _conversation(question: Question) -> tuple[list[str], list[Json]]:
     if not messages:
         raise UntranslatableError("an empty message")
     if messages[-1]["role"] == "assistant":
-        raise UntranslatableError(_FINAL_ASSISTANT if _ends_with_assistant(question.turns) else "an empty message")
+        raise UntranslatableError(FINAL_ASSISTANT if _ends_with_assistant(question.turns) else "an empty message")
     for message in messages:
         message["content"] = _shortest(message["content"])
     return system, messages

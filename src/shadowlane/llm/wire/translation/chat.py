@@ -5,6 +5,7 @@ from typing import Any
 from shadowlane.llm.wire.streams import Json
 from shadowlane.llm.wire.translation import media, openai
 from shadowlane.llm.wire.translation.question import (
+    FINAL_ASSISTANT,
     SYSTEM_ROLES,
     Call,
     Media,
@@ -43,8 +44,10 @@ def read(request: Json) -> Question:
         raise UntranslatableError("a logit_bias that chooses the possible answers")
     openai.read_settings(question, request)
     _read_messages(question, typed(request["messages"], list))
-    functions = [_inside(tool, "function") for tool in listed(request.get("tools"))] + listed(request.get("functions"))
-    question.tools = [openai.read_tool(question, function) for function in functions]
+    for tool in listed(request.get("tools")):
+        question.lose_others(tool, {"type", "function"}, "tools.")
+        question.tools.append(openai.read_tool(question, _inside(tool, "function")))
+    question.tools += [openai.read_tool(question, function) for function in listed(request.get("functions"))]
     openai.read_choice(question, request.get("tool_choice") or request.get("function_call"), _inside)
     if request.get("functions") and not request.get("tools"):
         question.parallel = False  # A reply has room for only one `function_call`.
@@ -96,6 +99,8 @@ def _read_messages(question: Question, messages: list[Json]) -> None:
         if role in ("tool", "function"):
             question.answer(optional(message.get("tool_call_id"), str), parts)
             continue
+        if message is messages[-1] and (message.get("prefix") or message.get("partial")):  # It is to be continued.
+            raise UntranslatableError(FINAL_ASSISTANT)
         if refusal := message.get("refusal"):
             parts.append(typed(refusal, str))
         if speaker := optional(message.get("name"), str):

@@ -9,6 +9,7 @@ from shadowlane.llm.wire.streams import Json
 from shadowlane.record import Api
 
 MALFORMED = "a malformed request"
+FINAL_ASSISTANT = "a final assistant message"  # Some APIs have the model continue it, and others answer it.
 SYSTEM_ROLES = ("system", "developer")
 
 _T = TypeVar("_T")
