@@ -15,10 +15,10 @@ SOURCE = Path(sl.__file__).parent
 FOLDERS = "capture", "running", "remote", "proxy", "llm", "recording", "store"
 
 # What takes a reason: by the name of the callable, and the argument's position.
-EXCLUDING = {"ExcludedError": 0, "RefusedError": 0, "exclude": 0, "_object": 2}
-LOSING = {"LostError": 0, "lose": 1, "Pause": 0, "_erase": 3, "withdraw": 2}
+EXCLUDING = {"ExcludedError": 0, "RefusedError": 0, "exclude": 0, "_object": 2, "_naming": 0}
+LOSING = {"LostError": 0, "lose": 1, "_lose": 1, "Pause": 0, "_erase": 3, "withdraw": 2}
 HOLDERS = {"reason", "excluded", "refusal", "lost", "result", "refused", "reasons", "_losses"}
-RETURNING = {"reason_for", "_unfit", "_work", "request"}
+RETURNING = {"reason_for", "_unfit", "_work", "request", "excuse"}
 
 
 def name_of(node):
@@ -73,7 +73,7 @@ def test_the_table_has_the_reasons_that_the_source_can_give_and_no_other():
 
 
 def test_each_reason_for_a_loss_says_where_it_counts():
-    assert in_the_source(takers=LOSING, only_calls=True) <= set(LOSSES)
+    assert in_the_source(takers=LOSING, only_calls=True) <= {*LOSSES, "wrong_set_up"}  # That one excludes.
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def test_each_model_call_is_a_decision_and_the_worst_sets_the_class(
     with make_shadow(sl.Model("new"), tools=tools) as shadow:
         shadow.wrap(agent)()
     [found] = sl.compare(store).comparisons
-    assert (found.pairs, getattr(found.decisions, expected), found.altered_runs, paid) == (1, 1, 1, [5])
+    assert (found.pairs, getattr(found.decisions, expected), found.altered_runs, paid) == (1, 1, 0, [5])
     assert [each.json["tools"] for each in provider.asked("new")] == [
         each.json["tools"] for each in provider.asked("old")
     ]
@@ -111,13 +111,19 @@ def test_on_azure_the_candidate_gets_its_own_deployment(make_shadow, provider):
     assert provider.seen[1].path == "/openai/deployments/new/chat/completions?api-version=2026"
 
 
-@pytest.mark.parametrize("status", [400, 401])
-def test_a_key_that_a_server_quotes_is_neither_stored_nor_logged(make_shadow, store, provider, client, caplog, status):
+@pytest.mark.parametrize(("status", "good_calls", "stored"), [(400, 1, ["HTTP400"]), (400, 0, []), (401, 1, [])])
+def test_a_key_that_a_server_quotes_is_neither_stored_nor_logged(
+    make_shadow, store, provider, client, caplog, status, good_calls, stored
+):
     refusal = json.dumps({"error": {"message": f"Bad key {KEY if status == 400 else KEY[:14]}"}}).encode()
-    provider.intercept = lambda to, seen: seen.json["model"] == "new" and to.whole(status, refusal)
+    provider.intercept = lambda to, _: len(provider.asked("new")) > good_calls and to.whole(status, refusal)
     with caplog.at_level("DEBUG", "shadowlane"), make_shadow(sl.Model("new")) as shadow:
-        shadow.wrap(lambda: ask(client, "chat", "Hi"))()
-    assert store.records[0].candidates[0].error.type == f"HTTP{status}"
+        answer = shadow.wrap(lambda: ask(client, "chat", "Hi"))
+        for _ in range(good_calls + 1):
+            answer()
+            shadow.flush()
+    assert [record.candidates[0].error.type for record in store.records[good_calls:]] == stored
+    assert stored or "Bad key" in caplog.text
     assert KEY[:14] not in msgspec.json.encode(store.records).decode() + caplog.text
 
 

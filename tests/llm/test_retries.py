@@ -16,6 +16,11 @@ def refusal(status, *headers):
     return lambda to: to.whole(status, b'{"error": {"message": "No zebra."}}', headers or SOON)
 
 
+def as_usual(to):
+    """After it, the set-up is known to be right."""
+    return False
+
+
 def hang_up(to):
     to.close_connection = True
     return True
@@ -57,12 +62,12 @@ def serve(make_shadow, provider, monkeypatch):
     ],
 )
 def test_a_candidate_tries_as_often_as_the_sdk_does(serve, store, provider, reply, tries):
-    serve([reply] * 10, sl.Candidate(sl.Model("new"), timeout=600))
+    serve([as_usual, *[reply] * 10], sl.Candidate(sl.Model("new"), timeout=600), requests=2)
     with pytest.raises(openai.APIStatusError) as error:
         ask(client_for("chat", provider.url), "chat", "Hi", model="new")
-    by_the_sdk = ["x-stainless-retry-count" in each.headers for each in provider.asked("new")]
+    by_the_sdk = ["x-stainless-retry-count" in each.headers for each in provider.asked("new")[1:]]
     assert (by_the_sdk.count(False), by_the_sdk.count(True)) == (tries, tries)
-    assert store.records[0].candidates[0].error.type == f"HTTP{error.value.status_code}"
+    assert store.records[1].candidates[0].error.type == f"HTTP{error.value.status_code}"
 
 
 @pytest.mark.parametrize("reply", [refusal(503), hang_up, half_a_body])
@@ -109,10 +114,12 @@ def test_a_429_that_code_raises_or_catches_is_a_loss_too(serve, store, provider,
 @pytest.mark.parametrize(("code", "named"), [(False, "HTTP404"), (True, "NotFoundError (HTTP 404)")])
 def test_one_line_names_the_commonest_error_of_a_candidate_that_mostly_fails(serve, provider, caplog, code, named):
     sdk = client_for("chat", provider.url)
-    serve([refusal(400), *[refusal(404)] * 9], code and (lambda: ask(sdk, "chat", "zebra", model="new")), requests=10)
+    replies = [as_usual, refusal(400), *[refusal(404)] * 9]
+    serve(replies, code and (lambda: ask(sdk, "chat", "zebra", model="new")), requests=10)
     [message] = caplog.messages
     assert (
-        f"'shadow' failed in {FEWEST_FAILURES} of its last {FEWEST_FAILURES} runs, most often with {named}." in message
+        f"'shadow' failed in {FEWEST_FAILURES} of its last {FEWEST_FAILURES + 1} runs, most often with {named}."
+        in message
     )
     assert "zebra" not in message
 

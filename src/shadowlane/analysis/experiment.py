@@ -11,7 +11,7 @@ from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
 from shadowlane.analysis.annotations import read_annotations
 from shadowlane.analysis.comparison_data import ComparisonData
-from shadowlane.analysis.missing import Missing, own_ledger, with_lost_runs
+from shadowlane.analysis.missing import Missing, own_ledger, set_up_fault, with_lost_runs
 from shadowlane.analysis.newest import newest_first
 from shadowlane.analysis.pairs import Fetch, Pairs, Variant
 from shadowlane.analysis.results import Uncovered
@@ -32,7 +32,7 @@ class ExperimentData(NamedTuple):
     uncovered: list[Uncovered]
     fetch: Fetch
     without_pairs: dict[Variant, Missing]  # The newest versions of candidates that have no pair.
-    sandbox_notes: dict[str, str]  # What the newest process said of its sandboxes, by the warning's code.
+    process_notes: dict[str, str]  # What the newest processes said of their candidates, by the warning's code.
 
 
 def read_experiment(
@@ -72,16 +72,18 @@ def read_experiment(
         [Uncovered(*key, missed[key]) for key in sorted(scan.uncovered, key=lambda key: (-missed[key], key))],
         fetch,
         without_pairs,
-        _sandbox_notes(status.processes),
+        _process_notes(status.processes),
     )
 
 
-def _sandbox_notes(processes: Sequence[Process]) -> dict[str, str]:
+def _process_notes(processes: Sequence[Process]) -> dict[str, str]:
     newest = max((each for each in processes if each.ledger.enqueued), key=lambda each: each.started, default=None)
-    if newest is None:
-        return {}
-    lost = "sandbox_unavailable" in {*newest.ledger.losses, *newest.ledger.lost_runs}
-    notes = {"sandbox_unavailable": newest.last_halt if lost else None, "sandbox_differs": " ".join(newest.caveats)}
+    fault = set_up_fault(processes)
+    notes = {"wrong_set_up": fault and f"Last pause: {fault}"}
+    if newest:
+        lost = "sandbox_unavailable" in {*newest.ledger.losses, *newest.ledger.lost_runs}
+        notes["sandbox_unavailable"] = newest.last_halt if lost else None
+        notes["sandbox_differs"] = " ".join(newest.caveats)
     return {code: text for code, text in notes.items() if text}
 
 

@@ -50,3 +50,11 @@ def with_lost_runs(pairs: Pairs, ledger: Ledger | None) -> Pairs:
     """A scan takes the records before a candidate's first for older ones. The ledger knows if they lost its run."""
     lacking = min(sum(ledger.lost_runs.values()), ledger.processed - len(pairs.first_trials)) if ledger else 0
     return replace(pairs, unpaired=lacking) if lacking > pairs.unpaired else pairs
+
+
+def set_up_fault(processes: Sequence[Process]) -> str | None:
+    """Why a candidate was last paused as `wrong_set_up`, unless a process has been started since."""
+    if not any("wrong_set_up" in each.ledger.excluded | each.ledger.lost_runs for each in processes):
+        return None
+    last = max((each for each in processes if each.last_halt), key=lambda each: each.updated, default=None)
+    return last.last_halt if last and all(each.started <= last.updated for each in processes) else None

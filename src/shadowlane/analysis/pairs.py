@@ -130,6 +130,7 @@ class Pairs:
     candidate: Runs
     evidence: Coded
     lacked: Coded  # What the candidate's sandbox did not give it, as `RunFlags.lacked`.
+    removed: Coded  # What a model candidate was not given, as `RunFlags.removed`.
     error_types: Coded  # The candidate's.
     primary_error_types: Coded
     has_reference: NDArray[np.float32]
@@ -149,6 +150,7 @@ class Pairs:
             candidate=self.candidate.take(rows),
             evidence=self.evidence.take(rows),
             lacked=self.lacked.take(rows),
+            removed=self.removed.take(rows),
             error_types=self.error_types.take(rows),
             primary_error_types=self.primary_error_types.take(rows),
             has_reference=self.has_reference[rows],

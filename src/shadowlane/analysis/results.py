@@ -243,6 +243,7 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     evidence: dict[str, int]  # The candidate's runs, by what proves that they had no effect.
     redacted_runs: int  # Those in which the candidate had pseudonyms where the primary had the real values.
     altered_runs: int  # Those of a model candidate that lacked some of what the primary's model had.
+    removed: dict[str, int]  # Those runs, by each thing that they lacked.
     runs: Sides[int]
     failures: Sides[int]
     errors: list[ErrorCount]

@@ -93,12 +93,7 @@ class Scan:
         trial = self.column([each.trial for each in self.flags], np.float32)
         control = self.column([each.control for each in self.flags], np.bool_)
         evidence = self.column([_EVIDENCE.index(each.evidence or "none") for each in self.flags], np.int32)
-        error_types: defaultdict[str, int] = _coder()
-        error = self.column(
-            [error_types[each.error_type] if each.error_type else NO_CODE for each in self.flags], np.int32
-        )
-        lacks: defaultdict[str, int] = _coder()
-        lacked = self.column([lacks[each.lacked] if each.lacked else NO_CODE for each in self.flags], np.int32)
+        errors, lacked, removed = map(self._texts, ("error_type", "lacked", "removed"))
         has_reference = self.column([each.has_reference for each in self.flags], np.float32)
         record = np.repeat(np.arange(len(self.keys)), self._sizes)
         unfinished = self.runs.failed | self.runs.stopped
@@ -139,9 +134,10 @@ class Scan:
                     primary=self.runs.take(self.primary_rows[at]),
                     candidate=self.runs.take(own),
                     evidence=Coded(evidence[own], _EVIDENCE),
-                    lacked=Coded(lacked[own], list(lacks)),
-                    error_types=Coded(error[own], list(error_types)),
-                    primary_error_types=Coded(error[self.primary_rows[at]], list(error_types)),
+                    lacked=lacked.take(own),
+                    removed=removed.take(own),
+                    error_types=errors.take(own),
+                    primary_error_types=errors.take(self.primary_rows[at]),
                     has_reference=has_reference[own],
                     tool_calls={name: column[own] for name, column in tool_calls.items()},
                     tool_counts=self._tool_calls.counts[*primary, *candidate],
@@ -150,6 +146,11 @@ class Scan:
                 )
             )
         return found
+
+    def _texts(self, flag: str) -> Coded:
+        names: defaultdict[str, int] = _coder()
+        codes = [names[text] if (text := getattr(each, flag)) else NO_CODE for each in self.flags]
+        return Coded(self.column(codes, np.int32), list(names))
 
     def _add_tags(self, tags: dict[str, str]) -> None:
         self.uncovered.difference_update(tags.items())

@@ -1,5 +1,6 @@
 """One comparison's figures, as a pure function of its columns."""
 
+from collections import Counter
 from typing import Any
 
 from shadowlane.analysis.comparison_data import ComparisonData
@@ -39,6 +40,7 @@ def summarize(data: ComparisonData, worst: int, fetch: Fetch) -> Comparison:
         evidence=pairs.evidence.counts(),
         redacted_runs=int(pairs.candidate.saw_redacted.sum()),
         altered_runs=int(pairs.candidate.altered.sum()),
+        removed=_by_line(pairs.removed.counts()),
         runs=Sides(len(first), len(pairs.keys)),
         failures=Sides(int(pairs.primary.failed[first].sum()), int(pairs.candidate.failed.sum())),
         errors=errors(pairs, fetch),
@@ -57,3 +59,10 @@ def summarize(data: ComparisonData, worst: int, fetch: Fetch) -> Comparison:
         worst_pairs=worst_pairs(pairs, worst, fetch),
         slices=slices(data),
     )
+
+
+def _by_line(counts: dict[str, int]) -> dict[str, int]:
+    found: Counter[str] = Counter()
+    for lines, count in counts.items():
+        found.update(dict.fromkeys(lines.split("\n"), count))
+    return dict(found.most_common())

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from shadowlane.analysis.missing import set_up_fault
 from shadowlane.ledger import Ledger, total
 from shadowlane.record import Record
 from shadowlane.report.blocks import Block, Gap, Heading, Note, Plot, Table
@@ -36,8 +37,10 @@ def status_blocks(sql: SqlStore, experiments: Iterable[str]) -> Iterator[Block]:
             yield Note("Redacted: it takes no text from a process or a command that does not redact.", "plain")
         running, closed, unclean = states["running"], states["closed"], states["unclean"]
         yield Note(f"Processes: {running:,} running, {closed:,} closed, {unclean:,} stopped uncleanly.", "plain")
-        for message in sorted({each.halted for each in status.processes if each.halted and each.state == "running"}):
-            yield Note(f"Halted: {message}", "warning")
+        halts = {each.halted for each in status.processes if each.halted and each.state == "running"}
+        yield from (Note(f"Halted: {message}", "warning") for message in sorted(halts))
+        if (fault := set_up_fault(status.processes)) and fault not in halts:
+            yield Note(f"Last pause: {fault}", "warning")
         yield from _failures(sql.latest(experiment, _LATEST_RECORDS))
 
 

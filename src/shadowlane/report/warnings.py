@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 
 from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.missing import Missing
@@ -13,13 +14,13 @@ from shadowlane.report.blocks import Note
 from shadowlane.report.format import count, listed, variant
 from shadowlane.report.schema import Report, ReportWarning
 
-_MOST_UNCOVERED = 10
+_MOST_UNCOVERED, _MOST_REMOVED = 10, 20
 _FEW_PAIRS = 5  # In fewer, one input makes up most of them by chance.
 
 
 def warnings_of(report: Report, data: ExperimentData) -> list[ReportWarning]:
     found = [*about_ledger(report.ledger), *about_coverage(report.uncovered), *about_no_pairs(data.without_pairs)]
-    found += [ReportWarning(*each) for each in data.sandbox_notes.items()]
+    found += [ReportWarning(*each) for each in data.process_notes.items()]
     found += [warning for each in data.comparisons if each.pairs.newest for warning in about_sandbox(each.pairs)]
     return found + [warning for each in report.comparisons for warning in about_comparison(each, report)]
 
@@ -98,8 +99,9 @@ def _about_runs(comparison: Comparison) -> Iterator[ReportWarning]:
         yield ReportWarning("mostly_failing", f"The candidate {failing}.")
     yield from about_inputs(comparison.commonest_input, comparison.pairs)
     if runs := comparison.altered_runs:
-        lacked = "lacked reasoning or a field that the primary's request had: see `removed` in the export"
-        yield ReportWarning("altered_runs", f"{count(runs, 'candidate run')} {lacked}.")
+        named = listed(dict(islice(comparison.removed.items(), _MOST_REMOVED))) or "see `removed` in the export"
+        text = f"{count(runs, 'candidate run')} lacked or changed a part of the primary's request: {named}."
+        yield ReportWarning("altered_runs", text)
     if runs := comparison.redacted_runs:
         text = f"{count(runs, 'candidate run')} saw redacted values, and the primary the real ones."
         yield ReportWarning("redacted_runs", text)

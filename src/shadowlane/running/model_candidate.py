@@ -56,6 +56,6 @@ class Model:
     def _version(self) -> str:
         """So that two models, prompts or sets of parameters are never pooled."""
         given = (self.instructions or "") + (
-            json.dumps(sorted(self.params.items()), default=str) if self.params else ""
+            json.dumps(self.params, sort_keys=True, default=str) if self.params else ""
         )
         return f"{self.name}+{hashlib.sha256(given.encode(errors='replace')).hexdigest()[:8]}" if given else self.name

@@ -29,6 +29,7 @@ class RunFlags(msgspec.Struct, frozen=True, array_like=True, gc=False):
     error_type: str | None = None
     has_reference: bool | None = None
     lacked: str | None = None  # `Effects.lacked`, with one on each line.
+    removed: str | None = None  # The same for what the `removed` of a candidate's model calls name.
 
 
 class RecordSummary(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -65,6 +66,7 @@ def _flags(run: Run, record: Record) -> RunFlags:
     primary = record.primary
     finished = run is not primary and not (run.error or run.stopped or primary.error or primary.stopped)
     retrieved = finished and run.contexts is not None and primary.contexts is not None
+    removed = sorted({name for call in run.model_calls for name in call.removed}) if run.model_calls else ()
     return RunFlags(
         run.name,
         run.version,
@@ -75,11 +77,12 @@ def _flags(run: Run, record: Record) -> RunFlags:
         run.effects.evidence if run.effects else None,
         run.output != primary.output if finished else None,
         run.contexts != primary.contexts if retrieved else None,
-        any(call.removed for call in run.model_calls),
+        bool(removed),
         run.saw_redacted,
         run.error.type if run.error else None,
         bool(record.reference and record.reference.strip()),
         "\n".join(run.effects.lacked) if run.effects and run.effects.lacked else None,
+        "\n".join(removed) if removed and run is not primary else None,
     )
 
 
