@@ -10,6 +10,7 @@ import pytest
 import shadowlane as sl
 from shadowlane.llm import client as model_client
 from shadowlane.llm.http_call import HttpCall
+from shadowlane.llm.quoting import quotable
 from shadowlane.running import set_up
 from tests.llm.clients import KEY, ask, client_for
 from tests.promises import assert_adds_up, eventually
@@ -32,7 +33,7 @@ def serve(make_shadow, provider, monkeypatch):
         left = list(replies)
         provider.intercept = lambda to, seen: seen.json["model"] == "new" and (reply := left.pop(0)) and reply(to)
         with make_shadow(model or sl.Model("new"), concurrency=1, **options) as shadow:
-            list(map(shadow.wrap(lambda _: ask(client, "chat", QUESTION)), replies))
+            list(map(shadow.wrap(lambda _: ask(client, "chat", QUESTION)), range(len(replies))))
         assert_adds_up(shadow.counts())
         return shadow.counts()
 
@@ -112,9 +113,15 @@ def test_it_is_tried_again_after_longer_and_longer_pauses_and_comes_back(make_sh
 def test_a_servers_message_keeps_its_own_words_and_loses_what_it_quotes():
     chance = random.Random(19)
     for _ in range(50):
-        text = "".join(chance.choices("abcdefgh äß字\n", k=chance.choice([4, 11, 12, 60])))
+        text = "".join(chance.choices("abcdefgh äß字\n", k=chance.choice([4, 19, 20, 60])))
         body = json.dumps({"model": "new", "messages": [{"role": "user", "content": text}]}).encode()
         call = HttpCall("chat", "http://127.0.0.1/v1?key=in-the-query", [("authorization", f"Bearer {KEY}")], body)
         quote = chance.choice([f"'{text}'", json.dumps(text), repr(text)])
-        said = set_up.quotable(f"No 'user' turn. Got {quote} with {KEY[:9]}****wxyz and in-the-query.", call)
-        assert said in (f"No 'user' turn. Got {mark}[...]{mark} with [...] and [...]." for mark in ("'", '"', ""))
+        said = quotable(f"No 'user' turn. Got {quote} with {KEY[:9]}****wxyz and in-the-query.", call)
+        assert said in (f"No 'user' turn. Got {mark}[...]{mark} with [...] and [...]." for mark in "'\"")
+
+
+def test_a_quotation_that_the_server_has_shortened_is_hidden_too():
+    body = json.dumps({"temperature": 0, "input": f"What temperature is it? {QUESTION}"}).encode()
+    said = quotable("No 'temperature'. Got 'What te...Ann Zebra?'.", HttpCall("responses", "", [], body))
+    assert said == "No 'temperature'. Got '[...]...[...]'."

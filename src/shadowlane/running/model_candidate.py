@@ -55,7 +55,6 @@ class Model:
     @property
     def _version(self) -> str:
         """So that two models, prompts or sets of parameters are never pooled."""
-        given = (self.instructions or "") + (
-            json.dumps(self.params, sort_keys=True, default=str) if self.params else ""
-        )
+        params = json.dumps(self.params, sort_keys=True, default=str) if self.params else ""
+        given = (self.instructions or "") + params
         return f"{self.name}+{hashlib.sha256(given.encode(errors='replace')).hexdigest()[:8]}" if given else self.name

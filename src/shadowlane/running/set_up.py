@@ -7,16 +7,12 @@ from time import monotonic
 
 from shadowlane.llm.client import FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS
 from shadowlane.llm.http_call import HttpCall
+from shadowlane.llm.quoting import quotable
 from shadowlane.llm.wire.replies import error_message
-from shadowlane.llm.wire.requests import unscreened
-from shadowlane.llm.wire.system_prompt import texts_in
-from shadowlane.privacy.masking import masked_data
 from shadowlane.recording.log import OnceLog
 from shadowlane.running.pauses import Pause
 
 IN_A_ROW = 3  # One request can have an odd form. So many refusals in a row show that the fault is general.
-_LONGEST_MESSAGE = 400
-_QUOTE, _KEY_QUOTE = 12, 6  # So many characters in a row are taken for a quotation of the request, or of a key.
 
 _NO_CONNECTION = ("ConnectError", "ConnectTimeout", "ProxyError", "UnsupportedProtocol")
 _NO_CREDIT = re.compile("api.?key (is )?(not valid|invalid|expired)|credit balance|insufficient.(balance|credit)", re.I)
@@ -102,30 +98,3 @@ def _what_happened(call: HttpCall) -> str:
         return f"Its server answered HTTP {call.status}, and not in the format of the API that was called."
     said = quotable(error_message(bytes(call.received)), call)
     return f"Its server answered HTTP {call.status}" + (f": {json.dumps(said, ensure_ascii=False)}." if said else ".")
-
-
-def quotable(message: str, call: HttpCall) -> str:
-    """A server's message for a log: one line, without the parts of the key and of the conversation that it quotes."""
-    request = unscreened(call.body)
-    texts = list(
-        texts_in([request.get(name) for name in ("messages", "input", "system", "instructions", "prediction")])
-    )
-    conversation = "\n".join([*texts, json.dumps(texts)])
-    query = [pair.partition("=")[2] for pair in call.url.partition("?")[2].split("&") if "version" not in pair]
-    secrets = "\n".join([*call.keys, *query])
-    message = message[:_LONGEST_MESSAGE]
-    hidden = {
-        at
-        for source, size in ((conversation, _QUOTE), (secrets, _KEY_QUOTE))
-        for start in range(len(message) - size + 1)
-        if message[start : start + size] in source
-        for at in range(start, start + size)
-    }
-    message = "".join("\0" if at in hidden else each for at, each in enumerate(message))
-    short = {text for text in texts if len(text) < _QUOTE} - _FORMAT_WORDS
-    message = re.sub(r"""(?<=['"])[^'"]+(?=['"])""", lambda quoted: "\0" if quoted[0] in short else quoted[0], message)
-    message = re.sub(r"[\w*-]*(\0|\*{3})[\w\0*-]*", "[...]", message)
-    return str(masked_data("".join(each if each.isprintable() else " " for each in message)))
-
-
-_FORMAT_WORDS = {"system", "developer", "user", "assistant", "tool", "function", "text", "image", "image_url", "file"}
