@@ -15,7 +15,7 @@ PRICES = '[prices."new"]\ninput = 10000\noutput = 0\n'  # A call costs 1 USD.
 def captured(make_shadow, provider):
     def captured(count, **fields):
         client = sl.instrument(client_for("chat", provider.url))
-        with make_shadow(None, store="shadowlane.db") as shadow:
+        with make_shadow(None, store="shadowlane.db", concurrency=1) as shadow:
             list(map(shadow.wrap(lambda n: ask(client, "chat", f"Question {n}", extra_body=fields)), range(count)))
 
     return captured
