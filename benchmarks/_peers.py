@@ -9,7 +9,7 @@ from pathlib import Path
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
 LITELLM = shutil.which(os.environ.get("LITELLM", ""))
 KEY = "sk-benchmark-" + "0123456789abcdef" * 2
-OLD, NEW = "gpt-4o", "gpt-4o-mini"
+OLD, NEW, CLAUDE = "gpt-4o", "gpt-4o-mini", "claude-haiku-4-5"
 REPLY = {
     "id": "c",
     "object": "chat.completion",
@@ -19,6 +19,15 @@ REPLY = {
     ],
     "usage": {"prompt_tokens": 500, "completion_tokens": 60, "total_tokens": 560},
     "model": OLD,
+}
+CLAUDES_REPLY = {
+    "id": "m",
+    "type": "message",
+    "role": "assistant",
+    "content": [{"type": "text", "text": "Within 30 days. " * 15}],
+    "stop_reason": "end_turn",
+    "usage": {"input_tokens": 500, "output_tokens": 60},
+    "model": CLAUDE,
 }
 
 
@@ -36,8 +45,11 @@ def nginx(folder, name, servers):
 
 def upstream(folder, port):
     """It answers at once, and takes little of the two cores, so that the proxies' own work is what shows."""
-    reply = f"default_type application/json; return 200 '{json.dumps(REPLY)}';"
-    return nginx(folder, "upstream", f"server {{ listen 127.0.0.1:{port}; location / {{ {reply} }} }}")
+    routes = "".join(
+        f"location {path} {{ default_type application/json; return 200 '{json.dumps(reply)}'; }}"
+        for path, reply in (("/", REPLY), ("/v1/messages", CLAUDES_REPLY))
+    )
+    return nginx(folder, "upstream", f"server {{ listen 127.0.0.1:{port}; {routes} }}")
 
 
 def nginx_mirror(folder, port, to):

@@ -16,7 +16,21 @@ from statistics import median
 import shadowlane as sl
 from benchmarks import _peers as peers
 
-ROUNDS, SECONDS, CONNECTIONS = 5, 5, 32
+ROUNDS, SECONDS, CONNECTIONS = 3, 5, 32
+STEADY_SECONDS, HALVINGS, STORED = 10, 5, 0.99
+GRACE_SECONDS = 0.15  # The proxy stores ten times a second, so the last requests are not yet stored at any rate.
+# wrk calls `delay` before each request, and this gives it the next free time on a schedule.
+PACED = """
+local ffi = require("ffi")
+ffi.cdef "typedef struct { long s, ns; } instant; int clock_gettime(int, instant *);"
+local clock, due = ffi.new("instant"), 0
+function delay()
+  ffi.C.clock_gettime(1, clock)
+  local now = tonumber(clock.s) * 1e3 + tonumber(clock.ns) / 1e6
+  due = math.max(due + 1e3 / %f, now - 100)
+  return math.max(0, due - now)
+end
+"""
 REQUEST = {
     "model": peers.OLD,
     "messages": [
@@ -29,7 +43,8 @@ REQUEST = {
 def ours(rate, folder, port, to):
     return [
         *(sys.executable, "-m", "shadowlane", "proxy", "--upstream", f"http://127.0.0.1:{to}", "--port", port),
-        *("--candidate-model", peers.NEW, "--sample-rate", rate, "--store", f"{folder}/{port}.db"),
+        *("--candidate-model", peers.CLAUDE, "--candidate-api", "anthropic"),
+        *("--sample-rate", rate, "--store", f"{folder}/{port}.db"),
         *("--drain-timeout", 0),  # What is stored is then what it kept up with.
     ]
 
@@ -74,10 +89,32 @@ def wrk(script, port, connections, seconds=SECONDS):
     return float(re.search(r"Requests/sec:\s+([\d.]+)", said)[1]), float(amount) * {"us": 1e-3, "ms": 1, "s": 1e3}[unit]
 
 
+def share_stored(folder, port):
+    if (store := Path(folder, f"{port}.db")).exists() and (report := sl.compare(store)).ledger.enqueued:
+        assert not any(each.failures.candidate for each in report.comparisons), "The candidate failed."
+        return report.ledger.processed / (report.ledger.seen - report.ledger.not_sampled)
+    return None
+
+
+def highest_rate_stored(folder, script, to, top):
+    """The highest steady rate that it served while it stored 99%. Each step halves the range that this lies in."""
+    low, high, best, paced = 0.0, top, 0.0, Path(folder, "paced.lua")
+    for _ in range(HALVINGS):
+        paced.write_text(script.read_text() + PACED % (offered := (low + high) / 2))
+        with running(ours(1, folder, port := free_port(), to), port):
+            served = wrk(paced, port, CONNECTIONS, STEADY_SECONDS)[0]
+            time.sleep(GRACE_SECONDS)
+        if (share_stored(folder, port) or 0) >= STORED:
+            low, best = offered, max(best, served)
+        else:
+            high = offered
+    return best
+
+
 def main():
     if not (shutil.which("wrk") and peers.NGINX):
         return print("Not run: it needs wrk and nginx. On Debian: apt-get install wrk nginx")
-    rates, times, shares = {}, {}, {}
+    rates, times, shares, steady = {}, {}, {}, []
     with tempfile.TemporaryDirectory() as folder, running(peers.upstream(folder, to := free_port()), to):
         script = Path(folder, "post.lua")
         script.write_text(
@@ -95,13 +132,17 @@ def main():
                     with running(command, port):
                         wrk(script, port, 1, seconds=1)
                         rates.setdefault(name, []).append(wrk(script, port, CONNECTIONS)[0])
-                    if (store := Path(folder, f"{port}.db")).exists() and (ledger := sl.compare(store).ledger).enqueued:
-                        shares.setdefault(name, []).append(ledger.processed / ledger.enqueued)
+                    if (share := share_stored(folder, port)) is not None:
+                        shares.setdefault(name, []).append(share)
+            steady.append(highest_rate_stored(folder, script, to, rates["shadowlane at 1"][-1]))
     rate = {name: median(each) for name, each in rates.items()}
     for name in rate:
         stored = f", {median(shares[name]):.1%} of the sample stored" if name in shares else ""
         print(f"{name}: {rate[name]:,.0f} requests/s, {median(times[name]):.2f} ms added at p50{stored}")
     print(f"At 0.05: {rate['shadowlane at 0.05'] / rate['bare aiohttp']:.0%} of bare aiohttp (target: at least 70%)")
+    print(
+        f"At 1, it stores {STORED:.0%} at up to {median(steady):,.0f} requests/s (rounds: {list(map(round, steady))})"
+    )
     if "LiteLLM silent_model" not in rate:
         return print("LiteLLM was not run. `make bench` installs it, or set LITELLM to its command.")
-    return print(f"At 1: {rate['shadowlane at 1'] / rate['LiteLLM silent_model']:.0f}x LiteLLM (target: at least 30)")
+    return print(f"That is {median(steady) / rate['LiteLLM silent_model']:.0f}x LiteLLM (target: at least 30)")
