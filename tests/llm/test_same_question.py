@@ -69,6 +69,17 @@ def test_a_request_whose_meaning_cannot_be_kept_is_excluded_until_the_field_is_r
     assert removed(store) == ["guided_regex"]
 
 
+def test_an_answer_is_cut_at_a_stop_sequence_that_its_api_cannot_take(mirror, store, provider):
+    provider.script = lambda request: (
+        "Yes.\nObservation: END",
+        [],
+        "max_output_tokens" if "input" in request else None,
+    )
+    mirror(sl.Model("new", api="responses"), stop=["END", "\nObservation:"])
+    [run] = store.records[0].candidates
+    assert (run.output, run.error, removed(store)) == ("Yes.", None, ["stop"])
+
+
 SETTINGS = {"provider": ZERO_RETENTION, "reasoning": {"effort": "low"}, "top_a": 0.1, "service_tier": "flex"}
 
 

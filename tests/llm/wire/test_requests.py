@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from shadowlane.llm.wire.mirrored import Changes, Original, question
+from shadowlane.llm.wire.mirrored import Changes, Original, mirrored
 from shadowlane.llm.wire.paths import api_at
 from shadowlane.llm.wire.requests import RefusedError, Screened, screened
 
@@ -120,7 +120,7 @@ def test_a_tools_result_is_kept_even_when_it_is_empty_or_looks_like_reasoning():
 )
 def test_instructions_replace_the_system_prompt_and_nothing_is_stored_at_the_provider(api, given, changed):
     unstored = {} if api == "anthropic" else {"store": False}
-    asked = question(Original(api, Screened(given, []), b""), api, "other", Changes("new", "New"))
+    asked = mirrored(Original(api, Screened(given, []), b""), api, "other", Changes("new", "New"))
     assert asked.request == given | changed | unstored | {"model": "new"}
 
 

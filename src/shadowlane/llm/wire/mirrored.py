@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from shadowlane.llm.wire import allowed
+from shadowlane.llm.wire.endings import failure_of
 from shadowlane.llm.wire.params import with_params
+from shadowlane.llm.wire.replies import Reply
 from shadowlane.llm.wire.requests import RefusedError, Screened, as_sent
 from shadowlane.llm.wire.streams import Json
 from shadowlane.llm.wire.system_prompt import with_instructions
@@ -33,17 +35,26 @@ class Original(NamedTuple):
     body: bytes
 
 
-class Question(NamedTuple):
+class Mirrored(NamedTuple):
     """A request for the candidate's server."""
 
     request: Json
     removed: list[str]  # What the primary's request had, and this one lacks.
     tool_names: Mapping[str, str]  # The primary's name of each tool that has another here.
+    stops: list[str]  # The primary's stop sequences, if its API could not be given them all.
     replaced_prompt: Any
     private: list[str]  # What it holds that is never stored, and that a server's error may therefore not quote.
 
+    def in_primarys_terms(self, reply: Reply) -> Reply:
+        """The reply with the primary's names of tools, and ended where the primary's stop sequences would end it."""
+        if ends := [at for stop in self.stops if stop and (at := reply.text.find(stop)) >= 0]:
+            text = reply.text[: min(ends)]
+            return reply._replace(text=text, calls=(), failure=failure_of(None, empty=not text.strip()))
+        calls = tuple(each._replace(name=self.tool_names.get(each.name, each.name)) for each in reply.calls)
+        return reply._replace(calls=calls)
 
-def question(original: Original, api: Api, server: Server, changes: Changes) -> Question:
+
+def mirrored(original: Original, api: Api, server: Server, changes: Changes) -> Mirrored:
     """Raises RefusedError, with the ledger's reason."""
     source, params, replaced = original.api, changes.params, None
     request, private = _for_its_server(original, api, server, changes)
@@ -58,13 +69,14 @@ def question(original: Original, api: Api, server: Server, changes: Changes) -> 
         request, replaced = with_instructions(source, request, changes.instructions)
     if changes.model is not None:
         request["model"] = changes.model
+    stops = [stop] if isinstance(stop := request.get("stop") or request.get("stop_sequences") or [], str) else stop
     request, lost, tool_names = _translated(request, source, api)
     request = with_params(request | routing | ({} if api == "anthropic" else {"store": False}), params)
     restored = {name for name in (*routing, *params) if name in request}
     removed = removed.union(lost) - restored
     if changes.control and not removed.issubset(params):
         raise RefusedError("cannot_repeat")
-    return Question(request, sorted(removed), tool_names, replaced, private)
+    return Mirrored(request, sorted(removed), tool_names, stops if "stop" in lost else [], replaced, private)
 
 
 def _for_its_server(original: Original, api: Api, server: Server, changes: Changes) -> Screened:

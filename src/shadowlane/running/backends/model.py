@@ -15,7 +15,7 @@ from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.proposals import model_call
 from shadowlane.llm.scrubbing import unreasoned
 from shadowlane.llm.wire.embedded import holds_calls
-from shadowlane.llm.wire.mirrored import Changes, Original, Question, Server, question
+from shadowlane.llm.wire.mirrored import Changes, Mirrored, Original, Server, mirrored
 from shadowlane.llm.wire.requests import RefusedError, Screened
 from shadowlane.llm.wire.streams import Json
 from shadowlane.llm.wire.system_prompt import still_given
@@ -49,7 +49,7 @@ class _Turn(NamedTuple):
     api: Api
     url: httpx2.URL
     headers: dict[str, str]
-    question: Question
+    mirrored: Mirrored
 
 
 class ModelBackend(Backend):
@@ -120,7 +120,7 @@ class ModelBackend(Backend):
         server = _server(primary, url)
         if server == "same" and primary.lacks_headers:
             raise RefusedError("cannot_repeat")
-        asked = question(Original(primary.api, primary.request, primary.plain_body), api, server, self._changes)
+        asked = mirrored(Original(primary.api, primary.request, primary.plain_body), api, server, self._changes)
         return _Turn(primary, api, url, addresses.candidate_headers(primary, url, self._model.api_key_env, api), asked)
 
     def _ask_all(self, turns: list[_Turn], attempt: Attempt, deadline: float) -> Outcome:
@@ -148,7 +148,7 @@ class ModelBackend(Backend):
 
     def _ask(self, turn: _Turn, attempt: Attempt, deadline: float) -> tuple[HttpCall, float]:
         """The call that counts, and the seconds of the tries before it. Raises RefusedError if none counts."""
-        asked, url = turn.question, str(turn.url)
+        asked, url = turn.mirrored, str(turn.url)
         fixed = {*self._changes.params, *(asked.request.keys() - {"store"} if self._changes.control else ())}
         for _ in range(_MOST_ADAPTATIONS):
             request, adapted = self._adaptations.applied(url, asked.request)
@@ -159,9 +159,7 @@ class ModelBackend(Backend):
         if excuse := self._set_up.excuse(call, turn.primary):
             self.last_refusal = self._set_up.cause
             raise RefusedError(excuse)
-        if asked.tool_names:
-            calls = [each._replace(name=asked.tool_names.get(each.name, each.name)) for each in call.reply.calls]
-            call.reply = call.reply._replace(calls=tuple(calls))
+        call.reply = asked.in_primarys_terms(call.reply)
         if attempt.recorder.open:
             attempt.model_calls.append(model_call(call, removed=sorted({*asked.removed, *adapted})))
         return call, before
@@ -179,7 +177,7 @@ class ModelBackend(Backend):
             if self._client.paused:  # Another run has got a 429.
                 raise RefusedError("rate_limited")
             tries.append(call := new_call(turn.api, turn.url, turn.headers, body))
-            call.request = Screened(request, turn.question.private)
+            call.request = Screened(request, turn.mirrored.private)
             charged.append(call)  # Now, so that a call that times out is charged.
             left = max(0.001, deadline - perf_counter())
             with suppress(httpx2.HTTPError):  # Its reply has the error.
@@ -204,10 +202,10 @@ def _server(primary: HttpCall, url: httpx2.URL) -> Server:
 
 def _retrievals(primarys: Sequence[list[str] | None], turns: list[_Turn], attempt: Attempt) -> list[list[str] | None]:
     """The candidate had the primary's passages, but for those in a system prompt that it replaced."""
-    replaced = [each.question.replaced_prompt for each in turns]
+    replaced = [each.mirrored.replaced_prompt for each in turns]
     if not any(replaced):
         return list(primarys)
-    sent = [each.question.request for each in turns]
+    sent = [each.mirrored.request for each in turns]
     kept = [passages and still_given(passages, replaced, sent) for passages in primarys]
     if kept != list(primarys) and (calls := attempt.model_calls):
         calls[-1] = calls[-1].replace(removed=sorted([*calls[-1].removed, "contexts"]))
