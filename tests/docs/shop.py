@@ -89,10 +89,10 @@ def browser(page, line):
         httpx2.Client(follow_redirects=True, timeout=60) as client,
     ):
         client.base_url = client.headers["Origin"] = link.rpartition("/")[0]
-        client.get(link).raise_for_status()
+        client.base_url = client.get(link).raise_for_status().url
         yield client
 
 
 def label_next(client, choice):
-    action = re.search(r'action="(/label\?[^"]+)"', client.get("/review").text)[1]
+    action = re.search(r'action="/\w+(/label\?[^"]+)"', client.get("/review").text)[1]
     return client.post(unescape(action), data={"choice": choice}).raise_for_status().text

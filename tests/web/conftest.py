@@ -19,9 +19,9 @@ def start_ui():
         started.append((process, client := httpx2.Client(trust_env=False, follow_redirects=True, timeout=60)))
         assert address, line + process.stderr.read()
         client.base_url, client.headers["Origin"] = address[1], address[1]
-        client.link = address[0]
+        client.link, client.origin = address[0], address[1]
         if "?" in client.link:
-            client.get(client.link, follow_redirects=False)
+            client.base_url = address[1] + client.get(client.link, follow_redirects=False).headers["Location"]
         return client
 
     yield start
@@ -42,7 +42,8 @@ def tab():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
         page, problems = browser.new_page(), []
-        page.on("console", lambda message: problems.append(message.text))
+        # An address without the secret path gets a 401, whose page leads on.
+        page.on("console", lambda message: "status of 401" in message.text or problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(error))
         page.on("request", lambda each: re.match("http://127.0.0.1:|file:|data:", each.url) or problems.append(each))
         yield page

@@ -1,8 +1,12 @@
 import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import httpx2
+
 from shadowlane.record import Error, Record, Ruling, ToolStep
-from tests.analysis.seeding import primary, run, seed
+from tests.analysis.seeding import primary, record, run, seed
 
 HOSTILE = "</textarea></title>\"'><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}&amp;"
 
@@ -53,14 +57,48 @@ def test_ten_labels_by_keyboard_change_the_gates_answer(cli, shared_data, start_
     assert "candidate is better in 100.0%" in tab.inner_text("#labels")
 
 
+def test_a_server_on_another_port_gets_nothing_that_signs_in(start_ui, tab):
+    heard = []
+
+    class Other(BaseHTTPRequestHandler):
+        def do_GET(self):
+            heard.append(f"{self.path} {self.headers}")
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    seed([record(primary(), run())])
+    ui = start_ui()
+    tab.goto(f"{ui.origin}/pairs")
+    assert "open the link" in tab.inner_text("main")
+    tab.goto(ui.link)
+    [cookie] = tab.context.cookies()
+    with ThreadingHTTPServer(("127.0.0.1", 0), Other) as other:
+        threading.Thread(target=other.serve_forever, args=[0.01], daemon=True).start()
+        with tab.expect_navigation():
+            tab.evaluate(f"location = 'http://127.0.0.1:{other.server_port}/review'")
+        assert tab.evaluate("[document.referrer, document.cookie, localStorage.length]") == ["", "", 0]
+        other.shutdown()
+    assert heard
+    assert not [each for each in heard if cookie["value"] in each or cookie["path"] in each]
+    for address, headers in [(ui.origin, {"Cookie": f"{cookie['name']}={cookie['value']}"}), (ui.base_url, {})]:
+        assert httpx2.get(address, headers=headers, trust_env=False).status_code == 401
+    tab.goto(f"{ui.origin}/{'0' * 32}/pairs?risk_class=equivalent", wait_until="commit")  # From an earlier start.
+    tab.wait_for_url(f"{ui.base_url}pairs?risk_class=equivalent")
+    assert tab.locator(".list tbody tr").count() == 1
+
+
 def test_keys_typed_into_a_note_are_text_and_a_reference_unlocks_two_metrics(cli, start_ui, tab):
     runs = primary(output="Ten days.", contexts=["Shipping is free."]), run(output="x", contexts=["It takes 30 days."])
     seed([Record(experiment="support", id="a", input={"question": "When?"}, primary=runs[0], candidates=[runs[1]])])
     first, second = start_ui(), start_ui()
     for server in (first, second):
         tab.goto(server.link)
-        assert tab.evaluate("[location.href, document.referrer, document.cookie]") == [f"{server.base_url}/", "", ""]
-    tab.goto(f"{first.base_url}/review")
+        assert tab.evaluate("[location.href, document.referrer, document.cookie]") == [str(server.base_url), "", ""]
+    tab.goto(f"{first.origin}/review", wait_until="commit")
+    tab.wait_for_url(f"{first.base_url}review")
     for key, text in (("n", "u 1 2"), ("r", "It takes 30 days.")):
         tab.keyboard.press(key)
         tab.keyboard.type(text)

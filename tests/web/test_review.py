@@ -10,6 +10,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Effects, Error, Ruling
 from shadowlane.store.annotations import Clearance, Label, scan
 from shadowlane.store.erasure import forget
+from shadowlane.store.sql import SqlStore
 from shadowlane.web.rendering import render
 from shadowlane.web.sides import sides
 from shadowlane.web.texts import changes, pieces
@@ -44,6 +45,18 @@ def test_the_queue_offers_unsafe_pairs_then_the_others_in_a_random_order_with_sh
     assert order[2:] != sorted(order[2:]) == list(range(1, 41))
     assert len(lefts) == 2
     assert [labels(sql)[key].chance for key in order] == [1, 1, *(n / 40 for n in range(1, 41))]
+
+
+@pytest.mark.parametrize("same_records", [False, True])
+def test_a_form_from_before_the_store_was_replaced_labels_nothing(same_records):
+    """Another store has another secret, and so may have the sides of the same record the other way round."""
+    records = differing(1)
+    with SqlStore("old.db", create=True) as old, SqlStore("new.db", create=True) as new:
+        form = offered(pages_of(old, records)) | {"choice": "left_better"}
+        pages = pages_of(new, records if same_records else differing(1))
+        with pytest.raises(ShadowlaneError, match="replaced"):
+            pages.save_label(form)
+        assert labels(new) == {}
 
 
 def test_a_second_reviewer_does_not_overwrite_a_label_and_an_erased_record_takes_none(sql):
@@ -86,7 +99,7 @@ def blind(first, second, swapped):
     shown = sides(record(first, second), first, second, blind=True, swapped=swapped)
     progress = {"labelled": {}, "next": (1, 1)}
     values = {"live": True, "at": {"experiment": "e"}, "cached": {"comparisons": []}, "columns": None, "saved": None}
-    return main(render("review", progress=progress, sizes={}, sides=shown, **values))
+    return main(render("review", progress=progress, sizes={}, sides=shown, seal=None, **values))
 
 
 def test_a_blind_page_is_the_same_whichever_side_was_the_candidate():

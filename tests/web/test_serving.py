@@ -37,6 +37,9 @@ def test_the_server_is_live_and_refuses_other_hosts_and_origins(location, start_
 
     token = client.link.partition("token=")[2]
     client.cookies.clear()
+    assert client.get("/").status_code == 401
+    client.base_url = client.origin
+    assert client.get("/pairs?experiment=support", headers={"Authorization": f"Bearer {token}"}).status_code == 200
     for path in ("/", "/pairs", "/pairs.csv", "/review", "/?token=", "/?token=wrong%ff", f"/pairs?token={token}"):
         assert client.get(path).status_code == 401
     assert client.post(label, data={"choice": "both_fine"}).status_code == 401

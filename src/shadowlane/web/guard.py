@@ -26,7 +26,8 @@ _MIN_TOKEN_CHARS = 16
 class Guard:
     """The access rules of one server. `names` are those under which it is reached, besides its address.
 
-    With no `token` it makes one, which a link exchanges for a cookie.
+    With no `token` it makes one, which a link exchanges for a cookie. A browser sends a host's cookies to all of its
+    ports. So the cookie is sent, and taken, only below `root`: a path that no other server knows.
     """
 
     def __init__(self, address: str, names: Collection[str], token: str | None) -> None:
@@ -38,20 +39,23 @@ class Guard:
             raise ShadowlaneError(f"The token is {'too short' if token.strip() else 'blank'}. {advice}")
         self.made_token = secrets.token_hex(24) if token is None else None
         self._token = (self.made_token or token or "").strip()
-        # A browser sends a cookie to every port of a host. So it is not the token, and it ends with this server.
-        self._session = secrets.token_hex(24)
+        self._session, self.root = secrets.token_hex(24), f"/{secrets.token_hex(16)}"
 
     @property
     def challenge(self) -> str:
         """A browser asks for a password only if the user has chosen one."""
         return "Bearer" if self.made_token else 'Basic realm="shadowlane", charset="UTF-8"'
 
-    def cookie(self, host: str) -> str:
-        """What signs a browser in. It is named for the port, so that two servers do not sign each other out."""
-        port = host.rpartition("]")[2].partition(":")[2]
-        return f"shadowlane-{port if port.isdecimal() else ''}={self._session}; Path=/; HttpOnly; SameSite=Lax"
+    @property
+    def cookie(self) -> str:
+        return f"shadowlane={self._session}; Path={self.root}/; HttpOnly; SameSite=Lax"
 
-    def refusal(self, method: str, headers: Mapping[str, str], link_token: str = "") -> tuple[int, str] | None:
+    def is_below_root(self, path: str) -> bool:
+        return _same(path[: len(self.root) + 1], f"{self.root}/")
+
+    def refusal(
+        self, method: str, headers: Mapping[str, str], path: str = "/", link_token: str = ""
+    ) -> tuple[int, str] | None:
         host, origin = headers.get("Host", ""), headers.get("Origin")
         if not self._knows(host):  # Or any site could point a name of its own at this address, and read the pages.
             return 403, "This server does not go by that name. To add one, start it with --allow-host NAME."
@@ -63,7 +67,8 @@ class Guard:
         if _same(link_token, self._token) or _same(_given_token(headers.get("Authorization", "")), self._token):
             return None
         # Not with a cookie parser, which another program's odd cookie for this host can stop.
-        if any(_same(each.partition("=")[2], self._session) for each in headers.get("Cookie", "").split(";")):
+        cookies = headers.get("Cookie", "").split(";") if self.is_below_root(path) else ()
+        if any(_same(each.partition("=")[2], self._session) for each in cookies):
             return None
         if self.made_token:
             return 401, "To sign in, open the link that `shadowlane ui` printed. Each start prints a new one."

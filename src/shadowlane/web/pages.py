@@ -97,18 +97,19 @@ class Pages:
     def review(self, fields: Fields) -> bytes:
         cached, columns, shared = self._comparison(fields)
         queue = self._queue(cached, columns)
-        progress, shown, saved = queue.progress(), None, None
+        progress, shown, seal, saved = queue.progress(), None, None, None
         if place := progress.next:
             for _, record in self._sql.bodies_at(place[:1]):
-                runs = self._rules.ruled(record)
-                shown = sides(record, runs[0], runs[place[1]], blind=True, swapped=queue.swapped(place))
+                runs, swapped = self._rules.ruled(record), queue.swapped(place)
+                shown = sides(record, runs[0], runs[place[1]], blind=True, swapped=swapped)
+                seal = queue.seal(record, place[1], swapped)
         if "key" in fields:  # The pair that was just labelled, whose sides may now be named.
             last = _place(fields)
             label = self._sql.database.read(lambda connection: find(connection, Label, last[:1])).get(last)
             for _, record in self._sql.bodies_at(last[:1] if label else []):
                 pair = {"id": record.id, "trial": record.runs[last[1]].trial}
                 saved = {"label": label, "swapped": queue.swapped(last), "pair": pair}
-        return render("review", progress=progress, sizes=queue.sizes, sides=shown, saved=saved, **shared)
+        return render("review", progress=progress, sizes=queue.sizes, sides=shown, seal=seal, saved=saved, **shared)
 
     def save_label(self, fields: Fields) -> str:
         cached, columns, shared = self._comparison(fields)
@@ -116,7 +117,7 @@ class Pages:
         if choice not in get_args(Choice):
             raise ShadowlaneError(f"The choice must be one of {', '.join(get_args(Choice))}.")
         place = _place(fields)
-        self._queue(cached, columns).label(place, choice, *self._typed(fields))
+        self._queue(cached, columns).label(place, fields.get("seal"), choice, *self._typed(fields))
         return url("/review", shared["at"], key=place[0], position=place[1])
 
     def undo_label(self, fields: Fields) -> str:

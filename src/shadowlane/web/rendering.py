@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from contextvars import ContextVar
 from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
@@ -23,6 +24,9 @@ _STYLE, _SCRIPT = (
 )
 
 
+ROOT = ContextVar("ROOT", default="")  # What the request's path begins with, and so every link of its page.
+
+
 def _hashed(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
@@ -35,7 +39,8 @@ POLICY = (
 
 def url(path: str, *parts: dict[str, Any], **more: Any) -> str:
     query = {name: value for part in (*parts, more) for name, value in part.items()}
-    return f"{path}?{urlencode({name: value for name, value in query.items() if value is not None})}".removesuffix("?")
+    given = urlencode({name: value for name, value in query.items() if value is not None})
+    return f"{ROOT.get()}{path}?{given}".removesuffix("?")
 
 
 def _shown(value: Any) -> Any:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from shadowlane.analysis.review_state import disagreeing_runs
 from shadowlane.errors import ShadowlaneError
 from shadowlane.feedback.references import with_reference
+from shadowlane.record import Record
 from shadowlane.stats.clusters import Ints
 from shadowlane.store import schema
 from shadowlane.store.annotations import Group, Label, Place, Preference, find, put, remove, scan
@@ -58,12 +59,18 @@ class Queue:
         """Whether the candidate is on the left. The store's secret decides, so no page can give it away."""
         return int(self._sql.database.encryption.digest(f"sides {place}"), 16) % 2 == 1
 
-    def label(self, place: Place, choice: Choice, note: str | None, reference: str | None) -> None:
+    def seal(self, record: Record, position: int, swapped: bool) -> str:
+        """Stands for what a form showed. In a store that has replaced this one, its place may hold something else."""
+        runs = [(run.name, run.version, run.trial) for run in record.runs[position : position + 1]]
+        return self._sql.database.encryption.digest(f"form {record.id} {runs} {swapped}")
+
+    def label(self, place: Place, seal: str | None, choice: Choice, note: str | None, reference: str | None) -> None:
         if (group := self._group(place)) is None:
             raise ShadowlaneError("That pair is no longer in the queue, so nothing was saved.")
         preference: Preference
+        swapped = self.swapped(place)
         if choice == "left_better" or choice == "right_better":
-            preference = "candidate_better" if (choice == "left_better") == self.swapped(place) else "primary_better"
+            preference = "candidate_better" if (choice == "left_better") == swapped else "primary_better"
         else:
             preference = choice
         # Every unsafe pair is offered. Of the others, the queue has come this far into a random order.
@@ -79,6 +86,8 @@ class Queue:
             if (row := find_rows(connection, schema.records.c.key == place[0]).get(place[0])) is None:
                 raise ShadowlaneError("That record has been erased, so nothing was saved.")
             stored = row.decoded()
+            if seal not in (None, self.seal(stored.record, place[1], swapped)):
+                raise ShadowlaneError("The store was replaced after that pair was shown, so nothing was saved.")
             if reference:
                 replace_rows(connection, {place[0]: with_reference(stored, reference)})
             replaced = stored.record.reference if reference else None

@@ -8,7 +8,7 @@ from contextlib import suppress
 from shadowlane.errors import ShadowlaneError, missing_extra
 from shadowlane.web.guard import HEADERS, Guard
 from shadowlane.web.pages import Fields, NotFoundError, Pages
-from shadowlane.web.rendering import render
+from shadowlane.web.rendering import ROOT, render
 
 try:
     from aiohttp import web
@@ -24,11 +24,14 @@ def application(pages: Pages, guard: Guard) -> web.Application:
     @web.middleware
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
         link_token = request.query.get("token", "") if request.path == "/" else ""
-        if refusal := guard.refusal(request.method, request.headers, link_token):
-            challenge = {"WWW-Authenticate": guard.challenge} if refusal[0] == 401 else {}
-            return web.Response(status=refusal[0], text=refusal[1], headers=challenge)
+        ROOT.set(root := guard.root if guard.is_below_root(request.raw_path) else "")
+        if refusal := guard.refusal(request.method, request.headers, request.raw_path, link_token):
+            return _refused(*refusal, guard.challenge)
         if link_token:  # No page has the token in its address, so no address bar or Referer does.
-            return web.Response(status=303, headers={"Location": "/", "Set-Cookie": guard.cookie(request.host)})
+            return web.Response(status=303, headers={"Location": f"{guard.root}/", "Set-Cookie": guard.cookie})
+        if root:
+            request = request.clone(rel_url=request.raw_path.removeprefix(root))
+            handler = (await app.router.resolve(request)).handler
         try:
             return await handler(request)
         except web.HTTPNotFound:
@@ -90,6 +93,14 @@ async def serve(app: web.Application, host: str, port: int, ready: Callable[[int
 
 def _html(body: bytes, status: int = 200) -> web.Response:
     return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
+
+
+def _refused(status: int, message: str, challenge: str) -> web.Response:
+    if status != 401:
+        return web.Response(status=status, text=message)
+    response = _html(render("signed_out", live=True, at=None, message=message), status)
+    response.headers["WWW-Authenticate"] = challenge
+    return response
 
 
 def _page(show: Callable[[Fields], bytes]) -> Handler:

@@ -1,3 +1,9 @@
+// The cookie is sent only below a secret path. This storage, unlike a cookie, belongs to one port.
+const [, root, page] = location.pathname.match(/^(\/[0-9a-f]{32}(?=\/))?(.*)/);
+try {
+  if (!document.getElementById("signed-out")) root && localStorage.setItem("root", root);
+  else if (localStorage.root && localStorage.root !== root) location.replace(localStorage.root + page + location.search + location.hash);
+} catch {} // Without storage, only the printed link signs in.
 let sent = false;
 addEventListener("pageshow", () => (sent = false));
 addEventListener("submit", (event) => {
