@@ -5,7 +5,9 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -22,6 +24,16 @@ PATH = "shadowlane.db"
 def delete(*suffixes):
     for suffix in suffixes or ("", "-wal", "-shm"):
         Path(PATH + suffix).unlink(missing_ok=True)
+
+
+def back_up(source, target):
+    with closing(sqlite3.connect(source)) as reading, closing(sqlite3.connect(target)) as writing:
+        reading.backup(writing)
+
+
+def execute(statement):
+    with closing(sqlite3.connect(PATH)) as connection:
+        connection.execute(statement)
 
 
 def held(path=PATH):
@@ -57,6 +69,7 @@ def service(make_shadow):
         pytest.param(lambda: delete(""), 0, id="deleted without its log"),
         pytest.param(lambda: delete("-wal", "-shm"), 6, id="only its log deleted"),
         pytest.param(lambda: Path("backup.db").replace(PATH), 2, id="restored"),
+        pytest.param(lambda: back_up("backup.db", PATH), 2, id="restored by SQLite"),
         pytest.param(lambda: Path(PATH).replace("moved.db"), 0, id="moved"),
     ],
 )
@@ -72,6 +85,45 @@ def test_services_go_on_in_the_file_at_the_path_and_its_ledger_is_true(service, 
     assert held() == kept + 9
     assert first.shadow.counts().processed == 8
     assert not Path("moved.db").exists() or held("moved.db") == 6
+
+
+@pytest.mark.parametrize("checkpointed", [False, True])
+@pytest.mark.parametrize("copy", ["vacuumed", "backup", "another store", "empty"])
+def test_after_a_copy_over_the_file_captures_fail_until_one_is_moved_there(service, caplog, copy, checkpointed):
+    Path("empty").touch()
+    with SqlStore("another store", create=True) as other:
+        other.experiments()
+    serve = service()
+    serve(1), execute("PRAGMA wal_checkpoint(TRUNCATE)"), serve(1)
+    execute("VACUUM INTO 'vacuumed'"), back_up(PATH, "backup"), serve(1)
+    if checkpointed:
+        execute("PRAGMA wal_checkpoint(TRUNCATE)"), serve(0)
+    shutil.copyfile(copy, PATH)
+    serve(4)
+    assert (serve.shadow.counts().processed, serve.shadow.counts().losses) == (3, {"store_error": 4})
+    assert "overwritten while in use" in caplog.text
+    Path("vacuumed").replace(PATH)
+    serve(5)
+    serve.shadow.close()
+    with SqlStore(PATH) as sql:
+        assert len(list(sql.records("test"))) == sl.compare(PATH).ledger.processed == 2 + 5
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_nothing_that_sqlite_does_itself_is_taken_for_a_copy(record, seed):
+    random = Random(seed)
+    with SqlStore(PATH, create=True) as first, SqlStore(PATH, create=True) as second:
+        first.database.follows_path = second.database.follows_path = True
+        first.save([record()])
+        back_up(PATH, "backup.db")
+        steps = [
+            *(lambda sql=sql: sql.save([record(str(random.random()))]) for sql in (first, second)),
+            *(first.experiments, second.database.close, second.database.wipe, lambda: Path(PATH).touch()),
+            *(partial(execute, f"PRAGMA wal_checkpoint({mode})") for mode in ("PASSIVE", "TRUNCATE")),
+            *(partial(back_up, PATH, "backup.db"), partial(back_up, "backup.db", PATH)),
+        ]
+        for step in random.choices(steps, k=100):
+            step()
 
 
 def test_a_new_store_gets_the_retention_the_spend_and_the_pause(service, cli, caplog):

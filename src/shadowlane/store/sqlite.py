@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import sqlalchemy as sa
 
@@ -16,6 +17,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.store import sqlite_files, sqlite_ledger_folder
 from shadowlane.store.database import LOCK_WAIT_SECONDS, Database, T, Work
 from shadowlane.store.schema import experiments
+from shadowlane.store.sqlite_header import HeaderWatch, count_write
 
 _BUSY_SECONDS = 0.005  # The wait is made of short tries, because a fork has to sit out the one in progress.
 _FORK_WAIT_SECONDS = 5.0
@@ -33,6 +35,8 @@ class Sqlite(Database):
         self.ledger_folder = path and sqlite_ledger_folder(path)
         self._files: sqlite_files.OpenFiles | None = None
         self._replaced = False
+        self._header: HeaderWatch | None = None
+        self._overwritten: sqlite_files.FileId | None = None  # The file that something was copied over.
         sa.event.listen(self._engine, "handle_error", _keep_the_connection)
         with _forks.lock:
             _forks.databases.add(self)
@@ -80,8 +84,16 @@ class Sqlite(Database):
         return sqlite3.connect(uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
 
     def _in_transaction(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T:
+        if self.path and self._overwritten and self._overwritten == sqlite_files.file_id(self.path):
+            raise ShadowlaneError(
+                f"The store at {self.name} was overwritten while in use, which damages it. Copy the file that you "
+                "want to another name in that folder, and put it in place with mv."
+            )
+        self._overwritten = None
         with connection.begin():  # With the log, even an exclusive transaction lets others read.
             connection.exec_driver_sql("BEGIN EXCLUSIVE" if write else "BEGIN")
+            if write:
+                count_write(connection)
             return work(connection)
 
     def _is_worth_retrying(self, cause: BaseException, *, was_open: bool) -> bool:
@@ -106,13 +118,22 @@ class Sqlite(Database):
         self._note_sides(connection)
 
     def _note_sides(self, connection: sa.Connection) -> None:
-        if self._files:
+        if self.path and self._files:
             _without_transaction("PRAGMA schema_version", connection)  # The first read opens the log.
             self._files.note_sides()
+            self._header = HeaderWatch(self.path, cast(sqlite3.Connection, connection.connection.driver_connection))
 
     def _close_if_replaced(self) -> None:
-        if self._connection and self._files and self._files.changed():
+        if not (self._connection and self._files and self._header):
+            return
+        if self._files.changed():
             self._disconnect()
+        elif not self._overwritten and (change := self._header.change()) and not self._files.changed():
+            if change == "overwritten":  # It stays open, so that no other file gets its number.
+                self._overwritten = self._files.database
+            elif change == "restored" or self.follows_path:
+                self._replaced = change == "restored"
+                self._disconnect()
 
     def _disconnect(self) -> None:
         """When its file has moved, SQLite leaves the log alone. The file would then lack the latest records."""

@@ -23,14 +23,14 @@ class OpenFiles:
 
     def __init__(self, path: Path) -> None:
         self._path, self._real = path, Path(os.path.realpath(path))
-        self._database = file_id(path)
+        self.database = file_id(path)
         self._sides: dict[Path, FileId] = {}
 
     def note_sides(self) -> None:
         self._sides = {side: found for side in _sides(self._real) if (found := file_id(side))}
 
     def replaced(self) -> bool:
-        return _differs(self._path, self._database)
+        return _differs(self._path, self.database)
 
     def changed(self) -> bool:
         """Without the same log, processes no longer see what the others write."""
@@ -39,7 +39,7 @@ class OpenFiles:
     def remove_stale_sides(self) -> None:
         """Never those of a newer connection, and none if only a link to the database has changed."""
         with suppress(OSError), _turn(self._real.parent):
-            if _differs(self._real, self._database) or self._sides_changed():
+            if _differs(self._real, self.database) or self._sides_changed():
                 for side, ours in self._sides.items():
                     if file_id(side) == ours:
                         side.unlink()
