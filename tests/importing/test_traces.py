@@ -272,3 +272,28 @@ def test_redaction_covers_a_trace_and_keeps_the_mark_of_one_without_content(cli,
         records = list(sql.records("e"))
     assert [record.tags for record in records] == [{}, {"trace_content": "missing"}]
     assert mail not in repr(records)
+
+
+@pytest.mark.parametrize(
+    ("more", "written"),
+    [
+        ({"total_tokens": 110, "reasoning.output_tokens": 4}, 10),
+        ({"total_tokens": 114, "reasoning.output_tokens": 4}, 14),
+        ({"total_tokens": 200}, 100),
+        ({"reasoning.output_tokens": 90}, 100),
+        ({"total_tokens": 160, "cache_read.input_tokens": 50}, 10),
+        ({"total_tokens": "many"}, 10),
+    ],
+)
+def test_reasoning_counts_once_and_a_stated_cost_is_kept(more, written):
+    usage = {f"gen_ai.usage.{key}": each for key, each in (more | {"output_tokens": 10, "cost": "0.5"}).items()}
+    run, _, _ = run_of(chat("Why?", tokens=100) | usage)
+    assert (run.usage.output_tokens, run.cost_usd) == (written, 0.5)
+
+
+def test_the_message_after_commentary_is_the_answer_and_no_alternative():
+    replies = [
+        {"role": "assistant", "phase": phase, "parts": [{"type": "text", "content": text}]}
+        for text, phase in [("Wait.", "commentary"), ("Yes", "final_answer"), ("No", None)]
+    ]
+    assert run_of(chat("Why?") | {"gen_ai.output.messages": replies})[0].output == "Yes"

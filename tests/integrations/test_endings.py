@@ -16,6 +16,7 @@ replies = pytest.mark.parametrize(
         ("Do", "length", None, "CutOffReply"),
         ("A", "length", 1, None),
         ("", "stop", None, "EmptyReply"),
+        ("[THINK]Hm.[/THINK]", "stop", None, "EmptyReply"),
     ],
 )
 

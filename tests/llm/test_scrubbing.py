@@ -94,3 +94,19 @@ def test_only_a_models_reasoning_is_taken_from_the_input_and_output(make_shadow,
     [record] = store.records
     assert record.input == {"history": [{"role": "assistant", "content": [said]}], "task": own}
     assert [run.output for run in record.runs] == [{"answer": each, "task": own} for each in ("old", "new")]
+
+
+def test_commentary_is_taken_from_an_output_that_the_sdk_glued_it_to(make_shadow, store, provider):
+    def reply(to, seen):
+        texts = {"commentary": f"Wait for {seen.json['model']}.", "final_answer": "Yes"}
+        output = [
+            {"type": "message", "phase": phase, "content": [{"type": "output_text", "text": text}]}
+            for phase, text in texts.items()
+        ]
+        return to.whole(200, json.dumps({"output": output}).encode())
+
+    provider.intercept, client = reply, sl.instrument(client_for("responses", provider.url))
+    with make_shadow(sl.Model("new")) as shadow:
+        answer = shadow.wrap(lambda: {"answer": client.responses.create(model="old", input="Hi").output_text})
+        assert answer() == {"answer": "Wait for old.Yes"}
+    assert [run.output for run in store.records[0].runs] == [{"answer": "Yes"}] * 2

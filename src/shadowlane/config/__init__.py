@@ -62,15 +62,16 @@ class ToolSettings(Frozen, frozen=True):
 
 
 class Price(Frozen, frozen=True):
-    """USD for a million tokens. The two cache prices default to that of other input."""
+    """USD for a million tokens. `cached_input` and `cache_write` default to the price of other input."""
 
     input: Amount
     output: Amount
     cached_input: Amount | None = None
     cache_write: Amount | None = None
+    cache_write_1h: Amount | None = None  # By default twice `input`, as Anthropic bills it, or a higher `cache_write`.
 
     def __post_init__(self) -> None:
-        if float("inf") in (self.input, self.output, self.cached_input, self.cache_write):
+        if float("inf") in (self.input, self.output, self.cached_input, self.cache_write, self.cache_write_1h):
             raise ValueError("a price must be finite")
 
 

@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from shadowlane.config import Price
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.prices import cost_of
-from shadowlane.recording.recorder import Ending, Recorder, Spent, checksum
+from shadowlane.llm.wire.requests import unscreened
+from shadowlane.llm.wire.usage import MODES, modes_of
+from shadowlane.recording.recorder import Billing, Ending, Recorder, Spent, checksum
 
 _UNSEEN_OUTPUT_TOKENS = 4096
+_MODE_KEYS = [f'"{key}"'.encode() for key in MODES]
 
 
 def account(recorder: Recorder, http_call: HttpCall) -> None:
@@ -24,7 +27,9 @@ def spent_on(http_call: HttpCall) -> Spent:
     name, url = (reply.model or asked or "unknown")[:200], http_call.url.partition("?")[0]
     # A call without a reply may have been given up for a faster one, so any call that has a reply outranks it.
     ending = Ending(0.0 if http_call.status is None else http_call.started, http_call.failure, checksum(reply.text))
-    return Spent(name, read, written, None, cached, caching, asked, url, _at_most(http_call), ending)
+    return Spent(
+        name, read, written, None, cached, caching, asked, url, _at_most(http_call), ending, _billing(http_call)
+    )
 
 
 def settle(recorder: Recorder, prices: Mapping[str, Price]) -> float | None:
@@ -47,8 +52,18 @@ def charge_for(call: Spent, prices: Mapping[str, Price]) -> float | None:
         return cost.usd
     if not call.at_most:
         return None
-    cost = cost_of(Spent(call.model, *call.at_most, asked_for=call.asked_for, url=call.url), prices)
-    return cost.usd if cost else None if any(call.at_most) else 0.0
+    if not any(call.at_most):
+        return 0.0
+    cost = cost_of(call._replace(input_tokens=call.at_most[0], output_tokens=call.at_most[1]), prices)
+    return cost.usd if cost else None
+
+
+def _billing(http_call: HttpCall) -> Billing:
+    """The reply says which tier served it. Where it does not, the one that was asked for counts."""
+    billing = http_call.reply.billing
+    if not any(key in http_call.body for key in _MODE_KEYS):
+        return billing
+    return billing._replace(modes=modes_of(dict(billing.modes), unscreened(http_call.body)))
 
 
 def _at_most(http_call: HttpCall) -> tuple[int, int]:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from time import perf_counter
 
 from shadowlane.llm.http_call import HttpCall
+from shadowlane.llm.wire.usage import output_counts
 from shadowlane.record import Error
 from shadowlane.recording.recorder import Ending, Spent, running, spend
 
@@ -26,6 +27,7 @@ class ReportedCall:
 
 def _fit(http_call: HttpCall, spent: Spent, names: list[str]) -> int:
     """The counts weigh most, since a model of the user's may know the provider's by another name, or by none."""
-    counts, written = http_call.counts(), ("output", spent.output_tokens)
-    same_counts = {("input", spent.input_tokens), written} <= counts  # Not with a cache, which Anthropic counts apart.
-    return 2 * same_counts + (any(map(http_call.names, names)) if names else written in counts)
+    counts = http_call.counts()
+    same_output = any(("output", each) in counts for each in output_counts(spent))
+    same_counts = same_output and ("input", spent.input_tokens) in counts  # Not with a cache that is counted apart.
+    return 2 * same_counts + (any(map(http_call.names, names)) if names else same_output)

@@ -48,4 +48,6 @@ def scrubbed(record: Record, http_calls: Sequence[HttpCall]) -> Record:
 
 def unreasoned(value: Any, http_calls: Sequence[HttpCall]) -> Any:
     """Data that is too deep to walk is too deep to be stored."""
-    return value if too_deep(value) else without_reasoning(value, {each.reply.text for each in http_calls})
+    replies = [each.reply for each in http_calls]
+    answers = {text: reply.text for reply in replies for text in (reply.glued, reply.text) if text}
+    return value if too_deep(value) else without_reasoning(value, answers)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sized
 from contextlib import suppress
 from contextvars import ContextVar
 from numbers import Real
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Annotated, Any, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
@@ -34,6 +34,28 @@ def checksum(text: str) -> int | None:
     return zlib.crc32(text.strip().encode(errors="replace")) or None
 
 
+# A sandbox's child may send any numbers, and these limits refuse them as they are decoded.
+_Number = Annotated[float, msgspec.Meta(ge=0, lt=1e15)]
+_Whole = Annotated[int, msgspec.Meta(ge=0, lt=10**15)]
+
+
+class Pass(NamedTuple):
+    """One of several passes through a model that a server made for one call."""
+
+    model: str | None  # None for the one that answered.
+    tokens: tuple[_Whole, _Whole, _Whole, _Whole]  # Input, output, read from a cache, and written to it.
+    details: tuple[tuple[str, _Number], ...] = ()
+
+
+class Billing(NamedTuple):
+    """What bears on a call's price, besides its model and its token counts."""
+
+    details: tuple[tuple[str, _Number], ...] = ()  # The amounts in the reply's usage, by their dotted paths.
+    modes: tuple[tuple[str, str], ...] = ()  # Such as ("service_tier", "flex").
+    stated_usd: _Number | None = None  # The cost, if the reply gave it.
+    passes: tuple[Pass, ...] = ()  # If there are any, each is priced apart.
+
+
 class Spent(NamedTuple):
     """What one model call took, and how it ended."""
 
@@ -47,6 +69,7 @@ class Spent(NamedTuple):
     url: str | None = None
     at_most: tuple[Count, Count] | None = None  # The tokens to charge to a budget if the counts are unknown.
     ending: Ending | None = None  # None if only its usage is known.
+    billing: Billing = Billing()
 
 
 class Watcher(Protocol):

@@ -11,8 +11,8 @@ READERS = pytest.mark.parametrize("read", [chat.read_message, anthropic.read_mes
     ("text", "said"),
     [
         ("<thinking>a\nb</thinking>\n\nDone.", "Done."),
-        ("One <THINKING>a</THINKING>two<think>b</think>.", "One two."),
-        ("Well. <thinking>cut sho", "Well."),
+        ("<THINKING>a</THINKING><think>b</think>One <think>c</think>.", "One <think>c</think>."),
+        ("<thinking>cut sho", ""),
         ("prefilled</thinking> Done.", "Done."),
         ("  x < y, <b>thinking</b>\n", "  x < y, <b>thinking</b>\n"),
     ],

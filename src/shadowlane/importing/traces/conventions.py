@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any, Literal
 
 import msgspec
@@ -10,11 +12,20 @@ from shadowlane.importing.native import MAX_COUNT, if_known
 from shadowlane.importing.traces.otlp import Span
 from shadowlane.llm.wire.allowed import REASONING
 from shadowlane.llm.wire.embedded import without_reasoning
-from shadowlane.llm.wire.endings import ending_of, failure_of, token_limit
-from shadowlane.llm.wire.message import Call, Message, Result, refuse_if_call, result_content, spoken
+from shadowlane.llm.wire.endings import ending_of, failure_of, field, token_limit
+from shadowlane.llm.wire.message import (
+    Call,
+    Message,
+    Result,
+    refuse_if_call,
+    result_content,
+    spoken,
+    without_commentary,
+)
+from shadowlane.llm.wire.usage import counted
 from shadowlane.plain import MAX_DEPTH, parse_json
 from shadowlane.privacy.credentials import credentials
-from shadowlane.record import Amount, Error, Frozen, Usage
+from shadowlane.record import Amount, Count, Error, Frozen, Usage
 
 Kind = Literal["agent", "model", "tool", "retrieval", "rerank", "other"]
 
@@ -30,12 +41,27 @@ _TOKENS = {
     "output_tokens": ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
     "cached_input_tokens": ("gen_ai.usage.cache_read.input_tokens", "llm.token_count.prompt_details.cache_read"),
 }
+_OTHER_TOKENS = {
+    "total_tokens": ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens"),
+    "reasoning_tokens": (
+        "gen_ai.usage.reasoning.output_tokens",
+        "gen_ai.usage.reasoning_tokens",
+        "llm.token_count.completion_details.reasoning",
+    ),
+    "cache_creation_input_tokens": (
+        "gen_ai.usage.cache_creation.input_tokens",
+        "gen_ai.usage.cache_write.input_tokens",
+        "llm.token_count.prompt_details.cache_write",
+    ),
+}
+_COST = ("llm.cost.total", "operation.cost", "gen_ai.usage.cost")
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 _HIDDEN = "__REDACTED__"  # What OpenInference writes for a value that it was told to hide.
 _DETAILS = "gen_ai.client.inference.operation.details"
 # Reasoning in the repr of a framework's messages, which is how LangChain passes on a sub-agent's whole state.
 _PRINTED_THOUGHT = re.compile(
-    r"ThinkingPart\(|'reasoning_(?:content|details)': ['\"\[]|'type': '(?:reasoning|thinking)'|content=['\"]<think"
+    r"ThinkingPart\(|'reasoning_(?:content|details)': ['\"\[]|'type': '(?:reasoning|thinking)'"
+    r"|content=['\"](?:<(?:\w+:)?(?:think|thought|reasoning)|\[THINK|◁think|<\|)"
 )
 _MAX_INNER_DEPTH = MAX_DEPTH // 2  # Of JSON text within an attribute.
 _MEDIA = {"blob", "file", "uri", "binary", "image", "audio", "video", "document"}
@@ -129,13 +155,28 @@ def _amounts(attrs: dict[str, Any]) -> dict[str, Any]:
     counts = {name: if_known(_first(attrs, *keys), MAX_COUNT) for name, keys in _TOKENS.items()}
     try:
         usage = msgspec.convert(counts, Usage, strict=False)
-        cost = msgspec.convert(if_known(_first(attrs, "llm.cost.total", "operation.cost")), Amount | None, strict=False)
+        cost = msgspec.convert(if_known(_first(attrs, *_COST)), Amount | None, strict=False)
     except msgspec.ValidationError as error:
         raise ValueError(f"a token count or its cost is no such number: {error}") from None
     model = _text(_first(attrs, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model"))
     if usage.input_tokens == 0 and not usage.output_tokens:  # A library's default, when the provider told it nothing.
         usage, cost = Usage(), cost or None
+    elif usage.input_tokens:
+        usage = usage.replace(output_tokens=_with_reasoning(usage, attrs))
     return {"usage": None if usage == Usage() else usage, "cost": cost, "model": model}
+
+
+def _with_reasoning(usage: Usage, attrs: dict[str, Any]) -> int | None:
+    """The output tokens. A library copies the server's count of them, which may leave out reasoning."""
+    numbers: dict[str, float] = {"input_tokens": usage.input_tokens or 0}
+    if usage.output_tokens is not None:
+        numbers["output_tokens"] = usage.output_tokens
+    for name, keys in _OTHER_TOKENS.items():
+        with suppress(msgspec.ValidationError):
+            numbers[name] = msgspec.convert(if_known(_first(attrs, *keys), MAX_COUNT), Count, strict=False)
+    # Some libraries leave the cache out of the input and not out of the total.
+    numbers["cache_read_input_tokens"] = usage.cached_input_tokens or 0
+    return counted(numbers).output
 
 
 def _limit(attrs: dict[str, Any]) -> int | None:
@@ -165,9 +206,10 @@ def _has_media(attrs: dict[str, Any], side: str) -> bool:
 
 def _conversation(attrs: dict[str, Any], kind: Kind) -> dict[str, Any]:
     given, replies = _messages(attrs, "input"), _messages(attrs, "output")
-    # Only a model's further messages are alternatives. An agent's are its turns, the last of which is its answer.
+    # A model's further messages are alternatives, unless they follow commentary. An agent's are its turns.
     if kind == "model" and "gen_ai.output.messages" in attrs:
-        replies = replies[:1]
+        phases = [field(each, "phase") for each in _list(attrs, "gen_ai.output.messages")]
+        replies = replies[: len(list(takewhile("commentary".__eq__, map(str, phases)))) + 1]
     replies = [each for each in replies if each.role == "assistant"]
     asked = [each.text for each in given if each.role == "user" and each.text.strip()]
     text = next((each.text for each in reversed(replies) if each.text.strip()), None)
@@ -205,6 +247,7 @@ class _Part(msgspec.Struct):
     arguments: Any = None
     response: Any = None
     result: Any = None  # Pydantic AI's name for the response.
+    phase: Any = None
     server_tool_call: Any = None
     server_tool_call_response: Any = None
 
@@ -222,7 +265,7 @@ def _genai_message(data: Any, default: str) -> Message:
     role, texts, calls, results = _role(message.role, default), [], [], []
     for part in message.parts:
         if part.type in ("text", "refusal"):
-            texts.append(_text(part.content) or "")
+            texts.append((_text(part.content) or "", part.phase == "commentary"))
         elif part.type in ("tool_call", "server_tool_call"):
             calls.append(_call(part.id, part.name, part.server_tool_call or part.arguments))
         elif part.type in ("tool_call_response", "server_tool_call_response"):
@@ -232,7 +275,7 @@ def _genai_message(data: Any, default: str) -> Message:
         elif default == "assistant":
             refuse_if_call(part.type, "Write a call as a tool_call part")
     refused = any(part.type == "refusal" for part in message.parts)
-    return Message(role, spoken(role, texts), calls, results, ending_of(data), refused)
+    return Message(role, spoken(role, without_commentary(texts)), calls, results, ending_of(data), refused)
 
 
 def _flat_message(attrs: dict[str, Any], default: str) -> Message:
@@ -276,7 +319,7 @@ def _result(value: Any) -> Any:
     if _prints_thoughts(value):
         return None
     data = _decoded(value)
-    return value if (kept := _without_thoughts(without_reasoning(data, ()))) == data else kept
+    return value if (kept := _without_thoughts(without_reasoning(data, {}))) == data else kept
 
 
 def _prints_thoughts(value: Any) -> bool:

@@ -22,7 +22,7 @@ class _TracedCall:
     given_back: Result | None = None
     discarded: bool = False  # The reply that proposed it failed, so it is a step only if it was made all the same.
 
-    def step(self, has_arguments: bool, replies: set[str]) -> ToolStep:
+    def step(self, has_arguments: bool, replies: dict[str, str]) -> ToolStep:
         call, span = self.call, self.span
         if call.arguments is None and span:
             call = call._replace(arguments=span.calls[0].arguments)
@@ -65,7 +65,7 @@ def tool_steps(spans: Sequence[Activity], *, has_arguments: bool, answered: bool
             turn += span.start >= busy_until
             busy_until = max(busy_until, span.end)
             seen.append(_TracedCall(span.calls[0], turn, span))
-    replies = {span.text.strip() for span in spans if span.text}
+    replies = {text: text for span in spans if (text := (span.text or "").strip())}
     made = [each for each in seen if each.span or not (answered and each.call.name == _OUTPUT_TOOL)]
     return [each.step(has_arguments, replies) for each in made if each.span or each.given_back or not each.discarded]
 

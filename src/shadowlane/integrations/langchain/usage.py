@@ -17,6 +17,8 @@ from shadowlane.llm.prices import load_list_prices
 from shadowlane.llm.reported import ReportedCall
 from shadowlane.llm.wire.allowed import REASONING
 from shadowlane.llm.wire.endings import ending_of, failure_of, field, status_of
+from shadowlane.llm.wire.reasoning import answer_in
+from shadowlane.llm.wire.usage import spent_in
 from shadowlane.record import Error
 from shadowlane.recording import instrumented
 from shadowlane.recording.recorder import Spent, current, record_contexts
@@ -78,16 +80,33 @@ class _UsageHandler(BaseCallbackHandler):
 
 def _spent(response: LLMResult, asked: str | None) -> Spent:
     message = next((getattr(each, "message", None) for choices in response.generations for each in choices), None)
-    output = response.llm_output or {}
-    model = str(getattr(message, "response_metadata", {}).get("model_name") or asked or "unknown")
-    if usage := getattr(message, "usage_metadata", None):
-        if usage.get("total_cost") == 0:  # How LangChain marks a reply from its cache.
-            return Spent(model, 0, 0, 0.0, 0)
-        details = usage.get("input_token_details") or {}
-        counts = usage.get("input_tokens"), usage.get("output_tokens")
-        return Spent(model, *counts, None, details.get("cache_read"), details.get("cache_creation"), asked)
-    usage = output.get("token_usage") or {}
-    return Spent(model, usage.get("prompt_tokens"), usage.get("completion_tokens"), asked_for=asked)
+    output, metadata = response.llm_output or {}, getattr(message, "response_metadata", {})
+    model = str(metadata.get("model_name") or asked or "unknown")
+    usage = getattr(message, "usage_metadata", None) or {}
+    if usage.get("total_cost") == 0:  # How LangChain marks a reply from its cache.
+        return Spent(model, 0, 0, 0.0, 0)
+    reply = {**metadata, **output}
+    # The provider's own usage says more, but a stream has only LangChain's.
+    raw = spent_in(reply | {"usage": output.get("token_usage") or output.get("usage")}, model, asked)
+    if not usage or (raw.output_tokens is not None and raw.input_tokens and raw.input_tokens >= usage["input_tokens"]):
+        return raw
+    stated = {key: metadata[key] for key in ("cost", "cost_details", "is_byok") if key in metadata}
+    return spent_in(reply | {"usage": {**usage, **_units(usage), **stated}}, model, asked)
+
+
+def _units(usage: dict[str, Any]) -> dict[str, Any]:
+    """LangChain's details by the price list's names. It puts a service tier before those of the cache."""
+    given = usage.get("input_token_details") or {}
+    details = {key.removeprefix("priority_").removeprefix("flex_"): count for key, count in given.items()}
+    short, long = (details.get(key) or 0 for key in ("ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens"))
+    return {
+        "cache_read_tokens": details.get("cache_read"),
+        "cache_write_tokens": short + long or details.get("cache_creation"),
+        "cache_write_1h_tokens": long,
+        "input_audio_tokens": details.get("audio"),
+        "output_audio_tokens": field(usage.get("output_token_details"), "audio"),
+        "service_tier": next((tier for tier in ("priority", "flex") if tier in given), None),
+    }
 
 
 def _failure(response: LLMResult, limit: int | None) -> Error | None:
@@ -98,7 +117,7 @@ def _failure(response: LLMResult, limit: int | None) -> Error | None:
     extra, content = field(message, "additional_kwargs") or {}, field(message, "content")
     kinds = {field(block, "type") for block in content} if isinstance(content, list) else set()
     calls = field(message, "tool_calls") or field(message, "invalid_tool_calls") or extra.get("function_call")
-    empty = not (reply.text.strip() or calls or extra.get("audio") or kinds - {"text", None, *REASONING})
+    empty = not (answer_in(reply.text).strip() or calls or extra.get("audio") or kinds - {"text", None, *REASONING})
     refused = bool(extra.get("refusal")) or "refusal" in kinds
     return failure_of(ending_of(details) or status_of(details), empty=empty, refused=refused, limit=limit)
 

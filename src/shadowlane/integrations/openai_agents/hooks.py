@@ -26,8 +26,10 @@ from shadowlane.llm.instrument import instrument
 from shadowlane.llm.prices import load_list_prices
 from shadowlane.llm.reported import ReportedCall
 from shadowlane.llm.wire.endings import failure_of
+from shadowlane.llm.wire.reasoning import answer_in
+from shadowlane.llm.wire.usage import spent_in
 from shadowlane.record import Error
-from shadowlane.recording.recorder import Spent, record_contexts
+from shadowlane.recording.recorder import record_contexts
 
 _OPENAI_MODELS = OpenAIResponsesModel, OpenAIChatCompletionsModel
 
@@ -68,9 +70,8 @@ class Observer:
     async def after(self, context: object, agent: Agent[Any], response: ModelResponse) -> None:
         if (asked := self._asking.pop((id(context), id(agent)), None)) is None:  # It can have both kinds of our hooks.
             return
-        name, usage = asked.model or "unknown", response.usage
-        counts = usage.input_tokens, usage.output_tokens, None, usage.input_tokens_details.cached_tokens
-        spent = Spent(name, *counts) if usage.input_tokens or usage.output_tokens else Spent(name, None, None)
+        usage = response.raw_usage or response.usage
+        spent = spent_in({"usage": usage, "output": response.output}, asked.model or "unknown")
         asked.finish(spent, failure=_failure(response))
         for item in response.output:
             if item.type == "file_search_call" and item.results:
@@ -99,7 +100,7 @@ def _failure(response: ModelResponse) -> Error | None:
     """The SDK keeps no finish reason, so only the wire shows that a reply was cut off or filtered."""
     parts = [part for item in response.output if item.type == "message" for part in item.content]
     acted = any(item.type not in ("message", "reasoning") for item in response.output)
-    said = any(part.type == "output_text" and part.text.strip() for part in parts)
+    said = any(part.type == "output_text" and answer_in(part.text).strip() for part in parts)
     return failure_of(None, empty=not (acted or said), refused=any(part.type == "refusal" for part in parts))
 
 

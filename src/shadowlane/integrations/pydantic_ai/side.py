@@ -11,7 +11,6 @@ from pydantic_ai import (
     CallToolsNode,
     ModelResponse,
     ModelRetry,
-    RequestUsage,
     RunContext,
     Tool,
     ToolApproved,
@@ -28,6 +27,8 @@ from shadowlane.llm.instrument import instrument
 from shadowlane.llm.prices import load_list_prices
 from shadowlane.llm.reported import ReportedCall
 from shadowlane.llm.wire.endings import failure_of, token_limit
+from shadowlane.llm.wire.reasoning import answer_in
+from shadowlane.llm.wire.usage import spent_in
 from shadowlane.record import Error
 from shadowlane.recording.recorder import Spent, current
 
@@ -90,9 +91,9 @@ class Side(AbstractCapability[Any]):
             attempts: list[Any] = [*(response.failed_attempts or ()), response] if current.get() else []
             for each in attempts:
                 if each.usage is not None:
-                    spent = _spent(each.usage, each.model_name or "unknown", getattr(each, "provider_url", None))
                     models = models_in(request_context.model)
                     asked = [model.model_name for model in models if model.system == each.provider_name]
+                    spent = _spent(each, asked[0] if len(asked) == 1 else None)
                     self._asked.finish(spent, [spent.model, *asked], _failure(each, self._asked.limit))
         return response
 
@@ -100,15 +101,21 @@ class Side(AbstractCapability[Any]):
 def _failure(attempt: Any, limit: int | None) -> Error | None:
     if not isinstance(attempt, ModelResponse):  # A fallback went on to another model.
         return None
-    empty = not (attempt.text or "").strip() and all(part.part_kind in ("text", "thinking") for part in attempt.parts)
+    empty = not answer_in(attempt.text or "").strip() and all(
+        part.part_kind in ("text", "thinking") for part in attempt.parts
+    )
     return failure_of(attempt.finish_reason, empty=empty, limit=limit)
 
 
-def _spent(usage: RequestUsage, name: str, url: str | None) -> Spent:
-    if usage.unmeasured_requests or not (usage.input_tokens or usage.output_tokens):  # Its unknown is a zero.
+def _spent(attempt: Any, asked: str | None) -> Spent:
+    """The framework's own `cost` is left aside, since it may be the standard price of a tier that has none."""
+    usage, name = attempt.usage, attempt.model_name or "unknown"
+    if usage.unmeasured_requests:
         return Spent(name, None, None)
-    cached = usage.cache_read_tokens, usage.cache_write_tokens
-    return Spent(name, usage.input_tokens, usage.output_tokens, None, *cached, url=url)
+    said = getattr(attempt, "provider_details", None) or {}
+    stated = {"cost": said.get("cost"), "is_byok": said.get("is_byok"), "cost_details": said}
+    counts = {"cache_read_tokens": 0, "output_tokens": 0} | vars(usage) | stated
+    return spent_in(said | {"usage": counts}, name, asked, getattr(attempt, "provider_url", None))
 
 
 def models_in(model: Any) -> Iterator[Any]:

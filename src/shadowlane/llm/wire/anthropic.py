@@ -5,14 +5,22 @@ from typing import Any
 import msgspec
 
 from shadowlane.llm.wire.endings import ending_of
-from shadowlane.llm.wire.message import Call, Message, Result, refuse_if_call, result_content, spoken
+from shadowlane.llm.wire.message import (
+    Call,
+    Message,
+    Result,
+    refuse_if_call,
+    result_content,
+    spoken,
+    without_commentary,
+)
 
 _ROLES = ("system", "user", "assistant")
 _ADVICE = "Is the format openai?"
 
 
 class _Block(msgspec.Struct):
-    type: str
+    type: str = ""
     text: str | None = None
     id: str | int | None = None
     name: str | None = None
@@ -20,6 +28,11 @@ class _Block(msgspec.Struct):
     tool_use_id: str | int | None = None
     content: Any = None
     is_error: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.type or self.name or self.text is not None):
+            raise ValueError('a block has no "type"')
+        self.type = self.type or ("tool_use" if self.name else "text")
 
     def call(self) -> Call:
         if self.name is None:
@@ -46,14 +59,17 @@ def read_message(data: Any) -> Message:
     if message.role not in _ROLES:
         raise ValueError(f"its role must be one of {', '.join(_ROLES)}, got {message.role!r}. {_ADVICE}")
     blocks = message.content if isinstance(message.content, list) else [_Block("text", message.content)]
-    texts, calls, results = [], [], []
-    for block in blocks:
+    texts: list[tuple[str, bool]] = []
+    calls, results = [], []
+    # What the model said before a hosted tool's result was on the way to its answer.
+    answer_from = max((at for at, block in enumerate(blocks) if block.type.endswith("_tool_result")), default=0)
+    for at, block in enumerate(blocks):
         if block.type == "text":
-            texts.append(block.text or "")
+            texts.append((block.text or "", at < answer_from))
         elif block.type.endswith("tool_use"):  # Hosted and MCP tools act too.
             calls.append(block.call())
         elif block.type.endswith("tool_result"):
             results.append(block.result())
         else:
             refuse_if_call(block.type, "Write a call as a tool_use block")
-    return Message(message.role, spoken(message.role, texts), calls, results, ending_of(data))
+    return Message(message.role, spoken(message.role, without_commentary(texts)), calls, results, ending_of(data))

@@ -4,10 +4,19 @@ from typing import Any
 
 import msgspec
 
-from shadowlane.llm.wire.endings import ending_of
-from shadowlane.llm.wire.message import Call, Message, Result, refuse_if_call, result_content, spoken
+from shadowlane.llm.wire.endings import ending_of, field
+from shadowlane.llm.wire.message import (
+    Call,
+    Message,
+    Result,
+    refuse_if_call,
+    result_content,
+    spoken,
+    without_commentary,
+)
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_TEXT_TYPES = (None, "text", "input_text", "output_text", "refusal")
 MEDIA_KEYS = ("audio", "images")
 
 
@@ -25,19 +34,25 @@ class _ToolCall(msgspec.Struct):
     id: str | int | None = None
     function: _Function | None = None
     custom: _Custom | None = None
+    name: str | None = None  # Some servers leave out the wrapping.
+    arguments: Any = None
 
     def call(self) -> Call:
         if self.function:
             return Call(self.id, self.function.name, self.function.arguments)
         if self.custom:
             return Call(self.id, self.custom.name, {"input": self.custom.input})
+        if self.name and self.arguments is not None:
+            return Call(self.id, self.name, self.arguments)
         raise ValueError('it has a tool call without "function": {"name": ..., "arguments": ...}')
 
 
 class _Part(msgspec.Struct):
-    type: str
-    text: str | None = None
+    type: str | None = None
+    text: Any = None
     refusal: str | None = None
+    thought: Any = None  # Gemini's mark on a part that is reasoning.
+    phase: Any = None
 
 
 class _Message(msgspec.Struct):
@@ -70,8 +85,9 @@ def read_message(data: Any) -> Message:
     calls = [each.call() for each in message.tool_calls or ()]
     if message.function_call and not calls:
         calls = [_ToolCall(function=message.function_call).call()]
-    text = spoken(message.role, texts_of(message.content)) or message.refusal or ""
-    kinds = {part["type"] for part in message.content} if isinstance(message.content, list) else set()
+    texts = [] if data.get("channel") == "analysis" else texts_of(message.content)
+    text = spoken(message.role, texts) or message.refusal or ""
+    kinds = {field(part, "type") for part in message.content} if isinstance(message.content, list) else set()
     refused = bool(message.refusal) or "refusal" in kinds
     media = any(map(data.get, MEDIA_KEYS)) or "image_url" in kinds
     return Message(message.role, text, calls, [], ending_of(data), refused, media)
@@ -80,11 +96,22 @@ def read_message(data: Any) -> Message:
 def texts_of(content: Any) -> list[str]:
     if content is None or isinstance(content, str):
         return [content or ""]
+    parts = content if isinstance(content, list) else [content]
+    return without_commentary(list(filter(None, map(_text_of, parts))))
+
+
+def _text_of(given: Any) -> tuple[str, bool] | None:
+    """A part's text, if it has one, and whether that is commentary."""
+    if isinstance(given, str):
+        return given, False
     try:
-        parts = msgspec.convert(content, list[_Part])
+        part = msgspec.convert(given, _Part)
+        if part.type is None and part.text is None:
+            raise ValueError('its content must be text or a list of parts, each with a "type" or a "text"')
+        refuse_if_call(part.type or "", "Is the format anthropic?")
+        if part.thought is True or part.type not in _TEXT_TYPES:
+            return None
+        text = part.text.get("value") if isinstance(part.text, dict) else part.text
+        return msgspec.convert(text or part.refusal or "", str), part.phase == "commentary"
     except msgspec.ValidationError as error:
         raise ValueError(f"its content must be text or a list of parts ({error})") from None
-    for part in parts:
-        refuse_if_call(part.type, "Is the format anthropic?")
-    said = [part for part in parts if part.type in ("text", "input_text", "output_text", "refusal")]
-    return [part.text or part.refusal or "" for part in said]

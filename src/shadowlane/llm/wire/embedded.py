@@ -1,10 +1,10 @@
 """Providers' messages, blocks and stream events, wherever they sit in an application's own data."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 from shadowlane.llm.wire.allowed import REASONING
-from shadowlane.llm.wire.message import spoken
+from shadowlane.llm.wire.reasoning import answer_in
 
 # An application may have a "type" of the same name, so a block is known by one of its keys too.
 _BLOCKS = {
@@ -13,23 +13,24 @@ _BLOCKS = {
     "redacted_thinking": {"data"},
     "reasoning": {"summary", "encrypted_content"},
 }
+_SAID = ("content", "text", "parts")
 
 
-def without_reasoning(value: Any, replies: Collection[str], *, models: bool = False) -> Any:
-    """`replies` are the texts that the models said, by which one is known outside its message."""
+def without_reasoning(value: Any, replies: Mapping[str, str], *, models: bool = False) -> Any:
+    """`replies` are the texts by which a reply is known outside its message, each with the answer in it."""
     if isinstance(value, str):
-        if "<" in value and (said := spoken("assistant", [value])) != value and (models or (said and said in replies)):
-            return said
-        return value
+        if value in replies:
+            return replies[value]
+        answer = answer_in(value)
+        return answer if models or answer in replies else value
     if isinstance(value, list | tuple):
-        return [without_reasoning(each, replies, models=models) for each in value if not _is_reasoning(each)]
+        return [without_reasoning(each, replies, models=models) for each in value if not _is_reasoning(each, models)]
     if not isinstance(value, dict):
         return value
-    models = models or value.get("role") == "assistant"
+    models = models or value.get("role") in ("assistant", "model")
+    said = _SAID if models else ()
     return {
-        key: without_reasoning(
-            each, replies, models=(models and key in ("content", "text")) or (key == "delta" and isinstance(each, dict))
-        )
+        key: without_reasoning(each, replies, models=key in said or (key == "delta" and isinstance(each, dict)))
         for key, each in value.items()
         if not (_is_reasoning(each) or (models and key in REASONING))
     }
@@ -43,7 +44,13 @@ def holds_calls(value: Any) -> bool:
     return isinstance(value, list | tuple) and any(map(holds_calls, value))
 
 
-def _is_reasoning(value: Any) -> bool:
-    if not (isinstance(value, dict) and isinstance(kind := value.get("type"), str)):
+def _is_reasoning(value: Any, models: bool = False) -> bool:
+    """`models` says that it is a part of a model's message, where its type alone tells."""
+    if not isinstance(value, dict):
         return False
+    kind = str(value.get("type"))
+    if models and (kind in REASONING or kind == "reasoning_text" or value.get("thought") is True):
+        return True
+    if value.get("role") == "assistant" and value.get("channel") == "analysis":
+        return True
     return kind.startswith("response.reasoning") or not value.keys().isdisjoint(_BLOCKS.get(kind, ()))

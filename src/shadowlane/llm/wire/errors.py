@@ -16,6 +16,14 @@ _TITLE = re.compile(r"<title>([^<]*)", re.IGNORECASE)
 _BINARY = re.compile(r"[\x00-\x08]")
 
 
+def unwrapped(body: Any) -> Any:
+    """The body or event as it is, or if it is an error in another shape, with that under "error"."""
+    match body:
+        case [{"error": _}, *_] | {"object": "error"}:
+            return {"type": "error", "error": body}
+    return body
+
+
 def said(error: Any, depth: int = 0) -> str:
     """The message in an error, which is JSON data, the text of such data, or plain text."""
     if depth > _MAX_DEPTH:

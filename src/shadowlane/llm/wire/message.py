@@ -7,11 +7,8 @@ import msgspec
 
 from shadowlane.actions.arguments import parse_arguments
 from shadowlane.llm.wire.endings import failure_of
+from shadowlane.llm.wire.reasoning import answer_in
 from shadowlane.record import Error, ToolStep
-
-# A reply that was cut short never closes its section, and a prefilled one never opens it.
-_SECTION = re.compile(r"<(think(?:ing)?)>.*?(?:</\1>|\Z)", re.DOTALL | re.IGNORECASE)
-_PREFILLED = re.compile(r"\A.*</think(?:ing)?>", re.DOTALL | re.IGNORECASE)
 
 
 class Call(NamedTuple):
@@ -40,6 +37,7 @@ class Message(NamedTuple):
     ending: str | None = None  # The provider's word for why a reply ended.
     refused: bool = False
     media: bool = False  # It has audio or an image, which may be all of a reply.
+    glued: str | None = None  # See `Reply.glued`.
 
     def failure(self, limit: int | None) -> Error | None:
         """Why this reply is no answer to a request for at most `limit` tokens."""
@@ -51,9 +49,13 @@ def spoken(role: str, texts: list[str]) -> str:
     """Only the model reasons: the same tags in anyone else's text are content."""
     if role != "assistant":
         return "\n".join(texts)
-    text = "".join(texts)  # Citations split a reply in the middle of a sentence.
-    said = _PREFILLED.sub("", _SECTION.sub("", text))
-    return text if said == text else said.strip()
+    return answer_in("".join(texts))  # Citations split a reply in the middle of a sentence.
+
+
+def without_commentary(texts: list[tuple[str, bool]]) -> list[str]:
+    """Each text comes with whether the model said it on the way to its answer. Such texts count if they are all."""
+    final = [text for text, is_commentary in texts if not is_commentary]
+    return final if any(map(str.strip, final)) else [text for text, _ in texts]
 
 
 def result_content(content: Any) -> Any:

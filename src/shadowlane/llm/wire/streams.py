@@ -7,6 +7,7 @@ from typing import Any
 
 from shadowlane.actions.arguments import parse_arguments
 from shadowlane.llm.wire.chat import MEDIA_KEYS, texts_of
+from shadowlane.llm.wire.errors import unwrapped
 from shadowlane.plain import LENIENT
 
 Json = dict[str, Any]
@@ -14,6 +15,7 @@ Json = dict[str, Any]
 _DONE: Json = {"done": True}
 _CUT_SHORT = {"error": {"type": "BrokenStream", "message": "The stream ended before its last event."}}
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "message_stop", "error")
+_OF_THE_REPLY = {"model", "error", "service_tier", "usage", "x_groq", "usageMetadata", "timings"}
 _LAST_EVENTS = 4  # Usage, and a part of the next event, may follow the one that ends a reply.
 
 
@@ -61,22 +63,24 @@ def chat(chunks: Iterable[Json]) -> Json:
     body: Json = {}
     texts: dict[str, list[str]] = {"content": [], "refusal": []}
     media: Json = {}
+    of_choice: Json = {}
     calls, done, ending = _ChatCalls(), False, None
     for chunk in chunks:
-        body |= {key: chunk[key] for key in ("model", "usage", "error") if chunk.get(key)}
+        body |= {key: value for key, value in chunk.items() if value and key in _OF_THE_REPLY}
         done = done or chunk is _DONE
         for choice in chunk.get("choices") or ():
             if not choice.get("index"):
+                of_choice |= {key: choice[key] for key in ("usage", "error") if choice.get(key)}
                 ending, delta = choice.get("finish_reason") or ending, choice.get("delta") or {}
                 media |= {key: True for key in MEDIA_KEYS if delta.get(key)}
                 for key, parts in texts.items():
                     parts.extend(texts_of(delta.get(key)))
                 for call in delta.get("tool_calls") or ():
-                    calls.add(call.get("index"), call.get("id"), call.get("function") or {})
+                    calls.add(call.get("index"), call.get("id"), call.get("function") or call)
                 if delta.get("function_call"):
                     calls.add(None, None, delta["function_call"])
     message = {"role": "assistant", "tool_calls": calls.whole(), **{key: _joined(each) for key, each in texts.items()}}
-    choices = [{"message": message | media, "finish_reason": ending}]
+    choices = [{"message": message | media, "finish_reason": ending, **of_choice}]
     return ({} if done or ending else _CUT_SHORT) | body | {"choices": choices}
 
 
@@ -112,7 +116,7 @@ def anthropic(chunks: Iterable[Json]) -> Json:
             case "content_block_delta":
                 parts[event["index"]].append(event["delta"].get("text") or event["delta"].get("partial_json") or "")
             case "message_stop" | "error":
-                body["error"] = event.get("error")
+                body["error"] = event.get("error") or (event if event["type"] == "error" else None)
                 break
     for block, pieces in blocks:
         if block.get("type") == "text":
@@ -161,7 +165,7 @@ def _is_whole(arguments: list[str]) -> bool:
 
 
 def _event(text: bytes) -> Json:
-    return _DONE if text == b"[DONE]" else dict(LENIENT.decode(text.decode(errors="surrogatepass")))
+    return _DONE if text == b"[DONE]" else dict(unwrapped(LENIENT.decode(text.decode(errors="surrogatepass"))))
 
 
 def _joined(parts: list[str]) -> str:

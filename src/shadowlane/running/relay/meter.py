@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from shadowlane.llm.cost import charge_for, spent_on
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.instrument import forget_last_attempt
+from shadowlane.llm.wire.usage import output_counts
 from shadowlane.recording.journal import Journal
 from shadowlane.recording.recorder import Spent
 from shadowlane.running.attempt import Resources
@@ -87,9 +88,10 @@ def _spent(call: HttpCall) -> Spent:
 
 
 def _is_same(report: Spent, call: Spent) -> bool:
-    if (report.input_tokens, report.output_tokens) == (call.input_tokens, call.output_tokens):
+    same_output = report.output_tokens in output_counts(call)
+    if same_output and report.input_tokens == call.input_tokens:
         return True
-    return call.output_tokens in (None, report.output_tokens) and _names_model(report, call)
+    return (same_output or call.output_tokens is None) and _names_model(report, call)
 
 
 def _names_model(report: Spent, call: Spent) -> bool:

@@ -1,0 +1,158 @@
+"""A reply's text is its answer: no reasoning or commentary before it, and nothing of it missing."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from shadowlane.llm.wire import anthropic, chat
+from shadowlane.llm.wire.embedded import without_reasoning
+from shadowlane.llm.wire.reasoning import answer_in
+from shadowlane.llm.wire.replies import read_reply
+from tests.llm import provider
+
+TAGS = [
+    *((f"<{name}>", f"</{name}>") for name in ("think", "thinking", "thought", "reasoning", "seed:think", "mm:think")),
+    ("[THINK]", "[/THINK]"),
+    ("◁think▷", "◁/think▷"),
+    ("<|channel>thought", "<channel|>"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+    ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+]
+MENTIONS = [
+    "Drafts start with `OPEN` and must never be logged.",
+    "Drafts start with OPEN and end with CLOSE as a rule.",
+    "It ends with CLOSE",
+    "It ends with `CLOSE`, so split there.",
+    'Split at "CLOSE" and keep the rest.',
+    "Split at 'CLOSE' or at **CLOSE** (CLOSE).",
+    "CLOSE closes the section.",
+    "That is all. CLOSE closes it.",
+    "The last line is:\nCLOSE\nThen comes the answer.",
+    "For example:\n```\nOPEN\nHm.\nCLOSE\nYes\n```\nSee?",
+    "For example\n```text\nHm.\nCLOSE\nYes\n```",
+    "The format is\n\nOPEN\nSteps\nCLOSE\n\nAnswer",
+    '{"text": "Hm.CLOSEYes"}',
+    "用CLOSE来结束。",
+    "CLOSE",
+]
+LEADING_MENTIONS = ["OPEN opens a draft.", "OPEN and CLOSE are tags.", "OPEN...CLOSE holds a draft.", "OPEN"]
+
+
+def filled(text, tags):
+    return text.replace("OPEN", tags[0]).replace("CLOSE", tags[1])
+
+
+def whole(api, body):
+    return read_reply(api, 200, json.dumps(body).encode(), streamed=False)
+
+
+def streamed(api, *events):
+    return read_reply(api, 200, b"".join(provider.sse(*events)), streamed=True)
+
+
+@pytest.mark.parametrize("tags", TAGS)
+def test_leading_reasoning_goes_in_each_form_and_an_answer_that_names_its_tags_stays_whole(tags):
+    for form in ("OPEN\nHm.\nCLOSE\n\n", " OPENHm.CLOSE", "Hm.\nCLOSE\n\n", 'I will say "Yes".CLOSE', "CLOSE"):
+        assert answer_in(filled(f"{form}Yes", tags)) == "Yes"
+    assert answer_in(filled("OPEN\nHm, the user", tags)) == answer_in(filled("Hm.\nCLOSE\n\n", tags)) == ""
+    for mention in (filled(each, tags) for each in MENTIONS):
+        assert answer_in(mention) == mention
+        assert answer_in(filled("OPEN\nHm.\nCLOSE\n\n", tags) + mention) == mention
+
+
+@pytest.mark.parametrize("tags", TAGS[:-1])
+def test_a_tag_may_be_an_answers_first_word_or_a_word_of_the_reasoning(tags):
+    for mention in (filled(each, tags) for each in LEADING_MENTIONS):
+        assert answer_in(mention) == mention
+    for thought in ("OPEN\nThey ask about `CLOSE` tags.\nCLOSE", "They ask about OPEN and CLOSE tags.\nCLOSE"):
+        assert answer_in(filled(f"{thought}\n\nYes", tags)) == "Yes"
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("analysisWe add them.assistantfinalfour", "four"),
+        ("analysisWe need to add", ""),
+        ("analysis of assistantfinal is hard", "analysis of assistantfinal is hard"),
+        ("analysisResult is a variable", "analysisResult is a variable"),
+        ("[Think](https://example.com) is a book", "[Think](https://example.com) is a book"),
+        ("<|start|>assistant<|channel|>final<|message|>four<|return|>", "four"),
+        ("<|channel|>analysis<|message|>Hm.<|end|><|channel|>commentary<|message|>Wait.<|end|>", "Wait."),
+        ("<|channel|>commentary<|message|>Wait.<|end|><|channel|>final <|constrain|>json<|message|>{}", "{}"),
+    ],
+)
+def test_only_the_final_channel_is_the_answer(text, answer):
+    assert answer_in(text) == answer
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.sampled_from(TAGS), st.text('ab .`"\n<>/é', max_size=20), st.integers(0, 80))
+def test_an_answer_is_the_same_after_any_reasoning_however_a_stream_splits_it(tags, tail, cut):
+    text = filled("OPEN\nHm.\nCLOSEYes ", tags) + tail
+    deltas = [{"choices": [{"delta": {"content": each}}]} for each in (text[:cut], text[cut:])]
+    assert streamed("chat", *deltas, "[DONE]").text == f"Yes {tail}".strip()
+
+
+def said(text, phase=None):
+    return {"type": "message", "phase": phase, "content": [{"type": "output_text", "text": text}]}
+
+
+@pytest.mark.parametrize(
+    ("output", "text"),
+    [
+        ([said("Wait.", "commentary"), said("Yes", "final_answer")], "Yes"),
+        ([said("Wait.", "commentary"), said("Ye"), said("s")], "Yes"),
+        ([said("Wait."), {"type": "web_search_call"}, said("Yes")], "Yes"),
+        ([said("Wait.", "commentary"), {"type": "function_call", "name": "pay", "arguments": "{}"}], "Wait."),
+        ([{"role": "assistant", "content": "Yes"}], "Yes"),
+    ],
+)
+def test_commentary_is_the_text_only_of_a_response_without_an_answer(output, text):
+    items = [{"type": "response.output_item.done", "item": each} for each in output]
+    assert whole("responses", {"output": output}).text == text
+    assert streamed("responses", *items, {"type": "response.completed", "response": {}}).text == text
+
+
+def test_what_claude_says_before_a_hosted_tool_is_commentary():
+    search = [{"type": "server_tool_use", "id": "a", "name": "web_search"}, {"type": "web_search_tool_result"}]
+    content = [{"type": "text", "text": "Wait."}, *search, {"type": "text", "text": "Ye"}, {"text": "s"}]
+    assert anthropic.read_message({"role": "assistant", "content": content}).text == "Yes"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}, {"type": "text", "text": "Yes"}],
+        [{"text": "Hm.", "thought": True}, {"text": "Ye"}, "s"],
+        [{"type": "reasoning", "text": "Hm."}, {"type": "text", "text": {"value": "Yes"}}],
+        {"type": "text", "text": "Yes"},
+    ],
+)
+def test_content_in_parts_is_read_without_its_reasoning(content):
+    message = {"role": "assistant", "content": content}
+    assert chat.read_message(message).text == whole("chat", {"choices": [{"message": message}]}).text == "Yes"
+    assert streamed("chat", {"choices": [{"delta": message}]}, "[DONE]").text == "Yes"
+    assert "Hm." not in str(without_reasoning([message], {}))
+
+
+def test_a_tool_call_needs_no_type():
+    call = {"name": "pay", "arguments": '{"n":1}'}
+    replies = [
+        *(whole("chat", {"choices": [{"message": {"tool_calls": [each]}}]}) for each in (call, {"function": call})),
+        streamed("chat", {"choices": [{"delta": {"tool_calls": [call]}}]}, "[DONE]"),
+        whole("responses", {"output": [call]}),
+        whole("anthropic", {"content": [{"name": "pay", "input": {"n": 1}}]}),
+    ]
+    assert [[(each.name, each.step(0).args) for each in reply.calls] for reply in replies] == [[("pay", {"n": 1})]] * 5
+
+
+@pytest.mark.parametrize(
+    "body",
+    [[{"error": {"message": "Busy"}}], {"object": "error", "message": "Busy"}, {"choices": [{"error": "Busy"}]}],
+)
+def test_an_error_with_status_200_keeps_its_message(body):
+    stream = f"data: {json.dumps(body)}\n\n".encode()
+    for reply in (whole("chat", body), read_reply("chat", 200, stream + b"data: [DONE]\n\n", streamed=True)):
+        assert (reply.error.type, reply.error.message) == ("ProviderError", "Busy")
