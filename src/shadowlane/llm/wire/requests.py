@@ -142,7 +142,7 @@ class _Screen:
         return parts
 
     def _text(self, text: str, role: str | None) -> str:
-        if role == "assistant" and "<" in text and (said := spoken(role, [text])) != text:
+        if role == "assistant" and (said := spoken(role, [text])) != text:
             self.removed.add("reasoning")
             return said
         return text
