@@ -75,7 +75,7 @@ def token_limit(request: Any) -> int | None:
 
 def field(owner: Any, name: str) -> Any:
     """A provider's data is a mapping on the wire, and an object of its SDK in a framework."""
-    return owner.get(name) if isinstance(owner, Mapping) else getattr(owner, name, None)
+    return owner.get(name) if isinstance(owner, (dict, Mapping)) else getattr(owner, name, None)
 
 
 def _first_text(*values: Any) -> str | None:

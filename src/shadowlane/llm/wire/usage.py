@@ -183,7 +183,7 @@ def _details(numbers: Numbers) -> tuple[tuple[str, float], ...]:
 
 
 def _items(value: Any) -> Any:
-    if isinstance(value, dict | Mapping):
+    if isinstance(value, (dict, Mapping)):
         return value.items()
     return (getattr(value, "__dict__", {}) | (getattr(value, "model_extra", None) or {})).items()
 
