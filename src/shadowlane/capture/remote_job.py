@@ -5,7 +5,9 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import msgspec
 
-from shadowlane.llm.http_call import KEY_HEADERS, HttpCall
+from shadowlane.llm.headers import of_kind
+from shadowlane.llm.http_call import HttpCall
+from shadowlane.llm.wire.message import Call
 from shadowlane.llm.wire.replies import Reply
 from shadowlane.privacy.applying import Redact, identity_of
 from shadowlane.record import Frozen, ModelCall, Record, fingerprint
@@ -14,14 +16,14 @@ from shadowlane.running.candidate import Candidate
 from shadowlane.running.pipeline import Finished
 from shadowlane.store.rows import Row, to_row
 
-_FORMAT_HEADERS = ("anthropic-version", "anthropic-beta")
 
-
-class Address(Frozen, frozen=True):
+class Address(Frozen, frozen=True, omit_defaults=True):
     """Where one of the primary's model calls went."""
 
     url: str
     headers: dict[str, str]  # That of the key is blank: its name says where the worker's own key goes.
+    lacks_headers: bool = False  # The call had a gateway's headers, which may be secrets.
+    signed: bool = False
 
 
 class RemoteJob(Frozen, frozen=True):
@@ -38,7 +40,9 @@ def stored_calls(record: Record, addresses: Iterable[Address]) -> PrimaryCalls:
     def http_call(call: ModelCall, address: Address) -> HttpCall:
         body = msgspec.json.encode(record.input if call.request is None else call.request)
         made = HttpCall(call.api, address.url, address.headers.items(), body)
-        made.reply = Reply(text=call.text or "", error=call.error)
+        made.lacks_headers, made.signed = address.lacks_headers, address.signed
+        calls = tuple(Call(None, step.action, step.args) for step in call.proposals)
+        made.reply = Reply(text=call.text or "", calls=calls, error=call.error)
         if not isinstance(made.request, str):  # Screened again, since redaction may have made anything of it.
             made.request = made.request._replace(removed=call.removed)
         return made
@@ -65,6 +69,6 @@ def queue_name(experiment: str, candidates: Iterable[Candidate], redact: Redact 
 def _address(http_call: HttpCall) -> Address:
     url = urlsplit(http_call.url)
     query = urlencode([pair for pair in parse_qsl(url.query) if pair[0] == "api-version"])
-    headers = {name: value for name, value in http_call.headers.items() if name in _FORMAT_HEADERS}
+    headers = http_call.format_headers | dict.fromkeys(of_kind(http_call.headers, "key"), "")
     bare = url._replace(netloc=url.netloc.rpartition("@")[2], query=query, fragment="")
-    return Address(bare.geturl(), headers | dict.fromkeys(KEY_HEADERS.intersection(http_call.headers), ""))
+    return Address(bare.geturl(), headers, bool(of_kind(http_call.headers, "gateway", "route")), http_call.signed)

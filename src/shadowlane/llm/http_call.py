@@ -8,7 +8,10 @@ from functools import cached_property
 from time import perf_counter
 from typing import Any, TypeVar
 
+from shadowlane.llm.headers import of_kind, secrets_in, sorted_out
+from shadowlane.llm.wire.clouds import EVENT_STREAM, as_server_sent, unwrapped
 from shadowlane.llm.wire.endings import token_limit
+from shadowlane.llm.wire.paths import CloudPath, cloud_path
 from shadowlane.llm.wire.replies import Reply, read_reply
 from shadowlane.llm.wire.requests import RefusedError, Screened, screened, unscreened
 from shadowlane.llm.wire.streams import delta_bytes, has_ended
@@ -18,10 +21,6 @@ T = TypeVar("T")
 
 MAX_WIRE_BYTES = 8 * 2**20  # For all the model calls of one request. A stream takes about 250 bytes a token.
 
-KEY_HEADERS = frozenset({"authorization", "x-api-key", "api-key"})
-# All that a candidate's request takes from the primary's, and only if both go to the same origin.
-_ACCOUNT_HEADERS = KEY_HEADERS | {"openai-organization", "openai-project", "anthropic-workspace-id", "anthropic-beta"}
-_KEPT_HEADERS = _ACCOUNT_HEADERS | {"anthropic-version"}
 _SHORTEST_KEY = 6
 _COUNT = re.compile(rb'"(?:prompt|input|(completion|output))_tokens":\s*(\d{1,15})')
 
@@ -44,7 +43,8 @@ class HttpCall:
         self, api: Api, url: str, headers: Iterable[tuple[str, str]], body: bytes, room: int = MAX_WIRE_BYTES
     ) -> None:
         self.api, self.url = api, url
-        self.headers = {key: value for name, value in headers if (key := name.lower()) in _KEPT_HEADERS}
+        self.headers, self._signature = sorted_out(headers)
+        self.signed = bool(self._signature) or "X-Amz-Signature=" in url  # By AWS's rules, for this one request.
         self.lacks_headers = False  # It was stored without a gateway's headers, so its own server cannot be asked.
         self.too_large = len(body) > room
         self.body = b"" if self.too_large else body
@@ -55,7 +55,7 @@ class HttpCall:
         self.read_to_end = False  # Set only for an application's calls, since it may leave a stream half read.
         self.accounted = False
         self._claims: dict[None, object] = {}
-        self._streamed, self.received = False, bytearray()
+        self._streamed, self._framed, self.received = False, False, bytearray()
         self.started = self._ended = perf_counter()
 
     @property
@@ -63,9 +63,34 @@ class HttpCall:
         return len(self.body) + len(self.received)
 
     @property
+    def cloud(self) -> CloudPath | None:
+        return cloud_path(self.url.partition("?")[0])
+
+    @property
     def plain_body(self) -> bytes:
-        """The request as the API's own server would take it, which a cloud's is not."""
-        return self.body
+        """The request as the API's own server would take it, which one for Bedrock or Vertex is not."""
+        return self._plain[0]
+
+    @property
+    def format_headers(self) -> dict[str, str]:
+        """Anthropic's version and betas, whether they were sent as headers or in a cloud's body."""
+        return of_kind(self.headers, "format") | self._plain[1]
+
+    @property
+    def _plain(self) -> tuple[bytes, dict[str, str]]:
+        if not ((cloud := self.cloud) and (given := unscreened(self.body))):
+            return self.body, {}
+        request, headers = unwrapped(cloud, given)
+        return json.dumps(request).encode(), headers
+
+    @property
+    def _plain_reply(self) -> bytes:
+        return as_server_sent(bytes(self.received)) if self._framed else bytes(self.received)
+
+    @property
+    def model(self) -> str:
+        """The model that was asked for, or "" if the request cannot be screened."""
+        return "" if isinstance(self.request, str) else str(self.request.request.get("model") or "")
 
     @property
     def seconds(self) -> float | None:
@@ -75,7 +100,7 @@ class HttpCall:
     def finished(self) -> bool:
         """Whether the server had said all that it would. It costs far less than `reply`."""
         if self._streamed:
-            return has_ended(bytes(self.received))
+            return has_ended(self._plain_reply)
         try:
             json.loads(self.received)
         except (ValueError, RecursionError):
@@ -85,7 +110,7 @@ class HttpCall:
     @property
     def written(self) -> int:
         """No fewer bytes than the model wrote in its reply, reasoning included."""
-        return delta_bytes(bytes(self.received)) if self._streamed else len(self.received)
+        return delta_bytes(self._plain_reply) if self._streamed else len(self.received)
 
     @property
     def foreign(self) -> bool:
@@ -110,11 +135,13 @@ class HttpCall:
 
     def names(self, model: str) -> bool:
         """Whether the request may be for this model. An Azure deployment goes by a name of its own."""
+        if cloud := self.cloud:
+            return model in cloud.model
         return json.dumps(model).encode() in self.body or self.too_large or "/deployments/" in self.url
 
     def counts(self) -> set[tuple[str, int]]:
         """The token counts in the reply so far, by "input" and "output". Unlike `reply`, it may be asked early."""
-        found = _COUNT.findall(bytes(self.received))
+        found = _COUNT.findall(self._plain_reply)
         return {("output" if is_output else "input", int(count)) for is_output, count in found}
 
     def claim(self) -> bool:
@@ -122,7 +149,8 @@ class HttpCall:
         return self._claims.setdefault(None, mine := object()) is mine
 
     def answered(self, status: int, content_type: str) -> None:
-        self.status, self._streamed = status, "event-stream" in content_type.lower()
+        self.status, self._framed = status, status == 200 and EVENT_STREAM in content_type.lower()
+        self._streamed = self._framed or "event-stream" in content_type.lower()
         self._ended = perf_counter()
 
     def receive(self, chunk: bytes, *, timed: bool = True) -> None:
@@ -141,7 +169,7 @@ class HttpCall:
     def request(self) -> Screened | str:
         """The screened request, or the reason why it can be neither stored nor mirrored."""
         try:
-            return "too_large" if self.too_large else screened(self.api, self.body)
+            return "too_large" if self.too_large else screened(self.api, self.plain_body)
         except RefusedError as refusal:
             return refusal.reason
 
@@ -151,7 +179,7 @@ class HttpCall:
             reply = Reply(error=Error("ConnectionError", "The server gave no reply."))
         else:
             limit = token_limit(unscreened(self.body) if isinstance(self.request, str) else self.request.request)
-            reply = read_reply(self.api, self.status, bytes(self.received), streamed=self._streamed, limit=limit)
+            reply = read_reply(self.api, self.status, self._plain_reply, streamed=self._streamed, limit=limit)
         if reply.error is None:
             return reply
         return reply._replace(error=self.masked(self.broke or reply.error).shortened())
@@ -171,7 +199,7 @@ class HttpCall:
 
     @property
     def keys(self) -> list[str]:
-        return [value.rpartition(" ")[2] for name, value in self.headers.items() if name in KEY_HEADERS]
+        return [*secrets_in(self.headers), *self._signature]
 
 
 def without_keys(text: str, keys: Iterable[str], shortest: int = _SHORTEST_KEY) -> str:

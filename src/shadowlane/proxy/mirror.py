@@ -84,6 +84,8 @@ class Capture:
             return "unreadable_request" if not http_call.body else None if http_call.broke else "unreadable_reply"
         finally:
             self._job.recorder.attached(HttpCall).append(http_call)
+        if http_call.cloud and b'"anthropic_version"' not in http_call.body and not cancelled:
+            return "unsupported_route"  # Bedrock has that path for every maker's models.
         # An SDK hangs up as soon as it has seen a stream's last event, which may be an error.
         early = cancelled and not http_call.broke and http_call.status in (None, 200) and not http_call.finished
         return "cancelled" if early else None

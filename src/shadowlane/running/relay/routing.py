@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from shadowlane.llm.addresses import checked_url, joined, key_header
-from shadowlane.llm.http_call import KEY_HEADERS, MAX_WIRE_BYTES, HttpCall
+from shadowlane.llm.headers import KEY_HEADERS
+from shadowlane.llm.http_call import MAX_WIRE_BYTES, HttpCall
 from shadowlane.llm.providers import PROVIDERS, Provider
 from shadowlane.llm.wire.paths import api_at
 from shadowlane.llm.wire.relayed import Relayed, UnknownFieldError, hosted_tools, relayed, relayed_embedding
