@@ -121,7 +121,8 @@ class ModelBackend(Backend):
         if server == "same" and primary.lacks_headers:
             raise RefusedError("cannot_repeat")
         asked = mirrored(Original(primary.api, primary.request, primary.plain_body), api, server, self._changes)
-        return _Turn(primary, api, url, addresses.candidate_headers(primary, url, self._model.api_key_env, api), asked)
+        headers = addresses.candidate_headers(primary, url, self._model.api_key_env, api, self._changes.model)
+        return _Turn(primary, api, url, headers, asked)
 
     def _ask_all(self, turns: list[_Turn], attempt: Attempt, deadline: float) -> Outcome:
         recorder, primary, seconds = attempt.recorder, attempt.primary, 0.0
