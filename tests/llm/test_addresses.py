@@ -74,6 +74,7 @@ URLS = [
     (f"{AZURE}?api-version=2026", "chat", f"{AZURE}/openai/deployments/m/chat/completions?api-version=2026"),
     (f"{AZURE}?api-version=2026", "responses", f"{AZURE}/openai/responses?api-version=2026"),
     (f"{DEPLOYMENT}?api-version=2026", "chat", f"{DEPLOYMENT}/chat/completions?api-version=2026"),
+    (f"{DEPLOYMENT}/chat/completions", "chat", f"{DEPLOYMENT}/chat/completions"),
     (DEPLOYMENT, "chat", f"{DEPLOYMENT}/chat/completions?api-version=2025-04-01-preview"),
     (f"{DEPLOYMENT}/chat/completions?api-version=2024", "responses", f"{AZURE}/openai/v1/responses"),
     (BEDROCK, "anthropic", f"{BEDROCK}/model/m/invoke"),

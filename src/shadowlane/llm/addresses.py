@@ -5,6 +5,7 @@ import re
 import urllib.request
 from collections.abc import Sequence
 from functools import lru_cache
+from urllib.parse import quote
 
 import httpx2
 
@@ -102,20 +103,21 @@ def api_url(base: httpx2.URL, api: Api, model: str | None) -> httpx2.URL:
     given, host = _path(base), known_host(base.host)
     if on_cloud := _path_on_cloud(base.host, given, api, model):
         return base.copy_with(path=on_cloud)
+    if api_at(given) == api:
+        return base
     path = base_of(given)
     if api == "chat" and has_deployment(path):
         if "/openai/deployments/" in path and "api-version" not in base.params:
             base = base.copy_add_param("api-version", _AZURE_VERSION)
         return base.copy_with(path=path + PATHS[api])
-    if api_at(given) == api:
-        return base
     if api_at(given) or has_deployment(path):  # Those parameters are the other API's.
         base, path = base.copy_remove_param("api-version").copy_remove_param("beta"), with_deployment(path, None)
     if host and _LAST_VERSION.sub("", path) in ("", host.openai_base, host.anthropic_base):
         path = host.base(api)
     if api != "anthropic" and base.params.get("api-version", "")[:1].isdigit():  # Azure's paths from before its /v1.
-        deployment = with_deployment("/deployments/_", model) if api == "chat" and path.endswith("/openai") else ""
-        return base.copy_with(path=path + deployment + PATHS[api])
+        if api == "chat" and model and path.endswith("/openai"):
+            path += f"/deployments/{quote(model, safe='')}"
+        return base.copy_with(path=path + PATHS[api])
     return below(base.copy_with(path=path or "/"), PATHS[api])
 
 
