@@ -3,8 +3,10 @@
 import json
 import random
 from datetime import UTC, datetime
+from urllib.parse import quote
 
 import genai_prices
+import msgspec
 import pytest
 from genai_prices.data import providers
 
@@ -22,8 +24,10 @@ NOW = datetime(2026, 12, 1, 12, tzinfo=UTC)
 USAGE = {"prompt_tokens": 1000, "completion_tokens": 100}
 CLAUDES = {"input_tokens": 1000, "output_tokens": 100}
 OWN = {"input": 1, "output": 10}  # 2,000 millionths for that usage.
-BEDROCK = "https://bedrock-runtime.us-east-1.amazonaws.com/model/m/invoke"
-VERTEX = "https://us-east5-aiplatform.googleapis.com/v1/projects/p/models/m:rawPredict"
+BEDROCK = "https://bedrock-runtime.us-east-1.amazonaws.com/model/{}/invoke"
+VERTEX = (
+    "https://us-east5-aiplatform.googleapis.com/v1/projects/p/locations/l/publishers/anthropic/models/{}:rawPredict"
+)
 AZURE = "https://shop.openai.azure.com/openai/deployments/d/chat/completions"
 
 
@@ -34,7 +38,9 @@ def fixed_day(monkeypatch):
 
 def call(asked, reply, api="chat", url="http://127.0.0.1/v1", **request):
     """No request is sent: the address only chooses the prices."""
-    http_call = HttpCall(api, url, [], json.dumps({"model": asked, "messages": [], **request}).encode())
+    http_call = HttpCall(
+        api, url.format(quote(asked, safe="")), [], json.dumps({"model": asked, "messages": [], **request}).encode()
+    )
     http_call.answered(200, "application/json")
     http_call.receive(json.dumps(getattr(wire, api)(asked, "Hi", [])[0] | reply).encode())
     return spent_on(http_call)
@@ -126,7 +132,27 @@ def test_the_rates_give_what_genai_prices_calculates(monkeypatch):
     ],
 )
 def test_your_own_price_covers_another_name_of_the_same_model(asked, answered, url):
-    assert usd(call(asked, {"model": answered, "usage": USAGE}, url=url or ""), **{asked: OWN}) == 0.002
+    assert (
+        usd(
+            call(asked, {"model": answered, "usage": USAGE}, "anthropic" if url == BEDROCK else "chat", url or ""),
+            **{asked: OWN},
+        )
+        == 0.002
+    )
+
+
+def test_a_request_that_cannot_be_mirrored_has_its_price_too():
+    spent = call("support", {"model": "gpt-4o", "usage": USAGE}, url=AZURE, tools=[{"type": "web_search"}])
+    assert usd(spent, support=OWN) == 0.002
+
+
+def test_the_numbers_of_a_sandboxs_child_are_checked_as_they_are_decoded():
+    iterations = [CLAUDES | {"type": "compaction"}]
+    spent = call("mine", {"usage": CLAUDES | {"iterations": iterations, "speed": "fast", "cost": 1}}, "anthropic")
+    assert msgspec.msgpack.decode(msgspec.msgpack.encode(spent), type=Spent) == spent
+    for billing in (Billing(stated_usd=-1), Billing(stated_usd=float("nan")), Billing((("web_searches", 1e300),))):
+        with pytest.raises(msgspec.ValidationError):
+            msgspec.msgpack.decode(msgspec.msgpack.encode(spent._replace(billing=billing)), type=Spent)
 
 
 @pytest.mark.parametrize("asked", ["auto", "gpt-4o", "model-router"])
@@ -144,7 +170,7 @@ def test_the_model_that_a_router_chose_has_its_own_price_or_none(asked):
     [
         ("global.anthropic.claude-sonnet-4-5-20250929-v1:0", BEDROCK, "aws"),
         ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", BEDROCK, "aws"),
-        ("eu.anthropic.claude-sonnet-4-5-20250929-v1:0", "http://127.0.0.1/model/m/invoke", "aws"),
+        ("eu.anthropic.claude-sonnet-4-5-20250929-v1:0", "http://127.0.0.1/model/{}/invoke", "aws"),
         ("claude-sonnet-4-5@20250929", VERTEX, "google"),
     ],
 )

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from shadowlane.config import Price
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.prices import cost_of
+from shadowlane.llm.wire.endings import field
 from shadowlane.llm.wire.requests import unscreened
 from shadowlane.llm.wire.usage import MODES, modes_of
 from shadowlane.recording.recorder import Billing, Ending, Recorder, Spent, checksum
@@ -21,8 +22,9 @@ def account(recorder: Recorder, http_call: HttpCall) -> None:
 
 
 def spent_on(http_call: HttpCall) -> Spent:
-    reply, request = http_call.reply, http_call.request
-    asked = None if isinstance(request, str) else str(request.request.get("model") or "")[:200]
+    reply = http_call.reply
+    # A request that cannot be mirrored is paid for all the same.
+    asked = str(http_call.model or field(unscreened(http_call.plain_body), "model") or "")[:200]
     read, written, cached, caching = reply.tokens
     name, url = (reply.model or asked or "unknown")[:200], http_call.url.partition("?")[0]
     # A call without a reply may have been given up for a faster one, so any call that has a reply outranks it.
