@@ -12,6 +12,8 @@ from typing import Any, Self, cast
 import procrastinate
 import psycopg
 from procrastinate.exceptions import AppNotOpen, ConnectorException
+from procrastinate.jobs import Job, Status
+from procrastinate.manager import JobManager
 from psycopg_pool import AsyncConnectionPool
 
 from shadowlane.capture.settings import Settings
@@ -96,6 +98,13 @@ class _Cursor(psycopg.AsyncClientCursor[Any]):
         return self
 
 
+class _Manager(JobManager):
+    async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
+        """A job that succeeded has left the queue already, in the transaction that stored its record."""
+        if status != Status.SUCCEEDED:
+            await super().finish_job(job, status, delete_job)
+
+
 async def _keep_working(database: Postgres, queue: str, worker: Worker, settings: Settings) -> None:
     async def run(context: procrastinate.JobContext) -> None:
         assert context.job.id
@@ -112,6 +121,7 @@ async def _keep_working(database: Postgres, queue: str, worker: Worker, settings
             reconnect_timeout=5,
         )
         app = procrastinate.App(connector=connector)
+        app.job_manager = _Manager(connector)
         app.task(name=jobs.TASK, pass_context=True, retry=True)(run)
         rescue = None
         try:

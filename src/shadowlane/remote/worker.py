@@ -108,16 +108,19 @@ class Worker:
 
         def work(connection: sa.Connection) -> dict[int, bytes]:
             if results:
-                insert_rows(connection, jobs.end(connection, self._admitted(connection, results)))
+                rows = jobs.end(connection, self._admitted(connection, results))
+                insert_rows(connection, rows, experiments_exist=True)
             return jobs.payloads(connection, wanted) if wanted else {}
 
         payloads = self._sql.database.write(work) if results else self._sql.database.read(work)
         for key in waiting:
-            if key in payloads:
-                self._loaded.put((key, payloads[key]))
-            else:
+            if key in results:
                 self._last_tries.discard(key)
                 self._in_hand.pop(key).set_result(None)
+            elif key in payloads:
+                self._loaded.put((key, payloads[key]))
+            else:  # It was erased while it was handed out, and counted then.
+                self._inbox.put((key, "forgotten"))
 
     def _admitted(
         self, connection: sa.Connection, results: dict[int, jobs.Processed | str]

@@ -1,6 +1,7 @@
 """What a capturing process writes: its records or jobs, and the ledger that counts them, in one transaction."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 
 import sqlalchemy as sa
 
@@ -30,7 +31,8 @@ def commit(
     def write(connection: sa.Connection) -> None:
         hold(connection, "ledger", shared=True)
         refused = dict.fromkeys(_forgotten(connection, rows), "forgotten")
-        if rows and not redacted and redaction.is_marked(connection, rows[0].experiment):
+        is_marked = cache(partial(redaction.is_marked, connection))
+        if rows and not redacted and is_marked(rows[0].experiment):
             refused = dict.fromkeys(range(len(rows)), "unredacted")
         if queue and rows:
             wanted = [at for at in range(len(rows)) if at not in refused]
@@ -38,7 +40,7 @@ def commit(
         kept, state = [row for at, row in enumerate(rows) if at not in refused], process(refused)
         if redacted and kept:
             redaction.mark(connection, [state.experiment])
-        if state.missed and not redacted and redaction.is_marked(connection, state.experiment):
+        if state.missed and not redacted and is_marked(state.experiment):
             state = state.replace(missed={}, missed_at={})
         if queue:
             jobs.defer(connection, queue, state.id, kept)

@@ -25,7 +25,11 @@ TASK = "shadowlane"
 _ENDED = jobs.c.key, jobs.c.experiment, jobs.c.process
 _STILL_SEALED = sa.type_coerce(jobs.c.payload, sa.LargeBinary)  # A damaged one must cost its own job alone.
 _FIND = sa.select(jobs.c.key, _STILL_SEALED).where(jobs.c.key == sa.any_(sa.bindparam("keys")))
-_END = sa.delete(jobs).where(jobs.c.key == sa.any_(sa.bindparam("keys"))).returning(*_ENDED)
+# Our row goes first, as in `withdraw`. Procrastinate's goes in the same statement, which saves each job a transaction.
+_END = sa.text(
+    "WITH handed_out AS (DELETE FROM procrastinate_jobs WHERE id = ANY(:keys)) "
+    f"DELETE FROM {jobs.name} WHERE key = ANY(:keys) RETURNING key, experiment, process"
+)
 
 
 class Queue(NamedTuple):
@@ -81,7 +85,10 @@ def opened(encryption: Encryption, payload: bytes) -> bytes:
 
 
 def end(connection: sa.Connection, results: Mapping[int, Processed | str]) -> list[Row]:
-    """Count each job's record, or its reason for a loss. Returns the records to store in this transaction."""
+    """Count each job's record, or its reason for a loss. Returns the records to store in this transaction.
+
+    A job that has ended already is only taken out of Procrastinate's queue.
+    """
     hold(connection, "ledger", shared=True)
     ended = [(job, results[job.key]) for job in connection.execute(_END, {"keys": list(results)})]
     count_ends(connection, [(job.experiment, job.process, name) for job, how in ended for name in _counted_as(how)])

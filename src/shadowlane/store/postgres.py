@@ -36,6 +36,7 @@ _DEFAULTS = {
 _TIMEOUTS = "SET LOCAL lock_timeout = '1s'; SET LOCAL idle_in_transaction_session_timeout = '60s'"
 # Given when connecting, the name would stay on a pooler's session for every client that has none of its own.
 _NAME = "SELECT set_config('application_name', 'shadowlane', true) WHERE current_setting('application_name') = ''"
+_BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; {SEARCH_PATH}; {_TIMEOUTS}; {_NAME}"
 _CONTENTION = ("40001", "40P01", "55P03")  # A serialisation failure, a deadlock, a lock's timeout.
 # OpenSSL's locks are taken in the first moments of connecting. After those, a fork would only wait for the network.
 _FORK_WAIT_SECONDS, _FORK_WAIT_WHILE_SLOW = 1.0, 0.02
@@ -54,7 +55,8 @@ class Postgres(Database):
         self._secrets = [str(value) for key, value in given.items() if "password" in key and value]
         user, host, port, database = (given.get(key, "") for key in ("user", "host", "port", "dbname"))
         name = f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{database}"
-        options: dict[str, Any] = {"isolation_level": "READ COMMITTED", "use_native_hstore": False}
+        # The driver would send BEGIN in a round trip of its own. We send it with the transaction's settings.
+        options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "use_native_hstore": False}
         super().__init__(name, "postgresql+psycopg", create=create, **options)
         self.ledger_folder = user_ledger_folder() / fingerprint(_address(given))
         _databases.add(self)
@@ -76,8 +78,8 @@ class Postgres(Database):
             self._slow = monotonic() - started > _FORK_WAIT_SECONDS
 
     def _new_engine(self) -> sa.Engine:
-        engine, settings = super()._new_engine(), f"{SEARCH_PATH}; {_TIMEOUTS}; {_NAME}"
-        sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(settings).close())
+        engine = super()._new_engine()
+        sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(_BEGIN).close())
         return engine
 
     def _in_transaction(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T:

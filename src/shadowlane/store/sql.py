@@ -215,11 +215,12 @@ def record_named(sql: SqlStore, experiment: str, record_id: str) -> Stored[Recor
     return sql.database.read(read)
 
 
-def insert_rows(connection: sa.Connection, rows: Sequence[Row]) -> int:
+def insert_rows(connection: sa.Connection, rows: Sequence[Row], *, experiments_exist: bool = False) -> int:
     """Add the rows whose id is new to their experiment, and say how many those were."""
     if not rows:
         return 0
-    ensure_experiments(connection, {row.experiment for row in rows})
+    if not experiments_exist:
+        ensure_experiments(connection, {row.experiment for row in rows})
     now = time.time()
     added = connection.execute(
         insert(connection, records, returning=("key", "experiment", "id")),
