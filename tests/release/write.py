@@ -1,6 +1,7 @@
 """Wrote the files in 0.1/, as `python -m tests.release.write tests/release/0.1`.
 
-A release's files are never written again. For a later format, give this a new folder.
+A release's files are never written again. For a later format, give this a new folder. The stores in format-2/
+are those of `fill`, without and with a `Redactor`, as commit 7ef7a6b wrote and exported them.
 """
 
 import os
@@ -11,7 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import shadowlane as sl
-from shadowlane.config import Config
+from shadowlane.config import Config, Redaction
 from shadowlane.store.sql import SqlStore
 from shadowlane.web.pages import Pages
 from tests.llm.clients import client_for
@@ -42,7 +43,7 @@ def fill(store, redact=None):
     command("score --scorer tests.release.shop:word_count", store)
     sl.add_outcomes(store, {"request-1": {"reopened": True}, "request-4": {"reopened": False}})
     with SqlStore(store) as sql:
-        pages = Pages(sql, Config(), "shop", None)
+        pages = Pages(sql, Config(redact=Redaction()) if redact else Config(), "shop", None)
         stored = {each.value.input["order"]: each for each in sql.bodies("shop")}
         for order, choice, reference in [(1, "both_fine", ""), (3, "both_wrong", "It takes a month.")]:
             place = {"key": str(stored[order].key), "position": "1"}
