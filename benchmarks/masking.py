@@ -5,6 +5,7 @@ import time
 import uuid
 from collections import Counter
 from functools import partial
+from pathlib import Path
 
 from benchmarks.redaction import CONTACT, DATA, PROSE
 from shadowlane.privacy.masking import masked, masked_data
@@ -19,6 +20,7 @@ HOSTILE = [
     *("://a:", "://a:@", ":a@tcp(", "sk-", "eyJ-", "-----BEGIN PRIVATE KEY-----", "[", '{"a":', "\\", "pw=a1b2c3d4 "),
     *("<pw>", "curl -u a:", "curl -u ", "token='", "[secret:", "1234567:", "%20sk-"),
     *("mysql -", "PASSWORD '", "://a@", "api key: ", "a_key=a-", "'--pw', "),
+    *("password:\n", "password\n", "?code=a1", "://a:1/", "sk-1-", "+AIza", "curl "),
 ]
 
 
@@ -31,6 +33,11 @@ def products(url, count):
     return [{"id": at, "name": f"Product number {at} blue", "url": url.format(at)} for at in range(count)]
 
 
+def python_source():
+    texts = (path.read_text(encoding="utf-8") for path in sorted(Path(json.__file__).parents[1].glob("*.py")))
+    return [text[-SIZE:] for text in texts if len(text) >= SIZE]
+
+
 def seconds(work, rounds):
     """The best of some rounds, in this thread's processor time, so that other work on the machine does not count."""
     times = []
@@ -39,6 +46,12 @@ def seconds(work, rounds):
         work()
         times.append(time.thread_time() - start)
     return min(times)
+
+
+def milliseconds(records, rounds):
+    """The records take turns, so that a busy moment does not spoil all the rounds of one."""
+    turns = [[seconds(partial(masked, record), 3) for record in records] for _ in range(rounds // 3)]
+    return [min(times) * 1000 for times in zip(*turns, strict=True)]
 
 
 def speed():
@@ -58,10 +71,14 @@ def speed():
         "that table as JSON text": record_of({"rows": json.dumps(rows)}),
         "a table with 105 URLs": record_of({"rows": products("https://x.com/p/{}", 105)}),
         "a table with 75 longer URLs": record_of({"rows": products("https://example.com/blue-shirt-{}?ref=home", 75)}),
+        "those URLs as one text": record_of({"text": str(products("https://example.com/blue-shirt-{}?ref=home", 75))}),
         "code that is dense with key and token": record_of({"text": CODE * 140}),
     }
-    for name, record in records.items():
-        print(f"8 KB of {name}: {seconds(partial(masked, record), 3000) * 1000:.3f} ms (target: at most 0.3)")
+    for name, taken in zip(records, milliseconds(records.values(), 3000), strict=True):
+        print(f"8 KB of {name}: {taken:.3f} ms (target: at most 0.3)")
+    times = sorted(milliseconds([record_of({"text": text}) for text in python_source()], 300))
+    median, p90, p99 = (times[int(len(times) * share)] for share in (0.5, 0.9, 0.99))
+    print(f"8 KB of {len(times)} modules of the standard library: median {median:.3f} ms, p90 {p90:.3f}, p99 {p99:.3f}")
     growth, cost = {}, {}
     for unit in HOSTILE:
         small, large = (seconds(partial(masked_data, (unit * n)[:n] + " @:"), 3) for n in (SIZE * 2, SIZE * 16))

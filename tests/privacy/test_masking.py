@@ -1,6 +1,7 @@
 import base64
 import json
 import re
+import uuid
 
 import pytest
 from hypothesis import given, settings
@@ -21,7 +22,8 @@ PASSWORD, TOKEN, KEY = "hunter2!", "9f8e7d6c5b4a39281706f5e4", "sk-proj-" + "Ab1
 NAMES = """password Password db_pass PGPASSWORD newPassword password2 password_confirmation passphrase pw api_key apiKey
 APIKey X-API-Key x-goog-api-key OPENAI_API_KEY client_secret aws_secret_access_key privateKey Ocp-Apim-Subscription-Key
 token access_token refreshToken GITHUB_TOKEN X-Auth X-Auth-Token Authorization proxy-authorization Cookie credentials
-API_KEY_STAGING api_key_override password_raw password_repeat privkey pwd session_key authorization"""
+API_KEY_STAGING api_key_override password_raw password_repeat privkey pwd session_key authorization
+client_assertion code_verifier codeVerifier secret_id"""
 # In each, @P stands for a password, @T for a token and @K for a key with a known prefix.
 TEXTS = [
     "429 for url: https://example.com/v1?key=@T&page=2",
@@ -47,6 +49,12 @@ TEXTS = [
     "CREATE USER a WITH PASSWORD '@P'; CREATE USER b IDENTIFIED BY '@P'",
     "mysql -uroot -p@P shop",
     "GEMINI_KEY=@T https://example.com/a?X-Goog-Signature=@T",
+    "https://example.com/api/run?code=@T&name=a and https://example.com/weather?q=Oslo&appid=@T",
+    "grant_type=authorization_code&code=@T&code_verifier=@P&client_assertion=@T",
+    "db:\n  password:\n    @P\n  api_key: >-\n    @T\n  secret:\n    '@P'\n",
+    "Enter your password:\r\n@P\r\nAPI key\n@T",
+    'Cut short: {"password":\n  "@P", "a": ',
+    "login --password \\\n  @P\npassword =\n  '@P'",
 ]
 
 
@@ -93,11 +101,35 @@ def test_pairs_numbers_bytes_and_copies_are_masked():
         (TOKEN, lambda each: {"GEMINI_KEY": each, "sendgrid_key": each}),
         ("sunflower", lambda each: [{"headers": {"authorization": each}}, f"Uid=a;Pwd={each};", {"db_pwd": each}]),
         ("sunflower", lambda each: [{"Authorization": each}, ["--password", each]]),
+        ("1234/abc", lambda each: f"postgresql://app:{each}@db/shop"),
+        ("1234/abc", lambda each: f"https://anna:{each}@example.com/a"),
+        ("12/a/b", lambda each: f"amqp://anna.berg:{each}@queue"),
+        ("sunflower", lambda each: {"token": each, "question": "Why?"}),
+        (
+            "sunflower",
+            lambda each: [
+                {"GITHUB_TOKEN": each},
+                f"HF_TOKEN={each}",
+                ["--token", each],
+                f"https://example.com/?token={each}",
+            ],
+        ),
+        ("sunflower", lambda each: f"db:\n  password:\n    {each}\n  user: anna"),
+        ("sunflower", lambda each: [{"password": each}, f"No login with {each}.", "sunflowers, a@sunflower.com"]),
+        ("hunter2!", lambda each: [{"password": each}, f"密码{each}错误", f"password={each}"]),
+        (TOKEN, lambda each: {"api_key": each, "sessions": {each: "anna"}}),
+        ("two words 1", lambda each: [{"password": each}, f"password={each}"]),
+        (str(uuid.UUID(int=3**80)), lambda each: [{"grant_type": "a", "code": each}, {"secret_id": each}]),
+        ("4/0AX4-fWh_3k9Qz-1b", lambda each: f"https://example.com/back?code={each}"),
         ("abc-def", lambda each: [f"Authorization: Bearer {each}", {"authorization": f"Bearer {each}"}]),
     ],
 )
 def test_a_place_can_make_a_value_a_credential(secret, place):
     assert masked_data(place(secret)) == place(mask(secret))
+
+
+def test_a_password_does_not_rename_an_argument():
+    assert masked_data({"password": "user_id", "user_id": 7}) == {"password": mask("user_id"), "user_id": 7}
 
 
 @pytest.mark.parametrize("copy", ["Tr0ub4dor%263%21+x", "Tr0ub4dor%263!%20x", "Tr0ub4dor&amp;3! x"])
@@ -126,6 +158,14 @@ def test_an_encoded_copy_is_masked(copy):
         "def login(password: str, token=None): connect(password=password, api_key=os.environ['KEY'], token=self.token)",
         "https://example.com:8080/a@b?page_token=abc123def&max_tokens=5 https://example.com/sk-hynix-to-buy-2-plants",
         "postgresql://app:${PASSWORD}@db, api_key=<your key>, the bearer responsible, Authorization: Bearer {token}",
+        {"trade_secret": "The recipe for the sauce", "credentials": "MD,PhD", "creds": "M.B.B.S.", "token": "USDC"},
+        {"SecretId": "prod/db/password", "client_assertion_type": "urn:ietf:jwt-bearer", "code": TOKEN},
+        "Use sk-learn-compatible-estimators-v2 or sk-learn-RandomForestClassifier.",
+        "https://example.com/?code=SUMMER-SALE-2024&appid=570 and https://example.com/?code=de",
+        [[{"token": "running"}, {"token": "quickly"}], {"a": {"token": "running", "lemma": "run"}}],
+        {"token": "ethereum", "amount": 2},
+        "password:\n  min_length: 8\nif not password:\n    return\nif token:\n    count+=1\nPassword\nForgotten",
+        "http://api:8080/users/anna@example.com http://localhost:4873/@scope/a oci://hub:5000/app@sha256:ab12",
     ],
 )
 def test_what_only_resembles_a_credential_is_left_alone(value):
@@ -145,6 +185,18 @@ def test_masking_again_changes_nothing(pieces):
     text = "".join(pieces)
     once = masked_data([text, {"password": text}, {"Cookie": text}, json.dumps({"note": text})])
     assert masked_data(once) == once
+
+
+@settings(max_examples=200, derandomize=True)
+@given(st.lists(st.sampled_from(TEXTS), min_size=2, max_size=2), st.integers(0, 90), st.integers(0, 90))
+def test_what_a_text_names_or_opens_ends_with_that_text(texts, end, start):
+    first, second = filled(texts[0], PASSWORD, TOKEN, KEY)[:end], filled(texts[1], "other9?x", TOKEN[::-1], "")[start:]
+    for alone, together in zip(
+        map(masked_data, (first, second)), masked_data({1: first, 2: second}).values(), strict=True
+    ):
+        assert together == alone or set(MASK.findall(together)) & set(
+            MASK.findall(masked_data(first) + masked_data(second))
+        )
 
 
 def test_a_mask_tells_secrets_apart_and_confirms_no_guess_without_the_key(monkeypatch, tmp_path):

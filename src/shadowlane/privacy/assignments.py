@@ -6,69 +6,50 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
-from shadowlane.privacy.credential_names import LONGEST_NAME, STEMS, Naming, is_credential, is_opaque, naming
+from shadowlane.privacy.credential_names import CHOSEN, IN_QUERY, Naming, is_credential, is_opaque, looks_secret, naming
 from shadowlane.privacy.found import Found
-from shadowlane.privacy.pseudonyms import DIGITS
+from shadowlane.privacy.name_search import names_in
 
-# Every repeat below is bounded or cannot backtrack, so the time is linear.
-_SIGN = re.compile(
-    r"""[\w-]{0,40}+(?P<sign>(?:\\{0,7}+["']\]?)?[ \t]{0,8}+(?:=>|:=|=(?!=)|:(?![:/]))[ \t]{0,8}+|%3[Dd]"""
-    r"""|>(?=[^<>]{1,200}+</)|["'],[ ]?(?=b?["'])|[ ](?:provided|supplied|given|used):[ ]|[ ](?=[^\s-]))""",
-    re.ASCII,
-)
-_STEM = re.compile(b"|".join(STEMS).decode())
-_NAME_BACKWARDS = re.compile(r"[\w-]*+", re.ASCII)
+# Every repeat below is bounded or cannot backtrack, so the time is linear. No match holds a NUL, which ends a text.
+
+# Before a name.
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}|\\(?:[nrt]|u[0-9a-f]{4})")
-_REST_OF_PSEUDONYM = re.compile(rf":[0-9a-f]{{{DIGITS}}}\]")
-_OPENING = re.compile(r"""(?:\[|\(|SecretStr\()?[bf]?(\\{0,7}+["'])""")
-# What a person chooses may hold any sign, so there a separator counts only if another name or a space follows it.
-_CHOSEN = re.compile("pass|pw|secret", re.IGNORECASE)
-_FREE = re.compile(r"""(?:[^\s"'`\\&;,<\0\u2e80-\uffff]|[&;,](?![\w.-]{1,40}+[=;]|[\s"'\\]))++""")
-_TOKEN = re.compile(r"""[^\s"'`\\&;,<>\0\x80-\uffff]++""")
-_ENCODED = re.compile(r"(?:[\w.~+-]|%(?!2[0267C]|29|0A|[89A-F])[0-9A-Fa-f]{2})++", re.ASCII)
-_WORDS = re.compile(r"[*_]*+[^\W\d_]++(?:[/’-][^\W\d_]++)*+[*_?!]*+|[0-9]{1,2}[+-][0-9a-z]*+")
-_BRACED = re.compile(r"\{([^{}\n]{1,200}+)\}(?=;|\Z)")
-_LINE = re.compile(r"""[^\s"'\\;]++(?:; ?[^\s"'\\;]++)*+""")
-_SCHEME = re.compile(r"(?i:bearer|basic|token|bot|key|api-?key|negotiate|ntlm) ++")
-_COOKIE = re.compile(r"(?:\A|(?<=;))\s*+([^\s=;]++)=([^\s;]++)")
-_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite")
-_CODE = re.compile(r"[A-Za-z_][\w.]*+[(\[].*|(?:self|os|args|config|settings|process|env|request|req|this|user)\..*")
-_NO_LITERALS = ("[", "{", "(", "http://", "https://")
 _WORD_BEFORE = re.compile(r"[A-Za-z]++ \Z")
-IN_QUERY: dict[str, Naming] = {
-    "key": "maybe",
-    "sig": "sure",
-    "signature": "sure",
-    "sessionid": "sure",
-    "session_id": "sure",
-    "pass": "sure",
-    "pwd": "sure",
-}
+_STARTS_QUERY = ("?", "&", "#", "&amp;", "%3F", "%26", "\\u0026")
+
+# Before a value.
+_OPENING = re.compile(r"""(?:\[|\(|SecretStr\()?[bf]?(\\{0,7}+["'])""")
+_SCHEME = re.compile(r"(?i:bearer|basic|token|bot|key|api-?key|negotiate|ntlm) ++")
+_BREAK = re.compile(r"(?:[|>]-?|\\)?[ \t\r]{0,8}+(?:\n|\\n(?= ))([ \t]{0,40}+)")  # After YAML's | or a shell's \ too.
+
+# How far a value goes.
+_TOKEN = re.compile(r"""[^\s"'`\\&;,<>\0\x80-\uffff]++""")
+# What a person chooses may hold any sign, so there a separator counts only if another name or a space follows it.
+_FREE = re.compile(r"""(?:[^\s"'`\\&;,<\0\u2e80-\uffff]|[&;,](?![\w.-]{1,40}+[=;]|[\s"'\\]))++""")
+_ENCODED = re.compile(r"(?:[\w.~+-]|%(?!2[0267C]|29|0A|[89A-F])[0-9A-Fa-f]{2})++", re.ASCII)
+_BRACED = re.compile(r"\{([^{}\n\0]{1,200}+)\}(?![^;\0])")
+_ALONE = re.compile(r"""[^\s\0"'`\\=(]++=*+(?<![:,])(?=[ \t]{0,8}+(?:[\r\n\0]|\\n|\Z))""")
+_QUOTED = re.compile(r"""["']([^\n\0"']{1,8192}+)["'](?!:)""")
+_COOKIES = re.compile(r"""[^\s"'\\;\0]++(?:; ?[^\s"'\\;\0]++)*+""")
+_COOKIE = re.compile(r"(?:\A|(?<=;))\s*+([^\s=;]++)=([^\s;]++)")
+
+# What is no credential.
+_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite")
+_NO_LITERALS = ("[", "{", "(", "http://", "https://")
+_WORDS = re.compile(r"[*_]*+[^\W\d_]++(?:[/’-][^\W\d_]++)*+[*_?!]*+|[0-9]{1,2}[+-][0-9a-z]*+")
 
 
 def by_name(text: str) -> list[Found]:
     """The values that follow a credential's name."""
-    lower, found, done = text.encode("ascii", "replace").lower(), list[Found](), 0
-    signs = {}
-    for stem in STEMS:
-        at = lower.find(stem)
-        while at >= 0:
-            if sign := _SIGN.match(text, at):
-                signs[sign.start("sign")] = sign["sign"]
-            at = lower.find(stem, at + len(stem))
+    found, done = list[Found](), 0
     spare = 8 * len(text)  # A value that is no credential may hold one, so it is read again, but not without end.
-    for end, sign_text in sorted(signs.items()):
-        if end >= done:
-            within, read = _assignment(text, end, sign_text)
+    for start, sign in names_in(text):
+        if (end := sign.start()) >= done:
+            within, read = _assignment(text, start, sign)
             found += within
             spare -= read - end
             done = read if within or spare < 0 else end
     return found
-
-
-def has_stem(text: str) -> bool:
-    """False if `by_name` can find nothing. For a short text it is much faster."""
-    return _STEM.search(text.lower()) is not None
 
 
 def in_value(value: str, named: Naming) -> Iterator[Found]:
@@ -86,84 +67,94 @@ def in_value(value: str, named: Naming) -> Iterator[Found]:
         yield Found(start, len(value), "secret", value[start:])
 
 
-def _assignment(text: str, end: int, sign: str) -> tuple[list[Found], int]:
-    """What follows the name that ends at `end`, and how far the text was read for it."""
-    backwards = _NAME_BACKWARDS.match(text[max(end - LONGEST_NAME, 0) : end][::-1])
-    name = backwards[0][::-1] if backwards else ""
-    before, start = text[max(end - len(name) - 6, 0) : end - len(name)], end + len(sign)
-    if escape := _ESCAPE.match(before[-1:] + name):  # The 26 of %26 and the n of \n are no part of the name.
-        before, name = before + escape[0][1:], name[len(escape[0]) - 1 :]
-    tight, encoded = sign in ("=", ">", "%3D", "%3d"), "%" in sign
-    in_query = tight and before.endswith(("?", "&", "&amp;", "%3F", "%26", "\\u0026"))
-    named = (IN_QUERY.get(name.lower()) if in_query else None) or naming(name)
-    if name.lower() == "pwd" and before.endswith(";"):  # In a connection string it is no working folder.
-        named = "sure"
-    elif named != "sure" and before.endswith(" ") and sign != " ":  # A name of two words, such as "API key".
-        word = _WORD_BEFORE.search(text, max(end - len(name) - 14, 0), end - len(name))
-        if word and naming(word[0] + name) == "sure" and name.lower() in ("key", "token", "phrase"):
-            name, named = word[0] + name, "sure"
-    if (
-        not named
-        or (sign == " " and not name.startswith("--") and name.lower() != "bearer")
-        or ("," in sign and not _is_header(name, before))
-        or (before.endswith("[") and _REST_OF_PSEUDONYM.match(text, end))
-    ):
-        return [], end
+def _assignment(text: str, at: int, sign: re.Match[str]) -> tuple[list[Found], int]:
+    """What follows the name that starts at `at`, and how far the text was read for it."""
+    if escape := at and _ESCAPE.match(text, at - 1):  # The 26 of %26 and the n of \n are no part of the name.
+        at = escape.end()
+    tight, encoded = sign[0] in ("=", ">", "%3D", "%3d"), "%" in sign[0]
+    in_query = tight and text.endswith(_STARTS_QUERY, 0, at)
+    at, named = _named(text, at, sign, in_query=in_query)
+    name, start = text[at : sign.start()], sign.end()
+    if not named:
+        return [], start
+    if not in_query and (line := _BREAK.match(text, start)):
+        start = line.end()
+        # After a colon a quote may start anything, such as a docstring.
+        if sign[0].strip() in (":", "") or not _OPENING.match(text, start):
+            return _on_next_line(text, at, named, line, has_sign=bool(sign[0])), start
     if opening := _OPENING.match(text, start):
         start = opening.end()
         stop = read = _closing(text, start, opening[1])
         if name.startswith("--") and text.startswith("--", start):  # The next option.
             return [], start
-    elif before.endswith(";") and (braced := _BRACED.match(text, start)):  # As ODBC quotes a value.
+    elif text.endswith(";", 0, at) and (braced := _BRACED.match(text, start)):  # As ODBC quotes a value.
         (start, stop), read = braced.span(1), braced.end()
     else:
         if scheme := named != "cookie" and _SCHEME.match(text, start):
-            start, tight = scheme.end(), named != "maybe"
-        reader = _FREE if _CHOSEN.search(name) else _LINE if named == "cookie" and ":" in sign else _TOKEN
+            start, tight = scheme.end(), named not in ("maybe", "token", "code")
+        reader = _FREE if CHOSEN.search(name) else _COOKIES if named == "cookie" and ":" in sign[0] else _TOKEN
         bare = (_ENCODED if encoded else reader).match(text, start)
         read = bare.end() if bare else start
         stop = start + len(text[start:read].rstrip(".,;:)}] "))
-        if not _is_literal(text[start:stop], name, sure=tight or _fills_line(text, end - len(name), read)):
+        fills_line = _starts_line(text, at) and text[read : read + 1] in "\r\n\0"  # As in a file of settings.
+        if not _is_literal(text[start:stop], sure=tight or fills_line):
             return [], read
         if scheme and tight:  # Only a plain word, as in "Bearer token", is no credential here.
             named = "sure" if is_opaque(text[start:stop]) else "maybe"
     meant = unquote if in_query or encoded else _unescaped if opening else str
+    if named == "code":  # Its form is that of the value without escapes.
+        named = "sure" if is_credential(unquote(meant(text[start:stop])), named) else named
     within = in_value(text[start:stop], named)
     return [Found(start + each.start, start + each.end, each.kind, meant(each.value)) for each in within], read
 
 
-def _is_header(name: str, before: str) -> bool:
-    """Whether a name that a comma follows starts a pair, as in `('X-Api-Key', '...')` and `'--password', '...'`."""
-    if name.startswith("--"):
-        return True
-    return before.rstrip("'\"b").endswith("(") and (
-        "-" in name or naming(name) in ("header", "authorization", "cookie")
-    )
+def _named(text: str, at: int, sign: re.Match[str], *, in_query: bool) -> tuple[int, Naming | None]:
+    """Where the whole name starts, and what it says in this place."""
+    name, before = text[at : sign.start()], text[max(at - 14, 0) : at]
+    lower, named = name.lower(), naming(name)
+    if in_query and lower in IN_QUERY:
+        return at, IN_QUERY[lower]
+    if lower == "pwd" and before.endswith(";"):  # In a connection string it is no working folder.
+        return at, "sure"
+    if lower in ("key", "token", "phrase") and (word := _WORD_BEFORE.search(before)):  # As in "API key".
+        at, named = (at - len(word[0]), "sure") if naming(word[0] + name) == "sure" else (at, named)
+    # A tuple such as ("password", "email") lists fields, and is no header.
+    is_field = "," in sign[0] and "-" not in name and named not in ("header", "authorization", "cookie")
+    return at, None if is_field else named
+
+
+def _on_next_line(text: str, at: int, named: Naming, line: re.Match[str], *, has_sign: bool) -> list[Found]:
+    """A value that has a line to itself. Only YAML's indent, below a name alone, makes a plain word one."""
+    first = _starts_line(text, at)
+    quoted = first and has_sign and _QUOTED.match(text, line.end())
+    if not (value := quoted or _ALONE.match(text, line.end())) or not (has_sign or (first and named == "sure")):
+        return []
+    start, end = value.span(1 if quoted else 0)
+    is_yaml = first and has_sign and line[1] and named == "sure"
+    if _is_literal(text[start:end], sure=True) and (is_yaml or looks_secret(text[start:end])):
+        return [Found(start + a, start + b, kind, it) for a, b, kind, it in in_value(text[start:end], named)]
+    return []
 
 
 def _closing(text: str, start: int, quote: str) -> int:
     """Where a quoted value ends. A text that was cut short may lack the quote."""
     limit = min(start + 8192, len(text))
-    limit = newline if (newline := text.find("\n", start, limit)) >= 0 else limit
+    for stop in "\n\0":
+        limit = at if (at := text.find(stop, start, limit)) >= 0 else limit
     at = text.find(quote, start, limit)
     while at > start and text[at - 1] == "\\" and text[at - 2] != "\\":
         at = text.find(quote, at + 1, limit)
     return limit if at < 0 else at
 
 
-def _fills_line(text: str, start: int, end: int) -> bool:
-    """Whether the name and the value are a line of their own, as in a file of settings."""
-    lead = text[max(start - 20, 0) : start].rstrip(" \t")
-    return (not lead or lead.endswith("\n")) and text[end : end + 1] in ("", "\r", "\n")
+def _starts_line(text: str, at: int) -> bool:
+    return text[max(at - 20, 0) : at].rstrip(" \t")[-1:] in "\n\0"
 
 
-def _is_literal(value: str, name: str, *, sure: bool) -> bool:
-    """Whether a value without quotes is neither code nor, unless that is `sure`, the next word of a sentence."""
-    if not value or value.startswith(_NO_LITERALS) or value.lower() == name.lower() or _CODE.fullmatch(value):
-        return False
-    if (
-        "_" in value and value.replace("_", "").replace(".", "").isalpha() and naming(value)
-    ):  # As in password=db_password.
+def _is_literal(value: str, *, sure: bool) -> bool:
+    """Whether a value without quotes is neither a variable nor, unless that is `sure`, the next word of a sentence."""
+    is_variable = "_" in value and value.replace("_", "").replace(".", "").isalpha() and naming(value)  # db_password
+    if not value or value.startswith(_NO_LITERALS) or is_variable:
         return False
     return sure or len(value) >= 24 or (len(value) >= 4 and not _WORDS.fullmatch(value))
 

@@ -9,48 +9,63 @@ from shadowlane.privacy.found import Cue, Found
 
 _WORD = re.compile(r"[A-Za-z0-9_+/.~-]{16,}+={0,2}")
 _AS_X = bytes(ord("x") if _WORD.match(chr(byte) * 16) else 0 for byte in range(256))
+_PLAIN = r"(?:[A-Z]{2,5}+|[A-Za-z][a-z]{0,14}+(?:[A-Z][a-z]{2,14}+){0,5}+[0-9]{0,2}+|[0-9]{1,4}+)"
+# What follows each prefix. A prefix is cut after a character that is rare in prose, which the search looks for.
+_ISSUED = {
+    # OpenAI, Anthropic and their like. Not words, as in sk-learn-pipeline-v2 or /sk-hynix-to-buy-8f3a9c21.
+    "sk-": rf"(?=[\w-]{{0,40}}[0-9A-Z])(?!{_PLAIN}(?:[-_]{_PLAIN}){{1,20}}+(?![\w-]))"
+    r"(?!(?<=[/-]sk-)(?:[a-z]{1,14}+-|[0-9]{1,4}+-){3})[\w-]{16,}+",
+    "sk_live_ sk_test_ rk_live_ rk_test_ whsec_": r"\w{16,}+",  # Stripe
+    "ghp_ gho_ ghu_ ghs_ ghr_ hf_ gsk_ npm_ r8_ shpat_ dop_v1_": r"[A-Za-z0-9]{20,}+",  # GitHub, Hugging Face, Groq
+    "github_pat_ lsv2_ glpat- ya29.": r"[\w-]{20,}+",
+    "xai- pplx-": r"\w{20}[\w-]*+",
+    "pypi-": r"AgE[\w-]{20,}+",
+    "AI": r"za[\w-]{20,}+",  # Google
+    "AKI ASI": r"A[A-Z0-9]{16}(?![A-Za-z0-9])",  # AWS
+    "xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- xapp-": r"[\w-]{10,}+",  # Slack
+    "hooks.": r"slack\.com/services/[\w/-]{20,}+",
+    "discord.": r"com/api/webhooks/[\w/-]{20,}+",
+    "AA": r"(?<=[0-9]{6}:AA)[\w-]{33}(?![\w-])",  # Telegram
+    "SG.": r"[\w-]{16,32}+\.[\w-]{16,}+",  # SendGrid
+    "eyJ": r"(?<![_-]eyJ)[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+",  # A JSON Web Token
+}
 _KNOWN = re.compile(
-    r"""(?=[AeSdghlnprswxy])(?:(?<![A-Za-z0-9])|(?<=%[0-9A-F]{2})|(?<=\\[nrt]))(?:
-      (?!(?<=[/-])sk(?:-[a-z]{1,14}+|-[0-9]{1,4}+){3}-)           # Not the words of an address, as in /sk-hynix-to-buy-
-      sk-(?=[\w-]{0,40}[0-9A-Z])[\w-]{16,}+                       # OpenAI, Anthropic and their like
-    | (?:[sr]k_(?:live|test)|whsec)_\w{16,}+                      # Stripe
-    | (?:gh[pousr]|hf|gsk|npm|r8|shpat|dop_v1)_[A-Za-z0-9]{20,}+  # GitHub, Hugging Face, Groq and others
-    | (?:github_pat_|lsv2_|glpat-|pypi-AgE|xai-(?=\w{20})|pplx-(?=\w{20})|AIza|ya29\.)[\w-]{20,}+
-    | (?:AKIA|ASIA)[A-Z0-9]{16}(?![A-Za-z0-9])                    # AWS
-    | (?:xox[abeprs]|xapp)-[\w-]{10,}+                            # Slack
-    | (?:hooks\.slack\.com/services|discord\.com/api/webhooks)/[\w/-]{20,}+
-    | (?<=[0-9]{6}:)AA[\w-]{33}(?![\w-])                          # Telegram
-    | SG\.[\w-]{16,32}+\.[\w-]{16,}+                              # SendGrid
-    | (?<![_-])eyJ[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*+                 # A JSON Web Token
-    )""",
-    re.VERBOSE | re.ASCII,
+    "|".join(f"(?:{'|'.join(map(re.escape, prefixes.split()))}){rest}" for prefixes, rest in _ISSUED.items()), re.ASCII
 )
+_PREFIXES = " ".join(_ISSUED).split()
+# `re` skips to one given character many times faster than it tries each word. So prefixes are found from their last
+# character, in the reversed text. Each must start a word, and not within an image, which holds them all by chance.
+_BACKWARDS = {
+    last: re.compile(
+        f"(?:{'|'.join(re.escape(each[::-1]) for each in _PREFIXES if each[-1] == last)})"
+        r"(?:(?![A-Za-z0-9])|(?=[0-9A-F]{2}%|[nrt]\\))(?![A-Za-z0-9+/]{200}|[A-Za-z0-9+/]{0,200}+,46esab;)"
+    )
+    for last in {each[-1] for each in _PREFIXES}
+}
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:[A-Za-z0-9+/=\s:,]++|-(?!----))*+"
     r"(?:-----END [A-Z ]{0,40}-----)?"
 )
 _IN_URL = re.compile(
-    r"""://(?!(?:(?<=http://)|(?<=https://))[\w.-]{1,100}+:[0-9]{1,5}[?\#])
-       (?:(?!git@)[^\s/:"\[{]{0,100}+:                               # A user, who may be an email address
-         (?![0-9]{1,5}(?:[/,]|[?;\#][\w.-]{0,40}+[=/]))                  # Not a port
-         ([^\s/"\0]{1,2000}|[^\s@"\0]{1,200}+)                           # The password
-       | ((?=[A-Za-z_-]{0,40}[0-9])[\w-]{20,200}+)(?::x-oauth-basic|:)?  # A token as the user
-    )@""",
+    r"""://(?:(?!git@)(?P<user>[^\s/:"\[{\0]{0,100}+):(?P<password>[^\s/"\0]{1,2000}|[^\s@"\0]{1,200}+)
+        | (?P<token>(?=[A-Za-z_-]{0,40}[0-9])[\w-]{20,200}+)(?::x-oauth-basic|:)?)@(?!sha256:)""",
     re.VERBOSE,
 )
+_PORT = re.compile(r"[0-9]{1,5}+(?=[/,?;#])")
 # By the words that a text must hold for each: the addresses of Go's MySQL driver and of Oracle, commands and SQL.
 _IN_LOGIN = {
     "@tcp(": re.compile(r""":([^\s:"\0]{1,200})@tcp\("""),
-    "jdbc:oracle": re.compile(r""":(?:thin|oci):\w{1,100}+/([^\s@"\0]{1,200}+)@"""),
-    "curl": re.compile(r"""[ '](?:-u|--user)(?:',)? ["']?[^\s:"']{1,100}+:([^\s"'\\\0]{1,200}+)"""),
+    "jdbc:oracle": re.compile(r"""jdbc:oracle:(?:thin|oci):\w{1,100}+/([^\s@"\0]{1,200}+)@"""),
+    "curl": re.compile(
+        r"""curl(?:(?!curl)[^\0])*?[ '](?:-u|--user)(?:',)? ["']?[^\s:"'\0]{1,100}+:([^\s"'\\\0]{1,200}+)"""
+    ),
     "mysql": re.compile(  # Only options, each with one word at most, stand between the command and its password.
-        r"""mysql\w{0,8}+(?:[ '",]{1,4}+(?:-(?!p)[^\s'",]{1,100}+|[^\s'",-][^\s'",]{0,100}+(?=[ '",]{1,4}+-)))"""
+        r"""mysql\w{0,8}+(?:[ '",]{1,4}+(?:-(?!p)[^\s'",\0]{1,100}+|[^\s'",\0-][^\s'",\0]{0,100}+(?=[ '",]{1,4}+-)))"""
         r"""{0,20}+[ '",]{1,4}+-p(?!ort\b|[0-9]++:)["']?([^\s"'\\\0]{1,200}+)"""
     ),
-    **{
-        words: re.compile(rf"{words}([^\s'\0][^\n'\0]{{0,200}}+)'")
-        for words in ("PASSWORD '", "with password '", "IDENTIFIED BY '", "identified by '")
-    },
+    "'": re.compile(
+        r"'(?<= ')(?:(?<=PASSWORD ')|(?<=with password ')|(?i:(?<=identified by ')))([^\s'\0][^\n'\0]{0,200}+)'"
+    ),
 }
 _UNWORDLIKE = re.compile("[0-9=]|[a-z][A-Z]{2}")
 # It needs a digit, and not as in "12-character" or "SHA256-hashed", to be told from the rest of a sentence.
@@ -69,13 +84,12 @@ def by_form(text: str) -> list[Found]:
     found = [Found(*match.span(), "secret", match[0]) for match in _known(text)]
     if "-----BEGIN" in text:
         found += (Found(*each.span(), "secret", "".join(each[0].split())) for each in _PRIVATE_KEY.finditer(text))
-    if "@" in text or "'" in text or " -" in text:
-        logins = [each for words, pattern in _IN_LOGIN.items() if words in text for each in pattern.finditer(text)]
-        if "@" in text:
-            logins += _IN_URL.finditer(text)
-        for match in logins:
-            if is_credential(value := unquote(match[group := 1 if match[1] else 2]), "sure"):
-                found.append(Found(*match.span(group), "secret", value))
+    logins = [each.span(1) for words, login in _IN_LOGIN.items() if words in text for each in login.finditer(text)]
+    if "@" in text:
+        logins += (each.span(each.lastgroup or 0) for each in _IN_URL.finditer(text) if not _is_address(each))
+    for start, end in logins:
+        if is_credential(value := unquote(text[start:end]), "sure"):
+            found.append(Found(start, end, "secret", value))
     return found
 
 
@@ -85,14 +99,9 @@ def credentials(text: str, field: str) -> Iterator[Found]:
     yield from (Found(*match.span(1), "secret", match[1]) for match in _TOLD.finditer(text))
     for word in _long_words(text):
         named = _UNWORDLIKE.search(word[0]) and _SAYS_SECRET.before(text, word.start(), field)
-        if named and not _KNOWN.search(text, *word.span()):
+        if named and not any(_known(word[0])):
             value = word[0].rstrip(".")
             yield Found(word.start(), word.start() + len(value), "secret", value)
-
-
-def has_known_form(text: str) -> bool:
-    """For a text without a space or an @: False if `by_form` can find nothing. For a short one it is much faster."""
-    return _KNOWN.search(text) is not None
 
 
 def is_issued(secret: str) -> bool:
@@ -101,9 +110,24 @@ def is_issued(secret: str) -> bool:
 
 
 def _known(text: str) -> Iterator[re.Match[str]]:
-    for word in _long_words(text):
-        if not text.endswith(";base64,", 0, word.start()):  # A large image holds every short prefix by chance.
-            yield from _KNOWN.finditer(text, *word.span())
+    backwards, done = text[::-1], 0
+    ends = [each.end() for last, pattern in _BACKWARDS.items() if last in text for each in pattern.finditer(backwards)]
+    for start in sorted(len(text) - end for end in ends):
+        if start >= done and (key := _KNOWN.match(text, start)):
+            yield key
+            done = key.end()
+
+
+def _is_address(login: re.Match[str]) -> bool:
+    """Whether what looks like a user and a password is a host, a port, and a path or a query that holds an @."""
+    if not (port := _PORT.match(login["password"] or "")):
+        return False
+    host, rest = login["user"], login["password"][port.end() :]
+    if rest.endswith("/") or re.search(r"[?;#,][\w.-]{0,40}+[=/:]", rest):
+        return True
+    is_web = login.string.endswith(("http", "https", "ws", "wss"), 0, login.start())
+    is_host = "@" not in host and ("." in host or host == "localhost")
+    return is_web and (is_host or rest.count("/") > 1)
 
 
 def _long_words(text: str) -> Iterator[re.Match[str]]:

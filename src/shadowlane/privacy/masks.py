@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 
 from shadowlane.privacy.credentials import is_issued
-from shadowlane.privacy.pseudonyms import DIGITS, KEY_VARIABLE, Pseudonyms
+from shadowlane.privacy.pseudonyms import DIGITS, KEY_VARIABLE, MASK_KEY_DIGITS, Pseudonyms
 
 MASK = re.compile(rf"\[secret:[0-9a-f]{{{DIGITS}}}\]")
-_KEY_ID = slice(len("[secret:"), len("[secret:") + 4)
+_KEY_ID = slice(len("[secret:"), len("[secret:") + MASK_KEY_DIGITS)
 # A key that was drawn at random cannot be guessed, so its mask needs no secret and is the same on every machine.
 _PUBLIC = Pseudonyms("shadowlane")
 _FOR_THIS_PROCESS = secrets.token_hex(32)
@@ -24,7 +24,16 @@ _FOR_THIS_PROCESS = secrets.token_hex(32)
 def mask(secret: str, keys: Pseudonyms | None = None) -> str:
     """`keys` are a `Redactor`'s. Without the key, a guess at a password cannot be tested."""
     keys = _PUBLIC if is_issued(secret) else keys or _default_keys()
-    return f"[secret:{keys.key_id[:4]}{keys.of('secret', secret)[_KEY_ID.stop :]}"
+    return f"[secret:{keys.key_id[:MASK_KEY_DIGITS]}{keys.of('secret', secret)[_KEY_ID.stop :]}"
+
+
+def keys_behind(masks: set[str], keys: Pseudonyms | None) -> list[tuple[Pseudonyms | None, set[str]]]:
+    """The masks' hashes, by the key that made them. None stands for any key that this process lacks."""
+    known = {each.key_id[:MASK_KEY_DIGITS]: each for each in (_PUBLIC, keys or _default_keys())}
+    digests: dict[Pseudonyms | None, set[str]] = {}
+    for each in masks:
+        digests.setdefault(known.get(each[_KEY_ID]), set()).add(each[_KEY_ID.stop : -1])
+    return list(digests.items())
 
 
 def counterparts(ours: Any, theirs: Any) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ NO_KEY = "shadowlane subjects without a key"  # In place of a random key, under 
 EMAIL_DOMAIN = "@redacted.example"
 KIND = re.compile(r"[a-z][a-z0-9_]{0,31}")
 DIGITS = 20  # 80 bits: two of a billion values collide with a chance below one in a million.
+MASK_KEY_DIGITS = 4  # In a mask, the first digits name the key.
 
 _HEX = f"[0-9a-f]{{{DIGITS}}}"
 # Each starts with a literal, which makes a search many times faster.
@@ -59,6 +61,22 @@ class Pseudonyms:
         if is_dropped(value):
             return str(value)
         return self.of("dropped", msgspec.json.encode(normalised(value), order="sorted").decode())
+
+    def subject_among(self, guesses: Iterable[str], stored: str) -> str | None:
+        """The guess whose stored form this is."""
+        return next(self._among("the subject", guesses, {stored.rpartition(":")[2]}, slice(None)), None)
+
+    def secrets_among(self, guesses: Iterable[str], digests: Collection[str]) -> Iterator[str]:
+        """The guesses whose masks end in one of these."""
+        return self._among("secret", guesses, digests, slice(MASK_KEY_DIGITS, DIGITS))
+
+    def _among(self, purpose: str, guesses: Iterable[str], digests: Collection[str], part: slice) -> Iterator[str]:
+        """As `_digest` for each, which would take three times as long."""
+        begun = hashlib.blake2b(purpose.encode() + b"\0", key=self._key, digest_size=16)
+        for guess in guesses:
+            (digest := begun.copy()).update(guess.encode("utf-8", "surrogatepass"))
+            if digest.hexdigest()[part] in digests:
+                yield guess
 
     def _digest(self, purpose: str, data: bytes) -> str:
         return hashlib.blake2b(purpose.encode() + b"\0" + data, key=self._key, digest_size=16).hexdigest()

@@ -48,11 +48,10 @@ def run_pipeline(runner: Runner, record: Record, request: Request, http_calls: S
     given, record = record, record.replace(candidates=runs)
     if not spec.proxied:  # The proxy's record is made of screened model calls alone.
         record = scrubbed(record, http_calls)
+    if given.fingerprint:  # It has been stored before, so it holds only hashes of its subject and its credentials.
+        record = hidden_as_in(given, record, keys_of(spec.redact))
     # Both sides go through `redact` together, so that a value which they share stays equal.
     stored = redacted(record, runner.redact)
-    if given.fingerprint:  # It has been stored before, so it holds only hashes of its subject and its credentials.
-        keys = keys_of(spec.redact)
-        stored = stored.replace(candidates=[hidden_as_in(given, run, keys) for run in stored.candidates])
     input_redacted = spec.remote and given_to_candidates(stored) != given_to_candidates(record)
     return Finished(stored, input_redacted, any(map(_failed_or_slow, runs)), lost)
 

@@ -1,0 +1,223 @@
+"""A walk through a record that masks the values which its structure names as credentials, and gathers its texts."""
+
+import json
+import re
+from base64 import b64decode, b64encode
+from contextlib import suppress
+from functools import cache, lru_cache
+from operator import is_
+from typing import Any
+
+from shadowlane.plain import as_text, parse_json
+from shadowlane.privacy.credential_names import CHOSEN, IN_QUERY, Naming, looks_secret, naming
+from shadowlane.privacy.credentials import by_form
+from shadowlane.privacy.fields import fields
+from shadowlane.privacy.found import Found
+from shadowlane.privacy.replacing import Replacer
+from shadowlane.record import Frozen
+
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{14,}+={0,2}")
+# A key of words alone is not searched, or a password like "user_id" would rename an argument.
+_WORDS = re.compile(r"[\w ]{0,5}|(?:[A-Za-z]{1,15}+[0-9]{0,2}+(?:[_ .-]|\Z)){1,8}+")
+_JSON_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null", ["string", "null"])
+_SCHEMA_WORDS = {"$ref", "anyOf", "oneOf", "allOf", "properties", "minLength", "maxLength", "pattern", "enum"}
+_LABELS = {"type", "title", "description", "name", "id", "domain", "path", "user", "username"}
+_LISTS_OF_WORDS = ("required", "enum", "tokens")
+_NAMES_BESIDE = ("name", "key", "field", "header", "Name", "Key")
+# Within these parts of a request, a name that has other uses elsewhere is a credential's.
+_PARTS: dict[str, dict[str, Naming]] = {
+    "headers": {"authorization": "header"},
+    **dict.fromkeys(("params", "query", "query_params"), IN_QUERY),
+}
+# Beside one of these, a `token` is a piece of a text or a currency.
+_OF_OTHER_TOKENS = {
+    *("pos", "tag", "lemma", "dep", "entity", "label", "start", "end", "offset", "position", "index", "token_id"),
+    *("score", "prob", "probability", "logit", "sentence", "tokenizer", "vocab"),
+    *("amount", "balance", "price", "symbol", "chain", "network", "wallet"),
+}
+
+
+class FieldWalker:
+    """A value in which nothing changes is returned, and not a copy of it."""
+
+    def __init__(self, replacer: Replacer) -> None:
+        self._replacer = replacer
+        # The texts that it has met, also inside JSON text and bytes, and cut at each NUL. The next walk replaces those
+        # that have been given a new form here.
+        self.texts: dict[str, str | None] = {}
+
+    def data(self, value: Any, named: Naming | None = None) -> Any:
+        if isinstance(value, str):
+            return self._named(value, named) if named else self._text(value)
+        if isinstance(value, dict):
+            return self._mapping(value, named)
+        if isinstance(value, list | tuple):
+            return self._list(value, named)
+        if isinstance(value, Frozen):
+            return self._struct(value)
+        return self._named(str(value), named) if named == "sure" and type(value) is int and value > 999 else value
+
+    def _struct(self, struct: Frozen) -> Frozen:
+        changes = {}
+        for name in _content(type(struct)):
+            if (old := getattr(struct, name)) and (new := self.data(old)) is not old:
+                changes[name] = new
+        return struct.replace(**changes) if changes else struct
+
+    def _mapping(
+        self, mapping: dict[Any, Any], named: Naming | None, part: dict[str, Naming] | None = None, *, row: bool = False
+    ) -> dict[Any, Any]:
+        named = named and _naming_below(mapping, named)
+        changes, renamed = {}, {}
+        for key, old in mapping.items():
+            if named or part or not _is_plain(key):
+                new = self._field(key, old, _naming_of(key, mapping, named, part or {}, row=row))
+                if isinstance(key, str) and not _WORDS.fullmatch(key) and (name := self._text(key)) is not key:
+                    renamed[key] = name
+            elif (kind := type(old)) is int or kind is float:  # A table has hundreds of cells, so calls are spared.
+                continue
+            else:
+                new = self._text(old) if kind is str else self.data(old)
+            if new is not old:
+                changes[key] = new
+        if renamed:
+            return {renamed.get(key, key): value for key, value in (mapping | changes).items()}
+        return mapping | changes if changes else mapping
+
+    def _field(self, key: Any, value: Any, named: Naming | None) -> Any:
+        if key in _LISTS_OF_WORDS and isinstance(value, list):
+            return self._items(value, None)
+        if key in _PARTS and isinstance(value, dict) and not named:
+            return self._mapping(value, None, _PARTS[key])
+        if named and isinstance(value, list) and len(value) == 2 and key.lower().endswith("auth"):
+            return _same_or(value, [self.data(value[0]), self.data(value[1], "sure")])  # A user and a password.
+        new = self.data(value, named)
+        if new is not value and named == "sure" and isinstance(value, str) and CHOSEN.search(key):
+            self._replacer.look_for(value)
+        return new
+
+    def _list(self, items: Any, named: Naming | None, *, nested: bool = False) -> Any:
+        if len(items) == 2 and isinstance(name := items[0], str) and isinstance(value := items[1], str):
+            # On their own, two words such as ["password", "email"] are a list of fields and not a pair.
+            if (header := naming(name)) and (nested or _is_pair(name, header, value)):
+                return _same_or(items, [self.data(name, named), self._named(value, header)])
+            if (header := naming(_decoded(name))) and (inner := _decoded(value)):  # A server's headers are bytes.
+                return _same_or(items, [name, _encoded(value, inner, self._named(inner, header))])
+        return self._items(items, named)
+
+    def _items(self, items: Any, named: Naming | None) -> Any:
+        new, row = [], len(items) > 1
+        for at, item in enumerate(items):
+            if type(item) is dict:
+                new.append(self._mapping(item, named, row=row))
+            elif type(item) is list:
+                new.append(self._list(item, named, nested=True))
+            elif at and type(item) is type(items[at - 1]) is str and "-" in (item[:1], items[at - 1][:1]):
+                new.append(self.data(self._argument(str(items[0]), items[at - 1], item), named))
+            else:
+                new.append(self.data(item, named))
+        return _same_or(items, new)
+
+    def _argument(self, command: str, option: str, value: str) -> str:
+        """One of a command's list of arguments."""
+        if option.startswith("--") and not value.startswith("--") and "=" not in option and (named := naming(option)):
+            return self._replacer.named(value, named)
+        lead = f"{command[-40:]} {option[-40:]} "
+        found = [Found(a - len(lead), b - len(lead), kind, it) for a, b, kind, it in by_form(lead + value[:300])]
+        return self._replacer.replaced(value, [each for each in found if each.start >= 0 and each.end < 300])
+
+    def _named(self, value: str, named: Naming) -> str:
+        return self._text(self._replacer.named(value, named))
+
+    def _text(self, text: str) -> str:
+        if len(text) % 4 == 0 and " " not in text and _BASE64.fullmatch(text):  # As a record holds bytes.
+            if (inner := _decoded(text)) and (new := self._text(inner)) is not inner:
+                return _encoded(text, inner, new)
+            if len(text) > 1000:
+                return text
+        if text in self.texts:
+            return self.texts[text] or text
+        if "\0" in text:
+            return text if (new := "\0".join(map(self._text, text.split("\0")))) == text else new
+        if text[:1] in "{[" and (data := _parsed(text)) is not None:
+            return text if (new := self.data(data)) is data else _written_like(text, new)
+        self.texts[text] = None
+        return text
+
+
+@lru_cache(maxsize=4096)
+def _is_plain(key: Any) -> bool:
+    """Whether a key neither names a credential nor holds one, as is so for nearly all."""
+    special = ("value", "Value", "code", *_LISTS_OF_WORDS, *_PARTS)
+    return not isinstance(key, str) or (bool(_WORDS.fullmatch(key)) and key not in special and not naming(key))
+
+
+def _naming_below(mapping: dict[Any, Any], named: Naming) -> Naming | None:
+    """What the name of a mapping says of its fields."""
+    is_schema = "value" not in mapping and (mapping.get("type") in _JSON_TYPES or mapping.keys() & _SCHEMA_WORDS)
+    if is_schema or named in ("key", "code"):
+        return None
+    return "maybe" if named in ("header", "authorization", "token") else named
+
+
+def _naming_of(
+    key: Any, mapping: dict[Any, Any], above: Naming | None, part: dict[str, Naming], *, row: bool
+) -> Naming | None:
+    """How a field names its value, given the fields beside it and the name above it. A `row` is one of several."""
+    if not isinstance(key, str):
+        return None
+    is_text = isinstance(mapping[key], str)
+    if is_text and key.lower() in part:
+        return part[key.lower()]
+    if key in ("value", "Value"):  # As in {"name": ..., "value": ...}.
+        names = (name for name in map(mapping.get, _NAMES_BESIDE) if isinstance(name, str))
+        return above or next(filter(None, map(naming, names)), None)
+    named = naming(key)
+    if above and not named and (key == "key" or (above != "maybe" and key not in _LABELS)):
+        return "sure"
+    if key == "code" and "grant_type" in mapping:
+        return "code"
+    if named == "maybe" and "logprob" in mapping:
+        return None
+    if is_text and key.lower() == "token" and not row and _OF_OTHER_TOKENS.isdisjoint(mapping):
+        return "token"
+    return named
+
+
+def _is_pair(name: str, named: Naming, value: str) -> bool:
+    if name.startswith("-") or value.replace("_", "").isalpha():
+        return False
+    return "-" in name or named in ("header", "authorization", "cookie") or any(map(looks_secret, value.split()))
+
+
+@cache
+def _content(struct: type[Frozen]) -> list[str]:
+    return [field.name for field in fields(struct)]
+
+
+def _same_or(old: Any, new: list[Any]) -> Any:
+    return old if all(map(is_, new, old)) else new
+
+
+def _parsed(text: str) -> Any:
+    if text.rstrip().endswith(("}", "]")) and not text.startswith("[secret:"):  # A failure to parse is slow.
+        with suppress(ValueError):
+            return parse_json(text)
+    return None
+
+
+def _written_like(text: str, data: Any) -> str:
+    separators = (", ", ": ") if '": ' in text or '", ' in text else (",", ":")
+    return as_text(json.dumps(data, ensure_ascii=text.isascii(), separators=separators))
+
+
+def _decoded(text: str) -> str:
+    """The text that this is the base64 of, or an empty one."""
+    try:
+        return b64decode(text, validate=True).decode() if len(text) % 4 == 0 else ""
+    except ValueError:
+        return ""
+
+
+def _encoded(original: str, inner: str, new: str) -> str:
+    return original if new is inner else b64encode(new.encode()).decode()
