@@ -68,6 +68,7 @@ def speed():
         "40 messages": record_of({"messages": turns}),
         "40 messages, with three credentials and a copy": record_of({"messages": turns, **secrets}, "Not hunter2!"),
         "a table of 300 cells": record_of({"rows": rows}),
+        "that table, with three credentials and a copy": record_of({"rows": rows, **secrets}, "Not hunter2!"),
         "that table as JSON text": record_of({"rows": json.dumps(rows)}),
         "a table with 105 URLs": record_of({"rows": products("https://x.com/p/{}", 105)}),
         "a table with 75 longer URLs": record_of({"rows": products("https://example.com/blue-shirt-{}?ref=home", 75)}),

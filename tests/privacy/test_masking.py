@@ -128,6 +128,15 @@ def test_a_place_can_make_a_value_a_credential(secret, place):
     assert masked_data(place(secret)) == place(mask(secret))
 
 
+def test_a_copy_is_masked_in_each_long_list_and_json_text_that_holds_it():
+    def data(secret):
+        rows = [{"note": "Fine"}] * 9 + [{"note": f"Not {secret}"}]
+        text = json.dumps(rows)
+        return [rows, [rows] * 9, rows[:9], text, [text] * 9, [f"[a] {secret}"] * 9, {"password": secret}]
+
+    assert masked_data(data(PASSWORD)) == data(mask(PASSWORD))
+
+
 def test_a_password_does_not_rename_an_argument():
     assert masked_data({"password": "user_id", "user_id": 7}) == {"password": mask("user_id"), "user_id": 7}
 

@@ -3,6 +3,7 @@
 import json
 import re
 from base64 import b64decode, b64encode
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
 from operator import is_
@@ -45,6 +46,9 @@ class FieldWalker:
         # The texts that it has met, also inside JSON text and bytes, and cut at each NUL. The next walk replaces those
         # that have been given a new form here.
         self.texts: dict[str, str | None] = {}
+        # So that the next walk can pass over a table in which no text has a new form.
+        self._met: list[str] = []
+        self._walked: dict[tuple[int, Naming | None], tuple[Any, Any, slice]] = {}
 
     def data(self, value: Any, named: Naming | None = None) -> Any:
         if isinstance(value, str):
@@ -103,7 +107,16 @@ class FieldWalker:
                 return _same_or(items, [self.data(name, named), self._named(value, header)])
             if (header := naming(_decoded(name))) and (inner := _decoded(value)):  # A server's headers are bytes.
                 return _same_or(items, [name, _encoded(value, inner, self._named(inner, header))])
-        return self._items(items, named)
+        return self._items(items, named) if len(items) < 8 else self._once(items, named, self._items)
+
+    def _once(self, value: Any, named: Naming | None, walk: Callable[[Any, Naming | None], Any]) -> Any:
+        _, result, met = self._walked.get((id(value), named), (None, None, None))
+        if met and not any(map(self.texts.get, texts := self._met[met])):
+            self._met += texts
+            return result
+        first, result = len(self._met), walk(value, named)
+        self._walked[id(value), named] = value, result, slice(first, len(self._met))  # The value keeps its id in use.
+        return result
 
     def _items(self, items: Any, named: Naming | None) -> Any:
         new, row = [], len(items) > 1
@@ -135,13 +148,21 @@ class FieldWalker:
                 return _encoded(text, inner, new)
             if len(text) > 1000:
                 return text
+        self._met.append(text)
         if text in self.texts:
             return self.texts[text] or text
         if "\0" in text:
             return text if (new := "\0".join(map(self._text, text.split("\0")))) == text else new
-        if text[:1] in "{[" and (data := _parsed(text)) is not None:
-            return text if (new := self.data(data)) is data else _written_like(text, new)
+        if text[:1] in "{[":
+            return str(self._once(text, None, self._json))
         self.texts[text] = None
+        return text
+
+    def _json(self, text: str, named: Naming | None) -> str:
+        if (data := _parsed(text)) is not None:
+            return text if (new := self.data(data, named)) is data else _written_like(text, new)
+        self.texts[text] = None
+        self._met.append(text)
         return text
 
 
