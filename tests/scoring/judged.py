@@ -28,7 +28,9 @@ def entries(sql):
 @pytest.fixture
 def server(monkeypatch):
     server = Server()
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)  # No test may reach a provider.
     monkeypatch.setattr(client, "FIRST_WAIT_SECONDS", 0.001)
     yield server

@@ -12,6 +12,7 @@ class Call(NamedTuple):
     path: str
     authorization: str | None
     body: dict
+    headers: dict = {}
 
     @property
     def task(self):
@@ -77,7 +78,8 @@ class Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.calls.append(call := Call(self.path, self.headers["Authorization"], body))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        self.server.calls.append(call := Call(self.path, self.headers["Authorization"], body, headers))
         reply = self.server.script(call) or literal_judge(call)
         content = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         self.send_response(reply.status)

@@ -7,7 +7,7 @@ import pytest
 from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.client import retry_after
 from shadowlane.scoring.address import address_of
-from shadowlane.scoring.endpoint import CHAT, Unavailable
+from shadowlane.scoring.endpoint import Unavailable
 from shadowlane.scoring.score import BATCH
 from tests.scoring.judged import entries, record
 from tests.scoring.scripted import Reply, fails
@@ -25,7 +25,7 @@ from tests.scoring.scripted import Reply, fails
     ],
 )
 def test_a_url_works_with_or_without_its_version(server, given, called):
-    assert address_of(server.url + given).url(CHAT) == server.url + called
+    assert address_of(server.url + given).url("x") == server.url + called
 
 
 @pytest.mark.parametrize("url", ["", "127.0.0.1:1", "http://127.0.0.1:port", "http://me:secret@127.0.0.1:1"])
@@ -121,7 +121,7 @@ def test_one_record_that_the_server_cannot_take_does_not_end_the_run(sql, server
     assert (counts.scored, counts.unscored, counts.postponed) == (2, {"rejected": 2}, 2)
     replies.clear()
     counts = score()
-    assert (counts.scored, counts.already_judged, counts.postponed) == (2, 4, 0)
+    assert (counts.scored, counts.already_judged, counts.postponed) == (4, 2, 0)
 
 
 def test_no_call_is_made_before_the_time_that_the_server_names(sql, server, score):

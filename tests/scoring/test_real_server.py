@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from shadowlane.llm.wire.translation import anthropic
 from shadowlane.scoring.judge import METRICS
 from tests.scoring.judged import entries, record
 
@@ -29,5 +30,16 @@ def test_a_real_server_gives_every_run_a_score_or_a_reason_and_is_paid_once(sql,
     assert [metric["judge"] for metric in metrics.values()] == ["model/1:smol@127.0.0.1+smol"] * 4
 
     printed = cli("score", *options).stderr
-    assert "0 scored, 0 unscored, 12 judged before" in printed
-    assert "Judge's spend: no calls." in printed
+    assert "0 scored, 2 unscored, 10 judged before" in printed
+    assert "spend on smol: 1 calls" in printed  # The one that shows that the server takes other texts.
+
+
+@pytest.mark.parametrize("location", ["shadowlane.db"])
+@pytest.mark.parametrize("api", ["responses", "anthropic"])
+def test_a_real_server_that_ignores_the_schema_in_an_api_stores_nothing(sql, cli, llama_url, api, monkeypatch):
+    monkeypatch.setattr(anthropic, "DEFAULT_LIMIT", 32)  # Without a schema, this model may never stop.
+    sql.save([record(0, ANSWER, contexts=[ANSWER])])
+    printed = cli("score", "--judge", "smol", "--judge-url", llama_url, "--judge-api", api, status=2).stderr
+    assert "Try --judge-api chat" in printed
+    assert re.search(r"spend on smol: 2 calls, [1-9][\d,]* input and [1-9][\d,]* output tokens", printed)
+    assert entries(sql) == []

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -14,6 +14,7 @@ from shadowlane.cli.progress import progress_bar
 from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
+    from shadowlane.record import Api
     from shadowlane.scoring.llm_judge import ModelJudge
     from shadowlane.scoring.score import Counts
     from shadowlane.store.sql import SqlStore
@@ -32,7 +33,9 @@ _REASONS = {
     "unreadable_reply": "the judge's replies were not the JSON asked for",
     "wrong_count": "the judge's replies had too few or too many items",
     "out_of_range": "the judge's replies had a verdict other than 0 or 1",
-    "rejected": "the server refused these texts and takes others; they may be too long",
+    "rejected": "the server refused these texts and takes others; they may be too long; the next run tries again",
+    "prompt_cut": "the server dropped part of these texts; give it a longer context, and the next run tries again",
+    "filtered": "the server's content filter refused these texts",
     "unknown": "the scorer returned None",
     "not_finite": "the score was NaN or infinite",
     "too_large": "the score was over 1e50 in size",
@@ -52,7 +55,11 @@ def score(
         ),
     ] = "lexical",
     judge_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="MODEL's OpenAI-compatible server. Default: OpenAI.")
+        str | None, typer.Option(metavar="URL", help="MODEL's server. Default: OpenAI, or Anthropic for its API.")
+    ] = None,
+    judge_api: Annotated[
+        Literal["chat", "responses", "anthropic"] | None,
+        typer.Option(help="The server's API. Default: what its address shows, or else chat."),
     ] = None,
     embedding_model: Annotated[
         str | None, typer.Option(metavar="MODEL", help="A model at the same server, for answer relevance.")
@@ -77,7 +84,7 @@ def score(
 
     if rescore and not scorer:
         raise ShadowlaneError("--rescore applies to your own scorers. Name one with --scorer.")
-    model = _model_judge(judge, judge_url, embedding_model, concurrency)
+    model = _model_judge(judge, judge_url, judge_api, embedding_model, concurrency)
     scorers = [CustomScorer(target) for target in dict.fromkeys(scorer or [])]
     with opened(store, experiment, config) as (sql, name, settings):
         if references:
@@ -99,9 +106,11 @@ def score(
     say("Next: shadowlane report")
 
 
-def _model_judge(model: str, url: str | None, embedding_model: str | None, concurrency: int) -> "ModelJudge | None":
+def _model_judge(
+    model: str, url: str | None, api: "Api | None", embedding_model: str | None, concurrency: int
+) -> "ModelJudge | None":
     if model in _BUILT_IN:
-        if url is not None or embedding_model is not None:
+        if (url, api, embedding_model) != (None, None, None):
             raise ShadowlaneError(f"The {model} judge calls no server. Name the server's model with --judge MODEL.")
         return None
     for given in (model, embedding_model):
@@ -113,7 +122,12 @@ def _model_judge(model: str, url: str | None, embedding_model: str | None, concu
     from shadowlane.scoring.address import address_of
     from shadowlane.scoring.llm_judge import ModelJudge
 
-    return ModelJudge(model, address_of(url), embedding_model=embedding_model, concurrency=concurrency)
+    address = address_of(url, api)
+    if embedding_model and not address.has_embeddings:
+        raise ShadowlaneError(
+            "Anthropic's API has no embeddings. Leave out --embedding-model, and answer relevance compares words."
+        )
+    return ModelJudge(model, address, embedding_model=embedding_model, concurrency=concurrency)
 
 
 def _ask_built_in(which: str, sql: "SqlStore", experiment: str) -> "Counts":

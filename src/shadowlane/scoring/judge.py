@@ -17,6 +17,8 @@ NOT_APPLICABLE = (
     *("abstained", "no_answer", "no_claims", "no_contexts", "no_question", "no_reference", "no_statements"),
     *("dropped", "unknown"),
 )
+# The reasons that a server with a longer context would not give. They are counted, and the next `score` asks again.
+ASKED_AGAIN = ("rejected", "prompt_cut")
 
 
 class Postponed(Exception):

@@ -1,10 +1,9 @@
-"""The model judge: the four metrics from the replies of an OpenAI-compatible server, each paid for once."""
+"""The model judge: the four metrics from a server's replies, each paid for once."""
 
 import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
@@ -18,8 +17,9 @@ from shadowlane.record import Record, fingerprint
 from shadowlane.scoring import prompts
 from shadowlane.scoring.address import Address
 from shadowlane.scoring.claims import abstains
-from shadowlane.scoring.endpoint import CHAT, EMBEDDINGS, Endpoint
+from shadowlane.scoring.endpoint import Endpoint
 from shadowlane.scoring.judge import (
+    ASKED_AGAIN,
     Judge,
     Scorer,
     Unscored,
@@ -63,15 +63,16 @@ class ModelJudge:
         self._concurrency = concurrency
         self._asking: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         self._lock = threading.Lock()
+        self._refused: dict[str, _Outcome] = {}  # By digest: what is asked again by the next run, and not by this one.
 
     def score(self, sql: SqlStore, experiment: str, progress: Progress) -> Counts:
         pool = ThreadPoolExecutor(self._concurrency)
-        paths = {CHAT, EMBEDDINGS} if self.embedding_model else {CHAT}
+        needed = {"text", "embeddings"} if self.embedding_model else {"text"}
         try:
             filler = partial(self._filled, pool, sql)
             # Even scores that need no call would put a misspelt model into the report.
             return fill_scores(
-                sql, experiment, self.name, filler, progress, confirmed=lambda: self.endpoint.answered == paths
+                sql, experiment, self.name, filler, progress, confirmed=lambda: self.endpoint.answered == needed
             )
         finally:
             self.endpoint.client.stop()
@@ -91,12 +92,21 @@ class ModelJudge:
         with self._lock:
             asking = self._asking.setdefault(digest, threading.Lock())
         with asking:
-            reply = find_judgement(sql, digest) or msgspec.json.encode(_outcome(ask))
-            keep_judgement(sql, key, digest, reply)
-        outcome = msgspec.json.decode(reply, type=_Outcome)
+            if (outcome := _stored(sql, digest)) and outcome.reason in ASKED_AGAIN:
+                # An earlier release stored such a refusal, and a stored reply is never replaced.
+                outcome = _stored(sql, digest := fingerprint([digest, "again"]))
+            outcome = outcome or self._refused.get(digest) or _outcome(ask)
+            if outcome.reason in ASKED_AGAIN:
+                self._refused[digest] = outcome
+            else:
+                keep_judgement(sql, key, digest, msgspec.json.encode(outcome))
         if outcome.reason:
             raise Unscored(outcome.reason)
         return outcome.value
+
+
+def _stored(sql: SqlStore, digest: str) -> _Outcome | None:
+    return msgspec.json.decode(reply, type=_Outcome) if (reply := find_judgement(sql, digest)) else None
 
 
 def _outcome(ask: Callable[[str | None], Any]) -> _Outcome:
@@ -105,7 +115,7 @@ def _outcome(ask: Callable[[str | None], Any]) -> _Outcome:
         try:
             return _Outcome(value=ask(reason))
         except Unscored as unscored:
-            if (reason := unscored.reason) == "rejected":
+            if (reason := unscored.reason) in (*ASKED_AGAIN, "filtered"):
                 break
     return _Outcome(reason=reason)
 
@@ -149,19 +159,17 @@ class _RecordJudge:
         if not self._judge.embedding_model:
             return [word_cosine(sample.question or "", question) for question in reply.questions]
         request = {"model": self._judge.embedding_model, "input": [sample.question, *reply.questions]}
-        post = partial(self._judge.endpoint.post, EMBEDDINGS, request, request | {"input": ["test"]})
-        return list(self._once(request, lambda _: _cosines_to_first(post())))
+        return list(self._once(request, lambda _: _cosines_to_first(self._judge.endpoint.embeddings(request))))
 
     def _ask(self, prompt: prompts.Prompt[T]) -> T:
         def ask(reason: str | None) -> str:
             # At temperature 0, the same words would get the same reply.
             asked = prompt._replace(task=prompt.task + _AGAIN.format(reason=reason)) if reason else prompt
-            content = _content(self._judge.endpoint.post(CHAT, asked.request(model), probe))
+            content = self._judge.endpoint.text(asked.request(model))
             prompt.read(content)
             return content
 
         model = self._judge.model
-        probe = prompts.support(["Snow is white."], ["Snow is white."]).request(model)
         return prompt.read(self._once(prompt.request(model), ask))
 
 
@@ -172,16 +180,9 @@ def _or_reason(scorer: Scorer, sample: Sample) -> float | str:
         return unscored.reason
 
 
-def _content(reply: Json) -> str:
-    with suppress(LookupError, TypeError):
-        if isinstance(content := reply["choices"][0]["message"]["content"], str):
-            return content
-    raise Unscored("unreadable_reply")
-
-
-def _cosines_to_first(reply: Json) -> list[float]:
+def _cosines_to_first(data: Any) -> list[float]:
     try:
-        rows = sorted(msgspec.convert(reply["data"], list[_Embedding]), key=lambda row: row.index)
+        rows = sorted(msgspec.convert(data, list[_Embedding]), key=lambda row: row.index)
         if len(rows) != 1 + prompts.QUESTIONS:
             raise Unscored("wrong_count")
         first, *others = (_unit(row.embedding) for row in rows)

@@ -1,5 +1,6 @@
 """What a model judge is asked, and how its replies are read. A change here needs a new `VERSION`."""
 
+import copy
 import json
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -63,6 +64,24 @@ class Prompt(NamedTuple, Generic[T]):
                 "json_schema": {"name": self.name, "strict": True, "schema": schema},
             },
         }
+
+
+def without_counts(request: Json) -> Json:
+    """The request with a schema that leaves the length of each list open. Its instructions still give the length."""
+    plain = copy.deepcopy(request)
+    for field in plain["response_format"]["json_schema"]["schema"]["properties"].values():
+        for keyword in field.keys() & {"minItems", "maxItems"}:
+            del field[keyword]
+    return plain
+
+
+def is_object(content: str) -> bool:
+    """Whether a reply is a JSON object, whatever its fields."""
+    try:
+        _decoded(content, dict)
+    except Unscored:
+        return False
+    return True
 
 
 def claims(question: str | None, answer: str) -> Prompt[Claims]:
@@ -133,7 +152,7 @@ def _numbered(texts: Sequence[str]) -> dict[int, str]:
 
 
 def _decoded(content: str, kind: type[T]) -> T:
-    # A server that ignores the schema leaves the model free to think aloud first, and to use a code fence.
+    # A server that ignores the schema leaves the model free to use a code fence. A stored reply may hold its reasoning.
     text = content.strip()
     if text.startswith("<think>"):
         text = text.partition("</think>")[2].strip()

@@ -4,14 +4,13 @@ import logging
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, SupportsFloat
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record, Run
-from shadowlane.scoring.judge import REFERENCE_METRICS, Judge, Postponed, Scorer, has_reference
+from shadowlane.scoring.judge import ASKED_AGAIN, REFERENCE_METRICS, Judge, Postponed, Scorer, has_reference
 from shadowlane.scoring.lexical import LEXICAL
 from shadowlane.scoring.sample import sample_of
 from shadowlane.store.scores import JudgeScores
@@ -51,7 +50,7 @@ class Counts:
         self.postponed += filled.postponed
         for entry, old in zip(filled.judge_scores, before, strict=True):
             for metric, result in entry.items():
-                if metric in old:
+                if _settled(old, metric):
                     self.already_judged += 1
                 elif isinstance(result, str):
                     self.unscored[result] += 1
@@ -114,14 +113,15 @@ def fill(stored: Stored[Record], judge: Judge) -> Filled:
     record, judge_scores = stored.value, scores_of(stored, judge.name)
     # Not even a reason is stored for want of a reference, because the record may get one later.
     metrics = [each for each in judge.scorers if has_reference(record.reference) or each not in REFERENCE_METRICS]
+    postponed = 0
     for run, entry in zip(record.runs, judge_scores, strict=True):
         for metric in metrics:
-            if metric not in entry:
-                with suppress(Postponed):
+            if not _settled(entry, metric):
+                try:
                     entry[metric] = _judged(judge.scorers[metric], record, run)
-    return Filled(
-        stored, judge_scores, postponed=sum(metric not in entry for entry in judge_scores for metric in metrics)
-    )
+                except Postponed:
+                    postponed += 1
+    return Filled(stored, judge_scores, postponed)
 
 
 def finite(score: SupportsFloat) -> float | str:
@@ -129,6 +129,10 @@ def finite(score: SupportsFloat) -> float | str:
         return number if math.isfinite(number := float(score)) else "not_finite"
     except OverflowError:  # An integer of over 308 digits.
         return "not_finite"
+
+
+def _settled(entry: Mapping[str, float | str], metric: str) -> bool:
+    return metric in entry and entry[metric] not in ASKED_AGAIN
 
 
 def _judged(scorer: Scorer, record: Record, run: Run) -> float | str:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from shadowlane.llm.prices import cost_of
-from shadowlane.llm.wire.replies import Tokens
 from shadowlane.recording.recorder import Spent
 
 
@@ -20,6 +19,7 @@ class _Totals:
     output_tokens: int = 0
     cost_usd: float | None = 0.0
     price_list: str = ""
+    stated: bool = False
 
     def __str__(self) -> str:
         if not self.measured:
@@ -27,7 +27,8 @@ class _Totals:
         unmeasured = self.calls - self.measured
         amounts = f"{self.input_tokens:,} input and {self.output_tokens:,} output tokens, "
         if self.cost_usd is not None:
-            amounts += f"${self.cost_usd:,.6f} at the list prices of {self.price_list}"
+            source = "as the server states" if self.stated else f"at the list prices of {self.price_list}"
+            amounts += f"${self.cost_usd:,.6f} {source}"
         else:
             amounts += "cost unknown (no list price)"
         return f"at least {amounts}; the usage of {unmeasured:,} calls is unknown" if unmeasured else amounts
@@ -36,24 +37,23 @@ class _Totals:
 class Spend:
     """The totals of each model at one server. Any thread may add a call."""
 
-    def __init__(self, url: str) -> None:
-        self._url = url
+    def __init__(self) -> None:
         self._lock = threading.Lock()
         self._by_model: dict[str, _Totals] = defaultdict(_Totals)
 
-    def add(self, model: str, tokens: Tokens) -> None:
+    def add(self, model: str, call: Spent) -> None:
         with self._lock:
             totals = self._by_model[model]
             totals.calls += 1
-            if tokens.input is None or tokens.output is None:
+            if call.input_tokens is None or call.output_tokens is None:
                 return
             totals.measured += 1
-            totals.input_tokens += tokens.input
-            totals.output_tokens += tokens.output
+            totals.input_tokens += int(call.input_tokens)
+            totals.output_tokens += int(call.output_tokens)
             # Call by call, because some prices rise with the length of a prompt.
-            call = Spent(model, tokens.input, tokens.output, cached_tokens=tokens.cached, url=self._url)
             if totals.cost_usd is not None and (cost := cost_of(call, {})):
                 totals.cost_usd, totals.price_list = totals.cost_usd + cost.usd, cost.price_list
+                totals.stated = call.billing.stated_usd is not None
             else:
                 totals.cost_usd = None
 
