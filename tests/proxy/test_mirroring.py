@@ -256,11 +256,33 @@ def test_the_control_goes_on_after_the_candidates_429(start_proxy, provider):
 
 
 def test_the_proxy_logs_the_error_of_a_candidate_that_keeps_failing(start_proxy, provider):
-    provider.intercept = lambda to, seen: seen.json["model"] == "new" and to.whole(404, b"{}")
+    too_long = b'{"error": {"message": "The maximum context length is 9 tokens."}}'
+    provider.intercept = lambda to, seen: seen.json["model"] == "new" and to.whole(400, too_long)
     proxy = start_proxy(provider.url)
     for _ in range(5):
         proxy.http.post(CHAT, json=REQUEST)
-    assert next(line for line in proxy.process.stderr if "most often with HTTP404" in line)
+    assert next(line for line in proxy.process.stderr if "most often with HTTP400" in line)
+
+
+def test_the_proxy_pauses_a_candidate_with_a_wrong_set_up_and_gives_the_servers_words(start_proxy, provider):
+    unknown = b'{"error": {"message": "No such model."}}'
+    provider.intercept = lambda to, seen: seen.json["model"] == "new" and to.whole(404, unknown)
+    proxy = start_proxy(provider.url)
+    for _ in range(5):
+        assert proxy.http.post(CHAT, json=REQUEST).status_code == 200
+    assert next(line for line in proxy.process.stderr if "is paused" in line and "No such model." in line)
+    ledger, records = proxy.stop()
+    assert (ledger.excluded, records) == ({"wrong_set_up": 5}, [])
+
+
+def test_the_proxys_control_gets_none_of_the_candidates_parameters(start_proxy, provider):
+    proxy = start_proxy(
+        provider.url, "--control", "--candidate-param", "temperature=null", "--candidate-param", "seed=7"
+    )
+    proxy.http.post(CHAT, json=REQUEST | {"temperature": 0.2})
+    proxy.stop()
+    settings = [(each.json["model"], each.json.get("temperature"), each.json.get("seed")) for each in provider.seen]
+    assert sorted(settings) == [("new", None, 7), ("old", 0.2, None), ("old", 0.2, None)]
 
 
 def test_a_client_that_hangs_up_on_an_error_event_has_not_cancelled(start_proxy, provider):

@@ -14,8 +14,8 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.ledger import is_exclusion
 from shadowlane.recording.log import OnceLog
 from shadowlane.running.slowness import RULE
-from shadowlane.running.threads import start_daemon
 from shadowlane.running.timed_redact import TimedRedact
+from shadowlane.threads import start_daemon
 
 BuilderFactory = Callable[[Settings, Inputs, Budget], BuildsRecords]
 

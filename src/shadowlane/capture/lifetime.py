@@ -21,7 +21,7 @@ from shadowlane.capture.sampler import Sampler
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.store_writer import StoreWriter
 from shadowlane.recording.log import OnceLog
-from shadowlane.running.threads import start_daemon
+from shadowlane.threads import start_daemon
 
 _POLL_SECONDS = 0.002
 _STALL_SECONDS = 2.0

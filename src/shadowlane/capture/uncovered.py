@@ -10,8 +10,8 @@ from shadowlane.plain import as_text
 from shadowlane.privacy.applying import Redact, recounted, redacted_tags
 from shadowlane.privacy.masking import masked_data
 from shadowlane.recording.recorder import Recorder
-from shadowlane.running.threads import start_daemon
 from shadowlane.store.process import Missed
+from shadowlane.threads import start_daemon
 
 MAX_NAMES = 20
 MAX_VALUES = 50

@@ -24,7 +24,7 @@ from shadowlane.capture.sinks import as_record
 from shadowlane.llm.prices import load_list_prices
 from shadowlane.running.pauses import HaltReasons, Pause, halt_reasons
 from shadowlane.running.spec import RecordSpec
-from shadowlane.running.threads import start_daemon
+from shadowlane.threads import start_daemon
 
 _NICENESS = 10
 _FIRST_WAIT, _LONGEST_WAIT = 1.0, 60.0  # Between starts. It doubles with each process that did not last the longest.

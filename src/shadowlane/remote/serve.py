@@ -22,9 +22,9 @@ from shadowlane.errors import SIGNAL_SECONDS, ShadowlaneError
 from shadowlane.recording.log import OnceLog
 from shadowlane.remote.worker import Worker
 from shadowlane.running.backends.remote import RemoteBackend
-from shadowlane.running.threads import start_daemon
 from shadowlane.store import jobs
 from shadowlane.store.postgres import SEARCH_PATH, Postgres
+from shadowlane.threads import start_daemon
 
 HEARTBEAT_SECONDS, SILENCE_SECONDS = 2.0, 10.0
 _RETRY_SECONDS = 1.0

@@ -21,11 +21,12 @@ from shadowlane.recording.log import OnceLog
 from shadowlane.running.attempt import UnavailableError
 from shadowlane.running.pipeline import NoRunError, run_pipeline
 from shadowlane.running.runner import Request, Runner
-from shadowlane.running.threads import start_daemon
 from shadowlane.store import jobs
+from shadowlane.store.ledgers import note_workers_pause
 from shadowlane.store.redaction import is_marked
 from shadowlane.store.rows import to_row
 from shadowlane.store.sql import SqlStore, insert_rows
+from shadowlane.threads import start_daemon
 
 MAX_ATTEMPTS = 3
 _GATHER_SECONDS = 0.003  # A transaction costs about the same for one job as for ten.
@@ -49,7 +50,7 @@ class Worker:
         self._loaded: SimpleQueue[tuple[int, bytes]] = SimpleQueue()
         self._last_tries: set[int] = set()
         self._one_last_try = threading.Lock()
-        self._stopped = threading.Event()
+        self._stopped, self._is_first_tick = threading.Event(), True
         for _ in range(settings.concurrency):
             start_daemon("worker", self._run_jobs)
         self._store_writer = start_daemon("store-writer", self._serve)
@@ -100,6 +101,14 @@ class Worker:
     def _tick(self) -> None:
         self._controls.refresh()
         self._sink.tidy()
+        fault = " ".join(self._paused_for("wrong_set_up")) or None
+        if fault or self._is_first_tick:  # A worker that starts may have another set-up.
+            if fault:
+                self._log.once(fault)
+            self._sql.database.write(
+                partial(note_workers_pause, experiment=self._runner.spec.experiment, message=fault)
+            )
+            self._is_first_tick = False
 
     def _load_and_store(self, waiting: dict[int, jobs.Processed | str | None]) -> None:
         """One transaction for all that has come in. It can be repeated, since a job ends only once."""

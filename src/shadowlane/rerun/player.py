@@ -18,10 +18,10 @@ from shadowlane.record import Error, Record, Run
 from shadowlane.rerun.spending import Spending
 from shadowlane.running.pipeline import NoRunError, run_pipeline
 from shadowlane.running.runner import Request, Runner, Runs
-from shadowlane.running.threads import start_daemon
 from shadowlane.store.merge import identity
 from shadowlane.store.rows import Scored
 from shadowlane.store.sql import PAGE, SqlStore
+from shadowlane.threads import start_daemon
 
 _MOST_REFUSALS = 8  # In a row, for a wrong set-up. Then no further record is tried.
 _READ_AHEAD = 100  # Records that wait for a thread, or for the store.

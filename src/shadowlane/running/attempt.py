@@ -14,7 +14,7 @@ from shadowlane.llm.proposals import Proposer
 from shadowlane.record import ModelCall
 from shadowlane.recording.log import OnceLog
 from shadowlane.running.calling import CandidateRecorder
-from shadowlane.running.threads import CallThreads
+from shadowlane.threads import CallThreads
 
 # It is told a candidate's name and what its run spent, or None if that cannot be known.
 Charge = Callable[[str, float | None], None]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from shadowlane.running.threads import start_daemon
+from shadowlane.threads import start_daemon
 
 _MOST = 16
 

@@ -15,7 +15,7 @@ from typing import Any
 from shadowlane.running.calling import CutShortError
 from shadowlane.running.executor import DaemonExecutor
 from shadowlane.running.slowness import SLOW_SECONDS, SlownessBreaker
-from shadowlane.running.threads import start_daemon
+from shadowlane.threads import start_daemon
 
 _CLEANUP_SECONDS = 1.0
 _LOOK_SECONDS = 0.05

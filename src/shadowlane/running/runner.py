@@ -24,8 +24,8 @@ from shadowlane.running.failures import FailureWatch
 from shadowlane.running.on_loop import OwnLoop
 from shadowlane.running.pauses import HaltReasons, Pause, halt_reasons
 from shadowlane.running.spec import RecordSpec
-from shadowlane.running.threads import CallThreads
 from shadowlane.running.timed_redact import TimedRedact
+from shadowlane.threads import CallThreads
 
 
 class Request(NamedTuple):

@@ -15,6 +15,7 @@ from shadowlane.store.process import Process
 from shadowlane.store.schema import experiments, job_ends, processes
 
 LOST_RUN = "run:"  # Before a reason in `job_ends`, whose row then counts runs and not jobs.
+_WORKERS = "workers"  # The id of the state that all of an experiment's workers share.
 
 _decode = msgspec.json.Decoder(Process).decode
 
@@ -78,13 +79,22 @@ def count_ends(connection: sa.Connection, ended: Iterable[tuple[str, str, str]])
         )
 
 
+def note_workers_pause(connection: sa.Connection, experiment: str, message: str | None) -> None:
+    """Keep why workers last paused a candidate, or forget it. A worker has no state of its own in the store."""
+    if message is None:
+        connection.execute(sa.delete(processes).where(processes.c.experiment == experiment, processes.c.id == _WORKERS))
+    else:
+        upsert_process(connection, _standing_in(experiment, _WORKERS, Ledger()).replace(last_halt=message))
+
+
 def count_erased(connection: sa.Connection, experiment: str, reason: str, records: int) -> None:
     """The count is kept as one more process in each store, so that it is summed, exported and imported like them."""
     hold(connection, "erasure")
     name = encryption_of(connection.dialect).digest("erased")
     before = find_process(connection, experiment, name)
     ledger = total([Ledger(erased={reason: records}), before.ledger if before else Ledger()])
-    state = Process(
-        experiment=experiment, id=name, machine="", pid=0, updated=time.time(), state="closed", ledger=ledger
-    )
-    upsert_process(connection, state)
+    upsert_process(connection, _standing_in(experiment, name, ledger))
+
+
+def _standing_in(experiment: str, id: str, ledger: Ledger) -> Process:
+    return Process(experiment=experiment, id=id, machine="", pid=0, updated=time.time(), state="closed", ledger=ledger)

@@ -9,8 +9,8 @@ from shadowlane.analysis.annotations import Annotations, read_annotations
 from shadowlane.analysis.experiment import ExperimentData, read_experiment
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
-from shadowlane.running.threads import start_daemon
 from shadowlane.store.sql import SqlStore
+from shadowlane.threads import start_daemon
 from shadowlane.web.filters import FilterColumns
 
 # An experiment is read again once it is this many times as old as reading it took.

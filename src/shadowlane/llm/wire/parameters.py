@@ -21,8 +21,12 @@ _ONLY_AS = {"store": False, "n": 1, "parallel_tool_calls": True}
 _DEPENDENT = {"thinking.type": "thinking.budget_tokens", "logprobs": "top_logprobs"}
 _OTHERS = """stream_options prompt_cache_key prediction speed reasoning.summary reasoning_format include_reasoning
     verbosity text.verbosity""".split()  # noqa: SIM905
+# Those that only some servers have. A stored request may hold them, and does not say which server it went to.
+_OF_SOME_SERVERS = """service_tier top_a typical_p min_tokens best_of length_penalty do_sample cache_prompt random_seed
+    keep_alive mirostat mirostat_tau mirostat_eta repeat_last_n dry_multiplier reasoning_split
+    chat_template_kwargs""".split()  # noqa: SIM905
 # All that may change. Of two settings that a server refuses together, the earlier gives way.
-SETTINGS = [*_ONLY_AS, *_OTHERS, *_SAMPLING, *_THINKING, *_LIMITS]
+SETTINGS = [*_ONLY_AS, *_OTHERS, *_OF_SOME_SERVERS, *_SAMPLING, *_THINKING, *_LIMITS]
 
 # Servers that translate a request complain of it in their own terms.
 _ALSO_CALLED = {

@@ -106,10 +106,6 @@ def _responses(body: Json) -> Message:
     return Message("assistant", spoken("assistant", said), calls, [], status_of(body), refused, glued=glued)
 
 
-def chat_tokens(usage: Json) -> Tokens:
-    return read_usage({"usage": usage})[0]
-
-
 _READERS: dict[Api, tuple[Callable[[Any], Json], Callable[[Json], Message]]] = {
     "chat": (streams.chat, _chat),
     "responses": (streams.responses, _responses),

@@ -11,7 +11,7 @@ from shadowlane.running.calling import Outcome
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import Parameters, PrimarySignature
 from shadowlane.running.pauses import Pause
-from shadowlane.running.threads import StuckError, count_stuck
+from shadowlane.threads import StuckError, count_stuck
 
 MAX_STUCK_THREADS = 16  # For each candidate. Python cannot kill a thread.
 

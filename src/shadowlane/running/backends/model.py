@@ -117,10 +117,8 @@ class ModelBackend(Backend):
         assert isinstance(primary.request, Screened)
         api = self._model.api or addresses.candidate_api(primary.api, self._base)
         url = addresses.candidate_url(primary, self._base, self._changes.model, api)
-        server = _server(primary, url)
-        if server == "same" and primary.lacks_headers:
-            raise RefusedError("cannot_repeat")
-        asked = mirrored(Original(primary.api, primary.request, primary.plain_body), api, server, self._changes)
+        original = Original(primary.api, primary.request, primary.plain_body)
+        asked = mirrored(original, api, _server(primary, url), self._changes)
         headers = addresses.candidate_headers(primary, url, self._model.api_key_env, api, self._changes.model)
         return _Turn(primary, api, url, headers, asked)
 

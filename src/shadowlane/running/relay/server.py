@@ -17,7 +17,7 @@ from shadowlane.llm.wire.relayed import Relayed, is_usage_alone
 from shadowlane.recording.log import OnceLog
 from shadowlane.running.relay.meter import Meter
 from shadowlane.running.relay.routing import RelayError, route
-from shadowlane.running.threads import start_daemon
+from shadowlane.threads import start_daemon
 
 MOST_CONNECTIONS = 256  # Of one child. Each takes a thread and a descriptor in the service.
 

@@ -9,7 +9,7 @@ from time import monotonic
 
 from shadowlane.running.attempt import UnavailableError
 from shadowlane.running.sandbox.child_handle import Child, UnprovenError
-from shadowlane.running.threads import CallThreads, StuckError, start_daemon
+from shadowlane.threads import CallThreads, StuckError, start_daemon
 
 START_SECONDS = 120.0
 RETRY_SECONDS = 5.0  # After a child could not start.
