@@ -13,6 +13,8 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import httpx2
+
 import shadowlane as sl
 from benchmarks import _peers as peers
 
@@ -96,12 +98,20 @@ def share_stored(folder, port):
     return None
 
 
+def warm_up(folder, port):
+    """One request, until it is stored. The second process takes about a second to start."""
+    httpx2.post(f"http://127.0.0.1:{port}/v1/chat/completions", json=REQUEST, trust_env=False).raise_for_status()
+    while not share_stored(folder, port):
+        time.sleep(0.2)
+
+
 def highest_rate_stored(folder, script, to, top):
     """The highest steady rate that it served while it stored 99%. Each step halves the range that this lies in."""
     low, high, best, paced = 0.0, top, 0.0, Path(folder, "paced.lua")
     for _ in range(HALVINGS):
         paced.write_text(script.read_text() + PACED % (offered := (low + high) / 2))
         with running(ours(1, folder, port := free_port(), to), port):
+            warm_up(folder, port)
             served = wrk(paced, port, CONNECTIONS, STEADY_SECONDS)[0]
             time.sleep(GRACE_SECONDS)
         if (share_stored(folder, port) or 0) >= STORED:

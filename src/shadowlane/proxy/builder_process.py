@@ -6,6 +6,7 @@ queue, the ledger and the store stay in the first process, so a crash here costs
 
 import multiprocessing
 import os
+import random
 import signal
 import threading
 from contextlib import suppress
@@ -143,7 +144,9 @@ def _main(spec: RecordSpec, pipes: tuple[Connection, ...], stop: Connection) -> 
         signal.signal(number, signal.SIG_IGN)
     load_list_prices()
     with suppress(AttributeError, OSError):
-        os.nice(_NICENESS)  # On Linux, only threads that start later inherit it.
+        os.nice(_NICENESS)  # On Linux, only threads that start later inherit this and the next.
+        # One thread runs at a time, and handing the interpreter lock from core to core took two fifths of that time.
+        os.sched_setaffinity(0, [random.choice(list(os.sched_getaffinity(0)))])
     charges: SimpleQueue[tuple[str, float | None]] = SimpleQueue()
     prepare = as_job if spec.remote else as_record
     builder = RecordBuilder(spec, len(pipes), lambda *charge: charges.put(charge), prepare, Inputs.none())
