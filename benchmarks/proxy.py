@@ -19,7 +19,7 @@ import shadowlane as sl
 from benchmarks import _peers as peers
 
 ROUNDS, SECONDS, CONNECTIONS = 3, 5, 32
-STEADY_SECONDS, HALVINGS, STORED = 10, 5, 0.99
+WARM_UP_SECONDS, STEADY_SECONDS, HALVINGS, STORED = 2, 10, 5, 0.99
 GRACE_SECONDS = 0.15  # The proxy stores ten times a second, so the last requests are not yet stored at any rate.
 # wrk calls `delay` before each request, and this gives it the next free time on a schedule.
 PACED = """
@@ -98,11 +98,10 @@ def share_stored(folder, port):
     return None
 
 
-def warm_up(folder, port):
-    """One request, until it is stored. The second process takes about a second to start."""
+def warm_up(port):
+    """One request and a wait, since the second process takes about a second to start."""
     httpx2.post(f"http://127.0.0.1:{port}/v1/chat/completions", json=REQUEST, trust_env=False).raise_for_status()
-    while not share_stored(folder, port):
-        time.sleep(0.2)
+    time.sleep(WARM_UP_SECONDS)
 
 
 def highest_rate_stored(folder, script, to, top):
@@ -111,7 +110,7 @@ def highest_rate_stored(folder, script, to, top):
     for _ in range(HALVINGS):
         paced.write_text(script.read_text() + PACED % (offered := (low + high) / 2))
         with running(ours(1, folder, port := free_port(), to), port):
-            warm_up(folder, port)
+            warm_up(port)
             served = wrk(paced, port, CONNECTIONS, STEADY_SECONDS)[0]
             time.sleep(GRACE_SECONDS)
         if (share_stored(folder, port) or 0) >= STORED:

@@ -41,7 +41,7 @@ def raw(port, method, target, headers=(), body=None):
 @pytest.mark.parametrize("rate", [0, 1])
 def test_both_directions_are_what_they_would_be_without_the_proxy(start_proxy, provider, rate):
     proxy, direct = start_proxy(provider.url, rate=rate), int(provider.url.rpartition(":")[2])
-    odd = b'{ "novel" :1.50,"model":"old",\n"messages":[{"role":"user","content":"\\u00e9"}] }'
+    odd = b'{ "temperature" :1.50,"model":"old",\n"messages":[{"role":"user","content":"\\u00e9"}] }'
     packed = gzip.compress(json.dumps(wire.chat("old", "Packed", [])[0]).encode())
     cookies = [("Set-Cookie", "a=1"), ("Set-Cookie", "b=2"), ("X-Request-Id", "r")]
     asked = [("Authorization", "Bearer k"), ("X-Twice", "1"), ("x-twice", "2"), ("Content-Type", "application/json")]

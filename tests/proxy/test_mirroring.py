@@ -11,7 +11,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import shadowlane as sl
 from shadowlane.capture.budget import Budget
-from shadowlane.capture.inputs import Inputs
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.sinks import UserSink
 from shadowlane.proxy.builder_process import BuilderProcess
@@ -162,7 +161,7 @@ def test_a_capture_whose_candidate_hangs_at_the_end_is_stored_without_that_run(s
 @pytest.mark.processes
 def test_a_second_process_that_keeps_dying_is_started_ever_more_slowly(monkeypatch):
     settings = Settings(RecordSpec("test", [], {}), 1.0, 1, 1, 0, None, UserSink(sl.MemoryStore()))
-    builder, waits = BuilderProcess(settings, Inputs.none(), Budget(None)), []
+    builder, waits = BuilderProcess(settings, Budget(None)), []
     monkeypatch.setattr(builder._stopped, "wait", lambda seconds: waits.append(round(seconds)))
     for _ in range(3):
         (process := builder._living().process).kill()

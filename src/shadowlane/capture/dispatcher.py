@@ -1,13 +1,11 @@
 """The worker threads, which take each job from the queue to the store writer."""
 
 import threading
-from collections.abc import Callable
 
-from shadowlane.capture.budget import Budget
 from shadowlane.capture.controls import Controls
 from shadowlane.capture.inputs import Inputs
 from shadowlane.capture.queue import CaptureQueue, Job
-from shadowlane.capture.record_builder import BuildsRecords, LostError
+from shadowlane.capture.record_builder import BuildsRecords, Built, LostError, RecordBuilder
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.store_writer import StoreWriter
 from shadowlane.errors import ShadowlaneError
@@ -17,24 +15,20 @@ from shadowlane.running.slowness import RULE
 from shadowlane.running.timed_redact import TimedRedact
 from shadowlane.threads import start_daemon
 
-BuilderFactory = Callable[[Settings, Inputs, Budget], BuildsRecords]
-
 
 class Dispatcher:
     """The threads of one experiment in one process. All start at once, since an exiting process may refuse a thread."""
 
-    def __init__(
-        self, settings: Settings, inputs: Inputs, queue: CaptureQueue, log: OnceLog, new_builder: BuilderFactory
-    ) -> None:
+    def __init__(self, settings: Settings, inputs: Inputs, queue: CaptureQueue, log: OnceLog) -> None:
         self._sink, self._inputs, self._queue, self._log = settings.sink, inputs, queue, log
         self._controls = Controls(settings, on_resume=self._reset)
-        self._builder = new_builder(settings, inputs, self._controls.budget)
+        self._builder = self._new_builder(settings)
         self.writer = StoreWriter(settings, queue, log, self._controls, self._check_health, self._builder.close)
         self._watching = threading.Lock()
         self._tags = TimedRedact(settings.spec.redact, 1)
         if redact := self._tags.redact:
             queue.uncovered.redact_with(settings.spec.experiment, redact)
-        for _ in range(settings.concurrency if settings.sample_rate else 0):
+        for _ in range(self._thread_count(settings) if settings.sample_rate else 0):
             start_daemon("worker", self._serve)
         self.writer.thread.start()
 
@@ -68,38 +62,56 @@ class Dispatcher:
             self._log.once(note)
         return " ".join(notes) or None
 
+    def _new_builder(self, settings: Settings) -> BuildsRecords:
+        self._here = RecordBuilder.of(settings, self._inputs, self._controls.budget)
+        return self._here
+
+    def _thread_count(self, settings: Settings) -> int:
+        return settings.concurrency
+
     def _serve(self) -> None:
         self.writer.asked_store.wait()
         while job := self._queue.take(self._watching):
-            try:
-                self._work(job)
-            except LostError as lost:
-                self._check_health()
-                if lost.advice and job in self._queue.pending:
-                    self._log.once(lost.advice)
-                self._lose(job, lost.reason, lost.error_type)
-            except Exception as error:
-                self._log.bug(error)
-                self._queue.lose(job, "internal_error", type(error).__name__)
+            if self._admits(job):
+                self._finish(job, self._built(job))
             del job  # Or it would stay in memory until the next one.
+
+    def _built(self, job: Job) -> Built | LostError:
+        try:
+            return self._here.build(job)
+        except LostError as lost:
+            return lost.with_traceback(None)
+        except Exception as error:
+            self._log.bug(error)
+            return LostError("internal_error", error_type=type(error).__name__)
 
     def _lose(self, job: Job, reason: str, error_type: str = "") -> None:
         if is_exclusion(reason):
             self._queue.uncovered.count(job.recorder)
         self._queue.lose(job, reason, error_type)
 
-    def _work(self, job: Job) -> None:
+    def _admits(self, job: Job) -> bool:
+        """Whether its candidates may run. If not, it has been counted."""
         if self._controls.paused is None:
             advice = "No candidate runs until the store can be read, because the experiment may be paused."
-            raise LostError("store_error", advice, ShadowlaneError.__name__)
-        if refusal := self._queue.refusal:
-            self._lose(job, "over_budget" if refusal == "budget_excluded" else refusal)
-        if job in self._queue.pending:
-            built = self._builder.build(job)
-            if built.needs_health_check or self._controls.budget.spent():
+            self._finish(job, LostError("store_error", advice, ShadowlaneError.__name__))
+        elif refusal := self._queue.refusal:
+            self._finish(job, LostError("over_budget" if refusal == "budget_excluded" else refusal))
+        return job in self._queue.pending
+
+    def _finish(self, job: Job, built: Built | LostError) -> None:
+        """Hand its record to the store writer, or count its loss."""
+        try:
+            if isinstance(built, LostError) or built.needs_health_check or self._controls.budget.spent():
                 self._check_health()
-            job.lost_runs = built.lost_runs
             if built.advice and job in self._queue.pending:
                 self._log.once(built.advice)
-            self._queue.grow(job, self._sink.size(built.item))
-            self.writer.put(job, built.item)
+            if isinstance(built, LostError):
+                self._lose(job, built.reason, built.error_type)
+            else:
+                job.lost_runs = built.lost_runs
+                self._queue.grow(job, self._sink.size(built.item))
+                self.writer.put(job, built.item)
+        except Exception as error:
+            self._log.bug(error)
+            self._queue.lose(job, "internal_error", type(error).__name__)

@@ -14,9 +14,8 @@ from time import monotonic
 
 from shadowlane import green
 from shadowlane.capture import exiting, telemetry
-from shadowlane.capture.dispatcher import BuilderFactory, Dispatcher
+from shadowlane.capture.dispatcher import Dispatcher
 from shadowlane.capture.queue import Job
-from shadowlane.capture.record_builder import RecordBuilder
 from shadowlane.capture.sampler import Sampler
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.store_writer import StoreWriter
@@ -30,8 +29,8 @@ _STALL_SECONDS = 2.0
 class Lifetime:
     """Owns an experiment's sampler, and the threads that the first request in each process starts."""
 
-    def __init__(self, settings: Settings, new_builder: BuilderFactory = RecordBuilder.of) -> None:
-        self._settings, self._new_builder = settings, new_builder
+    def __init__(self, settings: Settings, dispatcher: type[Dispatcher] = Dispatcher) -> None:
+        self._settings, self._new_dispatcher = settings, dispatcher
         self._log = OnceLog(f"{settings.spec.experiment}: ")
         self._deadline: float | None = None  # Of the drain, once closing has begun.
         self.sampler = Sampler(settings, self._log, self.start)
@@ -109,7 +108,7 @@ class Lifetime:
             self._dispatcher.writer.publish()  # Requests that came after `close`.
 
     def _dispatch(self) -> None:
-        self._dispatcher = Dispatcher(self._settings, self.sampler.inputs, self.queue, self._log, self._new_builder)
+        self._dispatcher = self._new_dispatcher(self._settings, self.sampler.inputs, self.queue, self._log)
 
     def _tell(self, function: Callable[[], object]) -> None:
         """Call a method of the dispatcher's where that runs."""

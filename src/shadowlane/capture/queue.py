@@ -112,6 +112,10 @@ class CaptureQueue:
                     self._await_job()
         return None
 
+    def take_some(self, most: int) -> list[Job]:
+        """Up to so many jobs, without waiting. It is for a single worker."""
+        return [self._waiting.popleft() for _ in range(min(most, len(self._waiting)))]
+
     def _await_job(self) -> None:
         quiet_at = monotonic() + _QUIET_SECONDS
         while not (self._waiting or self._ended):

@@ -4,16 +4,19 @@ Threads would share the interpreter lock with the event loop: at rate 1, they ta
 queue, the ledger and the store stay in the first process, so a crash here costs only the jobs in hand.
 """
 
+import gc
 import multiprocessing
 import os
 import random
 import signal
 import threading
+import time
+from collections import deque
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from time import monotonic
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from shadowlane.capture.budget import Budget
 from shadowlane.capture.inputs import Inputs
@@ -27,36 +30,37 @@ from shadowlane.running.pauses import HaltReasons, Pause, halt_reasons
 from shadowlane.running.spec import RecordSpec
 from shadowlane.threads import start_daemon
 
+T = TypeVar("T")
+
+_ROUND_SECONDS = 0.01
+_DIED = "The process that asks the candidate ended. Its work is counted as failed, and it is started again."
 _NICENESS = 10
 _FIRST_WAIT, _LONGEST_WAIT = 1.0, 60.0  # Between starts. It doubles with each process that did not last the longest.
 _ASK_AGAIN_SECONDS = 1.0  # About a pause whose end is not known. Only the answer to a job tells of it.
 
 
 class _Answer(NamedTuple):
-    """What the second process sends back for one job."""
+    """What the second process has finished since it was last asked."""
 
-    built: Built | LostError
+    built: list[tuple[int, Built | LostError]]  # Each with its job's number.
     charges: list[tuple[str, float | None]]
     pauses: list[Pause | None]  # Of each candidate. The processes of one machine share the monotonic clock.
 
 
 class _Child:
-    """The second process, with one pipe for each job that it may have in hand."""
+    """The second process. It answers each message on its pipe after `_ROUND_SECONDS`."""
 
     def __init__(self, spec: RecordSpec, concurrency: int) -> None:
         context = multiprocessing.get_context("spawn")
-        near_ends, far_ends = zip(*(context.Pipe() for _ in range(concurrency)), strict=True)
+        self._pipe, far_end = context.Pipe()
         stop_end, self.stopper = context.Pipe(duplex=False)  # Closing it ends the runs.
-        self.process = context.Process(target=_main, args=(spec, far_ends, stop_end), daemon=True)
+        self.process = context.Process(target=_main, args=(spec, concurrency, far_end, stop_end), daemon=True)
         self.process.start()
         stop_end.close()
+        far_end.close()
         self.started, self.ended = monotonic(), 0.0  # The latter is when its end was noticed.
-        self.pipes: SimpleQueue[Connection] = SimpleQueue()
-        for pipe, far_end in zip(near_ends, far_ends, strict=True):
-            far_end.close()
-            self.pipes.put(pipe)
         with suppress(EOFError, OSError):
-            near_ends[0].recv()  # It is ready.
+            self._pipe.recv()  # It is ready.
 
     def usable(self) -> bool:
         """A process that ends closes its pipes first. On a busy machine it counts as alive for long after that."""
@@ -65,46 +69,54 @@ class _Child:
         return not self.ended
 
     def ask(self, message: object) -> _Answer:
-        pipe = self.pipes.get()
         try:
-            pipe.send(message)
-            answer: _Answer = pipe.recv()
+            self._pipe.send(message)
+            answer: _Answer = self._pipe.recv()
             return answer
-        except (EOFError, OSError):
+        except Exception:
             self.ended = self.ended or monotonic()
             self.process.kill()
             raise
-        finally:
-            self.pipes.put(pipe)
 
 
 class BuilderProcess:
-    """A record builder that hands each job to the second process, and starts that again if it ends."""
+    """Hands jobs to the second process, and starts that again if it ends. One thread calls `room` and `exchange`."""
 
-    def __init__(self, settings: Settings, inputs: Inputs, budget: Budget) -> None:
-        self._settings, self._charge = settings, budget.charge
-        self._lock, self._stopped = threading.Lock(), threading.Event()
+    def __init__(self, settings: Settings, budget: Budget) -> None:
+        self._settings, self._budget, self._stopped = settings, budget, threading.Event()
         self._child = _Child(settings.spec, settings.concurrency) if settings.sample_rate else None
         self._pauses: list[tuple[float, Pause | None]] = [(0.0, None)] * len(settings.spec.backends)  # With their ends.
-        self._resets, self._wait = 0, _FIRST_WAIT
+        self._resets, self._wait, self._finished_last = 0, _FIRST_WAIT, 0
+        self.in_hand: dict[int, Job] = {}
 
-    def build(self, job: Job) -> Built:
-        job.loop = None
+    def room(self) -> int:
+        """How many more jobs it takes. Beside one for each thread, they are as many as it can start in two rounds.
+
+        Under a budget none is sent ahead, since each has to be checked against what the last one cost.
+        """
+        ahead = 0 if self._budget.check else 2 * self._finished_last
+        return max(0, self._settings.concurrency + ahead - len(self.in_hand))
+
+    def exchange(self, jobs: list[Job]) -> list[tuple[Job, Built | LostError]]:
+        """Hand over these jobs, and return all that have ended by the end of a round."""
+        if not (jobs or self.in_hand):
+            return []
+        child = self._child if self.in_hand else self._living()
+        assert child
+        for job in jobs:
+            job.loop, self.in_hand[id(job)] = None, job
         try:
-            answer = self._living().ask((job, self._resets))
-        except (EOFError, OSError) as error:
-            advice = (
-                "The process that asks the candidate ended. Its work is counted as failed, and it is started again."
-            )
-            raise LostError("worker_died", advice, type(error).__name__) from None
+            answer = child.ask(([(id(job), job) for job in jobs], self._resets))
+        except Exception as error:
+            lost = LostError("worker_died", _DIED, type(error).__name__)
+            answer = _Answer([(number, lost) for number in self.in_hand], [], [])
         for charge in answer.charges:
-            self._charge(*charge)
+            self._budget.charge(*charge)
         for at, pause in enumerate(answer.pauses):
             if pause and (until := pause.until or monotonic() + _ASK_AGAIN_SECONDS) > self._pauses[at][0]:
                 self._pauses[at] = until, pause
-        if isinstance(answer.built, LostError):
-            raise answer.built
-        return answer.built
+        self._finished_last = len(answer.built)
+        return [(self.in_hand.pop(number), built) for number, built in answer.built]
 
     def halt_reasons(self) -> HaltReasons:
         return halt_reasons([pause if monotonic() < until else None for until, pause in self._pauses])
@@ -126,20 +138,19 @@ class BuilderProcess:
         pass
 
     def _living(self) -> _Child:
-        with self._lock:
-            assert self._child
-            if not self._child.usable():
-                lived = self._child.ended - self._child.started
-                wait = _FIRST_WAIT if lived > _LONGEST_WAIT else self._wait
-                if not self._stopped.wait(self._child.ended + wait - monotonic()):
-                    self._wait = min(2 * wait, _LONGEST_WAIT)
-                    self._child = _Child(self._settings.spec, self._settings.concurrency)
-                if self._stopped.is_set():
-                    self._child.process.kill()
-            return self._child
+        assert self._child
+        if not self._child.usable():
+            lived = self._child.ended - self._child.started
+            wait = _FIRST_WAIT if lived > _LONGEST_WAIT else self._wait
+            if not self._stopped.wait(self._child.ended + wait - monotonic()):
+                self._wait = min(2 * wait, _LONGEST_WAIT)
+                self._child = _Child(self._settings.spec, self._settings.concurrency)
+            if self._stopped.is_set():
+                self._child.process.kill()
+        return self._child
 
 
-def _main(spec: RecordSpec, pipes: tuple[Connection, ...], stop: Connection) -> None:
+def _main(spec: RecordSpec, concurrency: int, pipe: Connection, stop: Connection) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # They reach the whole group, and the drain still needs this.
         signal.signal(number, signal.SIG_IGN)
     load_list_prices()
@@ -147,39 +158,51 @@ def _main(spec: RecordSpec, pipes: tuple[Connection, ...], stop: Connection) -> 
         os.nice(_NICENESS)  # On Linux, only threads that start later inherit this and the next.
         # One thread runs at a time, and handing the interpreter lock from core to core took two fifths of that time.
         os.sched_setaffinity(0, [random.choice(list(os.sched_getaffinity(0)))])
-    charges: SimpleQueue[tuple[str, float | None]] = SimpleQueue()
+    charges: deque[tuple[str, float | None]] = deque()
+    finished: deque[tuple[int, Built | LostError]] = deque()
+    waiting: SimpleQueue[tuple[int, Job]] = SimpleQueue()
     prepare = as_job if spec.remote else as_record
-    builder = RecordBuilder(spec, len(pipes), lambda *charge: charges.put(charge), prepare, Inputs.none())
-    resets_done, lock = 0, threading.Lock()
+    builder = RecordBuilder(spec, concurrency, lambda *charge: charges.append(charge), prepare, Inputs.none())
 
-    def answer(job: Job, resets: int) -> _Answer:
-        nonlocal resets_done
-        if resets > resets_done:
-            resets_done = resets
-            builder.reset()
-        built: Built | LostError
+    def build(number: int, job: Job) -> None:
         try:
-            built = builder.build(job)
+            finished.append((number, builder.build(job)))
         except LostError as lost:
-            built = lost
+            finished.append((number, lost))
         except Exception as error:
             kind = type(error).__name__
-            built = LostError("internal_error", f"A bug in shadowlane raised {kind}. Please report it.", kind)
-        with lock:  # Another record's charge may go along. Only the sum matters.
-            spent = [charges.get() for _ in range(charges.qsize())]
-        return _Answer(built, spent, builder.pauses())
+            advice = f"A bug in shadowlane raised {kind}. Please report it."
+            finished.append((number, LostError("internal_error", advice, kind)))
 
-    def serve(pipe: Connection) -> None:
+    def work() -> None:
+        while True:
+            build(*waiting.get())
+
+    def exchange() -> None:
+        resets_done = 0
         with suppress(Exception):
             while True:
-                pipe.send(answer(*pipe.recv()))
+                jobs, resets = pipe.recv()
+                if resets > resets_done:
+                    resets_done = resets
+                    builder.reset()
+                while jobs:
+                    waiting.put(jobs.pop(0))
+                time.sleep(_ROUND_SECONDS)
+                pipe.send(_Answer(_emptied(finished), _emptied(charges), builder.pauses()))
         os._exit(0)  # Whatever broke the pipe, the first process would wait on it for ever.
 
-    pipes[0].send(None)
-    for pipe in pipes:
-        start_daemon("worker", serve, pipe)
+    for _ in range(concurrency):
+        start_daemon("worker", work)
+    gc.freeze()  # The collector need not walk the modules and the price list again.
+    pipe.send(None)
+    start_daemon("exchange", exchange)
     stop.poll(None)
     builder.stop()
     if parent := multiprocessing.parent_process():
         parent.join()
     os._exit(0)
+
+
+def _emptied(items: deque[T]) -> list[T]:
+    return [items.popleft() for _ in range(len(items))]

@@ -10,9 +10,9 @@ NONE_LEFT = (errno.EMFILE, errno.ENFILE)
 ADVICE = "Raise the hard limit on open files (`ulimit -Hn`, or LimitNOFILE for systemd), or run more proxies."
 
 _ENOUGH = 2**20
-_SPARE = 32  # For the store, name lookups, and connections that are opening or closing.
+_SPARE = 40  # For the store, the second process, name lookups, and connections that are opening or closing.
 _MIRRORING_SHARE = 1 / 8
-_PER_WORKER = 2  # Both ends of its pipe, while the second process starts.
+_PER_WORKER = 2  # Its connections for a candidate and a control, in the second process.
 _PER_CLIENT = 2  # Its own connection, and one to the upstream.
 
 
@@ -36,7 +36,7 @@ def most_workers(limit: int) -> int:
     return max(1, int(limit * _MIRRORING_SHARE) // _PER_WORKER)
 
 
-def most_clients(limit: int, workers: int) -> int:
-    """How many clients can be served at once. Call it before the workers start."""
+def most_clients(limit: int) -> int:
+    """How many clients can be served at once."""
     in_use = 0 if sys.platform == "win32" else psutil.Process().num_fds()
-    return max(1, (limit - in_use - _SPARE - _PER_WORKER * workers) // _PER_CLIENT)
+    return max(1, (limit - in_use - _SPARE) // _PER_CLIENT)

@@ -14,7 +14,7 @@ from shadowlane.capture.settings import Settings
 from shadowlane.capture.shadow import disabled
 from shadowlane.errors import ShadowlaneError
 from shadowlane.proxy import open_files
-from shadowlane.proxy.builder_process import BuilderProcess
+from shadowlane.proxy.dispatcher import ProxyDispatcher
 from shadowlane.proxy.event_loop import EventLoop
 from shadowlane.proxy.forward import HEADER_LIMITS, Forwarder
 from shadowlane.proxy.listener import Listener
@@ -28,7 +28,7 @@ def serve(settings: Settings, upstream: httpx2.URL, host: str, port: int, ready:
     """Until SIGTERM or Ctrl-C. The requests in flight are then finished, and the queue is drained."""
     limit = open_files.raise_limit()
     workers = min(settings.concurrency, open_files.most_workers(limit))
-    lifetime = Lifetime(settings._replace(concurrency=workers), BuilderProcess)
+    lifetime = Lifetime(settings._replace(concurrency=workers), ProxyDispatcher)
 
     def announce(url: str) -> None:
         ready(url)
@@ -39,7 +39,7 @@ def serve(settings: Settings, upstream: httpx2.URL, host: str, port: int, ready:
         lifetime.sampler.disable()
     try:
         with asyncio.Runner(loop_factory=EventLoop) as runner:
-            room = open_files.most_clients(limit, workers)
+            room = open_files.most_clients(limit)
             runner.run(_serve(lifetime, settings.spec.experiment, upstream, (host, port), room, announce))
     finally:
         lifetime.close()
