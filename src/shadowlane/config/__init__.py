@@ -46,6 +46,7 @@ class Gate(Frozen, frozen=True):
 class Write(Frozen, frozen=True):
     risk: str = "low"
     cosmetic: list[str] = []
+    unordered: list[str] = []
 
 
 class ToolSettings(Frozen, frozen=True):
@@ -101,10 +102,15 @@ class SandboxSettings(Frozen, frozen=True):
     memory_mb: int = 2048
 
 
+class Output(Frozen, frozen=True):
+    ignore: list[str] = []  # Paths that never count as a difference.
+
+
 class Config(Frozen, frozen=True):
     metrics: dict[str, Metric] = {}
     gate: Gate = Gate()
     tools: ToolSettings = ToolSettings()
+    output: Output = Output()
     prices: dict[str, Price] = {}
     redact: Redaction | None = None
     sandbox: SandboxSettings = SandboxSettings()

@@ -9,6 +9,12 @@ from shadowlane.record import Record, Run
 JudgeScores = list[dict[str, float | str]]
 
 NO_JUDGE = ""  # Scores that came with a record and named no judge.
+NOT_DRAWN = "not_drawn"  # The reason in every run of a record that a limited `score` left out of its random sample.
+# A judge whose name begins so compares two runs. Its score is in the candidate's entry, and the primary's is 1 less it.
+PAIRWISE = "pairwise/"
+# Beside such a judge's METRIC, an entry has these two, which are 0 or 1 and are no metrics.
+SPLIT = ".split"  # The two orders gave different choices. It is absent where no call was made.
+LONGER = ".longer"  # The candidate's answer is the longer. It is absent where the two are equally long.
 _PROXIES = ("lexical", "local")  # The lower in rank first.
 
 
