@@ -1,17 +1,20 @@
 """The result of each measure, by its kind."""
 
+import math
+
 import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import Estimate, pairs_to_decide, widened
 from shadowlane.analysis.measures import Measure, of_kind
-from shadowlane.analysis.pairs import SIDES, Pairs
+from shadowlane.analysis.pairs import SIDES, Pairs, Scores
+from shadowlane.analysis.pairwise import pairwise
 from shadowlane.analysis.results import Disagreement, Doubt, Latency, MetricResult, Rate, Sides, Spend, Verdict
 from shadowlane.analysis.unknowns import ends_of, extremes, unseen_requests
 from shadowlane.stats.anytime import ALPHA
 from shadowlane.stats.bootstrap import Floats, interval
 from shadowlane.stats.clusters import mean
-from shadowlane.store.scores import NO_JUDGE
+from shadowlane.store.scores import NO_JUDGE, NOT_DRAWN
 
 
 def metrics(data: ComparisonData) -> dict[str, MetricResult]:
@@ -62,7 +65,7 @@ def _metric(data: ComparisonData, measure: Measure) -> MetricResult:
     (_, *others), primary, candidate = judged
     delta = figure.estimate("delta", data.alpha)
     found, unseen = extremes(measure, data.pairs, set()), unseen_requests(data, set())
-    missing, records = found.gaps | unseen, sum(unseen.values())
+    missing, records = found.gaps | unseen, math.ceil(sum(unseen.values()) * data.pairs.share_drawn(measure.name))
     direction, withheld = _direction(delta, delta), list[Doubt]([] if figure.in_bounds else ["out_of_range"])
     lowest = highest = delta
     if missing and not judged.proxy:
@@ -87,9 +90,15 @@ def _metric(data: ComparisonData, measure: Measure) -> MetricResult:
         pairs_needed=None if direction or judged.proxy else pairs_to_decide(lowest, highest, 0),
         proxy=judged.proxy is not None,
         higher_is_better=measure.higher_is_better,
-        unscored=Sides(primary.reasons.take(data.pairs.first_trials).counts(), candidate.reasons.counts()),
+        unscored=Sides({} if judged.pairwise else _reasons(primary.take(data.pairs.first_trials)), _reasons(candidate)),
         other_judges=[None if name == NO_JUDGE else name for name in others],
+        not_drawn=int((~data.pairs.any_trial(judged.drawn)).sum()),
+        pairwise=pairwise(data.pairs, measure.name),
     )
+
+
+def _reasons(scores: Scores) -> dict[str, int]:
+    return {reason: runs for reason, runs in scores.reasons.counts().items() if reason != NOT_DRAWN}
 
 
 def _direction(lowest: Estimate, highest: Estimate) -> int:

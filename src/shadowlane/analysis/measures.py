@@ -83,13 +83,13 @@ def _abstained(pairs: Pairs, side: Side) -> Floats:
 def _either_side_has_text(pairs: Pairs) -> Mask:
     if (judged := pairs.metrics.get("faithfulness")) is None:
         return _every_row(pairs)
-    return ~(
+    return judged.drawn & ~(
         judged.primary.reasons.among("no_answer", "dropped") & judged.candidate.reasons.among("no_answer", "dropped")
     )
 
 
 def _score_applies(metric: str, pairs: Pairs) -> Mask:
-    """A metric applies to a pair unless the judge found that neither side can have its score."""
+    """A metric applies to a pair unless the judge found that neither side can have its score, or did not draw it."""
     judged = pairs.metrics[metric]
     judge, excused = judged.judges[0], []
     for side, scores in zip(SIDES, judged[1:], strict=True):
@@ -103,7 +103,7 @@ def _score_applies(metric: str, pairs: Pairs) -> Mask:
             unreferenced = np.where(np.isnan(pairs.has_reference), passed_over, pairs.has_reference == 0)
             passed_over = unreferenced & np.isnan(scores.values)
         excused.append(scores.reasons.among(*NOT_APPLICABLE) | passed_over)
-    return ~np.logical_and(*excused)
+    return judged.drawn & ~np.logical_and(*excused)
 
 
 def _changed_writes(pairs: Pairs, _: Side) -> Floats:

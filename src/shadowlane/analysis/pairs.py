@@ -14,7 +14,7 @@ from shadowlane.diffing.diff import RISK_CLASSES, RiskClass
 from shadowlane.record import Run
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Groups, Ints, looked_up
-from shadowlane.store.scores import NO_JUDGE, judge_rank, proxy_of
+from shadowlane.store.scores import LONGER, NO_JUDGE, NOT_DRAWN, PAIRWISE, SPLIT, judge_rank, proxy_of
 
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.int32]
@@ -84,6 +84,15 @@ class Judged(NamedTuple):
     @property
     def proxy(self) -> str | None:
         return proxy_of(self.judges[0])
+
+    @property
+    def pairwise(self) -> bool:
+        return self.judges[0].startswith(PAIRWISE)
+
+    @property
+    def drawn(self) -> Mask:
+        """The rows that no limit has left out of the judge's random sample."""
+        return ~(self.primary.reasons.among(NOT_DRAWN) | self.candidate.reasons.among(NOT_DRAWN))
 
 
 class Runs(NamedTuple):
@@ -166,7 +175,8 @@ class Pairs:
         """The scores by metric, each from one judge."""
         judges = defaultdict(list)
         for metric, judge in sorted(self.primary.scores):
-            if any(self.runs(side).scores[metric, judge].judged.any() for side in SIDES):
+            is_metric = not (judge.startswith(PAIRWISE) and metric.endswith((SPLIT, LONGER)))
+            if is_metric and any(side.judged.any() for side in self._scores(metric, judge)):
                 judges[metric].append(judge)
         return {metric: self._judged(metric, names) for metric, names in judges.items()}
 
@@ -174,6 +184,12 @@ class Pairs:
     def finished(self) -> Mask:
         """The rows in which neither side failed or stopped."""
         return ~(self.primary.failed | self.primary.stopped | self.candidate.failed | self.candidate.stopped)
+
+    def share_drawn(self, metric: str | None) -> float:
+        """The chance that a request of a new subject had of being in the random sample that this metric covers."""
+        if metric not in self.metrics or (drawn := self.metrics[metric].drawn).all():
+            return 1.0
+        return len(np.unique(self.clusters[drawn])) / self.cluster_count
 
     def in_class(self, risk_class: RiskClass) -> Mask:
         return np.asarray(self.tool_calls["risk_class"] == RISK_CLASSES.index(risk_class))
@@ -223,10 +239,17 @@ class Pairs:
     def _judged(self, metric: str, judges: list[str]) -> Judged:
         def rank(judge: str) -> tuple[bool, bool, int, int]:
             """A judge that completed no pair must not hide one that did."""
-            deltas = self.candidate.scores[metric, judge].values - self.primary.scores[metric, judge].values
-            scored = self.clustered(deltas).records
+            primary, candidate = self._scores(metric, judge)
+            scored = self.clustered(candidate.values - primary.values).records
             return scored > 0, judge == self.preferred_judge, judge_rank(judge), scored
 
         if len(judges) > 1:
             judges = sorted(judges, key=rank, reverse=True)
-        return Judged(judges, self.primary.scores[metric, judges[0]], self.candidate.scores[metric, judges[0]])
+        return Judged(judges, *self._scores(metric, judges[0]))
+
+    def _scores(self, metric: str, judge: str) -> tuple[Scores, Scores]:
+        """One primary meets several candidates, so a pairwise judge stores the candidate's score alone."""
+        candidate = self.candidate.scores[metric, judge]
+        if judge.startswith(PAIRWISE):
+            return candidate._replace(values=1 - candidate.values), candidate
+        return self.primary.scores[metric, judge], candidate

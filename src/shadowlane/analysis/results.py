@@ -58,6 +58,18 @@ class PerRequest(Frozen, frozen=True):
     output_tokens: Sides[Spend]
 
 
+class Pairwise(Frozen, frozen=True, kw_only=True):
+    """What a judge that compares two runs chose. Each of the candidate's runs counts once."""
+
+    wins: int
+    ties: int
+    losses: int
+    asked: int  # The others were equal to the primary's, and are ties.
+    order_changed: int  # Of those asked, the runs in which the two orders gave different choices.
+    unequal_length: int  # The wins and losses in which one answer was the longer.
+    longer_won: int
+
+
 class MetricResult(Frozen, frozen=True, kw_only=True):
     """One judge's view of the `n` pairs in which it scored both sides. Every cluster weighs the same."""
 
@@ -77,6 +89,8 @@ class MetricResult(Frozen, frozen=True, kw_only=True):
     higher_is_better: bool
     unscored: Sides[dict[str, int]]  # Runs, by the judge's reason.
     other_judges: list[str | None]
+    not_drawn: int  # The pairs that a limit left out of the judge's random sample. They are not missing.
+    pairwise: Pairwise | None
 
 
 class Rate(Frozen, frozen=True, kw_only=True):
@@ -125,6 +139,23 @@ class Agreement(Frozen, frozen=True):
     n: int
     rate: float | None
     anytime_interval: Interval | None
+
+
+class Confusion(Frozen, frozen=True, kw_only=True):
+    """How many of the candidate's runs had one value in a field where the primary had another, or the same."""
+
+    primary: str
+    candidate: str
+    runs: int
+
+
+class FieldAgreement(Frozen, frozen=True, kw_only=True):
+    """Of the `n` pairs in which either output has a path, the share in which both have the same value there."""
+
+    n: int
+    rate: float | None
+    anytime_interval: Interval | None
+    confusion: list[Confusion] | None = None  # For a field with few values.
 
 
 class ToolUse(Frozen, frozen=True, kw_only=True):
@@ -257,7 +288,9 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     metrics: dict[str, MetricResult]
     rates: dict[str, Rate]
     disagreements: dict[str, Disagreement]
+    fields: dict[str, FieldAgreement] = {}  # By path, for structured outputs.
     decisions: Decisions
+    other_answers: int = 0  # Of the equivalent pairs: they made the same tool calls, and gave another answer.
     cleared: int  # Of the unsafe pairs.
     labels: Labels | None
     outcomes: dict[str, dict[str, OutcomeRate]]  # By name, then "agreed", "differed" and "unknown".

@@ -1,5 +1,6 @@
 """Every name that a requirement can have, and the bounds that a comparison's data put on it."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import NO_DATA, UNBOUNDED, Estimate, Figure, Part, difference, widened
+from shadowlane.analysis.fields import field_measures
 from shadowlane.analysis.labels import LABEL_RATES, label_rate, strata
 from shadowlane.analysis.measures import FAILURE_RATE, PERCENT, UNSAFE_RATE, Kind, Measure, of_kind
 from shadowlane.analysis.pairs import Mask
@@ -60,6 +62,7 @@ class Bounded(NamedTuple):
     out_of_range: bool = False
     proxy: str | None = None  # The judge, if it is a proxy.
     metric: str | None = None  # The one whose coverage would accept the gaps in its scores.
+    drawn: float = 1.0  # The share of the requests that its judge was to see. Only so many unseen ones count.
     counts_unseen: bool = False  # The requests without a pair are already allowed for.
     has_unit: bool = False  # It is an amount of something, so its limit cannot be a percentage.
     restated: Requirement | None = None  # The requirement as it is tested, where that differs.
@@ -72,7 +75,7 @@ FindBounds = Callable[[Query], Bounded]
 
 
 def requirable(ledger: Ledger, config: Config, comparisons: Sequence[ComparisonData]) -> dict[str, FindBounds]:
-    metrics = {*METRICS, *config.metrics, *(metric for each in comparisons for metric in each.scores)}
+    metrics = {*METRICS, "preference", *config.metrics, *(metric for each in comparisons for metric in each.scores)}
     found: dict[str, FindBounds] = {}
     # A spend's cap is declared as a metric's range is.
     for metric in sorted(metrics - {each.name for each in of_kind("spend") if each.unknown}):
@@ -81,6 +84,7 @@ def requirable(ledger: Ledger, config: Config, comparisons: Sequence[ComparisonD
     found.update(_measures("rate", "disagreement"))
     for each in comparisons:
         found |= {f"agreement.{tool}": partial(_agreement, tool) for tool in each.pairs.tool_counts.agreements}
+        found |= {measure.name: partial(_disagreement, measure) for measure in field_measures(each)}
         for metric in success_scores(each):
             ks = range(1, len(pass_hat_k(each, metric)) + 1)
             found |= {f"{metric}.pass^{k}": partial(_pass_hat_k, metric, k) for k in ks}
@@ -103,7 +107,7 @@ def with_unseen_requests(bounded: Bounded, query: Query) -> Bounded:
 
 def _widened(bounded: Bounded, query: Query, gaps: dict[Gap, int]) -> Bounded:
     """With the records of these gaps, which could have any value."""
-    lowest, highest, records = bounded.lowest, bounded.highest, sum(gaps.values())
+    lowest, highest, records = bounded.lowest, bounded.highest, math.ceil(sum(gaps.values()) * bounded.drawn)
     if not records:
         return bounded
     low, high = widened(lowest, highest, records, higher_is_better=query.requirement.at_least)
@@ -159,6 +163,7 @@ def _bounded(
         found.gaps,
         proxy=judged.proxy if judged else None,
         metric=measure.judged_by,
+        drawn=query.data.pairs.share_drawn(measure.judged_by),
         has_unit=measure.kind != "score" and measure.unit != PERCENT,
         advice=measure.advice,
         caveat=found.caveat,
@@ -178,8 +183,8 @@ def _score_coverage(metric: str, query: Query) -> Bounded:
     pairs = query.data.pairs
     judged = pairs.metrics.get(metric)
     scored = ~np.isnan(judged.primary.values + judged.candidate.values) if judged else np.zeros(len(pairs.keys))
-    estimate = query.data.share(scored.astype(float))
-    return Bounded(estimate, estimate)
+    estimate = query.data.share(np.where(judged.drawn if judged else True, scored, np.nan))
+    return Bounded(estimate, estimate, drawn=pairs.share_drawn(metric))
 
 
 def _rate(measure: Measure, part: Part, query: Query) -> Bounded:

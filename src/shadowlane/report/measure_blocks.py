@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from shadowlane.analysis.measures import FAILURE_RATE, PERCENT, Measure, of_kind
 from shadowlane.analysis.pairs import SIDES
-from shadowlane.analysis.results import WHY, Comparison, Latency, MetricResult, Sides, Slice, Spend
+from shadowlane.analysis.results import WHY, Comparison, Latency, MetricResult, Pairwise, Sides, Slice, Spend
 from shadowlane.report.blocks import Block, Cell, Note, Plot, Table
 from shadowlane.report.format import bracket, comparison_link, count, listed, number, percent, share
 from shadowlane.store.scores import proxy_of
@@ -140,6 +140,10 @@ def _metric_remarks(result: MetricResult) -> Iterator[str]:
     yield count(result.n, "pair") if result.n else "no pair has a score on both sides"
     if result.clusters != result.n:
         yield f"{count(result.clusters, 'cluster')}, weighted equally"
+    if result.not_drawn:
+        yield f"a random sample, which leaves out {count(result.not_drawn, 'pair')}"
+    if result.pairwise and result.n:
+        yield from _pairwise_remarks(result.pairwise)
     if not result.higher_is_better:
         yield "lower is better"
     if result.interval:
@@ -158,6 +162,18 @@ def _metric_remarks(result: MetricResult) -> Iterator[str]:
             yield f"{count(runs, f'{side} run')} unscored ({reason})"
     if result.other_judges:
         yield f"also judged by {', '.join(map(_judge, result.other_judges))}, not shown"
+
+
+def _pairwise_remarks(found: Pairwise) -> Iterator[str]:
+    yield f"the candidate wins {found.wins:,}, ties {found.ties:,} and loses {found.losses:,}"
+    if found.asked:
+        yield f"the order of the answers changed the judge's mind in {_of(found.order_changed, found.asked)}"
+    if found.unequal_length:
+        yield f"the longer answer won {_of(found.longer_won, found.unequal_length)}"
+
+
+def _of(part: int, whole: int) -> str:
+    return f"{part:,} of {whole:,} ({percent(part / whole)})"
 
 
 def _judge(judge: str | None) -> str:
