@@ -1,8 +1,10 @@
+import errno
 import json
 import os
 import socket
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import Mock
 
 import openai
 import psutil
@@ -11,9 +13,11 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import shadowlane as sl
 from shadowlane.capture.budget import Budget
+from shadowlane.capture.queue import Job
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.sinks import UserSink
 from shadowlane.proxy.builder_process import BuilderProcess
+from shadowlane.recording.recorder import Recorder
 from shadowlane.running.spec import RecordSpec
 from shadowlane.store.process import Ran
 from shadowlane.store.sql import SqlStore
@@ -169,6 +173,20 @@ def test_a_second_process_that_keeps_dying_is_started_ever_more_slowly(monkeypat
     builder._living()
     builder.stop()
     assert waits == [1, 2, 4]
+
+
+@pytest.mark.processes
+def test_a_start_that_fails_costs_its_jobs_and_is_tried_again(monkeypatch):
+    settings = Settings(RecordSpec("test", [], {}), 1.0, 1, 1, 0, None, UserSink(sl.MemoryStore()))
+    builder, job = BuilderProcess(settings, Budget(None)), Job(0.0, ((), {}, None), 0, Recorder(None))
+    monkeypatch.setattr(builder._stopped, "wait", lambda seconds: False)
+    (process := builder._living().process).kill()
+    process.join()
+    with monkeypatch.context() as patch:
+        patch.setattr("socket.socketpair", Mock(side_effect=OSError(errno.EMFILE, "Too many open files")))
+        [(_, lost)] = builder.exchange([job])
+    assert (lost.reason, builder.in_hand, builder._living().usable()) == ("worker_died", {}, True)
+    builder.stop()
 
 
 LINGERING = """

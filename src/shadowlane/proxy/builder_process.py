@@ -101,12 +101,11 @@ class BuilderProcess:
         """Hand over these jobs, and return all that have ended by the end of a round."""
         if not (jobs or self.in_hand):
             return []
-        child = self._child if self.in_hand else self._living()
-        assert child
+        busy = self._child if self.in_hand else None  # If that one has ended, its jobs are lost before another starts.
         for job in jobs:
             job.loop, self.in_hand[id(job)] = None, job
         try:
-            answer = child.ask(([(id(job), job) for job in jobs], self._resets))
+            answer = (busy or self._living()).ask(([(id(job), job) for job in jobs], self._resets))
         except Exception as error:
             lost = LostError("worker_died", _DIED, type(error).__name__)
             answer = _Answer([(number, lost) for number in self.in_hand], [], [])
@@ -144,6 +143,7 @@ class BuilderProcess:
             wait = _FIRST_WAIT if lived > _LONGEST_WAIT else self._wait
             if not self._stopped.wait(self._child.ended + wait - monotonic()):
                 self._wait = min(2 * wait, _LONGEST_WAIT)
+                self._child.started = self._child.ended = monotonic()  # The next wait counts from here if this fails.
                 self._child = _Child(self._settings.spec, self._settings.concurrency)
             if self._stopped.is_set():
                 self._child.process.kill()
