@@ -1,5 +1,7 @@
-"""A user's own scorer: a plain function of one `Case`."""
+"""A user's own scorer: a function, sync or async, of one `Case`."""
 
+import asyncio
+import inspect
 import logging
 import re
 import traceback
@@ -9,7 +11,8 @@ from typing import Any, SupportsFloat
 
 from shadowlane import checks
 from shadowlane.errors import ShadowlaneError
-from shadowlane.record import Frozen, Record, Run
+from shadowlane.record import Frozen, Record, Run, ToolStep
+from shadowlane.scoring import event_loop
 from shadowlane.scoring.judge import METRICS
 from shadowlane.scoring.sample import answer_text, question_text
 from shadowlane.scoring.score import Counts, Filled, Progress, fill_scores, finite, scores_of
@@ -30,15 +33,22 @@ class Case(Frozen, frozen=True, kw_only=True):
     reference: str | None
     input: dict[str, Any]
     output: Any
+    steps: list[ToolStep]
+    tags: dict[str, str]
+    primary: Run  # For the primary's own case that is the same run, so a comparison gives it the score of a tie.
+    primary_answer: str | None  # None also if the primary failed.
+    is_primary: bool
 
 
 class CustomScorer:
     """The function that `--scorer` names, with the metrics that it last returned."""
 
     def __init__(self, target: str) -> None:
+        event_loop.install()  # Before the import, at which a client may take hold of the current loop.
         try:
             self._function: Callable[[Case], object] = checks.imported(target)
-            checks.plain_function(f"--scorer {target}", self._function)
+            if not callable(self._function):
+                raise TypeError(f"--scorer {target} must be a function, got {self._function!r}.")
             signature = checks.signature(self._function)
         except (TypeError, ValueError) as error:
             raise ShadowlaneError(str(error)) from error
@@ -68,18 +78,12 @@ class CustomScorer:
     def _result(self, record: Record, run: Run) -> dict[str, float | str] | str:
         if run.error or run.stopped:
             return "failed" if run.error else "stopped"
-        case = Case(
-            question=question_text(record.input),
-            answer=answer_text(run.output),
-            contexts=run.contexts,
-            reference=record.reference,
-            input=record.input,
-            output=run.output,
-        )
+        case = _case(record, run)
         try:
-            # A copy, or the candidate would be scored on an input that the call for the primary has changed.
-            returned = self._function(deepcopy(case))
-        except (Exception, SystemExit) as error:
+            returned = self._function(case)
+            if inspect.isawaitable(returned):
+                returned = event_loop.result(returned)
+        except (Exception, SystemExit, asyncio.CancelledError) as error:
             self._log(error, record)
             return "scorer_error"
         if isinstance(returned, Mapping):
@@ -100,6 +104,31 @@ class CustomScorer:
         if cause not in self._logged:
             self._logged.add(cause)
             logger.warning("%s raised %s, first on record %r.", self.name, cause, record.id)
+
+
+def _case(record: Record, run: Run) -> Case:
+    """Each part is a copy of its own, so what a scorer does to one shows in no other part and in no later call."""
+    primary = record.primary
+    return Case(
+        question=question_text(record.input),
+        answer=answer_text(run.output),
+        contexts=deepcopy(run.contexts),
+        reference=record.reference,
+        input=deepcopy(record.input),
+        output=deepcopy(run.output),
+        steps=deepcopy(_calls(run)),
+        tags=dict(record.tags),
+        primary=deepcopy(primary.replace(steps=_calls(primary))),
+        primary_answer=None if primary.error or primary.stopped else answer_text(primary.output),
+        is_primary=run is primary,
+    )
+
+
+def _calls(run: Run) -> list[ToolStep]:
+    """Without a toolbox they are its model's proposals. A regression case's `steps` may hold the rejected write."""
+    if run.approved_runs is None:
+        return run.steps or run._proposals
+    return min(run.approved_runs, key=lambda each: bool(each.stopped)).steps if run.approved_runs else []
 
 
 def _score(value: object) -> float | str:
