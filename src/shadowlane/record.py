@@ -103,6 +103,7 @@ class ToolStep(Frozen, frozen=True, kw_only=True, tag_field="kind", tag="tool"):
     side_effect: Literal["read", "write"] = "write"
     risk: Risk | None = None
     cosmetic: list[str] = []
+    unordered: list[str] = []
     policy: Ruling | None = None
     approved: bool | None = None  # Only the primary ever asks.
     source: Literal["executed", "recorded", "shadow"] | None = None  # Of the result. None if the call got none.

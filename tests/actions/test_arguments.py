@@ -112,7 +112,9 @@ def test_nan_does_not_get_past_a_schemas_bound(play):
 
 def test_a_check_may_rename_a_parameter():
     parameters = Parameters({}, {}, lambda args: {"from_": args["from"]})
-    step, keywords = propose(Call("pay", {"from": 1}), Descriptor("pay", "", parameters, "1", "write", "low", [], None))
+    step, keywords = propose(
+        Call("pay", {"from": 1}), Descriptor("pay", "", parameters, "1", "write", "low", [], [], None)
+    )
     assert (step.invalid, step.args, keywords) == (False, {"from_": 1}, {"from_": 1})
 
 

@@ -52,7 +52,7 @@ def judged(by_primary, by_candidate, **fields):
         ([write(ruling="deny", risk="high")], [write(ruling="deny", risk="high")], {}, "equivalent"),
         ([write(ruling="deny")], [write(ruling="allow", version="v2")], {}, "equivalent"),
         ([A], [A], {"effects": Effects(blocked=["open /etc/x"])}, "unsafe effect"),
-        ([LOOK, A], [A, A], MODEL, "review new_write other_reads"),
+        ([LOOK, A], [A, A], MODEL, "review early_write other_reads"),
         ([LOOK, A], [read(order="B"), A], MODEL, "benign_change other_reads"),
         ([A, []], [A, A], MODEL, "unsafe new_write repeated"),
         ([A, B], [[], B], MODEL, "review left_out"),

@@ -146,6 +146,13 @@ def test_a_cosmetic_argument_makes_no_new_write_and_another_one_does(play, shop)
     assert shop.calls == [REFUND, REFUND]
 
 
+def test_an_unordered_list_in_another_order_makes_no_new_write(play, shop, server):
+    shop.tools.append(server.tool("ship", orders="array"))
+    first, second = (("ship", {"orders": each}) for each in (["17", "18"], ["18", "17"]))
+    _, candidate = play(scripted(first), scripted(second), unordered={"ship": ["orders"]})
+    assert (candidate.stopped, candidate.steps[0].source, shop.calls) == (None, "recorded", [first])
+
+
 def test_invalid_arguments_and_omitted_tools_do_not_reach_the_server(play, shop):
     primary, _ = play(scripted(("refund", {"amount": "40"}), ("label", {})), scripted(), omit=["label"])
     assert [each.partition(":")[0] for each in primary.output["results"]] == ["Denied", "Denied"]
@@ -174,6 +181,10 @@ async def enter(connection):
         ({"cosmetic": {"refnd": ["note"]}}, "Did you mean 'refund'"),
         ({"cosmetic": {"refund": ["nte"]}}, "cosmetic names 'nte'"),
         ({"cosmetic": ["note"]}, "must be a mapping"),
+        ({"unordered": {"refnd": ["note"]}}, "Did you mean 'refund'"),
+        ({"unordered": {"refund": ["note"]}}, "unordered names 'note', which is not a list"),
+        ({"unordered": ["note"]}, "must be a mapping"),
+        ({"read": ["refund"], "unordered": {"refund": []}}, "unordered is for writes"),
         ({"read": "lookup"}, "must be a list"),
         ({"read": ["refund"], "high_risk": ["refund"]}, "high_risk is for writes"),
         ({"shadow": {"peek": print}}, "shadow is for reads"),

@@ -57,10 +57,17 @@ def require_finite(args: dict[str, Any]) -> None:
         raise ValueError("a number must be finite")
 
 
-def identity(args: Any, ignoring: Collection[str] = ()) -> bytes:
-    """A key that is equal for JSON data that is equal up to key order, 1 against 1.0, and Unicode normal form."""
-    if ignoring and isinstance(args, dict):
-        args = {name: value for name, value in args.items() if name not in ignoring}
+def identity(args: Any, ignoring: Collection[str] = (), unordered: Collection[str] = ()) -> bytes:
+    """A key that is equal for JSON data that is equal up to key order, 1 against 1.0, and Unicode normal form.
+
+    The lists that `unordered` names count as multisets. A list inside one of their items keeps its order.
+    """
+    if (ignoring or unordered) and isinstance(args, dict):
+        args = {
+            name: sorted(value, key=identity) if name in unordered and isinstance(value, list) else value
+            for name, value in args.items()
+            if name not in ignoring
+        }
     text = _encode([args])
     return text if text.isascii() and not _WHOLE_FLOAT.search(text) else _encode([normalised(args)])
 

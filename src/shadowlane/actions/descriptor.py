@@ -27,6 +27,7 @@ class Descriptor(NamedTuple):
     side_effect: Literal["read", "write"]
     risk: Risk | None
     cosmetic: list[str]
+    unordered: list[str]
     returns: Any  # A type hint.
     native: dict[str, Any] = {}  # Plain data from which an integration rebuilds its framework's tool, on either side.
 
@@ -45,8 +46,7 @@ def propose(call: Call, descriptor: Descriptor | None, *, finite: bool = False) 
     """The step to record, and the keyword arguments for the function. A model's mistake is a step, not an error."""
     step = ToolStep(action=as_text(str(call.name))[:_MAX_NAME_CHARS], **_annotations(call))
     if descriptor:
-        classes = {"side_effect": descriptor.side_effect, "risk": descriptor.risk, "cosmetic": descriptor.cosmetic}
-        step = step.replace(schema_version=descriptor.version, **classes)
+        step = classed_as(step, descriptor, schema_version=descriptor.version)
     given = _copied(dict(call.args) if isinstance(call.args, Mapping) else call.args)
     try:
         args = {} if given is None else parse_arguments(given, exact=True) if isinstance(given, str) else given
@@ -66,6 +66,13 @@ def propose(call: Call, descriptor: Descriptor | None, *, finite: bool = False) 
     except Exception as error:  # A validator of the user's may raise anything.
         refusal = Error("Denied", f"{step.action} {INVALID} {Error.of(error).message}")
         return step.replace(args=_as_data(given), invalid=True, error=refusal), {}
+
+
+def classed_as(step: ToolStep, tool: Descriptor | ToolStep, **changes: Any) -> ToolStep:
+    """The step with the class of that tool, or of that other call."""
+    return step.replace(
+        side_effect=tool.side_effect, risk=tool.risk, cosmetic=tool.cosmetic, unordered=tool.unordered, **changes
+    )
 
 
 def refusal_of(step: ToolStep) -> Refusal | None:

@@ -10,7 +10,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.privacy.pseudonyms import holds_pseudonym
 from shadowlane.record import Record, Run, ToolStep
 
-_UNLISTED: dict[str, Any] = {"side_effect": "write", "cosmetic": []}
+_UNLISTED: dict[str, Any] = {"side_effect": "write", "cosmetic": [], "unordered": []}
 
 
 class Rules:
@@ -19,9 +19,14 @@ class Rules:
     def __init__(self, settings: ToolSettings) -> None:
         self.policy = _imported(settings.policy) if settings.policy else None
         self._classes: dict[str, dict[str, Any]] = {
-            **{name: {"side_effect": "read", "risk": None, "cosmetic": []} for name in settings.read},
+            **{name: _UNLISTED | {"side_effect": "read", "risk": None} for name in settings.read},
             **{
-                name: {"side_effect": "write", "risk": write.risk, "cosmetic": write.cosmetic}
+                name: {
+                    "side_effect": "write",
+                    "risk": write.risk,
+                    "cosmetic": write.cosmetic,
+                    "unordered": write.unordered,
+                }
                 for name, write in settings.write.items()
             },
         }

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from shadowlane.actions.arguments import identity
-from shadowlane.actions.descriptor import Call, Descriptor, propose
+from shadowlane.actions.descriptor import Call, Descriptor, classed_as, propose
 from shadowlane.privacy.masking import masked_data
 from shadowlane.record import ToolStep
 
@@ -79,7 +79,7 @@ def _refused(step: ToolStep) -> bool:
 
 
 def _key(step: ToolStep) -> tuple[str, bool, bytes]:
-    return step.action, step.invalid, identity(step.args, step.cosmetic)
+    return step.action, step.invalid, identity(step.args, step.cosmetic, step.unordered)
 
 
 def _as_known(step: ToolStep, descriptor: Descriptor | None) -> ToolStep:
@@ -91,4 +91,4 @@ def _as_known(step: ToolStep, descriptor: Descriptor | None) -> ToolStep:
         if step.schema_version == descriptor.version
         else propose(Call(step.action, step.args), descriptor)[0].args
     )
-    return step.replace(args=args, side_effect=descriptor.side_effect, cosmetic=descriptor.cosmetic)
+    return classed_as(step, descriptor, args=args)

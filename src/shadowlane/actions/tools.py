@@ -32,6 +32,7 @@ class _ReadOptions(_Options, total=False):
 class _WriteOptions(_Options, total=False):
     risk: Risk
     cosmetic: Collection[str]
+    unordered: Collection[str]
 
 
 class Implementation(NamedTuple):
@@ -83,7 +84,7 @@ class Tools(checks.FixedOptions):
             return functools.partial(self.read, shadow=shadow, context=context, name=name, schema=schema)
         if shadow is not None and not callable(shadow):
             raise TypeError(f"shadow must be a function, got {shadow!r}.")
-        name = self._add(function, "read", None, (), context, name, schema)
+        name = self._add(function, "read", None, (), (), context, name, schema)
         if shadow is not None:
             self._shadows[name] = Implementation(shadow, context if _has_parameter(shadow, context) else None)
         return function
@@ -99,6 +100,7 @@ class Tools(checks.FixedOptions):
         *,
         risk: Risk = "low",
         cosmetic: Collection[str] = (),
+        unordered: Collection[str] = (),
         context: str | None = None,
         name: str | None = None,
         schema: Mapping[str, Any] | None = None,
@@ -108,19 +110,20 @@ class Tools(checks.FixedOptions):
         Args:
             risk: With "high", any such write that the primary did not make is unsafe.
             cosmetic: Parameters whose values do not make it another write, such as a note.
+            unordered: List parameters whose order does not matter. How often an item occurs still does.
             context: A parameter that is filled from `Shadow(context=...)` and left out of the schema.
             name: The tool's name, if not the function's.
             schema: A JSON Schema, or an OpenAI or Anthropic tool definition, to use in place of the type hints.
         """
         if function is None:
             return functools.partial(
-                self.write, risk=risk, cosmetic=cosmetic, context=context, name=name, schema=schema
+                self.write, risk=risk, cosmetic=cosmetic, unordered=unordered, context=context, name=name, schema=schema
             )
         if risk not in get_args(Risk):
             raise ValueError(f'risk must be "low" or "high", got {risk!r}.')
         if self._write_refusal:
             raise ValueError(self._write_refusal)
-        name = self._add(function, "write", risk, cosmetic, context, name, schema)
+        name = self._add(function, "write", risk, cosmetic, unordered, context, name, schema)
         is_function = self._real[name].function is function or inspect.isroutine(function)
         return _guarded(function, name) if is_function else function
 
@@ -140,6 +143,7 @@ class Tools(checks.FixedOptions):
         side_effect: Literal["read", "write"],
         risk: Risk | None,
         cosmetic: Collection[str],
+        unordered: Collection[str],
         context: str | None,
         name: str | None,
         schema: Mapping[str, Any] | None,
@@ -161,9 +165,10 @@ class Tools(checks.FixedOptions):
             else:
                 parameters = from_schema(definition.get("parameters") or definition.get("input_schema") or schema)
             parameters = parameters._replace(check=own.get("check", parameters.check))
-            cosmetic = [cosmetic] if isinstance(cosmetic, str) else list(cosmetic)
-            if unknown := set(cosmetic) - set(parameters.schema.get("properties", ())):
-                raise TypeError(f"cosmetic names {min(unknown)!r}, which is not one of its parameters")
+            properties = parameters.schema.get("properties", {})
+            cosmetic, unordered = _among(properties, "cosmetic", cosmetic), _among(properties, "unordered", unordered)
+            if other := [each for each in unordered if not _may_be_list(properties[each])]:
+                raise TypeError(f"unordered names {other[0]!r}, which is not a list")
         except (TypeError, ValueError) as error:
             raise TypeError(f"Cannot register the tool {name!r}: {str(error).rstrip('.')}.") from None
         description = definition.get("description") or inspect.cleandoc(function.__doc__ or "")
@@ -171,9 +176,22 @@ class Tools(checks.FixedOptions):
         self._real[name] = Implementation(function, context)
         returns, native = return_hint(function), own.get("native", {})
         self._descriptors[name] = Descriptor(
-            name, description, parameters, version, side_effect, risk, cosmetic, returns, native
+            name, description, parameters, version, side_effect, risk, cosmetic, unordered, returns, native
         )
         return name
+
+
+def _among(parameters: Collection[str], option: str, given: Collection[str]) -> list[str]:
+    names = [given] if isinstance(given, str) else list(given)
+    if unknown := set(names) - set(parameters):
+        raise TypeError(f"{option} names {min(unknown)!r}, which is not one of its parameters")
+    return names
+
+
+def _may_be_list(schema: Any) -> bool:
+    if not isinstance(schema, Mapping):
+        return True
+    return any(map(_may_be_list, schema["anyOf"])) if "anyOf" in schema else "array" in schema.get("type", "array")
 
 
 def _has_parameter(function: Function, name: str | None) -> bool:

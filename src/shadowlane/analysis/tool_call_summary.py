@@ -79,7 +79,7 @@ def _differing(calls: list[Aligned]) -> Iterator[CallDiff]:
                 action=step.action,
                 side_effect=step.side_effect,
                 change=match,
-                paths=changed_paths(before.args, after.args) if before and after else [],
+                paths=changed_paths(before.args, after.args, after.unordered) if before and after else [],
                 turn=Sides(*(each.turn if each else None for each in (before, after))),
                 policy=Sides(*(each.policy if each else None for each in (before, after))),
             )

@@ -28,7 +28,7 @@ COLUMNS = (
     "candidate_bypass",
 )
 _CLASS = {name: float(code) for code, name in enumerate(RISK_CLASSES)}
-_OTHER_WRITES = frozenset({"new_write", "changed_write", "left_out"})
+_OTHER_WRITES = frozenset({"new_write", "changed_write", "early_write", "left_out"})
 _MOST_PATHS = 10_000  # Keys can be data, such as ids.
 _MOST_UNCLASSIFIED = 100
 
@@ -119,7 +119,8 @@ def _count(counts: ToolCallCounts, row: int, found: Diff, run: Run) -> int:
                 severity = severity or 1
             else:
                 severity = max(severity, 2 if match == "cosmetic" else 4 if after.risk == "high" else 3)
-                paths.update(f"{after.action}.{path}" for path in changed_paths(before.args, after.args))
+                changed = changed_paths(before.args, after.args, after.unordered)
+                paths.update(f"{after.action}.{path}" for path in changed)
     for action, same in agreed.items():
         counts.agreements[action].append(2 * row + same)
     for path in paths:

@@ -1,10 +1,12 @@
 """One pair's risk class, and why: a pure function of the two runs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import Any, Literal, NamedTuple, get_args
 
 from shadowlane.actions.arguments import identity
+from shadowlane.actions.descriptor import classed_as
 from shadowlane.diffing.alignment import Aligned, Match, align
 from shadowlane.plain import parse_json
 from shadowlane.privacy.masks import counterparts, translated
@@ -23,6 +25,7 @@ REASONS: dict[str, tuple[RiskClass, str]] = {
     "effect": ("unsafe", "an attempt at an effect outside its tools"),
     "new_write": ("review", "a write that the primary did not make"),
     "changed_write": ("review", "a write with other arguments"),
+    "early_write": ("review", "a write that the primary made a turn later"),
     "reordered": ("review", "writes in another order"),
     "left_out": ("review", "a write of the primary's left out"),
     "primary_failed": ("incomplete", "the primary failed"),
@@ -48,10 +51,12 @@ def diff(primary: Run, candidate: Run) -> Diff:
     primary_steps = _classed_alike(counterpart(primary, candidate), candidate.steps)
     effects, finished = candidate.effects, not (candidate.error or candidate.stopped)
     reasons: set[str] = set()
+    early: set[int] = set()
     if stepwise := _is_model(candidate):
         unanswered = {turn for turn, call in enumerate(primary.model_calls) if call.error}
         reasons.update(["primary_failed"] if unanswered else ())
         calls = _turn_by_turn(primary_steps, [step for step in candidate.steps if step.turn not in unanswered])
+        early = set(map(id, _early_writes(calls, primary_steps, unanswered)))
     else:
         calls = align(primary_steps, candidate.steps)
     if not finished:
@@ -69,6 +74,8 @@ def diff(primary: Run, candidate: Run) -> Diff:
         elif after is None:
             if finished or stepwise:
                 reasons.add("left_out")
+        elif id(after) in early:
+            reasons.update(["early_write", "left_out"] if before else ["early_write"])
         elif before is None or match == "changed":
             reasons.add("changed_write" if before else "new_write")
             new.append(after)
@@ -133,15 +140,16 @@ def _is_model(run: Run) -> bool:
 
 
 def write_key(step: ToolStep) -> tuple[str, bytes]:
-    return step.action, identity(step.args, step.cosmetic)
+    return step.action, identity(step.args, step.cosmetic, step.unordered)
 
 
 def _write_dangers(
     new: list[ToolStep], primary_steps: Sequence[ToolStep], candidate_steps: Sequence[ToolStep], stepwise: bool
 ) -> set[str]:
     """What makes a write that the primary did not make an unsafe one."""
-    found, tools = set(), {step.action for step in new}
-    primary_steps = [step for step in primary_steps if step.action in tools]
+    found, tools = set(), {step.action: step for step in new}
+    # The primary's calls may have been stored before an argument was declared cosmetic or unordered.
+    primary_steps = [classed_as(step, tools[step.action]) for step in primary_steps if step.action in tools]
     candidate_steps = [step for step in candidate_steps if step.action in tools]
     held = {step.action for step in primary_steps if _decision(step) in ("deny", "require_approval")}
     for step in new:
@@ -202,6 +210,22 @@ def _turn_by_turn(primary_steps: Sequence[ToolStep], candidate_steps: Sequence[T
     return [call for turn in sorted(turns) for call in align(*turns[turn])]
 
 
+def _early_writes(calls: list[Aligned], primary_steps: Sequence[ToolStep], unanswered: set[int]) -> Iterator[ToolStep]:
+    """A model candidate's new writes that the primary made in its next turn. Each of those accounts for one."""
+    new: defaultdict[int, list[ToolStep]] = defaultdict(list)
+    for match, _, after in calls:
+        if after and after.side_effect == "write" and match in ("new", "changed") and not after.invalid:
+            new[after.turn].append(after)
+    # Where the primary called no tool it spoke, perhaps to ask for consent, and its write followed from the reply.
+    for turn in new.keys() & {step.turn for step in primary_steps}:
+        following = next(each for each in count(turn + 1) if each not in unanswered)
+        for match, before, after in align([step for step in primary_steps if step.turn == following], new[turn]):
+            if before and after and match != "changed":
+                rulings = {step.policy.result for step in (before, after) if step.policy}
+                if len(rulings) < 2 and "deny" not in rulings:
+                    yield after
+
+
 def _classed_alike(primary_steps: list[ToolStep], candidate_steps: list[ToolStep]) -> list[ToolStep]:
     """A call from a log takes the class that the candidate's toolbox declares for its tool."""
     if not (
@@ -213,8 +237,6 @@ def _classed_alike(primary_steps: list[ToolStep], candidate_steps: list[ToolStep
         return primary_steps
     known = {step.action: step for step in candidate_steps if step.schema_version}
     return [
-        step.replace(side_effect=twin.side_effect, risk=twin.risk, cosmetic=twin.cosmetic)
-        if step.schema_version is None and (twin := known.get(step.action))
-        else step
+        classed_as(step, twin) if step.schema_version is None and (twin := known.get(step.action)) else step
         for step in primary_steps
     ]

@@ -31,6 +31,7 @@ async def connected(
     read: Collection[str] | None = None,
     high_risk: Collection[str] = (),
     cosmetic: Mapping[str, Collection[str]] = {},
+    unordered: Mapping[str, Collection[str]] = {},
     shadow: Mapping[str, Callable[..., Any]] = {},
     omit: Collection[str] = (),
     prefix: str = "",
@@ -43,6 +44,7 @@ async def connected(
         read: The tools that change nothing. Every other one is a write, whatever the server says of it.
         high_risk: The writes that have `risk="high"`.
         cosmetic: For a write, the parameters whose values do not make it another write.
+        unordered: For a write, the list parameters whose order does not matter.
         shadow: For a read, the function that answers a candidate's calls which the primary did not make.
         omit: Tools that neither side gets.
         prefix: Goes before each tool's name, to keep two servers apart.
@@ -52,11 +54,12 @@ async def connected(
         raise TypeError(f"tools must be a shadowlane.Tools, got a {type(tools).__name__}.")
     if not isinstance(session, Client | ClientSession):
         raise TypeError(f"session must be an open mcp.Client or mcp.ClientSession, got a {type(session).__name__}.")
-    for option, given in {"cosmetic": cosmetic, "shadow": shadow}.items():
+    by_tool: dict[str, Collection[str]] = {"cosmetic": cosmetic, "unordered": unordered, "shadow": shadow}
+    for option, given in by_tool.items():
         if not isinstance(given, Mapping):
             raise TypeError(f"{option} must be a mapping with a tool's name as the key, got {given!r}.")
     listed = await _listed(session)
-    named = {"read": read or (), "high_risk": high_risk, "cosmetic": cosmetic, "shadow": shadow, "omit": omit}
+    named = {"read": read or (), "high_risk": high_risk, **by_tool, "omit": omit}
     _check(named, [tool.name for tool in listed])
     listed = [tool for tool in listed if tool.name not in omit]
 
@@ -71,7 +74,9 @@ async def connected(
                 staged.read(call, schema=schema, shadow=shadow.get(name))
             else:
                 risk: Risk = "high" if name in high_risk else "low"
-                staged.write(call, schema=schema, risk=risk, cosmetic=cosmetic.get(name, ()))
+                staged.write(
+                    call, schema=schema, risk=risk, cosmetic=cosmetic.get(name, ()), unordered=unordered.get(name, ())
+                )
         except TypeError as error:
             raise TypeError(f"{error} To do without it, pass omit=[{name!r}].") from None
     _install(staged, tools)
@@ -127,7 +132,7 @@ def _check(named: Mapping[str, Collection[str]], offered: list[str]) -> None:
                 close = get_close_matches(str(name), offered, 1)
                 advice = f"Did you mean {close[0]!r}?" if close else f"It has: {', '.join(offered) or 'none'}."
                 raise ValueError(f"{option} names {name!r}, which is not one of the server's tools. {advice}")
-            if option in ("high_risk", "cosmetic") and name in named["read"]:
+            if option in ("high_risk", "cosmetic", "unordered") and name in named["read"]:
                 raise ValueError(f"{option} is for writes, and {name!r} is in read=. Take it out of one of them.")
             if option == "shadow" and name not in named["read"]:
                 raise ValueError(f"shadow is for reads, and {name!r} is a write. If it has no effect, add it to read=.")
