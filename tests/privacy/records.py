@@ -37,7 +37,16 @@ def full_of(text, data=None):
     data = {text: [text, {"deep": text}]} if data is None else {"data": data}
     error = Error(text, text)
     ruling = Ruling("allow", "v1", [text])
-    step = ToolStep(action=text, args=data, reason_code=text, cosmetic=[text], policy=ruling, result=data, error=error)
+    step = ToolStep(
+        action=text,
+        args=data,
+        reason_code=text,
+        cosmetic=[text],
+        unordered=[text],
+        policy=ruling,
+        result=data,
+        error=error,
+    )
     request = {"model": "m", "messages": [{"role": "user", "content": text}], "stop": [text], text: 1}
     call = ModelCall(api="chat", request=request, removed=[text], text=text, proposals=[step], error=error)
     run = Run(

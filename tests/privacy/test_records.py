@@ -200,7 +200,7 @@ def test_keep_stores_nothing_else_and_still_redacts():
     result = redactor(keep=["input.data.q"])(raw)
     assert result.input["data"]["q"] == f"hi {stored(EMAIL)}"
     names = re.findall(r'"(\w+)":\[?"private"', as_json(result))
-    assert set(names) == {"type", "action", "cosmetic", "removed", "models"}
+    assert set(names) == {"type", "action", "cosmetic", "unordered", "removed", "models"}
     assert result.primary.effects.seen
 
 

@@ -21,7 +21,7 @@ _UNTOUCHED: dict[type, set[str]] = {
 # Names from code, unless a model or a client made them up. They are searched, and never dropped.
 _NAMES: dict[type, set[str]] = {
     Run: {"models"},
-    ToolStep: {"action", "cosmetic"},
+    ToolStep: {"action", "cosmetic", "unordered"},
     ModelCall: {"removed"},
     Error: {"type"},
 }
