@@ -47,6 +47,11 @@ class Estimate:
         wider.mean, wider.interval = float(np.average(values, weights=repeats)), wider._sample.interval()
         return wider
 
+    @property
+    def side(self) -> int:
+        """1 if the whole interval is above 0, -1 if it is below, and otherwise 0."""
+        return (self.interval[0] > 0) - (self.interval[1] < 0) if self.interval else 0
+
     def pairs_needed(self, threshold: float) -> int | None:
         """Roughly how many more pairs like these would take the interval clear of the threshold."""
         growth = self._sample.growth_needed(threshold) if self._sample else None
@@ -54,18 +59,15 @@ class Estimate:
 
 
 class Stratified(Estimate):
-    """The mean of groups that were sampled at different rates, from each group's size and its sample.
+    """The mean of groups that were sampled at different rates, from each group's size and its estimate.
 
-    The groups share alpha, so their intervals hold together, and the weighted sum of them holds too. It is widened
-    for `unknown` more members, which could have any value.
+    The groups must have shared alpha. Their intervals then hold together, and the weighted sum of them holds too. It
+    is widened for `unknown` more members, which could have any value.
     """
 
-    def __init__(
-        self, samples: Sequence[tuple[int, Clustered]], bounds: Bounds, alpha: float, unknown: int = 0
-    ) -> None:
+    def __init__(self, groups: Sequence[tuple[int, Estimate]], bounds: Bounds, alpha: float, unknown: int = 0) -> None:
         super().__init__(NO_DATA, bounds, alpha)
-        sizes = [size for size, _ in samples if size]
-        parts = [Estimate(sample, bounds, alpha / len(sizes)) for size, sample in samples if size]
+        sizes, parts = [size for size, _ in groups], [part for _, part in groups]
         self.n = sum(part.n for part in parts)
         if self.n:
             intervals = [*(part.interval or bounds for part in parts), bounds]

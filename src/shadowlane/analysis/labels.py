@@ -1,7 +1,8 @@
 """What the labels say of all the disagreements, although the queue offers the unsafe ones first."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -9,26 +10,37 @@ import numpy as np
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import SHARE, Estimate, Stratified, difference
 from shadowlane.analysis.measures import Measure
+from shadowlane.analysis.pairs import Clustered
 from shadowlane.analysis.results import JudgeAgreement, Labels, Rate, Reviewed
 from shadowlane.analysis.review_state import groups
+from shadowlane.scoring.judge import REFERENCE_METRICS
+from shadowlane.stats.anytime import Bounds
+from shadowlane.stats.assisted import Assisted, predictors, usable
+from shadowlane.stats.bootstrap import Floats
+from shadowlane.stats.clusters import Groups, Ints
 from shadowlane.store.annotations import Group, Preference
 
-DELTA = "preference_rate.delta"
+DELTA, BOTH_WRONG = "preference_rate.delta", "both_wrong_rate"
+SCORER = "scorer/"  # How the judge of a user's own scorer is named.
 
 # What a label adds to each rate. One that is not listed adds 0.
 LABEL_RATES: dict[str, Mapping[Preference, int]] = {
     "preference_rate": {"candidate_better": 1},
     "preference_rate.primary": {"primary_better": 1},
     DELTA: {"candidate_better": 1, "primary_better": -1},
-    "both_wrong_rate": {"both_wrong": 1},
+    BOTH_WRONG: {"both_wrong": 1},
 }
 
 
 class Stratum(NamedTuple):
-    """One group of the review queue: its size, and the labels that were drawn from it."""
+    """One group of the review queue: its records, and the labels that were drawn from it."""
 
-    pairs: int
+    members: Ints  # The records' indices, oldest first.
     preferences: dict[int, Preference]  # By the record's index.
+
+    @property
+    def pairs(self) -> int:
+        return len(self.members)
 
 
 def strata(data: ComparisonData) -> dict[Group, Stratum]:
@@ -36,21 +48,113 @@ def strata(data: ComparisonData) -> dict[Group, Stratum]:
     labels = data.review.labels
     return {
         group: Stratum(
-            int(members.sum()),
+            np.flatnonzero(members),
             {at: label.preference for at, label in labels.items() if members[at] and label.group == group},
         )
         for group, members in groups(data.pairs).items()
     }
 
 
-def label_rate(data: ComparisonData, rate: str, parts: Sequence[Stratum], unknown: int = 0) -> Estimate:
-    pairs, worth = data.pairs, LABEL_RATES[rate]
-    samples = []
-    for size, preferences in parts:
-        values = np.full(len(pairs.by_record), np.nan)
-        values[list(preferences)] = [worth.get(each, 0) for each in preferences.values()]
-        samples.append((size, pairs.records_clustered(values)))
-    return Stratified(samples, difference(SHARE) if rate == DELTA else SHARE, data.alpha, unknown)
+def label_values(rate: str, preferences: Iterable[Preference]) -> Floats:
+    return np.array([LABEL_RATES[rate].get(each, 0) for each in preferences], float)
+
+
+def choices(data: ComparisonData, measure: Measure) -> Floats:
+    """For each disagreement, the side that scores better in the trial that the queue shows, as a label's delta.
+
+    Only the sign counts, so a score's scale and range do not matter. Any other record has NaN.
+    """
+    rows, judged = data.review.offered_rows, data.pairs.metrics[measure.name]
+    signs = np.sign(judged.candidate.values[rows] - judged.primary.values[rows])
+    return np.where(rows < 0, np.nan, signs if measure.higher_is_better else -signs)
+
+
+class GroupRates:
+    """One group's rates, from its labels and from every metric that could stand in for more of them."""
+
+    def __init__(self, data: ComparisonData, part: Stratum, alpha: float) -> None:
+        self._part, self._alpha = part, alpha
+        self._items = part.members.searchsorted(list(part.preferences))
+        self._clusters = Groups(data.pairs.clusters[data.pairs.first_trials[part.members]])
+        found = {each.name: choices(data, each)[part.members] for each in _blind_to_labels(data) if part.preferences}
+        self._choices = {name: each for name, each in found.items() if usable(each, self._clusters)}
+
+    @property
+    def helped_by(self) -> str | None:
+        return list(self._choices)[self._best[0]] if self._best else None
+
+    def estimate(self, rate: str) -> Estimate:
+        found = self.alone(rate)
+        if self._choices and rate != BOTH_WRONG:
+            (bottom, top), sample = found.bounds, self._delta if rate == DELTA else self._assisted(rate)
+            low, high = found.interval = _scaled(sample.interval(), found.bounds)
+            if self._best:
+                found.mean = min(max(bottom + (top - bottom) * sample.mean(*self._best), low), high)
+        return found
+
+    def alone(self, rate: str) -> Estimate:
+        means = self._clusters.take(self._items).means(label_values(rate, self._part.preferences.values()))
+        return Estimate(Clustered(means, len(self._items)), _bounds(rate), self._alpha)
+
+    @cached_property
+    def _delta(self) -> Assisted:
+        return self._assisted(DELTA)
+
+    @cached_property
+    def _best(self) -> tuple[int, float] | None:
+        """The metric and weight that correct all three means, if the delta's interval is narrower than without any."""
+        if not (self._choices and (alone := self.alone(DELTA).interval)):
+            return None
+        return self._delta.best() if np.ptp(_scaled(self._delta.interval(), _bounds(DELTA))) < np.ptp(alone) else None
+
+    def _assisted(self, rate: str) -> Assisted:
+        """A metric predicts the label that names its side. Both are put on the scale from 0 to 1."""
+        bottom, top = _bounds(rate)
+        worth = (label_values(rate, ["primary_better", "both_fine", "candidate_better"]) - bottom) / (top - bottom)
+        predictions = [np.interp(each, [-1, 0, 1], worth) for each in self._choices.values()]
+        labels = (label_values(rate, self._part.preferences.values()) - bottom) / (top - bottom)
+        found = predictors(predictions, self._items, self._clusters, self._alpha)
+        return Assisted(self._items, labels, self._clusters, found, self._alpha)
+
+
+class LabelRates:
+    """The rates in all the disagreements. The groups that have pairs share alpha."""
+
+    def __init__(self, data: ComparisonData, parts: Sequence[Stratum]) -> None:
+        parts, self._alpha = [part for part in parts if part.pairs], data.alpha
+        self._groups = [(part.pairs, GroupRates(data, part, data.alpha / len(parts))) for part in parts]
+
+    @property
+    def helped_by(self) -> list[str]:
+        return sorted({each.helped_by for _, each in self._groups if each.helped_by})
+
+    def estimate(self, rate: str, unknown: int = 0) -> Estimate:
+        parts = [(size, each.estimate(rate)) for size, each in self._groups]
+        return Stratified(parts, _bounds(rate), self._alpha, unknown)
+
+    def alone(self, rate: str) -> Estimate:
+        return Stratified([(size, each.alone(rate)) for size, each in self._groups], _bounds(rate), self._alpha)
+
+
+def label_rate(data: ComparisonData, rate: str, parts: Sequence[Stratum]) -> Estimate:
+    return LabelRates(data, parts).estimate(rate)
+
+
+def _bounds(rate: str) -> Bounds:
+    return difference(SHARE) if rate == DELTA else SHARE
+
+
+def _scaled(interval: Bounds, bounds: Bounds) -> Bounds:
+    low, high = np.interp(interval, SHARE, bounds).tolist()
+    return low, high
+
+
+def _blind_to_labels(data: ComparisonData) -> Iterator[Measure]:
+    """A reference that a reviewer wrote gives the labelled pairs other scores than the rest, in what may read it."""
+    referenced = any(each.reference for each in data.review.labels.values())
+    for name, measure in data.scores.items():
+        if not (referenced and (name in REFERENCE_METRICS or data.pairs.metrics[name].judges[0].startswith(SCORER))):
+            yield measure
 
 
 def labels(data: ComparisonData) -> Labels | None:
@@ -58,15 +162,16 @@ def labels(data: ComparisonData) -> Labels | None:
         return None
     found = strata(data)
     parts = list(found.values())
-    candidate, primary, delta = (
-        label_rate(data, rate, parts) for rate in ("preference_rate", "preference_rate.primary", DELTA)
-    )
+    rates = LabelRates(data, parts)
+    candidate, primary, delta = map(rates.estimate, ("preference_rate", "preference_rate.primary", DELTA))
     return Labels(
         groups={group: _reviewed(part) for group, part in found.items()},
         regrouped=len(data.review.labels) - sum(len(part.preferences) for part in parts),
         preference_rate=Rate(
             n=delta.n, primary=primary.mean, candidate=candidate.mean, delta=delta.mean, anytime_interval=delta.interval
         ),
+        helped_by=rates.helped_by,
+        interval_alone=rates.alone(DELTA).interval,
         judge_agreement={name: _judge_agreement(data, measure) for name, measure in data.scores.items()},
     )
 

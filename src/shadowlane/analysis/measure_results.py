@@ -6,6 +6,7 @@ import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import Estimate, pairs_to_decide, widened
+from shadowlane.analysis.judge_checks import JudgeChecks
 from shadowlane.analysis.measures import Measure, of_kind
 from shadowlane.analysis.pairs import SIDES, Pairs, Scores
 from shadowlane.analysis.pairwise import pairwise
@@ -17,8 +18,9 @@ from shadowlane.stats.clusters import mean
 from shadowlane.store.scores import NO_JUDGE, NOT_DRAWN
 
 
-def metrics(data: ComparisonData) -> dict[str, MetricResult]:
-    return {name: _metric(data, measure) for name, measure in data.scores.items()}
+def metrics(data: ComparisonData, checks: JudgeChecks | None = None) -> dict[str, MetricResult]:
+    checks = checks or JudgeChecks(data)
+    return {name: _metric(data, measure, checks) for name, measure in data.scores.items()}
 
 
 def rates(data: ComparisonData) -> dict[str, Rate]:
@@ -60,19 +62,22 @@ def paired_values(pairs: Pairs, measure: Measure) -> tuple[Floats, Floats]:
     return np.where(np.isnan(candidate), np.nan, primary), np.where(np.isnan(primary), np.nan, candidate)
 
 
-def _metric(data: ComparisonData, measure: Measure) -> MetricResult:
+def _metric(data: ComparisonData, measure: Measure, checks: JudgeChecks) -> MetricResult:
     judged, figure = data.pairs.metrics[measure.name], data.figure(measure)
     (_, *others), primary, candidate = judged
     delta = figure.estimate("delta", data.alpha)
     found, unseen = extremes(measure, data.pairs, set()), unseen_requests(data, set())
     missing, records = found.gaps | unseen, math.ceil(sum(unseen.values()) * data.pairs.share_drawn(measure.name))
-    direction, withheld = _direction(delta, delta), list[Doubt]([] if figure.in_bounds else ["out_of_range"])
+    direction, withheld = delta.side, list[Doubt]([] if figure.in_bounds else ["out_of_range"])
     lowest = highest = delta
     if missing and not judged.proxy:
         low, high = ends_of(figure, found, "delta", data.alpha)
         lowest, highest = widened(low, high, records, higher_is_better=measure.higher_is_better)
     if direction and (judged.proxy or not _direction(lowest, highest)):
         direction, withheld = 0, ["proxy" if judged.proxy else "missing"]
+    check = checks.of(measure.name, judged.judge)
+    if contradicted := bool(check and check.contradiction):
+        direction, withheld = 0, [*withheld, "contradicted"]
     verdict: Verdict = "better" if (direction > 0) == measure.higher_is_better else "worse"
     return MetricResult(
         judge=judged.judge,
@@ -87,13 +92,14 @@ def _metric(data: ComparisonData, measure: Measure) -> MetricResult:
         verdict=verdict if direction else "undecided",
         withheld=withheld,
         missing=missing,
-        pairs_needed=None if direction or judged.proxy else pairs_to_decide(lowest, highest, 0),
+        pairs_needed=None if direction or judged.proxy or contradicted else pairs_to_decide(lowest, highest, 0),
         proxy=judged.proxy is not None,
         higher_is_better=measure.higher_is_better,
         unscored=Sides({} if judged.pairwise else _reasons(primary.take(data.pairs.first_trials)), _reasons(candidate)),
         other_judges=[None if name == NO_JUDGE else name for name in others],
         not_drawn=int((~data.pairs.any_trial(judged.drawn)).sum()),
         pairwise=pairwise(data.pairs, measure.name),
+        label_check=check,
     )
 
 

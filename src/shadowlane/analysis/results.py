@@ -8,7 +8,8 @@ T = TypeVar("T")
 
 Interval = tuple[float, float]
 Verdict = Literal["better", "worse", "undecided"]
-Doubt = Literal["out_of_range", "proxy", "missing"]
+Doubt = Literal["out_of_range", "proxy", "missing", "contradicted"]
+Contradiction = Literal["opposed", "favours_candidate", "favours_primary", "reversed"]
 # The kinds of missing evidence. The first four are requests without a pair, and the others pairs without a value.
 Gap = Literal["excluded", "lost", "pending", "unpaired", "failed", "stopped", "abstained", "unscored", "unmeasured"]
 
@@ -16,6 +17,13 @@ WHY: dict[Doubt, str] = {
     "out_of_range": "a value lies outside its range, which [metrics.NAME] in the config file declares",
     "proxy": "this judge measures word overlap, which cannot name a winner",
     "missing": "what is missing could reverse it",
+    "contradicted": "the labels contradict this judge",
+}
+HOW: dict[Contradiction, str] = {
+    "opposed": "it chooses the other side more often than the labelled one",
+    "favours_candidate": "it favours the candidate where they do not",
+    "favours_primary": "it favours the primary where they do not",
+    "reversed": "they show that one side is better, and it shows that the other is",
 }
 
 
@@ -70,6 +78,14 @@ class Pairwise(Frozen, frozen=True, kw_only=True):
     longer_won: int
 
 
+class LabelCheck(Frozen, frozen=True, kw_only=True):
+    """What the labels of the whole comparison say of one metric's judge."""
+
+    result: Literal["unchecked", "agrees", "contradicted"]
+    contradiction: Contradiction | None = None
+    labels_needed: int | None = None  # Roughly how many more would check it.
+
+
 class MetricResult(Frozen, frozen=True, kw_only=True):
     """One judge's view of the `n` pairs in which it scored both sides. Every cluster weighs the same."""
 
@@ -91,6 +107,7 @@ class MetricResult(Frozen, frozen=True, kw_only=True):
     other_judges: list[str | None]
     not_drawn: int  # The pairs that a limit left out of the judge's random sample. They are not missing.
     pairwise: Pairwise | None
+    label_check: LabelCheck | None  # None for a user's scorer, and for scores that name no judge.
 
 
 class Rate(Frozen, frozen=True, kw_only=True):
@@ -226,6 +243,8 @@ class Labels(Frozen, frozen=True, kw_only=True):
     groups: dict[str, Reviewed]  # "unsafe" and "other".
     regrouped: int  # Labels left out, since the pair has changed group, or agrees now.
     preference_rate: Rate  # How often each side is the better one, in all the disagreements.
+    helped_by: list[str]  # The metrics that corrected that rate and narrowed its interval: at most one for each group.
+    interval_alone: Interval | None  # The interval of its delta from the labels alone.
     judge_agreement: dict[str, JudgeAgreement]  # By metric.
 
 

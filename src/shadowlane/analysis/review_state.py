@@ -10,7 +10,7 @@ from shadowlane.analysis.annotations import Annotations
 from shadowlane.analysis.pairs import Mask, Pairs
 from shadowlane.diffing.diff import RISK_CLASSES
 from shadowlane.stats.bootstrap import Floats
-from shadowlane.stats.clusters import looked_up
+from shadowlane.stats.clusters import Ints, looked_up
 from shadowlane.store.annotations import Group, Label, Place
 
 _REVIEW = RISK_CLASSES.index("review")
@@ -24,6 +24,16 @@ def groups(pairs: Pairs) -> dict[Group, Mask]:
     """The disagreements, in the order in which the queue offers them."""
     unsafe = pairs.any_trial(pairs.in_class("unsafe"))
     return {"unsafe": unsafe, "other": pairs.any_trial(disagreeing_runs(pairs)) & ~unsafe}
+
+
+def offered_rows(pairs: Pairs) -> Ints:
+    """For each record, the trial that the queue shows: the first unsafe one, the first that disagrees, or else -1."""
+    found = np.full(len(pairs.first_trials), -1)
+    for runs in (disagreeing_runs(pairs), pairs.in_class("unsafe")):
+        rows = np.flatnonzero(runs)
+        keys, first = np.unique(pairs.keys[rows], return_index=True)
+        found[pairs.by_record.codes.searchsorted(keys)] = rows[first]
+    return found
 
 
 def agreement(pairs: Pairs) -> dict[str, Mask]:
@@ -49,6 +59,10 @@ class ReviewState:
 
     def __init__(self, pairs: Pairs, annotations: Annotations) -> None:
         self._pairs, self._annotations = pairs, annotations
+
+    @cached_property
+    def offered_rows(self) -> Ints:
+        return offered_rows(self._pairs)
 
     @cached_property
     def labelled_rows(self) -> dict[int, int]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.judge_checks import JudgeChecks
 from shadowlane.analysis.measure_results import disagreements, metrics, rates
 from shadowlane.analysis.pairs import NO_CODE, SEVERAL, Mask, Pairs
 from shadowlane.analysis.results import Slice
@@ -19,7 +20,7 @@ MAX_SLICES = 100
 def slices(whole: ComparisonData) -> list[Slice]:
     """The 5% chance of a false verdict is shared between all the slices (Bonferroni)."""
     masks = [(tag, value, rows) for tag in whole.pairs.tags for value, rows in _masks(whole.pairs, tag)]
-    found = []
+    found, checks = [], JudgeChecks(whole)
     for tag, value, rows in masks:
         part = whole.slice(rows, whole.alpha / len(masks))
         found.append(
@@ -27,7 +28,7 @@ def slices(whole: ComparisonData) -> list[Slice]:
                 tag=tag,
                 value=value,
                 pairs=len(part.pairs.first_trials),
-                metrics=metrics(part),
+                metrics=metrics(part, checks),
                 rates=rates(part),
                 disagreements=disagreements(part),
                 decisions=decisions(part.pairs),

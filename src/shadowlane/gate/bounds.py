@@ -12,7 +12,7 @@ import numpy as np
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import NO_DATA, UNBOUNDED, Estimate, Figure, Part, difference, widened
 from shadowlane.analysis.fields import field_measures
-from shadowlane.analysis.labels import LABEL_RATES, label_rate, strata
+from shadowlane.analysis.labels import BOTH_WRONG, LABEL_RATES, LabelRates, strata
 from shadowlane.analysis.measures import FAILURE_RATE, PERCENT, UNSAFE_RATE, Kind, Measure, of_kind
 from shadowlane.analysis.pairs import Mask
 from shadowlane.analysis.results import Gap
@@ -62,6 +62,7 @@ class Bounded(NamedTuple):
     out_of_range: bool = False
     proxy: str | None = None  # The judge, if it is a proxy.
     metric: str | None = None  # The one whose coverage would accept the gaps in its scores.
+    scored: str | None = None  # The metric whose scores these are, so that labels can check its judge.
     drawn: float = 1.0  # The share of the requests that its judge was to see. Only so many unseen ones count.
     counts_unseen: bool = False  # The requests without a pair are already allowed for.
     has_unit: bool = False  # It is an amount of something, so its limit cannot be a percentage.
@@ -176,7 +177,7 @@ def _score(metric: str, part: Part, query: Query) -> Bounded:
     if (measure := query.data.scores.get(metric)) is None:
         nothing = Estimate(NO_DATA, UNBOUNDED, query.data.alpha)
         return Bounded(nothing, nothing, advice=advice)
-    return _rate(measure, part, query)._replace(advice=advice)
+    return _rate(measure, part, query)._replace(advice=advice, scored=metric)
 
 
 def _score_coverage(metric: str, query: Query) -> Bounded:
@@ -266,7 +267,8 @@ def _labelled(rate: str, query: Query) -> Bounded:
     if failed.any():
         gaps["failed"] = int(failed.sum())
     unknown = int(early.sum())
-    estimate = label_rate(data, rate, list(found.values()), unknown + sum(gaps.values()))
+    rates = LabelRates(data, list(found.values()))
+    estimate = rates.estimate(rate, unknown + sum(gaps.values()))
     bounded = Bounded(estimate, estimate, gaps=gaps, counts_unseen=True)
     if not any(each.pairs for each in found.values()):
         return bounded._replace(advice="No pair disagrees, so there is nothing to label.")
@@ -274,6 +276,8 @@ def _labelled(rate: str, query: Query) -> Bounded:
         return bounded._replace(advice="No disagreement has a label. Label some in `shadowlane ui`.")
     done = [f"{len(each.preferences):,} of {each.pairs:,} {group}" for group, each in found.items() if each.pairs]
     notes = [f"Disagreements labelled: {', '.join(done)}."]
+    if rate != BOTH_WRONG and rates.helped_by:
+        notes.append(f"The scores of {' and '.join(rates.helped_by)} on the others helped.")
     if estimate.mean is None:
         notes.append("A group without a label counts as anything within its range.")
     if unknown:
@@ -312,7 +316,7 @@ def _pass_hat_k(metric: str, k: int, query: Query) -> Bounded:
     if metric not in success_scores(data) or k > len(pass_hat_k(data, metric)):
         return _over_trials(data, np.full(len(data.pairs.by_record), np.nan))
     low, high = (_over_trials(data, pass_hat_k(data, metric, unscored)[k - 1]) for unscored in (0, 1))
-    return _with_lost_trials(low._replace(highest=high.highest, caveat=UNMEASURED), query, k)
+    return _with_lost_trials(low._replace(highest=high.highest, caveat=UNMEASURED, scored=metric), query, k)
 
 
 def _varied_writes(query: Query) -> Bounded:

@@ -8,8 +8,9 @@ from typing import Literal
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import pairs_to_decide
 from shadowlane.analysis.experiment import ExperimentData
+from shadowlane.analysis.judge_checks import JudgeChecks
 from shadowlane.analysis.pairs import Variant
-from shadowlane.analysis.results import WHY, Gap
+from shadowlane.analysis.results import HOW, WHY, Gap, LabelCheck
 from shadowlane.config import Acceptance, Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.advice import about_pairs, about_requests, not_required
@@ -17,6 +18,7 @@ from shadowlane.gate.bounds import Bounded, FindBounds, Query, listed_name, requ
 from shadowlane.gate.requirements import Requirement
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
+from shadowlane.report.review_blocks import unchecked
 from shadowlane.report.schema import FORMAT
 from shadowlane.report.warnings import about_inputs, about_no_pairs, about_rules, about_sandbox
 
@@ -31,6 +33,7 @@ class Check(Frozen, frozen=True, kw_only=True):
     value: float | None
     anytime_interval: tuple[float, float] | None
     proxy: bool
+    label_check: LabelCheck | None  # Of the judge whose scores it rests on.
     missing: dict[Gap, int]  # The interval counts each as anything within the range.
     pairs_needed: int | None
     notes: list[str]
@@ -113,7 +116,9 @@ def _checked(
     pairs, limited = data.pairs, {each.name for each in requirements if each.at_least == each.name.endswith("coverage")}
     queries = [Query(data, each, limited) for each in requirements]
     bounds = [with_unseen_requests(known[listed_name(each.requirement.name)](each), each) for each in queries]
-    checks = [_check(each, bounded, accept) for each, bounded in zip(requirements, bounds, strict=True)]
+    judges = JudgeChecks(data)
+    by_labels = [judges.of(each.scored, pairs.metrics[each.scored].judge) if each.scored else None for each in bounds]
+    checks = [_check(*each, accept) for each in zip(requirements, bounds, by_labels, strict=True)]
     result, notes = _overall(checks), _lacks(data, requirements)
     if notes and result != "fail" and "sandbox_differs" not in accept:
         result = "undecided"
@@ -146,7 +151,9 @@ def _lacks(data: ComparisonData, requirements: Sequence[Requirement]) -> list[st
     return [each.text for pairs in (data.pairs, control) if pairs for each in about_sandbox(pairs)]
 
 
-def _check(requirement: Requirement, bounded: Bounded, accept: Collection[Acceptance]) -> Check:
+def _check(
+    requirement: Requirement, bounded: Bounded, by_labels: LabelCheck | None, accept: Collection[Acceptance]
+) -> Check:
     lowest, highest, tested = bounded.lowest, bounded.highest, bounded.restated or requirement
     if requirement.percent and not _is_share(bounded):
         raise ShadowlaneError(
@@ -171,8 +178,17 @@ def _check(requirement: Requirement, bounded: Bounded, accept: Collection[Accept
         notes += about_pairs(bounded.gaps, bounded.metric)
     if bounded.out_of_range:
         notes.append(f"No verdict: {WHY['out_of_range']}.")
-    if withheld := bounded.proxy is not None and bounded.proxy not in accept:
+    withheld = bounded.proxy is not None and bounded.proxy not in accept
+    if contradiction := by_labels.contradiction if by_labels else None:
+        withheld = True
+        notes.append(
+            f"No verdict: {WHY['contradicted']}, as {HOW[contradiction]}. Score with another judge, or require "
+            "preference_rate, which rests on the labels."
+        )
+    elif withheld:
         notes.append(f"No verdict: {WHY['proxy']}. To decide on it all the same, give --accept {bounded.proxy}.")
+    elif by_labels and by_labels.result == "unchecked" and settled is not None and seen.n:
+        notes.append(f"So far, {unchecked(by_labels)}.")
     return Check(
         requirement=requirement.text,
         tested_as=bounded.restated.text if bounded.restated else None,
@@ -181,8 +197,11 @@ def _check(requirement: Requirement, bounded: Bounded, accept: Collection[Accept
         value=seen.mean if exact or bounded.seen else None,
         anytime_interval=interval if seen.n else None,
         proxy=bounded.proxy is not None,
+        label_check=by_labels,
         missing=bounded.gaps,
-        pairs_needed=pairs_to_decide(lowest, highest, tested.threshold) if settled is None else None,
+        pairs_needed=pairs_to_decide(lowest, highest, tested.threshold)
+        if settled is None and not contradiction
+        else None,
         notes=notes,
     )
 

@@ -8,6 +8,7 @@ from shadowlane.analysis.pairs import SIDES
 from shadowlane.analysis.results import WHY, Comparison, Latency, MetricResult, Pairwise, Sides, Slice, Spend
 from shadowlane.report.blocks import Block, Cell, Note, Plot, Table
 from shadowlane.report.format import bracket, comparison_link, count, listed, number, percent, share
+from shadowlane.report.review_blocks import unchecked
 from shadowlane.store.scores import proxy_of
 
 Row = Sequence[str | Cell]
@@ -153,6 +154,8 @@ def _metric_remarks(result: MetricResult) -> Iterator[str]:
     for doubt, why in WHY.items():
         if doubt in result.withheld or (doubt == "proxy" and result.proxy):
             yield f"no verdict, because {why}"
+    if (check := result.label_check) and result.verdict != "undecided":
+        yield unchecked(check) if check.result == "unchecked" else "the labels agree with this judge"
     if result.pairs_needed:
         yield f"about {count(result.pairs_needed, 'more pair')} would decide it"
     elif result.n and result.verdict == "undecided" and not (result.withheld or result.proxy or result.missing):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from shadowlane.analysis.results import Comparison, Labels
+from shadowlane.analysis.results import Comparison, LabelCheck, Labels
 from shadowlane.report.blocks import Block, Cell, Note, Table
 from shadowlane.report.format import bracket, count, percent
 from shadowlane.store.annotations import Preference
@@ -40,7 +40,19 @@ def labels(found: Labels) -> Iterator[Block]:
         "weighs as its share of the disagreements, however many of its pairs are labelled. Unsafe pairs are "
         "offered first, and one subject's labels count as one."
     )
+    if found.helped_by:
+        yield Note(
+            f"The scores of {' and '.join(found.helped_by)} on the unlabelled pairs helped: they correct the rates and "
+            f"narrow the interval, which from the labels alone is {bracket(found.interval_alone, percents=True)}."
+        )
     yield from _judges(found)
+
+
+def unchecked(check: LabelCheck) -> str:
+    """A clause on a verdict whose judge the labels have neither borne out nor contradicted."""
+    needed = check.labels_needed
+    advice = f": about {count(needed, 'more label')} in `shadowlane ui` would" if needed else ""
+    return f"labels have not checked this judge{advice}"
 
 
 def outcomes(c: Comparison) -> Iterator[Block]:

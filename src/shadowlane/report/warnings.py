@@ -8,7 +8,7 @@ from itertools import islice
 from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.missing import Missing
 from shadowlane.analysis.pairs import Pairs, Variant
-from shadowlane.analysis.results import Comparison, Labels, ToolUse, Uncovered
+from shadowlane.analysis.results import HOW, Comparison, Labels, ToolUse, Uncovered
 from shadowlane.ledger import Ledger
 from shadowlane.report.blocks import Note
 from shadowlane.report.format import count, listed, variant
@@ -30,6 +30,7 @@ def about_comparison(c: Comparison, report: Report) -> list[ReportWarning]:
     found = list(_about_runs(c))
     found += _about_tools(c.tools) if c.tools else ()
     found += _about_labels(c.labels) if c.labels else ()
+    found += _about_judges(c)
     names = f"{variant(c.candidate, c.candidate_version)} against {variant(c.primary, c.primary_version)}"
     return [each.replace(text=f"{names}: {each.text}") for each in found] if len(report.comparisons) > 1 else found
 
@@ -130,6 +131,13 @@ def about_rules(unclassified: Collection[str], policy_errors: int) -> Iterator[R
     if policy_errors:
         text = f"The policy raised on {count(policy_errors, 'call')}, which count as denied. Does it lack its facts?"
         yield ReportWarning("policy_errors", text)
+
+
+def _about_judges(c: Comparison) -> Iterator[ReportWarning]:
+    for name, each in c.metrics.items():
+        if each.label_check and (how := each.label_check.contradiction):
+            text = f"The labels contradict {each.judge} on {name}: {HOW[how]}."
+            yield ReportWarning("judge_contradicted", f"{text} It gets no verdict, and the gate does not pass on it.")
 
 
 def _about_labels(labels: Labels) -> Iterator[ReportWarning]:

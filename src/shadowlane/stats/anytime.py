@@ -21,7 +21,7 @@ Bounds = tuple[float, float]
 # Bold shares decide large effects and rare events early. Timid ones keep the interval narrowing into the millions.
 _SHARES = np.array([0.95, 0.75, 0.55, 0.4, *(0.25 / 2.0 ** np.arange(9))])
 _WEIGHTS = np.array([6, 5, 5, 4, 3, 2, 1, 1, 0.5, 0.5, 0.25, 0.25, 0.25])
-_LOG_WEIGHTS = np.log(_WEIGHTS / _WEIGHTS.sum())
+FOR_LARGE_SAMPLES = np.array([0.1, 0.1, 0.2, 0.5, 2, 3, 3, 2, 1, 0.5, 0.25, 0.1, 0.1])  # Of hundreds or more.
 _CELLS = 1024
 _HALVINGS = 40
 _MOST_GROWTH = 1e9
@@ -30,7 +30,15 @@ _MOST_GROWTH = 1e9
 class Sample:
     """Independent values within `bounds`, which must have been fixed before the values were seen."""
 
-    def __init__(self, values: Floats, bounds: Bounds, alpha: float = ALPHA, repeats: Floats | None = None) -> None:
+    def __init__(
+        self,
+        values: Floats,
+        bounds: Bounds,
+        alpha: float = ALPHA,
+        repeats: Floats | None = None,
+        first_wealth: Floats = _WEIGHTS,
+    ) -> None:
+        self._log_weights = np.log(first_wealth / first_wealth.sum())
         self._low, self._width = bounds[0], bounds[1] - bounds[0]
         self._goal = math.log(2 / alpha)
         # Each value is shared between its two neighbours on a grid, keeping its mean. That can only lower the
@@ -57,7 +65,7 @@ class Sample:
             return not any(self._wins(side * math.exp(log_factor)) for side in gains)
 
         most = math.log(_MOST_GROWTH)
-        return None if undecided(most) else math.exp(_boundary(undecided, most))
+        return None if undecided(most) else math.exp(boundary(undecided, most))
 
     def excludes(self, mean: float) -> bool:
         """For a mean strictly within the bounds. Far cheaper than finding the interval's ends."""
@@ -65,9 +73,14 @@ class Sample:
         higher = (self._points - m) @ self._counts > 0  # A bet against the sample's own mean always loses.
         return self._wins(self._gains(self._points, m) if higher else self._gains(1 - self._points, 1 - m))
 
+    def log_wealth(self, m: float, upward: bool) -> float:
+        """Of all who bet on values above `m`, on the scale from 0 to 1. Downward, that scale is reversed."""
+        gains = self._gains(self._points if upward else 1 - self._points, m)
+        return float(np.logaddexp.reduce(gains + self._log_weights))
+
     def _ruled_out(self, points: Floats) -> float:
         """The greatest mean, on the scale from 0 to 1, that betting on higher values rules out."""
-        return _boundary(lambda m: self._wins(self._gains(points, m)), 1.0)
+        return boundary(lambda m: self._wins(self._gains(points, m)), 1.0)
 
     def _gains(self, points: Floats, m: float) -> Floats:
         """The logarithm of each gambler's wealth."""
@@ -75,10 +88,10 @@ class Sample:
         return gains
 
     def _wins(self, gains: Floats) -> bool:
-        return bool(np.logaddexp.reduce(gains + _LOG_WEIGHTS) >= self._goal)
+        return bool(np.logaddexp.reduce(gains + self._log_weights) >= self._goal)
 
 
-def _boundary(holds: Callable[[float], bool], end: float) -> float:
+def boundary(holds: Callable[[float], bool], end: float) -> float:
     """The last point from 0 to `end` at which `holds` was seen to be true, given that it turns false only once."""
     low, high = 0.0, end
     for _ in range(_HALVINGS):

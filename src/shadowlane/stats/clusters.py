@@ -17,6 +17,13 @@ class Groups:
     def __len__(self) -> int:
         return len(self.codes)
 
+    @property
+    def sizes(self) -> Ints:
+        return np.bincount(self._group)
+
+    def take(self, rows: Ints) -> "Groups":
+        return Groups(self._group[rows])
+
     def means(self, values: Floats) -> Floats:
         """Of the values that are not NaN, and NaN for a group without one."""
         known = ~np.isnan(values)

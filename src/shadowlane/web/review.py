@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from shadowlane.analysis.review_state import disagreeing_runs
 from shadowlane.errors import ShadowlaneError
 from shadowlane.feedback.references import with_reference
 from shadowlane.record import Record
@@ -35,10 +34,8 @@ class Queue:
         self._keys: dict[Group, Ints] = {}
         self._positions: dict[Group, Ints] = {}
         for group, mask in columns.groups.items():
-            rows = np.flatnonzero(pairs.in_class("unsafe") if group == "unsafe" else disagreeing_runs(pairs))
-            keys = columns.keys[mask]
-            first_such_trials = rows[pairs.keys[rows].searchsorted(keys)]
-            self._keys[group], self._positions[group] = keys, pairs.positions[first_such_trials].astype(np.int64)
+            self._keys[group] = columns.keys[mask]
+            self._positions[group] = pairs.positions[columns.data.review.offered_rows[mask]].astype(np.int64)
         self._orders = {group: np.argsort(_scrambled(keys, int(seed[:16], 16))) for group, keys in self._keys.items()}
         self.sizes = {group: len(keys) for group, keys in self._keys.items()}
 

@@ -1,0 +1,179 @@
+"""What the report and the gate make of a judge, given the labels. The pairs are stored, and the commands are real."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+import shadowlane as sl
+from shadowlane.store.scores import NOT_DRAWN
+from tests.analysis.reviewing import annotate, check, invoke, label, trial
+from tests.analysis.seeding import STORE, primary, record, seed
+
+PAIRWISE = "pairwise/model"
+PREFERENCES = {1: "candidate_better", -1: "primary_better", 0: "both_fine"}
+MIXED = [1, 1, 1, -1, -1]
+
+
+def store(choices, metric="preference", judge=PAIRWISE, scale=1):
+    """A choice is 1 for the candidate, -1 for the primary, or the reason for no score."""
+    records = [record(primary(output="a"), trial("other"), tags={"half": str(at % 2)}) for at in range(len(choices))]
+    scores = [
+        [{metric: each if isinstance(each, str) else scale * (1 + side * each) / 2} for side in (-1, 1)]
+        for each in choices
+    ]
+    seed(records, scores_by_judge={judge: scores})
+
+
+def give(labels, among=None, **fields):
+    """Labels for the first pairs, or for those at these places."""
+    for value, preference in PREFERENCES.items():
+        keys = [at + 1 for at in (range(len(labels)) if among is None else among) if labels[at] == value]
+        annotate(keys, label(preference).replace(**fields))
+
+
+def result(metric="preference"):
+    return sl.compare(STORE).comparisons[0].metrics[metric]
+
+
+def text(*words):
+    return " ".join(invoke(*words).stdout.split())
+
+
+def test_an_unchecked_verdict_stands_and_says_how_many_labels_would_check_it():
+    store([1, 1, 1, -1] * 50)
+    needed = result().label_check.labels_needed
+    assert (result().verdict, result().label_check.result) == ("better", "unchecked")
+    assert 10 <= needed <= 40
+    said = f"labels have not checked this judge: about {needed} more labels"
+    assert said in text("report")
+    passed = check("preference.delta >= 0")
+    assert (passed["result"], said in passed["notes"][0]) == ("pass", True)
+    give([1, 1, 1, -1] * 8)
+    assert (result().verdict, result().label_check.result) == ("better", "agrees")
+    assert "the labels agree with this judge" in text("report")
+    assert check("preference.delta >= 0")["notes"] == []
+
+
+@pytest.mark.parametrize(
+    ("choices", "labels", "how"),
+    [
+        ([1, 1, 1, -1], [-1, -1, -1, 1] * 4, "opposed"),
+        ([1] * 5, MIXED * 12, "favours_candidate"),
+        ([1] * 5, [0] * 30, "favours_candidate"),
+        ([-1] * 5, [-each for each in MIXED] * 12, "favours_primary"),
+    ],
+)
+def test_a_contradicted_judge_has_no_verdict_anywhere(choices, labels, how):
+    store(choices * 50)
+    assert result().verdict != "undecided"
+    give(labels)
+    report = json.loads(invoke("report", "--by", "half", "--format", "json").stdout)
+    (whole,) = report["comparisons"]
+    for each in (whole, *whole["slices"]):
+        found = each["metrics"]["preference"]
+        assert (found["verdict"], found["withheld"], found["pairs_needed"]) == ("undecided", ["contradicted"], None)
+        assert found["label_check"]["contradiction"] == how
+    assert [each["code"] for each in report["warnings"]] == ["judge_contradicted"]
+    for form in ("text", "html"):
+        assert f"The labels contradict {PAIRWISE} on preference" in text("report", "--format", form)
+    accepted = [word for each in ("lexical", "local", "unverified", "sandbox_differs") for word in ("--accept", each)]
+    for requirement in ("preference.delta >= 0", "preference.candidate >= 0.5", "preference.primary <= 0.5"):
+        found = check(requirement, more=accepted)
+        assert (found["result"], "the labels contradict this judge" in found["notes"][0]) == ("undecided", True)
+    assert check("preference.coverage >= 50%")["result"] == "pass"
+
+
+def test_the_decision_file_says_what_the_labels_made_of_the_judge():
+    store([1] * 100)
+    give([-1] * 20)
+    assert invoke("gate", "--require", "preference.delta >= 0 # No worse.", "--decision", "d.json").exit_code == 3
+    (found,) = json.loads(Path("d.json").read_text())["comparisons"][0]["checks"]
+    assert found["label_check"] == {"result": "contradicted", "contradiction": "opposed", "labels_needed": None}
+
+
+@pytest.mark.parametrize(("side", "verdict"), [(1, "undecided"), (-1, "worse")])
+def test_labels_overrule_a_gain_in_one_quality_but_do_not_excuse_a_loss(side, verdict):
+    store([side, 0, 0, 0] * 50, "faithfulness", "model")
+    give([-side] * 80)
+    found = result("faithfulness")
+    assert (found.verdict, found.label_check.contradiction) == (verdict, "reversed" if side > 0 else None)
+    assert check("faithfulness.delta >= -0.5")["result"] == ("undecided" if side > 0 else "pass")
+
+
+def test_a_quality_that_people_do_not_choose_by_is_not_contradicted():
+    store([1, 0, 0] * 60, "faithfulness", "model")
+    give([1, -1] * 90)
+    assert (result("faithfulness").verdict, result("faithfulness").label_check.result) == ("better", "unchecked")
+
+
+@pytest.mark.parametrize(("higher", "found"), [("true", "contradicted"), ("false", "agrees")])
+def test_a_metric_in_which_lower_is_better_is_read_that_way(higher, found):
+    Path("shadowlane.toml").write_text(f"[metrics.rudeness]\nhigher_is_better = {higher}")
+    store([1, -1] * 30, "rudeness", "model")
+    give([-1, 1] * 20)
+    assert result("rudeness").label_check.result == found
+
+
+@pytest.mark.parametrize(("judge", "passes"), [("scorer/checks:exact", True), ("", True), ("lexical/1", False)])
+def test_a_scorer_or_an_imported_truth_is_not_overruled_but_an_accepted_proxy_is(judge, passes):
+    store([1] * 100, "task_success", judge)
+    give([-1] * 40)
+    found = check("task_success.delta >= 0", more=["--accept", "lexical"])
+    assert (found["result"] == "pass", found["label_check"] is None) == (passes, passes)
+
+
+def test_a_slice_that_shows_another_judge_has_that_judges_check():
+    store([1] * 100, judge="pairwise/bad")
+    seed(scores_by_judge={"pairwise/good": [[{}, {} if at % 2 else {"preference": 0}] for at in range(100)]})
+    give([-1] * 60)
+    (whole,) = json.loads(invoke("report", "--by", "half", "--judge", "pairwise/good", "--format", "json").stdout)[
+        "comparisons"
+    ]
+    shown = [each["metrics"]["preference"] for each in whole["slices"]]
+    assert [(each["judge"], each["label_check"]["result"]) for each in shown] == [
+        ("pairwise/good", "agrees"),
+        ("pairwise/bad", "contradicted"),
+    ]
+
+
+def truth_and_sample():
+    chance = random.Random(0)
+    return [1 if chance.random() < 0.66 else -1 for _ in range(1000)], chance.sample(range(1000), 80)
+
+
+@pytest.mark.parametrize(
+    ("metric", "judge", "scale"),
+    [("preference", PAIRWISE, 1), ("faithfulness", "lexical/1", 1), ("points", "model", 70)],
+)
+def test_any_metric_that_predicts_the_labels_helps_even_a_proxy_or_one_out_of_range(metric, judge, scale):
+    truth, sample = truth_and_sample()
+    store([NOT_DRAWN if at % 50 == 0 else each for at, each in enumerate(truth)], metric, judge, scale)
+    give(truth, sample)
+    found = sl.compare(STORE).comparisons[0].labels
+    assert found.helped_by == [metric]
+    assert found.interval_alone[0] < 0 < found.preference_rate.anytime_interval[0]
+    assert f"The scores of {metric} on the unlabelled pairs helped" in text("report")
+    passed = check("preference_rate.delta > 0")
+    assert (passed["result"], passed["anytime_interval"]) == ("pass", list(found.preference_rate.anytime_interval))
+    assert f"The scores of {metric} on the others helped." in passed["notes"][0]
+
+
+def test_a_score_that_could_have_read_a_reviewers_reference_does_not_help():
+    truth, sample = truth_and_sample()
+    store(truth, "context_recall", "model")
+    give(truth, sample, reference="Blue.")
+    found = sl.compare(STORE).comparisons[0].labels
+    assert (found.helped_by, found.interval_alone) == ([], found.preference_rate.anytime_interval)
+
+
+def test_the_trial_that_the_queue_shows_is_the_one_that_predicts():
+    truth, sample = truth_and_sample()
+    records = [record(primary(output="a"), trial("same"), trial("other", trial=1)) for _ in truth]
+    scores = [[{}, {"preference": (1 - each) / 2}, {"preference": (1 + each) / 2}] for each in truth]
+    seed(records, scores_by_judge={PAIRWISE: scores})
+    for value in (1, -1):
+        annotate([at + 1 for at in sample if truth[at] == value], label(PREFERENCES[value]), position=2)
+    (found,) = sl.compare(STORE).comparisons
+    assert (found.labels.helped_by, found.metrics["preference"].label_check.result) == (["preference"], "agrees")
