@@ -15,7 +15,7 @@ from procrastinate.schema import SchemaManager
 import shadowlane as sl
 from shadowlane.capture import remote_job
 from shadowlane.config import load_config
-from shadowlane.scoring.llm_judge import _Outcome
+from shadowlane.scoring.replies import _Outcome
 from shadowlane.store import schema
 from shadowlane.store.schema import judgements
 from shadowlane.store.sql import SqlStore

@@ -1,11 +1,15 @@
 """A store, a scripted server and a model judge between them."""
 
+import json
+from pathlib import Path
+
 import pytest
 
+from shadowlane.config import Config
+from shadowlane.config.judges import Score
 from shadowlane.llm import client
 from shadowlane.record import Record, Run
-from shadowlane.scoring.address import address_of
-from shadowlane.scoring.llm_judge import ModelJudge
+from shadowlane.scoring.command import Scoring
 from tests.scoring.scripted import Server
 
 CONTEXTS = ["Refunds take 30 days. Shipping is free.", "Ponies neigh.", "The office is in Paris."]
@@ -40,7 +44,30 @@ def server(monkeypatch):
 @pytest.fixture
 def score(sql, server):
     def run(model="m", embedding_model=None, concurrency=4):
-        run.judge = ModelJudge(model, address_of(server.url), embedding_model=embedding_model, concurrency=concurrency)
-        return run.judge.score(sql, "faq", lambda done, total: None)
+        settings = Score(model, server.url, embedding_model=embedding_model, concurrency=concurrency)
+        run.judge = Scoring(Config(score=settings))
+        [counts] = run.judge.run(sql, "faq").values()
+        return counts
 
     return run
+
+
+@pytest.fixture
+def pairwise(cli, server):
+    """Runs `score --pairwise` against the scripted server, and gives what it said."""
+
+    def run(*more, model="m", **options):
+        return cli("score", "--pairwise", "--judge", model, "--judge-url", server.url, *more, **options).stderr
+
+    return run
+
+
+def configure(text):
+    Path("shadowlane.toml").write_text(text, encoding="utf-8")
+
+
+def metrics(cli, *more):
+    return json.loads(cli("report", "--format", "json", *more).stdout)["comparisons"][0]["metrics"]
+
+
+in_sqlite = pytest.mark.parametrize("location", ["shadowlane.db"])  # For a test in which the database plays no part.

@@ -39,7 +39,7 @@ def fails(status, message="No.", retry_after=None):
 
 
 def literal_judge(call, usage=USAGE):
-    """Claims are sentences, and a context supports what it holds word for word."""
+    """Claims are sentences, and a context supports what it holds word for word. Of two answers, "30 days" wins."""
     if call.task == "embeddings":
         rows = [{"index": at, "embedding": row} for at, row in enumerate([[2, 0], [1, 0], [3, 4], [0, 1]])]
         return Reply({"data": rows[::-1], "usage": {"prompt_tokens": 20}})
@@ -51,6 +51,16 @@ def literal_judge(call, usage=USAGE):
             content = {"questions": ["How long do refunds take?", "Who?", "Where?"], "evasive": False}
         case "support":
             content = {"verdicts": [int(claim in " ".join(data["contexts"])) for claim in data["claims"].values()]}
+        case "pairwise":
+            said = [json.dumps(data[side]["answer"]) for side in "AB"]
+            ahead = ("30 days" in said[0]) - ("30 days" in said[1])
+            content = {"reason": "It has the right number of days.", "verdict": ["tie", "A", "B"][ahead]}
+        case "rubric":
+            known = json.dumps([data["response"].get(part) for part in ("contexts", "tool_calls")])
+            content = {
+                "reason": "I looked it up.",
+                "verdict": "yes" if str(data["response"]["answer"]) in known else "no",
+            }
         case "relevance":
             statements = data["reference"].strip(".").split(". ")
             content = {"verdicts": [int(any(s in text for s in statements)) for text in data["contexts"].values()]}

@@ -7,7 +7,8 @@ import pytest
 
 from shadowlane.llm.wire.translation import anthropic
 from shadowlane.scoring.judge import METRICS
-from tests.scoring.judged import entries, record
+from shadowlane.store.explanations import explained
+from tests.scoring.judged import configure, entries, record
 
 ANSWER = "Refunds take 30 days."
 
@@ -43,3 +44,22 @@ def test_a_real_server_that_ignores_the_schema_in_an_api_stores_nothing(sql, cli
     assert "Try --judge-api chat" in printed
     assert re.search(r"spend on smol: 2 calls, [1-9][\d,]* input and [1-9][\d,]* output tokens", printed)
     assert entries(sql) == []
+
+
+@pytest.mark.parametrize("location", ["shadowlane.db"])
+def test_a_real_server_compares_two_runs_and_grades_by_a_rubric(sql, cli, llama_url):
+    options = ("--pairwise", "--judge", "smol", "--judge-url", llama_url)
+    configure("[judges.brief]\nrubric = 'It is brief.'")
+    sql.save([record(0, ANSWER, "Never. <|im_end|>", ANSWER, contexts=None)])
+    sql.save([record(1, ANSWER, "Ponies neigh. " * 3000, contexts=None)])
+    printed = cli("score", *options).stderr
+    assert "It will make 7 calls" in printed
+    short, long = (dict(sorted(stored.scores_by_judge.items())).values() for stored in sql.bodies("faq"))
+    (_, compared, equal), graded = short
+    assert compared["preference"] in (0, 0.5, 1)
+    assert compared["preference.split"] in (0, 1)
+    assert equal == {"preference": 0.5}
+    assert all(entry["brief"] in (0, 1) for entry in graded)
+    assert [card[1] for card in long] == [{"preference": "rejected"}, {"brief": "rejected"}]
+    assert any(each.sentences[0] for each in explained(sql, next(sql.bodies("faq")), 1))
+    assert "spend on smol: 2 calls" in cli("score", *options).stderr  # They show that the server takes other texts.

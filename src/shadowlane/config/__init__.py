@@ -12,6 +12,7 @@ from typing import Any, cast, get_args
 import msgspec
 
 from shadowlane import checks
+from shadowlane.config.judges import Rubric, Score, check_rubrics
 from shadowlane.config.toml import read_toml
 from shadowlane.errors import ShadowlaneError
 from shadowlane.privacy.applying import Redact
@@ -111,6 +112,8 @@ class Config(Frozen, frozen=True):
     gate: Gate = Gate()
     tools: ToolSettings = ToolSettings()
     output: Output = Output()
+    score: Score = Score()
+    judges: dict[str, Rubric] = {}
     prices: dict[str, Price] = {}
     redact: Redaction | None = None
     sandbox: SandboxSettings = SandboxSettings()
@@ -118,6 +121,7 @@ class Config(Frozen, frozen=True):
 
     def __post_init__(self) -> None:
         checks.days("retention_days", self.retention_days)
+        check_rubrics(self.judges)
 
     def redactor(self) -> Redact | None:
         if self.redact is None:

@@ -1,7 +1,7 @@
 """A model judge's calls to its server, and what each kind of failure means for a run of `score`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import httpx2
 import msgspec
 
+from shadowlane.config import Price
 from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.adapting import Adaptations
 from shadowlane.llm.addresses import for_server, own_key_headers
@@ -46,10 +47,10 @@ class _Usage(msgspec.Struct):
 class Endpoint:
     """The judge's server during one run of `score`: what it has answered, and what that cost."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, prices: Mapping[str, Price]) -> None:
         self.address = address
         self.client = ModelClient(session=True)
-        self.spend = Spend()
+        self.spend = Spend(prices)
         self.answered: set[str] = set()  # Which of "text" and "embeddings" it has given.
         self._adaptations = Adaptations()
         self._takes_counts = address.api != "anthropic"  # Of the items of a list, in a schema.
@@ -140,7 +141,7 @@ class Endpoint:
         with suppress(msgspec.DecodeError, UnicodeError):
             reply = msgspec.json.decode(http_call.received, type=Json)
             tokens = msgspec.convert(reply.get("usage"), _Usage).prompt_tokens or None
-        self.spend.add(model, Spent(model, tokens, 0, url=str(self.address)))
+        self.spend.add(model, Spent(model, tokens, 0, url=str(self.address), at_most=(len(http_call.body), 0)))
         if "data" not in reply:
             raise self._failure(http_call, outage=bool(reply.get("error")))
         self.answered.add("embeddings")
@@ -155,7 +156,7 @@ class Endpoint:
         except httpx2.HTTPError as error:
             cause = f"{type(error).__name__}: {self._quoted(str(error))}"
             if not isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-                self.spend.add(model, Spent(model, None, None))  # The server may have done the work.
+                self.spend.add(model, spent_on(http_call))  # The server may have done the work.
             elif not self.answered:
                 self.client.stop()
                 raise ShadowlaneError(

@@ -19,6 +19,7 @@ NOT_APPLICABLE = (
 )
 # The reasons that a server with a longer context would not give. They are counted, and the next `score` asks again.
 ASKED_AGAIN = ("rejected", "prompt_cut")
+TRIED_AGAIN = ("scorer_error", "not_a_number")  # Of a user's scorer, which has probably been mended since.
 
 
 class Postponed(Exception):

@@ -1,26 +1,19 @@
-"""The model judge: the four metrics from a server's replies, each paid for once."""
+"""The model judge of the four metrics."""
 
 import math
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
 
 import msgspec
 
-from shadowlane.errors import SIGNAL_SECONDS
-from shadowlane.llm.wire.streams import Json
 from shadowlane.record import Record, fingerprint
 from shadowlane.scoring import prompts
-from shadowlane.scoring.address import Address
 from shadowlane.scoring.claims import abstains
-from shadowlane.scoring.endpoint import Endpoint
 from shadowlane.scoring.judge import (
-    ASKED_AGAIN,
+    METRICS,
     Judge,
+    Postponed,
     Scorer,
     Unscored,
     answer_relevance,
@@ -28,23 +21,13 @@ from shadowlane.scoring.judge import (
     context_recall,
     faithfulness,
 )
-from shadowlane.scoring.sample import Sample
-from shadowlane.scoring.score import Counts, Filled, Progress, fill, fill_scores
+from shadowlane.scoring.replies import Replies
+from shadowlane.scoring.sample import Sample, sample_of
+from shadowlane.scoring.score import Filled, fill, metrics_due, scores_of, settled
 from shadowlane.scoring.words import word_cosine
-from shadowlane.store.judgements import find_judgement, keep_judgement
-from shadowlane.store.sql import SqlStore, Stored
+from shadowlane.store.sql import Stored
 
 T = TypeVar("T")
-
-READ_ATTEMPTS = 3
-_AGAIN = "\n\nAn earlier reply was not usable ({reason}). Keep exactly to the schema, and to the length of each list."
-
-
-class _Outcome(msgspec.Struct, omit_defaults=True):
-    """A stored reply, or the reason why the model gave no usable one."""
-
-    value: Any = None
-    reason: str | None = None
 
 
 class _Embedding(msgspec.Struct):
@@ -53,79 +36,43 @@ class _Embedding(msgspec.Struct):
 
 
 class ModelJudge:
-    """A model as judge, for one run of `score`. Its replies are stored, so that no request is paid for twice."""
+    """Faithfulness, answer relevance, and the precision and recall of the contexts, from a model's replies."""
 
-    def __init__(self, model: str, address: Address, *, embedding_model: str | None, concurrency: int) -> None:
-        # The host, because a small server answers to any model's name with the one that it has loaded.
-        self.name = f"model/{prompts.VERSION}:{model}@{address.base.host}+{embedding_model or 'words'}"
-        self.model, self.embedding_model = model, embedding_model
-        self.endpoint = Endpoint(address)
-        self._concurrency = concurrency
-        self._asking: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
-        self._lock = threading.Lock()
-        self._refused: dict[str, _Outcome] = {}  # By digest: what is asked again by the next run, and not by this one.
+    metrics: tuple[str, ...] = METRICS
+    exact = False  # What it asks next depends on the last reply, so `calls` is only an upper bound.
 
-    def score(self, sql: SqlStore, experiment: str, progress: Progress) -> Counts:
-        pool = ThreadPoolExecutor(self._concurrency)
-        needed = {"text", "embeddings"} if self.embedding_model else {"text"}
-        try:
-            filler = partial(self._filled, pool, sql)
-            # Even scores that need no call would put a misspelt model into the report.
-            return fill_scores(
-                sql, experiment, self.name, filler, progress, confirmed=lambda: self.endpoint.answered == needed
-            )
-        finally:
-            self.endpoint.client.stop()
-            pool.shutdown(cancel_futures=True)
-            self.endpoint.client.close()
+    def __init__(self, replies: Replies, embedding_model: str | None) -> None:
+        self.name = f"model/{prompts.VERSION}:{replies.name}+{embedding_model or 'words'}"
+        self.replies, self.embedding_model = replies, embedding_model
 
-    def _filled(self, pool: ThreadPoolExecutor, sql: SqlStore, records: Iterable[Stored[Record]]) -> Iterator[Filled]:
-        futures = (pool.submit(fill, each, _RecordJudge(self, sql, each.key).judge()) for each in records)
-        running: set[Future[Filled]] = set()
-        while running := running | set(islice(futures, 2 * self._concurrency - len(running))):
-            done, running = wait(running, SIGNAL_SECONDS, return_when=FIRST_COMPLETED)
-            yield from (future.result() for future in done)
+    def confirmed(self) -> bool:
+        return self.replies.endpoint.answered == ({"text", "embeddings"} if self.embedding_model else {"text"})
 
-    def once(self, sql: SqlStore, key: int, request: Json, ask: Callable[[str | None], Any]) -> Any:
-        """What `ask` gave for this request, now or at any time before. It is told why its last try was no use."""
-        digest = fingerprint([self.endpoint.address.base.host, request])
-        with self._lock:
-            asking = self._asking.setdefault(digest, threading.Lock())
-        with asking:
-            if (outcome := _stored(sql, digest)) and outcome.reason in ASKED_AGAIN:
-                # An earlier release stored such a refusal, and a stored reply is never replaced.
-                outcome = _stored(sql, digest := fingerprint([digest, "again"]))
-            outcome = outcome or self._refused.get(digest) or _outcome(ask)
-            if outcome.reason in ASKED_AGAIN:
-                self._refused[digest] = outcome
-            else:
-                keep_judgement(sql, key, digest, msgspec.json.encode(outcome))
-        if outcome.reason:
-            raise Unscored(outcome.reason)
-        return outcome.value
+    def replaces(self, judge: str) -> bool:
+        return False
 
+    def fill(self, stored: Stored[Record]) -> Filled:
+        return fill(stored, _RecordJudge(self, stored.key).judge())
 
-def _stored(sql: SqlStore, digest: str) -> _Outcome | None:
-    return msgspec.json.decode(reply, type=_Outcome) if (reply := find_judgement(sql, digest)) else None
-
-
-def _outcome(ask: Callable[[str | None], Any]) -> _Outcome:
-    reason = None
-    for _ in range(READ_ATTEMPTS):
-        try:
-            return _Outcome(value=ask(reason))
-        except Unscored as unscored:
-            if (reason := unscored.reason) in (*ASKED_AGAIN, "filtered"):
-                break
-    return _Outcome(reason=reason)
+    def calls(self, stored: Stored[Record]) -> Iterator[str]:
+        """A name for each call that `fill` may make. Equal calls have equal names."""
+        scorers = _RecordJudge(self, None).judge().scorers
+        most = dict(zip(METRICS, (2, 2 if self.embedding_model else 1, 1, 2), strict=True))
+        for run, entry in zip(stored.value.runs, scores_of(stored, self.name), strict=True):
+            sample = sample_of(stored.value, run)
+            for metric in metrics_due(stored.value, METRICS):
+                try:
+                    if isinstance(sample, Sample) and not settled(entry, metric):
+                        scorers[metric](sample)
+                except Postponed:
+                    yield from (fingerprint([sample, metric, number]) for number in range(most[metric]))
 
 
 class _RecordJudge:
-    """The model judge's scorers for one record. Its replies are stored with that record, and erased with it."""
+    """The scorers for the record with this key. Without a key they read stored replies alone, and postpone the rest."""
 
-    def __init__(self, judge: ModelJudge, sql: SqlStore, key: int) -> None:
-        self._judge = judge
-        self._once = partial(judge.once, sql, key)
+    def __init__(self, judge: ModelJudge, key: int | None) -> None:
+        self._judge, self._replies, self._key = judge, judge.replies, key
 
     def judge(self) -> Judge:
         scorers: dict[str, Scorer] = {
@@ -159,18 +106,15 @@ class _RecordJudge:
         if not self._judge.embedding_model:
             return [word_cosine(sample.question or "", question) for question in reply.questions]
         request = {"model": self._judge.embedding_model, "input": [sample.question, *reply.questions]}
-        return list(self._once(request, lambda _: _cosines_to_first(self._judge.endpoint.embeddings(request))))
+        digest, embed = self._replies.digest(request), self._replies.endpoint.embeddings
+        if self._key is None:
+            return list(self._replies.stored(digest))
+        return list(self._replies.once(self._key, digest, lambda _: _cosines_to_first(embed(request))))
 
     def _ask(self, prompt: prompts.Prompt[T]) -> T:
-        def ask(reason: str | None) -> str:
-            # At temperature 0, the same words would get the same reply.
-            asked = prompt._replace(task=prompt.task + _AGAIN.format(reason=reason)) if reason else prompt
-            content = self._judge.endpoint.text(asked.request(model))
-            prompt.read(content)
-            return content
-
-        model = self._judge.model
-        return prompt.read(self._once(prompt.request(model), ask))
+        if self._key is None:
+            return prompt.read(self._replies.stored(self._replies.digest(prompt.request(self._replies.model))))
+        return self._replies.ask(self._key, prompt)
 
 
 def _or_reason(scorer: Scorer, sample: Sample) -> float | str:

@@ -43,6 +43,7 @@ class Prompt(NamedTuple, Generic[T]):
     data: Json
     properties: Json
     read: Callable[[str], T]  # Raises `Unscored`.
+    frame: str = _FRAME
 
     def request(self, model: str) -> Json:
         schema = {
@@ -56,7 +57,7 @@ class Prompt(NamedTuple, Generic[T]):
         return {
             "model": model,
             "messages": [
-                {"role": "system", "content": _FRAME.format(task=self.task, schema=json.dumps(schema))},
+                {"role": "system", "content": self.frame.format(task=self.task, schema=json.dumps(schema))},
                 {"role": "user", "content": f"<data>\n{data}\n</data>"},
             ],
             "response_format": {
@@ -67,10 +68,10 @@ class Prompt(NamedTuple, Generic[T]):
 
 
 def without_counts(request: Json) -> Json:
-    """The request with a schema that leaves the length of each list open. Its instructions still give the length."""
+    """The request with a schema that leaves every length open. Its instructions still give that of each list."""
     plain = copy.deepcopy(request)
     for field in plain["response_format"]["json_schema"]["schema"]["properties"].values():
-        for keyword in field.keys() & {"minItems", "maxItems"}:
+        for keyword in field.keys() & {"minItems", "maxItems", "maxLength"}:
             del field[keyword]
     return plain
 
@@ -78,7 +79,7 @@ def without_counts(request: Json) -> Json:
 def is_object(content: str) -> bool:
     """Whether a reply is a JSON object, whatever its fields."""
     try:
-        _decoded(content, dict)
+        decoded(content, dict)
     except Unscored:
         return False
     return True
@@ -86,7 +87,7 @@ def is_object(content: str) -> bool:
 
 def claims(question: str | None, answer: str) -> Prompt[Claims]:
     def read(content: str) -> Claims:
-        reply = _decoded(content, Claims)
+        reply = decoded(content, Claims)
         return Claims([claim for claim in reply.claims if claim.strip()], reply.abstains)
 
     task = (
@@ -102,7 +103,7 @@ def questions(answer: str) -> Prompt[Questions]:
     """The user's question is withheld, or the model would copy it."""
 
     def read(content: str) -> Questions:
-        reply = _decoded(content, Questions)
+        reply = decoded(content, Questions)
         if not reply.evasive and (len(reply.questions) != QUESTIONS or not all(map(str.strip, reply.questions))):
             raise Unscored("wrong_count")
         return reply
@@ -133,7 +134,7 @@ def relevance(question: str | None, reference: str | None, contexts: Sequence[st
 
 def _verdicts(name: str, task: str, data: Json, count: int) -> Prompt[list[bool]]:
     def read(content: str) -> list[bool]:
-        verdicts = _decoded(content, _Verdicts).verdicts
+        verdicts = decoded(content, _Verdicts).verdicts
         if len(verdicts) != count:
             raise Unscored("wrong_count")
         if not set(verdicts) <= {0, 1}:
@@ -151,7 +152,7 @@ def _numbered(texts: Sequence[str]) -> dict[int, str]:
     return dict(enumerate(texts, start=1))
 
 
-def _decoded(content: str, kind: type[T]) -> T:
+def decoded(content: str, kind: type[T]) -> T:
     # A server that ignores the schema leaves the model free to use a code fence. A stored reply may hold its reasoning.
     text = content.strip()
     if text.startswith("<think>"):

@@ -13,7 +13,7 @@ from shadowlane.record import Record, Run
 from shadowlane.scoring.judge import ASKED_AGAIN, REFERENCE_METRICS, Judge, Postponed, Scorer, has_reference
 from shadowlane.scoring.lexical import LEXICAL
 from shadowlane.scoring.sample import sample_of
-from shadowlane.store.scores import JudgeScores
+from shadowlane.store.scores import LONGER, SPLIT, JudgeScores, drawn
 from shadowlane.store.sql import SqlStore, Stored
 
 BATCH = 200
@@ -50,7 +50,9 @@ class Counts:
         self.postponed += filled.postponed
         for entry, old in zip(filled.judge_scores, before, strict=True):
             for metric, result in entry.items():
-                if _settled(old, metric):
+                if metric.endswith((SPLIT, LONGER)) and metric.rpartition(".")[0] in entry:
+                    continue
+                if settled(old, metric):
                     self.already_judged += 1
                 elif isinstance(result, str):
                     self.unscored[result] += 1
@@ -65,6 +67,31 @@ def score_store(
     return fill_scores(sql, experiment, judge.name, lambda records: (fill(each, judge) for each in records), progress)
 
 
+class Saver:
+    """Counts one judge's scores, and saves those that changed in batches.
+
+    Until the judge is `confirmed` to exist, they wait for the run to end well, or for there to be `MOST_UNSAVED`.
+    """
+
+    def __init__(self, sql: SqlStore, judge: str, confirmed: Callable[[], bool]) -> None:
+        self.counts = Counts()
+        self._sql, self._judge, self._confirmed = sql, judge, confirmed
+        self._unsaved: dict[int, JudgeScores] = {}
+        self._due = time.monotonic() + SAVE_SECONDS
+
+    def add(self, filled: Filled) -> None:
+        self.counts.add(filled, before := scores_of(filled.stored, self._judge))
+        if filled.judge_scores != before:
+            self._unsaved[filled.stored.key] = filled.judge_scores
+        if len(self._unsaved) >= BATCH or time.monotonic() > self._due:
+            self.save(anyway=len(self._unsaved) >= MOST_UNSAVED)
+
+    def save(self, *, anyway: bool) -> None:
+        if self._unsaved and (anyway or self._confirmed()):
+            self._sql.save_scores(self._judge, self._unsaved)
+            self._unsaved, self._due = {}, time.monotonic() + SAVE_SECONDS
+
+
 def fill_scores(
     sql: SqlStore,
     experiment: str,
@@ -74,49 +101,38 @@ def fill_scores(
     *,
     confirmed: Callable[[], bool] = lambda: True,
 ) -> Counts:
-    """Save the scores that `filler` changes.
-
-    Until the judge is `confirmed` to exist, they wait for the run to end well, or for there to be `MOST_UNSAVED`.
-    """
+    """Save the scores that `filler` changes."""
     status = sql.status(experiment)
-    counts = Counts()
-    unsaved: dict[int, JudgeScores] = {}
-    due, finished = time.monotonic() + SAVE_SECONDS, False
+    saver, finished = Saver(sql, judge, confirmed), False
     try:
         # Live traffic may arrive faster than it is scored, so the end is fixed at the start.
         for filled in filler(sql.bodies(experiment, until=status.last_key)):
-            counts.add(filled, before := scores_of(filled.stored, judge))
-            if filled.judge_scores != before:
-                unsaved[filled.stored.key] = filled.judge_scores
-            ready = len(unsaved) >= BATCH or time.monotonic() > due
-            if unsaved and ready and (confirmed() or len(unsaved) >= MOST_UNSAVED):
-                sql.save_scores(judge, unsaved)
-                unsaved, due = {}, time.monotonic() + SAVE_SECONDS
-            progress(counts.records, status.records)
+            saver.add(filled)
+            progress(saver.counts.records, status.records)
         finished = True
     finally:
-        if unsaved and (finished or confirmed()):
-            sql.save_scores(judge, unsaved)
-    return counts
+        saver.save(anyway=finished)
+    return saver.counts
 
 
 def scores_of(stored: Stored[Record], judge: str) -> JudgeScores:
-    """A copy of the judge's scores, with an entry for every run."""
-    judge_scores = stored.scores_by_judge.get(judge, [])
-    return [
-        dict(judge_scores[position]) if position < len(judge_scores) else {}
-        for position in range(len(stored.value.runs))
-    ]
+    """A copy of the judge's scores, with an entry for every run. What a limit left out counts as not scored yet."""
+    runs = len(stored.value.runs)
+    judge_scores = drawn(stored.scores_by_judge.get(judge, [])[:runs])
+    return judge_scores + [{} for _ in range(len(judge_scores), runs)]
+
+
+def metrics_due(record: Record, metrics: Iterable[str]) -> list[str]:
+    """Not even a reason is stored for want of a reference, because the record may get one later."""
+    return [each for each in metrics if has_reference(record.reference) or each not in REFERENCE_METRICS]
 
 
 def fill(stored: Stored[Record], judge: Judge) -> Filled:
     record, judge_scores = stored.value, scores_of(stored, judge.name)
-    # Not even a reason is stored for want of a reference, because the record may get one later.
-    metrics = [each for each in judge.scorers if has_reference(record.reference) or each not in REFERENCE_METRICS]
-    postponed = 0
+    metrics, postponed = metrics_due(record, judge.scorers), 0
     for run, entry in zip(record.runs, judge_scores, strict=True):
         for metric in metrics:
-            if not _settled(entry, metric):
+            if not settled(entry, metric):
                 try:
                     entry[metric] = _judged(judge.scorers[metric], record, run)
                 except Postponed:
@@ -131,7 +147,7 @@ def finite(score: SupportsFloat) -> float | str:
         return "not_finite"
 
 
-def _settled(entry: Mapping[str, float | str], metric: str) -> bool:
+def settled(entry: Mapping[str, float | str], metric: str) -> bool:
     return metric in entry and entry[metric] not in ASKED_AGAIN
 
 

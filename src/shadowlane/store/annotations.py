@@ -1,4 +1,4 @@
-"""What people add to a run after it is stored: a label, a clearance, or the primary's outcomes."""
+"""What is added to a run after it is stored: a label, a clearance, judges' explanations, or the primary's outcomes."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -46,10 +46,24 @@ class Outcomes(Frozen, frozen=True):
     happened: dict[str, bool]
 
 
-A = TypeVar("A", Label, Clearance, Outcomes)
-Annotation = Label | Clearance | Outcomes
+class Explanations(Frozen, frozen=True):
+    """Why each judge gave the run its score.
 
-_KINDS: dict[type[Annotation], str] = {Label: "label", Clearance: "clearance", Outcomes: "outcomes"}
+    A pairwise judge's first sentence calls the primary A. If it chose otherwise with the candidate as A, that follows.
+    """
+
+    by_judge: dict[str, Annotated[list[str], msgspec.Meta(min_length=1, max_length=2)]]
+
+
+A = TypeVar("A", Label, Clearance, Outcomes, Explanations)
+Annotation = Label | Clearance | Outcomes | Explanations
+
+_KINDS: dict[type[Annotation], str] = {
+    Label: "label",
+    Clearance: "clearance",
+    Outcomes: "outcomes",
+    Explanations: "explanations",
+}
 
 
 def scan(sql: SqlStore, experiment: str, kind: type[A]) -> Iterator[tuple[Place, A]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from shadowlane.store.annotations import Annotation, Clearance, Label, Outcomes, Place, find, put
+from shadowlane.store.annotations import Annotation, Clearance, Explanations, Label, Outcomes, Place, find, put
 from shadowlane.store.dialects import hold
 from shadowlane.store.ledgers import find_process, upsert_process
 from shadowlane.store.merge import ConflictError, identity, merged
@@ -123,7 +123,7 @@ def _load_page(connection: sa.Connection, page: list[Row], loaded: Loaded, guard
 
 
 def _load_annotations(connection: sa.Connection, experiment: str, page: list[Annotated], refuses_text: bool) -> int:
-    """Of two labels or clearances of one run, the later stands."""
+    """Of two labels or clearances of one run, the later stands. A judge's stored explanation stands too."""
     condition = (records.c.experiment == experiment) & records.c.id.in_(list({each.id for each in page}))
     places = {
         (row.id, identity(run) if position else None): (key, position)
@@ -132,12 +132,19 @@ def _load_annotations(connection: sa.Connection, experiment: str, page: list[Ann
     }
     keys = list({key for key, _ in places.values()})
     labels, clearances = find(connection, Label, keys), find(connection, Clearance, keys)
+    explanations = find(connection, Explanations, keys)
     newer: list[tuple[Place, Annotation]] = []
     outcomes = {}
     for _, record_id, run, new in page:
         place = places[record_id, run]
         if isinstance(new, Outcomes):
             outcomes[place[0]] = new.happened
+        elif isinstance(new, Explanations):
+            known = explanations.get(place, Explanations({})).by_judge
+            if new.by_judge.keys() - known.keys():
+                if refuses_text:
+                    raise UnredactedError(experiment, f"a judge's explanation on the record {record_id!r}")
+                newer.append((place, Explanations(new.by_judge | known)))
         elif (old := (labels if isinstance(new, Label) else clearances).get(place)) is None or new.time > old.time:
             if refuses_text and (new.note or (isinstance(new, Label) and (new.reference or new.replaced_reference))):
                 raise UnredactedError(experiment, f"the note or reference on the record {record_id!r}")

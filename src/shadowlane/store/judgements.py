@@ -27,6 +27,11 @@ def keep_judgement(sql: SqlStore, key: int, digest: str, reply: bytes) -> None:
     sql.database.write(write)
 
 
+def judges_of(sql: SqlStore, experiment: str) -> list[str]:
+    query = sa.select(scores.c.judge).join_from(records, scores).where(records.c.experiment == experiment)
+    return [judge for [judge] in sql.database.rows(query.distinct())]
+
+
 def drop_scores(sql: SqlStore, experiment: str, judge: str) -> None:
     keys = sa.select(records.c.key).where(records.c.experiment == experiment)
     delete = sa.delete(scores).where(scores.c.judge == judge, scores.c.key.in_(keys))

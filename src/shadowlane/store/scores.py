@@ -35,24 +35,49 @@ def split_scores(record: Record) -> tuple[Record, dict[str, JudgeScores]]:
     scores_by_judge: dict[str, JudgeScores] = {}
     for position, run in enumerate(runs):
         for metric, score in run.scores.items():
-            judge_scores = scores_by_judge.setdefault(run.judges.get(metric, NO_JUDGE), [{} for _ in runs])
-            judge_scores[position][metric] = score
+            judge = run.judges.get(metric, NO_JUDGE)
+            judge_scores = scores_by_judge.setdefault(judge, [{} for _ in runs])
+            if position or not judge.startswith(PAIRWISE):
+                judge_scores[position][metric] = score
     if not scores_by_judge:
         return record, scores_by_judge
     return with_runs(record, [run.replace(scores={}, judges={}) for run in runs]), scores_by_judge
 
 
 def join_scores(record: Record, scores_by_judge: Mapping[str, JudgeScores]) -> Record:
-    """The record with one score for each run and metric, from the judge of the highest rank."""
+    """The record with one score for each run and metric, from the judge of the highest rank.
+
+    The primary has a pairwise judge's score only where it met a single run.
+    """
     runs = record.runs
     for judge in sorted(scores_by_judge, key=lambda judge: (judge_rank(judge), judge)):
         for position, entry in enumerate(scores_by_judge[judge]):
             run = runs[position]
             scores = {metric: score for metric, score in entry.items() if not isinstance(score, str)}
+            if judge.startswith(PAIRWISE):
+                scores = {metric: scores[metric] for metric in scores if not metric.endswith((SPLIT, LONGER))}
             judges = run.judges | dict.fromkeys(scores, judge)
             named = {metric: name for metric, name in judges.items() if name != NO_JUDGE}
             runs[position] = run.replace(scores=run.scores | scores, judges=named)
+    if len(runs) == 2:
+        runs[0] = against(*runs)
     return with_runs(record, runs)
+
+
+def against(primary: Run, candidate: Run) -> Run:
+    """The primary, with its side of the scores that pairwise judges gave this candidate."""
+    judges = {metric: judge for metric, judge in candidate.judges.items() if judge.startswith(PAIRWISE)}
+    scores = {metric: 1 - candidate.scores[metric] for metric in judges}
+    return primary.replace(scores=primary.scores | scores, judges=primary.judges | judges) if judges else primary
+
+
+def drawn(judge_scores: JudgeScores) -> JudgeScores:
+    """A copy in which whatever was left out of a sample is simply not scored yet."""
+    return [{metric: result for metric, result in entry.items() if result != NOT_DRAWN} for entry in judge_scores]
+
+
+def is_left_out(judge_scores: JudgeScores) -> bool:
+    return any(NOT_DRAWN in entry.values() for entry in judge_scores)
 
 
 def with_runs(record: Record, runs: list[Run]) -> Record:

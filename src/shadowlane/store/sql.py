@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
@@ -126,7 +127,7 @@ class SqlStore:
         """Set this judge's scores for each record key, unless that record has been erased meanwhile."""
 
         def write(connection: sa.Connection) -> None:
-            _upsert_scores(connection, {key: {judge: by_key[key]} for key in surviving(connection, list(by_key))})
+            upsert_scores(connection, {key: {judge: by_key[key]} for key in surviving(connection, list(by_key))})
 
         self.database.write(write)
 
@@ -164,6 +165,12 @@ class SqlStore:
         for page in pages(keys):
             for key, body in self.database.rows(sa.select(bodies).where(bodies.c.key.in_(page)).order_by(bodies.c.key)):
                 yield key, decode_record(body)
+
+    def stored_at(self, keys: Iterable[int]) -> Iterator[Stored[Record]]:
+        """Those of these records that are still there, in the order given."""
+        for page in pages(keys, 200):
+            found, scores_by_key = dict(self.bodies_at(page)), self.database.read(partial(find_scores, keys=page))
+            yield from (Stored(key, found[key], scores_by_key[key]) for key in page if key in found)
 
     def latest(self, experiment: str, most: int) -> list[Record]:
         """The records that were stored last, without their scores."""
@@ -210,7 +217,7 @@ def record_named(sql: SqlStore, experiment: str, record_id: str) -> Stored[Recor
     def read(connection: sa.Connection) -> Stored[Record] | None:
         if (row := connection.execute(query).one_or_none()) is None:
             return None
-        return Stored(row.key, decode_record(row.body), _find_scores(connection, [row.key])[row.key])
+        return Stored(row.key, decode_record(row.body), find_scores(connection, [row.key])[row.key])
 
     return sql.database.read(read)
 
@@ -240,7 +247,7 @@ def insert_rows(connection: sa.Connection, rows: Sequence[Row], *, experiments_e
     new = {key: by_id[experiment, record_id] for key, experiment, record_id in added}
     if new:
         connection.execute(insert(connection, bodies), [{"key": key, "body": row.body} for key, row in new.items()])
-    _upsert_scores(connection, {key: row.scores_by_judge for key, row in new.items()})
+    upsert_scores(connection, {key: row.scores_by_judge for key, row in new.items()})
     return len(new)
 
 
@@ -250,7 +257,7 @@ def find_rows(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> d
     # By the bare key, SQLite would save the sort and walk the whole experiment instead of looking up the ids.
     query = query.join_from(records, bodies).where(condition).order_by(records.c.key + 0).with_for_update()
     found = connection.execute(query).all()
-    scores_by_key, rows = _find_scores(connection, [row.key for row in found]), {}
+    scores_by_key, rows = find_scores(connection, [row.key for row in found]), {}
     for key, experiment, record_id, encoded, body in found:
         summary = _decode_summary(encoded)
         rows[key] = Row(experiment, record_id, summary.time, summary.subject, None, encoded, body, scores_by_key[key])
@@ -269,10 +276,10 @@ def replace_rows(connection: sa.Connection, revised: Mapping[int, Scored]) -> No
         for column, field in ((records.c.outline, "summary"), (bodies.c.body, "body")):
             update = sa.update(column.table).where(column.table.c.key == sa.bindparam("at"))
             connection.execute(update, [{"at": key, column.name: getattr(row, field)} for key, row in rows.items()])
-        _upsert_scores(connection, {key: each.scores_by_judge for key, each in revised.items()})
+        upsert_scores(connection, {key: each.scores_by_judge for key, each in revised.items()})
 
 
-def _upsert_scores(connection: sa.Connection, scores_by_key: Mapping[int, Mapping[str, JudgeScores]]) -> None:
+def upsert_scores(connection: sa.Connection, scores_by_key: Mapping[int, Mapping[str, JudgeScores]]) -> None:
     rows = [
         {"key": key, "judge": judge, "card": msgspec.json.encode(judge_scores)}
         for key, scores_by_judge in scores_by_key.items()
@@ -282,7 +289,7 @@ def _upsert_scores(connection: sa.Connection, scores_by_key: Mapping[int, Mappin
         connection.execute(upsert(connection, scores.c.card), rows)
 
 
-def _find_scores(connection: sa.Connection, keys: list[int]) -> defaultdict[int, dict[str, JudgeScores]]:
+def find_scores(connection: sa.Connection, keys: list[int]) -> defaultdict[int, dict[str, JudgeScores]]:
     return _scores_by_key(connection.execute(sa.select(scores).where(scores.c.key.in_(keys))))
 
 

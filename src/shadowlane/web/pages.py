@@ -16,8 +16,9 @@ from shadowlane.privacy.applying import redacted_note, redacted_reference
 from shadowlane.record import Record, Run
 from shadowlane.report.compare import WORST_PAIRS
 from shadowlane.store.annotations import Clearance, Label, Outcomes, Place, find, put, remove
+from shadowlane.store.explanations import Explained, explained
 from shadowlane.store.redaction import refuse_if_redacted
-from shadowlane.store.scores import join_scores
+from shadowlane.store.scores import against, join_scores
 from shadowlane.store.sql import SqlStore, record_named
 from shadowlane.web import overview
 from shadowlane.web.cache import FOR_A_LIST, FOR_A_REPORT, CachedExperiment, ExperimentCache
@@ -45,6 +46,7 @@ class Pair(NamedTuple):
     position: int
     trials: dict[int, int]  # The positions of this candidate's runs, by trial.
     at: dict[str, str]  # The comparison, as a URL names it.
+    explained: list[Explained]
 
     @property
     def place(self) -> Place:
@@ -88,8 +90,9 @@ class Pages:
                 find(connection, Outcomes, [pair.key]).get((pair.key, 0)),
             )
         )
-        runs = pair.runs[0], pair.runs[pair.position]
-        shown = sides(pair.record, *runs)
+        candidate = pair.runs[pair.position]
+        runs = against(pair.runs[0], candidate), candidate
+        shown = sides(pair.record, *runs)._replace(explained=pair.explained)
         cleared = clearance is not None and dangers(shown.found) <= set(clearance.reasons)
         notes = {"label": label, "clearance": clearance if cleared else None, "outcomes": outcomes}
         return render("pair", live=True, at=pair.at, pair=pair, runs=runs, sides=shown, **notes)
@@ -166,7 +169,7 @@ class Pages:
             raise NotFoundError("That record has no such run.")
         position = max(positions, key=lambda at: RISK_CLASSES.index(diff(runs[0], runs[at]).risk_class))
         at = {"experiment": record.experiment, "primary": names[0], "candidate": candidate}
-        return Pair(stored.key, record, runs, position, trials, at)
+        return Pair(stored.key, record, runs, position, trials, at, explained(self._sql, stored, position))
 
     def _url(self, pair: Pair) -> str:
         return url("/pair", pair.at, id=pair.record.id, trial=pair.runs[pair.position].trial)

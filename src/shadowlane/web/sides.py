@@ -1,6 +1,7 @@
 """Two runs side by side, as plain data for a page. A blind view holds nothing that only a candidate's run would."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from shadowlane.actions.arguments import identity
@@ -9,6 +10,7 @@ from shadowlane.diffing.diff import REASONS, Diff, counterpart, diff
 from shadowlane.record import Effects, Record, Run, ToolStep
 from shadowlane.scoring.lexical import verdicts
 from shadowlane.scoring.sample import Sample, answer_text, question_text
+from shadowlane.store.explanations import Explained
 from shadowlane.web.texts import Piece, Span, as_shown, changes, pieces
 
 MOST_CALLS = 200
@@ -52,6 +54,7 @@ class SideBySide(NamedTuple):
     rows: list[CallRow]
     more_calls: int
     ruled: bool  # Whether the calls' classes and rulings may be shown.
+    explained: Sequence[Explained] = ()  # What judges said. It names the sides, and would sway a reviewer.
 
 
 def sides(record: Record, primary: Run, candidate: Run, *, blind: bool = False, swapped: bool = False) -> SideBySide:

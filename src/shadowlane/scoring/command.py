@@ -1,0 +1,232 @@
+"""All that `score` does, without a command line."""
+
+import difflib
+import math
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
+from functools import partial
+from typing import NamedTuple
+
+from shadowlane.config import Config, search_working_folder
+from shadowlane.config.judges import SHIPPED_RUBRICS, Score
+from shadowlane.errors import ShadowlaneError
+from shadowlane.scoring.address import Address, address_of
+from shadowlane.scoring.custom import CustomScorer
+from shadowlane.scoring.draw import Draw, DrawnStore, Metrics, Waiting, unmark
+from shadowlane.scoring.endpoint import Endpoint
+from shadowlane.scoring.lexical import LEXICAL
+from shadowlane.scoring.llm_judge import ModelJudge
+from shadowlane.scoring.paid import PaidJudge, PaidRun
+from shadowlane.scoring.replies import Replies
+from shadowlane.scoring.rubrics import Criterion, Privacy, RubricJudge
+from shadowlane.scoring.score import Counts, Progress, score_store
+from shadowlane.scoring.spend import Budget
+from shadowlane.scoring.summary import on_references, summary
+from shadowlane.store.judgements import drop_scores
+from shadowlane.store.redaction import is_redacted
+from shadowlane.store.scores import is_left_out
+from shadowlane.store.sql import SqlStore
+
+BUILT_IN = ("lexical", "local")
+
+
+class _FreeJudge(NamedTuple):
+    """A built-in judge or a user's scorer. Neither makes a call of ours."""
+
+    name: str
+    metrics: Metrics
+    score: Callable[..., Counts]  # Takes a store, an experiment and `progress`.
+    note: str = ""
+
+
+class Scoring:
+    """The judges and scorers that a config's `[score]` and `[judges]` name. It may be run any number of times.
+
+    Args:
+        config: Wrong settings raise `ShadowlaneError` here.
+        say: Is given each line for the user.
+        working: Is entered for each long step, and gives the function that is told its progress. If that
+            raises, the run ends as it does on Ctrl-C.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        say: Callable[[str], object] = lambda line: None,
+        working: Callable[[], AbstractContextManager[Progress]] = lambda: nullcontext(lambda done, total: None),
+    ) -> None:
+        self._config, self._say, self._working = config, say, working
+        self._address = _address(config.score)
+        if config.score.scorers:
+            search_working_folder()
+        self._scorers = [CustomScorer(target) for target in dict.fromkeys(config.score.scorers)]
+        self._criteria = [Criterion()] * config.score.pairwise + [
+            Criterion(name, each.rubric or SHIPPED_RUBRICS[name], each.pairwise) for name, each in config.judges.items()
+        ]
+        self._redact = config.redactor() if self._address and self._criteria else None
+        self._calling = False
+        self.endpoint: Endpoint | None = None  # That of the latest run.
+
+    def run(self, sql: SqlStore, experiment: str, *, rescore: bool = False) -> dict[str, Counts]:
+        """The counts by judge. Raises `Unavailable` if the server is down, after saving what was judged."""
+        for own in self._scorers if rescore else ():
+            drop_scores(sql, experiment, own.name)
+        # These come before the judge, so that a mistake in one shows in seconds.
+        free = [_FreeJudge(own.name, None, own.score) for own in self._scorers]
+        if self._address is None:
+            if self._criteria:
+                names = ", ".join(each.metric for each in self._criteria)
+                self._say(f"The rubrics are not scored ({names}): they need --judge MODEL.")
+            return self._run(sql, experiment, [*free, _built_in(self._config.score.judge)], [])
+        self.endpoint = Endpoint(self._address, self._config.prices)
+        with closing(self.endpoint.client):
+            return self._run(sql, experiment, free, self._paid_judges(sql, experiment, self.endpoint))
+
+    def stop(self) -> bool:
+        """For a signal handler that then raises: begin no further call. Says whether any may be in flight."""
+        if self.endpoint:
+            self.endpoint.client.stop()
+        return self._calling
+
+    def _run(self, sql: SqlStore, experiment: str, free: list[_FreeJudge], paid: list[PaidJudge]) -> dict[str, Counts]:
+        settings, counts = self._config.score, {}
+        limited = settings.limit is not None or settings.budget_usd is not None
+        if not limited:
+            counts, free = {judge.name: self._score_all(sql, experiment, judge) for judge in free}, []
+        if limited or paid:
+            judges = {each.name: each.metrics for each in free} | {each.name: each.metrics for each in paid}
+            with self._working():
+                draw = Draw(sql, experiment, judges)
+            counts |= self._score_drawn(sql, experiment, draw, free, paid)
+            seen: Draw | Counts = draw
+        else:
+            *_, seen = counts.values()
+        if not settings.pairwise and not (limited and seen.with_reference):
+            self._say(on_references(seen.with_reference, seen.records))
+        return counts
+
+    def _score_all(self, sql: SqlStore, experiment: str, judge: _FreeJudge) -> Counts:
+        """It goes from old to new, so what it has scored at any moment is no random sample."""
+        cards = ((key, by_judge.get(judge.name, [])) for key, _, by_judge in sql.summaries(experiment))
+        unmark(sql, judge.name, (key for key, card in cards if is_left_out(card)))
+        return self._score_free(sql, experiment, judge, 0)
+
+    def _score_drawn(
+        self, sql: SqlStore, experiment: str, draw: Draw, free: list[_FreeJudge], paid: list[PaidJudge]
+    ) -> dict[str, Counts]:
+        settings, counts = self._config.score, dict[str, Counts]()
+        records = draw.order[: settings.limit]
+        if settings.budget_usd is not None:  # Only the model's bill says where the sample ends.
+            counts, taken = self._score_paid(sql, experiment, draw, records, paid)
+            records, paid = records[:taken], []
+        else:
+            draw.take(records)
+        for judge in free:
+            store = DrawnStore(sql, records)
+            counts[judge.name] = self._score_free(store, experiment, judge, draw.judged_before[judge.name])
+        if paid:
+            counts |= self._score_paid(sql, experiment, draw, records, paid)[0]
+        if len(records) < len(draw.order):
+            with self._working():
+                left = draw.leave_out(len(records))
+            self._say(
+                f"Drew {len(records):,} of {len(draw.order):,} unscored records at random, and left out {left:,}. "
+                "The report and the gate use the sample as it is. Run the command again to add to it."
+            )
+        return counts
+
+    def _score_free(self, sql: SqlStore, experiment: str, judge: _FreeJudge, judged_before: int) -> Counts:
+        self._say(f"Scoring {experiment!r} with {judge.name}{judge.note}.")
+        with self._working() as progress:
+            counts = judge.score(sql, experiment, progress=progress)
+        return self._told(counts, judged_before)
+
+    def _score_paid(
+        self, sql: SqlStore, experiment: str, draw: Draw, records: Sequence[Waiting], judges: list[PaidJudge]
+    ) -> tuple[dict[str, Counts], int]:
+        """The counts, and how many of the records the budget allowed."""
+        settings, endpoint = self._config.score, self.endpoint
+        assert endpoint is not None
+        budget = None if settings.budget_usd is None else Budget(settings.budget_usd)
+        paid = PaidRun(sql, endpoint, judges, settings.concurrency, budget)
+        names = " and ".join(judge.name for judge in judges)
+        self._say(f"Scoring {experiment!r} with {names}. The records' texts go to {endpoint.address}.")
+        if not (settings.pairwise or settings.embedding_model):
+            self._say("Without --embedding-model, answer relevance compares the generated questions by their words.")
+        with self._working():
+            calls = paid.calls(records)
+        bound = "at most " if calls and (budget or not all(judge.exact for judge in judges)) else ""
+        within = f", and stop at about ${budget.usd:,g}" if budget else ""
+        self._say(f"It will make {bound}{calls:,} calls for {len(records):,} records, apart from retries{within}.")
+        self._calling = True
+        try:
+            with self._working() as progress:
+                counts = paid.run(experiment, draw, records, progress)
+            for name, each in counts.items():
+                self._told(each, draw.judged_before[name], f"{name}: " if len(counts) > 1 else "")
+        finally:
+            self._calling = False
+            for line in endpoint.spend.lines():
+                self._say(line)
+        if budget and budget.spent == math.inf:
+            self._say("The cost of a call was unknown, so the budget counts as spent. Add its price under [prices].")
+        return counts, paid.taken
+
+    def _paid_judges(self, sql: SqlStore, experiment: str, endpoint: Endpoint) -> list[PaidJudge]:
+        settings = self._config.score
+        embedding_model = None if settings.pairwise else settings.embedding_model
+        for model in filter(None, [settings.judge, embedding_model] if settings.budget_usd else []):
+            if not endpoint.spend.has_price(model, str(endpoint.address)):
+                raise ShadowlaneError(
+                    f"A budget needs a price, and {model!r} has none. Use --limit N, or give its USD for a million "
+                    f'tokens in the config file:\n[prices."{model}"]\ninput = 0.5\noutput = 2'
+                )
+        redacted = sql.database.read(partial(is_redacted, experiment=experiment))
+        privacy = Privacy(self._redact, refused=redacted and self._redact is None)
+        if privacy.refused and self._criteria:
+            self._say(
+                f"The experiment {experiment!r} is redacted, so the judge's reasons are not stored. To keep them, add "
+                "[redact] to the config file, with the service's settings and its key."
+            )
+        replies = Replies(sql, endpoint, settings.judge)
+        judges: list[PaidJudge] = [] if settings.pairwise else [ModelJudge(replies, embedding_model)]
+        return judges + [RubricJudge(replies, each, self._config.output.ignore, privacy) for each in self._criteria]
+
+    def _told(self, counts: Counts, judged_before: int, heading: str = "") -> Counts:
+        counts.already_judged += judged_before
+        self._say(heading + "\n".join(summary(counts)))
+        return counts
+
+
+def _built_in(which: str) -> _FreeJudge:
+    judge, note = LEXICAL, ", a proxy: it compares words, not meaning"
+    if which == "local":
+        from shadowlane.scoring.local import local_judge
+
+        judge, note = local_judge(), ""
+    return _FreeJudge(judge.name, list(judge.scorers), partial(score_store, judge=judge), note)
+
+
+def _address(settings: Score) -> Address | None:
+    """The model's server, or None for a built-in judge."""
+    model, url = settings.judge, settings.judge_url
+    if model in BUILT_IN:
+        if (url, settings.judge_api, settings.embedding_model) != (None, None, None):
+            raise ShadowlaneError(f"The {model} judge calls no server. Name the server's model with --judge MODEL.")
+        if settings.pairwise:
+            raise ShadowlaneError(f"The {model} judge cannot compare two runs. Name a model with --judge MODEL.")
+        if settings.budget_usd is not None:
+            raise ShadowlaneError(f"The {model} judge costs nothing. Use --limit N, or a budget with --judge MODEL.")
+        return None
+    for given in (model, settings.embedding_model):
+        if given is not None and not (given.strip() and given.isprintable()):
+            raise ShadowlaneError(f"{given!r} is not the name of a model. Use the name that the server knows.")
+    # A slip of the finger must not send production text to a provider.
+    if url is None and (meant := difflib.get_close_matches(model.lower().partition("/")[0], BUILT_IN, cutoff=0.7)):
+        raise ShadowlaneError(f"No judge is named {model!r}. Use --judge {meant[0]}, or add --judge-url for a model.")
+    address = address_of(url, settings.judge_api)
+    if settings.embedding_model and not address.has_embeddings:
+        raise ShadowlaneError(
+            "Anthropic's API has no embeddings. Leave out --embedding-model, and answer relevance compares words."
+        )
+    return address

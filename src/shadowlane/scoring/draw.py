@@ -1,0 +1,149 @@
+"""Which records a run of `score` takes, and in what order.
+
+The order is a hash of ids alone, so the records up to any point in it are a random sample.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import IntEnum
+from functools import partial
+from typing import NamedTuple
+
+from shadowlane.record import Record, fingerprint
+from shadowlane.scoring.judge import ASKED_AGAIN, REFERENCE_METRICS, TRIED_AGAIN, has_reference
+from shadowlane.scoring.score import metrics_due, scores_of
+from shadowlane.store.draws import revise_scores, unfinished
+from shadowlane.store.scores import LONGER, NOT_DRAWN, PAIRWISE, SPLIT, JudgeScores, drawn, is_left_out
+from shadowlane.store.sql import SqlStore, Status, Stored
+
+Metrics = Sequence[str] | None  # A judge's. A user's scorer names its own as it goes.
+
+
+class Need(IntEnum):
+    """Why a judge has work to do on a record. Records are taken in this order."""
+
+    UNFINISHED = 0  # It was drawn before, and the server failed on it. It is a gap in the sample until it is judged.
+    NEW = 1
+    AGAIN = 2  # It has a reason that may not last. If these came first, a limit might never get past them.
+
+
+class Waiting(NamedTuple):
+    """A record that some judge has work to do on."""
+
+    key: int
+    runs: int
+    has_reference: bool
+    needs: dict[str, Need]  # By judge.
+    marked: bool  # An earlier limit left it out.
+
+
+class Draw:
+    """The records that wait for these judges, in `order`."""
+
+    def __init__(self, sql: SqlStore, experiment: str, judges: dict[str, Metrics]) -> None:
+        self._sql, self._judges = sql, judges
+        self.records = self.with_reference = 0
+        self.judged_before = Counter[str]()  # By judge, the scores and reasons in the records that do not wait.
+        self._returned: dict[str, set[str]] = {judge: set() for judge in judges if judges[judge] is None}
+        self.unfinished = {judge: unfinished(sql, experiment, judge) for judge in judges}
+        by_subject: defaultdict[str, list[tuple[str, Waiting]]] = defaultdict(list)
+        taken = Counter[str]()
+        # Live traffic may arrive faster than it is scored, so the end is fixed at the start.
+        for stored in sql.bodies(experiment, until=sql.status(experiment).last_key):
+            own = fingerprint([experiment, stored.value.id])
+            subject = fingerprint([experiment, "subject", name]) if (name := _subject(stored.value)) else own
+            if waiting := self._read(stored):
+                by_subject[subject].append((own, waiting))
+            elif name:
+                taken[subject] += 1
+        # Intervals weigh subjects equally, so each subject gets one record before any gets another.
+        places = {
+            (min(waiting.needs.values()), turn, subject): waiting
+            for subject, theirs in by_subject.items()
+            for turn, (_, waiting) in enumerate(sorted(theirs, key=_place), taken[subject])
+        }
+        self.order = [places[place] for place in sorted(places)]
+
+    def take(self, records: Iterable[Waiting]) -> None:
+        """From now on these are in the sample, so whatever is not judged in them is missing evidence."""
+        keys = [each.key for each in records if each.marked]
+        for judge in self._judges:
+            unmark(self._sql, judge, keys)
+
+    def leave_out(self, taken: int) -> int:
+        """Mark the records after the first `taken`, but for those that were drawn before. Says how many."""
+        for stored in self._sql.stored_at(each.key for each in self.order[:taken] if self._returned):
+            self._note_metrics(stored)
+        left = {each.key: each for each in self.order[taken:] if Need.NEW in each.needs.values()}
+        for judge, declared in self._judges.items():
+            metrics = sorted(self._returned[judge]) if declared is None else declared
+            # In an experiment without references, a reason would put these metrics into the report.
+            metrics = [each for each in metrics if self.with_reference or each not in REFERENCE_METRICS]
+            keys = sorted(key for key, each in left.items() if each.needs.get(judge) is Need.NEW)
+            revise_scores(self._sql, judge, keys, partial(_marked, left.__getitem__, metrics, declared is None))
+        return len(left)
+
+    def _read(self, stored: Stored[Record]) -> Waiting | None:
+        record, referenced = stored.value, has_reference(stored.value.reference)
+        self.records += 1
+        self.with_reference += referenced
+        self._note_metrics(stored)
+        if needs := {judge: need for judge in self._judges if (need := self._need(stored, judge)) is not None}:
+            marked = any(is_left_out(stored.scores_by_judge.get(judge, [])) for judge in self._judges)
+            return Waiting(stored.key, len(record.runs), referenced, needs, marked)
+        for judge in self._judges:
+            metrics = (metric for entry in scores_of(stored, judge) for metric in entry)
+            self.judged_before[judge] += sum(not metric.endswith((SPLIT, LONGER)) for metric in metrics)
+        return None
+
+    def _need(self, stored: Stored[Record], judge: str) -> Need | None:
+        entries, declared = scores_of(stored, judge)[judge.startswith(PAIRWISE) :], self._judges[judge]
+        due = set(metrics_due(stored.value, declared or ()))
+        if not all(entry and due <= entry.keys() for entry in entries):
+            return Need.UNFINISHED if stored.key in self.unfinished[judge] else Need.NEW
+        again = any(result in (*ASKED_AGAIN, *TRIED_AGAIN) for entry in entries for result in entry.values())
+        return Need.AGAIN if again else None
+
+    def _note_metrics(self, stored: Stored[Record]) -> None:
+        for judge, metrics in self._returned.items():
+            metrics.update(*stored.scores_by_judge.get(judge, []))
+
+
+class DrawnStore(SqlStore):
+    """A store as the judges of a limited `score` see it: with the drawn records alone."""
+
+    def __init__(self, sql: SqlStore, records: Sequence[Waiting]) -> None:
+        self.database, self._keys = sql.database, [each.key for each in records]
+
+    def status(self, experiment: str) -> Status:
+        return super().status(experiment)._replace(records=len(self._keys))
+
+    def bodies(self, experiment: str, *, until: int | None = None) -> Iterator[Stored[Record]]:
+        return self.stored_at(self._keys)
+
+
+def unmark(sql: SqlStore, judge: str, keys: Iterable[int]) -> None:
+    revise_scores(sql, judge, keys, lambda _, judge_scores: drawn(judge_scores))
+
+
+def _subject(record: Record) -> str:
+    return record.subject if record.subject and not record.subject.isspace() else ""
+
+
+def _place(entry: tuple[str, Waiting]) -> tuple[bool, str]:
+    """Within its subject. The records that were drawn before have had their turns."""
+    own, waiting = entry
+    return min(waiting.needs.values()) is Need.NEW, own
+
+
+def _marked(
+    waiting: Callable[[int], Waiting], metrics: Sequence[str], own_scorer: bool, key: int, old: JudgeScores
+) -> JudgeScores:
+    """A run that has results keeps them. It can only lack the metrics that need a reference, which came later."""
+    record = waiting(key)
+    later = metrics if record.has_reference and not own_scorer else ()
+    entries = old + [{} for _ in range(len(old), record.runs)]
+    return [
+        {**dict.fromkeys(later if results else metrics, NOT_DRAWN), **entry}
+        for entry, results in zip(entries, drawn(entries), strict=True)
+    ]

@@ -1,0 +1,42 @@
+"""What `score` says about a judge's work."""
+
+from collections.abc import Iterator
+
+from shadowlane.scoring.score import Counts
+
+_REASONS = {
+    "abstained": "the answer is empty, or declines",
+    "failed": "the run ended in an error",
+    "stopped": "the run was stopped before it answered",
+    "dropped": "redaction dropped the answer, or the whole request",
+    "no_contexts": "call shadowlane.record_contexts(passages) in the pipeline",
+    "no_answer": 'return text, or a mapping with an "answer" field',
+    "no_question": 'the input has no text in a field such as "question"',
+    "no_claims": "the answer has nothing to look up, such as a bare yes",
+    "no_statements": "the reference has nothing to look up, such as a bare yes",
+    "unreadable_reply": "the judge's replies were not the JSON asked for",
+    "wrong_count": "the judge's replies had too few or too many items",
+    "out_of_range": "the judge's replies had a verdict that was not on offer",
+    "rejected": "the server refused these texts and takes others; they may be too long; the next run tries again",
+    "prompt_cut": "the server dropped part of these texts; give it a longer context, and the next run tries again",
+    "filtered": "the server's content filter refused these texts",
+    "unknown": "the scorer returned None",
+    "not_finite": "the score was NaN or infinite",
+    "too_large": "the score was over 1e50 in size",
+    "judge_error": "the judge raised; see the warnings above",
+    "scorer_error": "the scorer raised; the next run tries again",
+    "not_a_number": "return a number, a bool, None, or a mapping of names to those",
+}
+
+
+def summary(counts: Counts) -> Iterator[str]:
+    unscored, before = counts.unscored.total(), counts.already_judged
+    yield f"By run and metric: {counts.scored:,} scored, {unscored:,} unscored, {before:,} judged before."
+    for reason, count in counts.unscored.most_common():
+        yield f"  {count:,} {reason}" + (f": {_REASONS[reason]}" if reason in _REASONS else "")
+
+
+def on_references(with_reference: int, records: int) -> str:
+    advice = "" if with_reference else " Add some with --references FILE."
+    which = f"the {with_reference:,} of {records:,} records that have a reference"
+    return f"Context precision and recall ran on {which}.{advice}"
