@@ -115,3 +115,35 @@ def test_a_reason_is_encrypted_and_outlasts_a_change_of_key(server, pairwise, cl
         assert "It will make 0 calls" in pairwise()
         assert reasons(sql) == ["zebra"] * 2
     assert b"zebra" not in on_disk(location)
+
+
+@in_sqlite
+def test_the_html_report_shows_the_reason_unless_text_is_left_out(sql, server, pairwise, cli):
+    sql.save([record(0, "new", "old")])
+    saying(server, "A says <b>zebra</b>.")
+    pairwise()
+    assert "A says &lt;b&gt;zebra" in cli("report", "--format", "html").stdout
+    assert "zebra" not in cli("report", "--format", "html", "--no-text").stdout
+
+
+def test_reasons_are_exported_with_everything_and_redacted_on_import(sql, server, pairwise, cli, monkeypatch):
+    sql.save([record(0, "old", "new")])
+    configure("[judges.grounded]")
+    server.script = lambda call: says(
+        {"reason": "ann@example.com", "verdict": "no" if call.task == "rubric" else "tie"}
+    )
+    pairwise()
+    assert "ann@" not in cli("export").stdout
+    exported = cli("export", "--all").stdout
+    cli("import", "-", "--experiment", "copy", input=exported)
+    assert reasons(sql, "copy") == reasons(sql) == ["ann@example.com"] * 3
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", KEY)
+    configure("[redact]")
+    cli("import", "-", "--experiment", "redacted", input=exported)
+    assert [text.partition("@")[2] for text in reasons(sql, "redacted")] == ["redacted.example"] * 3
+    redacted = cli("export", "redacted", "--all").stdout
+    configure("")
+    cli("import", "-", "--experiment", "restored", input=redacted)
+    assert reasons(sql, "restored") == reasons(sql, "redacted")
+    more = redacted.replace('"by_judge":{', '"by_judge":{"other":["bob@example.com"],')
+    assert "a judge's explanation" in cli("import", "-", input=more, status=2).stderr

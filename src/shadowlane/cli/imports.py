@@ -107,6 +107,6 @@ def _summarise(loaded: "Loaded") -> None:
     names = ", ".join(map(repr, sorted(loaded.experiments)))
     say(f"Records of {names}: {loaded.added:,} added, {loaded.present:,} already there{extended}.")
     if loaded.annotations:
-        say(f"Labels, clearances and outcomes: {loaded.annotations:,} added or brought up to date.")
+        say(f"Labels, clearances, outcomes and judges' reasons: {loaded.annotations:,} added or brought up to date.")
     if loaded.ledgers:
         say(f"Ledgers: {loaded.ledgers:,} added or brought up to date.")

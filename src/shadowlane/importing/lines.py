@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from shadowlane.ledger import Ledger
 from shadowlane.record import FORMAT, ApprovedRun, Count, Frozen, Record, Run, ToolStep
-from shadowlane.store.annotations import Clearance, Label, Outcomes, Preference, find
+from shadowlane.store.annotations import Clearance, Explanations, Label, Outcomes, Preference, find
 from shadowlane.store.process import Missed, Process, Ran, mark_of
 from shadowlane.store.scores import NO_JUDGE, JudgeScores, join_scores
 from shadowlane.store.sql import SqlStore, pages
@@ -82,6 +82,14 @@ class ClearanceLine(_RunLine, frozen=True, kw_only=True):
     clearance: Clearance
 
 
+class ExplanationsLine(_RunLine, frozen=True, kw_only=True):
+    """What judges said of a run, which may be the primary's."""
+
+    kind: Literal["explanations"] = "explanations"
+    is_primary: bool = False
+    explanations: Explanations
+
+
 class OutcomesLine(_Line, frozen=True, kw_only=True):
     """A record's outcomes. They are always the primary's, so the line names no run."""
 
@@ -119,7 +127,7 @@ class Case(_Line, frozen=True, kw_only=True):
         return Record(experiment=self.experiment, id=self.id, **fields, primary=primary, candidates=[])
 
 
-AnnotationLine = LabelLine | ClearanceLine | OutcomesLine
+AnnotationLine = LabelLine | ClearanceLine | ExplanationsLine | OutcomesLine
 Line = Record | ScoresLine | LedgerLine | AnnotationLine
 
 _PAGE = 200
@@ -157,18 +165,20 @@ def export_lines(sql: SqlStore, experiment: str, *, everything: bool) -> Iterato
 def _annotations(page: dict[int, Record], connection: sa.Connection) -> list[AnnotationLine]:
     keys = list(page)
     labels, clearances = find(connection, Label, keys), find(connection, Clearance, keys)
-    outcomes = find(connection, Outcomes, keys)
+    outcomes, explanations = find(connection, Outcomes, keys), find(connection, Explanations, keys)
     lines: list[AnnotationLine] = []
     for key, record in page.items():
         if found := outcomes.get((key, 0)):
             lines.append(OutcomesLine(experiment=record.experiment, id=record.id, outcomes=found.happened))
-        for position, run in enumerate(record.candidates, start=1):
+        for position, run in enumerate(record.runs):
             about: dict[str, Any] = {"experiment": record.experiment, "id": record.id}
             about |= {"name": run.name, "version": run.version, "trial": run.trial}
             if label := labels.get((key, position)):
                 lines.append(LabelLine(**about, label=label))
             if clearance := clearances.get((key, position)):
                 lines.append(ClearanceLine(**about, clearance=clearance))
+            if said := explanations.get((key, position)):
+                lines.append(ExplanationsLine(**about, is_primary=not position, explanations=said))
     return lines
 
 

@@ -8,7 +8,16 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 
 from shadowlane.importing.jsonl import at_line, read_lines, read_objects
-from shadowlane.importing.lines import Case, ClearanceLine, LabelLine, LedgerLine, Line, OutcomesLine, ScoresLine
+from shadowlane.importing.lines import (
+    Case,
+    ClearanceLine,
+    ExplanationsLine,
+    LabelLine,
+    LedgerLine,
+    Line,
+    OutcomesLine,
+    ScoresLine,
+)
 from shadowlane.ledger import Ledger
 from shadowlane.record import FORMAT, Record, fingerprint
 from shadowlane.store.annotations import Clearance, Label
@@ -24,6 +33,7 @@ _KINDS: dict[str, type[Line | Case]] = {
     "ledger": LedgerLine,
     "label": LabelLine,
     "clearance": ClearanceLine,
+    "explanations": ExplanationsLine,
     "outcomes": OutcomesLine,
     "regression": Case,
 }

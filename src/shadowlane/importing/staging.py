@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -19,6 +19,7 @@ from shadowlane.importing.jsonl import LineError
 from shadowlane.importing.lines import (
     AnnotationLine,
     ClearanceLine,
+    ExplanationsLine,
     LabelLine,
     LedgerLine,
     Line,
@@ -29,7 +30,7 @@ from shadowlane.importing.native import MAX_COUNT
 from shadowlane.privacy.applying import RedactionError, redacted, redacted_note, redacted_reference, redacted_slices
 from shadowlane.privacy.masking import masked
 from shadowlane.record import Record
-from shadowlane.store.annotations import Annotation, Clearance, Label, Outcomes
+from shadowlane.store.annotations import Annotation, Explanations, Outcomes
 from shadowlane.store.bulk import Annotated, Loaded, StoredConflictError, load, supersedes
 from shadowlane.store.merge import ConflictError, completed, identity, merged, with_entry
 from shadowlane.store.outcomes import check_name
@@ -42,7 +43,7 @@ from shadowlane.store.sqlite import IMPORT_CACHE
 BULK_RECORDS = 10_000
 
 _COLUMNS = "experiment, id, time, subject, request_id, summary, body, scores"
-_ANNOTATIONS: dict[str, type[Annotation]] = {kind.__name__: kind for kind in (Label, Clearance, Outcomes)}
+_ANNOTATIONS: dict[str, type[Annotation]] = {kind.__name__: kind for kind in get_args(Annotation)}
 
 _decode_scores = msgspec.json.Decoder(dict[str, JudgeScores]).decode
 _decode_run = msgspec.json.Decoder(tuple[str, str | None, int] | None).decode
@@ -88,6 +89,10 @@ def _redacted(lines: Iterable[tuple[int, Line]], config: Config) -> Iterator[tup
                 line = line.replace(label=label)
             elif isinstance(line, ClearanceLine):
                 line = line.replace(clearance=line.clearance.replace(note=redacted_note(line.clearance.note, redact)))
+            elif isinstance(line, ExplanationsLine):
+                by_judge = line.explanations.by_judge.items()
+                said = {judge: [redacted_note(each, redact) or "" for each in texts] for judge, texts in by_judge}
+                line = line.replace(explanations=Explanations(said))
         except RedactionError as error:
             raise LineError(number, f"redaction failed with {error.kind}") from None
         yield number, line
@@ -180,6 +185,8 @@ class _Stage:
             new, run = Outcomes(line.outcomes), None
             for name in line.outcomes:
                 check_name(name)
+        elif isinstance(line, ExplanationsLine):
+            new, run = line.explanations, None if line.is_primary else (line.name, line.version, line.trial)
         else:
             new = line.label if isinstance(line, LabelLine) else line.clearance
             run = line.name, line.version, line.trial
@@ -189,6 +196,8 @@ class _Stage:
             old: Any = msgspec.json.decode(found[0], type=type(new))
             if isinstance(new, Outcomes):
                 new = Outcomes(old.happened | new.happened)
+            elif isinstance(new, Explanations):
+                new = Explanations(old.by_judge | new.by_judge)
             elif new.time <= old.time:
                 return
         self._execute("REPLACE INTO annotations VALUES (?, ?, ?, ?, ?, ?)", (number, *place, msgspec.json.encode(new)))

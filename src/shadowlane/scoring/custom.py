@@ -13,13 +13,12 @@ from shadowlane import checks
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Frozen, Record, Run, ToolStep
 from shadowlane.scoring import event_loop
-from shadowlane.scoring.judge import METRICS
+from shadowlane.scoring.judge import METRICS, TRIED_AGAIN
 from shadowlane.scoring.sample import answer_text, question_text
 from shadowlane.scoring.score import Counts, Filled, Progress, fill_scores, finite, scores_of
 from shadowlane.store.sql import SqlStore, Stored
 
-_BUILT_IN = (*METRICS, "cost_usd", "latency_ms", "failure_rate", "abstention_rate")
-_TRIED_AGAIN = {"scorer_error", "not_a_number"}  # The function has probably been mended since.
+_BUILT_IN = (*METRICS, "preference", "cost_usd", "latency_ms", "failure_rate", "abstention_rate")
 
 logger = logging.getLogger("shadowlane")
 
@@ -65,7 +64,9 @@ class CustomScorer:
         return fill_scores(sql, experiment, self.name, lambda records: map(self._fill, records), progress)
 
     def _fill(self, stored: Stored[Record]) -> Filled:
-        judge_scores = [{} if _TRIED_AGAIN & set(entry.values()) else entry for entry in scores_of(stored, self.name)]
+        judge_scores = [
+            {} if set(TRIED_AGAIN) & set(entry.values()) else entry for entry in scores_of(stored, self.name)
+        ]
         stored = stored._replace(scores_by_judge={self.name: judge_scores})
         results = [
             entry or self._result(stored.value, run) for run, entry in zip(stored.value.runs, judge_scores, strict=True)

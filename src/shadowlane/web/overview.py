@@ -15,6 +15,7 @@ from shadowlane.report.headline import headline
 from shadowlane.report.layout import leading, report_blocks
 from shadowlane.report.schema import Report
 from shadowlane.report.tool_blocks import why
+from shadowlane.store.explanations import explained
 from shadowlane.store.sql import record_named
 from shadowlane.web.cache import CachedExperiment
 from shadowlane.web.rendering import render
@@ -107,4 +108,5 @@ def _worst(cached: CachedExperiment, most: int, with_text: bool, c: Comparison) 
             primary, *runs = rules.ruled(stored.value)
             trials = [run for run in runs if (run.name, run.version) == columns.pairs.candidate_variant]
             run = next(run for run in trials if not pair.diff or run.trial == pair.diff.trial)
-            yield pair._replace(sides=sides(stored.value, primary, run))
+            said = explained(cached.sql, stored, 1 + runs.index(run))
+            yield pair._replace(sides=sides(stored.value, primary, run)._replace(explained=said))
