@@ -130,3 +130,4 @@ def test_the_config_file_reaches_stored_calls_their_trials_and_their_paths(cli):
     assert (after.decisions.unsafe, after.decisions.equivalent, after.trials.varied_writes_rate) == (1, 1, 0)
     assert after.tools.changed_paths == {"book.passengers[].name": 2}
     assert after.worst_pairs[0].calls[0].paths == ["passengers[].name"]
+    assert "2 already there" in cli("import", "--format", "openai", "--experiment", "e", *files).stderr

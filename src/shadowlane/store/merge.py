@@ -78,7 +78,7 @@ def _with_masks_of(old: Record, new: Record) -> Record:
 
 def _unruled(record: Record) -> Record:
     """The record without what a config file said of logged calls, which may change between two imports of a log."""
-    bare: dict[str, Any] = {"side_effect": "write", "risk": None, "cosmetic": [], "policy": None}
+    bare: dict[str, Any] = {"side_effect": "write", "risk": None, "cosmetic": [], "unordered": [], "policy": None}
     runs = [
         run.replace(steps=[step if step.schema_version else step.replace(**bare) for step in run.steps])
         for run in record.runs

@@ -153,14 +153,23 @@ def _row(aligned: Aligned, swapped: bool, hide_results: bool) -> CallRow:
         _call(before, after, answered[0]) if before else None,
         _call(after, before, answered[1]) if after else None,
     ]
-    paths = sorted(changed_paths(before.args, after.args)) if before and after else []
+    paths = (
+        sorted(changed_paths(before.args, after.args, {*before.unordered, *after.unordered}))
+        if before and after
+        else []
+    )
     return CallRow(match if before and after else "alone", calls[::-1] if swapped else calls, paths)
 
 
 def _call(step: ToolStep, other: ToolStep | None, answered: ToolStep | None) -> Call:
     own, others = _named(step), _named(other or step)
+    unordered = {*step.unordered, *(other or step).unordered}
     arguments = [
-        Argument(name, as_shown(value), name not in others or identity(value) != identity(others[name]))
+        Argument(
+            name,
+            as_shown(value),
+            name not in others or bool(changed_paths({name: value}, {name: others[name]}, unordered)),
+        )
         for name, value in sorted(own.items())
     ]
     if answered and answered.error:
