@@ -184,4 +184,5 @@ def test_markdown_opens_with_the_answer_and_has_a_row_for_each_requirement(cli):
     seed(pairs(200, 0.5))
     lines = cli("gate", "--require", NOT_WORSE, "--format", "markdown", status=FAIL).stdout.splitlines()
     assert lines[0].startswith("### Gate failed")
-    assert lines[-2].startswith("| faithfulness.delta \\>= -0.05 | 200 | -0.300 |")
+    assert any(line.startswith("| faithfulness.delta \\>= -0.05 | 200 | -0.300 |") for line in lines)
+    assert "labels have not checked this judge" in lines[-2]

@@ -11,6 +11,7 @@ from shadowlane.store.encryption import Header, Sealed, encryption_of
 # columns, appends a step here.
 UPGRADES: list[Callable[[sa.Connection], None] | None] = [
     None,  # Format 2 adds fields to ledgers and summaries. Each has a default, so no row changes.
+    None,  # Format 3 adds such fields to runs, tool steps and jobs, and stores judges' reasons as annotations.
 ]
 
 
