@@ -20,6 +20,7 @@ from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.ledger import Ledger, total
 from shadowlane.record import Run
+from shadowlane.store.outputs import outputs_at
 from shadowlane.store.process import Process
 from shadowlane.store.sql import SqlStore
 
@@ -33,6 +34,8 @@ class ExperimentData(NamedTuple):
     fetch: Fetch
     without_pairs: dict[Variant, Missing]  # The newest versions of candidates that have no pair.
     process_notes: dict[str, str]  # What the newest processes said of their candidates, by the warning's code.
+    ignored: Sequence[str] = ()  # The paths of `[output] ignore` that some output has.
+    unmatched_ignores: Sequence[str] = ()  # The others.
 
 
 def read_experiment(
@@ -48,7 +51,8 @@ def read_experiment(
         return ((key, record.id, rules.ruled(record)) for key, record in sql.bodies_at(keys))
 
     # Records that arrive during the scan are left out, because this ledger does not count them yet.
-    scan = Scan(sql.summaries(experiment, until=status.last_key), fetch, by and list(dict.fromkeys(by)), missed)
+    summaries, ignore = sql.summaries(experiment, until=status.last_key), config.output.ignore
+    scan = Scan(summaries, fetch, by and list(dict.fromkeys(by)), missed, partial(outputs_at, sql), ignore)
     found, without_pairs = newest_first(scan.pairs(judge), status.processes)
     for tag in by or ():
         if found and not scan.tags[tag].names and tag not in {*TRAITS, *(name for name, _ in missed)}:
@@ -73,6 +77,8 @@ def read_experiment(
         fetch,
         without_pairs,
         _process_notes(status.processes),
+        [path for path in dict.fromkeys(ignore) if path not in scan.outputs.unmatched],
+        list(scan.outputs.unmatched),
     )
 
 

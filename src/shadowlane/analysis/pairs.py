@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shadowlane.analysis.outputs import OutputColumns
 from shadowlane.analysis.tool_calls import ToolCallCounts
 from shadowlane.diffing.diff import RISK_CLASSES, RiskClass
 from shadowlane.record import Run
@@ -145,6 +146,7 @@ class Pairs:
     has_reference: NDArray[np.float32]
     tool_calls: dict[str, NDArray[Any]]  # `tool_calls.COLUMNS`. NaN is unknown.
     tool_counts: ToolCallCounts
+    outputs: OutputColumns  # Of the whole experiment.
     preferred_judge: str | None  # It is shown in place of the others wherever it scored a pair.
     tags: dict[str, Coded]  # Those that were asked for.
 
@@ -198,6 +200,10 @@ class Pairs:
         """Whether the two sides made the same calls of this tool, or NaN if neither called it."""
         rows, agreed = np.divmod(np.asarray(self.tool_counts.agreements.get(action, ()), np.int64), 2)
         return looked_up(self.rows, rows, agreed)
+
+    def field_agreement(self, path: str) -> Floats:
+        """Whether the two outputs have the same value at this path, or NaN if neither has it or a side has none."""
+        return self.outputs.agreement(path, self.rows)
 
     @cached_property
     def by_record(self) -> Groups:

@@ -11,14 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shadowlane.actions.traits import TRAITS, traits
+from shadowlane.analysis.outputs import OutputColumns, ReadOutputs, sampled
 from shadowlane.analysis.pairs import NO_CODE, SEVERAL, Coded, Fetch, Mask, Pairs, Runs, Scores, Variant
 from shadowlane.analysis.tool_calls import ToolCallColumns
+from shadowlane.diffing.fields import Seen
 from shadowlane.record import Evidence
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Groups, Ints
 from shadowlane.store.scores import JudgeScores
 from shadowlane.store.sql import PAGE, Stored
-from shadowlane.store.summary import AMOUNTS, UNKNOWN, RecordSummary, RunFlags
+from shadowlane.store.summary import AMOUNTS, UNKNOWN, RecordSummary, RunFlags, is_structured
 
 MOST_TAGS = 24
 
@@ -35,12 +37,16 @@ class Scan:
         fetch: Fetch,
         by: Sequence[str] | None,
         unqueued: Iterable[tuple[str, str]],
+        read_outputs: ReadOutputs = lambda _: (),
+        ignore: Iterable[str] = (),
     ) -> None:
         """With `by` None, every tag and trait is kept, up to `MOST_TAGS`.
 
         `uncovered` is left with those of the `unqueued` slices that no record falls into.
         """
         records, codes, amounts, using_tools = array("q"), array("i"), array("d"), array("q")
+        structured, unknown = array("q"), array("q")
+        self.outputs = OutputColumns(ignore)
         subjects: dict[str, int] = {}
         flags: defaultdict[RunFlags, int] = _coder()
         self._tags: dict[str, tuple[array[int], defaultdict[str, int]]] = {
@@ -52,6 +58,8 @@ class Scan:
             row, subject = len(codes), summary.subject
             if summary.uses_tools:
                 using_tools.append(len(records) // 4)
+            if summary.structured is not False:
+                (structured if summary.structured else unknown).append(len(records) // 4)
             # A cluster's code is the key of its first record.
             records.fromlist([key, key if subject is None else subjects.setdefault(subject, key), row, summary.input])
             amounts.fromlist(summary.amounts)
@@ -84,6 +92,10 @@ class Scan:
         self._sizes = np.diff(self.primary_rows, append=len(codes))
         self._using_tools = np.asarray(using_tools)
         self._tool_calls = self._read_calls(fetch)
+        for at, outputs in self._outputs_of(np.asarray(unknown), read_outputs):
+            if any(map(is_structured, outputs)):
+                structured.append(at)
+        self._compare_outputs(np.sort(structured), read_outputs)
         self.tags = {tag: Coded(np.asarray(column), list(coder)) for tag, (column, coder) in self._tags.items()}
 
     def pairs(self, preferred_judge: str | None) -> list[Pairs]:
@@ -141,6 +153,7 @@ class Scan:
                     has_reference=has_reference[own],
                     tool_calls={name: column[own] for name, column in tool_calls.items()},
                     tool_counts=self._tool_calls.counts[*primary, *candidate],
+                    outputs=self.outputs,
                     preferred_judge=preferred_judge,
                     tags={name: labels.take(at) for name, labels in self.tags.items()},
                 )
@@ -170,6 +183,35 @@ class Scan:
                 if sliced:
                     self._add_traits(at, traits(runs[0].steps or runs[0]._proposals))
         return tool_calls
+
+    def _outputs_of(self, records: Ints, read: ReadOutputs, page_size: int = PAGE) -> Iterator[tuple[int, list[Any]]]:
+        for start in range(0, len(records), page_size):
+            page = records[start : start + page_size]
+            places = dict(zip(self.keys[page].tolist(), page.tolist(), strict=True))
+            for key, outputs in read(list(places)):
+                yield places[key], outputs
+
+    def _compare_outputs(self, records: Ints, read: ReadOutputs) -> None:
+        """These records' summaries compared their outputs letter for letter, and without the paths to ignore."""
+        if not len(records):
+            return
+        columns, changed = self.outputs, self.runs.changed_output
+        unfinished = self.runs.failed | self.runs.stopped
+        columns.learn(
+            Seen(output, int(self.clusters[at]), int(self._inputs[at] or -self.keys[at]))
+            for at, outputs in self._outputs_of(records[sampled(len(records))], read, page_size=10)
+            for row, output in enumerate(outputs[: self._sizes[at]], self.primary_rows[at])
+            if not unfinished[row]
+        )
+        for at, outputs in self._outputs_of(records, read):
+            first, size = int(self.primary_rows[at]), self._sizes[at]  # `rerun` may have added more since.
+            primary, flags = columns.data(outputs[0]), self.flags[self._codes[first]]
+            for row, output in enumerate(outputs[1:size], first + 1):
+                if (own := self.flags[self._codes[row]]).changed_output is not None:
+                    columns.add(row, (flags.name, flags.version, own.name, own.version), primary, columns.data(output))
+        # A record that was erased since its summary was read stays unknown.
+        changed[np.repeat(np.isin(np.arange(len(self.keys)), records), self._sizes)] = nan
+        changed[np.asarray(columns.rows)] = columns.changed
 
     def _add_traits(self, at: int, found: dict[str, list[str]]) -> None:
         """A tag of the same name comes first."""

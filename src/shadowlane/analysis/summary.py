@@ -5,6 +5,7 @@ from typing import Any
 
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.failures import errors
+from shadowlane.analysis.fields import fields, other_answers
 from shadowlane.analysis.labels import labels
 from shadowlane.analysis.measure_results import disagreements, metrics, rates, spend, times
 from shadowlane.analysis.measures import of_kind
@@ -50,7 +51,9 @@ def summarize(data: ComparisonData, worst: int, fetch: Fetch) -> Comparison:
         metrics=metrics(data),
         rates=rates(data),
         disagreements=disagreements(data),
+        fields=fields(data),
         decisions=decisions(pairs),
+        other_answers=int(other_answers(pairs).sum()),
         cleared=int(data.review.cleared.sum()),
         labels=labels(data),
         outcomes=outcomes(data),

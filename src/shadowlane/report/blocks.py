@@ -39,6 +39,7 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str | Cell]]
     printed_columns: int | None = None  # Any further ones follow from other figures, and only HTML has room for them.
     open_rows: int | None = None  # HTML folds any further ones away.
+    printed_rows: int | None = None  # The text formats only count any further ones.
 
 
 class Plot(NamedTuple):
@@ -61,6 +62,7 @@ class Topic(Enum):
     NARROWING = "The interval as pairs came in"
     RISKS = "Risk classes"
     RATES = "Rates"
+    FIELDS = "Fields of the output"
     RUNS = "Latency and spend"
     TRIALS = "Trials"
     LABELS = "Blind review"
@@ -92,7 +94,9 @@ def printed(blocks: Iterable[Block]) -> Iterator[Heading | Note | Table | Gap]:
                 yield from printed(block.text)
             case Note() if block.printed:
                 yield block._replace(text="".join(map(str, block.text)))
-            case Table(header, rows, columns) if columns != 0:
-                yield Table(header[:columns], [[str(cell) for cell in row[:columns]] for row in rows])
+            case Table(header, rows, columns, _, most) if columns != 0:
+                yield Table(header[:columns], [[str(cell) for cell in row[:columns]] for row in rows[:most]])
+                if most and len(rows) > most:
+                    yield Note(f"The JSON and the HTML have {len(rows) - most:,} more.")
             case Heading() | Gap():
                 yield block

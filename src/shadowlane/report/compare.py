@@ -7,6 +7,7 @@ from shadowlane.analysis.experiment import ExperimentData, read_experiment
 from shadowlane.analysis.summary import summarize
 from shadowlane.config import Config, load_config
 from shadowlane.errors import ShadowlaneError
+from shadowlane.report.output_blocks import about_ignored
 from shadowlane.report.schema import Report
 from shadowlane.report.warnings import warnings_of
 from shadowlane.store.memory import MemoryStore
@@ -38,4 +39,4 @@ def build_report(
 def report_of(experiment: str, data: ExperimentData, worst: int) -> Report:
     summaries = [summarize(each, worst, data.fetch) for each in data.comparisons]
     report = Report(experiment=experiment, ledger=data.ledger, uncovered=data.uncovered, comparisons=summaries)
-    return report.replace(warnings=warnings_of(report, data))
+    return report.replace(ignored=list(data.ignored), warnings=[*warnings_of(report, data), *about_ignored(data)])

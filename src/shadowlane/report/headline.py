@@ -32,6 +32,10 @@ def headline(c: Comparison) -> str:
         parts.append(
             f"{count(c.decisions.unsafe, 'pair')} {'is' if c.decisions.unsafe == 1 else 'are'} unsafe{cleared}"
         )
+    if c.tools and c.other_answers:
+        parts.append(
+            f"{c.other_answers:,} of the {c.decisions.equivalent:,} with the same tool calls got another answer"
+        )
     if c.tools and c.decisions.incomplete:
         parts.append(f"{c.decisions.incomplete:,} ended too early to tell")
     return f"Against {primary} in {count(c.pairs, 'pair')}, {_listed(parts, ', and ')}."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from shadowlane.analysis.results import Comparison, Slice
-from shadowlane.report import measure_blocks, review_blocks, tool_blocks
+from shadowlane.report import measure_blocks, output_blocks, review_blocks, tool_blocks
 from shadowlane.report.blocks import Block, Cell, Gap, Group, Heading, Link, Note, Plot, Table, Topic
 from shadowlane.report.format import bracket, comparison_link, count, number, variant
 from shadowlane.report.ledger_blocks import ledger_blocks
@@ -15,7 +15,9 @@ from shadowlane.stats.bootstrap import MIN_CLUSTERS
 def report_blocks(report: Report) -> list[Block]:
     found = report.comparisons
     opening = [*ledger_blocks(report.experiment, report.ledger), *as_notes(about_coverage(report.uncovered))]
-    opening += as_notes(each for each in report.warnings if each.code.startswith(("no_pairs", "sandbox_")))
+    opening += as_notes(
+        each for each in report.warnings if each.code.startswith(("no_pairs", "sandbox_", "unmatched_"))
+    )
     comparisons = [
         Group(list(_comparison(c, report)), where=comparison_link(c), folded=c not in leading(found)) for c in found
     ]
@@ -42,6 +44,7 @@ def _comparison(c: Comparison, report: Report) -> Iterator[Block]:
     yield from as_notes(about_comparison(c, report))
     yield Group([Plot("histograms"), *measure_blocks.runs(c)], Topic.RUNS)
     yield from _measures(c, c.tools is not None, control)
+    yield Group(list(output_blocks.fields(c, report.ignored)), Topic.FIELDS)
     yield Group([Plot("narrowing")], Topic.NARROWING)
     if c.tools:
         yield Group(list(tool_blocks.tool_use(c.tools)), Topic.TOOLS)

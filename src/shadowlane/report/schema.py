@@ -19,5 +19,6 @@ class Report(Frozen, frozen=True, kw_only=True):
     experiment: str
     ledger: Ledger
     uncovered: list[Uncovered]
+    ignored: list[str] = []  # The paths that outputs are compared without.
     warnings: list[ReportWarning] = []
     comparisons: list[Comparison]

@@ -28,11 +28,16 @@ def risk_classes(found: Comparison | Slice, control: Comparison | None) -> Itera
     rows: list[list[Cell]] = []
     for name in reversed(RISK_CLASSES):
         counted = [] if plain else [Cell(f"{getattr(found.decisions, name):,}", {"risk_class": name})]
-        rows.append([Cell(name, badge=name), *counted, cell(found, name, {}, plain)])
+        label = Cell(name, badge=name, detail="tool calls" if name == "equivalent" else "")
+        rows.append([label, *counted, cell(found, name, {}, plain)])
         if control and isinstance(found, Comparison):
             rows[-1].append(cell(control, name, comparison_link(control), with_count=False))
     controlled = len(rows[0]) > len(header)
     yield Table([*header, *["control"] * controlled], rows, printed_columns=len(header))
+    if isinstance(found, Comparison) and found.decisions.equivalent:
+        other = Cell(f"{found.other_answers:,}", {"only": "other_answers"})
+        pairs = count(found.decisions.equivalent, "pair")
+        yield Note(["The answer differs in ", other, f" of the {pairs} with equivalent tool calls."], "plain")
     if found.decisions.incomplete:
         yield Note(
             "An incomplete pair is unknown, not safe. unsafe_rate below leaves it out, and the gate counts it in."

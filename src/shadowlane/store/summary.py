@@ -1,9 +1,11 @@
 """A record without its texts: all that a report needs of most records, and a fraction of their size."""
 
 import zlib
+from typing import Any
 
 import msgspec
 
+from shadowlane.llm.wire.json_text import may_be_json
 from shadowlane.privacy.pseudonyms import split_fingerprint
 from shadowlane.record import Evidence, Record, Run, Usage, fingerprint
 
@@ -21,7 +23,7 @@ class RunFlags(msgspec.Struct, frozen=True, array_like=True, gc=False):
     failed: bool
     stopped: bool
     evidence: Evidence | None
-    changed_output: bool | None  # Against the primary's. None where either side has none to compare.
+    changed_output: bool | None  # Against the primary's, letter for letter. None where a side has none to compare.
     changed_contexts: bool | None
     altered: bool  # A model candidate was not given all that the primary's model had.
     saw_redacted: bool
@@ -42,6 +44,8 @@ class RecordSummary(msgspec.Struct, frozen=True, array_like=True, gc=False):
     runs: list[RunFlags]  # In the order of `Record.runs`.
     amounts: list[float]  # `AMOUNTS` for each run in turn.
     input: int = 0  # Equal for equal inputs. It is 0 for an empty one, and in format 1.
+    # Some output `is_structured`, so `changed_output` may be wrong. An older summary has None.
+    structured: bool | None = None
 
 
 def summarise(record: Record) -> RecordSummary:
@@ -54,7 +58,13 @@ def summarise(record: Record) -> RecordSummary:
         [_flags(run, record) for run in runs],
         [UNKNOWN if amount is None else amount for run in runs for amount in _amounts(run)],
         _input_code(record) if record.input else 0,
+        any(is_structured(run.output) for run in runs),
     )
+
+
+def is_structured(output: Any) -> bool:
+    """Whether the output may be anything but plain text, which is all that compares without a look at the body."""
+    return may_be_json(output) if isinstance(output, str) else output is not None
 
 
 def _input_code(record: Record) -> int:

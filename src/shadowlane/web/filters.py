@@ -7,6 +7,7 @@ from typing import get_args
 import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.fields import other_answers
 from shadowlane.analysis.labels import accord, counted
 from shadowlane.analysis.measure_results import paired_values
 from shadowlane.analysis.measures import PERCENT, Measure, of_kind
@@ -31,11 +32,24 @@ class FilterColumns:
         self.measure: Callable[[str], Floats] = kept(lambda name: self.measures[name]())
         self.subset: Callable[[str], Mask] = kept(lambda name: self.subsets[name]())
         self.calling: Callable[[str, bool], Mask] = kept(self._calling)
+        self.having: Callable[[str, bool], Mask] = kept(self._having)
         self.tag: Callable[[str], Coded] = kept(lambda name: self.pairs.tags[name].take(self.pairs.first_trials))
 
     @cached_property
     def risk_class(self) -> Ints:
         return self.pairs.worst_trial("risk_class")
+
+    @cached_property
+    def changed_output(self) -> Floats:
+        """1 if some trial gave another answer, 0 if every one gave the same, and otherwise NaN."""
+        changed = self.pairs.candidate.changed_output
+        return np.where(self.pairs.any_trial(changed == 1), 1.0, np.maximum.reduceat(changed, self.pairs.first_trials))
+
+    @cached_property
+    def fields(self) -> dict[str, None]:
+        """The paths that some pair has."""
+        paths = sorted(self.pairs.outputs.fields)
+        return dict.fromkeys(path for path in paths if not np.isnan(self.pairs.field_agreement(path)).all())
 
     @cached_property
     def groups(self) -> dict[Group, Mask]:
@@ -68,6 +82,7 @@ class FilterColumns:
 
         return {
             "disagreements": lambda: self.groups["unsafe"] | self.groups["other"],
+            "other_answers": partial(other_answers, pairs),
             **{name: partial(lambda name: agreement(pairs)[name], name) for name in ("agreed", "differed", "unknown")},
             **{each.name: partial(happened, each, "candidate") for each in of_kind("disagreement")},
             **{f"{each.name}.{side}": partial(happened, each, side) for each in rates for side in SIDES},
@@ -97,6 +112,10 @@ class FilterColumns:
         if name == "action":
             return self.tag(name).among(*(each for each in values if value in each.split(SEVERAL)))
         return np.asarray(codes == (values.index(value) if value in values else len(values)))
+
+    def _having(self, path: str, differs: bool) -> Mask:
+        agreed = self.pairs.field_agreement(path)
+        return self.pairs.any_trial(agreed == 0 if differs else ~np.isnan(agreed))
 
     def _calling(self, action: str, differently: bool) -> Mask:
         agreed = self.pairs.agreement(action)

@@ -16,9 +16,10 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
 from shadowlane.stats.clusters import Ints
 from shadowlane.store.annotations import Group, Label, find
+from shadowlane.web.badges import badge
 from shadowlane.web.cache import CachedExperiment
 from shadowlane.web.filters import FilterColumns
-from shadowlane.web.sides import as_question, badge
+from shadowlane.web.sides import as_question
 
 PAGE = 50
 MOST_SEARCHED = 5000  # Texts may be encrypted, so no query can search them. One page reads up to this many.
@@ -31,6 +32,8 @@ class Filter(msgspec.Struct, frozen=True, omit_defaults=True):
     risk_class: RiskClass | None = None
     action: str | None = None
     differently: bool = False  # The two sides' calls of `action` differ.
+    field: str | None = None  # A path that either output has.
+    differs: bool = False  # The two sides have other values there.
     tag: str | None = None
     value: str | None = None  # None is a pair without the tag.
     blank: bool = False  # The value is the empty text, which a form cannot tell from none.
@@ -58,11 +61,13 @@ class Entry(NamedTuple):
     deltas: list[float | None]  # By `FilterColumns.metrics`.
     label: str | None
     badge: str
+    difference: str  # For a spreadsheet, in words.
 
 
 class Listing(NamedTuple):
     entries: list[Entry]
     total: int  # Before any search of their texts.
+    other_answers: int  # Of the total, those with equivalent tool calls and another answer.
     searched: int
     before: int | None  # Where the next page starts.
 
@@ -76,6 +81,8 @@ def selected(cached: CachedExperiment, columns: FilterColumns, wanted: Filter) -
         mask &= columns.groups[wanted.group]
     if wanted.action:
         mask &= columns.calling(wanted.action, wanted.differently)
+    if wanted.field:
+        mask &= columns.having(_known("field", wanted.field, columns.fields), wanted.differs)
     if wanted.tag:
         mask &= columns.tagged(_known("tag", wanted.tag, columns.pairs.tags), "" if wanted.blank else wanted.value)
     elif wanted.value:
@@ -109,21 +116,21 @@ def listing(cached: CachedExperiment, columns: FilterColumns, wanted: Filter, be
         entries += [entry] if entry else []
         if len(entries) == PAGE:
             break
-    return Listing(
-        entries, len(chosen), searched, int(columns.keys[rest[searched - 1]]) if searched < len(rest) else None
-    )
+    next_page = int(columns.keys[rest[searched - 1]]) if searched < len(rest) else None
+    return Listing(entries, len(chosen), int(columns.subset("other_answers")[chosen].sum()), searched, next_page)
 
 
 def as_csv(cached: CachedExperiment, columns: FilterColumns, chosen: Ints, text: str | None) -> Iterator[bytes]:
     """In pieces, starting with the mark by which a spreadsheet knows UTF-8."""
     yield "\ufeff".encode()
-    yield _csv([["id", "time", "request_id", "risk_class", "label", *(f"{m}.delta" for m in columns.metrics), "input"]])
+    titles = [f"{metric}.delta" for metric in columns.metrics]
+    yield _csv([["id", "time", "request_id", "risk_class", "difference", "label", *titles, "input"]])
     for end in range(len(chosen), 0, -_BATCH):
         entries = filter(None, _entries(cached, columns, chosen[max(0, end - _BATCH) : end][::-1], text))
         yield _csv(
             [
-                [record.id, record.time and record.time.isoformat(), record.request_id, risk, label, *deltas, question]
-                for record, question, risk, deltas, label, _ in entries
+                [it.id, it.time and it.time.isoformat(), it.request_id, risk, difference, label, *deltas, question]
+                for it, question, risk, deltas, label, _, difference in entries
             ]
         )
 
@@ -149,13 +156,16 @@ def _entries(
             if wanted and wanted not in _folded("\n".join(_texts(record, trials))):
                 yield None
                 continue
+            risk_class, changed = RISK_CLASSES[columns.risk_class[at]], float(columns.changed_output[at])
+            answer = {0.0: "same answer", 1.0: "other answer"}.get(changed, "no answer to compare")
             yield Entry(
                 record,
                 as_question(record),
-                RISK_CLASSES[columns.risk_class[at]],
+                risk_class,
                 [None if math.isnan(column[at]) else float(column[at]) for column in deltas],
                 next((labels[key, n].preference for n in trials if (key, n) in labels), None),
-                badge(RISK_CLASSES[columns.risk_class[at]], record.primary, [record.runs[n] for n in trials]),
+                badge(risk_class, [record.runs[n] for n in (0, *trials)], other_answer=changed == 1),
+                f"same tool calls, {answer}" if risk_class == "equivalent" else answer,
             )
 
 

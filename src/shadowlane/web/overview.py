@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
+from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.results import Comparison, MetricResult, PairDiff
 from shadowlane.errors import ShadowlaneError
 from shadowlane.report.blocks import Block, Group, Topic
@@ -13,7 +14,7 @@ from shadowlane.report.compare import report_of
 from shadowlane.report.format import comparison_link, count
 from shadowlane.report.headline import headline
 from shadowlane.report.layout import leading, report_blocks
-from shadowlane.report.schema import Report
+from shadowlane.report.schema import Report, ReportWarning
 from shadowlane.report.tool_blocks import why
 from shadowlane.store.explanations import explained
 from shadowlane.store.sql import record_named
@@ -43,7 +44,7 @@ def page(
         raise ShadowlaneError(f"No record has the tag {unknown[0]!r}. The tags and traits are: {', '.join(tags)}.")
     data = cached.sliced(list(dict.fromkeys(by)))
     report = report_of(cached.experiment, data, worst)
-    report = report if with_text else _without_request_text(report)
+    report = report if with_text else _without_request_text(report, data)
     shown = leading(report.comparisons)
     return render(
         "report",
@@ -71,18 +72,24 @@ def _by_topic(blocks: Sequence[Block]) -> list[Block]:
     return [*(each for each in blocks if not isinstance(each, Group)), *merged]
 
 
-def _without_request_text(report: Report) -> Report:
-    """Tag values, error messages, the names of arguments and blocked attempts can all come from a request."""
+def _without_request_text(report: Report, data: ExperimentData) -> Report:
+    """Tag values, error messages, blocked attempts and the keys and values of arguments and outputs can be a user's."""
+    fields = data.comparisons[0].pairs.outputs.fields if data.comparisons else {}
 
     def stripped(c: Comparison) -> Comparison:
         worst = [
             each.replace(blocked=[], calls=[call.replace(paths=[]) for call in each.calls]) for each in c.worst_pairs
         ]
         errors = [each.replace(message="") for each in c.errors]
-        return c.replace(errors=errors, tools=c.tools and c.tools.replace(changed_paths={}), worst_pairs=worst)
+        named = {path: each.replace(confusion=None) for path, each in c.fields.items() if fields[path].impersonal}
+        tools = c.tools and c.tools.replace(changed_paths={})
+        return c.replace(errors=errors, tools=tools, worst_pairs=worst, fields=named)
 
     uncovered = f"{count(len(report.uncovered), 'slice')} of the traffic had no coverage."
     warnings = [each.replace(text=uncovered) if each.code == "uncovered" else each for each in report.warnings]
+    if hidden := {path for c in report.comparisons for path in c.fields if not fields[path].impersonal}:
+        text = f"Left out: {count(len(hidden), 'field')} of the output whose name may be a user's text."
+        warnings.append(ReportWarning("hidden_fields", text))
     return report.replace(uncovered=[], warnings=warnings, comparisons=list(map(stripped, report.comparisons)))
 
 

@@ -1,0 +1,105 @@
+"""The fields of structured outputs: which paths they have, and at which of those two outputs differ."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from shadowlane.diffing.outputs import equal
+from shadowlane.diffing.paths import Every, Path, Step
+
+MOST_FIELDS = 200
+ABSENT: Any = object()  # In place of the value of a side that lacks the path.
+
+_SUBJECTS_FOR_A_NAME = 3
+_SUBJECTS_FOR_NO_TEXT = 5
+_DATA = re.compile(r"\S@\S|(?:\d[ ()./-]{0,2}){5}|.{65}", re.DOTALL)  # An address, an id, a date or a sentence.
+_CODE = re.compile(r"[A-Za-z_$@][\w-]*", re.ASCII)
+
+
+class Seen(NamedTuple):
+    """A value in an output, as data, and whose request it answers."""
+
+    value: Any
+    subject: int
+    input: int
+
+
+class Field:
+    """One path. A pair's fields are given as the bits of a number."""
+
+    def __init__(self, path: Path, number: int, impersonal: bool) -> None:
+        self.path, self.number, self.bit = path, number, 1 << number
+        self.impersonal = impersonal  # Its keys are the application's own names, as far as can be told.
+        self.inner: dict[Step, Field] = {}
+
+
+def find_fields(outputs: Sequence[Seen]) -> list[Field]:
+    """The whole output, and then its paths: the shallowest first, and of one object the commonest first.
+
+    Keys can be data. One is a field's name only if it looks like a name and recurs, and `*` stands for all the others.
+    """
+    enough = min(_SUBJECTS_FOR_A_NAME, (_subjects(outputs) + 1) // 2)
+    found = [Field((), 0, impersonal=True)]
+    waiting = deque([(found[0], outputs)])
+    while waiting and len(found) <= MOST_FIELDS:
+        outer, values = waiting.popleft()
+        for step, inner in _steps(values, enough, MOST_FIELDS + 1 - len(found)):
+            impersonal = outer.impersonal and (isinstance(step, Every) or _is_impersonal(str(step), inner))
+            outer.inner[step] = field = Field((*outer.path, step), len(found), impersonal)
+            found.append(field)
+            waiting.append((field, inner))
+    return found
+
+
+def compare_fields(field: Field, a: Any, b: Any) -> tuple[int, int]:
+    """The bits of the fields at and below this one that either side has, and of those at which the two differ."""
+    held, differing = field.bit, 0
+    if field.inner:
+        for inner, one, other in _inner_values(field, a, b):
+            if inner.inner:
+                more_held, more_differing = compare_fields(inner, one, other)
+                held, differing = held | more_held, differing | more_differing
+            else:
+                held |= inner.bit
+                differing |= 0 if equal(one, other) else inner.bit
+    return held, differing | field.bit if differing or not equal(a, b) else 0
+
+
+def _inner_values(field: Field, a: Any, b: Any) -> Iterator[tuple[Field, Any, Any]]:
+    if items := field.inner.get(Every.ITEM):
+        lists = (each if isinstance(each, list) else () for each in (a, b))
+        for one, other in zip_longest(*lists, fillvalue=ABSENT):
+            yield items, one, other
+    a, b, others = a if isinstance(a, dict) else {}, b if isinstance(b, dict) else {}, field.inner.get(Every.KEY)
+    for key in a | b:
+        if inner := field.inner.get(key, others):
+            yield inner, a.get(key, ABSENT), b.get(key, ABSENT)
+
+
+def _steps(values: Iterable[Seen], enough: int, room: int) -> list[tuple[Step, list[Seen]]]:
+    by_key: defaultdict[str, list[Seen]] = defaultdict(list)
+    items, has_objects = list[Seen](), False
+    for value, subject, given in values:
+        if isinstance(value, dict):
+            has_objects = True
+            for key, item in value.items():
+                by_key[key].append(Seen(item, subject, given))
+        elif isinstance(value, list):
+            items += [Seen(item, subject, given) for item in value]
+    subjects = {key: _subjects(inner) for key, inner in by_key.items() if not _DATA.search(key)}
+    names = sorted((key for key in subjects if subjects[key] >= enough), key=lambda key: (-subjects[key], key))
+    named: list[tuple[Step, list[Seen]]] = [(key, by_key.pop(key)) for key in names[: max(0, room - 2)]]
+    # An object always has a `*`, for the keys that only outputs outside the sample have.
+    others = [(Every.KEY, [each for inner in by_key.values() for each in inner])] if has_objects else []
+    return [*named, *([(Every.ITEM, items)] if items else []), *others][:room]
+
+
+def _subjects(values: Iterable[Seen]) -> int:
+    return len({each.subject for each in values})
+
+
+def _is_impersonal(key: str, values: Sequence[Seen]) -> bool:
+    requests = min(_subjects(values), len({each.input for each in values}))
+    return requests >= _SUBJECTS_FOR_NO_TEXT and _CODE.fullmatch(key) is not None

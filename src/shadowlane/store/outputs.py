@@ -1,0 +1,31 @@
+"""Reading the outputs of records, without decoding the rest of their bodies."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from shadowlane.store.schema import bodies
+from shadowlane.store.sql import SqlStore, pages
+
+
+class _Run(msgspec.Struct, gc=False):
+    output: Any = None
+
+
+class _Record(msgspec.Struct, gc=False):
+    primary: _Run
+    candidates: list[_Run]
+
+
+_decode = msgspec.json.Decoder(_Record).decode
+_AT = sa.select(bodies).where(bodies.c.key.in_(sa.bindparam("keys", expanding=True))).order_by(bodies.c.key)
+
+
+def outputs_at(sql: SqlStore, keys: Sequence[int]) -> Iterator[tuple[int, list[Any]]]:
+    """For those of these records that are still there, the key and the outputs in the order of `Record.runs`."""
+    for page in pages(keys):
+        for key, body in sql.database.rows(_AT.params(keys=page)):
+            record = _decode(body)
+            yield key, [record.primary.output, *(run.output for run in record.candidates)]

@@ -1,0 +1,13 @@
+"""What a list or a page calls a pair. "equivalent" is about tool calls, and alone it would read as "same answer"."""
+
+from collections.abc import Iterable
+
+from shadowlane.record import Run
+
+
+def badge(risk_class: str, runs: Iterable[Run], *, other_answer: bool) -> str:
+    """`runs` are the primary's and the candidate's."""
+    if risk_class != "equivalent":
+        return risk_class
+    answer = "other_answer" if other_answer else "same_answer"
+    return f"same_calls_{answer}" if any(run.steps or run._proposals for run in runs) else answer
