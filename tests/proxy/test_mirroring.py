@@ -381,3 +381,11 @@ def test_the_user_whom_a_request_names_is_redacted_and_can_be_forgotten(start_pr
     assert "user-1742" not in json.dumps(record)
     cli("forget", "--subject", "user-1742")
     assert not cli("export").stdout
+
+
+def test_a_reply_that_breaks_its_schema_reaches_the_client_and_fails_its_side(start_proxy, provider):
+    provider.script = lambda request: ("Soon." if request["model"] == "old" else "{}", [])
+    proxy = start_proxy(provider.url)
+    assert ask(client_for("chat", proxy.url), "chat", "Hi", response_format={"type": "json_object"}) == "Soon."
+    [record] = proxy.stop()[1]
+    assert (record["primary"]["error"]["type"], record["candidates"][0]["error"]) == ("InvalidReply", None)

@@ -278,3 +278,10 @@ def test_nothing_listens_for_the_relay_so_no_other_process_can_use_it(sandboxed,
     shadow.flush()
     assert store.records[0].candidates[0].output == "Grüße from m"
     assert listeners() <= before  # The child and its connection to the relay are still there.
+
+
+def test_a_reply_that_breaks_its_schema_fails_the_run(sandboxed, runs, provider):
+    provider.script = lambda request: (request["user"], [])
+    asked = "chat(user={!r}, response_format=dict(type='json_object')).model"
+    valid, invalid = runs(sandboxed(CALLS), asked.format("{}"), asked.format("Soon."))
+    assert (valid.error, invalid.error.type) == (None, "InvalidReply")

@@ -19,6 +19,7 @@ from shadowlane.importing.staging import import_lines, temporary_database
 from shadowlane.importing.transcript import Reader, read_transcript
 from shadowlane.llm.wire import anthropic, chat
 from shadowlane.llm.wire.endings import ENDING_KEYS, LIMIT_KEYS, ending_of, status_of, token_limit
+from shadowlane.llm.wire.validity import FORMAT_KEYS, schema_of
 from shadowlane.plain import normalised
 from shadowlane.record import Record, Run
 from shadowlane.store.bulk import Loaded, StoredConflictError
@@ -179,12 +180,14 @@ class LogImport(Import):
         """The line as a record with one run. It goes through the native reader, so that both take the same values."""
         if not isinstance(data.get("messages"), list) or data.get("id") is None:
             raise ValueError(f'it needs an "id" and a list of "messages", and has the keys {list(data)[:_NAMED]}')
-        for key in sorted(data.keys() - _KEYS - self._ignored):
+        formats = {key for key in FORMAT_KEYS if key in data and schema_of({key: data[key]})}
+        for key in sorted(data.keys() - _KEYS - formats - self._ignored):
             self._ignored.add(key)
             self._note("Keys that were not imported", key)
         # A line's `status` can also be a ticket's or HTTP's, so only the two bad ones of Responses are endings.
         ending = ending_of(data) or (status_of(data) if data.get("status") in ("incomplete", "failed") else None)
-        said = read_transcript(data["messages"], self._read, ending, token_limit(data))
+        schema = schema_of({key: data[key] for key in formats})
+        said = read_transcript(data["messages"], self._read, ending, token_limit(data), schema)
         error = data.get("error") or msgspec.to_builtins(said.failure)
         if isinstance(error, str):
             error = {"type": "Error", "message": error}

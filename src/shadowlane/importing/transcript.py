@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from shadowlane.llm.wire.message import Message, Result
+from shadowlane.llm.wire.replies import is_final
+from shadowlane.llm.wire.validity import invalidity
 from shadowlane.record import Error, ToolStep
 
 Reader = Callable[[Any], Message]
@@ -19,8 +21,10 @@ class Transcript(NamedTuple):
     failure: Error | None  # Why it does not end in an answer.
 
 
-def read_transcript(messages: list[Any], read: Reader, ending: str | None, limit: int | None) -> Transcript:
-    """`ending` is that of the last reply, if its message has none. `limit` is the most tokens that a reply may have."""
+def read_transcript(
+    messages: list[Any], read: Reader, ending: str | None, limit: int | None, schema: str | None = None
+) -> Transcript:
+    """`ending` is that of the last reply, if its message has none. `limit` and `schema` are the request's."""
     question = output = None
     failure: Error | None = Error("NoReply", "The log has no assistant message.")
     last, turn = None, 0
@@ -48,7 +52,8 @@ def read_transcript(messages: list[Any], read: Reader, ending: str | None, limit
         except (ValueError, msgspec.ValidationError) as error:
             raise ValueError(f"message {number}: {error}") from None
     if last:
-        failure = last._replace(ending=last.ending or ending).failure(limit)
+        last = last._replace(ending=last.ending or ending)
+        failure = last.failure(limit) or (invalidity(last.text, schema) if is_final(last) else None)
         if failure and last.calls:
             discarded.add(turn - 1)
     # A call with a result was made, whatever became of the reply.

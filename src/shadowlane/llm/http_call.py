@@ -15,6 +15,7 @@ from shadowlane.llm.wire.paths import CloudPath, cloud_path
 from shadowlane.llm.wire.replies import Reply, read_reply
 from shadowlane.llm.wire.requests import RefusedError, Screened, screened, unscreened
 from shadowlane.llm.wire.streams import delta_bytes, has_ended
+from shadowlane.llm.wire.validity import schema_of
 from shadowlane.record import Api, Error
 
 T = TypeVar("T")
@@ -173,15 +174,24 @@ class HttpCall:
         except RefusedError as refusal:
             return refusal.reason
 
+    @property
+    def schema(self) -> str | None:
+        """The JSON schema that the request wants its reply to meet."""
+        return schema_of(self._fields)
+
+    @property
+    def _fields(self) -> dict[str, Any]:
+        return unscreened(self.body) if isinstance(self.request, str) else self.request.request
+
     @_Cached
     def reply(self) -> Reply:
         if self.status is None:
             reply = Reply(error=Error("ConnectionError", "The server gave no reply."))
         else:
-            limit = token_limit(unscreened(self.body) if isinstance(self.request, str) else self.request.request)
+            limit = token_limit(self._fields)
             reply = read_reply(self.api, self.status, self._plain_reply, streamed=self._streamed, limit=limit)
         if reply.error is None:
-            return reply
+            return reply.held_to(self.schema)
         return reply._replace(error=self.masked(self.broke or reply.error).shortened())
 
     def masked(self, error: Error) -> Error:

@@ -43,7 +43,7 @@ def failure_of(ending: str | None, *, empty: bool, refused: bool = False, limit:
         refused: The reply has a refusal in the field that its API has for one.
         limit: The most tokens that the request allowed.
     """
-    word = _ENUM_NAME.sub("", (ending or "").strip().lower()[:200]).replace("-", "_")[:50]
+    word = _word(ending)
     if refused or word == "refusal":
         return Error("RefusedReply", "The model refused to answer.")
     if word in _CONTINUED or (word in _AT_LIMIT and not empty and limit is not None and limit <= FEW_TOKENS):
@@ -52,6 +52,11 @@ def failure_of(ending: str | None, *, empty: bool, refused: bool = False, limit:
         return Error("EmptyReply", "The reply has no text and no tool call.") if empty else None
     kind = "CutOffReply" if word in _CUT_OFF else "FilteredReply" if _FILTERED.search(word) else "ProviderError"
     return Error(kind, f"The reply ended with {word!r}.")
+
+
+def is_continued(ending: str | None) -> bool:
+    """Whether the answer is still to come, in another call."""
+    return _word(ending) in _CONTINUED
 
 
 def ending_of(holder: Any) -> str | None:
@@ -76,6 +81,10 @@ def token_limit(request: Any) -> int | None:
 def field(owner: Any, name: str) -> Any:
     """A provider's data is a mapping on the wire, and an object of its SDK in a framework."""
     return owner.get(name) if isinstance(owner, (dict, Mapping)) else getattr(owner, name, None)
+
+
+def _word(ending: str | None) -> str:
+    return _ENUM_NAME.sub("", (ending or "").strip().lower()[:200]).replace("-", "_")[:50]
 
 
 def _first_text(*values: Any) -> str | None:

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from shadowlane.llm.wire import anthropic, chat, errors, streams
-from shadowlane.llm.wire.endings import ending_of, field, status_of
+from shadowlane.llm.wire.endings import ending_of, field, is_continued, status_of
 from shadowlane.llm.wire.message import Call, Message, spoken, without_commentary
 from shadowlane.llm.wire.streams import Json
 from shadowlane.llm.wire.usage import Tokens as Tokens
 from shadowlane.llm.wire.usage import read_usage
+from shadowlane.llm.wire.validity import INVALID, invalidity
 from shadowlane.plain import as_json_data, parse_json
 from shadowlane.record import Api, Error
 from shadowlane.recording.recorder import Billing
@@ -33,6 +34,17 @@ class Reply(NamedTuple):
     )
     billing: Billing = Billing()
     glued: str | None = None  # The text with its commentary, if it has any, as the OpenAI SDK's `output_text` gives it.
+    final: bool = False  # Its text is the answer: it has no tool call or media, and is not to be continued.
+
+    def held_to(self, schema: str | None) -> "Reply":
+        """The reply as this schema judges it, whichever judged it before."""
+        if not self.final or (self.failure and self.failure.type != INVALID):
+            return self
+        return self._replace(failure=invalidity(self.text, schema))
+
+
+def is_final(message: Message) -> bool:
+    return not (message.calls or message.media or is_continued(message.ending))
 
 
 def read_reply(api: Api, status: int, data: bytes, *, streamed: bool, limit: int | None = None) -> Reply:
@@ -54,7 +66,7 @@ def read_reply(api: Api, status: int, data: bytes, *, streamed: bool, limit: int
         failure = message.failure(limit)
         tokens, billing = read_usage(body)
         calls = () if failure else tuple(message.calls)
-        return Reply(model, message.text, calls, tokens, None, failure, billing, message.glued)
+        return Reply(model, message.text, calls, tokens, None, failure, billing, message.glued, is_final(message))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.ValidationError):
         # No detail, which could quote the reply's reasoning.
         return Reply(error=Error("UnreadableReply", "The reply is not in the format of the API that was called."))
