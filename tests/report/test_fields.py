@@ -224,7 +224,7 @@ def test_equivalent_never_reads_as_the_same_answer(cli):
             True
         ] * 3
         rows = list(csv.DictReader(io.StringIO(b"".join(pages.csv({})).decode("utf-8-sig"))))
-    assert [(row["risk_class"], row["difference"]) for row in rows] == [
+    assert [(row["risk_class"], row["change"]) for row in rows] == [
         ("review", "other answer"),
         ("equivalent", "same tool calls, other answer"),
         ("equivalent", "same tool calls, same answer"),

@@ -1,9 +1,9 @@
 """Whether two outputs are the same. JSON is compared as data, and any other text letter for letter."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from shadowlane.diffing.paths import Every, Path, parse_path
+from shadowlane.diffing.paths import Every, Path, parse_path, written
 from shadowlane.llm.wire.json_text import json_in
 from shadowlane.plain import MAX_DEPTH
 
@@ -59,6 +59,18 @@ def remove(data: Any, path: Path) -> bool:
 def equal(a: Any, b: Any) -> bool:
     """For what `as_data` gives. Python's own == takes True for 1."""
     return bool(a == b) and _same_types(a, b)
+
+
+def differing_paths(a: Any, b: Any, path: Path = ()) -> Iterator[str]:
+    """For what `as_data` gives, in an order that does not depend on which is which. The whole output has no path."""
+    if isinstance(a, list) and isinstance(b, list):
+        a, b = dict(enumerate(a)), dict(enumerate(b))
+    elif not (isinstance(a, dict) and isinstance(b, dict)):
+        yield from [written(path)] if path and not equal(a, b) else []
+        return
+    for step in sorted(a | b):
+        inner = (*path, step)
+        yield from differing_paths(a[step], b[step], inner) if step in a and step in b else [written(inner)]
 
 
 def _same_types(a: Any, b: Any) -> bool:

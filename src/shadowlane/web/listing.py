@@ -61,7 +61,7 @@ class Entry(NamedTuple):
     deltas: list[float | None]  # By `FilterColumns.metrics`.
     label: str | None
     badge: str
-    difference: str  # For a spreadsheet, in words.
+    change: str  # For a spreadsheet, in words.
 
 
 class Listing(NamedTuple):
@@ -123,14 +123,14 @@ def listing(cached: CachedExperiment, columns: FilterColumns, wanted: Filter, be
 def as_csv(cached: CachedExperiment, columns: FilterColumns, chosen: Ints, text: str | None) -> Iterator[bytes]:
     """In pieces, starting with the mark by which a spreadsheet knows UTF-8."""
     yield "\ufeff".encode()
-    titles = [f"{metric}.delta" for metric in columns.metrics]
-    yield _csv([["id", "time", "request_id", "risk_class", "difference", "label", *titles, "input"]])
+    names = columns.metrics
+    yield _csv([["id", "time", "request_id", "risk_class", "change", "label", *(f"{m}.delta" for m in names), "input"]])
     for end in range(len(chosen), 0, -_BATCH):
         entries = filter(None, _entries(cached, columns, chosen[max(0, end - _BATCH) : end][::-1], text))
         yield _csv(
             [
-                [it.id, it.time and it.time.isoformat(), it.request_id, risk, difference, label, *deltas, question]
-                for it, question, risk, deltas, label, _, difference in entries
+                [it.id, it.time and it.time.isoformat(), it.request_id, risk, change, label, *deltas, question]
+                for it, question, risk, deltas, label, _, change in entries
             ]
         )
 
