@@ -229,3 +229,20 @@ def test_equivalent_never_reads_as_the_same_answer(cli):
         ("equivalent", "same tool calls, other answer"),
         ("equivalent", "same tool calls, same answer"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "marked", "said"),
+    [
+        ({"b": 1, "a": 2, "trace_id": 1}, '```\n{"a":2.0,"b":1}\n```', False, "shown without trace_id"),
+        ({"answer": '{"a": [1, 2], "b": 1}'}, {"answer": '{"b":1,"a":[1,3]}'}, True, "differ at answer.a[1]."),
+        ({"label": "spam"}, {"kind": "spam"}, True, "differ at kind, label."),
+        (True, False, True, "false"),
+    ],
+)
+def test_a_pairs_page_marks_only_what_counts(before, after, marked, said):
+    with SqlStore(STORE, create=True) as sql:
+        pages = pages_of(sql, [found := pair(before, after)], IGNORING)
+        page = pages.pair({"id": found.id})
+        assert ("<mark>" in main(page), "other answer" in text(page), said in text(page)) == (marked, marked, True)
+        assert not marked or said in text(pages.review({}))

@@ -17,7 +17,7 @@ class Answers(NamedTuple):
     ignored: list[str]  # The paths that were taken out of either.
 
 
-def answers(outputs: Sequence[Any], ignore: Sequence[str]) -> Answers:
+def compared(outputs: Sequence[Any], ignore: Sequence[str]) -> Answers:
     data = [without(output, ignore) for output in outputs]
     shown = list(map(answer_in, data))
     # JSON that came as text is shown whole, and so is an output whose answer's field would hide the difference.
@@ -30,4 +30,5 @@ def answers(outputs: Sequence[Any], ignore: Sequence[str]) -> Answers:
 
 def answer_in(output: Any) -> Any:
     """A mapping is shown whole, since the two may differ outside the answer's field."""
-    return output if isinstance(output, dict | list) and len(output) != 1 else answer_text(output) or output or ""
+    whole = isinstance(output, bool) or (isinstance(output, dict | list) and len(output) != 1)
+    return output if whole else answer_text(output) or output or ""

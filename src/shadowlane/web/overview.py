@@ -116,4 +116,6 @@ def _worst(cached: CachedExperiment, most: int, with_text: bool, c: Comparison) 
             trials = [run for run in runs if (run.name, run.version) == columns.pairs.candidate_variant]
             run = next(run for run in trials if not pair.diff or run.trial == pair.diff.trial)
             said = explained(cached.sql, stored, 1 + runs.index(run))
-            yield pair._replace(sides=sides(stored.value, primary, run)._replace(explained=said))
+            yield pair._replace(
+                sides=sides(stored.value, primary, run, cached.config.output.ignore)._replace(explained=said)
+            )

@@ -59,6 +59,7 @@ class Pages:
     def __init__(self, sql: SqlStore, config: Config, experiment: str | None, judge: str | None) -> None:
         self._sql, self._only = sql, experiment
         self._rules, self._redact = Rules(config.tools), config.redactor()
+        self._ignore = config.output.ignore
         self._cache = ExperimentCache(sql, config, judge)
         self._queues: WeakKeyDictionary[FilterColumns, Queue] = WeakKeyDictionary()
 
@@ -92,7 +93,7 @@ class Pages:
         )
         candidate = pair.runs[pair.position]
         runs = against(pair.runs[0], candidate), candidate
-        shown = sides(pair.record, *runs)._replace(explained=pair.explained)
+        shown = sides(pair.record, *runs, self._ignore)._replace(explained=pair.explained)
         cleared = clearance is not None and dangers(shown.found) <= set(clearance.reasons)
         notes = {"label": label, "clearance": clearance if cleared else None, "outcomes": outcomes}
         return render("pair", live=True, at=pair.at, pair=pair, runs=runs, sides=shown, **notes)
@@ -104,7 +105,7 @@ class Pages:
         if place := progress.next:
             for _, record in self._sql.bodies_at(place[:1]):
                 runs, swapped = self._rules.ruled(record), queue.swapped(place)
-                shown = sides(record, runs[0], runs[place[1]], blind=True, swapped=swapped)
+                shown = sides(record, runs[0], runs[place[1]], self._ignore, blind=True, swapped=swapped)
                 seal = queue.seal(record, place[1], swapped)
         if "key" in fields:  # The pair that was just labelled, whose sides may now be named.
             last = _place(fields)

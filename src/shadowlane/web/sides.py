@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 from shadowlane.actions.arguments import identity
 from shadowlane.diffing.alignment import Aligned, changed_paths
 from shadowlane.diffing.diff import REASONS, Diff, counterpart, diff
+from shadowlane.diffing.outputs import same
 from shadowlane.record import Effects, Record, Run, ToolStep
 from shadowlane.scoring.lexical import verdicts
 from shadowlane.scoring.sample import Sample, answer_text, question_text
 from shadowlane.store.explanations import Explained
+from shadowlane.web.answers import answer_in, compared
+from shadowlane.web.badges import badge
 from shadowlane.web.texts import Piece, Span, as_shown, changes, pieces
 
 MOST_CALLS = 200
@@ -54,15 +57,26 @@ class SideBySide(NamedTuple):
     rows: list[CallRow]
     more_calls: int
     ruled: bool  # Whether the calls' classes and rulings may be shown.
+    paths: list[str]  # Where structured outputs differ.
+    ignored: list[str]  # The paths that the answers are shown without.
     explained: Sequence[Explained] = ()  # What judges said. It names the sides, and would sway a reviewer.
 
 
-def sides(record: Record, primary: Run, candidate: Run, *, blind: bool = False, swapped: bool = False) -> SideBySide:
+def sides(
+    record: Record,
+    primary: Run,
+    candidate: Run,
+    ignore: Sequence[str] = (),
+    *,
+    blind: bool = False,
+    swapped: bool = False,
+) -> SideBySide:
     found = diff(primary, candidate)
     runs = [candidate, primary] if swapped else [primary, candidate]
     # Only a candidate is ever stopped, and only the primary's calls are all answered.
     cut_short = any(run.stopped or run.error for run in runs)
-    texts = [None if run.stopped or run.error else as_shown(_answer(run.output)) for run in runs]
+    outputs = compared([None if run.stopped or run.error else run.output for run in runs], ignore)
+    texts = [None if run.stopped or run.error else text for run, text in zip(runs, outputs.texts, strict=True)]
     changed = ([], []) if texts[0] is None or texts[1] is None else changes(texts[0], texts[1])
     answers = [
         None if text is None else pieces(text, spans, [] if blind else _unsupported(record, run, text))
@@ -75,25 +89,20 @@ def sides(record: Record, primary: Run, candidate: Run, *, blind: bool = False, 
     known = [run.contexts is not None for run in runs]
     return SideBySide(
         found,
-        badge(found.risk_class, primary, [candidate]),
+        badge(found.risk_class, runs, other_answer=not same(primary.output, candidate.output, ignore)),
         as_question(record),
         [text for reason, (_, text) in REASONS.items() if reason in found.reasons],
         {name: as_shown(value) for name, value in _inputs(record.input).items()},
         None if blind and cut_short else answers,
-        [as_shown(_answer(run.output)) if run.error and not blind else "" for run in runs],
+        [as_shown(answer_in(run.output)) if run.error and not blind else "" for run in runs],
         changed is not None,
         _contexts(runs) if (all(known) and not cut_short if blind else any(known)) else None,
         rows[:MOST_CALLS],
         max(0, len(rows) - MOST_CALLS),
         not blind or len({_rulers(step) for call in found.calls for step in call[1:] if step}) < 2,
+        outputs.paths,
+        outputs.ignored,
     )
-
-
-def badge(risk_class: str, primary: Run, trials: list[Run]) -> str:
-    """Without a tool call on either side, "equivalent" would read as if the answers were."""
-    if risk_class != "equivalent" or any(run.steps or run._proposals for run in (primary, *trials)):
-        return risk_class
-    return "same_answer" if all(run.output == primary.output for run in trials) else "other_answer"
 
 
 def as_question(record: Record) -> str:
@@ -110,11 +119,6 @@ def _inputs(given: dict[str, Any]) -> dict[str, Any]:
         for n, each in enumerate(messages, 1)
     }
     return chat | {name: value for name, value in given.items() if name != "messages"}
-
-
-def _answer(output: Any) -> Any:
-    """A mapping is shown whole, since the two may differ outside the answer's field."""
-    return output if isinstance(output, dict | list) and len(output) != 1 else answer_text(output) or output or ""
 
 
 def _unsupported(record: Record, run: Run, shown: str) -> list[Span]:
