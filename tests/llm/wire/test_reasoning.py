@@ -156,3 +156,31 @@ def test_an_error_with_status_200_keeps_its_message(body):
     stream = f"data: {json.dumps(body)}\n\n".encode()
     for reply in (whole("chat", body), read_reply("chat", 200, stream + b"data: [DONE]\n\n", streamed=True)):
         assert (reply.error.type, reply.error.message) == ("ProviderError", "Busy")
+
+
+@pytest.mark.parametrize("tags", TAGS)
+def test_a_closer_belongs_to_an_opener_in_the_answer_and_otherwise_to_the_template(tags):
+    for answer in (
+        "Approve. OPEN the card is fine.CLOSE\nDone.",
+        "Approve. OPEN the card is fine.\nCLOSE\n\nDone.",
+        "Approve OPEN it is fine.CLOSE",
+        "Approve. CLOSE Done.",
+        "Like so:\n```\nHm.\nCLOSE\n\nYes\n```",
+    ):
+        assert answer_in(filled(answer, tags)) == filled(answer, tags)
+    thoughts = (
+        "So I will answer:",
+        "回答如下\uff1a",
+        "Use ```py and print.",
+        "Is OPEN a tag?",
+        "A draft: OPEN\nHm.CLOSE",
+    )
+    for thought in thoughts:
+        for answer in ("Paris", "```py\nprint(1)\n```"):
+            assert answer_in(filled(f"{thought}\nCLOSE\n\n{answer}", tags)) == answer
+
+
+@pytest.mark.parametrize("answer", ['"Hello"', "'Hello'", "`x`", "```py\nx\n```"])
+def test_reasoning_may_end_with_the_mark_that_its_answer_begins_with(answer):
+    assert answer_in(f"<think>They want {answer}</think>{answer}") == answer
+    assert answer_in('<think>They ask about "</think>" and so') == ""

@@ -25,8 +25,10 @@ def _any_of(*tags: str) -> str:
 _FLAGS = re.IGNORECASE | re.ASCII
 _OPENER = re.compile(rf"\s*({_any_of(*_CLOSERS)})", _FLAGS)
 _TAG = re.compile(f"({_any_of(*_CLOSERS, _FIRST_CHANNEL)})|{_any_of(*_CLOSERS.values(), _FINAL_CHANNEL)}", _FLAGS)
+_OPENER_OF = {closer: opener for opener, closer in _CLOSERS.items()} | {_FINAL_CHANNEL: _FIRST_CHANNEL}
+# A closer is quoted if a quotation opens just before it. A mark that ends one may be the reasoning's last character.
 _CLOSER_OF = {
-    opener: re.compile(rf"(?<![`'\"]){_any_of(closer)}|{_any_of(closer)}(?![`'\"])", _FLAGS)
+    opener: re.compile(rf"(?<![\s(\[=][`'\"]){_any_of(closer)}|{_any_of(closer)}(?![`'\"])", _FLAGS)
     for opener, closer in _CLOSERS.items()
 }
 _MOST_MENTIONS = 20
@@ -71,21 +73,25 @@ def _section_end(text: str, start: int) -> int | None:
 
 
 def _prefilled_end(text: str) -> int:
-    """Where a section ends that the prompt's template opened, or 0."""
+    """Where a section ends that the prompt's template opened, or 0. A closer belongs first to an opener in the text."""
+    opened: dict[str, bool] = {}  # Whether each opener that is not closed yet reads as a word of a sentence.
     for _, tag in zip(range(_MOST_MENTIONS), _TAG.finditer(text), strict=False):
         before, after = text[: tag.start()], text[tag.end() :]
         if _is_quoted(before, after):
             continue
-        if tag[1] and not _GOES_ON.match(after):  # What closes after this is the answer's own.
-            return 0
-        if not (tag[1] or _is_word(before, after)):
+        if tag[1]:
+            opened[tag[1].lower()] = bool(_GOES_ON.match(after) and before.rstrip(" ")[-1:].isalnum())
+            continue
+        own = opened.pop(_OPENER_OF[tag[0].lower()], None)
+        as_in_templates = before.endswith("\n") and after.startswith("\n\n")
+        if (as_in_templates and own is not False) or (own is None and not _is_word(before, after)):
             return tag.end()
     return 0
 
 
 def _is_quoted(before: str, after: str) -> bool:
     """Whether what lies between the two is in a block of code, in quotation marks or emphasised."""
-    if any(before.count(fence) % 2 and fence in after for fence in ("```", "~~~")):
+    if any(before.count(fence) % 2 and after.count(fence) % 2 for fence in ("```", "~~~")):
         return True
     left, right = before.rpartition("\n")[2], after.partition("\n")[0]
     if any(left.replace("```", "").count(mark) % 2 and mark in right for mark in '`"'):
@@ -99,7 +105,7 @@ def _is_word(before: str, after: str) -> bool:
     if (after and _GOES_ON.match(after)) or before.rstrip().endswith((":", "：")) or not (before or after):
         return True
     if left[-1:].isspace():
-        return not left.rstrip().endswith((".", "!", "?"))
+        return after[:1] == " " or not left.rstrip().endswith((".", "!", "?"))
     return bool(_UNSPACED.fullmatch(left[-1:] + after[:1]))
 
 
