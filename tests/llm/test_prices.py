@@ -267,3 +267,11 @@ def test_hidden_reasoning_reaches_both_sides_and_the_budget(make_shadow, store, 
     assert [(run.usage.output_tokens, run.cost_usd) for run in store.records[0].runs] == [
         (1000, pytest.approx(0.011))
     ] * 2
+
+
+def test_a_stated_cost_of_nothing_gives_way_to_the_list():
+    assert usd(call("gpt-4o", {"usage": USAGE | {"cost": 0}})) == listed("gpt-4o")
+    free = call(
+        "meta-llama/llama-3.3-70b-instruct:free", {"usage": USAGE | {"cost": 0}}, url="https://openrouter.ai/api/v1"
+    )
+    assert usd(free) == 0

@@ -57,8 +57,8 @@ def cost_of(call: Spent, prices: Mapping[str, Price]) -> Cost | None:
         costs = [_cost_of_pass(each, call, prices) for each in passes]
         if costs[-1] and all(costs):
             cost = Cost(sum(each.usd for each in costs if each), costs[-1].price_list)
-    # A gateway also says 0 for a model that it has no price for, so the user's own comes before that.
-    return cost if stated is None or (cost and cost.price_list == _OWN) else Cost(0.0, "the server's")
+    # A gateway also says 0 for a model that it has no price for, so any known price comes before that.
+    return cost if cost or stated is None else Cost(0.0, "the server's")
 
 
 def _cost_of_pass(part: Pass, call: Spent, prices: Mapping[str, Price]) -> Cost | None:
