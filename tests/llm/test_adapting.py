@@ -62,6 +62,8 @@ REMOVALS = [
     ("top_p", 0.5, f"litellm.BadRequestError: Error code: 400 - {error('Unknown parameter: top_p.')}"),
     ("logprobs", True, "deepseek-reasoner does not support the parameter `logprobs`"),
     ("parallel_tool_calls", True, "Unsupported parameter: 'parallel_tool_calls' is not supported with this model."),
+    ("prompt_cache_retention", "24h", "prompt_cache_retention is not supported on this model"),
+    ("modalities", ["text"], "Unknown parameter: 'modalities'."),
     ("thinking", {"type": "adaptive"}, "adaptive thinking is not supported on this model"),
 ]
 
@@ -234,6 +236,7 @@ PROTECTED = {
     "provider": {"zdr": True},
     "inference_geo": "us",
     "prompt_cache_retention": "in_memory",
+    "modalities": ["text", "audio"],
     "max_output_tokens": 50,
 }
 SAYS = "My temperature is not supported by the doctor"

@@ -142,7 +142,8 @@ def test_a_key_goes_in_the_header_that_its_server_reads(base, api, key, names):
 
 OWN = """Helicone-Auth Helicone-Omit-Request x-portkey-api-key x-portkey-config x-portkey-debug cf-aig-authorization
     cf-aig-collect-log cf-aig-skip-cache x-litellm-api-key x-litellm-tags x-litellm-enable-message-redaction
-    Ocp-Apim-Subscription-Key CF-Access-Client-Id CF-Access-Client-Secret apikey X-Acme-Token X-Data-Retention"""
+    Ocp-Apim-Subscription-Key CF-Access-Client-Id CF-Access-Client-Secret apikey X-Acme-Token X-Data-Retention
+    x-litellm-disable-callbacks x-disable-tracing x-no-store x-disable-prompt-cache X-Do-Not-Track X-User-Privacy"""
 ROUTES = """Helicone-Target-URL Helicone-OpenAI-Api-Base x-portkey-provider x-portkey-virtual-key X-Acme-Region
     x-portkey-aws-secret-access-key x-portkey-aws-session-token X-Amzn-Bedrock-GuardrailIdentifier X-Provider-Key"""
 PROVIDERS = "Authorization x-goog-api-key x-goog-user-project OpenAI-Project"
@@ -215,3 +216,31 @@ def test_a_primary_with_no_address_has_no_server():
     assert not addresses.at_primarys_server(primary, at(GATEWAY))
     with pytest.raises(RefusedError, match="no_address"):
         addresses.candidate_url(primary, None, "new", "chat")
+
+
+@pytest.mark.parametrize(
+    ("name", "off", "on"),
+    [("cache-control", "private, no-store", "no-cache"), ("x-tracing", "Off", "on"), ("x-callbacks", "none", "slack")],
+)
+def test_a_header_is_sent_if_its_value_forbids_keeping_the_request(name, off, on):
+    for value, sent in ((off, {name: off}), (on, {})):
+        primary = call(f"{GATEWAY}/v1/chat/completions", {name: value})
+        assert addresses.candidate_headers(primary, httpx2.URL(primary.url), None) == sent
+
+
+ORDINARY = """Accept Accept-Encoding Accept-Language Connection Content-Type User-Agent Origin Referer HTTP-Referer
+    X-Title Sec-Fetch-Mode Via Forwarded X-Forwarded-For X-Real-IP X-Original-URI CF-Ray CF-Connecting-IP CDN-Loop
+    X-B3-SpanId tracestate sentry-trace x-datadog-sampling-priority newrelic OpenAI-Beta x-app originator session_id version
+    x-ms-client-request-id x-ms-useragent x-goog-api-client x-stainless-helper-method x-shadowlane-privacy"""
+
+
+def test_only_a_header_that_a_gateway_of_the_users_may_act_on_excludes_a_request():
+    def unknown(host, names, to=None):
+        primary = call(f"{host}/v1/chat/completions", dict.fromkeys(names.split(), "a"))
+        return addresses.unknown_headers(primary, at(to or host), {})
+
+    assert unknown(GATEWAY, f"{ORDINARY} {OWN} {ROUTES} {PROVIDERS} {NEVER}") == ({}, [])
+    assert unknown(GATEWAY, "X-Tenant", to="other.test") == ({}, [])
+    assert unknown("api.openai.com", "X-Tenant") == ({}, ["x-tenant"])
+    with pytest.raises(RefusedError, match="unknown_field: x-tenant"):
+        unknown(GATEWAY, "X-Tenant", to=f"{GATEWAY}/anthropic")

@@ -18,8 +18,8 @@ SCHEMA = {"type": "object", "properties": {"id": {"type": "string"}}}
 def mirror(make_shadow, provider):
     """Makes one call with these fields, and gives the ledger."""
 
-    def mirror(candidate, api="chat", **fields):
-        client = sl.instrument(client_for(api, provider.url))
+    def mirror(candidate, api="chat", headers=None, **fields):
+        client = sl.instrument(client_for(api, provider.url, default_headers=headers))
         with make_shadow(candidate) as shadow:
             shadow.wrap(lambda: ask(client, api, "Hi", extra_body=fields))()
         return shadow.counts()
@@ -265,3 +265,37 @@ def test_a_function_without_a_type_is_mirrored_and_any_other_such_tool_is_not(mi
     mirror(sl.Model("new"), api, tools=[tool])
     assert provider.asked("new")[0].json["tools"] == [tool | {"type": "function"}]
     assert mirror(sl.Model("new"), api, tools=[{"google_search": {}}]).excluded == {"unsupported_tool": 1}
+
+
+@pytest.mark.parametrize(("value", "sent"), [(..., "acme"), ("...", "acme"), (None, None)])
+def test_an_unknown_header_excludes_the_request_until_it_is_passed_on_or_removed(mirror, store, provider, value, sent):
+    headers = {"X-Tenant": "acme"}
+    assert mirror([sl.Model("new"), control()], headers=headers).excluded == {"unknown_field: x-tenant": 1}
+    mirror(sl.Model("new", params={"X-Tenant": value}), headers=headers)
+    [asked] = provider.asked("new")
+    assert (asked.headers["x-tenant"], removed(store)) == (sent, [] if sent else ["x-tenant"])
+    assert asked.json.keys() == {"model", "messages", "store"}
+    assert b"acme" not in msgspec.json.encode(store.records)
+
+
+@pytest.mark.parametrize(("host", "path"), [("127.0.0.1", "/other/v1"), ("localhost", "/v1")])
+def test_a_gateway_keeps_its_data_policy_below_another_path_or_name(mirror, provider, host, path):
+    model = sl.Model("new", base_url=provider.url.replace("127.0.0.1", host) + path)
+    policy = {"provider": ZERO_RETENTION, "no-log": True, "guardrails": ["pii"]}
+    mirror(model, headers={"x-no-store": "1", "Helicone-Auth": "secret"}, **policy)
+    [asked] = provider.asked("new")
+    assert asked.json.items() >= policy.items()
+    assert (asked.headers["x-no-store"], asked.headers["authorization"]) == ("1", None)
+    assert ("helicone-auth" in asked.headers) == (host == "127.0.0.1")
+    assert mirror(model, novel=1).excluded == {"unknown_field: novel": 1}
+
+
+def test_no_other_model_may_answer_for_a_candidate(mirror, store, provider):
+    options = {"gateway": {"models": ["old"], "zeroDataRetention": True}}
+    fields = {"models": ["old"], "fallbacks": ["old"], "route": "fallback", "providerOptions": options}
+    mirror([sl.Model("new"), control()], **fields)
+    plain, [_, again] = {"model": "new", "messages": [USER], "store": False}, provider.asked("old")
+    assert provider.asked("new")[0].json == plain | {"providerOptions": {"gateway": {"zeroDataRetention": True}}}
+    assert again.json.items() >= fields.items()
+    marks = [run.model_calls[0].removed for run in store.records[0].candidates]
+    assert sorted(marks) == [[], ["fallbacks", "models", "providerOptions.gateway.models", "route"]]

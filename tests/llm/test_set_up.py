@@ -18,8 +18,8 @@ from tests.promises import assert_adds_up, eventually
 QUESTION = "Where is the parcel of Ann Zebra?"
 
 
-def saying(status, message):
-    return lambda to: to.whole(status, json.dumps({"error": {"message": message}}).encode())
+def saying(status, message, **more):
+    return lambda to: to.whole(status, json.dumps({"error": {"message": message, **more}}).encode())
 
 
 @pytest.fixture
@@ -29,11 +29,11 @@ def serve(make_shadow, provider, monkeypatch):
     monkeypatch.setattr(model_client, "FIRST_WAIT_SECONDS", 0.001)
     client = sl.instrument(client_for("chat", provider.url))
 
-    def serve(replies, model=None, **options):
+    def serve(replies, model=None, fields=None, **options):
         left = list(replies)
         provider.intercept = lambda to, seen: seen.json["model"] == "new" and (reply := left.pop(0)) and reply(to)
         with make_shadow(model or sl.Model("new"), concurrency=1, **options) as shadow:
-            list(map(shadow.wrap(lambda _: ask(client, "chat", QUESTION)), range(len(replies))))
+            list(map(shadow.wrap(lambda _: ask(client, "chat", QUESTION, extra_body=fields)), range(len(replies))))
         assert_adds_up(shadow.counts())
         return shadow.counts()
 
@@ -47,6 +47,9 @@ def serve(make_shadow, provider, monkeypatch):
         (saying(403, "Your region is not served."), 1, "Your region is not served."),
         (saying(404, "The model `new` does not exist."), 1, "The model `new` does not exist."),
         (saying(400, "Roles must alternate."), 3, "Roles must alternate."),
+        (saying(200, "Invalid API key", code=401), 3, "Invalid API key"),
+        (lambda to: to.whole(200, b'{"error":"Unexpected endpoint or method."}'), 3, "Unexpected endpoint"),
+        (saying(429, "You exceeded your current quota.", code="insufficient_quota"), 1, "your current quota"),
         (lambda to: to.whole(200, b"<html>Welcome</html>"), 1, "not in the format"),
     ],
 )
@@ -73,6 +76,8 @@ def test_an_address_where_nothing_listens_is_a_wrong_set_up(serve, caplog):
         ([None, *[saying(400, "Images are not supported.")] * 4], [None, *["HTTP400"] * 4], 0),
         ([saying(400, "The maximum context length is 99 tokens.")] * 4, ["HTTP400"] * 4, 0),
         ([saying(400, "Odd."), None, saying(400, "Odd.")], [None, "HTTP400"], 1),
+        ([saying(200, "The provider is down.", code=502)], ["ProviderError"], 0),
+        ([None, saying(200, "Odd."), saying(200, "Invalid API key")], [None, "ProviderError"], 1),
         ([None, *[saying(401, "The key was revoked.")] * 5], [None], 5),
         ([None, saying(400, "Your credit balance is too low."), None], [None, None], 1),
     ],
@@ -125,3 +130,60 @@ def test_a_quotation_that_the_server_has_shortened_is_hidden_too():
     body = json.dumps({"temperature": 0, "input": f"What temperature is it? {QUESTION}"}).encode()
     said = quotable("No 'temperature'. Got 'What te...Ann Zebra?'.", HttpCall("responses", "", [], body))
     assert said == "No 'temperature'. Got '[...]...[...]'."
+
+
+TOO_LARGE = "max_tokens is too large: 32000. This model supports at most 16384 completion tokens."
+NO_ROOM = [  # As vLLM has put it.
+    "This model's maximum context length is 8192 tokens. However, you requested {total} tokens ({prompt} in the "
+    "messages, {limit} in the completion).",
+    "'max_tokens' or 'max_completion_tokens' is too large: {limit}. This model's maximum context length is 8192 tokens "
+    "and your request has {prompt} input tokens ({limit} > 8192 - {prompt}).",
+    "max_tokens={limit} cannot be greater than max_model_len=max_total_tokens=8192. Please request fewer.",
+]
+
+
+def test_a_limit_of_the_users_that_is_too_large_is_a_wrong_set_up(serve, provider, caplog):
+    counts = serve([saying(400, TOO_LARGE)] * 5, sl.Model("new", params={"max_tokens": 32000}))
+    assert (counts.excluded, len(provider.asked("new")), TOO_LARGE in caplog.text) == ({"wrong_set_up": 5}, 3, True)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"stop": ["END"]}, "Unsupported parameter: 'stop' is not supported with this model."),
+        ({"stop": list("abcde")}, "Invalid 'stop': array too long. Expected an array with maximum length 4."),
+        ({"logit_bias": {"1": -5}}, "property 'logit_bias' is unsupported"),
+        ({"prompt_cache_retention": "in_memory"}, "prompt_cache_retention is not supported on this model"),
+        *(({"max_tokens": 9000}, each.format(limit=9000, prompt=12, total=9012)) for each in NO_ROOM),
+    ],
+)
+def test_a_refused_parameter_is_never_the_models_failure_and_stops_no_other_request(serve, store, fields, message):
+    counts = serve([None, *[saying(400, message)] * 4, None], fields=fields)
+    assert counts.excluded == {"wrong_set_up": 4}
+    assert [record.candidates[0].error for record in store.records] == [None, None]
+
+
+@pytest.mark.parametrize("message", NO_ROOM)
+def test_a_limit_that_translation_made_up_is_lowered_for_each_prompt(make_shadow, store, provider, message):
+    def intercept(to, seen):
+        limit, prompt = seen.json.get("max_tokens", 0), len(seen.body) // 4
+        said = message.format(limit=limit, prompt=prompt, total=limit + prompt)
+        return limit and limit + prompt > 8192 and saying(400, said)(to)
+
+    provider.intercept, client = intercept, sl.instrument(client_for("chat", provider.url))
+    with make_shadow(sl.Model("new", api="anthropic"), concurrency=1) as shadow:
+        list(map(shadow.wrap(lambda tokens: ask(client, "chat", "one " * tokens)), (7000, 1, 9000)))
+    long, short, too_long = (record.candidates[0] for record in store.records)
+    assert [(run.error, run.model_calls[0].removed) for run in (long, short)] == [
+        (None, ["max_tokens->1024"]),
+        (None, ["max_tokens->4096"]),
+    ]
+    assert too_long.error.type == "HTTP400"
+
+
+def test_a_code_candidates_wrong_key_is_a_wrong_set_up(make_shadow, provider, caplog):
+    provider.intercept = lambda to, seen: saying(401, "No.")(to)
+    client = sl.instrument(client_for("chat", provider.url))
+    with make_shadow(lambda: ask(client, "chat", "Hi")) as shadow:
+        shadow.wrap(lambda: "Hello")()
+    assert (shadow.counts().excluded, "Check its key" in caplog.text) == ({"wrong_set_up": 1}, True)

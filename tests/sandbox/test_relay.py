@@ -206,10 +206,19 @@ def test_a_field_that_the_relay_adds_is_left_out_where_the_server_refuses_it(san
 
 @pytest.mark.parametrize("status", [400, 401])
 def test_a_key_that_the_provider_quotes_does_not_reach_the_child(sandboxed, runs, provider, status):
-    provider.intercept = lambda handler, seen: handler.whole(status, json.dumps({"error": f"Bad {KEY}"}).encode())
-    source = "import openai\ndef run(question):\n try: openai.OpenAI().responses.create(model='m', input='')\n"
-    [run] = runs(sandboxed(source + " except openai.APIError as error: return error.response.text[::-1]"))
-    assert ("rorre" in run.output, KEY[::-1] in run.output, run.error.type) == (True, False, f"HTTP{status}")
+    statuses, refusal = [status, 400], json.dumps({"error": f"Bad {KEY}"}).encode()
+    provider.intercept = lambda handler, seen: handler.whole(statuses.pop(0), refusal)
+    source = "import openai\ndef ask():\n try: openai.OpenAI().responses.create(model='m', input='')\n"
+    source += " except openai.APIError as error: return error.response.text[::-1]\n"
+    [run] = runs(sandboxed(source + "def run(question): return ask() + ask()"))
+    assert ("rorre" in run.output, KEY[::-1] in run.output, run.error.type) == (True, False, "HTTP400")
+
+
+def test_a_wrong_key_is_not_the_candidates_failure(sandboxed, make_shadow, store, provider, caplog):
+    provider.intercept = lambda handler, _: handler.whole(401, b"{}")
+    with make_shadow(sandboxed(CALLS)) as shadow:
+        shadow.wrap(echo)("text()")
+    assert (shadow.counts().excluded, store.records, "Check its key" in caplog.text) == ({"wrong_set_up": 1}, [], True)
 
 
 def test_a_retry_by_the_sdk_is_the_same_call_and_a_cut_off_reply_fails_the_run(sandboxed, runs, provider):

@@ -3,18 +3,19 @@
 import os
 import re
 import urllib.request
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 from urllib.parse import quote
 
 import httpx2
 
-from shadowlane.llm.headers import for_candidate, of_kind, secrets_in
+from shadowlane.llm.headers import for_candidate, of_kind, secrets_in, without_secrets
 from shadowlane.llm.hosts import ALL, OPENAI, is_azure, is_bedrock, known_host, maker_of
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.wire.clouds import FIRST_VERSION, wrapped
 from shadowlane.llm.wire.paths import PATHS, CloudPath, api_at, base_of, cloud_path, has_deployment, with_deployment
-from shadowlane.llm.wire.requests import RefusedError
+from shadowlane.llm.wire.requests import RefusedError, naming
 from shadowlane.llm.wire.streams import Json
 from shadowlane.record import Api
 
@@ -24,6 +25,7 @@ _VERTEX = re.compile(rf"(.*/projects/[^/]+/locations/[^/]+)(|/publishers/anthrop
 _AZURE_VERSION = "2025-04-01-preview"  # For a deployment's URL that names none.
 _PROVIDERS_KEY = re.compile(r"sk-(proj|svcacct|ant)-|sk-\w+T3BlbkFJ|AIza|ya29\.|ABSK|xai-|gsk_")
 _TOKEN = re.compile(r"eyJ[\w-]*\.|sk-ant-oat")  # From a sign-in. It goes in `authorization` at any server.
+_LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1", "0.0.0.0"})
 _parsed = lru_cache(maxsize=64)(httpx2.URL)
 
 
@@ -163,6 +165,12 @@ def at_primarys_server(primary: HttpCall, url: httpx2.URL) -> bool:
     return _at_primarys_origin(primary, url) and _server(url) == _server(_parsed(primary.url))
 
 
+def at_primarys_gateway(primary: HttpCall, url: httpx2.URL) -> bool:
+    """Whether the URL may reach the program that the primary called: its origin, or that by another local name."""
+    theirs = _parsed(primary.url)
+    return _at_primarys_origin(primary, url) or (url.port == theirs.port and {url.host, theirs.host} <= _LOOPBACK)
+
+
 def _at_primarys_origin(primary: HttpCall, url: httpx2.URL) -> bool:
     return origin(url) == origin(_parsed(primary.url))
 
@@ -209,10 +217,11 @@ def candidate_headers(
     if cloud := cloud_path(url.path):  # The body has the version, and on Bedrock the betas.
         headers = {} if cloud.cloud == "bedrock" else headers
         headers.pop("anthropic-version", None)
-    if _at_primarys_origin(primary, url):
+    if at_primarys_gateway(primary, url):
         if primary.lacks_headers:
             raise RefusedError("cannot_repeat")
-        headers |= for_candidate(of_kind(given, "gateway") | (of_kind(given, "route") if same_server else {}), model)
+        own = of_kind(given, "gateway") | (of_kind(given, "route") if same_server else {})
+        headers |= for_candidate(own if _at_primarys_origin(primary, url) else without_secrets(own), model)
     if key_variable:
         shown = of_kind(given, "key") if primary.api == api and not primary.cloud else {}
         guess = [name for name in shown if same_server or name == "authorization"]
@@ -222,6 +231,22 @@ def candidate_headers(
     elif same_server and not _may_cross_over(primary, url, api, model or primary.model):
         headers |= of_kind(given, "key", "account")
     return headers
+
+
+def unknown_headers(primary: HttpCall, url: httpx2.URL, params: Mapping[str, Any]) -> tuple[dict[str, str], list[str]]:
+    """Of the primary's headers that we do not know, those that `params` passes on, and the names of the others.
+
+    Raises `RefusedError` for one that the primary's gateway may read, unless `params` passes it on or removes it.
+    """
+    if not ((unknown := of_kind(primary.headers, "unknown")) and at_primarys_gateway(primary, url)):
+        return {}, []
+    wanted = {name.lower(): value for name, value in params.items() if value is ... or value is None}
+    if (undecided := unknown.keys() - wanted) and not known_host(url.host):  # A provider reads no header of a user's.
+        raise RefusedError(naming("unknown_field", min(undecided)))
+    passed = {name: value for name, value in unknown.items() if wanted.get(name) is ...}
+    if not all(passed.values()):  # A worker's job has only the names.
+        raise RefusedError("cannot_repeat")
+    return passed, sorted(unknown.keys() - passed)
 
 
 def _format_headers(primary: HttpCall, url: httpx2.URL, api: Api) -> dict[str, str]:

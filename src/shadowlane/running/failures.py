@@ -1,4 +1,4 @@
-"""Telling the log that a candidate's runs mostly fail."""
+"""Telling the log that a candidate's runs mostly fail, or that its key is refused."""
 
 import re
 import threading
@@ -29,6 +29,14 @@ class FailureWatch:
                 f"The candidate {self._candidate!r} failed in {errors.total()} of its last {len(recent)} runs, most "
                 f"often with {errors.most_common(1)[0][0]}. `shadowlane report` has the details."
             )
+
+    def refused_key(self, last_call: Error | None) -> str | None:
+        """The advice, if a run's last model call failed on its key, which says nothing about the candidate."""
+        if not (last_call and last_call.type in ("HTTP401", "HTTP402")):
+            return None
+        cause = f"Its model's server answered HTTP {last_call.type[-3:]}. Check its key."
+        self._log.once(f"Requests are excluded for the candidate {self._candidate!r}. {cause}")
+        return cause
 
 
 def _label(error: Error, http_status: int | None) -> str:

@@ -148,7 +148,11 @@ class Runner:
             usd = settle(recorder, self.spec.prices)
             self._charge(candidate.name, None if usd is None else usd - attempt.recorder.charged)
         caught = last_failure(list(recorder.calls))  # The candidate's code may have caught its last call's error.
-        lost = "rate_limited" if outcome.http_status == 429 or (caught and caught.type == "HTTP429") else outcome.lost
+        lost = outcome.lost
+        if not lost and (outcome.http_status == 429 or (caught and caught.type == "HTTP429")):
+            lost = "rate_limited"
+        elif not (lost or attempt.model_calls) and (refusal := self._failures[candidate.name].refused_key(caught)):
+            lost, backend.last_refusal = "wrong_set_up", refusal  # A `Model`, which has calls, decides that itself.
         if lost and not recorder.journal_now().stopped:  # A run that playback has stopped was over before that.
             return lost
         version = outcome.version or backend.version

@@ -1,14 +1,13 @@
 """What a model candidate is asked in place of one of the primary's calls. It is the same question, or is refused."""
 
-import re
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from shadowlane.llm.wire import allowed
-from shadowlane.llm.wire.endings import failure_of
+from shadowlane.llm.wire.endings import failure_of, field
 from shadowlane.llm.wire.params import with_params
 from shadowlane.llm.wire.replies import Reply
-from shadowlane.llm.wire.requests import RefusedError, Screened, as_sent
+from shadowlane.llm.wire.requests import RefusedError, Screened, as_sent, naming
 from shadowlane.llm.wire.streams import Json
 from shadowlane.llm.wire.system_prompt import with_instructions
 from shadowlane.llm.wire.translation import UntranslatableError, translated
@@ -59,6 +58,9 @@ def mirrored(original: Original, api: Api, server: Server, changes: Changes) -> 
     source, params, replaced = original.api, changes.params, None
     request, private = _for_its_server(original, api, server, changes)
     removed = set(original.screened.removed).difference(private)
+    if not changes.control and changes.model not in (None, request.get("model")):
+        request, fallbacks = _without_fallbacks(request)
+        removed.update(fallbacks)
     unwanted = {name for name, value in params.items() if value is None and request.get(name) is not None}
     settings = request.keys() & allowed.SETTINGS[source]
     routing = {name: request[name] for name in request.keys() & allowed.ROUTING if server != "other"}
@@ -93,19 +95,31 @@ def _for_its_server(original: Original, api: Api, server: Server, changes: Chang
         request, kept = as_sent(api, original.body, without=set(unknown).difference(passed))
     for name in passed:
         if name not in params or name not in kept:
-            raise RefusedError(_naming("unknown_field", name))
+            raise RefusedError(naming("unknown_field", name))
     if in_loop and "reasoning" not in kept:
         raise RefusedError("needs_reasoning")
     return Screened(request, kept)
 
 
+def _without_fallbacks(request: Json) -> tuple[Json, list[str]]:
+    """A gateway would let another model answer, such as the primary's, and the candidate would get the credit."""
+    names = [name for name in ("models", "fallbacks") if request.get(name)]
+    names += ["route"] if request.get("route") == "fallback" else []
+    request = with_params(request, dict.fromkeys(names))
+    for name in ("providerOptions", "provider_options"):  # Vercel's.
+        if field(field(request.get(name), "gateway"), "models"):
+            request = with_params(request, {name: {"gateway": {"models": None}}})
+            names.append(f"{name}.gateway.models")
+    return request, names
+
+
 def _translated(request: Json, source: Api, target: Api) -> tuple[Json, list[str], Mapping[str, str]]:
     if source != target and (constraints := request.keys() & allowed.CONSTRAINTS):
-        raise RefusedError(_naming("untranslatable", min(constraints)))
+        raise RefusedError(naming("untranslatable", min(constraints)))
     try:
         return translated(request, source, target)
     except UntranslatableError as error:
-        raise RefusedError(_naming("untranslatable", error.what)) from None
+        raise RefusedError(naming("untranslatable", error.what)) from None
 
 
 def _has_tool_calls(request: Json) -> bool:
@@ -115,8 +129,3 @@ def _has_tool_calls(request: Json) -> bool:
             if item.get("tool_calls") or any(part.get("type") in ("tool_use", "function_call") for part in parts):
                 return True
     return False
-
-
-def _naming(reason: str, detail: str) -> str:
-    """The ledger is never redacted, so it names only what looks like code."""
-    return f"{reason}: {detail}" if re.fullmatch(r"[A-Za-z_$][\w .,'$-]{0,79}", detail, re.ASCII) else reason

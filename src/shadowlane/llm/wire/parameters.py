@@ -4,11 +4,13 @@ A change is made only to requests that would be refused for the same reason. So 
 the server minds, and to the other fields that the server names beside the setting.
 """
 
+import json
 import re
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from shadowlane.llm.wire.complaints import complaints, is_quoted, words
+from shadowlane.llm.wire.endings import token_limit
 from shadowlane.llm.wire.streams import Json
 
 _SAMPLING = """top_logprobs logprobs seed min_p top_k top_p repeat_penalty repetition_penalty presence_penalty
@@ -17,7 +19,13 @@ _EFFORTS = ["reasoning_effort", "reasoning.effort", "output_config.effort"]
 _THINKING = [*_EFFORTS, "thinking_budget", "enable_thinking", "reasoning", "thinking"]
 _LIMITS = ["max_tokens", "max_completion_tokens", "max_output_tokens"]
 # Any other value of these changes the question, or lets the provider keep it.
-_ONLY_AS = {"store": False, "n": 1, "parallel_tool_calls": True}
+_ONLY_AS = {
+    "store": False,
+    "n": 1,
+    "parallel_tool_calls": True,
+    "modalities": ["text"],
+    "prompt_cache_retention": "24h",
+}
 _DEPENDENT = {"thinking.type": "thinking.budget_tokens", "logprobs": "top_logprobs"}
 _OTHERS = """stream_options prompt_cache_key prediction speed reasoning.summary reasoning_format include_reasoning
     verbosity text.verbosity""".split()  # noqa: SIM905
@@ -56,8 +64,13 @@ _REMEDY = re.compile(r"\b(?:use|try|expected|did you mean|(?<!not )(?:supported|
 _OF_THE_VALUE = re.compile(r"\b(?:values?|only|must|should|range|between|greater|less|other than|disabled)\b", re.I)
 _ONE_VALUE = re.compile(r"\bonly (?:the default|be set to \d|\d\S* is)", re.I)
 _OF_THE_QUESTION = re.compile(r"\bschema\b|\b(?:messages|input|contents?|system|tools|functions)(?:\.|\[)\d", re.I)
-_OF_THE_PROMPT = re.compile(r"\b(?:context|prompt|messages|inputs?\W+(?:tokens|length))\b", re.I)
-_BOUND = re.compile(r"[<>≤]|\b(?:at most|less than|lower than|exceeds?|maximum|range|between|too large)\b", re.I)
+_OF_THE_PROMPT = re.compile(r"\b(?:context|max_model_len|prompt|messages|inputs?\W+(?:tokens|length))\b", re.I)
+_BOUND = re.compile(
+    r"[<>≤]|\b(?:at most|(?:less|lower|be greater) than|exceeds?|maximum|range|between|too large)\b", re.I
+)
+_LIMIT_NAME = re.compile(r"\bmax_?(?:completion|output|new)?_?tokens\b", re.I)
+_TOO_MANY = re.compile(r"\barray too long\b", re.I)
+_BYTES_IN_TOKEN = 4
 _NUMBER = re.compile(r"(?<![\w.-])(\d{1,3}(?:,\d{3})+|\d{1,9})(?![\w-]|\.\d)")
 
 
@@ -101,16 +114,54 @@ class Change(NamedTuple):
 
 def changes_asked(error: bytes, request: Json, fixed: Collection[str] = ()) -> dict[str, list[Change]]:
     """Each message in an error's body, and what it asks to have changed, apart from the fields that are `fixed`."""
-    question = words([value for name, value in request.items() if name not in (*SETTINGS, "model")])
+    question = _question(request)
     return {each: _changes(each, request, question, fixed) for each in complaints(error)}
+
+
+def refuses_a_parameter(error: bytes, request: Json) -> bool:
+    """Whether an error says that the server does not take one of the request's fields, as opposed to its prompt."""
+    question, limit = _question(request), token_limit(request) or 0
+    for complaint in complaints(error):
+        # Where the prompt and the limit do not fit together, the larger of the two is at fault.
+        if _minds_limit(complaint, limit) and (
+            not _OF_THE_PROMPT.search(complaint) or limit * _BYTES_IN_TOKEN > len(json.dumps(request))
+        ):
+            return True
+        for sentence in _sentences(complaint):
+            if (_REFUSAL.search(sentence) or _TOO_MANY.search(sentence)) and any(_named(sentence, request, question)):
+                return True
+    return False
+
+
+def halved_limit(error: bytes, request: Json) -> int | None:
+    """Half of the request's token limit, if the error says that it is too high and half is still of use."""
+    limit = token_limit(request) or 0
+    minded = limit >= _LEAST_LIMIT and any(_minds_limit(each, limit) for each in complaints(error))
+    return limit // 2 if minded else None
+
+
+def _minds_limit(complaint: str, limit: int) -> bool:
+    return bool(limit and _BOUND.search(complaint) and (_LIMIT_NAME.search(complaint) or limit in _numbers(complaint)))
+
+
+def _question(request: Json) -> str:
+    return words([value for name, value in request.items() if name not in (*SETTINGS, "model")])
+
+
+def _sentences(complaint: str) -> list[str]:
+    """Each without its advice, which names fields that are not at fault."""
+    return [_REMEDY.split(each.replace("tool use", "tools"))[0] for each in _SENTENCE_END.split(complaint)]
+
+
+def _numbers(complaint: str) -> list[int]:
+    return [int(each.replace(",", "")) for each in _NUMBER.findall(complaint)]
 
 
 def _changes(complaint: str, request: Json, question: str, fixed: Collection[str]) -> list[Change]:
     if _OF_THE_QUESTION.search(complaint):
         return []
     found = []
-    for sentence in _SENTENCE_END.split(complaint):
-        sentence = _REMEDY.split(sentence.replace("tool use", "tools"))[0]
+    for sentence in _sentences(complaint):
         named = list(dict.fromkeys(_named(sentence, request, question)))
         for setting in (each for each in SETTINGS if each in named and not _is_fixed(each, fixed)):
             beside = [each for each in named if not (_is_fixed(each, [setting]) or each in _LIMITS)]
@@ -150,7 +201,7 @@ def _for_limit(setting: str, beside: list[str], sentence: str, complaint: str, r
     """A token limit is never removed, since it bounds what a call costs."""
     if _OF_THE_PROMPT.search(complaint) or not isinstance(limit := request[setting], int):
         return []
-    numbers = [int(each.replace(",", "")) for each in _NUMBER.findall(complaint)]
+    numbers = _numbers(complaint)
     if _BOUND.search(complaint) and (most := max((n for n in numbers if _LEAST_LIMIT <= n < limit), default=0)):
         most -= bool(re.search(rf"(?:less than|<) \W?{most}|{most} \(exclusive", complaint))
         if most % 100 and -most % 256 > 2:

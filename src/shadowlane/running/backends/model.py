@@ -15,7 +15,9 @@ from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.proposals import model_call
 from shadowlane.llm.scrubbing import unreasoned
 from shadowlane.llm.wire.embedded import holds_calls
+from shadowlane.llm.wire.endings import token_limit
 from shadowlane.llm.wire.mirrored import Changes, Mirrored, Original, Server, mirrored
+from shadowlane.llm.wire.parameters import halved_limit
 from shadowlane.llm.wire.requests import RefusedError, Screened
 from shadowlane.llm.wire.streams import Json
 from shadowlane.llm.wire.system_prompt import still_given
@@ -32,8 +34,8 @@ from shadowlane.running.set_up import SetUp
 _CONNECT_SECONDS = 5.0  # As in the providers' SDKs.
 _MOST_ADAPTATIONS = 12  # In one call.
 _ADVICE = {
-    "unknown_field": "That field could be a data policy, or cause an effect. Set or remove it with params= or "
-    "--candidate-param. A control is asked only if it is set.",
+    "unknown_field": "That field or header could be a data policy, or cause an effect. In params= or "
+    "--candidate-param, set it to ... to pass it on, or to None (null) to remove it. A control needs it passed on.",
     "untranslatable": "The candidate's API cannot say that. To ask without a field, remove it with params= or "
     "--candidate-param.",
     "needs_reasoning": "Its server wants its own reasoning back inside a tool loop, and that is not at hand.",
@@ -120,7 +122,8 @@ class ModelBackend(Backend):
         original = Original(primary.api, primary.request, primary.plain_body)
         asked = mirrored(original, api, _server(primary, url), self._changes)
         headers = addresses.candidate_headers(primary, url, self._model.api_key_env, api, self._changes.model)
-        return _Turn(primary, api, url, headers, asked)
+        passed, left_out = addresses.unknown_headers(primary, url, self._changes.params)
+        return _Turn(primary, api, url, headers | passed, asked._replace(removed=[*asked.removed, *left_out]))
 
     def _ask_all(self, turns: list[_Turn], attempt: Attempt, deadline: float) -> Outcome:
         recorder, primary, seconds = attempt.recorder, attempt.primary, 0.0
@@ -149,11 +152,18 @@ class ModelBackend(Backend):
         """The call that counts, and the seconds of the tries before it. Raises RefusedError if none counts."""
         asked, url = turn.mirrored, str(turn.url)
         fixed = {*self._changes.params, *(asked.request.keys() - {"store"} if self._changes.control else ())}
+        lowered: Json = {}  # For this request alone, since the room for an answer depends on the prompt.
         for _ in range(_MOST_ADAPTATIONS):
-            request, adapted = self._adaptations.applied(url, asked.request)
+            request, adapted = self._adaptations.applied(url, asked.request | lowered)
+            adapted += [f"{name}->{value}" for name, value in lowered.items()]
             call, before = self._send(turn, request, attempt, deadline)
-            if not (call.reply.error and self._adaptations.learn(call, request, fixed)):
+            if not call.reply.error:
                 break
+            if not self._adaptations.learn(call, request, fixed):
+                ours = call.status in (400, 422) and _has_our_limit(turn) and "max_tokens" not in fixed
+                if not (ours and (half := halved_limit(bytes(call.received), request))):
+                    break
+                lowered = {"max_tokens": half}
             attempt.recorder.attached(HttpCall).remove(call)
         if excuse := self._set_up.excuse(call, turn.primary):
             self.last_refusal = self._set_up.cause
@@ -190,13 +200,19 @@ class ModelBackend(Backend):
         return tries[-1], tries[-1].started - tries[0].started
 
 
+def _has_our_limit(turn: _Turn) -> bool:
+    """Translation makes up a token limit for an API that needs one."""
+    assert isinstance(turn.primary.request, Screened)
+    return "max_tokens" in turn.mirrored.request and token_limit(turn.primary.request.request) is None
+
+
 def _server(primary: HttpCall, url: httpx2.URL) -> Server:
-    """A request for OpenRouter may have gone there through a gateway of the user's, or to another of its regions."""
+    """A gateway may read its settings below any path. One request may reach OpenRouter by several addresses."""
     assert isinstance(primary.request, Screened)
     if addresses.at_primarys_server(primary, url):
         return "same"
     routed = f".{url.host}".endswith(".openrouter.ai") and "provider" in primary.request.request
-    return "unknown" if routed or not primary.url else "other"
+    return "unknown" if routed or not primary.url or addresses.at_primarys_gateway(primary, url) else "other"
 
 
 def _retrievals(primarys: Sequence[list[str] | None], turns: list[_Turn], attempt: Attempt) -> list[list[str] | None]:
