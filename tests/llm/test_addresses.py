@@ -230,8 +230,9 @@ def test_a_header_is_sent_if_its_value_forbids_keeping_the_request(name, off, on
 
 ORDINARY = """Accept Accept-Encoding Accept-Language Connection Content-Type User-Agent Origin Referer HTTP-Referer
     X-Title Sec-Fetch-Mode Via Forwarded X-Forwarded-For X-Real-IP X-Original-URI CF-Ray CF-Connecting-IP CDN-Loop
-    X-B3-SpanId tracestate sentry-trace x-datadog-sampling-priority newrelic OpenAI-Beta x-app originator session_id version
-    x-ms-client-request-id x-ms-useragent x-goog-api-client x-stainless-helper-method x-shadowlane-privacy"""
+    X-B3-SpanId tracestate sentry-trace x-datadog-sampling-priority newrelic OpenAI-Beta x-app
+    originator session_id version x-ms-client-request-id x-ms-useragent x-goog-api-client
+    x-stainless-helper-method x-shadowlane-privacy"""
 
 
 def test_only_a_header_that_a_gateway_of_the_users_may_act_on_excludes_a_request():

@@ -267,7 +267,7 @@ def test_a_function_without_a_type_is_mirrored_and_any_other_such_tool_is_not(mi
     assert mirror(sl.Model("new"), api, tools=[{"google_search": {}}]).excluded == {"unsupported_tool": 1}
 
 
-@pytest.mark.parametrize(("value", "sent"), [(..., "acme"), ("...", "acme"), (None, None)])
+@pytest.mark.parametrize(("value", "sent"), [(..., "acme"), (None, None)])
 def test_an_unknown_header_excludes_the_request_until_it_is_passed_on_or_removed(mirror, store, provider, value, sent):
     headers = {"X-Tenant": "acme"}
     assert mirror([sl.Model("new"), control()], headers=headers).excluded == {"unknown_field: x-tenant": 1}

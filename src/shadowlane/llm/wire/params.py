@@ -9,7 +9,6 @@ from shadowlane.llm.wire.endings import LIMIT_KEYS
 from shadowlane.llm.wire.requests import RefusedError, screened
 from shadowlane.llm.wire.streams import Json
 
-_KNOWN = allowed.SILENT.union(*allowed.FIELDS.values(), *allowed.SETTINGS.values())
 _NOT_PARAMETERS = {
     "model": "Give it as the model's name.",
     **dict.fromkeys(("messages", "input"), "Each request has its own."),
@@ -23,8 +22,6 @@ def checked_params(given: Mapping[str, Any]) -> Json:
         raise ValueError('The candidate\'s params must map names to values, as in {"temperature": None}.')
     params = {}
     for name, value in given.items():
-        if isinstance(value, str) and value == "..." and name not in _KNOWN:  # As a command line has to give it.
-            value = ...
         try:
             params[name] = value if value is ... else json.loads(json.dumps(value, allow_nan=False))
         except (TypeError, ValueError, RecursionError):
@@ -56,7 +53,8 @@ def with_params(request: Json, params: Mapping[str, Any]) -> Json:
 
 def for_control(params: Mapping[str, Any]) -> Json:
     """To set a field that we do not know shows that it is harmless, so a control may pass on the primary's value."""
-    return {name: ... for name, value in params.items() if value is not None and name not in _KNOWN}
+    known = allowed.SILENT.union(*allowed.FIELDS.values(), *allowed.SETTINGS.values())
+    return {name: ... for name, value in params.items() if value is not None and name not in known}
 
 
 def _could_act(name: str, value: Any) -> bool:
