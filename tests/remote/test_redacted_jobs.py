@@ -144,7 +144,7 @@ def test_an_instrumented_client_is_replayed_on_a_worker(app, start_worker, settl
 
 def test_a_key_that_a_server_quotes_to_a_candidate_is_not_stored(app, start_worker, settled, provider, location):
     refusal = json.dumps({"error": {"message": "Wrong key: sk-zebra-0123456789"}}).encode()
-    provider.intercept = lambda handler, seen: handler.whole(401, refusal) or True
+    provider.intercept = lambda handler, seen: handler.whole(403, refusal) or True
     shadow, answer = app(f"""
         def candidate(question):
             import openai
@@ -157,7 +157,7 @@ def test_a_key_that_a_server_quotes_to_a_candidate_is_not_stored(app, start_work
     answer("q")
     shadow.flush()
     start_worker()
-    assert settled()[1][0].candidates[0].error.type == "AuthenticationError"
+    assert settled()[1][0].candidates[0].error.type == "PermissionDeniedError"
     assert b"zebra" not in on_disk(location)
 
 

@@ -6,6 +6,7 @@ from collections import Counter, deque
 
 from shadowlane.record import Error
 from shadowlane.recording.log import OnceLog
+from shadowlane.running.attempt import PrimaryCalls
 
 RECENT_RUNS, FEWEST_FAILURES = 20, 5
 
@@ -30,10 +31,12 @@ class FailureWatch:
                 f"often with {errors.most_common(1)[0][0]}. `shadowlane report` has the details."
             )
 
-    def refused_key(self, last_call: Error | None) -> str | None:
+    def refused_key(self, last_call: Error | None, primary: PrimaryCalls | None) -> str | None:
         """The advice, if a run's last model call failed on its key, which says nothing about the candidate."""
         if not (last_call and last_call.type in ("HTTP401", "HTTP402")):
             return None
+        if primary and any(f"HTTP{each.status}" == last_call.type for each in primary.http_calls[-1:]):
+            return None  # Both sides have failed.
         cause = f"Its model's server answered HTTP {last_call.type[-3:]}. Check its key."
         self._log.once(f"Requests are excluded for the candidate {self._candidate!r}. {cause}")
         return cause

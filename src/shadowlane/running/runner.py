@@ -148,10 +148,10 @@ class Runner:
             usd = settle(recorder, self.spec.prices)
             self._charge(candidate.name, None if usd is None else usd - attempt.recorder.charged)
         caught = last_failure(list(recorder.calls))  # The candidate's code may have caught its last call's error.
-        lost = outcome.lost
+        lost, failures = outcome.lost, self._failures[candidate.name]
         if not lost and (outcome.http_status == 429 or (caught and caught.type == "HTTP429")):
             lost = "rate_limited"
-        elif not (lost or attempt.model_calls) and (refusal := self._failures[candidate.name].refused_key(caught)):
+        elif not (lost or attempt.model_calls) and (refusal := failures.refused_key(caught, attempt.primary)):
             lost, backend.last_refusal = "wrong_set_up", refusal  # A `Model`, which has calls, decides that itself.
         if lost and not recorder.journal_now().stopped:  # A run that playback has stopped was over before that.
             return lost
@@ -173,5 +173,5 @@ class Runner:
             model_calls=list(attempt.model_calls),
         )
         if not self._stopped:
-            self._failures[candidate.name].note(run.error, outcome.http_status)
+            failures.note(run.error, outcome.http_status)
         return run
