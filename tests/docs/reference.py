@@ -27,7 +27,7 @@ def rows(command):
 
 def table(records):
     cells = [[re.sub(r"\s+", " ", cell).replace("|", "\\|") for cell in record] for record in records]
-    lines = [f"| `{name}` | {meaning.replace('<', '&lt;')} |\n" for name, meaning in cells]
+    lines = [f"| `{name.replace(' / ', '`, `')}` | {meaning.replace('<', '&lt;')} |\n" for name, meaning in cells]
     return "".join(["| Argument or option | Meaning |\n|---|---|\n", *lines]) if lines else ""
 
 

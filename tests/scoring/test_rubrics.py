@@ -65,6 +65,9 @@ def test_a_changed_rubric_is_another_judge_and_withdraws_the_old_ones_scores(sql
     assert (second != first, figures) == (True, [1, 0, 2])
     assert scored("It is kind.", "no") == (first, 4, 1, 0)  # The replies were kept.
     assert scored("It is calm.", "no", model="other")[1:3] == (4, 0)
+    configure("[judges.tone]\nrubric = 'It is brief.'")
+    assert metrics(cli).keys() == {"grounded", "preference"}
+    assert "No pair has this score" in " ".join(cli("gate", "--require", "tone.delta >= -0.9", status=3).stdout.split())
 
 
 @in_sqlite

@@ -20,6 +20,7 @@ from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.ledger import Ledger, total
 from shadowlane.record import Run
+from shadowlane.scoring.criteria import rubrics_of
 from shadowlane.store.outputs import outputs_at
 from shadowlane.store.process import Process
 from shadowlane.store.sql import SqlStore
@@ -53,6 +54,9 @@ def read_experiment(
     # Records that arrive during the scan are left out, because this ledger does not count them yet.
     summaries, ignore = sql.summaries(experiment, until=status.last_key), config.output.ignore
     scan = Scan(summaries, fetch, by and list(dict.fromkeys(by)), missed, partial(outputs_at, sql), ignore)
+    for rubric in rubrics_of(config):  # Scores by an earlier text of it answer another question.
+        for key in [key for key in scan.runs.scores if rubric.replaces(key[1])]:
+            del scan.runs.scores[key]
     found, without_pairs = newest_first(scan.pairs(judge), status.processes)
     for tag in by or ():
         if found and not scan.tags[tag].names and tag not in {*TRAITS, *(name for name, _ in missed)}:

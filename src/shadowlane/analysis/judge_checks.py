@@ -12,11 +12,12 @@ import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import roughly
-from shadowlane.analysis.labels import DELTA, SCORER, choices, label_rate, label_values, strata
+from shadowlane.analysis.labels import DELTA, choices, label_rate, label_values, strata
 from shadowlane.analysis.results import LabelCheck
 from shadowlane.stats.agreement import Tally
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Ints
+from shadowlane.store.scores import SCORER
 
 OVERALL = "preference"
 

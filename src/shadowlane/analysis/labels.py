@@ -19,9 +19,9 @@ from shadowlane.stats.assisted import Assisted, predictors, usable
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Groups, Ints
 from shadowlane.store.annotations import Group, Preference
+from shadowlane.store.scores import SCORER
 
 DELTA, BOTH_WRONG = "preference_rate.delta", "both_wrong_rate"
-SCORER = "scorer/"  # How the judge of a user's own scorer is named.
 
 # What a label adds to each rate. One that is not listed adds 0.
 LABEL_RATES: dict[str, Mapping[Preference, int]] = {

@@ -19,6 +19,7 @@ from shadowlane.diffing.diff import RiskClass
 from shadowlane.scoring.judge import NOT_APPLICABLE, REFERENCE_METRICS
 from shadowlane.stats.anytime import Bounds
 from shadowlane.stats.bootstrap import Floats
+from shadowlane.store.scores import SCORER
 
 # The kind decides how a measure is summed up, and under which names the gate offers it.
 Kind = Literal[
@@ -94,7 +95,7 @@ def _score_applies(metric: str, pairs: Pairs) -> Mask:
     judge, excused = judged.judges[0], []
     for side, scores in zip(SIDES, judged[1:], strict=True):
         passed_over: Mask | bool = False
-        if metric in REFERENCE_METRICS or judge.startswith("scorer/"):
+        if metric in REFERENCE_METRICS or judge.startswith(SCORER):
             # No reason is stored for want of a reference, nor for a metric that a scorer did not return.
             others = [each for (_, name), each in pairs.runs(side).scores.items() if name == judge]
             read = [~np.isnan(each.values) | each.reasons.among(*NOT_APPLICABLE) for each in others]

@@ -33,6 +33,7 @@ from shadowlane.analysis.unknowns import (
     with_fewer_tries,
 )
 from shadowlane.config import Config
+from shadowlane.config.judges import PREFERENCE
 from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.requirements import Requirement
 from shadowlane.ledger import Ledger
@@ -76,7 +77,7 @@ FindBounds = Callable[[Query], Bounded]
 
 
 def requirable(ledger: Ledger, config: Config, comparisons: Sequence[ComparisonData]) -> dict[str, FindBounds]:
-    metrics = {*METRICS, "preference", *config.metrics, *(metric for each in comparisons for metric in each.scores)}
+    metrics = {*METRICS, PREFERENCE, *config.judges, *config.metrics}.union(*(each.scores for each in comparisons))
     found: dict[str, FindBounds] = {}
     # A spend's cap is declared as a metric's range is.
     for metric in sorted(metrics - {each.name for each in of_kind("spend") if each.unknown}):

@@ -8,9 +8,10 @@ from functools import partial
 from typing import NamedTuple
 
 from shadowlane.config import Config, search_working_folder
-from shadowlane.config.judges import SHIPPED_RUBRICS, Score
+from shadowlane.config.judges import Score
 from shadowlane.errors import ShadowlaneError
 from shadowlane.scoring.address import Address, address_of
+from shadowlane.scoring.criteria import Criterion, rubrics_of
 from shadowlane.scoring.custom import CustomScorer
 from shadowlane.scoring.draw import Draw, DrawnStore, Metrics, Waiting, unmark
 from shadowlane.scoring.endpoint import Endpoint
@@ -18,7 +19,7 @@ from shadowlane.scoring.lexical import LEXICAL
 from shadowlane.scoring.llm_judge import ModelJudge
 from shadowlane.scoring.paid import PaidJudge, PaidRun
 from shadowlane.scoring.replies import Replies
-from shadowlane.scoring.rubrics import Criterion, Privacy, RubricJudge
+from shadowlane.scoring.rubrics import Privacy, RubricJudge
 from shadowlane.scoring.score import Counts, Progress, score_store
 from shadowlane.scoring.spend import Budget
 from shadowlane.scoring.summary import on_references, summary
@@ -60,9 +61,7 @@ class Scoring:
         if config.score.scorers:
             search_working_folder()
         self._scorers = [CustomScorer(target) for target in dict.fromkeys(config.score.scorers)]
-        self._criteria = [Criterion()] * config.score.pairwise + [
-            Criterion(name, each.rubric or SHIPPED_RUBRICS[name], each.pairwise) for name, each in config.judges.items()
-        ]
+        self._criteria = [Criterion(config.output.ignore)] * config.score.pairwise + rubrics_of(config)
         self._redact = config.redactor() if self._address and self._criteria else None
         self._calling = False
         self.endpoint: Endpoint | None = None  # That of the latest run.
@@ -190,7 +189,7 @@ class Scoring:
             )
         replies = Replies(sql, endpoint, settings.judge)
         judges: list[PaidJudge] = [] if settings.pairwise else [ModelJudge(replies, embedding_model)]
-        return judges + [RubricJudge(replies, each, self._config.output.ignore, privacy) for each in self._criteria]
+        return judges + [RubricJudge(replies, each, privacy) for each in self._criteria]
 
     def _told(self, counts: Counts, judged_before: int, heading: str = "") -> Counts:
         counts.already_judged += judged_before

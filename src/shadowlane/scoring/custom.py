@@ -16,6 +16,7 @@ from shadowlane.scoring import event_loop
 from shadowlane.scoring.judge import METRICS, TRIED_AGAIN
 from shadowlane.scoring.sample import answer_text, question_text
 from shadowlane.scoring.score import Counts, Filled, Progress, fill_scores, finite, scores_of
+from shadowlane.store.scores import SCORER
 from shadowlane.store.sql import SqlStore, Stored
 
 _BUILT_IN = (*METRICS, "preference", "cost_usd", "latency_ms", "failure_rate", "abstention_rate")
@@ -55,7 +56,7 @@ class CustomScorer:
             signature.bind(None)
         except TypeError:
             raise ShadowlaneError(f"{target} takes {signature}. A scorer takes one argument: def f(case).") from None
-        self.name = f"scorer/{target}"
+        self.name = SCORER + target
         self._own_metric = self._checked(re.split("[.:]", target)[-1])
         self._metrics = [self._own_metric]  # A run without a result has its reason under each.
         self._logged: set[str] = set()

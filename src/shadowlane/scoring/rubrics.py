@@ -1,17 +1,16 @@
 """A model judge of one metric, which grades each run by a rubric, or compares two runs."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 
-from shadowlane.config.judges import PREFERENCE
 from shadowlane.privacy.applying import Redact, RedactionError, identity_of, redacted_note
 from shadowlane.privacy.pseudonyms import is_dropped
-from shadowlane.record import Record, Run, fingerprint
+from shadowlane.record import Record, Run
 from shadowlane.scoring import rubric_prompts
+from shadowlane.scoring.criteria import Criterion
 from shadowlane.scoring.judge import Postponed, Unscored
 from shadowlane.scoring.prompts import Prompt
 from shadowlane.scoring.replies import Replies
@@ -19,18 +18,10 @@ from shadowlane.scoring.rubric_prompts import MOST_REASON_CHARS, VERSION, Verdic
 from shadowlane.scoring.score import Filled, scores_of, settled
 from shadowlane.scoring.views import View, pair_view, run_view
 from shadowlane.store.explanations import keep_explanations
-from shadowlane.store.scores import LONGER, PAIRWISE, SPLIT
+from shadowlane.store.scores import LONGER, SPLIT
 from shadowlane.store.sql import Stored
 
-_EACH_RUN = "rubric/"
-_NAME = re.compile(rf"(?:{PAIRWISE}|{_EACH_RUN})\d+:.*@[^@+]*(?:\+(?P<metric>[\w-]+)#(?P<rules>[0-9a-f]{{8}}))?")
 _SCORES = {"yes": 1.0, "no": 0.0, "A": 1.0, "B": 0.0, "tie": 0.5}  # Of the only response, or of the first.
-
-
-class Criterion(NamedTuple):
-    metric: str = PREFERENCE
-    rubric: str | None = None  # Without one, the question is which run is better.
-    pairwise: bool = True
 
 
 class Privacy(NamedTuple):
@@ -57,23 +48,14 @@ class RubricJudge:
 
     exact = True
 
-    def __init__(self, replies: Replies, criterion: Criterion, ignore: Sequence[str], privacy: Privacy) -> None:
-        self._replies, self._ignore, self._privacy = replies, ignore, privacy
-        self._metric, self._pairwise = criterion.metric, criterion.pairwise
-        self._rubric = criterion.rubric and " ".join(criterion.rubric.split())
-        rules = [self._rubric, self._pairwise, sorted(set(ignore))]
-        self._rules = fingerprint(rules)[:8] if self._rubric or ignore else None
+    def __init__(self, replies: Replies, criterion: Criterion, privacy: Privacy) -> None:
+        self._replies, self._privacy, self.replaces = replies, privacy, criterion.replaces
+        self._ignore, self._metric, self._rubric, self._pairwise = criterion
         self.metrics: tuple[str, ...] = (self._metric,)
-        self.name = f"{PAIRWISE if self._pairwise else _EACH_RUN}{VERSION}:{replies.name}"
-        self.name += f"+{self._metric}#{self._rules}" if self._rules else ""
+        self.name = criterion.judge_name(VERSION, replies.name)
 
     def confirmed(self) -> bool:
         return "text" in self._replies.endpoint.answered
-
-    def replaces(self, judge: str) -> bool:
-        """Whether that judge scored the same metric by other rules, with whichever model."""
-        other = _NAME.fullmatch(judge)
-        return other is not None and (other["metric"] or PREFERENCE) == self._metric and other["rules"] != self._rules
 
     def fill(self, stored: Stored[Record]) -> Filled:
         judge_scores, reasons, postponed = scores_of(stored, self.name), {}, 0

@@ -9,6 +9,7 @@ from shadowlane.record import Record, Run
 JudgeScores = list[dict[str, float | str]]
 
 NO_JUDGE = ""  # Scores that came with a record and named no judge.
+SCORER = "scorer/"  # How the name of a user's own scorer begins.
 NOT_DRAWN = "not_drawn"  # The reason in every run of a record that a limited `score` left out of its random sample.
 # A judge whose name begins so compares two runs. Its score is in the candidate's entry, and the primary's is 1 less it.
 PAIRWISE = "pairwise/"
