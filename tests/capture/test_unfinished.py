@@ -61,7 +61,7 @@ def test_rerun_completes_the_captures_of_a_model_candidate(make_shadow, provider
         return True
 
     provider.intercept = refuse
-    assert "HTTP401" in cli("rerun", *options, "--candidate-url", provider.url, status=3).stderr
+    assert "HTTP 401" in cli("rerun", *options, "--candidate-url", provider.url, status=3).stderr
     provider.intercept = lambda *_: False
     assert "1 hold no model request" in cli("rerun", *options, "--candidate-url", provider.url).stderr
     report = sl.compare("shadowlane.db")

@@ -235,7 +235,7 @@ ORDINARY = """Accept Accept-Encoding Accept-Language Connection Content-Type Use
     x-stainless-helper-method x-shadowlane-privacy"""
 
 
-def test_only_a_header_that_a_gateway_of_the_users_may_act_on_excludes_a_request():
+def test_only_a_header_that_a_gateway_of_the_users_may_act_on_is_named():
     def unknown(host, names, to=None):
         primary = call(f"{host}/v1/chat/completions", dict.fromkeys(names.split(), "a"))
         return addresses.unknown_headers(primary, at(to or host), {})
@@ -243,5 +243,4 @@ def test_only_a_header_that_a_gateway_of_the_users_may_act_on_excludes_a_request
     assert unknown(GATEWAY, f"{ORDINARY} {OWN} {ROUTES} {PROVIDERS} {NEVER}") == ({}, [])
     assert unknown(GATEWAY, "X-Tenant", to="other.test") == ({}, [])
     assert unknown("api.openai.com", "X-Tenant") == ({}, ["x-tenant"])
-    with pytest.raises(RefusedError, match="unknown_field: x-tenant"):
-        unknown(GATEWAY, "X-Tenant", to=f"{GATEWAY}/anthropic")
+    assert unknown(GATEWAY, "X-Tenant", to=f"{GATEWAY}/anthropic") == ({}, ["x-tenant"])

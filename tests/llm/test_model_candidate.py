@@ -89,8 +89,8 @@ def test_the_callers_key_goes_only_to_the_primarys_origin(make_shadow, make_prov
     extras = {"Idempotency-Key": "once", "Cookie": "a=b", "X-Tenant": "t", "OpenAI-Organization": "org"}
     client = sl.instrument(client_for(api, provider.url, default_headers=extras, default_query={"token": "q"}))
     models = [
-        sl.Model("same", params={"x-tenant": None}),
-        sl.Model("spelt", base_url=f"{provider.url}/v1/", params={"x-tenant": None}),
+        sl.Model("same"),
+        sl.Model("spelt", base_url=f"{provider.url}/v1/"),
         sl.Model("elsewhere", base_url=other.url),
         sl.Model("own", base_url=f"{other.url}/v1", api_key_env="NEW_KEY"),
     ]

@@ -275,3 +275,9 @@ def test_a_stated_cost_of_nothing_gives_way_to_the_list():
         "meta-llama/llama-3.3-70b-instruct:free", {"usage": USAGE | {"cost": 0}}, url="https://openrouter.ai/api/v1"
     )
     assert usd(free) == 0
+
+
+def test_a_reply_with_an_error_costs_what_it_states_or_counts():
+    error = {"error": {"message": "The provider went away."}}
+    assert charge_for(call("gpt-4o", error | {"usage": USAGE | {"cost": 0.3}}), {}) == 0.3
+    assert charge_for(call("gpt-4o", error | {"usage": USAGE}), {}) == listed("gpt-4o")

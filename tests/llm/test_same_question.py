@@ -6,6 +6,7 @@ import msgspec
 import pytest
 
 import shadowlane as sl
+from shadowlane.cli.model_options import _param
 from tests.llm.clients import APIS, ask, client_for, create
 from tests.llm.provider import PATHS, SECRET_THOUGHT
 
@@ -267,11 +268,9 @@ def test_a_function_without_a_type_is_mirrored_and_any_other_such_tool_is_not(mi
     assert mirror(sl.Model("new"), api, tools=[{"google_search": {}}]).excluded == {"unsupported_tool": 1}
 
 
-@pytest.mark.parametrize(("value", "sent"), [(..., "acme"), (None, None)])
-def test_an_unknown_header_excludes_the_request_until_it_is_passed_on_or_removed(mirror, store, provider, value, sent):
-    headers = {"X-Tenant": "acme"}
-    assert mirror([sl.Model("new"), control()], headers=headers).excluded == {"unknown_field: x-tenant": 1}
-    mirror(sl.Model("new", params={"X-Tenant": value}), headers=headers)
+@pytest.mark.parametrize(("params", "sent"), [({"X-Tenant": ...}, "acme"), (None, None)])
+def test_an_unknown_header_is_left_out_and_named_unless_it_is_passed_on(mirror, store, provider, params, sent):
+    mirror(sl.Model("new", params=params), headers={"X-Tenant": "acme"})
     [asked] = provider.asked("new")
     assert (asked.headers["x-tenant"], removed(store)) == (sent, [] if sent else ["x-tenant"])
     assert asked.json.keys() == {"model", "messages", "store"}
@@ -299,3 +298,7 @@ def test_no_other_model_may_answer_for_a_candidate(mirror, store, provider):
     assert again.json.items() >= fields.items()
     marks = [run.model_calls[0].removed for run in store.records[0].candidates]
     assert sorted(marks) == [[], ["fallbacks", "models", "providerOptions.gateway.models", "route"]]
+
+
+def test_three_dots_on_the_command_line_pass_a_value_on():
+    assert _param("x-tenant=...") == ("x-tenant", ...)

@@ -125,3 +125,17 @@ def test_a_remote_schema_is_never_fetched(provider, tmp_path):
 )
 def test_where_a_request_holds_its_schema(request_, expected):
     assert json.loads(schema_of(request_) or "null") == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [('{"days": 31}', "InvalidReply"), ('{"days": 3, "more": 1}', None), ("No.", "InvalidReply")]
+)
+@pytest.mark.parametrize("changes", [{"api": "anthropic"}, {"params": {"response_format": None}}])
+def test_a_model_is_held_to_the_primarys_schema_whatever_it_was_sent(
+    provider, runs, monkeypatch, changes, text, expected
+):
+    monkeypatch.setenv("CANDIDATE_KEY", "sk-candidate-0123")
+    provider.script = lambda request: (text if request["model"] == "new" else '{"days": 3}', [])
+    model = sl.Model("new", base_url=f"{provider.url}/v1", api_key_env="CANDIDATE_KEY", **changes)
+    primary, candidate = runs(asking(provider, **ASKS["chat"]), model)
+    assert (primary.error, kind(candidate.error), kind(candidate.model_calls[0].error)) == (None, expected, expected)

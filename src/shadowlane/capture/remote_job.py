@@ -21,7 +21,7 @@ class Address(Frozen, frozen=True, omit_defaults=True):
     """Where one of the primary's model calls went."""
 
     url: str
-    headers: dict[str, str]  # That of the key is blank: its name says where the worker's own key goes.
+    headers: dict[str, str]  # Unknown ones are blank, as is the key's: its name says where the worker's key goes.
     lacks_headers: bool = False  # The call had a gateway's headers, which may be secrets.
     signed: bool = False
 
@@ -69,6 +69,6 @@ def queue_name(experiment: str, candidates: Iterable[Candidate], redact: Redact 
 def _address(http_call: HttpCall) -> Address:
     url = urlsplit(http_call.url)
     query = urlencode([pair for pair in parse_qsl(url.query) if pair[0] == "api-version"])
-    headers = http_call.format_headers | dict.fromkeys(of_kind(http_call.headers, "key"), "")
+    headers = http_call.format_headers | dict.fromkeys(of_kind(http_call.headers, "key", "unknown"), "")
     bare = url._replace(netloc=url.netloc.rpartition("@")[2], query=query, fragment="")
     return Address(bare.geturl(), headers, bool(of_kind(http_call.headers, "gateway", "route")), http_call.signed)

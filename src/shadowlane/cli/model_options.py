@@ -98,7 +98,7 @@ def _param(given: str) -> tuple[str, Any]:
     if not (name and equals):
         raise ValueError("--candidate-param takes KEY=JSON, as in temperature=0.2, or temperature=null to remove it.")
     try:
-        return name, json.loads(text)
+        return name, ... if text == "..." else json.loads(text)
     except (ValueError, RecursionError):
         if text[:1].isalpha() and text not in _NOT_JSON and not set(text) & set("{[\"'"):
             return name, text

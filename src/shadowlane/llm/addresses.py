@@ -15,7 +15,7 @@ from shadowlane.llm.hosts import ALL, OPENAI, is_azure, is_bedrock, known_host, 
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.wire.clouds import FIRST_VERSION, wrapped
 from shadowlane.llm.wire.paths import PATHS, CloudPath, api_at, base_of, cloud_path, has_deployment, with_deployment
-from shadowlane.llm.wire.requests import RefusedError, naming
+from shadowlane.llm.wire.requests import RefusedError
 from shadowlane.llm.wire.streams import Json
 from shadowlane.record import Api
 
@@ -234,16 +234,11 @@ def candidate_headers(
 
 
 def unknown_headers(primary: HttpCall, url: httpx2.URL, params: Mapping[str, Any]) -> tuple[dict[str, str], list[str]]:
-    """Of the primary's headers that we do not know, those that `params` passes on, and the names of the others.
-
-    Raises `RefusedError` for one that the primary's gateway may read, unless `params` passes it on or removes it.
-    """
+    """Of the primary's headers that we do not know, those that `params` passes on, and the names of the others."""
     if not ((unknown := of_kind(primary.headers, "unknown")) and at_primarys_gateway(primary, url)):
         return {}, []
-    wanted = {name.lower(): value for name, value in params.items() if value is ... or value is None}
-    if (undecided := unknown.keys() - wanted) and not known_host(url.host):  # A provider reads no header of a user's.
-        raise RefusedError(naming("unknown_field", min(undecided)))
-    passed = {name: value for name, value in unknown.items() if wanted.get(name) is ...}
+    wanted = {name.lower() for name, value in params.items() if value is ...}
+    passed = {name: value for name, value in unknown.items() if name in wanted}
     if not all(passed.values()):  # A worker's job has only the names.
         raise RefusedError("cannot_repeat")
     return passed, sorted(unknown.keys() - passed)

@@ -9,7 +9,7 @@ from typing import Literal
 
 # format: how to read the body.        key, account: who pays the provider.
 # route: where a gateway sends a call, and with what.        gateway: its own key, its privacy settings and the like.
-# unknown: it could be a data policy or cause an effect, so it is safe neither to leave out nor to send.
+# unknown: it could cause an effect, so it is left out, and the run names it.
 Kind = Literal["format", "key", "account", "route", "gateway", "unknown"]
 
 KEY_HEADERS = frozenset({"authorization", "x-api-key", "api-key"})

@@ -58,13 +58,14 @@ def read_reply(api: Api, status: int, data: bytes, *, streamed: bool, limit: int
         else:
             body = errors.unwrapped(parse_json(_decode(data, "surrogatepass")[0]))
         model = _model(body)
+        tokens, billing = read_usage(body)
         if error := body.get("error") or _error_of_choice(body):
             broken = isinstance(error, dict) and error.get("type") == "BrokenStream"
-            # The counts of a reply that did not end are those of its start.
-            return Reply(model, error=Error("BrokenStream" if broken else "ProviderError", errors.said(error)))
+            failed = Reply(model, error=Error("BrokenStream" if broken else "ProviderError", errors.said(error)))
+            # The counts of a stream that did not end are those of its start, but a cost is stated last.
+            return failed if streamed and not billing.stated_usd else failed._replace(tokens=tokens, billing=billing)
         message = message_of(body)
         failure = message.failure(limit)
-        tokens, billing = read_usage(body)
         calls = () if failure else tuple(message.calls)
         return Reply(model, message.text, calls, tokens, None, failure, billing, message.glued, is_final(message))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.ValidationError):

@@ -34,7 +34,7 @@ from shadowlane.running.set_up import SetUp
 _CONNECT_SECONDS = 5.0  # As in the providers' SDKs.
 _MOST_ADAPTATIONS = 12  # In one call.
 _ADVICE = {
-    "unknown_field": "That field or header could be a data policy, or cause an effect. In params= or "
+    "unknown_field": "That field could be a data policy, or cause an effect. In params= or "
     "--candidate-param, set it to ... to pass it on, or to None (null) to remove it. A control needs it passed on.",
     "untranslatable": "The candidate's API cannot say that. To ask without a field, remove it with params= or "
     "--candidate-param.",
@@ -168,7 +168,7 @@ class ModelBackend(Backend):
         if excuse := self._set_up.excuse(call, turn.primary):
             self.last_refusal = self._set_up.cause
             raise RefusedError(excuse)
-        call.reply = asked.in_primarys_terms(call.reply)
+        call.reply = asked.in_primarys_terms(call.reply).held_to(turn.primary.schema)
         if attempt.recorder.open:
             attempt.model_calls.append(model_call(call, removed=sorted({*asked.removed, *adapted})))
         return call, before
