@@ -1,6 +1,7 @@
 """The time that masking credentials adds to a record, and what it masks in real data."""
 
 import json
+import random
 import time
 import uuid
 from collections import Counter
@@ -21,6 +22,7 @@ HOSTILE = [
     *("<pw>", "curl -u a:", "curl -u ", "token='", "[secret:", "1234567:", "%20sk-"),
     *("mysql -", "PASSWORD '", "://a@", "api key: ", "a_key=a-", "'--pw', "),
     *("password:\n", "password\n", "?code=a1", "://a:1/", "sk-1-", "+AIza", "curl "),
+    *("a=b;pwd=a ", "pwd=a ", "://a:b@c/", "code=a", "a_key=aB", "--token -", "a_key=a."),
 ]
 
 
@@ -31,6 +33,22 @@ def record_of(given, output="Done."):
 
 def products(url, count):
     return [{"id": at, "name": f"Product number {at} blue", "url": url.format(at)} for at in range(count)]
+
+
+def ordinary_shapes():
+    draw = random.Random(0)
+    line = "2024-01-01T10:00:{:02} level=info user=u{} status=200 code=0"
+    return {
+        "integers": {"ids": [draw.randrange(50000) for _ in range(1400)]},
+        "floats": {"vector": [round(draw.random(), 4) for _ in range(1150)]},
+        "words": {"words": [f"word{at}" for at in range(820)]},
+        "logprobs": {"content": [{"token": f" w{at}", "logprob": -0.12} for at in range(240)]},
+        "a key=value log": {"log": "\n".join(line.format(at % 60, at) for at in range(135))},
+        "rows as lists": {"rows": [[at, f"n{at}", at * 1.5, "ok"] for at in range(360)]},
+        "rows with hex ids": {"rows": [{"id": draw.randbytes(16).hex(), "ok": True} for _ in range(155)]},
+        "key/value dictionaries": {"rows": [{"key": f"k{at}", "value": f"v{at}"} for at in range(270)]},
+        "a map keyed by ids": {"counts": {draw.randbytes(4).hex(): at for at in range(540)}},
+    }
 
 
 def python_source():
@@ -75,7 +93,12 @@ def speed():
         "those URLs as one text": record_of({"text": str(products("https://example.com/blue-shirt-{}?ref=home", 75))}),
         "code that is dense with key and token": record_of({"text": CODE * 140}),
     }
-    for name, taken in zip(records, milliseconds(records.values(), 3000), strict=True):
+    records["a table of 300 cells, with three credentials in one row"] = record_of({"rows": [*rows, secrets]})
+    for name, shape in ordinary_shapes().items():
+        records[name] = record_of(shape)
+        records[f"{name}, with three credentials and a copy"] = record_of(shape | secrets, "Not hunter2!")
+    records["that map, with three credentials among its keys"] = record_of(shape["counts"] | secrets)
+    for name, taken in zip(records, milliseconds(records.values(), 1500), strict=True):
         print(f"8 KB of {name}: {taken:.3f} ms (target: at most 0.3)")
     times = sorted(milliseconds([record_of({"text": text}) for text in python_source()], 300))
     median, p90, p99 = (times[int(len(times) * share)] for share in (0.5, 0.9, 0.99))

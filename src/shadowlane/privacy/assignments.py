@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
-from shadowlane.privacy.credential_names import CHOSEN, IN_QUERY, Naming, is_credential, is_opaque, looks_secret, naming
+from shadowlane.privacy.credential_names import (
+    CHOSEN,
+    IN_QUERY,
+    Naming,
+    is_credential,
+    is_opaque,
+    is_random,
+    looks_secret,
+    naming,
+)
 from shadowlane.privacy.found import Found
 from shadowlane.privacy.name_search import names_in
 
@@ -16,6 +25,7 @@ from shadowlane.privacy.name_search import names_in
 _ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}|\\(?:[nrt]|u[0-9a-f]{4})")
 _WORD_BEFORE = re.compile(r"[A-Za-z]++ \Z")
 _STARTS_QUERY = ("?", "&", "#", "&amp;", "%3F", "%26", "\\u0026")
+_IN_SETTINGS = re.compile(r"=[^=;\n\0]*+; ?\Z")
 
 # Before a value.
 _OPENING = re.compile(r"""(?:\[|\(|SecretStr\()?[bf]?(\\{0,7}+["'])""")
@@ -28,6 +38,12 @@ _TOKEN = re.compile(r"""[^\s"'`\\&;,<>\0\x80-\uffff]++""")
 _FREE = re.compile(r"""(?:[^\s"'`\\&;,<\0\u2e80-\uffff]|[&;,](?![\w.-]{1,40}+[=;]|[\s"'\\]))++""")
 _ENCODED = re.compile(r"(?:[\w.~+-]|%(?!2[0267C]|29|0A|[89A-F])[0-9A-Fa-f]{2})++", re.ASCII)
 _BRACED = re.compile(r"\{([^{}\n\0]{1,200}+)\}(?![^;\0])")
+# In a connection string it may hold spaces too.
+_SETTING = re.compile(
+    r"""(?:[^;"'\\\r\n\0\[]|'(?=\w)|\\(?![nr"'])|\[(?!secret:)|;(?![\w .-]{1,40}+=|[\s"'\\\0]|\Z)){1,200}+"""
+    r"(?=(;[\w .-]{1,40}+=)?)"
+)
+_FIRST_IN_FORM = re.compile(r"[\w.~%+/-]{1,2000}+&\w{1,40}+=")
 _ALONE = re.compile(r"""[^\s\0"'`\\=(]++=*+(?<![:,])(?=[ \t]{0,8}+(?:[\r\n\0]|\\n|\Z))""")
 _QUOTED = re.compile(r"""["']([^\n\0"']{1,8192}+)["'](?!:)""")
 _COOKIES = re.compile(r"""[^\s"'\\;\0]++(?:; ?[^\s"'\\;\0]++)*+""")
@@ -67,12 +83,17 @@ def in_value(value: str, named: Naming) -> Iterator[Found]:
         yield Found(start, len(value), "secret", value[start:])
 
 
+def is_option(value: str, dashes: str = "-") -> bool:
+    """Whether what follows an option is the next one. A key may start with a dash too."""
+    return value.startswith(dashes) and not is_random(value.lstrip("-").partition("=")[0])
+
+
 def _assignment(text: str, at: int, sign: re.Match[str]) -> tuple[list[Found], int]:
     """What follows the name that starts at `at`, and how far the text was read for it."""
     if escape := at and _ESCAPE.match(text, at - 1):  # The 26 of %26 and the n of \n are no part of the name.
         at = escape.end()
     tight, encoded = sign[0] in ("=", ">", "%3D", "%3d"), "%" in sign[0]
-    in_query = tight and text.endswith(_STARTS_QUERY, 0, at)
+    in_query = tight and (text.endswith(_STARTS_QUERY, 0, at) or bool(_FIRST_IN_FORM.match(text, sign.end())))
     at, named = _named(text, at, sign, in_query=in_query)
     name, start = text[at : sign.start()], sign.end()
     if not named:
@@ -85,25 +106,33 @@ def _assignment(text: str, at: int, sign: re.Match[str]) -> tuple[list[Found], i
     if opening := _OPENING.match(text, start):
         start = opening.end()
         stop = read = _closing(text, start, opening[1])
-        if name.startswith("--") and text.startswith("--", start):  # The next option.
+        if name.startswith("--") and is_option(text[start:stop], "--"):
             return [], start
     elif text.endswith(";", 0, at) and (braced := _BRACED.match(text, start)):  # As ODBC quotes a value.
         (start, stop), read = braced.span(1), braced.end()
+    elif setting := _in_connection_string(text, at, sign):
+        read = setting.end()
+        stop = start + len(setting[0].rstrip(" " if text.startswith(";", read) else ".,:)}] "))
+        named = "sure"
     else:
         if scheme := named != "cookie" and _SCHEME.match(text, start):
-            start, tight = scheme.end(), named not in ("maybe", "token", "code")
+            start, tight = scheme.end(), named not in ("maybe", "token", "random", "padded")
         reader = _FREE if CHOSEN.search(name) else _COOKIES if named == "cookie" and ":" in sign[0] else _TOKEN
         bare = (_ENCODED if encoded else reader).match(text, start)
         read = bare.end() if bare else start
         stop = start + len(text[start:read].rstrip(".,;:)}] "))
         fills_line = _starts_line(text, at) and text[read : read + 1] in "\r\n\0"  # As in a file of settings.
+        if sign[0] == " " and is_option(text[start:stop]):
+            return [], start
         if not _is_literal(text[start:stop], sure=tight or fills_line):
             return [], read
         if scheme and tight:  # Only a plain word, as in "Bearer token", is no credential here.
             named = "sure" if is_opaque(text[start:stop]) else "maybe"
     meant = unquote if in_query or encoded else _unescaped if opening else str
-    if named == "code":  # Its form is that of the value without escapes.
-        named = "sure" if is_credential(unquote(meant(text[start:stop])), named) else named
+    if in_query and named in ("maybe", "random"):  # Its form is that of the value without escapes.
+        if not is_credential(unquote(text[start:stop]), named):
+            return [], read
+        named = "sure"
     within = in_value(text[start:stop], named)
     return [Found(start + each.start, start + each.end, each.kind, meant(each.value)) for each in within], read
 
@@ -112,8 +141,8 @@ def _named(text: str, at: int, sign: re.Match[str], *, in_query: bool) -> tuple[
     """Where the whole name starts, and what it says in this place."""
     name, before = text[at : sign.start()], text[max(at - 14, 0) : at]
     lower, named = name.lower(), naming(name)
-    if in_query and lower in IN_QUERY:
-        return at, IN_QUERY[lower]
+    if in_query and (lower in IN_QUERY or lower == "pass"):
+        return at, IN_QUERY.get(lower, "sure")
     if lower == "pwd" and before.endswith(";"):  # In a connection string it is no working folder.
         return at, "sure"
     if lower in ("key", "token", "phrase") and (word := _WORD_BEFORE.search(before)):  # As in "API key".
@@ -121,6 +150,14 @@ def _named(text: str, at: int, sign: re.Match[str], *, in_query: bool) -> tuple[
     # A tuple such as ("password", "email") lists fields, and is no header.
     is_field = "," in sign[0] and "-" not in name and named not in ("header", "authorization", "cookie")
     return at, None if is_field else named
+
+
+def _in_connection_string(text: str, at: int, sign: re.Match[str]) -> re.Match[str] | None:
+    """The password, if another setting stands before or after it with a semicolon between them."""
+    if sign[0].strip() != "=" or text[at : sign.start()].lower() not in ("password", "pwd"):
+        return None
+    value, follows_one = _SETTING.match(text, sign.end()), _IN_SETTINGS.search(text, max(at - 200, 0), at)
+    return value if value and (follows_one or (value[1] and "=" not in value[0].partition(" ")[2])) else None
 
 
 def _on_next_line(text: str, at: int, named: Naming, line: re.Match[str], *, has_sign: bool) -> list[Found]:
@@ -156,7 +193,7 @@ def _is_literal(value: str, *, sure: bool) -> bool:
     is_variable = "_" in value and value.replace("_", "").replace(".", "").isalpha() and naming(value)  # db_password
     if not value or value.startswith(_NO_LITERALS) or is_variable:
         return False
-    return sure or len(value) >= 24 or (len(value) >= 4 and not _WORDS.fullmatch(value))
+    return sure or len(value) >= 24 or is_random(value) or (len(value) >= 4 and not _WORDS.fullmatch(value))
 
 
 def _unescaped(value: str) -> str:

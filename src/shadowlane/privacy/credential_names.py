@@ -2,14 +2,14 @@
 
 import re
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, cast
 
 Naming = Literal[
     "sure",  # As `password`: it holds a credential, whatever the value looks like.
-    "token",  # As an argument called `token`: anything but a phrase, a path or a ticker.
+    "token",  # As `github_token`: anything but a phrase, a path or a ticker.
     "maybe",  # As `auth`, which has other uses too: not a word or a label either.
-    "code",  # As `?code=`, which mostly has other uses: only a long mix of letters and digits.
-    "key",  # As `gemini_key`: the same, but a UUID is more often an id there.
+    "random",  # As `gemini_key` or `?code=`, which mostly have other uses: only what looks drawn at random.
+    "padded",  # As `primary_key`, which is mostly an id: only long base64 with its padding.
     "header",  # The header Authorization: sure, but for the scheme at its start.
     "authorization",  # That header if a scheme follows. A payment has such a field too.
     "cookie",  # Its values have names of their own.
@@ -19,14 +19,15 @@ SHORTEST = 6  # Of a value that can be told from a word, and of a credential who
 LONGEST_NAME = 80
 CHOSEN = re.compile("pass|pw|secret", re.IGNORECASE)  # In the name of what a person may have chosen.
 IN_QUERY: dict[str, Naming] = {
-    **dict.fromkeys(("sig", "signature", "sessionid", "session_id", "pass", "pwd"), "sure"),
-    **dict.fromkeys(("code", "appid", "app_id", "ticket"), "code"),
-    "token": "token",
-    "key": "maybe",
+    **dict.fromkeys(("key", "sig", "signature", "sessionid", "session_id"), "maybe"),
+    **dict.fromkeys(("code", "appid", "app_id", "ticket"), "random"),
+    "pwd": "sure",
 }
 
 # Every name below holds one of these, and they are much faster to search for.
-_STEM = re.compile("pass|pw|secret|key|token|auth|cookie|cred|bearer|jwt|sess|sig|assertion|verifier|code")
+STEMS: tuple[str, ...] = ("pass", "pw", "secret", "key", "token", "auth", "cookie", "cred", "bearer", "jwt", "sess")
+STEMS += ("sig", "code", "assertion", "verifier")
+_STEM = re.compile("|".join(STEMS))
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _NAME = re.compile(
     r"""(?:
@@ -41,26 +42,24 @@ _NAME = re.compile(
       | \b(?:access|auth|oauth|refresh|api|id|session|bearer|security|private|secret|bot|csrf|xsrf)\ ?token
       | \b(?:access|auth|refresh|api)\ tokens|\b(?:jsessionid|phpsessid)
       | client\ ?assertion|(?:code|pkce|oauth)\ ?verifier)
-    | (?P<maybe>token|\b(?:auth|authentication|authorization|credentials?|creds|bearer|jwt|(?:amz|goog)\ signature)
+    | (?P<token>token)
+    | (?P<maybe>\b(?:auth|authentication|authorization|credentials?|creds|bearer|jwt|(?:amz|goog)\ signature)
       | secret\ ?id|^pass|^pwd
       | \b(?:subscription|license|account|app|application|session|client|service|admin|role)\ ?keys?)
-    | (?P<code>\b(?:auth|oauth|authorization|device)\ ?code|assertion)
-    | (?P<key>\ key)
+    | (?P<padded>\b(?:primary|foreign|sort|partition|range|row|shard|routing|lookup|unique|id|index|object|s|file|item
+          |record|entity|message|doc|document|issue|project|order|group|parent|translation|label|config|setting|feature
+          |flag|metric|image|asset)\ key\Z)
+    | (?P<random>\b(?:auth|oauth|authorization|device)\ ?code|assertion|\ key)
     )(?:\ (?:value|str|string|plain|plaintext|raw|text|input|hash|base|b|header|confirm|confirmation|again|repeat|new
       |old|current|prod|production|live|staging|stage|dev|test|local|override|primary|secondary|backup
       |fallback|v))*\Z""",
     re.VERBOSE,
 )
-_OTHER_TOKEN = re.compile(
+_NEVER_ONE = re.compile(
     r"(?:page|paging|pagination|next|prev|previous|continuation|continue|cursor|sync|delta|resume|resumption|"
     r"idempotency|cancellation|\b(?:eos|bos|pad|unk|sep|cls|mask|stop|start|starting|end|special|max|min|per|first|last))"
-    r" ?token\Z"
-)
-_OTHER_KEY = re.compile(
-    r"\b(?:idempotency|dedupe?|deduplication|cache|primary|foreign|sort|partition|range|hash|row|shard|routing|lookup|"
-    r"unique|id|index|public|pub|publishable|site|host|object|s|file|blob|storage|item|record|entity|message|doc|"
-    r"document|issue|project|order|group|parent|page|next|start|evaluated|translation|label|config|setting|feature|flag|"
-    r"metric|image|asset) key\Z"
+    r" ?token\Z|\Ano "
+    r"|\b(?:idempotency|dedupe?|deduplication|cache|hash|public|pub|publishable|site|host|page|next|start|evaluated) key\Z"
 )
 _ABOUT_ONE = re.compile(r"(?:forgot|forgotten|reset|change|has|is|show|use|requires?|needs?|min|max|num|n) ")
 _OTHER_SECRET = re.compile(r"\b(?:trade|top|open|business|company|military|family|dirty|dark|little|victorias?) secret")
@@ -77,11 +76,20 @@ _LABEL = re.compile(
     r"|(?:[A-Z][A-Za-z]{0,4}+[,./;-]{1,2}+)++(?:[A-Z][A-Za-z]{0,4}+)?"
 )
 _CALLS_ITSELF_ONE = re.compile("secret|passw|token", re.IGNORECASE)
-_RANDOM = re.compile(r"(?:[\w.-]{0,30}[_.-])?(?![A-Za-z]++(?![0-9])|[0-9]++(?![A-Za-z]))[A-Za-z0-9+]{14}[\w+/=-]*+")
-_CODE = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z])[\w.~+/=*!$-]{16,}+", re.ASCII)
-_WORDS_AND_NUMBERS = re.compile(rf"{_PIECE}(?:[-_./]{_PIECE})*+")
+_KEY_ALPHABET = re.compile(r"[\w.~+/*!$:|-]{14,}+=*+", re.ASCII)
+_WORD = (
+    r"(?:[A-Za-z][a-z]{1,11}+(?:[A-Z][a-z]{2,11}+){1,6}+[0-9]?|(?:[A-Z]?[a-z]{1,10}+|[A-Z]{1,11}+)[0-9]{1,4}+"
+    r"|[A-Z]?[a-z]{1,14}+|[A-Z]{1,15}+|[0-9]++)(?![A-Za-z0-9])"
+)
+# Words and numbers, a serial number such as 1Z999AA10123456784, or a file's name.
+_READABLE = re.compile(
+    rf"[./~]{{0,3}}+{_WORD}(?:[-_./:|+]{_WORD})*+/?|(?=.*[G-Z])[A-Z0-9]{{1,8}}[0-9]{{9,}}+[A-Z]{{0,2}}"
+    r"|.*\.[a-z]{2,4}+[0-9]?"
+)
+_PADDED = re.compile(r"[\w+/-]{42,}+==?", re.ASCII)
+_BASE64 = re.compile(r"(?=.*[A-Z])[A-Za-z0-9+/]++=*+")
 _TICKER = re.compile(r"[A-Z]{2,6}+(?:[-/][A-Z]{2,6}+)?|0x[0-9a-fA-F]{40}")
-_NO_SECRETS = ("arn:", "/", "~/", "./", "C:\\", "<", "http://", "https://")
+_PLACES = ("arn:", "/", "~/", "./", "C:\\", "<", "http://", "https://")
 
 
 def naming(name: str) -> Naming | None:
@@ -89,29 +97,18 @@ def naming(name: str) -> Naming | None:
     return _naming(name[-LONGEST_NAME:]) if name.count(" ") < 4 and not name.endswith(("?", ".")) else None
 
 
-def may_name(word: str) -> bool:
-    """A quick test that most words fail. One that passes may name a credential in some place."""
-    lower = word.lower()
-    return _STEM.search(lower) is not None or lower.endswith(tuple(IN_QUERY)) or lower == "phrase"
-
-
 @lru_cache(maxsize=4096)
 def _naming(name: str) -> Naming | None:
     if not _STEM.search(name.lower()):
         return None
     words = " ".join(_WORDS.findall(name)).lower()
-    if not (match := _NAME.search(words)) or _OTHER_TOKEN.search(words) or words.startswith("no "):
+    if not (match := _NAME.search(words)) or _NEVER_ONE.search(words):
         return None
-    if match["key"]:
-        return None if _OTHER_KEY.search(words) else "key"
+    named = cast("Naming", match.lastgroup)
     if name == "authorization":
         return "authorization"
-    if _ABOUT_ONE.match(words) or _OTHER_SECRET.search(words):
-        return "maybe"
-    if match["maybe"] and name.endswith(("_TOKEN", "--token")):  # A variable of the environment, or an option.
-        return "token"
-    kinds: tuple[Naming, ...] = ("header", "cookie", "sure", "maybe", "code")
-    return next(kind for kind in kinds if match[kind])
+    is_doubtful = _ABOUT_ONE.match(words) or _OTHER_SECRET.search(words)
+    return "maybe" if is_doubtful and named not in ("random", "padded") else named
 
 
 def is_credential(value: str, named: Naming) -> bool:
@@ -121,13 +118,13 @@ def is_credential(value: str, named: Naming) -> bool:
     match named:
         case "token":
             is_word = len(value) >= SHORTEST and " " not in value and value.isascii()
-            return is_word and not value.startswith(_NO_SECRETS) and not _TICKER.fullmatch(value)
+            return is_word and not _is_place(value) and not _TICKER.fullmatch(value)
         case "maybe":
             return looks_secret(value)
-        case "code":
-            return bool(_CODE.fullmatch(value)) and not _WORDS_AND_NUMBERS.fullmatch(value)
-        case "key":
-            return _RANDOM.fullmatch(value) is not None
+        case "random":
+            return is_random(value)
+        case "padded":
+            return _PADDED.fullmatch(value) is not None
         case "authorization":
             return any(map(looks_secret, value.split()))
     return True
@@ -135,9 +132,19 @@ def is_credential(value: str, named: Naming) -> bool:
 
 def looks_secret(value: str) -> bool:
     """Whether it is also unlike a label, a date and a path."""
-    if not is_opaque(value) or value.startswith(_NO_SECRETS):
+    if not is_opaque(value) or _is_place(value):
         return False
     return not _LABEL.fullmatch(value) or ("/" not in value and _CALLS_ITSELF_ONE.search(value) is not None)
+
+
+def is_random(value: str) -> bool:
+    """Whether it is long, in an alphabet that keys are written in, and cannot be read as anything else."""
+    return _KEY_ALPHABET.fullmatch(value) is not None and not _READABLE.fullmatch(value)
+
+
+def _is_place(value: str) -> bool:
+    """Whether it is a path, an address or a tag. One key in 64 that is written in base64 starts with a slash too."""
+    return value.startswith(_PLACES) and not (_BASE64.fullmatch(value) and is_random(value))
 
 
 def is_opaque(value: str) -> bool:

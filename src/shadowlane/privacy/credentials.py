@@ -46,12 +46,18 @@ _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----(?:[A-Za-z0-9+/=\s:,]++|-(?!----))*+"
     r"(?:-----END [A-Z ]{0,40}-----)?"
 )
+# A password may hold any sign, so it goes on to the last @ of its URL.
 _IN_URL = re.compile(
-    r"""://(?:(?!git@)(?P<user>[^\s/:"\[{\0]{0,100}+):(?P<password>[^\s/"\0]{1,2000}|[^\s@"\0]{1,200}+)
-        | (?P<token>(?=[A-Za-z_-]{0,40}[0-9])[\w-]{20,200}+)(?::x-oauth-basic|:)?)@(?!sha256:)""",
+    r"""://(?:(?!git@)(?P<user>[^\s/:"\[{\0]{0,100}+):(?P<password>(?:[^\s":\0]|:(?!//)){1,2000})
+        | (?P<token>(?=[A-Za-z_-]{0,40}[0-9]|[A-Za-z_-]{0,40}[a-z][A-Z])[\w-]{20,200}+)(?::x-oauth-basic|:)?)@(?!sha256:)""",
     re.VERBOSE,
 )
-_PORT = re.compile(r"[0-9]{1,5}+(?=[/,?;#])")
+# A host and a port, and no user and password: a usual port of the web, a local host, or an @ in a query or after a slash.
+_ADDRESS = re.compile(
+    r"(?:(?<=http)|(?<=https)|(?<=ws)|(?<=wss))://[^:]++:(?:80|443|[3-9]0[0-9]{2}|8[0-9]{3})[/,?;#]"
+    r"|://(?:localhost|[0-9]++(?:\.[0-9]++){3}):[0-9]{1,5}+[/,?;#]"
+    r"|://[^:]++:[0-9]{3,5}+(?=[/,?;])(?:[\w./-]*+(?<=/)@\Z|[\w./,:-]*+[?;][\w.-]{1,40}+=)"
+)
 # By the words that a text must hold for each: the addresses of Go's MySQL driver and of Oracle, commands and SQL.
 _IN_LOGIN = {
     "@tcp(": re.compile(r""":([^\s:"\0]{1,200})@tcp\("""),
@@ -86,7 +92,7 @@ def by_form(text: str) -> list[Found]:
         found += (Found(*each.span(), "secret", "".join(each[0].split())) for each in _PRIVATE_KEY.finditer(text))
     logins = [each.span(1) for words, login in _IN_LOGIN.items() if words in text for each in login.finditer(text)]
     if "@" in text:
-        logins += (each.span(each.lastgroup or 0) for each in _IN_URL.finditer(text) if not _is_address(each))
+        logins += _in_urls(text)
     for start, end in logins:
         if is_credential(value := unquote(text[start:end]), "sure"):
             found.append(Found(start, end, "secret", value))
@@ -118,16 +124,14 @@ def _known(text: str) -> Iterator[re.Match[str]]:
             done = key.end()
 
 
-def _is_address(login: re.Match[str]) -> bool:
-    """Whether what looks like a user and a password is a host, a port, and a path or a query that holds an @."""
-    if not (port := _PORT.match(login["password"] or "")):
-        return False
-    host, rest = login["user"], login["password"][port.end() :]
-    if rest.endswith("/") or re.search(r"[?;#,][\w.-]{0,40}+[=/:]", rest):
-        return True
-    is_web = login.string.endswith(("http", "https", "ws", "wss"), 0, login.start())
-    is_host = "@" not in host and ("." in host or host == "localhost")
-    return is_web and (is_host or rest.count("/") > 1)
+def _in_urls(text: str) -> Iterator[tuple[int, int]]:
+    for login in _IN_URL.finditer(text):
+        if not _ADDRESS.match(text, *login.span()):
+            start, end = login.span(login.lastgroup or 0)
+            yield start, end
+            # The last @ may be in the path after all, so the copies of the shorter password are masked too.
+            if (path := text.find("/", start, end)) > 0 and (at := text.rfind("@", start, path)) > 0:
+                yield start, at
 
 
 def _long_words(text: str) -> Iterator[re.Match[str]]:

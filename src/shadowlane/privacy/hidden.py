@@ -56,7 +56,7 @@ def hidden_as_in(stored: Record, record: Record, keys: Pseudonyms | None) -> Rec
 
 def _lines(record: Record) -> set[str]:
     (walker := FieldWalker(Replacer(None, ()))).data(record)
-    return {line for text in walker.texts for line in _IMAGE.sub(" ", text).split("\n")}
+    return {line for text in walker.texts for line in re.split("[\n\0]", _IMAGE.sub(" ", text))}
 
 
 def _readings(text: str) -> set[str]:

@@ -39,8 +39,7 @@ def masked_data(value: T, keys: Pseudonyms | None = None, known: Iterable[str] =
         old = "\0".join(walker.texts)
         new = replacer.with_copies(old, by_form(old) + by_name(old))
         if new is not old:
-            pairs = zip(walker.texts, new.split("\0"), strict=True)
-            walker.texts.update({text: changed for text, changed in pairs if changed != text})
+            walker.rewrite(new)
             result = walker.data(value)
     except RecursionError:
         return value  # Data that is too deep to walk is too deep to be stored.

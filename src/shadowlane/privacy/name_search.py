@@ -7,8 +7,9 @@ in the reversed text. Every repeat is bounded or cannot backtrack, so the time i
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import compress
 
-from shadowlane.privacy.credential_names import LONGEST_NAME, may_name
+from shadowlane.privacy.credential_names import IN_QUERY, LONGEST_NAME, naming
 from shadowlane.privacy.pseudonyms import DIGITS
 
 _FILLERS = " provided| supplied| given| used"
@@ -17,8 +18,9 @@ _FILLERS = " provided| supplied| given| used"
 _NAME = rf"(?a:(?=[\d_-]{{0,8}}+[A-Za-z][A-Za-z_-])([\w-]{{2,{LONGEST_NAME}}}+))"
 _GAP = r"""[ \t]{0,8}+(?:\]?["']\\{0,7}+)?"""
 _IN_MASK = rf"(?<=\][0-9a-f]{{{DIGITS}}}:)terces"
+_SHORT_CODE = r"edoc(?![\w-])(?<=[^\"'\s]=edoc)(?<![^\s&\0]{14}=edoc)"  # As each line of a log may have.
 _BACKWARDS = {
-    "=": re.compile(f"={_GAP}{_NAME}"),  # name = and ["name"] =
+    "=": re.compile(f"={_GAP}(?!{_SHORT_CODE}){_NAME}"),  # name = and ["name"] =
     ":": re.compile(f":(?<![:/]:)(?!{_IN_MASK})(?:{_FILLERS[::-1]})?{_GAP}{_NAME}"),  # "name": and name provided:
     ">": re.compile(f">{_NAME}"),  # <name>
     "%": re.compile(f"%(?<=[Dd]3%){_NAME}"),  # name%3D
@@ -31,7 +33,7 @@ _OPTION = re.compile(r"--[A-Za-z][\w-]{1,60}+(?= )", re.ASCII)
 # All that stands between a name and its value.
 _SIGN = re.compile(
     r"""(?:\\{0,7}+["']\]?)?[ \t]{0,8}+(?:=>|:=|=(?!=)|:(?![:/]))[ \t]{0,8}+|%3[Dd]|>(?=[^<>\0]{1,200}+</)"""
-    rf"""|["'],[ ]?(?=b?["'])|(?:{_FILLERS}):[ ]|[ ](?=[^\s-])|(?=[ \t\r]{{0,8}}+\n)"""
+    rf"""|["'],[ ]?(?=b?["'])|(?:{_FILLERS}):[ ]|[ ](?=\S)|(?=[ \t\r]{{0,8}}+\n)"""
 )
 _CODE = re.compile(
     rf"([\w-]++)(?!%)(?:{_SIGN.pattern})(?:(?i:\1)(?![^\s\0,;&)])"  # password=password
@@ -44,15 +46,20 @@ _CODE = re.compile(
 def names_in(text: str) -> Iterator[tuple[int, re.Match[str]]]:
     """Where each such name starts, and the sign after it, in order. Those that code follows are left out."""
     size, backwards = len(text), text[::-1]
-    names = [each.span() for each in _OPTION.finditer(text) if may_name(each[0])]
+    names = [each.span() for each in _OPTION.finditer(text) if naming(each[0])]
     for needed, pattern in _BACKWARDS.items():
-        if needed in text:
-            names += [(size - it.end(), size - it.start(1)) for it in pattern.finditer(backwards) if _may_name(it[1])]
+        words = pattern.findall(backwards) if needed in text else []
+        if wanted := set(filter(_may_name, set(words))):  # Most texts have none, and are spared a match for each word.
+            matches = compress(pattern.finditer(backwards), map(wanted.__contains__, words))
+            names += [(size - each.end(), size - each.start(1)) for each in matches]
     for start, end in sorted(names):
-        if not _CODE.match(text, start) and (sign := _SIGN.match(text, end)):
+        # In a connection string, a password may look like a call.
+        if (text.endswith(";", 0, start) or not _CODE.match(text, start)) and (sign := _SIGN.match(text, end)):
             yield start, sign
 
 
 @lru_cache(maxsize=4096)
 def _may_name(backwards: str) -> bool:
-    return may_name(backwards[::-1])
+    """Whether the word names a credential in some place. It may start with the end of an escape: \\n, %26, \\u0026."""
+    word = backwards[::-1]
+    return any(naming(name) or name.lower() in (*IN_QUERY, "phrase") for name in (word, word[1:], word[2:], word[5:]))

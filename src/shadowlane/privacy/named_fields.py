@@ -2,7 +2,7 @@
 
 import json
 import re
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -10,14 +10,15 @@ from operator import is_
 from typing import Any
 
 from shadowlane.plain import as_text, parse_json
-from shadowlane.privacy.credential_names import CHOSEN, IN_QUERY, Naming, looks_secret, naming
+from shadowlane.privacy.assignments import is_option
+from shadowlane.privacy.credential_names import CHOSEN, IN_QUERY, Naming, is_random, looks_secret, naming
 from shadowlane.privacy.credentials import by_form
 from shadowlane.privacy.fields import fields
 from shadowlane.privacy.found import Found
 from shadowlane.privacy.replacing import Replacer
+from shadowlane.privacy.survey import BASE64, LONGEST_SEARCHED, decoded, special_texts, texts_of
 from shadowlane.record import Frozen
 
-_BASE64 = re.compile(r"[A-Za-z0-9+/]{14,}+={0,2}")
 # A key of words alone is not searched, or a password like "user_id" would rename an argument.
 _WORDS = re.compile(r"[\w ]{0,5}|(?:[A-Za-z]{1,15}+[0-9]{0,2}+(?:[_ .-]|\Z)){1,8}+")
 _JSON_TYPES = ("string", "integer", "number", "boolean", "object", "array", "null", ["string", "null"])
@@ -30,12 +31,11 @@ _PARTS: dict[str, dict[str, Naming]] = {
     "headers": {"authorization": "header"},
     **dict.fromkeys(("params", "query", "query_params"), IN_QUERY),
 }
-# Beside one of these, a `token` is a piece of a text or a currency.
-_OF_OTHER_TOKENS = {
-    *("pos", "tag", "lemma", "dep", "entity", "label", "start", "end", "offset", "position", "index", "token_id"),
-    *("score", "prob", "probability", "logit", "sentence", "tokenizer", "vocab"),
-    *("amount", "balance", "price", "symbol", "chain", "network", "wallet"),
-}
+_CONTEXTS = (*_PARTS, "grant_type")  # The keys that give other keys a meaning.
+_USERS = {"user", "username", "login", "email"}
+# Beside one of these, a `token` is a piece of a text. The second kind also stands among a call's arguments.
+_OF_WORDS = {"pos", "lemma", "dep", "token_id", "prob", "probability", "logit"}
+_OF_WORDS_IN_ROWS = _OF_WORDS | {"tag", "entity", "label", "start", "offset", "position", "score"}
 
 
 class FieldWalker:
@@ -43,8 +43,8 @@ class FieldWalker:
 
     def __init__(self, replacer: Replacer) -> None:
         self._replacer = replacer
-        # The texts that it has met, also inside JSON text and bytes, and cut at each NUL. The next walk replaces those
-        # that have been given a new form here.
+        # The texts that it has met, also inside JSON text and bytes, and cut at each NUL. Those of a table that needs
+        # no walk are one entry, with NULs between them. The next walk replaces those that have a new form here.
         self.texts: dict[str, str | None] = {}
         # So that the next walk can pass over a table in which no text has a new form.
         self._met: list[str] = []
@@ -54,12 +54,27 @@ class FieldWalker:
         if isinstance(value, str):
             return self._named(value, named) if named else self._text(value)
         if isinstance(value, dict):
-            return self._mapping(value, named)
+            return self._once(value, named, self._table) if len(value) > 7 else self._mapping(value, named)
         if isinstance(value, list | tuple):
             return self._list(value, named)
         if isinstance(value, Frozen):
             return self._struct(value)
         return self._named(str(value), named) if named == "sure" and type(value) is int and value > 999 else value
+
+    def rewrite(self, joined: str) -> None:
+        """Takes the new forms of `texts`, which are joined by NULs as the old ones were."""
+        at, joined = 0, joined + "\0"
+        for text in list(self.texts):
+            if joined.startswith(text + "\0", at):
+                at += len(text) + 1
+                continue
+            first = at
+            for old in text.split("\0"):
+                end = joined.index("\0", at)
+                if (new := joined[at:end]) != old:
+                    self.texts[old] = new
+                at = end + 1
+            self.texts[text] = joined[first : at - 1]
 
     def _struct(self, struct: Frozen) -> Frozen:
         changes = {}
@@ -68,12 +83,31 @@ class FieldWalker:
                 changes[name] = new
         return struct.replace(**changes) if changes else struct
 
+    def _table(self, table: Any, named: Naming | None) -> Any:
+        """A long list or mapping. Most hold only plain texts and numbers, and need not be walked."""
+        if not named and (read := texts_of(table)):
+            only: dict[Any, Any] = {}
+            special = special_texts(*read, _CONTEXTS)
+            if first := next(special, None):
+                only, others = _parted(table, {first, *special}) if isinstance(table, dict) else ({}, None)
+                read = texts_of(others)
+            if read and not self.texts.setdefault(read[1], None):
+                self._met.append(read[1])
+                return self._mapping(table, None, only=only) if only else table
+        return self._mapping(table, named) if isinstance(table, dict) else self._items(table, named)
+
     def _mapping(
-        self, mapping: dict[Any, Any], named: Naming | None, part: dict[str, Naming] | None = None, *, row: bool = False
+        self,
+        mapping: dict[Any, Any],
+        named: Naming | None,
+        part: dict[str, Naming] | None = None,
+        *,
+        row: bool = False,
+        only: dict[Any, Any] | None = None,
     ) -> dict[Any, Any]:
         named = named and _naming_below(mapping, named)
         changes, renamed = {}, {}
-        for key, old in mapping.items():
+        for key, old in (mapping if only is None else only).items():
             if named or part or not _is_plain(key):
                 new = self._field(key, old, _naming_of(key, mapping, named, part or {}, row=row))
                 if isinstance(key, str) and not _WORDS.fullmatch(key) and (name := self._text(key)) is not key:
@@ -105,9 +139,9 @@ class FieldWalker:
             # On their own, two words such as ["password", "email"] are a list of fields and not a pair.
             if (header := naming(name)) and (nested or _is_pair(name, header, value)):
                 return _same_or(items, [self.data(name, named), self._named(value, header)])
-            if (header := naming(_decoded(name))) and (inner := _decoded(value)):  # A server's headers are bytes.
+            if (header := naming(decoded(name))) and (inner := decoded(value)):  # A server's headers are bytes.
                 return _same_or(items, [name, _encoded(value, inner, self._named(inner, header))])
-        return self._items(items, named) if len(items) < 8 else self._once(items, named, self._items)
+        return self._items(items, named) if len(items) < 8 else self._once(items, named, self._table)
 
     def _once(self, value: Any, named: Naming | None, walk: Callable[[Any, Naming | None], Any]) -> Any:
         _, result, met = self._walked.get((id(value), named), (None, None, None))
@@ -121,11 +155,13 @@ class FieldWalker:
     def _items(self, items: Any, named: Naming | None) -> Any:
         new, row = [], len(items) > 1
         for at, item in enumerate(items):
-            if type(item) is dict:
-                new.append(self._mapping(item, named, row=row))
-            elif type(item) is list:
+            if (kind := type(item)) is int or kind is float:
+                new.append(self.data(item, named) if named else item)
+            elif kind is dict:
+                new.append(self._mapping(item, named, row=row) if len(item) < 48 else self.data(item, named))
+            elif kind is list:
                 new.append(self._list(item, named, nested=True))
-            elif at and type(item) is type(items[at - 1]) is str and "-" in (item[:1], items[at - 1][:1]):
+            elif at and kind is type(items[at - 1]) is str and "-" in (item[:1], items[at - 1][:1]):
                 new.append(self.data(self._argument(str(items[0]), items[at - 1], item), named))
             else:
                 new.append(self.data(item, named))
@@ -133,7 +169,7 @@ class FieldWalker:
 
     def _argument(self, command: str, option: str, value: str) -> str:
         """One of a command's list of arguments."""
-        if option.startswith("--") and not value.startswith("--") and "=" not in option and (named := naming(option)):
+        if option.startswith("--") and not is_option(value, "--") and "=" not in option and (named := naming(option)):
             return self._replacer.named(value, named)
         lead = f"{command[-40:]} {option[-40:]} "
         found = [Found(a - len(lead), b - len(lead), kind, it) for a, b, kind, it in by_form(lead + value[:300])]
@@ -143,16 +179,16 @@ class FieldWalker:
         return self._text(self._replacer.named(value, named))
 
     def _text(self, text: str) -> str:
-        if len(text) % 4 == 0 and " " not in text and _BASE64.fullmatch(text):  # As a record holds bytes.
-            if (inner := _decoded(text)) and (new := self._text(inner)) is not inner:
+        if len(text) % 4 == 0 and " " not in text and BASE64.fullmatch(text):  # As a record holds bytes.
+            if (inner := decoded(text)) and (new := self._text(inner)) is not inner:
                 return _encoded(text, inner, new)
-            if len(text) > 1000:
+            if len(text) > LONGEST_SEARCHED:
                 return text
+        if "\0" in text:
+            return text if (new := "\0".join(map(self._text, text.split("\0")))) == text else new
         self._met.append(text)
         if text in self.texts:
             return self.texts[text] or text
-        if "\0" in text:
-            return text if (new := "\0".join(map(self._text, text.split("\0")))) == text else new
         if text[:1] in "{[":
             return str(self._once(text, None, self._json))
         self.texts[text] = None
@@ -173,10 +209,25 @@ def _is_plain(key: Any) -> bool:
     return not isinstance(key, str) or (bool(_WORDS.fullmatch(key)) and key not in special and not naming(key))
 
 
+def _parted(mapping: dict[Any, Any], special: set[str]) -> tuple[dict[Any, Any], dict[Any, Any]]:
+    """The fields that may hold one of the special texts or be named by one, and the others."""
+    names = special | {"value", "Value", "code"}
+    some = {
+        key: value
+        for key, value in mapping.items()
+        if key in names
+        or ((kind := type(value)) is not int and (value in special if kind is str else kind is not float))
+    }
+    others = mapping.copy()
+    for key in some:
+        del others[key]
+    return some, others
+
+
 def _naming_below(mapping: dict[Any, Any], named: Naming) -> Naming | None:
     """What the name of a mapping says of its fields."""
     is_schema = "value" not in mapping and (mapping.get("type") in _JSON_TYPES or mapping.keys() & _SCHEMA_WORDS)
-    if is_schema or named in ("key", "code"):
+    if is_schema or named in ("random", "padded"):
         return None
     return "maybe" if named in ("header", "authorization", "token") else named
 
@@ -197,16 +248,18 @@ def _naming_of(
     if above and not named and (key == "key" or (above != "maybe" and key not in _LABELS)):
         return "sure"
     if key == "code" and "grant_type" in mapping:
-        return "code"
-    if named == "maybe" and "logprob" in mapping:
+        return "random"
+    if key == "pass" and is_text and not _USERS.isdisjoint(mapping):
+        return "sure"
+    if named == "token" and "logprob" in mapping:
         return None
-    if is_text and key.lower() == "token" and not row and _OF_OTHER_TOKENS.isdisjoint(mapping):
-        return "token"
+    if named == "token" and not (is_text and (_OF_WORDS_IN_ROWS if row else _OF_WORDS).isdisjoint(mapping)):
+        return "maybe"
     return named
 
 
 def _is_pair(name: str, named: Naming, value: str) -> bool:
-    if name.startswith("-") or value.replace("_", "").isalpha():
+    if name.startswith("-") or (value.replace("_", "").isalpha() and not is_random(value)):
         return False
     return "-" in name or named in ("header", "authorization", "cookie") or any(map(looks_secret, value.split()))
 
@@ -230,14 +283,6 @@ def _parsed(text: str) -> Any:
 def _written_like(text: str, data: Any) -> str:
     separators = (", ", ": ") if '": ' in text or '", ' in text else (",", ":")
     return as_text(json.dumps(data, ensure_ascii=text.isascii(), separators=separators))
-
-
-def _decoded(text: str) -> str:
-    """The text that this is the base64 of, or an empty one."""
-    try:
-        return b64decode(text, validate=True).decode() if len(text) % 4 == 0 else ""
-    except ValueError:
-        return ""
 
 
 def _encoded(original: str, inner: str, new: str) -> str:
