@@ -1,16 +1,14 @@
 """`purge`, `forget` and `rekey`."""
 
 from collections import Counter
-from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from shadowlane import checks
 from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Store, checking, say
-from shadowlane.config import Config, load_config, redact_key
+from shadowlane.config import load_config, redact_key
 from shadowlane.errors import ShadowlaneError
-from shadowlane.privacy.applying import redacted_note
 from shadowlane.privacy.masking import masked_data
 from shadowlane.privacy.pseudonyms import KEY_VARIABLE, NO_KEY, Pseudonyms, subject_key_id
 
@@ -58,11 +56,12 @@ def forget(
     config: ConfigFile = None,
 ) -> None:
     """Erase a person's records, scores, queued jobs and counts by tag. Exits 2 if some may remain."""
+    from shadowlane.privacy.restoring import Restorer, built_in_forms
     from shadowlane.store import erasure
     from shadowlane.store.mentions import Ids, mentions
     from shadowlane.store.sql import SqlStore
 
-    settings = load_config(config)
+    load_config(config)
     if not all(subject.strip() for subject in subjects):
         raise ShadowlaneError("--subject must not be blank.")
     own = Pseudonyms(key) if (key := redact_key()) else None
@@ -70,7 +69,9 @@ def forget(
     given = {*subjects, *map(masked_data, subjects)}  # A subject may be an API key.
     stored = given | {each.subject(subject) for each in keys for subject in given}
     copies = {each.of("subject", subject.strip()) for each in keys for subject in given}
-    ids, problems = Ids(stored | copies | _in_redacted_text(subjects, settings)), []
+    raw = {subject.strip() for subject in subjects}
+    ids = Ids(stored | copies | built_in_forms(raw, key), Restorer(raw, own)) if key and own else Ids(stored | copies)
+    problems = []
     with SqlStore(store) as sql:
         name = None if experiment is None else sql.experiment(experiment)
         erased, left, of_others, unsearched = erasure.forget(sql, stored, name, ids), 0, 0, 0
@@ -104,18 +105,6 @@ def forget(
             )
     if problems:
         raise ShadowlaneError("\n".join(problems))
-
-
-def _in_redacted_text(subjects: list[str], settings: Config) -> set[str]:
-    """What a Redactor makes of ids that it recognises in a text, such as email addresses."""
-    from shadowlane.privacy.redactor import Redactor
-
-    patterns = settings.redact.patterns if settings.redact else None
-    with suppress(ShadowlaneError, ValueError):  # Without the extra, the subjects can still be erased.
-        if key := redact_key():
-            redact = Redactor(key=key, patterns=patterns)
-            return {redacted_note(subject, redact) or subject for subject in subjects}
-    return set()
 
 
 def rekey(store: Store = DEFAULT_STORE, config: ConfigFile = None) -> None:

@@ -59,7 +59,8 @@ _NEVER_ONE = re.compile(
     r"(?:page|paging|pagination|next|prev|previous|continuation|continue|cursor|sync|delta|resume|resumption|"
     r"idempotency|cancellation|\b(?:eos|bos|pad|unk|sep|cls|mask|stop|start|starting|end|special|max|min|per|first|last))"
     r" ?token\Z|\Ano "
-    r"|\b(?:idempotency|dedupe?|deduplication|cache|hash|public|pub|publishable|site|host|page|next|start|evaluated) key\Z"
+    r"|\b(?:idempotency|dedupe?|deduplication|cache|hash|public|pub|publishable|site|host|page|next|start|"
+    r"evaluated) key\Z"
 )
 _ABOUT_ONE = re.compile(r"(?:forgot|forgotten|reset|change|has|is|show|use|requires?|needs?|min|max|num|n) ")
 _OTHER_SECRET = re.compile(r"\b(?:trade|top|open|business|company|military|family|dirty|dark|little|victorias?) secret")
@@ -79,11 +80,11 @@ _CALLS_ITSELF_ONE = re.compile("secret|passw|token", re.IGNORECASE)
 _KEY_ALPHABET = re.compile(r"[\w.~+/*!$:|-]{14,}+=*+", re.ASCII)
 _WORD = (
     r"(?:[A-Za-z][a-z]{1,11}+(?:[A-Z][a-z]{2,11}+){1,6}+[0-9]?|(?:[A-Z]?[a-z]{1,10}+|[A-Z]{1,11}+)[0-9]{1,4}+"
-    r"|[A-Z]?[a-z]{1,14}+|[A-Z]{1,15}+|[0-9]++)(?![A-Za-z0-9])"
+    r"|[A-Z]?[a-z]{1,15}+|[A-Z]{1,15}+|[0-9]++)(?![A-Za-z0-9])"
 )
 # Words and numbers, a serial number such as 1Z999AA10123456784, or a file's name.
 _READABLE = re.compile(
-    rf"[./~]{{0,3}}+{_WORD}(?:[-_./:|+]{_WORD})*+/?|(?=.*[G-Z])[A-Z0-9]{{1,8}}[0-9]{{9,}}+[A-Z]{{0,2}}"
+    rf"(?:_|[./~]{{0,3}}+){_WORD}(?:[-_./:|+]{_WORD})*+/?|(?=.*[G-Z])[A-Z0-9]{{1,8}}[0-9]{{9,}}+[A-Z]{{0,2}}"
     r"|.*\.[a-z]{2,4}+[0-9]?"
 )
 _PADDED = re.compile(r"[\w+/-]{42,}+==?", re.ASCII)

@@ -49,10 +49,12 @@ _PRIVATE_KEY = re.compile(
 # A password may hold any sign, so it goes on to the last @ of its URL.
 _IN_URL = re.compile(
     r"""://(?:(?!git@)(?P<user>[^\s/:"\[{\0]{0,100}+):(?P<password>(?:[^\s":\0]|:(?!//)){1,2000})
-        | (?P<token>(?=[A-Za-z_-]{0,40}[0-9]|[A-Za-z_-]{0,40}[a-z][A-Z])[\w-]{20,200}+)(?::x-oauth-basic|:)?)@(?!sha256:)""",
+        | (?P<token>(?=[A-Za-z_-]{0,40}[0-9]|[A-Za-z_-]{0,40}[a-z][A-Z])[\w-]{20,200}+)
+          (?::x-oauth-basic|:)?)@(?!sha256:)""",
     re.VERBOSE,
 )
-# A host and a port, and no user and password: a usual port of the web, a local host, or an @ in a query or after a slash.
+# What only looks like a user and a password: a usual port of the web, a local host, or a port and then an @ that
+# stands in a query or after a slash.
 _ADDRESS = re.compile(
     r"(?:(?<=http)|(?<=https)|(?<=ws)|(?<=wss))://[^:]++:(?:80|443|[3-9]0[0-9]{2}|8[0-9]{3})[/,?;#]"
     r"|://(?:localhost|[0-9]++(?:\.[0-9]++){3}):[0-9]{1,5}+[/,?;#]"

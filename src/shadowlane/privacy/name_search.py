@@ -21,7 +21,8 @@ _IN_MASK = rf"(?<=\][0-9a-f]{{{DIGITS}}}:)terces"
 _SHORT_CODE = r"edoc(?![\w-])(?<=[^\"'\s]=edoc)(?<![^\s&\0]{14}=edoc)"  # As each line of a log may have.
 _BACKWARDS = {
     "=": re.compile(f"={_GAP}(?!{_SHORT_CODE}){_NAME}"),  # name = and ["name"] =
-    ":": re.compile(f":(?<![:/]:)(?!{_IN_MASK})(?:{_FILLERS[::-1]})?{_GAP}{_NAME}"),  # "name": and name provided:
+    # "name": and name provided:, but no time of day.
+    ":": re.compile(f":(?![0-9][0-9](?::|T[0-9]))(?<![:/]:)(?!{_IN_MASK})(?:{_FILLERS[::-1]})?{_GAP}{_NAME}"),
     ">": re.compile(f">{_NAME}"),  # <name>
     "%": re.compile(f"%(?<=[Dd]3%){_NAME}"),  # name%3D
     ",": re.compile(rf""",["']{_NAME}(?=["']b?\(|(?<=--))"""),  # ('name', and '--name',

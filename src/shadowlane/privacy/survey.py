@@ -15,7 +15,8 @@ LONGEST_SEARCHED = 1000  # Longer base64 that is not of a text is an image or th
 _FEWEST_CELLS, _WIDEST_CELL = 48, 32  # For fewer or longer ones a walk is as fast.
 _STEMS = [stem.encode() for stem in STEMS]
 _NO_LETTERS = bytes(range(ord("a")))
-_OF_ASCII = r"[I-Za-f][A-HQ-Xg-nw-z0-3][^\0]{2}(?:[I-Za-f][A-HQ-Xg-nw-z0-3][^\0]{2}){0,2}+"  # The base64 of a header's short name.
+_LETTERS = r"[I-Za-f][A-HQ-Xg-nw-z0-3][^\0]{2}"  # The base64 of up to three.
+_OF_ASCII = rf"{_LETTERS}(?:{_LETTERS}){{0,2}}+"  # That of a header's short name.
 # JSON text, a command's option, or bytes.
 _MAY_HOLD_DATA = re.compile(rf"\0([{{\[][^\0]*+|-[-A-Za-z][^\0]*+|{_OF_ASCII}|(?=[^\0]{{14}}){BASE64.pattern})(?=\0)")
 _NO_LOGPROB = re.compile(r'"token"(?!:"[^"]*+",(?:"bytes":[^"{}]*+)?"logprob":)')
@@ -34,13 +35,14 @@ def texts_of(table: Any) -> tuple[str, str] | None:
             return None
         encoded = encoded.replace("\\\\", "\\u005c").replace('\\"', "\\u0022")  # Each quote now starts or ends a text.
     found = encoded.split('"')[1::2]
-    texts = ["", *(found if _is_flat(encoded) else dict.fromkeys(found)), ""]  # Rows repeat their keys.
+    has_repeats = len(set(found[:32])) < 32  # As rows repeat their keys.
+    texts = ["", *(dict.fromkeys(found) if has_repeats else found), ""]
     return encoded, msgspec.json.decode('"' + "\\u0000".join(texts) + '"') if has_escapes else "\0".join(texts)
 
 
 def special_texts(encoded: str, texts: str, contexts: Iterable[str]) -> Iterator[str]:
     """Those that may name a credential or hold data of their own, and the `contexts`. Only a walk can judge them."""
-    if encoded[0] == "{" or not _is_flat(encoded):  # In a list of words, none names another.
+    if "{" in encoded or encoded.rfind("[") > 0:  # In a list of words, none names another.
         yield from (
             each for each in _with_stem(texts) if naming(each) and (each != "token" or _NO_LOGPROB.search(encoded))
         )
@@ -54,10 +56,6 @@ def decoded(text: str) -> str:
         return b64decode(text, validate=True).decode() if len(text) % 4 == 0 else ""
     except ValueError:
         return ""
-
-
-def _is_flat(encoded: str) -> bool:
-    return encoded.rfind("[") < 1 and encoded.rfind("{") < 1
 
 
 def _with_stem(joined: str) -> Iterator[str]:

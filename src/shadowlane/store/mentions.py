@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -26,7 +26,9 @@ class _Job(msgspec.Struct):
 class Ids:
     """A person's ids, in the forms that a store may have. Each matches as a whole word, in any case, escaped or not."""
 
-    def __init__(self, forms: Collection[str]) -> None:
+    def __init__(self, forms: Collection[str], restored: Callable[[str], str] = str) -> None:
+        """`restored` gives a text with the ids in the place of their pseudonyms."""
+        self._restored = restored
         self.forms = {form.strip() for form in forms}
         self._lower = {each.lower() for form in self.forms for each in (form, form.replace(" ", "+"))}
         either = "|".join(map(re.escape, self._lower))
@@ -37,7 +39,8 @@ class Ids:
             return any(map(self.are_in, [*data, *data.values()]))
         if isinstance(data, list):
             return any(map(self.are_in, data))
-        return type(data) in (str, int) and any(map(self._in_text, _readings(str(data))))
+        readings = _readings(str(data)) if type(data) in (str, int) else ()
+        return any(self._in_text(each) for text in readings for each in {text, self._restored(text)})
 
     def _in_text(self, text: str) -> bool:
         text = text.lower()
