@@ -112,6 +112,7 @@ def test_pairs_numbers_bytes_and_copies_are_masked():
         ("correct horse battery", lambda each: f"Failed: 'Server=x; Pwd = {each}'"),
         ("(correct) horse", lambda each: f"Password={each};User Id=sa"),
         ("hunter2", lambda each: f"A=1; PGPASSWORD={each} psql; B=2 and password={each} host=a;b=c"),
+        ("iNgXdkwXVUcpRIks_cKfPw", lambda each: f"https://example.com/back?code={each}"),
         ("1234", lambda each: f"pass-code={each}"),
         ("sunflower", lambda each: {"token": each, "question": "Why?"}),
         ("sunflower", lambda each: [{"token": each, "amount": 2}, {"token": each, "index": "docs"}]),

@@ -191,7 +191,7 @@ def _starts_line(text: str, at: int) -> bool:
 def _is_literal(value: str, *, sure: bool) -> bool:
     """Whether a value without quotes is neither a variable nor, unless that is `sure`, the next word of a sentence."""
     is_variable = "_" in value and value.replace("_", "").replace(".", "").isalpha() and naming(value)  # db_password
-    if not value or value.startswith(_NO_LITERALS) or is_variable:
+    if not value or value.startswith(_NO_LITERALS) or (is_variable and not is_random(value)):
         return False
     return sure or len(value) >= 24 or is_random(value) or (len(value) >= 4 and not _WORDS.fullmatch(value))
 
