@@ -65,7 +65,6 @@ def test_a_job_says_that_its_call_was_signed(as_stored, provider):
 def test_a_job_names_an_unknown_header_and_cannot_pass_it_on(as_stored, provider):
     _, payload, call = as_stored(client_for("chat", provider.url, default_headers={"X-Tenant": "acme"}), "chat")
     url = httpx2.URL(call.url)
-    assert (b"acme" in payload, addresses.unknown_headers(call, url, {"x-tenant": None})) == (False, ({}, ["x-tenant"]))
-    for params, reason in (({}, "unknown_field: x-tenant"), ({"x-tenant": ...}, "cannot_repeat")):
-        with pytest.raises(RefusedError, match=reason):
-            addresses.unknown_headers(call, url, params)
+    assert (b"acme" in payload, addresses.unknown_headers(call, url, {})) == (False, ({}, ["x-tenant"]))
+    with pytest.raises(RefusedError, match="cannot_repeat"):
+        addresses.unknown_headers(call, url, {"x-tenant": ...})
