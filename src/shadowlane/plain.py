@@ -1,6 +1,7 @@
 """Plain data: what JSON can hold, and so what a record is made of."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 import msgspec
 
 MAX_DEPTH = 100
+
+_OPENING = re.compile(r"[\s\ufeff]*+(?:(`{3,}+|~{3,}+)[ \t]*+\w*+\s*+)?(?=[{\[])")
 
 
 class TooDeepError(ValueError):
@@ -30,6 +33,45 @@ def parse_json(text: str, depth: int = MAX_DEPTH) -> Any:
     if text.count("[") + text.count("{") > depth and too_deep(value, depth):
         raise TooDeepError(depth)
     return value
+
+
+def may_be_json(text: str) -> bool:
+    """Whether `json_in` could find any. It reads only the start."""
+    return _OPENING.match(text) is not None
+
+
+def json_in(text: str, depth: int) -> dict[str, Any] | list[Any] | None:
+    """The object or list that is the whole text, with or without a code fence, and at most `depth` levels deep."""
+    if not (opening := _OPENING.match(text)):
+        return None
+    inner, fence = text[opening.end() :].rstrip(), opening[1] or ""
+    if not inner.endswith(fence):
+        return None
+    try:
+        found: dict[str, Any] | list[Any] = msgspec.json.decode(inner.removesuffix(fence))
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return None
+    return None if inner.count("[") + inner.count("{") >= depth and too_deep(found, depth) else found
+
+
+def with_json(text: str, encoded: str) -> str:
+    """Other JSON in the place of the text's, within its code fence if it has one."""
+    if not ((opening := _OPENING.match(text)) and opening[1]):
+        return encoded
+    return opening[0] + encoded + text[max(text.rfind("}"), text.rfind("]")) + 1 :]
+
+
+def as_data(value: Any, depth: int = MAX_DEPTH) -> Any:
+    """A copy in which each text that is a JSON object or list, at any level, has become one, and 1.0 is 1."""
+    if isinstance(value, str):
+        if (found := json_in(value, depth) if depth > 0 else None) is None:
+            return value
+        value = found
+    if isinstance(value, dict):
+        return {key: as_data(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_data(item, depth - 1) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def as_json_data(value: Any) -> Any:

@@ -89,3 +89,15 @@ def test_the_path_of_a_tool_argument_means_the_same_in_an_output():
     a, b = ({"items": [{"amount": 1}, {"amount": n}], "to": {"city": n}} for n in (2, 3))
     assert not same(a, b, changed_paths(a, b)[:1])
     assert same(a, b, changed_paths(a, b))
+
+
+def test_an_object_that_holds_only_ignored_paths_does_not_count():
+    ignore = ["meta.ids.trace", "items[].id"]
+    for other in ({}, {"meta": {}}, {"meta": {"ids": {"trace": 2}}}):
+        assert same({"meta": {"ids": {"trace": 1}}}, other, ignore)
+    assert not same({"meta": {"ids": {"trace": 1}, "n": 1}}, {}, ignore)
+    assert not same({"items": [{"id": 1}]}, {"items": []}, ignore)
+
+
+def test_the_path_of_an_argument_quotes_its_keys():
+    assert changed_paths({"a": {"x.y": 1}}, {"a": {"x.y": 2}}) == ['a["x.y"]']

@@ -246,3 +246,10 @@ def test_a_pairs_page_marks_only_what_counts(before, after, marked, said):
         page = pages.pair({"id": found.id})
         assert ("<mark>" in main(page), "other answer" in text(page), said in text(page)) == (marked, marked, True)
         assert not marked or said in text(pages.review({}))
+
+
+def test_the_csv_speaks_of_tool_calls_only_where_there_are_some():
+    with SqlStore(STORE, create=True) as sql:
+        pages = pages_of(sql, [pair("a", "a"), pair("a", "b")])
+        rows = csv.DictReader(io.StringIO(b"".join(pages.csv({})).decode("utf-8-sig")))
+    assert [row["change"] for row in rows] == ["other answer", "same answer"]

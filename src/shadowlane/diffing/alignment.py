@@ -1,10 +1,11 @@
 """Which of the candidate's calls answers to which of the primary's."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, Literal
 
 from shadowlane.actions.arguments import identity
+from shadowlane.diffing.paths import Every, Path, written
 from shadowlane.record import ToolStep
 
 Match = Literal["same", "cosmetic", "changed", "new", "left_out"]
@@ -42,7 +43,7 @@ def align(primary: Sequence[ToolStep], candidate: Sequence[ToolStep]) -> list[Al
 
 def changed_paths(before: Any, after: Any, unordered: Collection[str] = ()) -> list[str]:
     """Such as `items[2].amount`, or `items[].amount` if `unordered` names `items`."""
-    return [path.removeprefix(".") for path in _paths(before, after, "", unordered)]
+    return [written(path) or "(all)" for path in differing_paths(before, after, _identical, (), unordered)]
 
 
 def _twins(
@@ -97,25 +98,30 @@ def _replayed(given: ToolStep, filled: ToolStep) -> Match:
     return "same" if not changed else "cosmetic" if changed.issubset(filled.cosmetic) else "changed"
 
 
-def _paths(before: Any, after: Any, path: str, unordered: Collection[str] = ()) -> Iterator[str]:
+def differing_paths(
+    before: Any, after: Any, alike: Callable[[Any, Any], bool], path: Path = (), unordered: Collection[str] = ()
+) -> Iterator[Path]:
+    """Of arguments or of outputs. `alike` compares two values that are not both objects or both lists."""
+    if isinstance(before, list) and isinstance(after, list):
+        before, after = dict(enumerate(before)), dict(enumerate(after))
     if isinstance(before, dict) and isinstance(after, dict):
-        for name in before | after:
-            inner = f"{path}.{name}"
-            if name not in before or name not in after:
+        for step in before | after:
+            inner = (*path, step)
+            if step not in before or step not in after:
                 yield inner
-            elif name in unordered and isinstance(before[name], list) and isinstance(after[name], list):
-                yield from sorted(set(_item_paths(before[name], after[name], f"{inner}[]")))
+            elif step in unordered and isinstance(before[step], list) and isinstance(after[step], list):
+                yield from sorted(set(_item_paths(before[step], after[step], (*inner, Every.ITEM))), key=written)
             else:
-                yield from _paths(before[name], after[name], inner)
-    elif isinstance(before, list) and isinstance(after, list):
-        for at, (one, other) in enumerate(zip(before, after, strict=False)):
-            yield from _paths(one, other, f"{path}[{at}]")
-        yield from (f"{path}[{at}]" for at in range(*sorted((len(before), len(after)))))
-    elif (type(before) is not type(after) or before != after) and identity(before) != identity(after):
-        yield path or "(all)"
+                yield from differing_paths(before[step], after[step], alike, inner)
+    elif not alike(before, after):
+        yield path
 
 
-def _item_paths(before: list[Any], after: list[Any], path: str) -> Iterator[str]:
+def _identical(before: Any, after: Any) -> bool:
+    return (type(before) is type(after) and before == after) or identity(before) == identity(after)
+
+
+def _item_paths(before: list[Any], after: list[Any], path: Path) -> Iterator[Path]:
     """Equal items cancel out, and each of the others is set against the closest that is left."""
     items = {identity(item): item for item in (*before, *after)}
     had, has = Counter(map(identity, before)), Counter(map(identity, after))
@@ -124,6 +130,6 @@ def _item_paths(before: list[Any], after: list[Any], path: str) -> Iterator[str]
     if len(keys) != len(rivals):
         yield path
     for key in keys[: len(rivals)]:
-        found = [list(_paths(items[key], items[rival], path)) for rival in rivals[:_MOST_RIVALS]]
+        found = [list(differing_paths(items[key], items[rival], _identical, path)) for rival in rivals[:_MOST_RIVALS]]
         yield from (closest := min(found, key=len))
         del rivals[found.index(closest)]

@@ -1,11 +1,10 @@
 """Whether two outputs are the same. JSON is compared as data, and any other text letter for letter."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
-from shadowlane.diffing.paths import Every, Path, parse_path, written
-from shadowlane.llm.wire.json_text import json_in
-from shadowlane.plain import MAX_DEPTH
+from shadowlane.diffing.paths import Every, Path, parse_path
+from shadowlane.plain import as_data as as_data
 
 
 def same(a: Any, b: Any, ignore: Iterable[str] = ()) -> bool:
@@ -24,21 +23,8 @@ def without(value: Any, ignore: Iterable[str] = ()) -> Any:
     return data
 
 
-def as_data(value: Any, depth: int = MAX_DEPTH) -> Any:
-    """A copy in which each text that is a JSON object or list, at any level, has become one, and 1.0 is 1."""
-    if isinstance(value, str):
-        if (found := json_in(value, depth) if depth > 0 else None) is None:
-            return value
-        value = found
-    if isinstance(value, dict):
-        return {key: as_data(item, depth - 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_data(item, depth - 1) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
 def remove(data: Any, path: Path) -> bool:
-    """Takes the path out of the data, and says whether it was there."""
+    """Takes the path out of the data, and says whether it was there. An object on its way goes too, if it is empty."""
     step, rest = path[0], path[1:]
     places: list[Any] = []
     if isinstance(data, dict):
@@ -47,7 +33,12 @@ def remove(data: Any, path: Path) -> bool:
         every = range(len(data) - 1, -1, -1)
         places = list(every) if step is Every.ITEM else [step] if isinstance(step, int) and step in every else []
     if rest:
-        return sum(remove(data[place], rest) for place in places) > 0
+        found = sum(remove(data[place], rest) for place in places) > 0
+        if isinstance(data, dict) and (isinstance(rest[0], str) or rest[0] is Every.KEY):
+            for place in places:
+                if data[place] == {}:
+                    del data[place]
+        return found
     for place in places:
         if isinstance(step, int):
             data[place] = None  # The later items keep their numbers, which other paths may name.
@@ -59,18 +50,6 @@ def remove(data: Any, path: Path) -> bool:
 def equal(a: Any, b: Any) -> bool:
     """For what `as_data` gives. Python's own == takes True for 1."""
     return bool(a == b) and _same_types(a, b)
-
-
-def differing_paths(a: Any, b: Any, path: Path = ()) -> Iterator[str]:
-    """For what `as_data` gives, in an order that does not depend on which is which. The whole output has no path."""
-    if isinstance(a, list) and isinstance(b, list):
-        a, b = dict(enumerate(a)), dict(enumerate(b))
-    elif not (isinstance(a, dict) and isinstance(b, dict)):
-        yield from [written(path)] if path and not equal(a, b) else []
-        return
-    for step in sorted(a | b):
-        inner = (*path, step)
-        yield from differing_paths(a[step], b[step], inner) if step in a and step in b else [written(inner)]
 
 
 def _same_types(a: Any, b: Any) -> bool:

@@ -112,6 +112,10 @@ def credentials(text: str, field: str) -> Iterator[Found]:
             yield Found(word.start(), word.start() + len(value), "secret", value)
 
 
+def names_secret(field: str) -> bool:
+    return bool(_SAYS_SECRET.before("", 0, field))
+
+
 def is_issued(secret: str) -> bool:
     """Whether it has the form of a key that a provider draws at random, which nobody can guess."""
     return _KNOWN.fullmatch(secret) is not None

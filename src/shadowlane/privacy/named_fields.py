@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from operator import is_
 from typing import Any
 
-from shadowlane.plain import as_text, parse_json
+from shadowlane.plain import MAX_DEPTH, as_text, json_in, may_be_json, parse_json, with_json
 from shadowlane.privacy.assignments import is_option
 from shadowlane.privacy.credential_names import CHOSEN, IN_QUERY, Naming, is_random, looks_secret, naming
 from shadowlane.privacy.credentials import by_form
@@ -189,7 +189,7 @@ class FieldWalker:
         self._met.append(text)
         if text in self.texts:
             return self.texts[text] or text
-        if text[:1] in "{[":
+        if may_be_json(text):
             return str(self._once(text, None, self._json))
         self.texts[text] = None
         return text
@@ -276,13 +276,13 @@ def _same_or(old: Any, new: list[Any]) -> Any:
 def _parsed(text: str) -> Any:
     if text.rstrip().endswith(("}", "]")) and not text.startswith("[secret:"):  # A failure to parse is slow.
         with suppress(ValueError):
-            return parse_json(text)
-    return None
+            return parse_json(text)  # Also as Python writes it, with NaN.
+    return json_in(text, MAX_DEPTH) if text[:1] not in "{[" else None
 
 
 def _written_like(text: str, data: Any) -> str:
     separators = (", ", ": ") if '": ' in text or '", ' in text else (",", ":")
-    return as_text(json.dumps(data, ensure_ascii=text.isascii(), separators=separators))
+    return with_json(text, as_text(json.dumps(data, ensure_ascii=text.isascii(), separators=separators)))
 
 
 def _encoded(original: str, inner: str, new: str) -> str:

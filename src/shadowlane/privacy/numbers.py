@@ -75,6 +75,13 @@ def numbers(text: str, field: str) -> Iterator[Found]:
         yield from phones
 
 
+def names_number(field: str) -> bool:
+    """Whether a number may be found under this key that is not found without it."""
+    return may_name_code(field) or any(
+        cue.before("", 0, field) for cue in (_SAYS_PHONE, _SAYS_CARD, _SAYS_SSN, _SAYS_IBAN)
+    )
+
+
 def may_name_code(words: str) -> bool:
     """A quick test, which spares nearly every text the search for one."""
     return any(map(words.lower().__contains__, _CODE_STEMS))

@@ -117,7 +117,7 @@ class Redactor(checks.FixedOptions):
         raw = (record.subject or "").strip()
         subject = Subject(raw, self._subjects.of("subject", raw)) if raw and not subject_key_id(raw) else None
         texts = TextRedactor(keyed, self._patterns, self._detector, self._timeout, subject)
-        result = RecordWalker(texts, self._selection).struct(record, self._selection)
+        result = RecordWalker(texts, self._selection, record).struct(record, self._selection)
         if subject and record.request_id and subject.pseudonym in texts.redacted(record.request_id):
             # Dropped whole, so that an outcome, which comes with the id and without the subject, can still find it.
             result = result.replace(request_id=keyed.dropped(record.request_id.strip()))

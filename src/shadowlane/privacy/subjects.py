@@ -16,6 +16,9 @@ class Subject:
         self._pattern = re.compile(re.escape(raw), re.IGNORECASE)
         self._must_be_named = len(raw) < (6 if raw.isdigit() else 3)  # Or 42 would also be taken out of a price.
 
+    def is_named_by(self, field: str) -> bool:
+        return self._must_be_named and (field == "id" or bool(_SAYS_PERSON.before("", 0, field)))
+
     def copies(self, text: str, field: str) -> Iterator[Found]:
         """Those that are whole words, in any case."""
         for match in self._pattern.finditer(text):

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from shadowlane.plain import may_be_json
 from shadowlane.privacy.credential_names import STEMS, naming
 
 BASE64 = re.compile(r"(?![0-9a-f]++(?![^\0]))[A-Za-z0-9+/]{14,}+={0,2}")  # As a record holds bytes. An id is hex.
@@ -18,7 +19,9 @@ _NO_LETTERS = bytes(range(ord("a")))
 _LETTERS = r"[I-Za-f][A-HQ-Xg-nw-z0-3][^\0]{2}"  # The base64 of up to three.
 _OF_ASCII = rf"{_LETTERS}(?:{_LETTERS}){{0,2}}+"  # That of a header's short name.
 # JSON text, a command's option, or bytes.
-_MAY_HOLD_DATA = re.compile(rf"\0([{{\[][^\0]*+|-[-A-Za-z][^\0]*+|{_OF_ASCII}|(?=[^\0]{{14}}){BASE64.pattern})(?=\0)")
+_MAY_HOLD_DATA = re.compile(
+    rf"\0(\s*+[{{\[`~][^\0]*+|-[-A-Za-z][^\0]*+|{_OF_ASCII}|(?=[^\0]{{14}}){BASE64.pattern})(?=\0)"
+)
 _NO_LOGPROB = re.compile(r'"token"(?!:"[^"]*+",(?:"bytes":[^"{}]*+)?"logprob":)')
 
 
@@ -69,7 +72,7 @@ def _with_stem(joined: str) -> Iterator[str]:
 
 
 def _holds_data(text: str) -> bool:
-    if text[0] in "{[-" or len(text) > LONGEST_SEARCHED:
+    if text[0] == "-" or may_be_json(text) or len(text) > LONGEST_SEARCHED:
         return True
     inner = decoded(text)
     return bool(inner and (BASE64.fullmatch(text) or naming(inner)))

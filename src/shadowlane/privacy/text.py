@@ -5,29 +5,31 @@ import time
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal
+from functools import lru_cache
+from typing import Literal
 
-import msgspec
 import regex
 
+from shadowlane.plain import json_in
 from shadowlane.privacy.addresses import emails, ipv6
-from shadowlane.privacy.credentials import credentials
+from shadowlane.privacy.credentials import credentials, names_secret
 from shadowlane.privacy.detector import Detector, detected, out_of_time
 from shadowlane.privacy.escapes import Unescaped
 from shadowlane.privacy.found import Found
 from shadowlane.privacy.masks import mask
-from shadowlane.privacy.numbers import codes, numbers
+from shadowlane.privacy.numbers import codes, names_number, numbers
 from shadowlane.privacy.pseudonyms import Pseudonyms, pseudonyms_in
 from shadowlane.privacy.subjects import Subject
 
 # How far the search goes: the built-in kinds, the user's patterns too, or the detector too.
 Reach = Literal["built_in", "patterns", "detector"]
 
+ANY_DEPTH = 10**6
+
 _MOST_ROUNDS = 10
 _SHORTEST = 6  # Only a code or a subject is shorter than a@b.cd.
 _DATA_URL = re.compile(r"data:[\w.+/-]{1,100}(?:;[\w-]{1,20}=[\w-]{1,20})?;base64,[A-Za-z0-9+/]*+={0,2}")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|(-?[0-9][0-9.eE+-]*+)')
-_OPENS_JSON = re.compile(r"\s*+[{\[]")
 
 
 class TextRedactor:
@@ -52,6 +54,10 @@ class TextRedactor:
         if key not in self._done:
             self._done[key] = text if _DATA_URL.fullmatch(text) else self._settled(*key)
         return self._done[key]
+
+    def finds_more_under(self, field: str) -> bool:
+        """Whether a value alone under this key may show more than it did within a text. A pattern may be anchored."""
+        return bool(self._patterns or _is_cue(field) or (self.subject and self.subject.is_named_by(field)))
 
     def _settled(self, raw: str, field: str, reach: Reach) -> str:
         """A replacement can lay bare a value that touched it, so the text is read until nothing more is found."""
@@ -100,7 +106,7 @@ class TextRedactor:
 
     def _replaced(self, text: str, found: list[Found]) -> str:
         """A number in a JSON text becomes a JSON string, so that the text can still be parsed."""
-        bare = [] if parsed_json(text) is None else [each.span() for each in _JSON_TOKEN.finditer(text) if each[1]]
+        bare = [each.span() for each in _JSON_TOKEN.finditer(text) if each[1]] if json_in(text, ANY_DEPTH) else []
         pieces: list[str] = []
         done = 0
         for start, end, kind, value in found:
@@ -115,12 +121,9 @@ class TextRedactor:
         return "".join([*pieces, text[done:]])
 
 
-def parsed_json(text: str) -> Any:
-    """The object or array that the text holds, or None."""
-    try:
-        return msgspec.json.decode(text) if _OPENS_JSON.match(text) else None
-    except (ValueError, RecursionError, msgspec.DecodeError):
-        return None
+@lru_cache(maxsize=4096)
+def _is_cue(field: str) -> bool:
+    return names_number(field) or names_secret(field)
 
 
 def field_name(key: str) -> str:

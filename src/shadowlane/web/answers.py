@@ -1,10 +1,11 @@
 """Two outputs as a page shows them, so that only what counts as a difference looks like one."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
-from shadowlane.diffing.outputs import as_data, differing_paths, equal, without
+from shadowlane.diffing.alignment import differing_paths
+from shadowlane.diffing.outputs import as_data, equal, without
+from shadowlane.diffing.paths import written
 from shadowlane.scoring.sample import answer_text
 from shadowlane.web.texts import as_shown
 
@@ -23,7 +24,7 @@ def compared(outputs: Sequence[Any], ignore: Sequence[str]) -> Answers:
     # JSON that came as text is shown whole, and so is an output whose answer's field would hide the difference.
     if data != list(outputs) or (shown[0] == shown[1] and not equal(*data)):
         shown = ["" if each is None else each for each in data]
-    paths = sorted(islice(differing_paths(*data), _MOST_PATHS + 1))
+    paths = sorted(written(path) for path in differing_paths(data[0], data[1], equal) if path)
     ignored = [path for path in ignore if any(without(each, [path]) != as_data(each) for each in outputs)]
     return Answers(list(map(as_shown, shown)), paths[:_MOST_PATHS] + ["…"] * (len(paths) > _MOST_PATHS), ignored)
 

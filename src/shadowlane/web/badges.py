@@ -9,5 +9,11 @@ def badge(risk_class: str, runs: Iterable[Run], *, other_answer: bool) -> str:
     """`runs` are the primary's and the candidate's."""
     if risk_class != "equivalent":
         return risk_class
-    answer = "other_answer" if other_answer else "same_answer"
-    return f"same_calls_{answer}" if any(run.steps or run._proposals for run in runs) else answer
+    return change(risk_class, runs, other_answer=other_answer).replace("tool calls,", "calls").replace(" ", "_")
+
+
+def change(risk_class: str, runs: Iterable[Run], *, other_answer: bool | None) -> str:
+    """The same in words, for a column beside the risk class. `other_answer` is None if a side has no answer."""
+    answer = {False: "same answer", True: "other answer", None: "no answer to compare"}[other_answer]
+    same_calls = risk_class == "equivalent" and any(run.steps or run._proposals for run in runs)
+    return f"same tool calls, {answer}" if same_calls else answer

@@ -16,7 +16,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
 from shadowlane.stats.clusters import Ints
 from shadowlane.store.annotations import Group, Label, find
-from shadowlane.web.badges import badge
+from shadowlane.web.badges import badge, change
 from shadowlane.web.cache import CachedExperiment
 from shadowlane.web.filters import FilterColumns
 from shadowlane.web.sides import as_question
@@ -129,8 +129,8 @@ def as_csv(cached: CachedExperiment, columns: FilterColumns, chosen: Ints, text:
         entries = filter(None, _entries(cached, columns, chosen[max(0, end - _BATCH) : end][::-1], text))
         yield _csv(
             [
-                [it.id, it.time and it.time.isoformat(), it.request_id, risk, change, label, *deltas, question]
-                for it, question, risk, deltas, label, _, change in entries
+                [it.id, it.time and it.time.isoformat(), it.request_id, risk, changed, label, *deltas, question]
+                for it, question, risk, deltas, label, _, changed in entries
             ]
         )
 
@@ -157,15 +157,15 @@ def _entries(
                 yield None
                 continue
             risk_class, changed = RISK_CLASSES[columns.risk_class[at]], float(columns.changed_output[at])
-            answer = {0.0: "same answer", 1.0: "other answer"}.get(changed, "no answer to compare")
+            runs = [record.runs[n] for n in (0, *trials)]
             yield Entry(
                 record,
                 as_question(record),
                 risk_class,
                 [None if math.isnan(column[at]) else float(column[at]) for column in deltas],
                 next((labels[key, n].preference for n in trials if (key, n) in labels), None),
-                badge(risk_class, [record.runs[n] for n in (0, *trials)], other_answer=changed == 1),
-                f"same tool calls, {answer}" if risk_class == "equivalent" else answer,
+                badge(risk_class, runs, other_answer=changed == 1),
+                change(risk_class, runs, other_answer=None if math.isnan(changed) else changed == 1),
             )
 
 

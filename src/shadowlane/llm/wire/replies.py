@@ -35,12 +35,17 @@ class Reply(NamedTuple):
     billing: Billing = Billing()
     glued: str | None = None  # The text with its commentary, if it has any, as the OpenAI SDK's `output_text` gives it.
     final: bool = False  # Its text is the answer: it has no tool call or media, and is not to be continued.
+    messages: tuple[str, ...] = ()  # The texts that `text` joins, if a response has several.
 
     def held_to(self, schema: str | None) -> "Reply":
         """The reply as this schema judges it, whichever judged it before."""
         if not self.final or (self.failure and self.failure.type != INVALID):
             return self
-        return self._replace(failure=invalidity(self.text, schema))
+        failure = invalidity(self.text, schema)
+        if failure and self.messages and not any(invalidity(each, schema) for each in self.messages):
+            # Each is a whole answer, and the last is the model's final one.
+            return self._replace(text=self.messages[-1], glued=self.glued or self.text, failure=None)
+        return self._replace(failure=failure)
 
 
 def is_final(message: Message) -> bool:
@@ -67,7 +72,9 @@ def read_reply(api: Api, status: int, data: bytes, *, streamed: bool, limit: int
         message = message_of(body)
         failure = message.failure(limit)
         calls = () if failure else tuple(message.calls)
-        return Reply(model, message.text, calls, tokens, None, failure, billing, message.glued, is_final(message))
+        reply = Reply(model, message.text, calls, tokens, None, failure, billing, message.glued, is_final(message))
+        said = tuple(filter(str.strip, _read_items(body)[1])) if api == "responses" else ()
+        return reply._replace(messages=said) if len(said) > 1 else reply
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.ValidationError):
         # No detail, which could quote the reply's reasoning.
         return Reply(error=Error("UnreadableReply", "The reply is not in the format of the API that was called."))
@@ -103,6 +110,11 @@ def _anthropic(body: Json) -> Message:
 
 
 def _responses(body: Json) -> Message:
+    return _read_items(body)[0]
+
+
+def _read_items(body: Json) -> tuple[Message, list[str]]:
+    """A response as one message, and the texts that make up its answer."""
     texts: list[tuple[str, bool]] = []
     calls, refused, marked = [], False, 0
     for item in body["output"]:
@@ -116,7 +128,7 @@ def _responses(body: Json) -> Message:
     # What the model said before a hosted tool's call was on the way to its answer too.
     said = without_commentary([(text, is_commentary or at < marked) for at, (text, is_commentary) in enumerate(texts)])
     glued = "".join(text for text, _ in texts) if len(said) < len(texts) else None
-    return Message("assistant", spoken("assistant", said), calls, [], status_of(body), refused, glued=glued)
+    return Message("assistant", spoken("assistant", said), calls, [], status_of(body), refused, glued=glued), said
 
 
 _READERS: dict[Api, tuple[Callable[[Any], Json], Callable[[Json], Message]]] = {

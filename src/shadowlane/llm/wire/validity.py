@@ -1,16 +1,16 @@
 """Whether a reply is the JSON that its request asked for."""
 
 import json
+import re
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from types import ModuleType
 from typing import Any, NoReturn
 
 import msgspec
 
 from shadowlane import forks
-from shadowlane.llm.wire.json_text import json_in
-from shadowlane.plain import MAX_DEPTH, as_json_data, too_deep
+from shadowlane.plain import MAX_DEPTH, as_json_data, json_in, too_deep
 from shadowlane.record import Error
 
 INVALID = "InvalidReply"
@@ -27,6 +27,10 @@ FORMAT_KEYS = (
 
 _ANY_JSON = "{}"
 _GAVE_UP = ("BacktrackLimitExceeded", "Referencing")  # These say nothing about the reply.
+_REFUSE_NULL = ("$ref", "allOf", "anyOf", "oneOf", "not", "const", "if", "then", "else")  # Beside `type` and `enum`.
+_WORD = r"\p{L}\p{M}\p{N}\p{Pc}"
+_IN_CLASS = {r"\w": _WORD, r"\d": r"\p{Nd}", r"\D": r"\P{Nd}"}
+_OUTSIDE = _IN_CLASS | {r"\w": f"[{_WORD}]", r"\W": f"[^{_WORD}]"}
 
 
 def schema_of(request: Mapping[str, Any]) -> str | None:
@@ -62,8 +66,10 @@ def invalidity(text: str, schema: str | None) -> Error | None:
         data = json.loads(text, parse_constant=_refuse)
         if text.count("[") + text.count("{") > MAX_DEPTH and too_deep(data):
             return None
-        errors = validator.iter_errors(as_json_data(data))
-        error = next((each for each in errors if type(each.kind).__name__ not in _GAVE_UP), None)
+        data = as_json_data(data)
+        # JSON Schema reads \w and \d as ASCII, and Pydantic as Unicode. Either may be what the application means.
+        if (error := _error(validator, data)) and (other := _validator(schema, unicode=True)):
+            error = _error(other, data) and error
     except json.JSONDecodeError:
         fenced = text.lstrip().startswith(("```", "~~~")) and json_in(text, MAX_DEPTH) is not None
         problem = "has it in a code fence" if fenced else "is not JSON"
@@ -77,11 +83,15 @@ def invalidity(text: str, schema: str | None) -> Error | None:
     return Error(INVALID, f"The reply breaks the request's schema at {rule}{lacking}.").shortened()
 
 
-@lru_cache(maxsize=32)
-def _validator(schema: str) -> Any:
+def _error(validator: Any, data: Any) -> Any:
+    return next((each for each in validator.iter_errors(data) if type(each.kind).__name__ not in _GAVE_UP), None)
+
+
+@lru_cache(maxsize=64)
+def _validator(schema: str, *, unicode: bool = False) -> Any:
     """None for a schema that cannot be compiled. Providers differ on what each `format` allows, so none is checked."""
     try:
-        if too_deep(given := json.loads(schema, object_hook=_with_null)):
+        if too_deep(given := json.loads(schema, object_hook=_in_unicode if unicode else _with_null)):
             return None
         return _library().validator_for(given, retriever=_no_fetching, validate_formats=False)
     except Exception:
@@ -103,7 +113,21 @@ def _with_null(node: dict[str, Any]) -> dict[str, Any]:
             node["type"] = [*types, "null"]
         if isinstance(node.get("enum"), list) and None not in node["enum"]:
             node["enum"] = [*node["enum"], None]
+    if node.get("nullable") is True and (rules := {key: node.pop(key) for key in _REFUSE_NULL if key in node}):
+        node["anyOf"] = [{"type": "null"}, rules]
     return node
+
+
+def _in_unicode(node: dict[str, Any]) -> dict[str, Any]:
+    def part(found: re.Match[str]) -> str:
+        return _OUTSIDE.get(found[0]) or re.sub(r"\\.", lambda each: _IN_CLASS.get(each[0], each[0]), found[0])
+
+    widened = partial(re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]").sub, part)
+    if isinstance(node.get("pattern"), str):
+        node["pattern"] = widened(node["pattern"])
+    if isinstance(node.get("patternProperties"), dict):
+        node["patternProperties"] = {widened(key): each for key, each in node["patternProperties"].items()}
+    return _with_null(node)
 
 
 def _no_fetching(uri: str) -> NoReturn:
