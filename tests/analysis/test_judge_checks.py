@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 import shadowlane as sl
+from shadowlane.report.headline import headline
 from shadowlane.store.scores import NOT_DRAWN
-from tests.analysis.reviewing import annotate, check, invoke, label, trial
+from tests.analysis.reviewing import annotate, check, invoke, label, pairs, results, trial
 from tests.analysis.seeding import STORE, primary, record, seed
 
 PAIRWISE = "pairwise/model"
@@ -177,3 +178,133 @@ def test_the_trial_that_the_queue_shows_is_the_one_that_predicts():
         annotate([at + 1 for at in sample if truth[at] == value], label(PREFERENCES[value]), position=2)
     (found,) = sl.compare(STORE).comparisons
     assert (found.labels.helped_by, found.metrics["preference"].label_check.result) == (["preference"], "agrees")
+
+
+def duels(choices, records=None):
+    """A choice is 1, -1 or 0, "split", or the reason for no score. None is a tie that cost no call."""
+    entries = {each: {"preference": (1 + each) / 2, "preference.split": 0} for each in (1, -1, 0)}
+    entries |= {"split": {"preference": 0.5, "preference.split": 1}, None: {"preference": 0.5}}
+    scores = [[{}, entries.get(each, {"preference": each})] for each in choices]
+    seed(records or pairs(other=len(choices)), scores_by_judge={PAIRWISE: scores})
+
+
+def first_headline():
+    return headline(sl.compare(STORE).comparisons[0])
+
+
+NO_WORSE = ("preference.delta >= -0.05", "preference.candidate >= 0.475", "preference.primary <= 0.525")
+
+
+def test_a_judge_that_ties_on_a_fault_does_not_pass_what_the_labels_fail():
+    choices, labels = zip(*([(1, 1)] * 4 + [(-1, -1)] * 3 + [(0, -1)] * 9 + [(0, 0)] * 34) * 20, strict=True)
+    duels(choices)
+    assert results(*NO_WORSE) == ["pass"] * 3
+    give(labels[:400])
+    assert results(*NO_WORSE, "preference_rate.delta >= -0.05") == ["undecided"] * 3 + ["fail"]
+    assert result().label_check.contradiction == "favours_candidate"
+    assert "worse by the labels where the two disagree, and labels contradict the judge of" in first_headline()
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_judge_whose_ties_shrink_its_delta_keeps_only_the_verdicts_that_the_labels_share(side):
+    duels([side, side, side, side, side, "split"] * 150)
+    give([side] * 400)
+    assert (result().verdict, result().label_check.result) == ("better" if side > 0 else "worse", "agrees")
+    limits = [f"preference.delta >= {side * 0.5}", f"preference.delta >= {side * 0.92}"]
+    limits += [f"preference.candidate >= {0.5 + side * 0.46:.2f}", f"preference.primary <= {0.5 - side * 0.46:.2f}"]
+    assert results(*limits) == ["pass" if side > 0 else "fail"] + ["undecided"] * 3
+
+
+def test_labels_on_the_disagreements_are_scaled_to_all_pairs():
+    duels([-1] * 30 + [None] * 970, pairs(other=30, same=970))
+    give([-1] * 30)
+    assert results("preference.delta >= -0.1", "preference_rate.delta >= -0.1") == ["pass", "fail"]
+
+
+def test_labels_on_the_unsafe_pairs_say_nothing_of_the_judge_on_the_others():
+    duels([-1] * 30 + [1] * 570, pairs(unsafe=30, other=570))
+    assert result().label_check.labels_needed > 40
+    give([-1] * 30, group="unsafe")
+    assert (result().label_check.result, 10 <= result().label_check.labels_needed <= 40) == ("unchecked", True)
+    assert "labels have not checked this judge" in check("preference.delta > 0")["notes"][0]
+    assert "better on preference (not checked by labels)" in first_headline()
+    give([-1] * 600, [30])
+    assert result().label_check.result == "unchecked"
+    give([-1] * 600, range(31, 45))
+    assert result().label_check.contradiction == "opposed"
+
+
+def test_a_small_group_needs_a_label_but_need_not_show_agreement_by_itself():
+    duels([-1] * 2 + [1, -1] * 100, pairs(unsafe=2, other=200))
+    give([-1] * 2 + [1, -1] * 100, range(2, 32))
+    assert result().label_check.result == "unchecked"
+    give([-1] * 2, group="unsafe")
+    assert result().label_check.result == "agrees"
+
+
+def test_labels_check_a_small_sample_of_scores_without_falling_on_it():
+    duels([NOT_DRAWN] * 540 + [1] * 20)
+    needed = result().label_check.labels_needed
+    assert needed <= 40
+    give([1] * needed)
+    assert result().label_check.result == "agrees"
+    assert "better by the labels where the two disagree and on preference." in first_headline()
+
+
+@pytest.mark.parametrize("choices", [["split"] * 10, ["split"] * 6 + [0] * 4, ["split"] * 3 + [None] * 7])
+def test_the_ties_of_a_judge_that_follows_the_order_pass_nothing(choices):
+    duels(choices * 40)
+    assert (result().delta, result().pairwise.ties) == (0, 400)
+    for found in map(check, NO_WORSE):
+        assert (found["result"], "mostly follows the order" in found["notes"][0]) == ("undecided", True)
+    assert [each.code for each in sl.compare(STORE).warnings] == ["judge_follows_order"]
+    assert "the judge of preference mostly follows the order" in first_headline()
+    give([0] * 400)
+    assert results("preference_rate.delta >= -0.05") == ["pass"]
+
+
+@pytest.mark.parametrize(
+    ("choices", "verdict", "withheld", "gated"),
+    [
+        (["split"] * 3 + [0] * 7, "undecided", [], "pass"),
+        (["split"] + [None] * 99, "undecided", [], "pass"),
+        (["split"] * 6 + [1] * 4, "undecided", ["follows_order"], "undecided"),
+        (["split"] * 6 + [-1] * 4, "worse", [], "fail"),
+    ],
+)
+def test_splits_hold_back_only_a_pass_that_rests_on_them(choices, verdict, withheld, gated):
+    duels(choices * (400 // len(choices)))
+    assert (result().verdict, result().withheld, *results(NO_WORSE[0])) == (verdict, withheld, gated)
+
+
+def test_the_gate_and_the_decision_file_say_that_a_figure_rests_on_a_sample():
+    duels([1] * 60 + [NOT_DRAWN] * 140)
+    stated = ["preference.delta > 0", "preference.coverage >= 50%", "failure_rate <= 10%"]
+    words = [word for each in stated for word in ("--require", f"{each} # Why.")]
+    assert "It rests on a random sample, which leaves out 140 pairs." in text("gate", *words, "--decision", "d.json")
+    found = json.loads(Path("d.json").read_text())["comparisons"][0]["checks"]
+    assert [each["not_drawn"] for each in found] == [140, 140, 0]
+
+
+@pytest.mark.parametrize(
+    ("metric", "command"), [("preference", "score --pairwise --judge MODEL`"), ("grounded", "score --judge MODEL`")]
+)
+def test_the_gate_names_the_command_that_gives_a_missing_metric(metric, command):
+    Path("shadowlane.toml").write_text("[judges.grounded]")
+    seed(pairs(other=5))
+    assert command in check(f"{metric}.delta >= 0")["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("labels", "said"),
+    [
+        ([], "not scored yet"),
+        ([-1] * 30, "worse by the labels where the two disagree"),
+        ([1] * 30, "better by the labels where the two disagree"),
+        ([1, -1] * 15, "not shown to be better or worse by the labels"),
+    ],
+)
+def test_the_headline_gives_the_labels_verdict(labels, said):
+    seed(pairs(other=100))
+    give(labels)
+    assert first_headline() == f"Against primary in 100 pairs, shadow is {said}."

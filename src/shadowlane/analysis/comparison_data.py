@@ -1,5 +1,6 @@
 """One comparison's pairs, with all else that its figures depend on. The report, the gate and the ui start from this."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -29,6 +30,7 @@ class ComparisonData:
     ledger: Ledger | None = None  # Of the processes that ran this comparison.
     alpha: float = ALPHA
     whole: "ComparisonData | None" = None  # The comparison that this is a slice of.
+    compared: Sequence[Pairs] = ()  # Of every comparison in the experiment, since their labels check the same judges.
 
     def slice(self, rows: Mask, alpha: float) -> "ComparisonData":
         return replace(self, pairs=self.pairs.take(rows), alpha=alpha, whole=self)
@@ -45,6 +47,11 @@ class ComparisonData:
     def scores(self) -> dict[str, Measure]:
         """The measure of each metric that these pairs have."""
         return {name: score(name, self.config.metrics.get(name, Metric())) for name in self.pairs.metrics}
+
+    def not_drawn(self, metric: str | None) -> int:
+        """The pairs that a limit left out of this metric's random sample."""
+        judged = self.pairs.metrics.get(metric) if metric else None
+        return int((~self.pairs.any_trial(judged.drawn)).sum()) if judged else 0
 
     def figure(self, measure: Measure) -> Figure:
         pairs, broken = self.pairs, False

@@ -59,14 +59,23 @@ def label_values(rate: str, preferences: Iterable[Preference]) -> Floats:
     return np.array([LABEL_RATES[rate].get(each, 0) for each in preferences], float)
 
 
-def choices(data: ComparisonData, measure: Measure) -> Floats:
+def choices(data: ComparisonData, measure: Measure, rows: Ints | None = None) -> Floats:
     """For each disagreement, the side that scores better in the trial that the queue shows, as a label's delta.
 
-    Only the sign counts, so a score's scale and range do not matter. Any other record has NaN.
+    Only the sign counts, so a score's scale and range do not matter. Any other record has NaN. With `rows`, it is the
+    side in each of those instead.
     """
-    rows, judged = data.review.offered_rows, data.pairs.metrics[measure.name]
+    rows, judged = data.review.offered_rows if rows is None else rows, data.pairs.metrics[measure.name]
     signs = np.sign(judged.candidate.values[rows] - judged.primary.values[rows])
     return np.where(rows < 0, np.nan, signs if measure.higher_is_better else -signs)
+
+
+def labels_and_choices(
+    data: ComparisonData, measure: Measure, given: Mapping[int, Preference]
+) -> tuple[Floats, Floats]:
+    """Each label's delta, and the metric's choice in the trial that was labelled."""
+    rows = np.array([data.review.labelled_rows[at] for at in given], np.int64)
+    return label_values(DELTA, given.values()), choices(data, measure, rows)
 
 
 class GroupRates:
@@ -188,13 +197,9 @@ def counted(data: ComparisonData) -> dict[int, Preference]:
 
 def accord(data: ComparisonData, measure: Measure) -> dict[int, int]:
     """By the record's index: 1 where score and label name the same side, -1 for different ones, and 0 for a tie."""
-    found, judged, direction = {}, data.pairs.metrics[measure.name], 1 if measure.higher_is_better else -1
-    for at, preference in counted(data).items():
-        row = data.review.labelled_rows[at]
-        delta = judged.candidate.values[row] - judged.primary.values[row]
-        if preference in LABEL_RATES[DELTA] and not np.isnan(delta):
-            found[at] = int(np.sign(delta)) * LABEL_RATES[DELTA][preference] * direction
-    return found
+    given = counted(data)
+    found = zip(given, *labels_and_choices(data, measure, given), strict=True)
+    return {at: int(label * choice) for at, label, choice in found if label and not np.isnan(choice)}
 
 
 def _judge_agreement(data: ComparisonData, measure: Measure) -> JudgeAgreement:

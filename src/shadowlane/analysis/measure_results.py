@@ -9,7 +9,7 @@ from shadowlane.analysis.estimates import Estimate, pairs_to_decide, widened
 from shadowlane.analysis.judge_checks import JudgeChecks
 from shadowlane.analysis.measures import Measure, of_kind
 from shadowlane.analysis.pairs import SIDES, Pairs, Scores
-from shadowlane.analysis.pairwise import pairwise
+from shadowlane.analysis.pairwise import doubtful_ties, pairwise
 from shadowlane.analysis.results import Disagreement, Doubt, Latency, MetricResult, Rate, Sides, Spend, Verdict
 from shadowlane.analysis.unknowns import ends_of, extremes, unseen_requests
 from shadowlane.stats.anytime import ALPHA
@@ -75,9 +75,14 @@ def _metric(data: ComparisonData, measure: Measure, checks: JudgeChecks) -> Metr
         lowest, highest = widened(low, high, records, higher_is_better=measure.higher_is_better)
     if direction and (judged.proxy or not _direction(lowest, highest)):
         direction, withheld = 0, ["proxy" if judged.proxy else "missing"]
+    if direction == (1 if measure.higher_is_better else -1) and lowest.interval and highest.interval:
+        lead = lowest.interval[0] if direction > 0 else -highest.interval[1]
+        if lead <= doubtful_ties(data.pairs, measure.name):
+            direction, withheld = 0, ["follows_order"]
     check = checks.of(measure.name, judged.judge)
     if contradicted := bool(check and check.contradiction):
         direction, withheld = 0, [*withheld, "contradicted"]
+    settled = direction or judged.proxy or contradicted or "follows_order" in withheld
     verdict: Verdict = "better" if (direction > 0) == measure.higher_is_better else "worse"
     return MetricResult(
         judge=judged.judge,
@@ -92,12 +97,12 @@ def _metric(data: ComparisonData, measure: Measure, checks: JudgeChecks) -> Metr
         verdict=verdict if direction else "undecided",
         withheld=withheld,
         missing=missing,
-        pairs_needed=None if direction or judged.proxy or contradicted else pairs_to_decide(lowest, highest, 0),
+        pairs_needed=None if settled else pairs_to_decide(lowest, highest, 0),
         proxy=judged.proxy is not None,
         higher_is_better=measure.higher_is_better,
         unscored=Sides({} if judged.pairwise else _reasons(primary.take(data.pairs.first_trials)), _reasons(candidate)),
         other_judges=[None if name == NO_JUDGE else name for name in others],
-        not_drawn=int((~data.pairs.any_trial(judged.drawn)).sum()),
+        not_drawn=data.not_drawn(measure.name),
         pairwise=pairwise(data.pairs, measure.name),
         label_check=check,
     )

@@ -8,8 +8,8 @@ T = TypeVar("T")
 
 Interval = tuple[float, float]
 Verdict = Literal["better", "worse", "undecided"]
-Doubt = Literal["out_of_range", "proxy", "missing", "contradicted"]
-Contradiction = Literal["opposed", "favours_candidate", "favours_primary", "reversed"]
+Doubt = Literal["out_of_range", "proxy", "missing", "contradicted", "follows_order"]
+Contradiction = Literal["opposed", "favours_candidate", "favours_primary", "reversed", "elsewhere"]
 # The kinds of missing evidence. The first four are requests without a pair, and the others pairs without a value.
 Gap = Literal["excluded", "lost", "pending", "unpaired", "failed", "stopped", "abstained", "unscored", "unmeasured"]
 
@@ -18,12 +18,14 @@ WHY: dict[Doubt, str] = {
     "proxy": "this judge measures word overlap, which cannot name a winner",
     "missing": "what is missing could reverse it",
     "contradicted": "the labels contradict this judge",
+    "follows_order": "this judge's choice mostly follows the order of the answers, and such ties could hide losses",
 }
 HOW: dict[Contradiction, str] = {
     "opposed": "it chooses the other side more often than the labelled one",
     "favours_candidate": "it favours the candidate where they do not",
     "favours_primary": "it favours the primary where they do not",
     "reversed": "they show that one side is better, and it shows that the other is",
+    "elsewhere": "it was wrong by the labels of another comparison, and this one's do not bear it out yet",
 }
 
 
@@ -77,13 +79,17 @@ class Pairwise(Frozen, frozen=True, kw_only=True):
     unequal_length: int  # The wins and losses in which one answer was the longer.
     longer_won: int
 
+    @property
+    def follows_order(self) -> bool:
+        return 2 * self.order_changed > self.asked
+
 
 class LabelCheck(Frozen, frozen=True, kw_only=True):
     """What the labels of the whole comparison say of one metric's judge."""
 
     result: Literal["unchecked", "agrees", "contradicted"]
     contradiction: Contradiction | None = None
-    labels_needed: int | None = None  # Roughly how many more would check it.
+    labels_needed: int | None = None  # Roughly how many more would check it, or lift a contradiction "elsewhere".
 
 
 class MetricResult(Frozen, frozen=True, kw_only=True):

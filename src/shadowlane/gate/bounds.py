@@ -15,6 +15,7 @@ from shadowlane.analysis.fields import field_measures
 from shadowlane.analysis.labels import BOTH_WRONG, LABEL_RATES, LabelRates, strata
 from shadowlane.analysis.measures import FAILURE_RATE, PERCENT, UNSAFE_RATE, Kind, Measure, of_kind
 from shadowlane.analysis.pairs import Mask
+from shadowlane.analysis.pairwise import doubtful_ties
 from shadowlane.analysis.results import Gap
 from shadowlane.analysis.review_state import agreement, disagreeing_runs
 from shadowlane.analysis.trials import pass_hat_k, success_scores, varied_writes
@@ -64,6 +65,8 @@ class Bounded(NamedTuple):
     proxy: str | None = None  # The judge, if it is a proxy.
     metric: str | None = None  # The one whose coverage would accept the gaps in its scores.
     scored: str | None = None  # The metric whose scores these are, so that labels can check its judge.
+    delta_threshold: float = 0  # The requirement's threshold as one on the delta of `preference`, which labels check.
+    doubtful_ties: float = 0  # How far the splits of a judge that follows the order could move the mean.
     drawn: float = 1.0  # The share of the requests that its judge was to see. Only so many unseen ones count.
     counts_unseen: bool = False  # The requests without a pair are already allowed for.
     has_unit: bool = False  # It is an amount of something, so its limit cannot be a percentage.
@@ -174,11 +177,25 @@ def _bounded(
 
 
 def _score(metric: str, part: Part, query: Query) -> Bounded:
-    advice = "No pair has this score on both sides. Run `shadowlane score`; the context metrics need --references."
+    if metric == PREFERENCE:
+        how = "`shadowlane score --pairwise --judge MODEL`"
+    elif metric in query.data.config.judges:
+        how = "`shadowlane score --judge MODEL`"
+    else:
+        how = "`shadowlane score`; the context metrics need --references"
+    advice = f"No pair has this score on both sides. Run {how}."
     if (measure := query.data.scores.get(metric)) is None:
         nothing = Estimate(NO_DATA, UNBOUNDED, query.data.alpha)
         return Bounded(nothing, nothing, advice=advice)
-    return _rate(measure, part, query)._replace(advice=advice, scored=metric)
+    # A pairwise judge's two scores add up to 1, so either one says what the delta is.
+    threshold = query.requirement.threshold
+    on_delta = {"delta": threshold, "candidate": 2 * threshold - 1, "primary": 1 - 2 * threshold}[part]
+    return _rate(measure, part, query)._replace(
+        advice=advice,
+        scored=metric,
+        delta_threshold=on_delta if metric == PREFERENCE else 0,
+        doubtful_ties=doubtful_ties(query.data.pairs, metric) / (1 if part == "delta" else 2),
+    )
 
 
 def _score_coverage(metric: str, query: Query) -> Bounded:
@@ -186,7 +203,7 @@ def _score_coverage(metric: str, query: Query) -> Bounded:
     judged = pairs.metrics.get(metric)
     scored = ~np.isnan(judged.primary.values + judged.candidate.values) if judged else np.zeros(len(pairs.keys))
     estimate = query.data.share(np.where(judged.drawn if judged else True, scored, np.nan))
-    return Bounded(estimate, estimate, drawn=pairs.share_drawn(metric))
+    return Bounded(estimate, estimate, metric=metric, drawn=pairs.share_drawn(metric))
 
 
 def _rate(measure: Measure, part: Part, query: Query) -> Bounded:
@@ -317,7 +334,8 @@ def _pass_hat_k(metric: str, k: int, query: Query) -> Bounded:
     if metric not in success_scores(data) or k > len(pass_hat_k(data, metric)):
         return _over_trials(data, np.full(len(data.pairs.by_record), np.nan))
     low, high = (_over_trials(data, pass_hat_k(data, metric, unscored)[k - 1]) for unscored in (0, 1))
-    return _with_lost_trials(low._replace(highest=high.highest, caveat=UNMEASURED, scored=metric), query, k)
+    bounded = low._replace(highest=high.highest, caveat=UNMEASURED, scored=metric, drawn=data.pairs.share_drawn(metric))
+    return _with_lost_trials(bounded, query, k)
 
 
 def _varied_writes(query: Query) -> Bounded:

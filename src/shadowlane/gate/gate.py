@@ -18,9 +18,10 @@ from shadowlane.gate.bounds import Bounded, FindBounds, Query, listed_name, requ
 from shadowlane.gate.requirements import Requirement
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
+from shadowlane.report.format import count
 from shadowlane.report.review_blocks import unchecked
 from shadowlane.report.schema import FORMAT
-from shadowlane.report.warnings import about_inputs, about_no_pairs, about_rules, about_sandbox
+from shadowlane.report.warnings import INSTEAD_OF_SPLITS, about_inputs, about_no_pairs, about_rules, about_sandbox
 
 Result = Literal["pass", "fail", "undecided"]
 
@@ -35,6 +36,7 @@ class Check(Frozen, frozen=True, kw_only=True):
     proxy: bool
     label_check: LabelCheck | None  # Of the judge whose scores it rests on.
     missing: dict[Gap, int]  # The interval counts each as anything within the range.
+    not_drawn: int  # The pairs that a limit left out of the judge's random sample. They are not missing.
     pairs_needed: int | None
     notes: list[str]
 
@@ -117,8 +119,7 @@ def _checked(
     queries = [Query(data, each, limited) for each in requirements]
     bounds = [with_unseen_requests(known[listed_name(each.requirement.name)](each), each) for each in queries]
     judges = JudgeChecks(data)
-    by_labels = [judges.of(each.scored, pairs.metrics[each.scored].judge) if each.scored else None for each in bounds]
-    checks = [_check(*each, accept) for each in zip(requirements, bounds, by_labels, strict=True)]
+    checks = [_check(query, each, judges, accept) for query, each in zip(queries, bounds, strict=True)]
     result, notes = _overall(checks), _lacks(data, requirements)
     if notes and result != "fail" and "sandbox_differs" not in accept:
         result = "undecided"
@@ -151,9 +152,8 @@ def _lacks(data: ComparisonData, requirements: Sequence[Requirement]) -> list[st
     return [each.text for pairs in (data.pairs, control) if pairs for each in about_sandbox(pairs)]
 
 
-def _check(
-    requirement: Requirement, bounded: Bounded, by_labels: LabelCheck | None, accept: Collection[Acceptance]
-) -> Check:
+def _check(query: Query, bounded: Bounded, judges: JudgeChecks, accept: Collection[Acceptance]) -> Check:
+    data, requirement, scored = query.data, query.requirement, bounded.scored
     lowest, highest, tested = bounded.lowest, bounded.highest, bounded.restated or requirement
     if requirement.percent and not _is_share(bounded):
         raise ShadowlaneError(
@@ -179,16 +179,24 @@ def _check(
     if bounded.out_of_range:
         notes.append(f"No verdict: {WHY['out_of_range']}.")
     withheld = bounded.proxy is not None and bounded.proxy not in accept
-    if contradiction := by_labels.contradiction if by_labels else None:
-        withheld = True
+    by_labels = judges.of(scored, data.pairs.metrics[scored].judge, bounded.delta_threshold) if scored else None
+    contradiction, doubt = by_labels.contradiction if by_labels else None, bounded.doubtful_ties
+    if by_labels and contradiction:
+        withheld, needed = True, by_labels.labels_needed
         notes.append(
             f"No verdict: {WHY['contradicted']}, as {HOW[contradiction]}. Score with another judge, or require "
             "preference_rate, which rests on the labels."
         )
+        notes += [f"About {count(needed, 'more label')} in `shadowlane ui` would check it here."] if needed else []
+    elif settled and interval and not tested.settled_by((interval[0] - doubt, interval[1] + doubt)):
+        withheld = True
+        notes.append(f"No verdict: {WHY['follows_order']}. {INSTEAD_OF_SPLITS}")
     elif withheld:
         notes.append(f"No verdict: {WHY['proxy']}. To decide on it all the same, give --accept {bounded.proxy}.")
     elif by_labels and by_labels.result == "unchecked" and settled is not None and seen.n:
         notes.append(f"So far, {unchecked(by_labels)}.")
+    if not_drawn := data.not_drawn(scored or bounded.metric):
+        notes.append(f"It rests on a random sample, which leaves out {count(not_drawn, 'pair')}.")
     return Check(
         requirement=requirement.text,
         tested_as=bounded.restated.text if bounded.restated else None,
@@ -199,6 +207,7 @@ def _check(
         proxy=bounded.proxy is not None,
         label_check=by_labels,
         missing=bounded.gaps,
+        not_drawn=not_drawn,
         pairs_needed=pairs_to_decide(lowest, highest, tested.threshold)
         if settled is None and not contradiction
         else None,

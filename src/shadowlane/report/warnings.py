@@ -14,6 +14,11 @@ from shadowlane.report.blocks import Note
 from shadowlane.report.format import count, listed, variant
 from shadowlane.report.schema import Report, ReportWarning
 
+INSTEAD_OF_SPLITS = (
+    "Sides that are truly equal can cause that too. Score with another judge, or label pairs in `shadowlane ui` and "
+    "require preference_rate.delta."
+)
+
 _MOST_UNCOVERED, _MOST_REMOVED = 10, 20
 _FEW_PAIRS = 5  # In fewer, one input makes up most of them by chance.
 
@@ -138,6 +143,13 @@ def _about_judges(c: Comparison) -> Iterator[ReportWarning]:
         if each.label_check and (how := each.label_check.contradiction):
             text = f"The labels contradict {each.judge} on {name}: {HOW[how]}."
             yield ReportWarning("judge_contradicted", f"{text} It gets no verdict, and the gate does not pass on it.")
+        if (found := each.pairwise) and found.follows_order and found.asked >= _FEW_PAIRS:
+            yield ReportWarning(
+                "judge_follows_order",
+                f"The order of the answers changed the choice of {each.judge} on {name} in {found.order_changed:,} of "
+                f"{count(found.asked, 'run')}. Those ties do not show that the sides are equal, and the gate does not "
+                f"pass on them. {INSTEAD_OF_SPLITS}",
+            )
 
 
 def _about_labels(labels: Labels) -> Iterator[ReportWarning]:

@@ -3,6 +3,7 @@
 A choice or a label is 1 for the candidate, -1 for the primary and 0 for neither. A choice is NaN where there is none.
 """
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -22,7 +23,7 @@ _EXPECTED = np.array([0.6, 3.4])  # Wrong and right choices that `labels_needed`
 
 
 class Tally:
-    """The labelled pairs, with each one's label, choice and cluster."""
+    """The labelled pairs of one group of the review queue, with each one's label, choice and cluster."""
 
     def __init__(self, labels: Floats, choices: Floats, clusters: Ints) -> None:
         self._labels, self._choices, self._clusters = labels, choices, Groups(clusters)
@@ -37,15 +38,32 @@ class Tally:
         """The judge names the label's side more often than the other."""
         return self._side(self._same, 0) > 0
 
+    def least_agreement(self, alpha: float) -> float:
+        """The low end for the share of choices that match the label, less the share that are opposed to it."""
+        return Sample(self._means(self._same), _SIGNS, alpha).interval()[0]
+
     def labels_needed(self, choosing: float) -> float | None:
         """Roughly how many more would show that it agrees or is opposed, if it names a side in this share of pairs."""
-        if not choosing:
+        return self._needed(self._same, _EXPECTED, choosing)
+
+    def labels_to_decide(self, choices: Floats) -> float | None:
+        """Roughly how many more would name the better side by themselves, if the judge's `choices` are mostly right."""
+        sides = np.array([np.sum(choices == side) for side in _SIGNS], float)
+        if not sides.any():
             return None
-        seen = self._means(self._same)
-        repeats = np.append(np.ones(len(seen)), _EXPECTED)
+        expected = (sides * _EXPECTED[1] + sides[::-1] * _EXPECTED[0]) / sides.sum()
+        naming = sides.sum() / np.count_nonzero(~np.isnan(choices))
+        return self._needed(np.where(self._labels == 0, np.nan, self._labels), expected, naming)
+
+    def _needed(self, values: Floats, expected: Floats, having: float) -> float | None:
+        """The further labels that would show the sign of the values' mean, if this share of pairs has a value."""
+        if not having:
+            return None
+        seen = self._means(values)
+        repeats = np.append(np.ones(len(seen)), expected)
         growth = Sample(np.append(seen, _SIGNS), _SIGNS, _ALPHA, repeats).growth_needed(0)
-        # A label counts if it names a side, the judge does too, and its cluster has no such label yet.
-        counting = (len(seen) + choosing * _EXPECTED.sum()) / (len(self._labels) + _EXPECTED.sum())
+        # A label counts if it gives a value, and its cluster has no such label yet.
+        counting = (len(seen) + having * expected.sum()) / (len(self._labels) + expected.sum())
         return None if growth is None else max(1.0, float((growth * repeats.sum() - len(seen)) / counting))
 
     def _as_overall(self) -> Fault | None:
@@ -77,3 +95,10 @@ class Tally:
     def _means(self, values: Floats) -> Floats:
         means = self._clusters.means(values)
         return means[~np.isnan(means)]
+
+
+def agree(groups: Sequence[Tally], sizes: Sequence[int]) -> bool:
+    """`Tally.agrees` for groups that were labelled at different rates. Each weighs as its size."""
+    if len(groups) == 1:
+        return groups[0].agrees()
+    return bool(np.dot([each.least_agreement(_ALPHA / len(groups)) for each in groups], sizes) > 0)
