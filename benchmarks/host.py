@@ -9,7 +9,9 @@ import sys
 import tempfile
 import time
 from contextlib import closing
+from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -19,32 +21,54 @@ SERVICE = """
 import time
 import shadowlane as sl
 
-answer = sl.Shadow("bench", candidate=lambda path: time.sleep(3), sample_rate=1).wrap(lambda path: b"ok")
+TEXT = ("Mail anna@example.com or call +44 20 7946 0958. " + "The quick brown fox jumps over the dog. " * 24) * {kb}
+shadow = sl.Shadow("bench", candidate=lambda text: time.sleep(3), sample_rate=1, redact={redact})
+answer = shadow.wrap(lambda text: b"ok")
 
 def app(environ, start_response):
     start_response("200 OK", [("content-length", "2")])
-    return [answer(environ["PATH_INFO"])]
+    return [answer(environ["PATH_INFO"] + TEXT)]
 """
 
 
-def slowest_request(kind, *, disabled):
-    """Of 120 requests to one worker, which is replaced after every 30."""
+class Load(NamedTuple):
+    """Requests to one worker, which is replaced after each `lifetime` of them."""
+
+    name: str
+    requests: int
+    lifetime: int
+    pause: float
+    kb: int = 0
+    redact: str = "None"
+
+
+LOADS = (Load("a short queue", 120, 30, 0.05), Load("a full queue", 2005, 1000, 0.002, 8, "sl.Redactor(key='k' * 32)"))
+
+
+def stored(store):
+    """Once no detached process is left to store more."""
+    while (ledger := sl.compare(store).ledger).pending:
+        time.sleep(2)
+    return ledger.processed
+
+
+def slowest_request(kind, load, *, disabled):
     with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as listener:
-        Path(folder, "service.py").write_text(SERVICE)
-        command = [sys.executable, "-m", "gunicorn", "service:app", "--preload", "--max-requests=30", "-k", kind]
-        command += [f"--bind=fd://{listener.fileno()}", "--no-control-socket"]
+        Path(folder, "service.py").write_text(SERVICE.format(**load._asdict()))
+        command = [sys.executable, "-m", "gunicorn", "service:app", "--preload", "-k", kind]
+        command += [f"--bind=fd://{listener.fileno()}", "--no-control-socket", f"--max-requests={load.lifetime}"]
         env, times = os.environ | {"SHADOWLANE_DISABLED": str(int(disabled))}, []
         options = {"cwd": folder, "env": env, "pass_fds": [listener.fileno()], "stderr": subprocess.DEVNULL}
         with subprocess.Popen(command, **options) as server:
-            for _ in range(120):
+            for _ in range(load.requests):
                 started = time.monotonic()
                 with closing(http.client.HTTPConnection(*listener.getsockname())) as connection:
                     connection.request("GET", "/")
                     connection.getresponse().read()
                 times.append(time.monotonic() - started)
-                time.sleep(0.05)
+                time.sleep(load.pause)
             server.terminate()
-        return max(times[1:]), None if disabled else sl.compare(Path(folder, "shadowlane.db")).ledger.processed
+        return max(times[1:]), None if disabled else stored(Path(folder, "shadowlane.db"))
 
 
 def queue_growth(rows):
@@ -63,9 +87,10 @@ def queue_growth(rows):
 
 
 def main():
-    for kind in ("sync", "gevent"):
-        (shadowed, stored), (alone, _) = (slowest_request(kind, disabled=each) for each in (False, True))
-        print(f"recycled {kind} worker: slowest request {shadowed:.2f} s, {alone:.2f} s unshadowed; {stored} stored")
+    for load, kind in product(LOADS, ("sync", "gevent")):
+        (shadowed, records), (alone, _) = (slowest_request(kind, load, disabled=each) for each in (False, True))
+        slowest = f"slowest request {shadowed:.2f} s, {alone:.2f} s unshadowed"
+        print(f"recycled {kind} worker with {load.name}: {slowest}; {records:,} of {load.requests:,} stored")
     for rows in (500, 15_000, 100_000):
         code = f"from benchmarks.host import queue_growth; print(round(queue_growth({rows})))"
         grown = subprocess.check_output([sys.executable, "-c", code], text=True, stderr=subprocess.DEVNULL).strip()

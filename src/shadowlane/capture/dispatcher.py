@@ -2,6 +2,7 @@
 
 import threading
 
+from shadowlane.capture.backlog import Capture, dumps
 from shadowlane.capture.controls import Controls
 from shadowlane.capture.inputs import Inputs
 from shadowlane.capture.queue import CaptureQueue, Job
@@ -34,6 +35,23 @@ class Dispatcher:
 
     def end_runs(self) -> None:
         self._builder.end_runs()
+
+    @property
+    def may_store(self) -> bool:
+        return self._controls.paused is False and not self._queue.refusal
+
+    def pack(self, job: Job) -> Capture:
+        """A job in the form in which it is handed over. It is far quicker than building its record."""
+        if job.item:
+            return Capture(job.item, lost_runs=tuple(job.lost_runs))
+        try:
+            unbuilt, lost_runs = self._here.unbuilt(job)
+            return Capture(unbuilt=dumps(unbuilt), lost_runs=tuple(lost_runs))
+        except LostError as lost:
+            return Capture(loss=lost.reason)
+        except Exception as error:
+            self._log.bug(error)
+            return Capture(loss="internal_error")
 
     def stop(self) -> None:
         self._builder.stop()
@@ -109,7 +127,7 @@ class Dispatcher:
             if isinstance(built, LostError):
                 self._lose(job, built.reason, built.error_type)
             else:
-                job.lost_runs = built.lost_runs
+                job.lost_runs, job.item = built.lost_runs, built.item
                 self._queue.grow(job, self._sink.size(built.item))
                 self.writer.put(job, built.item)
         except Exception as error:

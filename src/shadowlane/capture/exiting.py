@@ -17,8 +17,9 @@ from shadowlane.capture.settings import DefaultSeconds
 _SERVERS = ("gunicorn.workers.base", "uvicorn.server", "hypercorn.run", "granian.server", "uwsgi")
 _TASK_QUEUES = ("billiard.pool", "rq.worker")
 _FORKED_WITHOUT_EXEC = 0x40
+_LEAST_SECONDS_A_JOB = 0.001
 
-_forked = _terminated = False
+_forked = _terminated = _recycled = False
 
 
 class Patience(NamedTuple):
@@ -27,6 +28,12 @@ class Patience(NamedTuple):
     candidates: float
     storing: float = 5.0  # The captures that are then unfinished, without their runs.
     last_write: float = 1.0
+    # How much of `storing` a worker spends before it gives the rest to a detached process. None if it may start none.
+    before_handover: float | None = None
+
+    def hands_over(self, jobs: int, spent: float) -> bool:
+        """As soon as it is plain that so many jobs will not be stored in time."""
+        return self.before_handover is not None and spent + jobs * _LEAST_SECONDS_A_JOB > self.before_handover
 
 
 def patience(drain_timeout: float, *, exits: bool = True) -> Patience:
@@ -35,9 +42,10 @@ def patience(drain_timeout: float, *, exits: bool = True) -> Patience:
     if isinstance(drain_timeout, DefaultSeconds) and (_is_forked() or (process and process.parent_process())):
         in_pool = process and "PoolWorker" in process.current_process().name
         if in_pool or any(name in sys.modules for name in _TASK_QUEUES):
-            return Patience(0.1 if exits else drain_timeout)
+            return Patience(0.1 if exits else drain_timeout, before_handover=0.35 if _recycled else 5.0)
         if any(name in sys.modules for name in _SERVERS):
-            return Patience(0.1) if _was_told_to_stop() else Patience(0.1, 0.35, 0.2)
+            # What stops a worker may soon stop its whole container, so that one stores what it can by itself.
+            return Patience(0.1, before_handover=5.0) if _was_told_to_stop() else Patience(0.1, 0.35, 0.2, 0.2)
     return Patience(drain_timeout) if drain_timeout else Patience(0.0, 0.0)
 
 
@@ -52,7 +60,9 @@ def at_exit(early: Callable[[], None], last: Callable[[], None]) -> None:
         real_exit = os._exit
 
         def exit_after_closing(status: int) -> NoReturn:
+            global _recycled
             try:
+                _recycled = status == getattr(sys.modules.get("billiard.pool"), "EX_RECYCLE", None)
                 last()
             finally:
                 real_exit(status)

@@ -13,7 +13,7 @@ from itertools import zip_longest
 from time import monotonic
 
 from shadowlane import green
-from shadowlane.capture import exiting, telemetry
+from shadowlane.capture import exiting, handover, telemetry
 from shadowlane.capture.dispatcher import Dispatcher
 from shadowlane.capture.queue import Job
 from shadowlane.capture.sampler import Sampler
@@ -24,6 +24,7 @@ from shadowlane.threads import start_daemon
 
 _POLL_SECONDS = 0.002
 _STALL_SECONDS = 2.0
+_PACKING_SECONDS = 0.5
 
 
 class Lifetime:
@@ -125,23 +126,47 @@ class Lifetime:
             self.queue.accepting = False
             if self._deadline is None:
                 self._deadline = monotonic() + max(0.0, patience.candidates - self._drained_early)
+        keep = patience.before_handover is not None and handover.is_possible(self._settings)
+        leaving = None
+        if keep and exits and self._dispatcher:  # Not at `close`, after which the process may go on for long.
+            leaving = handover.Handover(self._settings, self.queue, self._dispatcher, self._log)
         try:
             yield from _until(lambda: not (self.queue.pending or self.queue.uncovered.unredacted()), self._deadline)
             if self._dispatcher and self.queue.pending and patience.storing:
                 self._tell(self._dispatcher.end_runs)
-                yield from _while_it_shrinks(self.queue.pending, self._deadline + patience.storing)
+                for seconds in _while_it_shrinks(self.queue.pending, self._deadline + patience.storing):
+                    left = len(self.queue.pending)
+                    if leaving and patience.hands_over(left, monotonic() - self._deadline) and leaving.claim():
+                        break
+                    yield seconds
+            if leaving:
+                yield from self._hand_over(leaving)
         finally:
-            stopped_at = self._stop()
+            stopped_at = self._stop(keep=keep)
         if self._dispatcher:
             yield from _last_write(self._dispatcher.writer, stopped_at, patience.last_write)
 
-    def _stop(self) -> float:
+    def _hand_over(self, leaving: handover.Handover) -> Iterator[float]:
+        self.queue.abandon_all(keep=True)
+        if self.queue.abandoned and leaving.claim():
+            deadline = monotonic() + _PACKING_SECONDS
+            # Packing calls the user's policy, which may hang.
+            self._tell(partial(_in_background, "packing", partial(leaving.pack, deadline)))
+            yield from _until(lambda: leaving.is_packed, deadline)
+            leaving.start()
+        self._log_abandoned(len(self.queue.abandoned))
+
+    def _log_abandoned(self, jobs: int) -> None:
+        if jobs:
+            self._log.once(f"Closed with {jobs} captures unfinished, which count as abandoned.")
+
+    def _stop(self, *, keep: bool) -> float:
         """Give up whatever is unfinished, once. Return when that was."""
         with self._lock:
             if self._stopped_at is None:
                 self._stopped_at = monotonic()
-                if abandoned := self.queue.abandon_all():
-                    self._log.once(f"Closed with {abandoned} captures unfinished, which count as abandoned.")
+                abandoned = self.queue.abandon_all(keep=keep)
+                self._log_abandoned(0 if keep else abandoned)
                 if tags := self.queue.uncovered.unredacted():
                     self._log.once(f"Closed with {tags} tags unredacted, so `uncovered` in the report may lack them.")
                 if self._dispatcher:
@@ -153,14 +178,18 @@ def _last_write(writer: StoreWriter, stopped_at: float, seconds: float) -> Itera
     """Wait for the store. If it has not taken the ledger in half of the time, use the rest to leave that in a file."""
     half = seconds / 2
     yield from _until(lambda: not writer.thread.is_alive(), stopped_at + half)
-    if not writer.stored_as_closed:
-        try:
-            leaving = start_daemon("ledger", writer.leave_ledger)  # The disk may be just what hangs.
-        except RuntimeError:  # A process that is exiting may not be able to start a thread.
-            writer.leave_ledger()
-        else:
-            yield from _until(lambda: not leaving.is_alive(), monotonic() + half)
+    # In a thread, since the disk may be just what hangs.
+    if not writer.stored_as_closed and (leaving := _in_background("ledger", writer.leave_ledger)):
+        yield from _until(lambda: not leaving.is_alive(), monotonic() + half)
     yield from _until(lambda: not writer.thread.is_alive(), stopped_at + seconds)
+
+
+def _in_background(name: str, work: Callable[[], None]) -> threading.Thread | None:
+    try:
+        return start_daemon(name, work)
+    except RuntimeError:  # A process that is exiting may not be able to start a thread.
+        work()
+        return None
 
 
 def _while_it_shrinks(pending: set[Job], deadline: float) -> Iterator[float]:

@@ -41,6 +41,7 @@ class Job(msgspec.Struct, eq=False):
     error: Error | None = None
     loop: asyncio.AbstractEventLoop | None = None
     lost_runs: Sequence[str] = ()  # The reason for each run that its record lacks.
+    item: Any = None  # Its record in the form that the sink takes, once that is built.
 
 
 class Failure(Frozen, frozen=True):
@@ -60,6 +61,7 @@ class CaptureQueue:
         self._wake: SimpleQueue[None] = SimpleQueue()
         self._asleep = self._ended = False
         self.pending: set[Job] = set()
+        self.abandoned: set[Job] = set()  # Those that are kept for a hand-over, and that no late save has stored.
         self.accepting = True
         self.refusal: str | None = None  # The reason for which sampled requests are excluded at present.
         self.uncovered = UncoveredCounts()
@@ -140,6 +142,7 @@ class CaptureQueue:
                     self._processed += 1
                 else:
                     self._saved_late += 1
+                    self.abandoned.discard(job)
                 if job.lost_runs:
                     (self._lost_runs if in_time else self._lost_runs_saved_late).update(job.lost_runs)
 
@@ -155,13 +158,14 @@ class CaptureQueue:
                 if LOSSES[reason] == "failed":
                     self._failures.append(Failure(datetime.fromtimestamp(job.time, UTC), reason, error_type))
 
-    def abandon_all(self) -> int:
+    def abandon_all(self, *, keep: bool = False) -> int:
         with self._lock:
             self.accepting, self._ended = False, True
             self._wake.put(None)
             jobs = list(self.pending)
             for job in jobs:
                 self.lose(job, "drain_timeout")
+            self.abandoned.update(jobs if keep else ())
             return len(jobs)
 
     def failures(self) -> list[Failure]:

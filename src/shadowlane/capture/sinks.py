@@ -49,7 +49,7 @@ class SqlSink:
         # Imported at construction, which is start-up, so that no request waits for it.
         from shadowlane.capture import remote_job
         from shadowlane.capture.retention import Retention
-        from shadowlane.store import commit, jobs, ledgers, redaction, spend
+        from shadowlane.store import commit, encryption, jobs, ledgers, redaction, spend
         from shadowlane.store.sql import SqlStore
 
         try:
@@ -58,6 +58,9 @@ class SqlSink:
             raise ValueError(str(error)) from None
         sql.database.for_service = sql.database.follows_path = True
         self.path, self.retention_days, self.queue = sql.database.path, retention_days, None
+        # With these, another process opens the same store.
+        self.location = os.fspath(self.path or location)
+        self.variables = {encryption.KEY_VARIABLE: " ".join(encryption.given_keys())}
         if spec.remote:
             if self.path:
                 raise ValueError(_NEEDS_POSTGRESQL)

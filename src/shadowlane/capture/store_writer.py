@@ -14,6 +14,7 @@ from shadowlane.capture.queue import CaptureQueue, Job
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.sinks import Item
 from shadowlane.errors import InDoubtError, ShadowlaneError
+from shadowlane.ledger import lost, total
 from shadowlane.recording.log import OnceLog
 from shadowlane.store.ledger_files import LedgerFile
 from shadowlane.store.process import HEARTBEAT_SECONDS, Missed, MissedAt, Process, Ran, missed_at, this_machine
@@ -52,6 +53,8 @@ class StoreWriter:
         self._file = LedgerFile(folder) if (folder := settings.sink.ledger_folder) else None
         self._last_halt: str | None = None
         self._closing = False
+        self._saving: Sequence[Job] = ()
+        self._successor: tuple[int, int] | None = None
         self.asked_store = threading.Event()  # Set once the store has been asked whether the experiment is paused.
         self.thread = threading.Thread(target=self._serve, name="shadowlane-store-writer", daemon=True)
 
@@ -70,6 +73,18 @@ class StoreWriter:
         self._closing = True
         self._wake.set()
 
+    def in_doubt(self) -> set[Job]:
+        """The jobs of a write that has begun, and is not counted yet."""
+        saving, doubted = self._saving, self._in_doubt
+        return {*saving, *(doubted.saving if doubted else ())}
+
+    def state(self) -> Process:
+        return self._process((), {}, None)
+
+    def pass_to(self, pid: int, jobs: int) -> None:
+        """From now on the stored state is that process's, in which so many of the abandoned jobs are pending."""
+        self._successor = pid, jobs
+
     def publish(self) -> None:
         """Store the ledger if it has changed, or if a reader could start to doubt that this process lives."""
         missed = self._queue.uncovered.stored()
@@ -84,14 +99,15 @@ class StoreWriter:
         """Put the ledger in a file, from any thread, in case this process ends before the store takes it."""
         try:
             if self._file:
-                self._file.write(self._process((), {}, None))
+                self._file.write(self.state())
         except OSError as error:
             cause = f"{self._sink.ledger_folder} cannot be written ({error.strerror})"
             self._log.once(f"If this process ends while the store fails, its losses go uncounted: {cause}.")
 
     @property
     def stored_as_closed(self) -> bool:
-        return self._published is not None and self._published.state == "closed"
+        last = self._published
+        return last is not None and (last.state == "closed" or last.pid != os.getpid())
 
     @property
     def closed_cleanly(self) -> bool:
@@ -134,8 +150,10 @@ class StoreWriter:
 
     def _save_ready(self) -> None:
         taken = [self._ready.popleft() for _ in range(min(len(self._ready), self._sink.batch))]
+        self._saving = [job for job, _ in taken]  # First, or `in_doubt` could miss a job that is then abandoned.
         if batch := [(job, item) for job, item in taken if job in self._queue.pending]:
             self._commit(batch)
+        self._saving = ()
 
     def _commit(self, batch: Sequence[tuple[Job, Item]]) -> None:
         jobs = [job for job, _ in batch]
@@ -205,4 +223,10 @@ class StoreWriter:
                 for version in backend.versions
             ],
         )
+        if self._successor:
+            pid, jobs = self._successor
+            jobs = min(jobs, whole.ledger.losses.get("drain_timeout", 0))
+            whole = whole.replace(
+                pid=pid, state="running", ledger=total([whole.ledger, lost({"drain_timeout": -jobs})])
+            )
         return self._controls.share.of(whole)
