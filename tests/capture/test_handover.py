@@ -166,7 +166,8 @@ def main(store, with_tools):
     options = dict(tools=tools, context=lambda question: threading.Lock()) if with_tools else {}
     shadow = sl.Shadow(
         Name.test, candidate=lambda question, tools=None: threading.Event().wait(), allow_unverified=True, store=store,
-        sample_rate=1, concurrency=1, redact=sl.Redactor(key="k" * 32), facts=lambda question: {"n": 1}, **options
+        sample_rate=1, concurrency=1, facts=lambda question: {"n": 1}, **options,
+        redact=sl.Redactor(key="k" * 32, patterns={"verb": "Write"}, drop=["facts.n"]),
     )
     answer = shadow.wrap(primary if with_tools else lambda question: primary(question))
     [answer("Write to anna@example.com") for _ in range(5)]

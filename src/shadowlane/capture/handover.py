@@ -130,11 +130,8 @@ def _start_process(backlog: Backlog, slot: _socket.socket, variables: dict[str, 
 
 
 def _is_ours(redact: Redact | None) -> bool:
-    return redact is None or (type(redact) is Redactor and _is_a_model_or_none(redact._given_detector))
-
-
-def _is_a_model_or_none(detector: object) -> bool:
-    return detector is None or isinstance(detector, Path) or (isinstance(detector, str) and ":" not in detector)
+    """A detector is the application's code, or a model, whose copies would take the server's memory."""
+    return redact is None or (type(redact) is Redactor and redact._given_detector is None)
 
 
 @cache
