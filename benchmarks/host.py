@@ -45,11 +45,11 @@ class Load(NamedTuple):
 LOADS = (Load("a short queue", 120, 30, 0.05), Load("a full queue", 2005, 1000, 0.002, 8, "sl.Redactor(key='k' * 32)"))
 
 
-def stored(store):
+def final_ledger(store):
     """Once no detached process is left to store more."""
     while (ledger := sl.compare(store).ledger).pending:
         time.sleep(2)
-    return ledger.processed
+    return ledger
 
 
 def slowest_request(kind, load, *, disabled):
@@ -68,7 +68,7 @@ def slowest_request(kind, load, *, disabled):
                 times.append(time.monotonic() - started)
                 time.sleep(load.pause)
             server.terminate()
-        return max(times[1:]), None if disabled else stored(Path(folder, "shadowlane.db"))
+        return max(times[1:]), None if disabled else final_ledger(Path(folder, "shadowlane.db"))
 
 
 def queue_growth(rows):
@@ -88,9 +88,10 @@ def queue_growth(rows):
 
 def main():
     for load, kind in product(LOADS, ("sync", "gevent")):
-        (shadowed, records), (alone, _) = (slowest_request(kind, load, disabled=each) for each in (False, True))
+        (shadowed, ledger), (alone, _) = (slowest_request(kind, load, disabled=each) for each in (False, True))
         slowest = f"slowest request {shadowed:.2f} s, {alone:.2f} s unshadowed"
-        print(f"recycled {kind} worker with {load.name}: {slowest}; {records:,} of {load.requests:,} stored")
+        stored = f"{ledger.processed:,} of {load.requests:,} stored, lost: {ledger.losses or 'none'}"
+        print(f"recycled {kind} worker with {load.name}: {slowest}; {stored}")
     for rows in (500, 15_000, 100_000):
         code = f"from benchmarks.host import queue_growth; print(round(queue_growth({rows})))"
         grown = subprocess.check_output([sys.executable, "-c", code], text=True, stderr=subprocess.DEVNULL).strip()

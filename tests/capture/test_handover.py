@@ -109,7 +109,7 @@ def test_a_recycled_celery_childs_full_queue_is_stored(script):
 
 @pytest.mark.usefixtures("enforceable")
 def test_what_a_shutdown_hook_could_not_store_is_handed_over_at_exit():
-    before = "lifetime._STALL_SECONDS = 0"
+    before = "lifetime._STALL_SECONDS = 0; vars(os).pop('memfd_create', None)"  # As some builds of Python are.
     with worker(before=before, after="shadow.close(); assert shadow.counts().abandoned") as recycle:
         recycle()
     assert_all_stored()

@@ -5,12 +5,10 @@ For the same reason it can run none of the application's code, such as a `redact
 """
 
 import _socket
-import ctypes
 import os
 import subprocess
 import sys
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from time import monotonic
 
@@ -93,7 +91,7 @@ def is_possible(settings: Settings) -> bool:
         return False
     # In an embedded interpreter, the executable can be the server's own.
     is_python = Path(sys.executable or "").name.startswith("python")
-    return sys.platform == "linux" and is_python and hasattr(_libc(), "memfd_create")
+    return sys.platform == "linux" and is_python
 
 
 def _free_slot() -> _socket.socket | None:
@@ -111,9 +109,7 @@ def _free_slot() -> _socket.socket | None:
 
 def _start_process(backlog: Backlog, slot: _socket.socket, variables: dict[str, str]) -> int:
     """Return its id, without waiting for it to read."""
-    if (descriptor := _libc().memfd_create(b"shadowlane-backlog", _CLOSE_ON_EXEC)) < 0:
-        raise OSError(number := ctypes.get_errno(), os.strerror(number))
-    with os.fdopen(descriptor, "w+b") as memory:  # It is on no file system.
+    with os.fdopen(_file_in_memory(), "w+b") as memory:
         dump(backlog, memory)
         memory.seek(0)
         process = green.popen(
@@ -134,7 +130,10 @@ def _is_ours(redact: Redact | None) -> bool:
     return redact is None or (type(redact) is Redactor and redact._given_detector is None)
 
 
-@cache
-def _libc() -> ctypes.CDLL:
-    """Some builds of Python lack `os.memfd_create`."""
-    return ctypes.CDLL(None, use_errno=True)
+def _file_in_memory() -> int:
+    """It is on no file system. Some builds of Python lack `os.memfd_create`, and some lack ctypes."""
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("shadowlane-backlog")
+    import ctypes
+
+    return int(ctypes.CDLL(None).memfd_create(b"shadowlane-backlog", _CLOSE_ON_EXEC))
