@@ -8,7 +8,7 @@ from shadowlane.privacy.masking import masked
 from shadowlane.privacy.masks import counterparts, translated
 from shadowlane.record import Effects, Record, Run, fingerprint
 from shadowlane.store.rows import Scored
-from shadowlane.store.scores import JudgeScores, with_runs
+from shadowlane.store.scores import NOT_DRAWN, JudgeScores, with_runs
 
 
 class ConflictError(ValueError):
@@ -45,8 +45,14 @@ def merged(stored: Scored, incoming: Scored) -> Scored:
     scores_by_judge = dict(stored.scores_by_judge)
     for judge, judge_scores in incoming.scores_by_judge.items():
         for run, entry in zip(new.runs, judge_scores, strict=False):
-            if entry:
-                scores_by_judge[judge] = with_entry(scores_by_judge.get(judge, []), positions[identity(run)], entry)
+            known_scores, position = list(scores_by_judge.get(judge, [])), positions[identity(run)]
+            has = known_scores[position] if position < len(known_scores) else {}
+            # Once a run is judged, the copy from the time when it was left out says nothing, about any metric.
+            if not entry or (has and _left_out(entry) and not _left_out(has)):
+                continue
+            if _left_out(has) and not _left_out(entry):
+                known_scores[position] = {}
+            scores_by_judge[judge] = with_entry(known_scores, position, entry)
     return Scored(record, scores_by_judge)
 
 
@@ -56,12 +62,17 @@ def with_entry(judge_scores: JudgeScores, position: int, entry: dict[str, float 
     judge_scores[position] = results = dict(judge_scores[position])
     for metric, result in entry.items():
         if isinstance(result, str):
-            results.setdefault(metric, result)
+            if results.get(metric, NOT_DRAWN) == NOT_DRAWN:
+                results[metric] = result
         elif isinstance(results.get(metric, ""), str):
             results[metric] = result
         elif results[metric] != result:
             raise ConflictError(f"score for {metric!r}")
     return judge_scores
+
+
+def _left_out(entry: dict[str, float | str]) -> bool:
+    return set(entry.values()) == {NOT_DRAWN}
 
 
 def _with_masks_of(old: Record, new: Record) -> Record:
