@@ -17,7 +17,7 @@ from shadowlane.scoring.draw import Draw, DrawnStore, Metrics, Waiting, unmark
 from shadowlane.scoring.endpoint import Endpoint
 from shadowlane.scoring.lexical import LEXICAL
 from shadowlane.scoring.llm_judge import ModelJudge
-from shadowlane.scoring.paid import PaidJudge, PaidRun
+from shadowlane.scoring.paid import PaidJudge, PaidRun, Unpaid
 from shadowlane.scoring.replies import Replies
 from shadowlane.scoring.rubrics import Privacy, RubricJudge
 from shadowlane.scoring.score import Counts, Progress, score_store
@@ -77,7 +77,8 @@ class Scoring:
                 names = ", ".join(each.metric for each in self._criteria)
                 self._say(f"The rubrics are not scored ({names}): they need --judge MODEL.")
             return self._run(sql, experiment, [*free, _built_in(self._config.score.judge)], [])
-        self.endpoint = Endpoint(self._address, self._config.prices)
+        usd = self._config.score.budget_usd
+        self.endpoint = Endpoint(self._address, self._config.prices, None if usd is None else Budget(usd))
         with closing(self.endpoint.client):
             return self._run(sql, experiment, free, self._paid_judges(sql, experiment, self.endpoint))
 
@@ -130,7 +131,7 @@ class Scoring:
                 left = draw.leave_out(len(records))
             self._say(
                 f"Drew {len(records):,} of {len(draw.order):,} unscored records at random, and left out {left:,}. "
-                "The report and the gate use the sample as it is. Run the command again to add to it."
+                "The report and the gate use one random sample of all the records. Run the command again to add to it."
             )
         return counts
 
@@ -146,8 +147,8 @@ class Scoring:
         """The counts, and how many of the records the budget allowed."""
         settings, endpoint = self._config.score, self.endpoint
         assert endpoint is not None
-        budget = None if settings.budget_usd is None else Budget(settings.budget_usd)
-        paid = PaidRun(sql, endpoint, judges, settings.concurrency, budget)
+        budget = endpoint.spend.budget
+        paid = PaidRun(sql, endpoint, judges, settings.concurrency)
         names = " and ".join(judge.name for judge in judges)
         self._say(f"Scoring {experiment!r} with {names}. The records' texts go to {endpoint.address}.")
         if not (settings.pairwise or settings.embedding_model):
@@ -155,7 +156,7 @@ class Scoring:
         with self._working():
             calls = paid.calls(records)
         bound = "at most " if calls and (budget or not all(judge.exact for judge in judges)) else ""
-        within = f", and stop at about ${budget.usd:,g}" if budget else ""
+        within = f", and stop before it passes ${budget.usd:,g}" if budget else ""
         self._say(f"It will make {bound}{calls:,} calls for {len(records):,} records, apart from retries{within}.")
         self._calling = True
         try:
@@ -169,7 +170,21 @@ class Scoring:
                 self._say(line)
         if budget and budget.spent == math.inf:
             self._say("The cost of a call was unknown, so the budget counts as spent. Add its price under [prices].")
+        elif budget and paid.unpaid:
+            self._tell_of_stop(min(paid.unpaid), budget)
         return counts, paid.taken
+
+    def _tell_of_stop(self, record: Unpaid, budget: Budget) -> None:
+        """It is an error if the run got nowhere, and so will every other like it."""
+        stop = f"The sample ends before the record {record.id!r}, whose next call may cost up to ${record.usd:,.6f}."
+        if record.usd > budget.usd:
+            stop += (
+                f" No run with a budget of ${budget.usd:,g} gets past it, and skipping it would bias the sample. "
+                "Run once with a larger --budget-usd, or with --limit 1 and no budget."
+            )
+            if not record.place:
+                raise ShadowlaneError(stop)
+        self._say(stop)
 
     def _paid_judges(self, sql: SqlStore, experiment: str, endpoint: Endpoint) -> list[PaidJudge]:
         settings = self._config.score

@@ -24,7 +24,7 @@ from shadowlane.recording.recorder import Spent
 from shadowlane.scoring import cut_prompts, prompts
 from shadowlane.scoring.address import Address
 from shadowlane.scoring.judge import Postponed, Unscored
-from shadowlane.scoring.spend import Spend
+from shadowlane.scoring.spend import Budget, Spend
 
 T = TypeVar("T")
 
@@ -32,6 +32,7 @@ ATTEMPTS = 6
 MAX_WAIT_SECONDS = 120.0
 TIMEOUT = httpx2.Timeout(300.0, connect=10.0)
 
+_ADDED_BYTES = 256  # More than settings and the translation into another API add to a request.
 _ANSWER_KEYS = {"chat": b'"choices"', "responses": b'"output"', "anthropic": b'"content"'}
 _FILTER = re.compile(r"content.(?:filter|management|policy)|usage polic|moderation|flagged", re.IGNORECASE)
 
@@ -47,10 +48,10 @@ class _Usage(msgspec.Struct):
 class Endpoint:
     """The judge's server during one run of `score`: what it has answered, and what that cost."""
 
-    def __init__(self, address: Address, prices: Mapping[str, Price]) -> None:
+    def __init__(self, address: Address, prices: Mapping[str, Price], budget: Budget | None = None) -> None:
         self.address = address
         self.client = ModelClient(session=True)
-        self.spend = Spend(prices)
+        self.spend = Spend(prices, budget)
         self.answered: set[str] = set()  # Which of "text" and "embeddings" it has given.
         self._adaptations = Adaptations()
         self._takes_counts = address.api != "anthropic"  # Of the items of a list, in a schema.
@@ -87,13 +88,19 @@ class Endpoint:
         Servers disagree on status codes: a 400 may be one text that is too long, or a wrong key. Whether `probe` fails
         too tells the two apart.
         """
+
+        def paid(asked: Json) -> T:
+            size = len(msgspec.json.encode(asked)) + _ADDED_BYTES
+            with self.spend.reserved(asked["model"], str(self.address), size, replies="messages" in asked):
+                return call(asked)
+
         try:
-            return self.client.retried(partial(call, request), ATTEMPTS)
+            return self.client.retried(partial(paid, request), ATTEMPTS)
         except CallError as failure:
             if failure.status in (401, 404, 429):
                 raise self._fatal(failure, request) from None
             try:
-                self.client.retried(partial(call, probe), 1 if failure.temporary else ATTEMPTS)
+                self.client.retried(partial(paid, probe), 1 if failure.temporary else ATTEMPTS)
             except CallError as general:
                 raise self._fatal(general, request) from None
             if failure.temporary:

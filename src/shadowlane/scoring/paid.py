@@ -3,14 +3,14 @@
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from shadowlane.errors import SIGNAL_SECONDS
 from shadowlane.record import Record
 from shadowlane.scoring.draw import Draw, Waiting
 from shadowlane.scoring.endpoint import Endpoint
 from shadowlane.scoring.score import Counts, Filled, Progress, Saver
-from shadowlane.scoring.spend import Budget
+from shadowlane.scoring.spend import OverBudgetError
 from shadowlane.store.draws import set_unfinished
 from shadowlane.store.judgements import drop_scores, judges_of
 from shadowlane.store.sql import SqlStore, Stored
@@ -32,15 +32,22 @@ class PaidJudge(Protocol):
         """Whether that judge's scores are withdrawn once this one has any."""
 
 
+class Unpaid(NamedTuple):
+    """A record with a call that the budget had no room for. The replies that it got are stored for the next run."""
+
+    place: int
+    id: str
+    usd: float  # The most that the call may cost.
+
+
 class PaidRun:
     """One pass of some judges at one server over the records of a draw, until they or the budget run out."""
 
-    def __init__(
-        self, sql: SqlStore, endpoint: Endpoint, judges: Sequence[PaidJudge], concurrency: int, budget: Budget | None
-    ) -> None:
+    def __init__(self, sql: SqlStore, endpoint: Endpoint, judges: Sequence[PaidJudge], concurrency: int) -> None:
         self._sql, self._endpoint, self._judges = sql, endpoint, judges
-        self._concurrency, self._budget = concurrency, budget
-        self.taken = 0  # How many of the records it got to.
+        self._concurrency, self._budget = concurrency, endpoint.spend.budget
+        self.taken = 0  # How many of the records it got through.
+        self.unpaid: list[Unpaid] = []
         self._begun: set[int] = set()
 
     def calls(self, records: Sequence[Waiting]) -> int:
@@ -84,23 +91,32 @@ class PaidRun:
                     self.taken = places[stored.key] + 1
                     if self._budget:  # Without one, all were taken at the start.
                         draw.take([records[self.taken - 1]])
-                    running.add(pool.submit(self._fill, stored))
+                    running.add(pool.submit(self._fill, stored, places[stored.key]))
                 if not running:
+                    self.taken = min([self.taken, *(each.place for each in self.unpaid)])
                     return
                 done, running = wait(running, SIGNAL_SECONDS, return_when=FIRST_COMPLETED)
                 # A failure comes last, so that it does not take the others' scores with it.
                 for future in sorted(done, key=lambda each: each.exception() is not None):
                     by_judge, usd = future.result()
                     if self._budget:
-                        self._budget.charge(usd)
-                    yield by_judge
+                        self._budget.note_record(usd)
+                    if by_judge:
+                        yield by_judge
         finally:
             self._endpoint.client.stop()
             pool.shutdown(cancel_futures=True)
 
     def _has_room(self, running: int) -> bool:
-        return running < 2 * self._concurrency and (self._budget is None or self._budget.allows(running))
+        affordable = self._budget is None or (not self.unpaid and self._budget.allows(running))
+        return running < 2 * self._concurrency and affordable
 
-    def _fill(self, stored: Stored[Record]) -> tuple[dict[str, Filled], float]:
+    def _fill(self, stored: Stored[Record], place: int) -> tuple[dict[str, Filled], float]:
         self._begun.add(stored.key)
-        return {judge.name: judge.fill(stored) for judge in self._judges}, self._endpoint.spend.take_charge()
+        try:
+            by_judge = {judge.name: judge.fill(stored) for judge in self._judges}
+        except OverBudgetError as over:
+            by_judge = {}
+            self._begun.remove(stored.key)
+            self.unpaid.append(Unpaid(place, stored.value.id, over.usd))
+        return by_judge, self._endpoint.spend.take_charge()

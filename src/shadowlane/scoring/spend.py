@@ -4,12 +4,65 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from shadowlane.config import Price
+from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.cost import charge_for
 from shadowlane.llm.prices import cost_of
 from shadowlane.recording.recorder import Spent
+
+REPLY_TOKENS = 1024  # What is reserved for a reply, or twice the longest so far if that is more.
+
+
+class OverBudgetError(ShadowlaneError):
+    """A call was not made, because it may cost up to `usd`."""
+
+    def __init__(self, usd: float) -> None:
+        super().__init__(f"The budget has no room for a call of up to ${usd:,.6f}.")
+        self.usd = usd
+
+
+class Budget:
+    """Holds the most that each call in flight may cost, so that no call is made which could pass `usd`."""
+
+    def __init__(self, usd: float) -> None:
+        self.usd, self.spent = usd, 0.0
+        self._changed = threading.Condition()
+        self._held: list[float] = []
+        self._dearest_record = self._most_held = 0.0
+        self._paid_records = 0
+
+    @contextmanager
+    def holding(self, usd: float) -> Iterator[None]:
+        """Waits for calls in flight, which mostly cost less than they hold. Raises `OverBudgetError`."""
+        with self._changed:
+            self._most_held = max(self._most_held, usd)
+            while self.spent + sum(self._held) + usd > self.usd:
+                if self.spent + usd > self.usd:
+                    raise OverBudgetError(usd)
+                self._changed.wait()
+            self._held.append(usd)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._held.remove(usd)
+                self._changed.notify_all()
+
+    def charge(self, usd: float) -> None:
+        with self._changed:
+            self.spent += usd
+
+    def note_record(self, usd: float) -> None:
+        self._paid_records += usd > 0
+        self._dearest_record = max(self._dearest_record, usd)
+
+    def allows(self, running: int) -> bool:
+        """Whether to begin another record. Near the end they go one by one, so that few are left half judged."""
+        expected = self.spent + (running + 1) * self._dearest_record + self._most_held
+        return not running or (running <= self._paid_records // 2 and expected <= self.usd)
 
 
 @dataclass
@@ -42,16 +95,30 @@ class _Totals:
 class Spend:
     """The totals of each model at one server. Any thread may add a call."""
 
-    def __init__(self, prices: Mapping[str, Price]) -> None:
-        self._prices = prices
+    def __init__(self, prices: Mapping[str, Price], budget: Budget | None = None) -> None:
+        self._prices, self.budget = prices, budget
+        self._reply_tokens = REPLY_TOKENS
         self._lock = threading.Lock()
         self._charged: defaultdict[int, float] = defaultdict(float)  # By thread.
         self._by_model: dict[str, _Totals] = defaultdict(_Totals)
 
+    @contextmanager
+    def reserved(self, model: str, url: str, size: int, *, replies: bool) -> Iterator[None]:
+        """Around a call of `size` bytes and its `add`. No token is shorter than a byte."""
+        if self.budget is None:
+            yield
+            return
+        most = cost_of(Spent(model, size, self._reply_tokens if replies else 0, asked_for=model, url=url), self._prices)
+        with self.budget.holding(most.usd if most else math.inf):
+            yield
+
     def add(self, model: str, call: Spent) -> None:
-        charge = charge_for(call, self._prices)
+        charge = math.inf if (known := charge_for(call, self._prices)) is None else known
+        if self.budget:
+            self.budget.charge(charge)
         with self._lock:
-            self._charged[threading.get_ident()] += math.inf if charge is None else charge
+            self._charged[threading.get_ident()] += charge
+            self._reply_tokens = max(self._reply_tokens, 2 * int(call.output_tokens or 0))
             totals = self._by_model[model]
             totals.calls += 1
             if call.input_tokens is None or call.output_tokens is None:
@@ -83,26 +150,3 @@ class Spend:
             yield "Judge's spend: no calls."
         for model, totals in self._by_model.items():
             yield f"Judge's spend on {model}: {totals.calls:,} calls, {totals}."
-
-
-@dataclass
-class Budget:
-    """Says whether another record may be begun.
-
-    It never looks at that record. If it did, the sample would lack the records that are dear to judge.
-    """
-
-    usd: float
-    spent: float = 0.0
-    _dearest: float = 0.0
-    _paid: int = 0
-
-    def charge(self, usd: float) -> None:
-        """For one whole record."""
-        self.spent += usd
-        self._paid += usd > 0
-        self._dearest = max(self._dearest, usd)
-
-    def allows(self, running: int) -> bool:
-        """Each may cost as much as the dearest so far. Few records say little about that, so few run at first."""
-        return running <= self._paid // 2 and self.spent + (running + 1) * self._dearest <= self.usd
