@@ -5,6 +5,7 @@ import random
 import pytest
 
 import shadowlane as sl
+from shadowlane.scoring.order import record_hash
 from shadowlane.store.scores import NOT_DRAWN
 from tests.analysis.reviewing import invoke
 from tests.analysis.seeding import BOOM, primary, record, run, seed
@@ -34,8 +35,12 @@ def test_the_report_counts_a_pairwise_judges_choices_for_each_candidate():
     assert "the longer answer won 6 of 7 (85.7%)" in text
 
 
+def in_drawing_order(records):
+    return sorted(records, key=lambda each: record_hash(each.id))
+
+
 def sampled(drawn, left_out, entry, processes=()):
-    records = pairs(drawn + left_out, None, None)
+    records = in_drawing_order(pairs(drawn + left_out, None, None))
     scores = [[{"faithfulness": 0.8}] * 2] * drawn + [[entry] * 2] * left_out
     return seed(records, processes, {"model": scores})
 
@@ -58,9 +63,9 @@ def test_lost_requests_weigh_against_a_sample_as_they_would_against_all_the_pair
 
 def test_a_failure_is_missing_from_a_sample_only_if_it_was_drawn():
     chance, records, scores = random.Random(20), [], []
-    for _ in range(300):
-        failed, drawn = chance.random() < 0.2, chance.random() < 0.3
-        records += pairs(1, None, None, error=BOOM if failed else None)
+    for place, name in enumerate(sorted(map(str, range(300)), key=record_hash)):
+        failed, drawn = chance.random() < 0.2, place < 90
+        records.append(pairs(1, None, None, error=BOOM if failed else None)[0].replace(id=name))
         scores.append([{"faithfulness": each if drawn else NOT_DRAWN} for each in (0.8, "failed" if failed else 0.8)])
     found = sl.compare(seed(records, scores_by_judge={"model": scores})).comparisons[0].metrics["faithfulness"]
     assert found.missing == {"failed": sum(each[1]["faithfulness"] == "failed" for each in scores)}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from shadowlane.config import Config
+from shadowlane.config import Config, Price
 from shadowlane.config.judges import Score
 from shadowlane.record import Error, Run
 from shadowlane.scoring.command import Scoring
@@ -19,7 +19,16 @@ from tests.scoring.judged import configure, in_sqlite, metrics, record
 from tests.scoring.scripted import fails, literal_judge
 
 JUDGE = "pairwise/1:m@127.0.0.1"
-PRICES = "[prices.m]\ninput = 50\noutput = 0\n"  # A pair takes two calls of 100 tokens: one cent.
+PRICES = "[prices.m]\ninput = 50\noutput = 0\n"  # A pair's two calls of 100 tokens cost a cent. Each reserves 12 or 13.
+
+
+def by_length(call, reply_tokens=20):
+    return literal_judge(call, {"prompt_tokens": len(json.dumps(call.body)) // 4, "completion_tokens": reply_tokens})
+
+
+def bill(calls, reply_tokens=20):
+    """At $10 for a million tokens."""
+    return sum(len(json.dumps(call.body)) // 4 + reply_tokens for call in calls) / 1e5
 
 
 def pairs(count, start=0):
@@ -30,7 +39,7 @@ def states(sql, judge=JUDGE):
     """Whether each record is "judged", "left" out in all its runs, or "missing"."""
     found = {}
     for _, stored, by_judge in sql.bodies("faq"):
-        card = by_judge.get(judge, [{}])
+        card = by_judge.get(judge, [])[judge.startswith("pairwise/") :] or [{}]
         left = all(entry and set(entry.values()) == {NOT_DRAWN} for entry in card)
         assert left or not any(NOT_DRAWN in entry.values() for entry in card)
         found[stored.id] = "left" if left else "judged" if card[-1] else "missing"
@@ -87,7 +96,7 @@ def test_each_subject_gets_one_record_before_any_gets_another(sql, pairwise):
 
 
 @in_sqlite
-@pytest.mark.parametrize("limit", ["--limit 5", "--budget-usd 0.105"])
+@pytest.mark.parametrize("limit", ["--limit 5", "--limit 5 --budget-usd 1"])
 def test_every_judge_and_scorer_gets_the_same_sample(sql, pairwise, cli, limit):
     sql.save(pairs(20))
     Path("own_sample.py").write_text("def style(case):\n    return {'short': 1, 'kind': 0}\n")
@@ -133,7 +142,7 @@ def test_a_run_that_is_added_later_is_sampled_and_the_others_keep_their_scores(s
 
 
 @in_sqlite
-@pytest.mark.parametrize("limit", ["--limit 6", "--budget-usd 0.065"])
+@pytest.mark.parametrize("limit", ["--limit 6", "--budget-usd 0.5"])
 def test_a_drawn_record_is_missing_and_not_left_out_when_the_server_is_down(sql, server, pairwise, limit):
     sql.save(pairs(20))
     configure(PRICES)
@@ -194,11 +203,46 @@ def test_ctrl_c_leaves_the_drawn_records_missing(sql, server, judge, name, limit
 def test_a_budget_stops_within_its_amount_at_the_sample_that_a_limit_would_draw(sql, server, pairwise, concurrency):
     sql.save(pairs(40))
     configure(PRICES)
-    printed = pairwise("--budget-usd", 0.125, "--concurrency", concurrency)
+    printed = pairwise("--budget-usd", 0.25, "--concurrency", concurrency)
     assert "at most 80 calls" in printed
-    assert "24 calls, 2,400 input and 240 output tokens, $0.120000 at your own prices" in printed
+    assert "25 calls, 2,500 input and 250 output tokens, $0.125000 at your own prices" in printed
     assert {id for id, state in states(sql).items() if state == "judged"} == {each.id for each in order(pairs(40))[:12]}
     assert tally(sql)["left"] == 28
+    assert f"The sample ends before the record '{order(pairs(40))[12].id}'" in printed
+    pairwise("--limit", 1)
+    assert len(server.calls) == 26  # The half that was paid for is kept.
+
+
+@in_sqlite
+@pytest.mark.parametrize("seed", range(4))
+def test_a_budget_is_never_passed_and_is_mostly_used_whatever_the_records_cost(sql, server, seed):
+    chance = random.Random(seed)
+    words = [3000 if chance.random() < 0.1 else 5 for _ in range(150)]
+    sql.save(record(n, "Never.", f"30 days {n}. " + "word " * count) for n, count in enumerate(words))
+    reply = chance.choice([20, 1500])
+    server.script = lambda call: by_length(call, reply)
+    settings = Score("m", server.url, pairwise=seed % 2 == 0, budget_usd=1.0, concurrency=chance.choice([1, 4, 32]))
+    for _ in range(2):
+        before = len(server.calls)
+        Scoring(Config(score=settings, prices={"m": Price(10, 10)})).run(sql, "faq")
+        assert 0.75 < bill(server.calls[before:], reply) <= 1
+
+
+@in_sqlite
+def test_a_record_that_is_dearer_than_the_budget_is_named_and_never_paid_for(sql, server, pairwise, cli):
+    records = order(pairs(10))
+    records[3] = record(records[3].id, "Never.", "word " * 40_000)
+    sql.save(records)
+    configure("[prices.m]\ninput = 10\noutput = 10")
+    server.script = by_length
+    for status in (0, 2):
+        printed = pairwise("--budget-usd", 0.5, status=status)
+        assert f"the record '{records[3].id}', whose next call may cost up to $2.0" in printed
+        assert "No run with a budget of $0.5 gets past it" in printed
+        assert (metrics(cli)["preference"]["n"], bill(server.calls) < 0.5) == (3, True)
+    pairwise("--limit", 1)
+    pairwise("--budget-usd", 0.5)
+    assert tally(sql) == {"judged": 10}
 
 
 @in_sqlite

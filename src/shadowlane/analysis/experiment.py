@@ -16,11 +16,12 @@ from shadowlane.analysis.newest import newest_first
 from shadowlane.analysis.pairs import Fetch, Pairs, Variant
 from shadowlane.analysis.results import Uncovered
 from shadowlane.analysis.scan import Scan
-from shadowlane.config import Config
+from shadowlane.config import DEFAULT_PATH, Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.ledger import Ledger, total
 from shadowlane.record import Run
-from shadowlane.scoring.criteria import rubrics_of
+from shadowlane.scoring.criteria import Criterion, rubrics_of
+from shadowlane.store.draws import record_ids
 from shadowlane.store.outputs import outputs_at
 from shadowlane.store.process import Process
 from shadowlane.store.sql import SqlStore
@@ -53,9 +54,11 @@ def read_experiment(
 
     # Records that arrive during the scan are left out, because this ledger does not count them yet.
     summaries, ignore = sql.summaries(experiment, until=status.last_key), config.output.ignore
-    scan = Scan(summaries, fetch, by and list(dict.fromkeys(by)), missed, partial(outputs_at, sql), ignore)
-    for rubric in rubrics_of(config):  # Scores by an earlier text of it answer another question.
-        for key in [key for key in scan.runs.scores if rubric.replaces(key[1])]:
+    outputs, ids = partial(outputs_at, sql), partial(record_ids, sql, experiment)
+    scan = Scan(summaries, fetch, by and list(dict.fromkeys(by)), missed, outputs, ignore, ids)
+    # Scores by other rules answer another question. Without a config file, nothing says what the rules are.
+    for criterion in [Criterion(ignore), *rubrics_of(config)] if config != Config() or DEFAULT_PATH.exists() else ():
+        for key in [key for key in scan.runs.scores if criterion.replaces(key[1])]:
             del scan.runs.scores[key]
     found, without_pairs = newest_first(scan.pairs(judge), status.processes)
     for tag in by or ():

@@ -61,9 +61,20 @@ class Scores(NamedTuple):
 
     values: Floats  # NaN where there is no score.
     reasons: Coded  # Where the judge said why there is none.
+    uncut: Floats | None = None  # If `values` were cut down to a sample, what they were before.
 
     def take(self, rows: Ints | Mask) -> "Scores":
-        return Scores(self.values[rows], self.reasons.take(rows))
+        return Scores(self.values[rows], self.reasons.take(rows), None if self.uncut is None else self.uncut[rows])
+
+    @property
+    def stored(self) -> Floats:
+        """With the scores outside the sample too. Each can be set against a label, but they give no mean."""
+        return self.values if self.uncut is None else self.uncut
+
+    def within(self, sample: Mask) -> "Scores":
+        """With every other row not drawn, whatever is stored for it."""
+        codes = np.where(sample, self.reasons.codes, self.reasons.names.index(NOT_DRAWN))
+        return Scores(np.where(sample, self.values, np.nan), self.reasons._replace(codes=codes), self.values)
 
     @property
     def judged(self) -> Mask:
@@ -92,7 +103,7 @@ class Judged(NamedTuple):
 
     @property
     def drawn(self) -> Mask:
-        """The rows that no limit has left out of the judge's random sample."""
+        """The rows in the judge's random sample. No other row has a value."""
         return ~(self.primary.reasons.among(NOT_DRAWN) | self.candidate.reasons.among(NOT_DRAWN))
 
 
@@ -167,6 +178,22 @@ class Pairs:
             has_reference=self.has_reference[rows],
             tool_calls={name: column[rows] for name, column in self.tool_calls.items()},
             tags={name: labels.take(rows) for name, labels in self.tags.items()},
+        )
+
+    def sampled(self, rank: Callable[[Ints], Floats]) -> "Pairs":
+        """With each judge's scores cut down to one random sample. `rank` gives the order of records, by their keys.
+
+        Commands draw with different chances, so their draws together are no sample. The records that come before the
+        first one left out are.
+        """
+        primary, candidate, ranks = dict(self.primary.scores), dict(self.candidate.scores), None
+        for key in primary:
+            if not (drawn := Judged([key[1]], *self._scores(*key)).drawn).all():
+                ranks = np.repeat(rank(self.by_record.codes), self.trial_counts) if ranks is None else ranks
+                sample = ranks < ranks[~drawn].min()
+                primary[key], candidate[key] = primary[key].within(sample), candidate[key].within(sample)
+        return replace(
+            self, primary=self.primary._replace(scores=primary), candidate=self.candidate._replace(scores=candidate)
         )
 
     def runs(self, side: Side) -> Runs:
@@ -257,5 +284,6 @@ class Pairs:
         """One primary meets several candidates, so a pairwise judge stores the candidate's score alone."""
         candidate = self.candidate.scores[metric, judge]
         if judge.startswith(PAIRWISE):
-            return candidate._replace(values=1 - candidate.values), candidate
+            uncut = None if candidate.uncut is None else 1 - candidate.uncut
+            return Scores(1 - candidate.values, candidate.reasons, uncut), candidate
         return self.primary.scores[metric, judge], candidate

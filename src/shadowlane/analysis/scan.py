@@ -2,7 +2,8 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import count
 from math import nan
 from typing import Any, get_args
@@ -16,9 +17,10 @@ from shadowlane.analysis.pairs import NO_CODE, SEVERAL, Coded, Fetch, Mask, Pair
 from shadowlane.analysis.tool_calls import ToolCallColumns
 from shadowlane.diffing.fields import Seen
 from shadowlane.record import Evidence
+from shadowlane.scoring.order import ranks, record_hash, subject_hash
 from shadowlane.stats.bootstrap import Floats
-from shadowlane.stats.clusters import Groups, Ints
-from shadowlane.store.scores import JudgeScores
+from shadowlane.stats.clusters import Groups, Ints, looked_up
+from shadowlane.store.scores import NOT_DRAWN, JudgeScores
 from shadowlane.store.sql import PAGE, Stored
 from shadowlane.store.summary import AMOUNTS, UNKNOWN, RecordSummary, RunFlags, is_structured
 
@@ -39,6 +41,7 @@ class Scan:
         unqueued: Iterable[tuple[str, str]],
         read_outputs: ReadOutputs = lambda _: (),
         ignore: Iterable[str] = (),
+        read_ids: Callable[[], Iterable[tuple[int, str]]] = tuple,
     ) -> None:
         """With `by` None, every tag and trait is kept, up to `MOST_TAGS`.
 
@@ -72,6 +75,10 @@ class Scan:
                     self._tags[tag] = array("i", [NO_CODE]) * (len(records) // 4 - 1), _coder()
             if self._tags or uncovered:
                 self._add_tags(summary.tags if summary.uses_tools else _NO_CALLS | summary.tags)
+        self._read_ids = read_ids
+        sampling = any(NOT_DRAWN in each.reasons for each in judges.values())
+        self._subjects = np.fromiter(subjects.values() if sampling else (), np.int64)
+        self._subject_hashes = np.fromiter(map(subject_hash, subjects if sampling else ()), float)
         subjects.clear()
         self.keys, self.clusters, self.primary_rows, self._inputs = np.asarray(records).reshape(-1, 4).T
         self.flags, self._codes = list(flags), np.asarray(codes)
@@ -156,9 +163,23 @@ class Scan:
                     outputs=self.outputs,
                     preferred_judge=preferred_judge,
                     tags={name: labels.take(at) for name, labels in self.tags.items()},
-                )
+                ).sampled(self._ranks)
             )
         return found
+
+    def _ranks(self, keys: Ints) -> Floats:
+        at = self.keys.searchsorted(keys)
+        clusters, of_record = np.unique(self.clusters[at], return_inverse=True)
+        own, subjects = self._record_hashes[at], looked_up(clusters, self._subjects, self._subject_hashes)[of_record]
+        return ranks(own, np.where(np.isnan(subjects), own, subjects))
+
+    @cached_property
+    def _record_hashes(self) -> Floats:
+        read = np.fromiter(((key, record_hash(each)) for key, each in self._read_ids()), "i8,f8")
+        hashes = looked_up(self.keys, read["f0"], read["f1"])
+        for at in np.flatnonzero(np.isnan(hashes)):  # It was erased since its summary was read.
+            hashes[at] = record_hash(str(self.keys[at]))
+        return hashes
 
     def _texts(self, flag: str) -> Coded:
         names: defaultdict[str, int] = _coder()
@@ -260,7 +281,7 @@ class _ScoreColumns:
     def __init__(self) -> None:
         self._tables: defaultdict[tuple[str, ...], array[float]] = defaultdict(lambda: array("d"))
         self._unscored: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
-        self._reasons: defaultdict[str, int] = _coder()
+        self.reasons: defaultdict[str, int] = _coder()
 
     def add(self, first_row: int, judge_scores: JudgeScores) -> None:
         for row, entry in enumerate(judge_scores, first_row):
@@ -272,7 +293,7 @@ class _ScoreColumns:
                 table.fromlist([nan if isinstance(cell, str) else cell for cell in cells])
                 for metric, reason in entry.items():
                     if isinstance(reason, str):
-                        self._unscored[metric].fromlist([row, self._reasons[reason]])
+                        self._unscored[metric].fromlist([row, self.reasons[reason]])
 
     def columns(self, runs: int) -> Iterator[tuple[str, Scores]]:
         values: defaultdict[str, Floats] = defaultdict(lambda: np.full(runs, nan))
@@ -285,5 +306,5 @@ class _ScoreColumns:
             rows, reasons = np.asarray(self._unscored[metric]).reshape(-1, 2).T
             codes[rows] = reasons
             if (huge := _too_large(column)).any():
-                column[huge], codes[huge] = nan, self._reasons["too_large"]
-            yield metric, Scores(column, Coded(codes, list(self._reasons)))
+                column[huge], codes[huge] = nan, self.reasons["too_large"]
+            yield metric, Scores(column, Coded(codes, list(self.reasons)))

@@ -51,9 +51,13 @@ def success_scores(data: ComparisonData) -> list[str]:
 
 
 def pass_hat_k(data: ComparisonData, metric: str, unscored: float = np.nan) -> list[Floats]:
-    """For k from 1, the chance that k of the record's trials, drawn without replacement, all succeeded."""
-    pairs, scores = data.pairs, data.pairs.metrics[metric].candidate.values
-    scores = np.where(np.isnan(scores), np.where(pairs.candidate.failed, 0, unscored), scores)
+    """For k from 1, the chance that k of the record's trials, drawn without replacement, all succeeded.
+
+    It is NaN for a record outside the judge's sample, even if its runs failed.
+    """
+    pairs, judged = data.pairs, data.pairs.metrics[metric]
+    scores = judged.candidate.values
+    scores = np.where(np.isnan(scores) & judged.drawn, np.where(pairs.candidate.failed, 0, unscored), scores)
     tried = np.add.reduceat(~np.isnan(scores), pairs.first_trials, dtype=int)
     won = np.add.reduceat(np.nan_to_num(scores), pairs.first_trials)
     chance, found = np.ones(len(tried)), []

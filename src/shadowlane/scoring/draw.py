@@ -1,19 +1,20 @@
-"""Which records a run of `score` takes, and in what order.
+"""Which records a run of `score` takes: the first that wait, in the order of `order.py`."""
 
-The order is a hash of ids alone, so the records up to any point in it are a random sample.
-"""
-
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from functools import partial
 from typing import NamedTuple
 
-from shadowlane.record import Record, fingerprint
+import numpy as np
+
+from shadowlane.record import Record
 from shadowlane.scoring.judge import ASKED_AGAIN, REFERENCE_METRICS, TRIED_AGAIN, has_reference
+from shadowlane.scoring.order import ranks, record_hash, subject_hash
 from shadowlane.scoring.score import metrics_due, scores_of
 from shadowlane.store.draws import revise_scores, unfinished
-from shadowlane.store.scores import LONGER, NOT_DRAWN, PAIRWISE, SPLIT, JudgeScores, drawn, is_left_out
+from shadowlane.store.scores import LONGER, NOT_DRAWN, PAIRWISE, SCORER, SPLIT, JudgeScores, drawn, is_left_out
 from shadowlane.store.sql import SqlStore, Status, Stored
 
 Metrics = Sequence[str] | None  # A judge's. A user's scorer names its own as it goes.
@@ -46,23 +47,22 @@ class Draw:
         self.judged_before = Counter[str]()  # By judge, the scores and reasons in the records that do not wait.
         self._returned: dict[str, set[str]] = {judge: set() for judge in judges if judges[judge] is None}
         self.unfinished = {judge: unfinished(sql, experiment, judge) for judge in judges}
-        by_subject: defaultdict[str, list[tuple[str, Waiting]]] = defaultdict(list)
-        taken = Counter[str]()
+        waiting: dict[int, Waiting] = {}
+        hashes = array("d")
+        comparisons: defaultdict[object, array[int]] = defaultdict(lambda: array("q"))
         # Live traffic may arrive faster than it is scored, so the end is fixed at the start.
-        for stored in sql.bodies(experiment, until=sql.status(experiment).last_key):
-            own = fingerprint([experiment, stored.value.id])
-            subject = fingerprint([experiment, "subject", name]) if (name := _subject(stored.value)) else own
-            if waiting := self._read(stored):
-                by_subject[subject].append((own, waiting))
-            elif name:
-                taken[subject] += 1
-        # Intervals weigh subjects equally, so each subject gets one record before any gets another.
-        places = {
-            (min(waiting.needs.values()), turn, subject): waiting
-            for subject, theirs in by_subject.items()
-            for turn, (_, waiting) in enumerate(sorted(theirs, key=_place), taken[subject])
-        }
-        self.order = [places[place] for place in sorted(places)]
+        for at, stored in enumerate(sql.bodies(experiment, until=sql.status(experiment).last_key)):
+            record, own = stored.value, record_hash(stored.value.id)
+            hashes.extend([own, subject_hash(record.subject) if record.subject and record.subject.strip() else own])
+            for candidate in {(run.name, run.version) for run in record.candidates or record.runs}:
+                comparisons[record.primary.name, record.primary.version, candidate].append(at)
+            if found := self._read(stored):
+                waiting[at] = found
+        # Each comparison has a sample of its own, and a record comes as early as any of them needs it.
+        rank = np.full(self.records, np.inf)
+        for rows in map(np.asarray, comparisons.values()):
+            rank[rows] = np.minimum(rank[rows], ranks(*np.asarray(hashes).reshape(-1, 2)[rows].T))
+        self.order = [waiting[at] for at in sorted(waiting, key=lambda at: (min(waiting[at].needs.values()), rank[at]))]
 
     def take(self, records: Iterable[Waiting]) -> None:
         """From now on these are in the sample, so whatever is not judged in them is missing evidence."""
@@ -80,7 +80,7 @@ class Draw:
             # In an experiment without references, a reason would put these metrics into the report.
             metrics = [each for each in metrics if self.with_reference or each not in REFERENCE_METRICS]
             keys = sorted(key for key, each in left.items() if each.needs.get(judge) is Need.NEW)
-            revise_scores(self._sql, judge, keys, partial(_marked, left.__getitem__, metrics, declared is None))
+            revise_scores(self._sql, judge, keys, partial(_marked, judge, left.__getitem__, metrics))
         return len(left)
 
     def _read(self, stored: Stored[Record]) -> Waiting | None:
@@ -126,24 +126,15 @@ def unmark(sql: SqlStore, judge: str, keys: Iterable[int]) -> None:
     revise_scores(sql, judge, keys, lambda _, judge_scores: drawn(judge_scores))
 
 
-def _subject(record: Record) -> str:
-    return record.subject if record.subject and not record.subject.isspace() else ""
-
-
-def _place(entry: tuple[str, Waiting]) -> tuple[bool, str]:
-    """Within its subject. The records that were drawn before have had their turns."""
-    own, waiting = entry
-    return min(waiting.needs.values()) is Need.NEW, own
-
-
 def _marked(
-    waiting: Callable[[int], Waiting], metrics: Sequence[str], own_scorer: bool, key: int, old: JudgeScores
+    judge: str, waiting: Callable[[int], Waiting], metrics: Sequence[str], key: int, old: JudgeScores
 ) -> JudgeScores:
     """A run that has results keeps them. It can only lack the metrics that need a reference, which came later."""
     record = waiting(key)
-    later = metrics if record.has_reference and not own_scorer else ()
+    later = metrics if record.has_reference and not judge.startswith(SCORER) else ()
     entries = old + [{} for _ in range(len(old), record.runs)]
-    return [
+    marked: JudgeScores = [
         {**dict.fromkeys(later if results else metrics, NOT_DRAWN), **entry}
         for entry, results in zip(entries, drawn(entries), strict=True)
     ]
+    return [entries[0], *marked[1:]] if judge.startswith(PAIRWISE) else marked
