@@ -8,6 +8,7 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.report.headline import headline
+from shadowlane.scoring.order import record_hash
 from shadowlane.store.scores import NOT_DRAWN
 from tests.analysis.reviewing import annotate, check, invoke, label, pairs, results, trial
 from tests.analysis.seeding import STORE, primary, record, seed
@@ -185,7 +186,11 @@ def duels(choices, records=None):
     entries = {each: {"preference": (1 + each) / 2, "preference.split": 0} for each in (1, -1, 0)}
     entries |= {"split": {"preference": 0.5, "preference.split": 1}, None: {"preference": 0.5}}
     scores = [[{}, entries.get(each, {"preference": each})] for each in choices]
-    seed(records or pairs(other=len(choices)), scores_by_judge={PAIRWISE: scores})
+    records = records or pairs(other=len(choices))
+    if NOT_DRAWN in choices:  # A limit leaves out the last in its order.
+        ids = sorted((each.id for each in records), key=record_hash)
+        records = [it.replace(id=ids.pop(-(each == NOT_DRAWN))) for it, each in zip(records, choices, strict=True)]
+    seed(records, scores_by_judge={PAIRWISE: scores})
 
 
 def first_headline():
@@ -308,3 +313,9 @@ def test_the_headline_gives_the_labels_verdict(labels, said):
     seed(pairs(other=100))
     give(labels)
     assert first_headline() == f"Against primary in 100 pairs, shadow is {said}."
+
+
+def test_labels_go_on_contradicting_a_judge_when_its_sample_shrinks():
+    store([1] * 20 + [NOT_DRAWN] * 500)
+    give([-1] * 20)
+    assert result().label_check.result == "contradicted"

@@ -66,7 +66,7 @@ def choices(data: ComparisonData, measure: Measure, rows: Ints | None = None) ->
     side in each of those instead.
     """
     rows, judged = data.review.offered_rows if rows is None else rows, data.pairs.metrics[measure.name]
-    signs = np.sign(judged.candidate.values[rows] - judged.primary.values[rows])
+    signs = np.sign(judged.candidate.stored[rows] - judged.primary.stored[rows])
     return np.where(rows < 0, np.nan, signs if measure.higher_is_better else -signs)
 
 

@@ -52,7 +52,7 @@ def score(
         int | None, typer.Option(min=1, metavar="N", help="Score a random sample of N of the unscored records.")
     ] = None,
     budget_usd: Annotated[
-        float | None, typer.Option(metavar="USD", help="Score a random sample that costs about this much at MODEL.")
+        float | None, typer.Option(metavar="USD", help="Score a random sample that costs up to this much at MODEL.")
     ] = None,
     references: Annotated[
         Path | None,
