@@ -12,6 +12,8 @@ from shadowlane.scoring.order import record_hash
 from shadowlane.store.scores import NOT_DRAWN
 from tests.analysis.reviewing import annotate, check, invoke, label, pairs, results, trial
 from tests.analysis.seeding import STORE, primary, record, seed
+from tests.gate.test_judged_samples import in_drawing_order
+from tests.gate.test_missing import ran
 
 PAIRWISE = "pairwise/model"
 PREFERENCES = {1: "candidate_better", -1: "primary_better", 0: "both_fine"}
@@ -319,3 +321,39 @@ def test_labels_go_on_contradicting_a_judge_when_its_sample_shrinks():
     store([1] * 20 + [NOT_DRAWN] * 500)
     give([-1] * 20)
     assert result().label_check.result == "contradicted"
+
+
+def two_versions(second_judge=PAIRWISE):
+    """The judge chooses the candidate in all 100 pairs of each, and the first version's labels say the opposite."""
+    records = [record(primary(output="a"), trial("other", version=each)) for each in "12" for _ in range(100)]
+    won, unscored = [[{}, {"preference": 1}]] * 100, [[{}, {}]] * 100
+    seed(records, scores_by_judge={second_judge: unscored + won})
+    seed(scores_by_judge={PAIRWISE: won})
+    give([-1] * 25)
+
+
+def test_a_contradiction_stands_in_a_new_version_until_its_own_labels_agree():
+    two_versions()
+    found = check("preference.delta > 0")
+    assert (found["result"], found["label_check"]["contradiction"]) == ("undecided", "elsewhere")
+    needed = found["label_check"]["labels_needed"]
+    assert f"About {needed} more labels" in found["notes"][1]
+    assert [each.metrics["preference"].verdict for each in sl.compare(STORE).comparisons] == ["undecided"] * 2
+    give([1] * 200, range(100, 100 + needed))
+    found = check("preference.delta > 0")
+    assert (found["result"], found["label_check"]["result"]) == ("pass", "agrees")
+    assert check("preference.delta > 0", more=["--candidate", "shadow@1"])["result"] == "undecided"
+
+
+def test_another_judge_does_not_inherit_a_contradiction():
+    two_versions("pairwise/another")
+    found = check("preference.delta > 0")
+    assert (found["result"], found["label_check"]["result"]) == ("pass", "unchecked")
+
+
+def test_lost_requests_weigh_against_pass_hat_k_as_against_the_sample_of_its_scores():
+    records = [record(primary(output="a"), trial("other"), trial("other", trial=1)) for _ in range(1000)]
+    scores = [[{"task_success": 1 if at < 100 else NOT_DRAWN}] * 3 for at in range(1000)]
+    seed(in_drawing_order(records), [ran(1000, losses={"queue_full": 50})], {"model": scores})
+    found, score = check("task_success.pass^2 >= 0.8"), check("task_success.candidate >= 0.8")
+    assert (found["result"], found["anytime_interval"]) == ("pass", pytest.approx(score["anytime_interval"]))

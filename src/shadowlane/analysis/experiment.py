@@ -75,7 +75,8 @@ def read_experiment(
 
     def compared(pairs: Pairs) -> ComparisonData:
         ledger = own_ledger(pairs, found, status.processes, cache(partial(_first_request, sql, pairs)))
-        return ComparisonData(with_lost_runs(pairs, ledger), config, annotations, _control_of(pairs, found), ledger)
+        control = _control_of(pairs, found)
+        return ComparisonData(with_lost_runs(pairs, ledger), config, annotations, control, ledger, compared=found)
 
     return ExperimentData(
         total(process.ledger for process in status.processes),
