@@ -78,7 +78,7 @@ def test_its_answer_takes_the_shape_and_the_contexts_of_the_primarys(make_shadow
         provider.script = lambda request: (request["messages"][0]["content"], [])
         shadow.wrap(answer)("Hi")
     one, other = store.records[0].candidates
-    assert (one.output, one.contexts) == ({"answer": "A", "sources": [1]}, ["A passage."])
+    assert (one.output, one.contexts) == ({"answer": "A"}, ["A passage."])
     assert one.version != other.version
 
 
@@ -190,7 +190,7 @@ def test_its_output_never_shows_tool_calls_that_it_did_not_make(
     with make_shadow(sl.Model("new")) as shadow:
         shadow.wrap(lambda: [create(client, "chat", "Hi").choices[0].message.model_dump() for _ in primary_turns])()
     primary, run = store.records[0].runs
-    assert run.output == ([each | {"content": "new"} for each in primary.output] if shaped else "new")
+    assert run.output == ([{"role": "assistant", "content": "new"}] * len(primary.output) if shaped else "new")
 
 
 def test_anthropics_version_follows_a_gateways_own(make_shadow, provider):

@@ -93,7 +93,7 @@ def test_only_a_models_reasoning_is_taken_from_the_input_and_output(make_shadow,
         shadow.wrap(lambda history, task: {"answer": ask(client, "chat", "Hi"), "task": task})(history, own)
     [record] = store.records
     assert record.input == {"history": [{"role": "assistant", "content": [said]}], "task": own}
-    assert [run.output for run in record.runs] == [{"answer": each, "task": own} for each in ("old", "new")]
+    assert [run.output for run in record.runs] == [{"answer": "old", "task": own}, {"answer": "new"}]
 
 
 def test_commentary_is_taken_from_an_output_that_the_sdk_glued_it_to(make_shadow, store, provider):

@@ -149,7 +149,7 @@ def test_keys_and_values_stay_text_and_no_text_leaves_them_out(cli):
     value, key = "<b>|@me\x1b[31m", "<i>Ann Lee</i>"
     pairs = [pair({"kind": "secret", key: 1, "ann": 1}, {"kind": value, key: 2}) for _ in range(3)]
     pairs += [pair({"kind": "secret"}, {"kind": "secret"}) for _ in range(3)]
-    seed(pairs)
+    seed(each.replace(subject=each.id) for each in pairs)
     shown = {name: cli("report", "--format", name).stdout for name in ("text", "markdown", "html")}
     for printed in shown.values():
         assert ("secret" in printed, "Ann Lee" in printed, "\x1b" in printed) == (True, True, False)
@@ -181,7 +181,7 @@ def test_the_gate_takes_a_field_and_counts_failures_against_a_pass(cli):
     seed(pair({"a b": 1, "items": [{"n": 1}]}, {"a b": n % 2, "items": [{"n": 1}]}) for n in range(200))
     gate(cli, "fields.items[].n >= 90%", status=0)
     gate(cli, 'fields.["a b"] >= 90%', status=1)
-    assert "Did you mean fields.items?" in gate(cli, "fields.itens >= 90%", status=2).stderr
+    assert "Did you mean fields.items?" in " ".join(gate(cli, "fields.itens >= 90%", status=3).stdout.split())
     seed(record(primary(output={"items": [{"n": 1}]}), run(error=BOOM, effects=Effects("imported"))) for _ in range(40))
     assert "40 pairs in which a side failed" in " ".join(gate(cli, "fields.items[].n >= 90%", status=3).stdout.split())
     gate(cli, "fields.items[].n >= 90%", "failure_rate <= 50%", status=0)
@@ -253,3 +253,25 @@ def test_the_csv_speaks_of_tool_calls_only_where_there_are_some():
         pages = pages_of(sql, [pair("a", "a"), pair("a", "b")])
         rows = csv.DictReader(io.StringIO(b"".join(pages.csv({})).decode("utf-8-sig")))
     assert [row["change"] for row in rows] == ["other answer", "same answer"]
+
+
+def test_no_text_does_not_take_records_without_a_subject_for_different_people(cli):
+    seed(pair(*[{"total": 1, "balances": {"Ann_Lee": n}}] * 2).replace(input={"q": n}, subject=None) for n in range(8))
+    Path("shadowlane.toml").write_text('[gate]\nrequire = ["fields.total >= 90%"]')
+    bare = text(cli("report", "--format", "html", "--no-text").stdout.encode())
+    assert ("Ann_Lee" in bare, "total 8 100.0%" in bare) == (False, True)
+
+
+def test_the_gate_measures_a_path_that_the_sample_missed(cli):
+    rare = {1, 2, 4, 5, 6}
+    seed(pair({"a": 1}, {"a": 1} | ({"refund": {"usd": 1}} if n in rare else {})) for n in range(1600))
+    assert "refund" not in sl.compare(STORE).comparisons[0].fields
+    found = json.loads(cli("gate", "--require", "fields.refund.usd >= 90%", "--format", "json", status=1).stdout)
+    [check] = found["comparisons"][0]["checks"]
+    assert (check["n"], check["value"]) == (5, 0)
+    assert "one item of a list" in gate(cli, "fields.a[0] >= 90%", status=2).stderr
+
+
+def test_a_field_is_undecided_where_every_run_failed(cli):
+    seed([record(primary(error=BOOM), run(error=BOOM))])
+    gate(cli, "fields.total >= 90%", status=3)

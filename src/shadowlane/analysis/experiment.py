@@ -41,9 +41,15 @@ class ExperimentData(NamedTuple):
 
 
 def read_experiment(
-    sql: SqlStore, experiment: str, config: Config, *, by: Sequence[str] | None = (), judge: str | None = None
+    sql: SqlStore,
+    experiment: str,
+    config: Config,
+    *,
+    by: Sequence[str] | None = (),
+    judge: str | None = None,
+    fields: Sequence[str] = (),
 ) -> ExperimentData:
-    """With `by` None, the pairs have every tag."""
+    """With `by` None, the pairs have every tag. The paths in `fields` are measured however rare they are."""
     status, rules = sql.status(experiment), Rules(config.tools)
     missed: Counter[tuple[str, str]] = Counter()
     for process in status.processes:
@@ -55,7 +61,7 @@ def read_experiment(
     # Records that arrive during the scan are left out, because this ledger does not count them yet.
     summaries, ignore = sql.summaries(experiment, until=status.last_key), config.output.ignore
     outputs, ids = partial(outputs_at, sql), partial(record_ids, sql, experiment)
-    scan = Scan(summaries, fetch, by and list(dict.fromkeys(by)), missed, outputs, ignore, ids)
+    scan = Scan(summaries, fetch, by and list(dict.fromkeys(by)), missed, outputs, ignore, ids, fields)
     # Scores by other rules answer another question. Without a config file, nothing says what the rules are.
     for criterion in [Criterion(ignore), *rubrics_of(config)] if config != Config() or DEFAULT_PATH.exists() else ():
         for key in [key for key in scan.runs.scores if criterion.replaces(key[1])]:

@@ -1,5 +1,7 @@
 """The agreement of structured outputs, path by path."""
 
+import difflib
+
 import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
@@ -10,7 +12,7 @@ from shadowlane.analysis.results import Confusion, FieldAgreement
 
 def field_measures(data: ComparisonData) -> list[Measure]:
     """One named `fields.PATH` for each path. Its value is 1 in a row where the two sides agree there."""
-    return [_measure(path) for path in data.pairs.outputs.fields]
+    return [_measure(path, data.pairs.outputs.sampled_paths) for path in data.pairs.outputs.fields]
 
 
 def fields(data: ComparisonData) -> dict[str, FieldAgreement]:
@@ -31,14 +33,16 @@ def other_answers(pairs: Pairs) -> Mask:
     return pairs.any_trial(pairs.candidate.changed_output == 1) & ~pairs.any_trial(~pairs.in_class("equivalent"))
 
 
-def _measure(path: str) -> Measure:
+def _measure(path: str, others: list[str]) -> Measure:
+    close = [] if path in others else difflib.get_close_matches(path, others, n=1)
     return Measure(
         f"fields.{path}",
         "disagreement",
         lambda pairs, _: pairs.field_agreement(path),
         applies=lambda pairs: np.isnan(pairs.candidate.changed_output),
         higher_is_better=True,
-        advice="No pair in which both sides finished has this path.",
+        advice="No pair in which both sides finished has this path."
+        + "".join(f" Did you mean fields.{each}?" for each in close),
     )
 
 

@@ -8,14 +8,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from shadowlane.diffing.fields import ABSENT, Field, Seen, compare_fields, find_fields
+from shadowlane.diffing.fields import ABSENT, Field, Seen, compare_fields, field_at, find_fields
 from shadowlane.diffing.outputs import as_data, remove
-from shadowlane.diffing.paths import Every, parse_path, written
+from shadowlane.diffing.paths import Every, Path, parse_path, written
 from shadowlane.errors import ShadowlaneError
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Ints
 
-ReadOutputs = Callable[[list[int]], Iterable[tuple[int, list[Any]]]]  # For record keys: each key and its outputs.
+Compared = list[tuple[Any, Any]]  # For each candidate's run of a record: the primary's side, and its own.
+ReadOutputs = Callable[[list[int]], Iterable[tuple[int, Compared]]]  # By the records' keys.
 
 MISSING, OTHER = "(missing)", "(other)"  # No JSON looks like these.
 FEW_VALUES = 12
@@ -28,7 +29,9 @@ _MOST_SAMPLED_BYTES = 2**21
 class OutputColumns:
     """How the outputs of the runs added so far compare with their primaries', as a whole and in each field."""
 
-    def __init__(self, ignore: Iterable[str] = ()) -> None:
+    def __init__(self, ignore: Iterable[str] = (), required: Iterable[str] = ()) -> None:
+        """The `required` paths are measured whether or not the sample has them."""
+        self._required = {text: _required_path(text) for text in required}
         try:
             self._ignored = {text: parse_path(text) for text in ignore}
         except ShadowlaneError as error:
@@ -44,12 +47,15 @@ class OutputColumns:
             seen.append(each._replace(value=self.data(each.value)))
             if (size := size + len(msgspec.json.encode(each.value))) > _MOST_SAMPLED_BYTES and len(seen) >= 20:
                 break
-        self._whole, *fields = find_fields(seen)
+        found = find_fields(seen)
+        self.sampled_paths = [written(each.path) for each in found[1:]]
+        required = {text: field_at(found, path) for text, path in self._required.items()}
+        self._whole, *fields = found
         self._width = len(fields) // 4 + 1
         self._shift = len(fields) + 1
         # `items[]` would only repeat `items`.
         listed = [each for each in fields if each.path[-1] is not Every.ITEM or len(each.path) == 1]
-        self.fields = {written(each.path): each for each in listed}
+        self.fields = {written(each.path): each for each in listed} | required
         single = [each for each in listed if not any(isinstance(step, Every) for step in each.path)]
         # By comparison. A field is taken out when the primary turns out to have more than a few values there.
         self.confusions: defaultdict[Hashable, dict[Field, _Confusion]] = defaultdict(
@@ -105,6 +111,12 @@ class _Confusion:
         fits = len(self.runs) < _MOST_CELLS or (primary, candidate) in self.runs or candidate in self.values
         self.runs[primary, candidate if fits else OTHER] += 1
         return primary != OTHER and len(self.values) <= FEW_VALUES
+
+
+def _required_path(text: str) -> Path:
+    if any(isinstance(step, int) for step in parse_path(text)):
+        raise ShadowlaneError(f"The field {text!r} names one item of a list. Write [] for every item.")
+    return parse_path(text)
 
 
 def _label(data: Any, field: Field) -> str:

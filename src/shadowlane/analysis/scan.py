@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shadowlane.actions.traits import TRAITS, traits
-from shadowlane.analysis.outputs import OutputColumns, ReadOutputs, sampled
+from shadowlane.analysis.outputs import Compared, OutputColumns, ReadOutputs, sampled
 from shadowlane.analysis.pairs import NO_CODE, SEVERAL, Coded, Fetch, Mask, Pairs, Runs, Scores, Variant
 from shadowlane.analysis.tool_calls import ToolCallColumns
 from shadowlane.diffing.fields import Seen
@@ -42,6 +42,7 @@ class Scan:
         read_outputs: ReadOutputs = lambda _: (),
         ignore: Iterable[str] = (),
         read_ids: Callable[[], Iterable[tuple[int, str]]] = tuple,
+        fields: Iterable[str] = (),
     ) -> None:
         """With `by` None, every tag and trait is kept, up to `MOST_TAGS`.
 
@@ -49,7 +50,7 @@ class Scan:
         """
         records, codes, amounts, using_tools = array("q"), array("i"), array("d"), array("q")
         structured, unknown = array("q"), array("q")
-        self.outputs = OutputColumns(ignore)
+        self.outputs = OutputColumns(ignore, fields)
         subjects: dict[str, int] = {}
         flags: defaultdict[RunFlags, int] = _coder()
         self._tags: dict[str, tuple[array[int], defaultdict[str, int]]] = {
@@ -77,7 +78,7 @@ class Scan:
                 self._add_tags(summary.tags if summary.uses_tools else _NO_CALLS | summary.tags)
         self._read_ids = read_ids
         sampling = any(NOT_DRAWN in each.reasons for each in judges.values())
-        self._subjects = np.fromiter(subjects.values() if sampling else (), np.int64)
+        self._subjects = np.fromiter(subjects.values(), np.int64)
         self._subject_hashes = np.fromiter(map(subject_hash, subjects if sampling else ()), float)
         subjects.clear()
         self.keys, self.clusters, self.primary_rows, self._inputs = np.asarray(records).reshape(-1, 4).T
@@ -100,7 +101,7 @@ class Scan:
         self._using_tools = np.asarray(using_tools)
         self._tool_calls = self._read_calls(fetch)
         for at, outputs in self._outputs_of(np.asarray(unknown), read_outputs):
-            if any(map(is_structured, outputs)):
+            if any(is_structured(each) for pair in outputs for each in pair):
                 structured.append(at)
         self._compare_outputs(np.sort(structured), read_outputs)
         self.tags = {tag: Coded(np.asarray(column), list(coder)) for tag, (column, coder) in self._tags.items()}
@@ -205,7 +206,7 @@ class Scan:
                     self._add_traits(at, traits(runs[0].steps or runs[0]._proposals))
         return tool_calls
 
-    def _outputs_of(self, records: Ints, read: ReadOutputs, page_size: int = PAGE) -> Iterator[tuple[int, list[Any]]]:
+    def _outputs_of(self, records: Ints, read: ReadOutputs, page_size: int = PAGE) -> Iterator[tuple[int, Compared]]:
         for start in range(0, len(records), page_size):
             page = records[start : start + page_size]
             places = dict(zip(self.keys[page].tolist(), page.tolist(), strict=True))
@@ -218,18 +219,22 @@ class Scan:
             return
         columns, changed = self.outputs, self.runs.changed_output
         unfinished = self.runs.failed | self.runs.stopped
+        anonymous = ~np.isin(self.clusters, self._subjects)
         columns.learn(
-            Seen(output, int(self.clusters[at]), int(self._inputs[at] or -self.keys[at]))
+            Seen(output, int(self.clusters[at]), int(self._inputs[at] or -self.keys[at]), bool(anonymous[at]))
             for at, outputs in self._outputs_of(records[sampled(len(records))], read, page_size=10)
-            for row, output in enumerate(outputs[: self._sizes[at]], self.primary_rows[at])
+            for own, pair in enumerate(outputs[: self._sizes[at] - 1], self.primary_rows[at] + 1)
+            for row, output in zip((self.primary_rows[at], own), pair, strict=True)
             if not unfinished[row]
         )
         for at, outputs in self._outputs_of(records, read):
             first, size = int(self.primary_rows[at]), self._sizes[at]  # `rerun` may have added more since.
-            primary, flags = columns.data(outputs[0]), self.flags[self._codes[first]]
-            for row, output in enumerate(outputs[1:size], first + 1):
+            flags, given, primary = self.flags[self._codes[first]], None, None
+            for row, (before, after) in enumerate(outputs[: size - 1], first + 1):
+                if before is not given:
+                    given, primary = before, columns.data(before)
                 if (own := self.flags[self._codes[row]]).changed_output is not None:
-                    columns.add(row, (flags.name, flags.version, own.name, own.version), primary, columns.data(output))
+                    columns.add(row, (flags.name, flags.version, own.name, own.version), primary, columns.data(after))
         # A record that was erased since its summary was read stays unknown.
         changed[np.repeat(np.isin(np.arange(len(self.keys)), records), self._sizes)] = nan
         changed[np.asarray(columns.rows)] = columns.changed

@@ -51,7 +51,7 @@ def gate(
     from shadowlane.gate import decision_file as deciding
     from shadowlane.gate import gate as gating
     from shadowlane.gate.layout import gate_blocks
-    from shadowlane.gate.requirements import parse_all
+    from shadowlane.gate.requirements import field_paths, parse_all
     from shadowlane.store.annotations import Clearance, scan
     from shadowlane.store.sql import SqlStore
 
@@ -66,7 +66,7 @@ def gate(
     accepted = {*settings.gate.accept, *(accept or ())}
     with SqlStore(store) as sql:
         name = sql.experiment(experiment) if sql.experiments() else experiment
-        found = read_experiment(sql, name or "", settings, judge=judge)
+        found = read_experiment(sql, name or "", settings, judge=judge, fields=field_paths(requirements))
         found = gating.chosen(found, primary=primary, candidate=candidate)
         result = gating.gate(name, found, settings, requirements, accepted)
         if decision:

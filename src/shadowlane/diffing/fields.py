@@ -24,6 +24,7 @@ class Seen(NamedTuple):
     value: Any
     subject: int
     input: int
+    anonymous: bool = False  # The record has no subject, so it may be anyone's.
 
 
 class Field:
@@ -51,6 +52,17 @@ def find_fields(outputs: Sequence[Seen]) -> list[Field]:
             found.append(field)
             waiting.append((field, inner))
     return found
+
+
+def field_at(found: list[Field], path: Path) -> Field:
+    """The field with this path. If the sample lacked it, it is added to those `found`."""
+    field = found[0]
+    for step in path:
+        if step not in field.inner:
+            field.inner[step] = Field((*field.path, step), len(found), impersonal=False)
+            found.append(field.inner[step])
+        field = field.inner[step]
+    return field
 
 
 def compare_fields(field: Field, a: Any, b: Any) -> tuple[int, int]:
@@ -81,13 +93,13 @@ def _inner_values(field: Field, a: Any, b: Any) -> Iterator[tuple[Field, Any, An
 def _steps(values: Iterable[Seen], enough: int, room: int) -> list[tuple[Step, list[Seen]]]:
     by_key: defaultdict[str, list[Seen]] = defaultdict(list)
     items, has_objects = list[Seen](), False
-    for value, subject, given in values:
+    for value, subject, given, anonymous in values:
         if isinstance(value, dict):
             has_objects = True
             for key, item in value.items():
-                by_key[key].append(Seen(item, subject, given))
+                by_key[key].append(Seen(item, subject, given, anonymous))
         elif isinstance(value, list):
-            items += [Seen(item, subject, given) for item in value]
+            items += [Seen(item, subject, given, anonymous) for item in value]
     subjects = {key: _subjects(inner) for key, inner in by_key.items() if not _DATA.search(key)}
     names = sorted((key for key in subjects if subjects[key] >= enough), key=lambda key: (-subjects[key], key))
     named: list[tuple[Step, list[Seen]]] = [(key, by_key.pop(key)) for key in names[: max(0, room - 2)]]
@@ -101,5 +113,6 @@ def _subjects(values: Iterable[Seen]) -> int:
 
 
 def _is_impersonal(key: str, values: Sequence[Seen]) -> bool:
+    values = [each for each in values if not each.anonymous]
     requests = min(_subjects(values), len({each.input for each in values}))
     return requests >= _SUBJECTS_FOR_NO_TEXT and _CODE.fullmatch(key) is not None

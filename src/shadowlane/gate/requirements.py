@@ -48,6 +48,11 @@ def parse_all(texts: Iterable[str]) -> list[Requirement]:
     return list(found.values())
 
 
+def field_paths(requirements: Iterable[Requirement]) -> list[str]:
+    """The PATH of each `fields.PATH`."""
+    return [each.name.removeprefix("fields.") for each in requirements if each.name.startswith("fields.")]
+
+
 def parse(text: str) -> Requirement:
     text = text.encode(errors="backslashreplace").decode()  # An argument can hold bytes that JSON cannot.
     form = _FORM.fullmatch(text)

@@ -9,6 +9,7 @@ import msgspec
 
 from shadowlane.diffing.diff import counterpart
 from shadowlane.diffing.outputs import same, without
+from shadowlane.llm.compared import compared_outputs
 from shadowlane.llm.wire.streams import Json
 from shadowlane.plain import map_texts, normalised
 from shadowlane.privacy.pseudonyms import is_dropped
@@ -59,7 +60,7 @@ def run_view(record: Record, run: Run, ignore: Sequence[str]) -> View | str:
     if run.approved_runs is not None:  # A regression case's `steps` may hold a write that was rejected.
         calls = next((each.steps for each in run.approved_runs if not each.stopped), [])
     in_history = _is_model(run) or (run is record.primary and not any(map(_has_result, run.steps)))
-    [output] = _outputs([run], ignore)
+    [output] = _outputs([run.output], ignore)
     return View(_shared(record, history=in_history), [_side(run, calls, output, results=True)])
 
 
@@ -71,7 +72,7 @@ def pair_view(record: Record, candidate: Run, ignore: Sequence[str]) -> View | s
     # A model candidate runs no tool. With results on one side alone, the judge would prefer that side.
     proposes = _is_model(candidate)
     calls = counterpart(primary, candidate), candidate.steps
-    outputs = _outputs([primary, candidate], ignore)
+    outputs = _outputs(compared_outputs(primary, candidate), ignore)
     first, second = map(partial(_side, results=not proposes), (primary, candidate), calls, outputs)
     shared = _shared(record, history=proposes)
     if ("contexts" in first) != ("contexts" in second):  # Contexts that were not recorded are not missing ones.
@@ -83,12 +84,11 @@ def pair_view(record: Record, candidate: Run, ignore: Sequence[str]) -> View | s
     return View(shared, [first, second])
 
 
-def _outputs(runs: Sequence[Run], ignore: Sequence[str]) -> list[Any]:
+def _outputs(given: Sequence[Any], ignore: Sequence[str]) -> list[Any]:
     """Texts stay as they were written, since their form may count. JSON is data where that hides a difference."""
-    given = [run.output for run in runs]
     data = [without(output, ignore) for output in given]
     as_written = all(isinstance(output, str) for output in given) and data == list(map(without, given))
-    return given if as_written and not (len(given) == 2 and same(*given)) else data
+    return list(given) if as_written and not (len(given) == 2 and same(*given)) else data
 
 
 def _unjudgeable(run: Run) -> str | None:

@@ -1,11 +1,13 @@
 """A record without its texts: all that a report needs of most records, and a fraction of their size."""
 
 import zlib
+from operator import ne
 from typing import Any
 
 import msgspec
 
-from shadowlane.llm.wire.json_text import may_be_json
+from shadowlane.llm.compared import compared_outputs
+from shadowlane.plain import may_be_json
 from shadowlane.privacy.pseudonyms import split_fingerprint
 from shadowlane.record import Evidence, Record, Run, Usage, fingerprint
 
@@ -58,7 +60,7 @@ def summarise(record: Record) -> RecordSummary:
         [_flags(run, record) for run in runs],
         [UNKNOWN if amount is None else amount for run in runs for amount in _amounts(run)],
         _input_code(record) if record.input else 0,
-        any(is_structured(run.output) for run in runs),
+        any(is_structured(each) for run in runs for each in (run.output, *compared_outputs(runs[0], run))),
     )
 
 
@@ -85,7 +87,7 @@ def _flags(run: Run, record: Record) -> RunFlags:
         run.error is not None,
         run.stopped is not None,
         run.effects.evidence if run.effects else None,
-        run.output != primary.output if finished else None,
+        ne(*compared_outputs(primary, run)) if finished else None,
         run.contexts != primary.contexts if retrieved else None,
         bool(removed),
         run.saw_redacted,

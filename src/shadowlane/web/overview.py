@@ -8,7 +8,9 @@ from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
 from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.results import Comparison, MetricResult, PairDiff
+from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
+from shadowlane.gate.requirements import field_paths, parse_all
 from shadowlane.report.blocks import Block, Group, Topic
 from shadowlane.report.compare import report_of
 from shadowlane.report.format import comparison_link, count
@@ -44,7 +46,7 @@ def page(
         raise ShadowlaneError(f"No record has the tag {unknown[0]!r}. The tags and traits are: {', '.join(tags)}.")
     data = cached.sliced(list(dict.fromkeys(by)))
     report = report_of(cached.experiment, data, worst)
-    report = report if with_text else _without_request_text(report, data)
+    report = report if with_text else _without_request_text(report, data, cached.config)
     shown = leading(report.comparisons)
     return render(
         "report",
@@ -72,22 +74,24 @@ def _by_topic(blocks: Sequence[Block]) -> list[Block]:
     return [*(each for each in blocks if not isinstance(each, Group)), *merged]
 
 
-def _without_request_text(report: Report, data: ExperimentData) -> Report:
+def _without_request_text(report: Report, data: ExperimentData, config: Config) -> Report:
     """Tag values, error messages, blocked attempts and the keys and values of arguments and outputs can be a user's."""
     fields = data.comparisons[0].pairs.outputs.fields if data.comparisons else {}
+    shown = {path for path, each in fields.items() if each.impersonal}
+    shown.update(field_paths(parse_all(config.gate.require)))
 
     def stripped(c: Comparison) -> Comparison:
         worst = [
             each.replace(blocked=[], calls=[call.replace(paths=[]) for call in each.calls]) for each in c.worst_pairs
         ]
         errors = [each.replace(message="") for each in c.errors]
-        named = {path: each.replace(confusion=None) for path, each in c.fields.items() if fields[path].impersonal}
+        named = {path: each.replace(confusion=None) for path, each in c.fields.items() if path in shown}
         tools = c.tools and c.tools.replace(changed_paths={})
         return c.replace(errors=errors, tools=tools, worst_pairs=worst, fields=named)
 
     uncovered = f"{count(len(report.uncovered), 'slice')} of the traffic had no coverage."
     warnings = [each.replace(text=uncovered) if each.code == "uncovered" else each for each in report.warnings]
-    if hidden := {path for c in report.comparisons for path in c.fields if not fields[path].impersonal}:
+    if hidden := {path for c in report.comparisons for path in c.fields if path not in shown}:
         text = f"Left out: {count(len(hidden), 'field')} of the output whose name may be a user's text."
         warnings.append(ReportWarning("hidden_fields", text))
     return report.replace(uncovered=[], warnings=warnings, comparisons=list(map(stripped, report.comparisons)))

@@ -8,6 +8,7 @@ from shadowlane.actions.arguments import identity
 from shadowlane.diffing.alignment import Aligned, changed_paths
 from shadowlane.diffing.diff import REASONS, Diff, counterpart, diff
 from shadowlane.diffing.outputs import same
+from shadowlane.llm.compared import compared_outputs
 from shadowlane.record import Effects, Record, Run, ToolStep
 from shadowlane.scoring.lexical import verdicts
 from shadowlane.scoring.sample import Sample, answer_text, question_text
@@ -75,7 +76,9 @@ def sides(
     runs = [candidate, primary] if swapped else [primary, candidate]
     # Only a candidate is ever stopped, and only the primary's calls are all answered.
     cut_short = any(run.stopped or run.error for run in runs)
-    outputs = compared([None if run.stopped or run.error else run.output for run in runs], ignore)
+    pair = compared_outputs(primary, candidate)
+    given = zip(runs, pair[::-1] if swapped else pair, strict=True)
+    outputs = compared([None if run.stopped or run.error else output for run, output in given], ignore)
     texts = [None if run.stopped or run.error else text for run, text in zip(runs, outputs.texts, strict=True)]
     changed = ([], []) if texts[0] is None or texts[1] is None else changes(texts[0], texts[1])
     answers = [
@@ -89,7 +92,7 @@ def sides(
     known = [run.contexts is not None for run in runs]
     return SideBySide(
         found,
-        badge(found.risk_class, runs, other_answer=not same(primary.output, candidate.output, ignore)),
+        badge(found.risk_class, runs, other_answer=not same(*pair, ignore)),
         as_question(record),
         [text for reason, (_, text) in REASONS.items() if reason in found.reasons],
         {name: as_shown(value) for name, value in _inputs(record.input).items()},

@@ -21,7 +21,7 @@ from shadowlane.llm.wire.parameters import halved_limit
 from shadowlane.llm.wire.requests import RefusedError, Screened
 from shadowlane.llm.wire.streams import Json
 from shadowlane.llm.wire.system_prompt import still_given
-from shadowlane.plain import as_text, map_texts
+from shadowlane.plain import as_text
 from shadowlane.record import Api, Effects, ToolStep
 from shadowlane.running.attempt import Attempt, Resources
 from shadowlane.running.backends.base import Backend
@@ -232,16 +232,18 @@ def _proposed(http_call: HttpCall) -> list[ToolStep]:
 
 
 def _in_place_of(primary_text: str, output: Any, candidate_text: str) -> Any:
-    """The primary's output with the candidate's text in place of its own, so that the two sides have one shape."""
+    """The candidate's text in the places where the primary's output has its own, and none of the primary's values."""
 
-    def swapped(text: str) -> str:
-        if not text or text not in (primary_text, primary_text.strip()):
-            return text
-        found.append(text)
-        return candidate_text if text == primary_text else candidate_text.strip()
+    def shaped(value: Any) -> Any:
+        if isinstance(value, dict):
+            held = {key: inner for key, each in value.items() if (inner := shaped(each)) is not None}
+            role = {"role": "assistant"} if value.get("role") == "assistant" else {}  # So that it reads as a message.
+            return role | held if held else None
+        if isinstance(value, list | tuple):
+            items = list(map(shaped, value))
+            return items if any(each is not None for each in items) else None
+        if not (isinstance(value, str) and value and value in (primary_text, primary_text.strip())):
+            return None
+        return candidate_text if value == primary_text else candidate_text.strip()
 
-    found: list[str] = []
-    shaped = map_texts(output, swapped)
-    if found:
-        return shaped
-    return output if output is not None and primary_text and candidate_text == primary_text else candidate_text
+    return candidate_text if (found := shaped(output)) is None else found
