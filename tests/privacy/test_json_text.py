@@ -8,6 +8,8 @@ import shadowlane as sl
 from shadowlane.diffing.outputs import as_data
 from shadowlane.privacy.pseudonyms import Pseudonyms
 from shadowlane.record import Record, Run
+from shadowlane.store.merge import ConflictError, merged
+from shadowlane.store.rows import Scored
 
 KEY = "k" * 40
 FORMS = [json.dumps, lambda data: json.dumps(data, indent=1), lambda data: f"```json\n{json.dumps(data)}\n```"]
@@ -52,3 +54,21 @@ def test_a_text_keeps_its_form_and_different_data_get_different_markers():
 def test_a_later_run_matches_a_stored_marker_of_the_text_as_written():
     marker = Pseudonyms(KEY).dropped(text := '{"a": 1}')
     assert stored(marker, text, drop=["output"]) == [marker, marker]
+
+
+def copy(*outputs):
+    primary, *others = (Run(name=str(at), output=each) for at, each in enumerate(outputs))
+    return Scored(Record(experiment="e", id="1", input={}, primary=primary, candidates=others), {})
+
+
+def test_a_log_can_be_imported_again_where_its_json_was_redacted_as_text():
+    marker = Pseudonyms(KEY).dropped(text := '{"a": 1}')
+    again = merged(copy(marker), copy(*stored(text, text, drop=["output"])))
+    assert [run.output for run in again.record.runs] == [marker, marker]
+    forms = text, '{"a":1}', {"a": 1}
+    before = copy(*map(Pseudonyms(KEY).dropped, forms))
+    assert merged(before, copy(*stored(*forms, drop=["output"]))) == before
+    fenced = '```json\n{"a": 1, "ssn": "x"}\n```'
+    assert merged(copy(fenced), copy(*stored(fenced, drop=["output.ssn"]))) == copy(fenced)
+    with pytest.raises(ConflictError):
+        merged(copy(fenced), copy(*stored(fenced.replace("1", "2"), drop=["output.ssn"])))

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from shadowlane.privacy.copies import redacted_as, with_markers
 from shadowlane.privacy.masking import masked
 from shadowlane.privacy.masks import counterparts, translated
 from shadowlane.record import Effects, Record, Run, fingerprint
@@ -30,7 +31,7 @@ def merged(stored: Scored, incoming: Scored) -> Scored:
     """`stored`, and whatever only `incoming` has. Runs keep their positions, by which scores name them."""
     safe = masked(stored.record)  # An earlier release stored credentials in clear.
     old = _unruled(completed(safe))
-    new = _with_masks_of(old, completed(incoming.record))
+    new = _redacted_as(old, _with_masks_of(old, completed(incoming.record)))
     plain = _unruled(new)
     _same(old, plain.replace(fingerprint=old.fingerprint, reference=old.reference, candidates=old.candidates), "")
     if None not in (old.reference, new.reference) and old.reference != new.reference:
@@ -85,6 +86,21 @@ def _with_masks_of(old: Record, new: Record) -> Record:
 
     masks = counterparts(common(old), common(new))
     return msgspec.json.decode(translated(new, masks), type=Record) if masks else new
+
+
+def _redacted_as(old: Record, new: Record) -> Record:
+    """An earlier release redacted JSON text otherwise, and a log that it imported may be imported again."""
+    if old == new:
+        return new
+    known, markers = {identity(run): run for run in old.runs}, dict[str, str]()
+    lined_up = old.replace(candidates=[known.get(identity(run), run) for run in new.candidates])
+    data = redacted_as(msgspec.to_builtins(lined_up), msgspec.to_builtins(new), markers)
+    new = msgspec.convert(data, Record)
+    runs = [
+        run if identity(run) in known else msgspec.json.decode(with_markers(run, markers), type=Run)
+        for run in new.candidates
+    ]
+    return new.replace(candidates=runs)
 
 
 def _unruled(record: Record) -> Record:
