@@ -275,3 +275,14 @@ def test_the_gate_measures_a_path_that_the_sample_missed(cli):
 def test_a_field_is_undecided_where_every_run_failed(cli):
     seed([record(primary(error=BOOM), run(error=BOOM))])
     gate(cli, "fields.total >= 90%", status=3)
+
+
+def test_the_pairs_needed_for_a_rare_path_count_those_that_lack_it(cli):
+    def needed():
+        found = json.loads(cli("gate", "--require", "fields.vat >= 90%", "--format", "json", status=3).stdout)
+        return found["comparisons"][0]["checks"][0]["pairs_needed"]
+
+    seed(pair({"vat": 1}, {"vat": 1}) for _ in range(4))
+    alone = needed()
+    seed(pair({"a": 1}, {"a": 1}) for _ in range(396))
+    assert needed() == pytest.approx(100 * alone, rel=0.05)

@@ -52,10 +52,13 @@ class Estimate:
         """1 if the whole interval is above 0, -1 if it is below, and otherwise 0."""
         return (self.interval[0] > 0) - (self.interval[1] < 0) if self.interval else 0
 
-    def pairs_needed(self, threshold: float) -> int | None:
-        """Roughly how many more pairs like these would take the interval clear of the threshold."""
+    def pairs_needed(self, threshold: float, pairs: int) -> int | None:
+        """Roughly how many more pairs would take the interval clear of the threshold.
+
+        `pairs` are all that it took to get this sample, also those that lack the measure.
+        """
         growth = self._sample.growth_needed(threshold) if self._sample else None
-        return roughly(self.n * (growth - 1)) if growth else None
+        return roughly(pairs * (growth - 1)) if growth else None
 
 
 class Stratified(Estimate):
@@ -111,11 +114,11 @@ def widened(lowest: Estimate, highest: Estimate, records: int, *, higher_is_bett
     )
 
 
-def pairs_to_decide(lowest: Estimate, highest: Estimate, threshold: float) -> int | None:
+def pairs_to_decide(lowest: Estimate, highest: Estimate, threshold: float, pairs: int) -> int | None:
     """Roughly how many more pairs would take both ends to one side. None if the threshold lies between the two."""
     if lowest.mean is not None and lowest.mean > threshold:
-        return lowest.pairs_needed(threshold)
-    return highest.pairs_needed(threshold) if highest.mean is not None and highest.mean < threshold else None
+        return lowest.pairs_needed(threshold, pairs)
+    return highest.pairs_needed(threshold, pairs) if highest.mean is not None and highest.mean < threshold else None
 
 
 def difference(bounds: Bounds) -> Bounds:

@@ -97,7 +97,7 @@ def _metric(data: ComparisonData, measure: Measure, checks: JudgeChecks) -> Metr
         verdict=verdict if direction else "undecided",
         withheld=withheld,
         missing=missing,
-        pairs_needed=None if settled else pairs_to_decide(lowest, highest, 0),
+        pairs_needed=None if settled else pairs_to_decide(lowest, highest, 0, len(data.pairs.first_trials)),
         proxy=judged.proxy is not None,
         higher_is_better=measure.higher_is_better,
         unscored=Sides({} if judged.pairwise else _reasons(primary.take(data.pairs.first_trials)), _reasons(candidate)),

@@ -208,7 +208,7 @@ def _check(query: Query, bounded: Bounded, judges: JudgeChecks, accept: Collecti
         label_check=by_labels,
         missing=bounded.gaps,
         not_drawn=not_drawn,
-        pairs_needed=pairs_to_decide(lowest, highest, tested.threshold)
+        pairs_needed=pairs_to_decide(lowest, highest, tested.threshold, len(data.pairs.first_trials))
         if settled is None and not contradiction
         else None,
         notes=notes,
