@@ -191,7 +191,7 @@ def test_traces(page):
     spans = [span(1, question, calling), span(2, [*question, calling, result], done)]
     shop.write_lines("traces.jsonl", [{"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}])
     write_module("ideas/agent.py", AGENT.replace("def agent", "def answer"))
-    assert re.search(r"equivalent +1 ", page.sh()[-1])
+    assert re.search(r"equivalent tool calls +1 ", page.sh()[-1])
     assert [run.output for run in shop.stored()[0].runs] == ["Done.", "Refunded."]
 
 
@@ -202,7 +202,7 @@ def test_a_regression_set(page):
     annotate([1], label("primary_better"))
     page.sh("--regression")
     write_module("support.py", f"{AGENT}\ndef answer(question):\n    return {ANSWER!r}\n")
-    assert re.search(r"next \(\w{8}\) against approved.*equivalent +1 ", page.sh("rerun")[-1], re.S)
+    assert re.search(r"next \(\w{8}\) against approved.*equivalent tool calls +1 ", page.sh("rerun")[-1], re.S)
 
     names = page.python("pytest")
     [case], test = names["CASES"], names["test_the_answer_is_an_approved_one"]

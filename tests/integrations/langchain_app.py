@@ -104,7 +104,7 @@ def by_hand(tools, model):
 
 
 def instrumented(tools, model):
-    model = chat(model)
+    model = chat(model, timeout=61)  # LangChain shares an HTTP client, and so our hooks, among models of one timeout.
     sl.instrument(model.root_client), sl.instrument(model.root_async_client)
     return create_agent(model, tools)
 

@@ -25,7 +25,8 @@ def about_pairs(gaps: Mapping[Gap, int], metric: str | None) -> Iterator[str]:
         "abstained": ("in which the candidate abstained", "To accept that, give abstention_rate an upper limit."),
         "unscored": (
             "without a score on both sides",
-            f"Run `shadowlane score` if it has not seen them, or give {metric}.coverage a lower limit.",
+            f"Run `shadowlane score` with the same judge if it has not seen them, or give {metric}.coverage a lower "
+            "limit.",
         ),
         "unmeasured": ("that did not measure it", "Record it in every run."),
     }
