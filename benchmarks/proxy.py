@@ -18,7 +18,7 @@ import httpx2
 import shadowlane as sl
 from benchmarks import _peers as peers
 
-ROUNDS, SECONDS, CONNECTIONS = 3, 5, 32
+ROUNDS, SECONDS, CONNECTIONS, TURNS = 3, 5, 32, 11
 WARM_UP_SECONDS, STEADY_SECONDS, HALVINGS, STORED = 2, 10, 5, 0.99
 GRACE_SECONDS = 0.15  # The proxy stores ten times a second, so the last requests are not yet stored at any rate.
 # wrk calls `delay` before each request, and this gives it the next free time on a schedule.
@@ -120,6 +120,19 @@ def highest_rate_stored(folder, script, to, top):
     return best
 
 
+def shares_of_bare(folder, script, to):
+    """Both servers stay up and take short turns, since the machine's speed can double from one minute to the next."""
+    bare, port = free_port(), free_port()
+    with running(peers.bare(folder, bare, to), bare), running(ours(0.05, folder, port, to), port):
+        warm_up(port)
+        return [wrk(script, port, CONNECTIONS, 2)[0] / rate_after_pause(script, bare) for _ in range(TURNS)]
+
+
+def rate_after_pause(script, port):
+    time.sleep(0.5)  # For the proxy to finish its queue.
+    return wrk(script, port, CONNECTIONS, 2)[0]
+
+
 def main():
     if not (shutil.which("wrk") and peers.NGINX):
         return print("Not run: it needs wrk and nginx. On Debian: apt-get install wrk nginx")
@@ -144,11 +157,12 @@ def main():
                     if (share := share_stored(folder, port)) is not None:
                         shares.setdefault(name, []).append(share)
             steady.append(highest_rate_stored(folder, script, to, rates["shadowlane at 1"][-1]))
+        kept = shares_of_bare(folder, script, to)
     rate = {name: median(each) for name, each in rates.items()}
     for name in rate:
         stored = f", {median(shares[name]):.1%} of the sample stored" if name in shares else ""
         print(f"{name}: {rate[name]:,.0f} requests/s, {median(times[name]):.2f} ms added at p50{stored}")
-    print(f"At 0.05: {rate['shadowlane at 0.05'] / rate['bare aiohttp']:.0%} of bare aiohttp (target: at least 70%)")
+    print(f"At 0.05: {median(kept):.0%} of bare aiohttp, from {min(kept):.0%} to {max(kept):.0%} (target: 70% or more)")
     print(
         f"At 1, it stores {STORED:.0%} at up to {median(steady):,.0f} requests/s (rounds: {list(map(round, steady))})"
     )

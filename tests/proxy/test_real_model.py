@@ -25,8 +25,9 @@ def test_the_official_sdks_work_through_the_proxy_against_llama_server(start_pro
         assert (run["error"], bool(run["output"]), run["cost_usd"]) == (None, True, None)
         assert 0 < run["usage"]["output_tokens"] <= 6
         assert run["usage"]["input_tokens"] > 0
-    # Chat Completions streams no usage unless the caller asks for it, and the proxy must not.
-    assert [record["primary"]["usage"]["input_tokens"] is None for record in records] == [False, True, *[False] * 4]
+    # The streamed Chat Completion has no `usage`, since the caller did not ask for it. Its counts are in `timings`.
+    [tokens] = {record["primary"]["usage"]["input_tokens"] for record in records}
+    assert tokens > 0
 
 
 def test_the_report_compares_two_system_prompts_on_xquad(start_proxy, llama_url, shared_data, cli):
