@@ -109,7 +109,7 @@ def test_a_large_table_is_masked_as_a_walk_through_it_would_mask_it(monkeypatch)
     draw, tables = random.Random(0), []
     for _ in range(600):
         row = draw.choice([int, "n{}".format, lambda at: [at, "ok"], lambda at: {"token": f"word{at}s", "logprob": -1}])
-        rows = list(map(row, range(120)))
+        rows = list(map(draw.choice([row, row, lambda at: {"id": at, "name": f"n{at}"}]), range(120)))
         for each in draw.choices(odd, k=draw.randrange(3)):
             rows.insert(draw.randrange(120), each)
         by_id = {f"{at:04x}": each for at, each in enumerate(rows)}

@@ -27,7 +27,7 @@ _BACKWARDS = {
     "%": re.compile(f"%(?<=[Dd]3%){_NAME}"),  # name%3D
     ",": re.compile(rf""",["']{_NAME}(?=["']b?\(|(?<=--))"""),  # ('name', and '--name',
     "\n": re.compile(rf"\n[ \t\r]{{0,8}}+{_NAME}(?=(?: [A-Za-z]++)?[ \t]{{0,20}}+(?![^\n\0]))"),  # A heading
-    "earer ": re.compile(" (rerae[Bb])"),
+    "earer ": re.compile(r" (?<!:terces\[ )(rerae[Bb])"),  # Unless a mask follows it.
 }
 
 _OPTION = re.compile(r"--[A-Za-z][\w-]{1,60}+(?= )", re.ASCII)

@@ -85,16 +85,21 @@ class FieldWalker:
 
     def _table(self, table: Any, named: Naming | None) -> Any:
         """A long list or mapping. Most hold only plain texts and numbers, and need not be walked."""
-        if not named and (read := texts_of(table)):
+        rows, others = ({}, table) if named else _parted_rows(table)
+        if not named and (read := texts_of(others)):
             only: dict[Any, Any] = {}
             special = special_texts(*read, _CONTEXTS)
             if first := next(special, None):
-                only, others = _parted(table, {first, *special}) if isinstance(table, dict) else ({}, None)
-                read = texts_of(others)
+                only, read = _parted(table, {first, *special}) if isinstance(table, dict) else ({}, None)
             if read and not self.texts.setdefault(read[1], None):
                 self._met.append(read[1])
+                if rows := {at: new for at, row in rows.items() if (new := self._row(row)) is not row}:
+                    return [rows.get(at, row) for at, row in enumerate(table)]
                 return self._mapping(table, None, only=only) if only else table
         return self._mapping(table, named) if isinstance(table, dict) else self._items(table, named)
+
+    def _row(self, row: dict[Any, Any], named: Naming | None = None, *, among_others: bool = True) -> Any:
+        return self._mapping(row, named, row=among_others) if len(row) < 48 else self.data(row, named)
 
     def _mapping(
         self,
@@ -158,7 +163,7 @@ class FieldWalker:
             if (kind := type(item)) is int or kind is float:
                 new.append(self.data(item, named) if named else item)
             elif kind is dict:
-                new.append(self._mapping(item, named, row=row) if len(item) < 48 else self.data(item, named))
+                new.append(self._row(item, named, among_others=row))
             elif kind is list:
                 new.append(self._list(item, named, nested=True))
             elif at and kind is type(items[at - 1]) is str and "-" in (item[:1], items[at - 1][:1]):
@@ -179,7 +184,7 @@ class FieldWalker:
         return self._text(self._replacer.named(value, named))
 
     def _text(self, text: str) -> str:
-        if len(text) % 4 == 0 and " " not in text and BASE64.fullmatch(text):  # As a record holds bytes.
+        if len(text) > 15 and len(text) % 4 == 0 and " " not in text and BASE64.fullmatch(text):  # A record's bytes.
             if (inner := decoded(text)) and (new := self._text(inner)) is not inner:
                 return _encoded(text, inner, new)
             if len(text) > LONGEST_SEARCHED:
@@ -189,7 +194,7 @@ class FieldWalker:
         self._met.append(text)
         if text in self.texts:
             return self.texts[text] or text
-        if may_be_json(text):
+        if not text[:1].isalnum() and may_be_json(text):
             return str(self._once(text, None, self._json))
         self.texts[text] = None
         return text
@@ -209,19 +214,26 @@ def _is_plain(key: Any) -> bool:
     return not isinstance(key, str) or (bool(_WORDS.fullmatch(key)) and key not in special and not naming(key))
 
 
-def _parted(mapping: dict[Any, Any], special: set[str]) -> tuple[dict[Any, Any], dict[Any, Any]]:
-    """The fields that may hold one of the special texts or be named by one, and the others."""
-    names = special | {"value", "Value", "code"}
-    some = {
-        key: value
-        for key, value in mapping.items()
-        if key in names
-        or ((kind := type(value)) is not int and (value in special if kind is str else kind is not float))
-    }
+def _parted(mapping: dict[Any, Any], special: set[str]) -> tuple[dict[Any, Any], tuple[str, str] | None]:
+    """The fields that may hold one of the special texts or be named by one, and `texts_of` the others."""
     others = mapping.copy()
-    for key in some:
-        del others[key]
-    return some, others
+    some = {key: others.pop(key) for key in sorted(special | {"value", "Value", "code"}) if key in others}
+    if not {int, float}.issuperset(map(type, others.values())):
+        for key, value in list(others.items()):
+            if (kind := type(value)) is not int and (value in special if kind is str else kind is not float):
+                some[key] = others.pop(key)
+    return some, texts_of(others)
+
+
+def _parted_rows(table: Any) -> tuple[dict[int, dict[Any, Any]], Any]:
+    """Of a list of mappings, those with an unusual key that may name a credential, by their place, and the others."""
+    if type(table) is not list or type(table[0]) is not dict or set(map(type, table)) != {dict}:
+        return {}, table
+    usual = table[0].keys() & table[-1].keys()
+    if not (names := {key for key in set().union(*table) - usual if not _is_plain(key)}):
+        return {}, table
+    some = {at: row for at, row in enumerate(table) if not names.isdisjoint(row)}
+    return some, [row for at, row in enumerate(table) if at not in some]
 
 
 def _naming_below(mapping: dict[Any, Any], named: Naming) -> Naming | None:

@@ -14,8 +14,8 @@ BASE64 = re.compile(r"(?![0-9a-f]++(?![^\0]))[A-Za-z0-9+/]{14,}+={0,2}")  # As a
 LONGEST_SEARCHED = 1000  # Longer base64 that is not of a text is an image or the like.
 
 _FEWEST_CELLS, _WIDEST_CELL = 48, 32  # For fewer or longer ones a walk is as fast.
-_STEMS = [stem.encode() for stem in STEMS]
-_NO_LETTERS = bytes(range(ord("a")))
+_OF_IDS = bytes(range(ord("g")))  # Signs and hexadecimal digits.
+_STEMS = [(stem.encode(), stem.encode().translate(None, _OF_IDS)) for stem in STEMS]
 _LETTERS = r"[I-Za-f][A-HQ-Xg-nw-z0-3][^\0]{2}"  # The base64 of up to three.
 _OF_ASCII = rf"{_LETTERS}(?:{_LETTERS}){{0,2}}+"  # That of a header's short name.
 # JSON text, a command's option, or bytes.
@@ -49,7 +49,7 @@ def special_texts(encoded: str, texts: str, contexts: Iterable[str]) -> Iterator
         yield from (
             each for each in _with_stem(texts) if naming(each) and (each != "token" or _NO_LOGPROB.search(encoded))
         )
-        yield from (each for each in contexts if f"\0{each}\0" in texts)
+        yield from (each for each in contexts if each in texts and f"\0{each}\0" in texts)  # The first test is quick.
     yield from filter(_holds_data, _MAY_HOLD_DATA.findall(texts))
 
 
@@ -63,8 +63,8 @@ def decoded(text: str) -> str:
 
 def _with_stem(joined: str) -> Iterator[str]:
     lower = joined.encode("ascii", "replace").lower()  # One byte for each character.
-    letters = lower.translate(None, _NO_LETTERS)  # Much shorter in a table of ids and dates.
-    for stem in filter(letters.__contains__, _STEMS):
+    letters = lower.translate(None, _OF_IDS)  # Much shorter in a table of ids and dates.
+    for stem in (stem for stem, its_letters in _STEMS if its_letters in letters):
         end = 0
         while (at := lower.find(stem, end)) >= 0:
             end = lower.find(0, at)
