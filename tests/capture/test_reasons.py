@@ -15,7 +15,7 @@ SOURCE = Path(sl.__file__).parent
 FOLDERS = "capture", "running", "remote", "proxy", "llm", "recording", "store"
 
 # What takes a reason: by the name of the callable, and the argument's position.
-EXCLUDING = {"ExcludedError": 0, "RefusedError": 0, "exclude": 0, "_object": 2, "naming": 0}
+EXCLUDING = {"ExcludedError": 0, "RefusedError": 0, "exclude": 0, "_object": 2, "_naming": 0}
 LOSING = {"LostError": 0, "lose": 1, "_lose": 1, "Pause": 0, "_erase": 3, "withdraw": 2}
 HOLDERS = {"reason", "excluded", "refusal", "lost", "result", "refused", "reasons", "_losses"}
 RETURNING = {"reason_for", "_unfit", "_work", "request", "excuse"}

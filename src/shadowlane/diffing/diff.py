@@ -52,7 +52,7 @@ def diff(primary: Run, candidate: Run) -> Diff:
     effects, finished = candidate.effects, not (candidate.error or candidate.stopped)
     reasons: set[str] = set()
     early: set[int] = set()
-    if stepwise := _is_model(candidate):
+    if stepwise := is_model(candidate):
         unanswered = {turn for turn, call in enumerate(primary.model_calls) if call.error}
         reasons.update(["primary_failed"] if unanswered else ())
         calls = _turn_by_turn(primary_steps, [step for step in candidate.steps if step.turn not in unanswered])
@@ -107,7 +107,7 @@ def counterpart(primary: Run, candidate: Run) -> list[ToolStep]:
     """The primary's calls that the candidate's are set against."""
     if primary.approved_runs is not None:
         return _closest(primary, candidate)[1]
-    return primary._proposals if primary.model_calls and _is_model(candidate) else primary.steps
+    return primary._proposals if primary.model_calls and is_model(candidate) else primary.steps
 
 
 def _classed(reasons: set[str], calls: list[Aligned]) -> Diff:
@@ -134,7 +134,7 @@ def _against_approved(run: ApprovedRun, candidate: Run) -> Diff:
     return _classed(reasons | {"unsettled"} if stopped == "unrecorded_read" else reasons, calls)
 
 
-def _is_model(run: Run) -> bool:
+def is_model(run: Run) -> bool:
     """It is given the primary's history at every call, so each of its turns is a decision that stands alone."""
     return run.effects is not None and run.effects.evidence == "no_code"
 

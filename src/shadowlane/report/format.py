@@ -6,7 +6,7 @@ from math import floor, log10
 from typing import Any
 
 from shadowlane.analysis.pairs import Variant
-from shadowlane.analysis.results import Comparison
+from shadowlane.analysis.results import Agreement, Comparison, FieldAgreement
 from shadowlane.report.blocks import Cell, Link
 
 UNKNOWN = "unknown"
@@ -60,3 +60,13 @@ def printable(text: str) -> str:
     visible = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
     encoding = sys.stdout.encoding or "utf-8"
     return visible.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def agreement_row(name: str, found: Agreement | FieldAgreement, link: Link, differing: str) -> list[str | Cell]:
+    """Of a tool or a field. `differing` is the ui's filter that narrows `link` to the pairs that disagree."""
+    return [
+        name,
+        Cell(f"{found.n:,}", link),
+        Cell(percent(found.rate), {**link, differing: "true"}, bar=found.rate),
+        bracket(found.anytime_interval, "-", percents=True),
+    ]

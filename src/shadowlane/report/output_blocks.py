@@ -6,22 +6,14 @@ from collections.abc import Iterator, Sequence
 from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.results import Comparison, Confusion
 from shadowlane.report.blocks import Block, Cell, Note, Table
-from shadowlane.report.format import bracket, percent
+from shadowlane.report.format import agreement_row, percent
 from shadowlane.report.schema import ReportWarning
 
 _OPEN_FIELDS, _MOST_TABLES, _MOST_OTHERS = 20, 8, 4
 
 
 def fields(c: Comparison, ignored: Sequence[str]) -> Iterator[Block]:
-    rows = [
-        (
-            path,
-            Cell(f"{each.n:,}", {"field": path}),
-            Cell(percent(each.rate), {"field": path, "differs": "true"}, bar=each.rate),
-            bracket(each.anytime_interval, "-", percents=True),
-        )
-        for path, each in c.fields.items()
-    ]
+    rows = [agreement_row(path, each, {"field": path}, "differs") for path, each in c.fields.items()]
     if rows:
         header = "agreement by field", "pairs", "same value", "anytime interval"
         yield Table(header, rows, open_rows=_OPEN_FIELDS, printed_rows=_OPEN_FIELDS)

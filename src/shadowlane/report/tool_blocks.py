@@ -7,7 +7,7 @@ from shadowlane.analysis.pairs import SIDES
 from shadowlane.analysis.results import CallDiff, Comparison, PairDiff, Slice, ToolUse, Trials
 from shadowlane.diffing.diff import REASONS, RISK_CLASSES
 from shadowlane.report.blocks import Block, Cell, Gap, Link, Note, Table
-from shadowlane.report.format import bracket, comparison_link, count, listed, number, percent, share
+from shadowlane.report.format import agreement_row, comparison_link, count, listed, number, percent, share
 
 _MOST_CALLS = 6
 _OPEN_TOOLS = 8
@@ -54,15 +54,7 @@ def _class_rates(found: Comparison | Slice) -> dict[str, float]:
 
 
 def tool_use(use: ToolUse) -> Iterator[Block]:
-    rows = [
-        (
-            action,
-            Cell(f"{each.n:,}", {"action": action}),
-            Cell(percent(each.rate), {"action": action, "differently": "true"}, bar=each.rate),
-            bracket(each.anytime_interval, "-", percents=True),
-        )
-        for action, each in use.agreement.items()
-    ]
+    rows = [agreement_row(action, each, {"action": action}, "differently") for action, each in use.agreement.items()]
     if rows:
         yield Table(("agreement by tool", "pairs", "same calls", "anytime interval"), rows, open_rows=_OPEN_TOOLS)
         yield Note("In the ui, a share links to the pairs in which the calls differ.", printed=False)

@@ -10,6 +10,7 @@ from copy import deepcopy
 from typing import Any, SupportsFloat
 
 from shadowlane import checks
+from shadowlane.config.judges import PREFERENCE
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Frozen, Record, Run, ToolStep
 from shadowlane.scoring import event_loop
@@ -19,7 +20,7 @@ from shadowlane.scoring.score import Counts, Filled, Progress, fill_scores, fini
 from shadowlane.store.scores import SCORER
 from shadowlane.store.sql import SqlStore, Stored
 
-_BUILT_IN = (*METRICS, "preference", "cost_usd", "latency_ms", "failure_rate", "abstention_rate")
+_BUILT_IN = (*METRICS, PREFERENCE, "cost_usd", "latency_ms", "failure_rate", "abstention_rate")
 
 logger = logging.getLogger("shadowlane")
 

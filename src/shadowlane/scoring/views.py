@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from shadowlane.diffing.diff import counterpart
+from shadowlane.diffing.diff import counterpart, is_model
 from shadowlane.diffing.outputs import same, without
 from shadowlane.llm.compared import compared_outputs
 from shadowlane.llm.wire.streams import Json
@@ -59,7 +59,7 @@ def run_view(record: Record, run: Run, ignore: Sequence[str]) -> View | str:
     calls = run.steps or run._proposals
     if run.approved_runs is not None:  # A regression case's `steps` may hold a write that was rejected.
         calls = next((each.steps for each in run.approved_runs if not each.stopped), [])
-    in_history = _is_model(run) or (run is record.primary and not any(map(_has_result, run.steps)))
+    in_history = is_model(run) or (run is record.primary and not any(map(_has_result, run.steps)))
     [output] = _outputs([run.output], ignore)
     return View(_shared(record, history=in_history), [_side(run, calls, output, results=True)])
 
@@ -70,7 +70,7 @@ def pair_view(record: Record, candidate: Run, ignore: Sequence[str]) -> View | s
     if reason := _unjudgeable(candidate) or _unjudgeable(primary):
         return reason
     # A model candidate runs no tool. With results on one side alone, the judge would prefer that side.
-    proposes = _is_model(candidate)
+    proposes = is_model(candidate)
     calls = counterpart(primary, candidate), candidate.steps
     outputs = _outputs(compared_outputs(primary, candidate), ignore)
     first, second = map(partial(_side, results=not proposes), (primary, candidate), calls, outputs)
@@ -95,10 +95,6 @@ def _unjudgeable(run: Run) -> str | None:
     if run.error or run.stopped:
         return "failed" if run.error else "stopped"
     return "dropped" if is_dropped(run.output) or is_dropped(answer_text(run.output)) else None
-
-
-def _is_model(run: Run) -> bool:
-    return run.effects is not None and run.effects.evidence == "no_code"
 
 
 def _shared(record: Record, *, history: bool) -> Json:

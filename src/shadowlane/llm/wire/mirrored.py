@@ -1,5 +1,6 @@
 """What a model candidate is asked in place of one of the primary's calls. It is the same question, or is refused."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -7,7 +8,7 @@ from shadowlane.llm.wire import allowed
 from shadowlane.llm.wire.endings import failure_of, field
 from shadowlane.llm.wire.params import with_params
 from shadowlane.llm.wire.replies import Reply
-from shadowlane.llm.wire.requests import RefusedError, Screened, as_sent, naming
+from shadowlane.llm.wire.requests import RefusedError, Screened, as_sent
 from shadowlane.llm.wire.streams import Json
 from shadowlane.llm.wire.system_prompt import with_instructions
 from shadowlane.llm.wire.translation import UntranslatableError, translated
@@ -95,7 +96,7 @@ def _for_its_server(original: Original, api: Api, server: Server, changes: Chang
         request, kept = as_sent(api, original.body, without=set(unknown).difference(passed))
     for name in passed:
         if name not in params or name not in kept:
-            raise RefusedError(naming("unknown_field", name))
+            raise RefusedError(_naming("unknown_field", name))
     if in_loop and "reasoning" not in kept:
         raise RefusedError("needs_reasoning")
     return Screened(request, kept)
@@ -115,11 +116,11 @@ def _without_fallbacks(request: Json) -> tuple[Json, list[str]]:
 
 def _translated(request: Json, source: Api, target: Api) -> tuple[Json, list[str], Mapping[str, str]]:
     if source != target and (constraints := request.keys() & allowed.CONSTRAINTS):
-        raise RefusedError(naming("untranslatable", min(constraints)))
+        raise RefusedError(_naming("untranslatable", min(constraints)))
     try:
         return translated(request, source, target)
     except UntranslatableError as error:
-        raise RefusedError(naming("untranslatable", error.what)) from None
+        raise RefusedError(_naming("untranslatable", error.what)) from None
 
 
 def _has_tool_calls(request: Json) -> bool:
@@ -129,3 +130,8 @@ def _has_tool_calls(request: Json) -> bool:
             if item.get("tool_calls") or any(part.get("type") in ("tool_use", "function_call") for part in parts):
                 return True
     return False
+
+
+def _naming(reason: str, detail: str) -> str:
+    """The ledger is never redacted, so it names only what looks like code."""
+    return f"{reason}: {detail}" if re.fullmatch(r"[A-Za-z_$][\w .,'$-]{0,79}", detail, re.ASCII) else reason

@@ -1,6 +1,5 @@
 """A model request, cut down to what is safe to store and to ask again."""
 
-import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -191,8 +190,3 @@ def _refuse_references(part: Json) -> None:
             for url in (holder.get(key) for key in ("url", "file_url", "image_url", "file_data")):
                 if isinstance(url, str) and "://" in url[:20]:
                     raise RefusedError("remote_content")
-
-
-def naming(reason: str, detail: str) -> str:
-    """The ledger is never redacted, so it names only what looks like code."""
-    return f"{reason}: {detail}" if re.fullmatch(r"[A-Za-z_$][\w .,'$-]{0,79}", detail, re.ASCII) else reason
