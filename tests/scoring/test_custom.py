@@ -181,16 +181,17 @@ def test_an_async_scorer_that_fails_costs_only_that_run(sql, cli):
 
 
 @pytest.mark.processes
-@pytest.mark.parametrize("then", ["raise", "return 0", "raise ValueError"])
-def test_ctrl_c_cancels_an_async_scorer_and_keeps_the_scores_so_far(sql, then):
+@pytest.mark.parametrize(("busy", "then"), [(0, "raise"), (0, "return 0"), (0, "raise ValueError"), (0.5, "raise")])
+def test_ctrl_c_cancels_an_async_scorer_and_keeps_the_scores_so_far(sql, busy, then):
     Path("mine.py").write_text(
-        "import asyncio, pathlib\n"
+        "import asyncio, pathlib, time\n"
         "async def f(case):\n"
         "    if case.answer == 'quick':\n"
         "        return 1\n"
         "    f.background = asyncio.create_task(asyncio.sleep(600))\n"
         "    try:\n"
         "        pathlib.Path('waiting').touch()\n"
+        f"        time.sleep({busy})\n"  # Ctrl-C then comes while the scorer's own code runs.
         "        await asyncio.sleep(600)\n"
         "    except asyncio.CancelledError:\n"
         "        await asyncio.sleep(0)\n"

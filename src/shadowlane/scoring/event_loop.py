@@ -2,7 +2,10 @@
 
 import asyncio
 import atexit
-from collections.abc import Awaitable
+import signal
+import threading
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager
 from functools import cache
 
 _CLOSING_SECONDS = 2.0
@@ -29,9 +32,25 @@ def result(awaitable: Awaitable[object]) -> object:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError  # Also if the scorer caught its cancellation, or raised something else.
 
-    if isinstance(found := _runner().run(wait()), SystemExit):
+    with _ctrl_c_left_to_asyncio():
+        found = _runner().run(wait())
+    if isinstance(found, SystemExit):
         raise found
     return found
+
+
+@contextmanager
+def _ctrl_c_left_to_asyncio() -> Iterator[None]:
+    """It cancels only in place of Python's own handler. A command's handler would raise in the middle of a scorer."""
+    before = signal.getsignal(signal.SIGINT)
+    if not callable(before) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @cache
