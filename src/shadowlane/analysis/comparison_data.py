@@ -31,6 +31,7 @@ class ComparisonData:
     alpha: float = ALPHA
     whole: "ComparisonData | None" = None  # The comparison that this is a slice of.
     compared: Sequence[Pairs] = ()  # Of every comparison in the experiment, since their labels check the same judges.
+    by: Sequence[str] = ()  # The tags and traits that the user asked to slice by.
 
     def slice(self, rows: Mask, alpha: float) -> "ComparisonData":
         return replace(self, pairs=self.pairs.take(rows), alpha=alpha, whole=self)

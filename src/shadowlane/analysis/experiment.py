@@ -11,6 +11,7 @@ from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
 from shadowlane.analysis.annotations import read_annotations
 from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.input_traits import INPUT_TRAITS, completed
 from shadowlane.analysis.missing import Missing, own_ledger, set_up_fault, with_lost_runs
 from shadowlane.analysis.newest import newest_first
 from shadowlane.analysis.pairs import Fetch, Pairs, Variant
@@ -24,7 +25,8 @@ from shadowlane.scoring.criteria import Criterion, rubrics_of
 from shadowlane.store.draws import record_ids
 from shadowlane.store.outputs import outputs_at
 from shadowlane.store.process import Process
-from shadowlane.store.sql import SqlStore
+from shadowlane.store.sql import SqlStore, Stored, pages
+from shadowlane.store.summary import RecordSummary
 
 
 class ExperimentData(NamedTuple):
@@ -45,11 +47,11 @@ def read_experiment(
     experiment: str,
     config: Config,
     *,
-    by: Sequence[str] | None = (),
+    by: Sequence[str] = (),
     judge: str | None = None,
     fields: Sequence[str] = (),
 ) -> ExperimentData:
-    """With `by` None, the pairs have every tag. The paths in `fields` are measured however rare they are."""
+    """The comparisons are sliced by the tags in `by`. The paths in `fields` are measured however rare they are."""
     status, rules = sql.status(experiment), Rules(config.tools)
     missed: Counter[tuple[str, str]] = Counter()
     for process in status.processes:
@@ -59,16 +61,16 @@ def read_experiment(
         return ((key, record.id, rules.ruled(record)) for key, record in sql.bodies_at(keys))
 
     # Records that arrive during the scan are left out, because this ledger does not count them yet.
-    summaries, ignore = sql.summaries(experiment, until=status.last_key), config.output.ignore
+    summaries, ignore = _with_traits(sql, sql.summaries(experiment, until=status.last_key)), config.output.ignore
     outputs, ids = partial(outputs_at, sql), partial(record_ids, sql, experiment)
-    scan = Scan(summaries, fetch, by and list(dict.fromkeys(by)), missed, outputs, ignore, ids, fields)
+    scan = Scan(summaries, fetch, by, missed, outputs, ignore, ids, fields)
     # Scores by other rules answer another question. Without a config file, nothing says what the rules are.
     for criterion in [Criterion(ignore), *rubrics_of(config)] if config != Config() or DEFAULT_PATH.exists() else ():
         for key in [key for key in scan.runs.scores if criterion.replaces(key[1])]:
             del scan.runs.scores[key]
     found, without_pairs = newest_first(scan.pairs(judge), status.processes)
-    for tag in by or ():
-        if found and not scan.tags[tag].names and tag not in {*TRAITS, *(name for name, _ in missed)}:
+    for tag in by:
+        if found and not scan.tags[tag].names and tag not in {*TRAITS, *INPUT_TRAITS, *(name for name, _ in missed)}:
             known = {name for _, summary, _ in sql.summaries(experiment) for name in summary.tags}
             raise ShadowlaneError(
                 f"No record has the tag {tag!r}. The tags are: {', '.join(sorted(known)) or 'none'}. "
@@ -82,7 +84,8 @@ def read_experiment(
     def compared(pairs: Pairs) -> ComparisonData:
         ledger = own_ledger(pairs, found, status.processes, cache(partial(_first_request, sql, pairs)))
         control = _control_of(pairs, found)
-        return ComparisonData(with_lost_runs(pairs, ledger), config, annotations, control, ledger, compared=found)
+        pairs, tags = with_lost_runs(pairs, ledger), list(dict.fromkeys(by))
+        return ComparisonData(pairs, config, annotations, control, ledger, compared=found, by=tags)
 
     return ExperimentData(
         total(process.ledger for process in status.processes),
@@ -94,6 +97,12 @@ def read_experiment(
         [path for path in dict.fromkeys(ignore) if path not in scan.outputs.unmatched],
         list(scan.outputs.unmatched),
     )
+
+
+def _with_traits(sql: SqlStore, summaries: Iterator[Stored[RecordSummary]]) -> Iterator[Stored[RecordSummary]]:
+    for page in pages(summaries):
+        made = completed(sql, {key: summary for key, summary, _ in page if summary.traits is None})
+        yield from (each._replace(value=made.get(each.key, each.value)) for each in page)
 
 
 def _process_notes(processes: Sequence[Process]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from shadowlane.analysis.outputs import OutputColumns
 from shadowlane.analysis.tool_calls import ToolCallCounts
+from shadowlane.analysis.words import Words
 from shadowlane.diffing.diff import RISK_CLASSES, RiskClass
 from shadowlane.record import Run
 from shadowlane.stats.bootstrap import Floats
@@ -159,7 +160,9 @@ class Pairs:
     tool_counts: ToolCallCounts
     outputs: OutputColumns  # Of the whole experiment.
     preferred_judge: str | None  # It is shown in place of the others wherever it scored a pair.
-    tags: dict[str, Coded]  # Those that were asked for.
+    tags: dict[str, Coded]  # With the facts and the traits. A tag comes before either, if they share a name.
+    times: Floats  # Of each request, in seconds since 1970. NaN for a record that has none.
+    words: Words
 
     def take(self, rows: Mask) -> "Pairs":
         return replace(
@@ -178,6 +181,8 @@ class Pairs:
             has_reference=self.has_reference[rows],
             tool_calls={name: column[rows] for name, column in self.tool_calls.items()},
             tags={name: labels.take(rows) for name, labels in self.tags.items()},
+            times=self.times[rows],
+            words=self.words.take(rows),
         )
 
     def sampled(self, rank: Callable[[Ints], Floats]) -> "Pairs":

@@ -282,6 +282,27 @@ class Slice(Frozen, frozen=True, kw_only=True):
     decisions: Decisions
 
 
+class Finding(Frozen, frozen=True, kw_only=True):
+    """A slice in which the candidate is proven to be worse on one measure."""
+
+    measure: str
+    where: dict[str, str]  # The value of each tag, fact or trait that its pairs share.
+    pairs: int
+    delta: float
+    anytime_interval: Interval  # It allows for the size of the search.
+    examples: list[str]  # The ids of its worst pairs.
+
+
+class Cause(Frozen, frozen=True, kw_only=True):
+    """One thing that happened in pairs that disagree."""
+
+    kind: str
+    name: str  # With `kind`, it tells this cause from the others.
+    text: str
+    pairs: int
+    examples: list[str]  # The ids of some of them.
+
+
 class Comparison(Frozen, frozen=True, kw_only=True):
     """One version of the primary against one version of a candidate. A total is None unless every run measured it."""
 
@@ -323,3 +344,5 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     trials: Trials | None
     worst_pairs: list[PairDiff]
     slices: list[Slice]
+    findings: list[Finding] = []  # The most harmful first.
+    causes: list[Cause] = []  # The largest first.

@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shadowlane.actions.traits import TRAITS, traits
+from shadowlane.analysis.input_traits import INPUT_TRAITS
 from shadowlane.analysis.outputs import Compared, OutputColumns, ReadOutputs, sampled
 from shadowlane.analysis.pairs import NO_CODE, SEVERAL, Coded, Fetch, Mask, Pairs, Runs, Scores, Variant
 from shadowlane.analysis.tool_calls import ToolCallColumns
+from shadowlane.analysis.words import CODE, MOST_WORDS, NO_WORDS, Words
 from shadowlane.diffing.fields import Seen
 from shadowlane.record import Evidence
 from shadowlane.scoring.order import ranks, record_hash, subject_hash
@@ -37,14 +39,14 @@ class Scan:
         self,
         summaries: Iterable[Stored[RecordSummary]],
         fetch: Fetch,
-        by: Sequence[str] | None,
+        by: Sequence[str],
         unqueued: Iterable[tuple[str, str]],
         read_outputs: ReadOutputs = lambda _: (),
         ignore: Iterable[str] = (),
         read_ids: Callable[[], Iterable[tuple[int, str]]] = tuple,
         fields: Iterable[str] = (),
     ) -> None:
-        """With `by` None, every tag and trait is kept, up to `MOST_TAGS`.
+        """Every tag and trait is kept, up to `MOST_TAGS`, and those in `by` whatever their number.
 
         `uncovered` is left with those of the `unqueued` slices that no record falls into.
         """
@@ -54,11 +56,15 @@ class Scan:
         subjects: dict[str, int] = {}
         flags: defaultdict[RunFlags, int] = _coder()
         self._tags: dict[str, tuple[array[int], defaultdict[str, int]]] = {
-            tag: (array("i"), _coder()) for tag in (TRAITS if by is None else by)
+            tag: (array("i"), _coder()) for tag in (*TRAITS, *INPUT_TRAITS, *by)
         }
         self.uncovered = uncovered = set(unqueued)
         judges: defaultdict[str, _ScoreColumns] = defaultdict(_ScoreColumns)
+        times, words = array("d"), bytearray()
         for key, summary, scores_by_judge in summaries:
+            times.append(nan if summary.time is None else summary.time)
+            words += summary.traits.words if summary.traits else NO_WORDS
+            tags = summary.traits.values | summary.tags if summary.traits else summary.tags
             row, subject = len(codes), summary.subject
             if summary.uses_tools:
                 using_tools.append(len(records) // 4)
@@ -71,12 +77,13 @@ class Scan:
                 codes.append(flags[each])
             for judge, judge_scores in scores_by_judge.items():
                 judges[judge].add(row, judge_scores)
-            if by is None and len(self._tags) < MOST_TAGS and not summary.tags.keys() <= self._tags.keys():
-                for tag in [tag for tag in summary.tags if tag not in self._tags][: MOST_TAGS - len(self._tags)]:
+            if len(self._tags) < MOST_TAGS and not tags.keys() <= self._tags.keys():
+                for tag in [tag for tag in tags if tag not in self._tags][: MOST_TAGS - len(self._tags)]:
                     self._tags[tag] = array("i", [NO_CODE]) * (len(records) // 4 - 1), _coder()
             if self._tags or uncovered:
-                self._add_tags(summary.tags if summary.uses_tools else _NO_CALLS | summary.tags)
+                self._add_tags(tags if summary.uses_tools else _NO_CALLS | tags)
         self._read_ids = read_ids
+        self._times, self._words = np.asarray(times), np.frombuffer(words, CODE).reshape(-1, MOST_WORDS)
         sampling = any(NOT_DRAWN in each.reasons for each in judges.values())
         self._subjects = np.fromiter(subjects.values(), np.int64)
         self._subject_hashes = np.fromiter(map(subject_hash, subjects if sampling else ()), float)
@@ -164,6 +171,8 @@ class Scan:
                     outputs=self.outputs,
                     preferred_judge=preferred_judge,
                     tags={name: labels.take(at) for name, labels in self.tags.items()},
+                    times=self._times[at],
+                    words=Words(self._words, at),
                 ).sampled(self._ranks)
             )
         return found

@@ -19,7 +19,7 @@ MAX_SLICES = 100
 
 def slices(whole: ComparisonData) -> list[Slice]:
     """The 5% chance of a false verdict is shared between all the slices (Bonferroni)."""
-    masks = [(tag, value, rows) for tag in whole.pairs.tags for value, rows in _masks(whole.pairs, tag)]
+    masks = [(tag, value, rows) for tag in whole.by for value, rows in _masks(whole.pairs, tag)]
     found, checks = [], JudgeChecks(whole)
     for tag, value, rows in masks:
         part = whole.slice(rows, whole.alpha / len(masks))

@@ -36,6 +36,13 @@ class RunFlags(msgspec.Struct, frozen=True, array_like=True, gc=False):
     removed: str | None = None  # The same for what the `removed` of a candidate's model calls name.
 
 
+class InputTraits(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What a report can slice a record by, from its input and its facts."""
+
+    values: dict[str, str]  # By name: `language`, `length`, `turns`, and each fact.
+    words: bytes  # As `analysis/words.py` packs them.
+
+
 class RecordSummary(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """What a report reads of a record in place of its body."""
 
@@ -48,6 +55,7 @@ class RecordSummary(msgspec.Struct, frozen=True, array_like=True, gc=False):
     input: int = 0  # Equal for equal inputs. It is 0 for an empty one, and in format 1.
     # Some output `is_structured`, so `changed_output` may be wrong. An older summary has None.
     structured: bool | None = None
+    traits: InputTraits | None = None  # A service leaves them to the first command that needs them.
 
 
 def summarise(record: Record) -> RecordSummary:

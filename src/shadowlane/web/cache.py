@@ -39,7 +39,7 @@ class CachedExperiment:
         started, self.time = time.monotonic(), datetime.now(UTC)
         self.sql, self.experiment, self.config = sql, experiment, config
         self._closings = sql.database.closings
-        self.data = read_experiment(sql, experiment, config, by=by, judge=judge)
+        self.data = read_experiment(sql, experiment, config, by=by or (), judge=judge)
         self.comparisons = [FilterColumns(each) for each in self.data.comparisons]
         self._ended = time.monotonic()
         self._took = self._ended - started
@@ -62,12 +62,7 @@ class CachedExperiment:
     def sliced(self, by: list[str]) -> ExperimentData:
         """With these tags alone, and today's annotations."""
         annotations = self.annotations()
-        comparisons = [
-            replace(
-                each, pairs=replace(each.pairs, tags={tag: each.pairs.tags[tag] for tag in by}), annotations=annotations
-            )
-            for each in self.data.comparisons
-        ]
+        comparisons = [replace(each, by=by, annotations=annotations) for each in self.data.comparisons]
         return self.data._replace(comparisons=comparisons)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
 from shadowlane.analysis.experiment import ExperimentData
+from shadowlane.analysis.input_traits import INPUT_TRAITS
 from shadowlane.analysis.results import Comparison, MetricResult, PairDiff
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
@@ -39,7 +40,11 @@ def page(
 ) -> bytes:
     tags = {tag: coded for columns in cached.comparisons[:1] for tag, coded in columns.pairs.tags.items()}
     if by is None:
-        few = [tag for tag, coded in tags.items() if tag not in TRAITS and 1 < len(coded.names) <= _MOST_VALUES]
+        few = [
+            tag
+            for tag, coded in tags.items()
+            if tag not in (*TRAITS, *INPUT_TRAITS) and 1 < len(coded.names) <= _MOST_VALUES
+        ]
         uses_tools = any(columns.pairs.tool_counts.runs for columns in cached.comparisons)
         by = (few[:_MOST_TAGS] if with_text else []) or ["risk"] * uses_tools
     if tags and (unknown := [tag for tag in by if tag not in tags]):
