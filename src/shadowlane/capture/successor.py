@@ -21,10 +21,9 @@ from shadowlane.ledger import Ledger, lost, total
 from shadowlane.llm.cost import settle
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.proposals import Proposer
-from shadowlane.llm.scrubbing import scrubbed
-from shadowlane.privacy.applying import RedactionError, redacted
+from shadowlane.privacy.applying import RedactionError
 from shadowlane.record import ToolStep
-from shadowlane.running.pipeline import Finished
+from shadowlane.running.pipeline import Finished, scrub_and_redact
 from shadowlane.store import commit
 from shadowlane.store.dialects import hold
 from shadowlane.store.ledger_files import later
@@ -105,7 +104,7 @@ def _finished(capture: Capture, backlog: Backlog) -> Capture:
 
 
 def _row(unbuilt: Unbuilt, backlog: Backlog) -> Row:
-    """The pipeline's steps, in its order, without the candidates."""
+    """The record without any candidate's run."""
     (job, proposals), spec = unbuilt, backlog.spec
     http_calls = job.recorder.attached(HttpCall)
 
@@ -113,8 +112,8 @@ def _row(unbuilt: Unbuilt, backlog: Backlog) -> Row:
         return proposals[turn] if proposals else Proposer(None, Rules(spec.rules)).steps(http_call, turn, facts)
 
     settle(job.recorder, spec.prices)
-    record = scrubbed(primarys_side(spec, job, job.arguments[1], propose, mirrors=backlog.mirrors)[0], http_calls)
-    stored = redacted(record, spec.redact)
+    given, _ = primarys_side(spec, job, job.arguments[1], propose, mirrors=backlog.mirrors)
+    record, stored = scrub_and_redact(spec, spec.redact, given, [], http_calls)
     if not backlog.queue:
         return to_row(stored)
     return as_job(Finished(stored, given_to_candidates(stored) != given_to_candidates(record), False, []), http_calls)

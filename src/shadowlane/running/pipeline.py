@@ -6,11 +6,12 @@ from typing import NamedTuple
 from shadowlane.actions.redacted import given_to_candidates, marked
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.scrubbing import scrubbed
-from shadowlane.privacy.applying import identity_of, keys_of, redacted
+from shadowlane.privacy.applying import Redact, identity_of, keys_of, redacted
 from shadowlane.privacy.hidden import hidden_as_in
 from shadowlane.record import Record, Run
 from shadowlane.running.runner import Request, Runner
 from shadowlane.running.slowness import SLOW_SECONDS
+from shadowlane.running.spec import RecordSpec
 
 
 class Finished(NamedTuple):
@@ -31,10 +32,7 @@ class NoRunError(Exception):
 
 
 def run_pipeline(runner: Runner, record: Record, request: Request, http_calls: Sequence[HttpCall] = ()) -> Finished:
-    """Run the candidates, add their runs to the primary's record, scrub it and redact it.
-
-    The order is a promise: `redact` sees only what scrubbing has left, and a store sees only what `redact`
-    returned. `http_calls` are the primary's, whose keys are scrubbed.
+    """Run the candidates, add their runs to the primary's record, and make that fit to store.
 
     Raises RedactionError or NoRunError.
     """
@@ -45,15 +43,26 @@ def run_pipeline(runner: Runner, record: Record, request: Request, http_calls: S
     if request.recording.redacted:  # The record comes from the store, so the candidates saw pseudonyms.
         recognisable = spec.redact is None or identity_of(spec.redact) is not None  # A user's own leaves no sign.
         runs = [marked(run, record, recognisable=recognisable) for run in runs]
-    given, record = record, record.replace(candidates=runs)
+    record, stored = scrub_and_redact(spec, runner.redact, record, runs, http_calls)
+    input_redacted = spec.remote and given_to_candidates(stored) != given_to_candidates(record)
+    return Finished(stored, input_redacted, any(map(_failed_or_slow, runs)), lost)
+
+
+def scrub_and_redact(
+    spec: RecordSpec, redact: Redact | None, given: Record, runs: list[Run], http_calls: Sequence[HttpCall]
+) -> tuple[Record, Record]:
+    """The record with these runs, once it is scrubbed and once it is redacted too.
+
+    The order is a promise: `redact` sees only what scrubbing has left, and a store sees only what `redact`
+    returned. `http_calls` are the primary's, whose keys are scrubbed.
+    """
+    record = given.replace(candidates=runs)
     if not spec.proxied:  # The proxy's record is made of screened model calls alone.
         record = scrubbed(record, http_calls)
     if given.fingerprint:  # It has been stored before, so it holds only hashes of its subject and its credentials.
         record = hidden_as_in(given, record, keys_of(spec.redact))
     # Both sides go through `redact` together, so that a value which they share stays equal.
-    stored = redacted(record, runner.redact)
-    input_redacted = spec.remote and given_to_candidates(stored) != given_to_candidates(record)
-    return Finished(stored, input_redacted, any(map(_failed_or_slow, runs)), lost)
+    return record, redacted(record, redact)
 
 
 def _failed_or_slow(run: Run) -> bool:
