@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from shadowlane.analysis.cause_rows import CauseRows
+from shadowlane.diffing.changes import field_changes
 from shadowlane.diffing.fields import ABSENT, Field, Seen, compare_fields, field_at, find_fields
 from shadowlane.diffing.outputs import as_data, remove
 from shadowlane.diffing.paths import Every, Path, parse_path, written
@@ -38,6 +40,7 @@ class OutputColumns:
             raise ShadowlaneError(f"The config file's [output] ignore: {error}") from None
         self.unmatched = dict.fromkeys(self._ignored)  # The ignored paths that no output has had.
         self.rows, self._bits = array("q"), bytearray()
+        self.causes = CauseRows()
         self.learn(())
 
     def learn(self, sample: Iterable[Seen]) -> None:
@@ -74,6 +77,8 @@ class OutputColumns:
         held, differing = compare_fields(self._whole, primary, candidate)
         self.rows.append(row)
         self._bits += (held << self._shift | differing).to_bytes(self._width, "little")
+        if differing:
+            self.causes.add(row, field_changes(self._whole, primary, candidate))
         confusions = self.confusions[comparison]
         for field in [each for each in confusions if held & each.bit]:
             before = _label(primary, field)

@@ -155,6 +155,8 @@ class Pairs:
     removed: Coded  # What a model candidate was not given, as `RunFlags.removed`.
     error_types: Coded  # The candidate's.
     primary_error_types: Coded
+    text_changes: Coded  # As `RunFlags.text_change`.
+    context_changes: Coded
     has_reference: NDArray[np.float32]
     tool_calls: dict[str, NDArray[Any]]  # `tool_calls.COLUMNS`. NaN is unknown.
     tool_counts: ToolCallCounts
@@ -178,6 +180,8 @@ class Pairs:
             removed=self.removed.take(rows),
             error_types=self.error_types.take(rows),
             primary_error_types=self.primary_error_types.take(rows),
+            text_changes=self.text_changes.take(rows),
+            context_changes=self.context_changes.take(rows),
             has_reference=self.has_reference[rows],
             tool_calls={name: column[rows] for name, column in self.tool_calls.items()},
             tags={name: labels.take(rows) for name, labels in self.tags.items()},

@@ -121,6 +121,7 @@ class Scan:
         control = self.column([each.control for each in self.flags], np.bool_)
         evidence = self.column([_EVIDENCE.index(each.evidence or "none") for each in self.flags], np.int32)
         errors, lacked, removed = map(self._texts, ("error_type", "lacked", "removed"))
+        text_changes, context_changes = map(self._texts, ("text_change", "context_change"))
         has_reference = self.column([each.has_reference for each in self.flags], np.float32)
         record = np.repeat(np.arange(len(self.keys)), self._sizes)
         unfinished = self.runs.failed | self.runs.stopped
@@ -165,6 +166,8 @@ class Scan:
                     removed=removed.take(own),
                     error_types=errors.take(own),
                     primary_error_types=errors.take(self.primary_rows[at]),
+                    text_changes=text_changes.take(own),
+                    context_changes=context_changes.take(own),
                     has_reference=has_reference[own],
                     tool_calls={name: column[own] for name, column in tool_calls.items()},
                     tool_counts=self._tool_calls.counts[*primary, *candidate],

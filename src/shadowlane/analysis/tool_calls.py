@@ -9,7 +9,9 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from shadowlane.analysis.cause_rows import CauseRows
 from shadowlane.diffing.alignment import changed_paths
+from shadowlane.diffing.changes import call_changes
 from shadowlane.diffing.diff import RISK_CLASSES, Diff, counterpart, diff, write_key
 from shadowlane.record import Run, ToolStep
 
@@ -39,6 +41,7 @@ class ToolCallCounts:
     def __init__(self) -> None:
         self.runs = 0
         self.agreements: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))  # 2 * row + agreed, by tool.
+        self.causes = CauseRows()
         self.paths: Counter[str] = Counter()
         self.reasons: Counter[str] = Counter()
         self.stops: Counter[str] = Counter()
@@ -65,6 +68,8 @@ class ToolCallColumns:
             found = diff(primary, run)
             counts = self.counts[primary.name, primary.version, run.name, run.version]
             severity = _count(counts, row, found, run)
+            if found.reasons:
+                counts.causes.add(row, call_changes(found, primary, run))
             primary_steps = counterpart(primary, run)
             if run.stopped:
                 primary_steps = [step for step in primary_steps if run.steps and step.turn <= run.steps[-1].turn]

@@ -1,11 +1,11 @@
 """A record without its texts: all that a report needs of most records, and a fraction of their size."""
 
 import zlib
-from operator import ne
 from typing import Any
 
 import msgspec
 
+from shadowlane.diffing.texts import context_change, text_change
 from shadowlane.llm.compared import compared_outputs
 from shadowlane.plain import may_be_json
 from shadowlane.privacy.pseudonyms import split_fingerprint
@@ -34,6 +34,9 @@ class RunFlags(msgspec.Struct, frozen=True, array_like=True, gc=False):
     has_reference: bool | None = None
     lacked: str | None = None  # `Effects.lacked`, with one on each line.
     removed: str | None = None  # The same for what the `removed` of a candidate's model calls name.
+    # How the answer and the contexts differ, as `diffing/texts.py` says. An older summary has None.
+    text_change: str | None = None
+    context_change: str | None = None
 
 
 class InputTraits(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -85,7 +88,9 @@ def _input_code(record: Record) -> int:
 def _flags(run: Run, record: Record) -> RunFlags:
     primary = record.primary
     finished = run is not primary and not (run.error or run.stopped or primary.error or primary.stopped)
-    retrieved = finished and run.contexts is not None and primary.contexts is not None
+    before, after = compared_outputs(primary, run) if finished else (None, None)
+    changed, had, has = before != after, primary.contexts, run.contexts
+    retrieved = finished and has is not None and had is not None
     removed = sorted({name for call in run.model_calls for name in call.removed}) if run.model_calls else ()
     return RunFlags(
         run.name,
@@ -95,14 +100,16 @@ def _flags(run: Run, record: Record) -> RunFlags:
         run.error is not None,
         run.stopped is not None,
         run.effects.evidence if run.effects else None,
-        ne(*compared_outputs(primary, run)) if finished else None,
-        run.contexts != primary.contexts if retrieved else None,
+        changed if finished else None,
+        has != had if retrieved else None,
         bool(removed),
         run.saw_redacted,
         run.error.type if run.error else None,
         bool(record.reference and record.reference.strip()),
         "\n".join(run.effects.lacked) if run.effects and run.effects.lacked else None,
         "\n".join(removed) if removed and run is not primary else None,
+        text_change(before, after) if changed else None,
+        context_change(had or [], has or []) if retrieved and has != had else None,
     )
 
 
