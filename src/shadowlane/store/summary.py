@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
-from shadowlane.diffing.texts import context_change, text_change
 from shadowlane.llm.compared import compared_outputs
 from shadowlane.plain import may_be_json
 from shadowlane.privacy.pseudonyms import split_fingerprint
 from shadowlane.record import Evidence, Record, Run, Usage, fingerprint
+from shadowlane.store.differences import context_change, text_change
 
 AMOUNTS = ("latency_ms", "cost_usd", "input_tokens", "output_tokens", "model_ms")
 UNKNOWN = -1.0  # No amount is negative, and a list of floats alone is packed into an array in one call.
@@ -34,7 +34,7 @@ class RunFlags(msgspec.Struct, frozen=True, array_like=True, gc=False):
     has_reference: bool | None = None
     lacked: str | None = None  # `Effects.lacked`, with one on each line.
     removed: str | None = None  # The same for what the `removed` of a candidate's model calls name.
-    # How the answer and the contexts differ, as `diffing/texts.py` says. An older summary has None.
+    # How the answer and the contexts differ, as `differences.py` says. An older summary has None.
     text_change: str | None = None
     context_change: str | None = None
 
