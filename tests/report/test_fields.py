@@ -163,7 +163,7 @@ def test_keys_and_values_stay_text_and_no_text_leaves_them_out(cli):
 
 def test_a_long_table_is_cut_in_the_text(cli):
     seed([pair(*[{f"k{at}": 1 for at in range(25)}] * 2)])
-    assert "The JSON and the HTML have 5 more." in cli("report").stdout
+    assert "--all shows 5 more." in cli("report").stdout
 
 
 def test_a_path_to_ignore_that_is_malformed_or_matches_nothing_is_named(cli):

@@ -10,7 +10,7 @@ import typer
 
 from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Judge, Store, opened, write
 from shadowlane.errors import ShadowlaneError
-from shadowlane.report.blocks import Block
+from shadowlane.report.blocks import Block, shortened
 
 
 class Format(StrEnum):
@@ -47,6 +47,9 @@ def report(
     ] = None,
     judge: Judge = None,
     worst: Annotated[int, typer.Option(min=0, metavar="N", help="Show how the worst N pairs' tool calls differ.")] = 5,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Print every table and row. The JSON and the HTML always have them.")
+    ] = False,
     output: Annotated[
         ReportFormat, typer.Option("--format", help="Markdown suits a pull-request comment, and HTML a ticket.")
     ] = ReportFormat.TEXT,
@@ -69,4 +72,5 @@ def report(
             write([page(cached, by or None, worst, live=False, with_text=not no_text)])
         else:
             found = build_report(sql, name, settings, by=by or (), judge=judge, worst=worst)
-            show(found, report_blocks(found), Format(output))
+            blocks = report_blocks(found)
+            show(found, blocks if everything else shortened(blocks), Format(output))

@@ -38,8 +38,7 @@ class Table(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str | Cell]]
     printed_columns: int | None = None  # Any further ones follow from other figures, and only HTML has room for them.
-    open_rows: int | None = None  # HTML folds any further ones away.
-    printed_rows: int | None = None  # The text formats only count any further ones.
+    open_rows: int | None = None  # Put the worst first. HTML folds any further ones away, and text needs `--all`.
 
 
 class Plot(NamedTuple):
@@ -81,22 +80,45 @@ class Group(NamedTuple):
     folded: bool = False  # HTML shows only its first block, a heading, until it is opened.
 
 
-Block = Heading | Note | Table | Plot | Gap | Group
+class Detail(NamedTuple):
+    """Blocks that the text formats have only with `--all`. Without it, they have `brief` in their place."""
+
+    blocks: Sequence["Block"]
+    brief: Sequence["Block"] = ()
+
+
+Block = Heading | Note | Table | Plot | Gap | Group | Detail
+
+
+def shortened(blocks: Iterable[Block]) -> Iterator[Block]:
+    """What the text formats have without `--all`."""
+    for block in blocks:
+        match block:
+            case Detail():
+                yield from shortened(block.brief)
+            case Group():
+                yield from shortened(block.blocks)
+            case Plot():
+                yield from shortened(block.text)
+            # The line that counts the others would take the room of one more row.
+            case Table(_, rows, columns, int(most)) if columns != 0 and len(rows) > most + 1:
+                yield block._replace(rows=rows[:most])
+                yield Note(f"--all shows {len(rows) - most:,} more.")
+            case _:
+                yield block
 
 
 def printed(blocks: Iterable[Block]) -> Iterator[Heading | Note | Table | Gap]:
     """The blocks as the text formats have them: one after another, with a plain string for each note and cell."""
     for block in blocks:
         match block:
-            case Group():
+            case Group() | Detail():
                 yield from printed(block.blocks)
             case Plot():
                 yield from printed(block.text)
             case Note() if block.printed:
                 yield block._replace(text="".join(map(str, block.text)))
-            case Table(header, rows, columns, _, most) if columns != 0:
-                yield Table(header[:columns], [[str(cell) for cell in row[:columns]] for row in rows[:most]])
-                if most and len(rows) > most:
-                    yield Note(f"The JSON and the HTML have {len(rows) - most:,} more.")
+            case Table(header, rows, columns) if columns != 0:
+                yield Table(header[:columns], [[str(cell) for cell in row[:columns]] for row in rows])
             case Heading() | Gap():
                 yield block

@@ -16,7 +16,7 @@ def fields(c: Comparison, ignored: Sequence[str]) -> Iterator[Block]:
     rows = [agreement_row(path, each, {"field": path}, "differs") for path, each in c.fields.items()]
     if rows:
         header = "agreement by field", "pairs", "same value", "anytime interval"
-        yield Table(header, rows, open_rows=_OPEN_FIELDS, printed_rows=_OPEN_FIELDS)
+        yield Table(header, rows, open_rows=_OPEN_FIELDS)
         yield Note("In the ui, a share links to the pairs in which the values differ.", printed=False)
     if any("*" in path for path in c.fields):
         yield Note("In a path, * stands for the keys that are rare or look like data.")
