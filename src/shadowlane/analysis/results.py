@@ -13,6 +13,9 @@ Contradiction = Literal["opposed", "favours_candidate", "favours_primary", "reve
 # The kinds of missing evidence. The first four are requests without a pair, and the others pairs without a value.
 Gap = Literal["excluded", "lost", "pending", "unpaired", "failed", "stopped", "abstained", "unscored", "unmeasured"]
 
+# Two keys of a finding's `where`. A tag whose own name starts with @ gets a second one there.
+WORD, SINCE = "@word", "@since"
+
 WHY: dict[Doubt, str] = {
     "out_of_range": "a value lies outside its range, which [metrics.NAME] in the config file declares",
     "proxy": "this judge measures word overlap, which cannot name a winner",
@@ -283,13 +286,20 @@ class Slice(Frozen, frozen=True, kw_only=True):
 
 
 class Finding(Frozen, frozen=True, kw_only=True):
-    """A slice in which the candidate is proven to be worse on one measure."""
+    """A slice in which the candidate is proven to be worse on one measure. Every cluster weighs the same."""
 
     measure: str
-    where: dict[str, str]  # The value of each tag, fact or trait that its pairs share.
-    pairs: int
+    where: dict[str, str | None]  # What its pairs share: a tag's or a trait's value, `WORD` or `SINCE`.
+    pairs: int  # Those of the slice that have the measure.
+    primary: float  # The mean, in the measure's own unit. For unsafe runs it is the control's, or 0 without one.
+    candidate: float
+    # Of the next three. "relative" is for latency and cost: 0.5 means that a typical pair takes 50% more.
+    unit: Literal["points", "share", "relative"]
     delta: float
     anytime_interval: Interval  # It allows for the size of the search.
+    delta_elsewhere: float
+    proxy: bool = False  # The judge measures word overlap.
+    also: list[str] = []  # The other measures that are proven worse in much the same pairs.
     examples: list[str]  # The ids of its worst pairs.
 
 
