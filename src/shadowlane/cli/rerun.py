@@ -67,6 +67,7 @@ def rerun(
 
     Exits 3 if work remains.
     """
+    from shadowlane.analysis.input_traits import store_traits
     from shadowlane.capture.budget import check_budget
     from shadowlane.rerun import rerun as play
     from shadowlane.running.candidate import Candidate
@@ -121,6 +122,7 @@ def rerun(
             daily_budget_usd=daily_budget_usd,
             progress=progress,
         )
+        store_traits(sql, experiment)
     say(f"Runs of {name!r}: {counts.stored:,} added, of which {counts.failures.total():,} failed.")
     for kind, count in counts.failures.most_common():
         say(f"  {count:,} {kind}")

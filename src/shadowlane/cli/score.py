@@ -67,6 +67,7 @@ def score(
     config: ConfigFile = None,
 ) -> None:
     """Score the primary's and the candidates' runs. Those judged before are skipped. Exits 3 if work remains."""
+    from shadowlane.analysis.input_traits import store_traits
     from shadowlane.feedback.references import add_references
     from shadowlane.scoring.command import Scoring
     from shadowlane.scoring.endpoint import Unavailable
@@ -87,6 +88,7 @@ def score(
         except Unavailable as error:
             say(f"{error} Its replies so far are saved: run the same command to go on.")
             raise typer.Exit(WORK_REMAINS) from None
+        store_traits(sql, name)
     if postponed := sum(each.postponed for each in counts.values()):
         say(f"The server kept failing on {postponed:,} scores. Run the same command to try them again.")
         raise typer.Exit(WORK_REMAINS)

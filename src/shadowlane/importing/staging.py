@@ -13,6 +13,7 @@ import msgspec
 
 from shadowlane import checks
 from shadowlane.actions.rules import Rules
+from shadowlane.analysis.input_traits import row_with_traits, store_traits
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.importing.jsonl import LineError
@@ -35,7 +36,7 @@ from shadowlane.store.bulk import Annotated, Loaded, StoredConflictError, load, 
 from shadowlane.store.merge import ConflictError, completed, identity, merged, with_entry
 from shadowlane.store.outcomes import check_name
 from shadowlane.store.process import Process
-from shadowlane.store.rows import Row, to_row
+from shadowlane.store.rows import Row
 from shadowlane.store.scores import JudgeScores, with_runs
 from shadowlane.store.sql import SqlStore
 from shadowlane.store.sqlite import IMPORT_CACHE
@@ -150,11 +151,13 @@ class _Stage:
                 "Give it another id, or import under another name with --experiment",
             ) from None
         loaded.present = self._records - loaded.added - loaded.extended
+        for experiment in loaded.experiments if loaded.extended else ():  # A merge makes a record's summary anew.
+            store_traits(sql, experiment)
         return loaded
 
     def _add_record(self, number: int, record: Record) -> None:
         _check_runs(record)
-        row = to_row(completed(record))
+        row = row_with_traits(completed(record))
         self._records += 1
         insert = "INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
         if self._execute(insert, (number, *row[:-1], msgspec.json.encode(row.scores_by_judge))).rowcount:
@@ -166,7 +169,7 @@ class _Stage:
             raise ValueError(
                 f"line {first} has the id {row.id!r} too, with a different {conflict}. Give each record its own id"
             ) from None
-        self._update(to_row(both.record)._replace(scores_by_judge=both.scores_by_judge))
+        self._update(row_with_traits(both.record)._replace(scores_by_judge=both.scores_by_judge))
 
     def _add_scores(self, line: ScoresLine) -> None:
         _, row = self._find(line.experiment, line.id)
