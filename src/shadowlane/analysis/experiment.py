@@ -15,8 +15,10 @@ from shadowlane.analysis.input_traits import INPUT_TRAITS, completed
 from shadowlane.analysis.missing import Missing, own_ledger, set_up_fault, with_lost_runs
 from shadowlane.analysis.newest import newest_first
 from shadowlane.analysis.pairs import Fetch, Pairs, Variant
+from shadowlane.analysis.periods import PERIODS
 from shadowlane.analysis.results import Uncovered
 from shadowlane.analysis.scan import Scan
+from shadowlane.analysis.window import Selection, Window, WindowUsed, processes_in
 from shadowlane.config import DEFAULT_PATH, Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.ledger import Ledger, total
@@ -40,6 +42,7 @@ class ExperimentData(NamedTuple):
     process_notes: dict[str, str]  # What the newest processes said of their candidates, by the warning's code.
     ignored: Sequence[str] = ()  # The paths of `[output] ignore` that some output has.
     unmatched_ignores: Sequence[str] = ()  # The others.
+    window: WindowUsed | None = None
 
 
 def read_experiment(
@@ -50,9 +53,12 @@ def read_experiment(
     by: Sequence[str] = (),
     judge: str | None = None,
     fields: Sequence[str] = (),
+    window: Window | None = None,
 ) -> ExperimentData:
     """The comparisons are sliced by the tags in `by`. The paths in `fields` are measured however rare they are."""
     status, rules = sql.status(experiment), Rules(config.tools)
+    selection = window and Selection(window)
+    status = status._replace(processes=processes_in(window, status.processes)) if window else status
     missed: Counter[tuple[str, str]] = Counter()
     for process in status.processes:
         missed.update({(tag, value): n for tag, values in process.missed.items() for value, n in values.items()})
@@ -61,7 +67,8 @@ def read_experiment(
         return ((key, record.id, rules.ruled(record)) for key, record in sql.bodies_at(keys))
 
     # Records that arrive during the scan are left out, because this ledger does not count them yet.
-    summaries, ignore = _with_traits(sql, sql.summaries(experiment, until=status.last_key)), config.output.ignore
+    stored = sql.summaries(experiment, until=status.last_key)
+    summaries, ignore = _with_traits(sql, selection.records(stored) if selection else stored), config.output.ignore
     outputs, ids = partial(outputs_at, sql), partial(record_ids, sql, experiment)
     scan = Scan(summaries, fetch, by, missed, outputs, ignore, ids, fields)
     # Scores by other rules answer another question. Without a config file, nothing says what the rules are.
@@ -70,14 +77,20 @@ def read_experiment(
             del scan.runs.scores[key]
     found, without_pairs = newest_first(scan.pairs(judge), status.processes)
     for tag in by:
-        if found and not scan.tags[tag].names and tag not in {*TRAITS, *INPUT_TRAITS, *(name for name, _ in missed)}:
+        if (
+            found
+            and not scan.tags[tag].names
+            and tag not in {*TRAITS, *INPUT_TRAITS, *PERIODS, *(name for name, _ in missed)}
+        ):
             known = {name for _, summary, _ in sql.summaries(experiment) for name in summary.tags}
+            if tag in known:  # Only records outside the window have it.
+                continue
             raise ShadowlaneError(
                 f"No record has the tag {tag!r}. The tags are: {', '.join(sorted(known)) or 'none'}. "
-                f"--by also takes {', '.join(TRAITS)}."
+                f"--by also takes {', '.join([*TRAITS, *INPUT_TRAITS, *PERIODS])}."
             )
     judges = {name for pairs in found for _, name in pairs.primary.scores}
-    if judge is not None and judge not in judges:
+    if judge is not None and (found or not window) and judge not in judges:
         raise ShadowlaneError(f"No scores are from {judge!r}. The judges are: {', '.join(sorted(judges)) or 'none'}.")
     annotations = read_annotations(sql, experiment, fetch)
 
@@ -96,6 +109,7 @@ def read_experiment(
         _process_notes(status.processes),
         [path for path in dict.fromkeys(ignore) if path not in scan.outputs.unmatched],
         list(scan.outputs.unmatched),
+        selection and selection.used(status.processes, (name for _, name, _ in fetch(selection.untimed_keys))),
     )
 
 

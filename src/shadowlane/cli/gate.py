@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Judge, Store
-from shadowlane.cli.report import Format, Output, show
+from shadowlane.cli.report import Format, Output, Since, Until, show
 from shadowlane.config import DEFAULT_PATH, Acceptance, load_config
 from shadowlane.errors import ShadowlaneError
 
@@ -41,6 +41,8 @@ def gate(
         Path | None,
         typer.Option(metavar="FILE", help="Also write the decision as JSON. Each requirement then needs a '# reason'."),
     ] = None,
+    since: Since = None,
+    until: Until = None,
     judge: Judge = None,
     output: Output = Format.TEXT,
     store: Store = DEFAULT_STORE,
@@ -48,6 +50,7 @@ def gate(
 ) -> None:
     """Decide on promotion. Exits with 0 to pass, 1 to fail, and 3 if the evidence is not enough."""
     from shadowlane.analysis.experiment import read_experiment
+    from shadowlane.analysis.window import window_of
     from shadowlane.gate import decision_file as deciding
     from shadowlane.gate import gate as gating
     from shadowlane.gate.layout import gate_blocks
@@ -55,7 +58,7 @@ def gate(
     from shadowlane.store.annotations import Clearance, scan
     from shadowlane.store.sql import SqlStore
 
-    settings = load_config(config)
+    settings, window = load_config(config), window_of(since, until)
     requirements = parse_all([*settings.gate.require, *(require or ())])
     if not requirements:
         raise ShadowlaneError(
@@ -66,7 +69,7 @@ def gate(
     accepted = {*settings.gate.accept, *(accept or ())}
     with SqlStore(store) as sql:
         name = sql.experiment(experiment) if sql.experiments() else experiment
-        found = read_experiment(sql, name or "", settings, judge=judge, fields=field_paths(requirements))
+        found = read_experiment(sql, name or "", settings, judge=judge, fields=field_paths(requirements), window=window)
         found = gating.chosen(found, primary=primary, candidate=candidate)
         result = gating.gate(name, found, settings, requirements, accepted)
         if decision:

@@ -27,6 +27,15 @@ class ReportFormat(StrEnum):
 
 
 Output = Annotated[Format, typer.Option("--format", help="Markdown suits a pull-request comment.")]
+Since = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TIME", help="Only requests from this date or time (UTC unless it has a zone), or 24h or 7d ago."
+    ),
+]
+Until = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Only requests before this time. A date includes all of that day.")
+]
 
 
 def show(result: msgspec.Struct, blocks: Iterable[Block], output: Format) -> None:
@@ -43,8 +52,11 @@ def show(result: msgspec.Struct, blocks: Iterable[Block], output: Format) -> Non
 def report(
     experiment: Experiment = None,
     by: Annotated[
-        list[str] | None, typer.Option(metavar="TAG", help="Also slice by this tag or trait. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="TAG", help="Also slice by this tag or trait, or by day or hour. Repeatable."),
     ] = None,
+    since: Since = None,
+    until: Until = None,
     judge: Judge = None,
     worst: Annotated[int, typer.Option(min=0, metavar="N", help="Show how the worst N pairs' tool calls differ.")] = 5,
     everything: Annotated[
@@ -58,19 +70,21 @@ def report(
     config: ConfigFile = None,
 ) -> None:
     """Compare each candidate with the primary: failures, latency, spend, scores and tool calls."""
+    from shadowlane.analysis.window import window_of
     from shadowlane.report.compare import build_report
     from shadowlane.report.layout import report_blocks
 
     if no_text and output is not ReportFormat.HTML:
         raise ShadowlaneError("--no-text is for --format html.")
+    window = window_of(since, until)
     with opened(store, experiment, config) as (sql, name, settings):
         if output is ReportFormat.HTML:
             from shadowlane.web.cache import CachedExperiment
             from shadowlane.web.overview import page
 
-            cached = CachedExperiment(sql, name, settings, judge, by or None)
+            cached = CachedExperiment(sql, name, settings, judge, by or None, window)
             write([page(cached, by or None, worst, live=False, with_text=not no_text)])
         else:
-            found = build_report(sql, name, settings, by=by or (), judge=judge, worst=worst)
+            found = build_report(sql, name, settings, by=by or (), judge=judge, worst=worst, window=window)
             blocks = report_blocks(found)
             show(found, blocks if everything else shortened(blocks), Format(output))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from shadowlane.analysis.experiment import ExperimentData, read_experiment
 from shadowlane.analysis.summary import summarize
+from shadowlane.analysis.window import Window
 from shadowlane.config import Config, load_config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.report.output_blocks import about_ignored
@@ -32,8 +33,9 @@ def build_report(
     by: Sequence[str] = (),
     judge: str | None = None,
     worst: int = WORST_PAIRS,
+    window: Window | None = None,
 ) -> Report:
-    return report_of(experiment, read_experiment(sql, experiment, config, by=by, judge=judge), worst)
+    return report_of(experiment, read_experiment(sql, experiment, config, by=by, judge=judge, window=window), worst)
 
 
 def report_of(experiment: str, data: ExperimentData, worst: int) -> Report:

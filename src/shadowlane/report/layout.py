@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from shadowlane.analysis.results import Comparison, Slice
-from shadowlane.report import measure_blocks, output_blocks, review_blocks, tool_blocks
-from shadowlane.report.blocks import Block, Cell, Gap, Group, Heading, Link, Note, Plot, Table, Topic
-from shadowlane.report.format import bracket, comparison_link, count, number, variant
+from shadowlane.analysis.results import Comparison
+from shadowlane.report import measure_blocks, output_blocks, review_blocks, slice_blocks, tool_blocks
+from shadowlane.report.blocks import Block, Gap, Group, Heading, Note, Plot, Topic
+from shadowlane.report.format import comparison_link, count, variant
 from shadowlane.report.ledger_blocks import ledger_blocks
 from shadowlane.report.schema import Report
 from shadowlane.report.warnings import about_comparison, about_coverage, as_notes
@@ -43,7 +43,7 @@ def _comparison(c: Comparison, report: Report) -> Iterator[Block]:
     yield Heading(f"{candidate}{role} against {primary}: {count(c.pairs, 'pair')}")
     yield from as_notes(about_comparison(c, report))
     yield Group([Plot("histograms"), *measure_blocks.runs(c)], Topic.RUNS)
-    yield from _measures(c, c.tools is not None, control)
+    yield from slice_blocks.measures(c, c.tools is not None, control)
     yield Group(list(output_blocks.fields(c, report.ignored)), Topic.FIELDS)
     yield Group([Plot("narrowing")], Topic.NARROWING)
     if c.tools:
@@ -55,49 +55,7 @@ def _comparison(c: Comparison, report: Report) -> Iterator[Block]:
     if c.labels:
         yield Group(list(review_blocks.labels(c.labels)), Topic.LABELS)
     yield Group(list(review_blocks.outcomes(c)), Topic.OUTCOMES)
-    yield Group([Plot("slice_choice"), *_slices(c, control)], Topic.SLICES)
-
-
-def _measures(found: Comparison | Slice, uses_tools: bool, control: Comparison | None) -> Iterator[Block]:
-    """What a comparison and a slice both have. Without tools, the risk classes would only repeat the failures."""
-    if uses_tools:
-        yield Group(list(tool_blocks.risk_classes(found, control)), Topic.RISKS)
-    yield Group([measure_blocks.rates(found), *measure_blocks.disagreements(found, uses_tools, control)], Topic.RATES)
-    yield Group([measure_blocks.scores(found)], Topic.SCORES)
-
-
-def _slices(c: Comparison, control: Comparison | None) -> Iterator[Block]:
-    corrected = f"Intervals are corrected for {count(len(c.slices), 'slice')}."
-    if c.slices:
-        classes = ["unsafe", "review"] if c.tools else []
-        header = ["", "pairs", *classes, *(f"Δ {name}" for name in c.metrics)]
-        yield Table(header, [list(_slice_row(each, classes, list(c.metrics))) for each in c.slices], printed_columns=0)
-        yield Note(f"{corrected} A delta without a verdict beside it is undecided.", printed=False)
-    for each in c.slices:
-        heading = Heading(f"Slice {_slice_name(each)}: {count(each.pairs, 'pair')}")
-        blocks = [heading, Note(corrected), *_measures(each, c.tools is not None, control)]
-        yield Group(blocks, where=_slice_link(each), folded=True)
-
-
-def _slice_row(each: Slice, classes: list[str], metrics: list[str]) -> Iterator[str | Cell]:
-    where = dict(_slice_link(each))
-    yield from (_slice_name(each), Cell(f"{each.pairs:,}", where))
-    yield from (Cell(f"{getattr(each.decisions, name):,}", where | {"risk_class": name}) for name in classes)
-    for name in metrics:
-        if (result := each.metrics.get(name)) and result.n:
-            link = where | {"measure": f"{name}.delta"}
-            badge = None if result.verdict == "undecided" else result.verdict
-            yield Cell(number(result.delta, 3, "+"), link, bracket(result.anytime_interval), badge=badge)
-        else:
-            yield "unknown"
-
-
-def _slice_name(each: Slice) -> str:
-    return f"without {each.tag}" if each.value is None else f"{each.tag} = {each.value}"
-
-
-def _slice_link(each: Slice) -> Link:
-    return {"tag": each.tag, "value": each.value, "blank": "true" if each.value == "" else None}
+    yield Group(list(slice_blocks.slices(c, control)), Topic.SLICES)
 
 
 def _legend(comparisons: Sequence[Comparison]) -> Iterator[Block]:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from shadowlane.analysis.annotations import Annotations, read_annotations
 from shadowlane.analysis.experiment import ExperimentData, read_experiment
+from shadowlane.analysis.window import Window
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.store.sql import SqlStore
@@ -34,12 +35,18 @@ class CachedExperiment:
     """One reading of an experiment, with the filter columns of each comparison."""
 
     def __init__(
-        self, sql: SqlStore, experiment: str, config: Config, judge: str | None, by: list[str] | None = None
+        self,
+        sql: SqlStore,
+        experiment: str,
+        config: Config,
+        judge: str | None,
+        by: list[str] | None = None,
+        window: Window | None = None,
     ) -> None:
         started, self.time = time.monotonic(), datetime.now(UTC)
         self.sql, self.experiment, self.config = sql, experiment, config
         self._closings = sql.database.closings
-        self.data = read_experiment(sql, experiment, config, by=by or (), judge=judge)
+        self.data = read_experiment(sql, experiment, config, by=by or (), judge=judge, window=window)
         self.comparisons = [FilterColumns(each) for each in self.data.comparisons]
         self._ended = time.monotonic()
         self._took = self._ended - started
