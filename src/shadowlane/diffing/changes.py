@@ -1,11 +1,21 @@
 """What a candidate's run did differently, in its tool calls and in the fields of its output."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from shadowlane.diffing.diff import Diff
-from shadowlane.diffing.fields import Field
-from shadowlane.record import Run
+import msgspec
+
+from shadowlane.actions.arguments import identity
+from shadowlane.diffing.alignment import Aligned
+from shadowlane.diffing.diff import Diff, is_model, redaction_may_explain
+from shadowlane.diffing.fields import ABSENT, Field, inner_values
+from shadowlane.diffing.outputs import equal
+from shadowlane.diffing.paths import Every
+from shadowlane.record import Run, ToolStep
+from shadowlane.store.differences import text_change
+
+_LONGEST_NAME, _LONGEST_VALUE = 100, 60
 
 
 class Change(NamedTuple):
@@ -16,11 +26,113 @@ class Change(NamedTuple):
     detail: tuple[str, ...] = ()  # It may be a user's text. The change is still true without it.
 
 
-def call_changes(found: Diff, primary: Run, candidate: Run) -> Iterator[Change]:
-    for match, before, after in found.calls:
-        if match != "same" and (step := after or before):
-            yield Change(match, step.action)
+def shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
 
 
-def field_changes(whole: Field, before: Any, after: Any) -> Iterator[Change]:
-    yield Change("changes_field")
+def call_changes(found: Diff, primary: Run, candidate: Run) -> list[Change]:
+    changes = list(_whole_run(found, candidate))
+    by_tool: dict[str, list[Aligned]] = {}
+    for call in found.calls:
+        if step := call[2] or call[1]:
+            by_tool.setdefault(step.action, []).append(call)
+    for tool, calls in by_tool.items():
+        changes += (Change(kind, shortened(tool), detail) for kind, detail in _of_tool(calls, candidate))
+    return list(dict.fromkeys(changes))
+
+
+def field_changes(whole: Field, before: Any, after: Any) -> list[Change]:
+    """For two outputs that differ, as data. A record's summary says how two plain texts do."""
+    if isinstance(before, str | None) and isinstance(after, str | None):
+        return []
+    return list(dict.fromkeys(_of_field(whole, before, after)))
+
+
+def _whole_run(found: Diff, candidate: Run) -> Iterator[Change]:
+    if "reordered" in found.reasons:
+        yield Change("reorders_writes")
+    if effects := candidate.effects:
+        if effects.blocked:
+            yield Change("blocked")
+        if effects.external_writes or effects.approvals or effects.publishes:
+            yield Change("effect")
+
+
+def _of_tool(calls: list[Aligned], candidate: Run) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """A model candidate has the primary's history at each turn, so the primary's earlier calls count as its own."""
+    stepwise = is_model(candidate)
+    turns = [before.turn for _, before, _ in calls if before]  # The primary's.
+    new, left_out = list[ToolStep](), list[ToolStep]()
+    for match, before, after in calls:
+        if match in ("same", "cosmetic"):
+            continue
+        if candidate.saw_redacted and redaction_may_explain(match, before, after):
+            yield "redacted", ()
+        elif after and after.invalid:
+            yield "invalid_call", ()
+        elif before and after:
+            yield from [("changes_argument", (name,)) for name in _arguments(before, after)] or [("other_call", ())]
+        elif after:
+            new.append(after)
+        elif before and (stepwise or not (candidate.error or candidate.stopped)):
+            left_out.append(before)
+        if after and after.policy and after.policy.result == "deny" and not after.policy.saw_redacted:
+            yield "denied", ()
+    early = [step for step in new if stepwise and turns and step.turn < min(turns)]
+    if early:
+        yield "calls_earlier", ()
+    if extra := len(new) - len(early):
+        yield "adds_tool" if not turns else "calls_twice" if len(turns) == extra == 1 else "calls_more", ()
+        if not turns and not stepwise and len(new) == 2 and identity(new[0].args) == identity(new[1].args):
+            yield "calls_twice", ()
+    if left_out and not early:
+        yield "calls_less" if any(after for _, _, after in calls) else "skips_tool", ()
+
+
+def _arguments(before: ToolStep, after: ToolStep) -> list[str]:
+    """The names of those that differ, and are not cosmetic."""
+    if not (isinstance(before.args, dict) and isinstance(after.args, dict)):
+        return []
+
+    def value(step: ToolStep, name: str) -> bytes:
+        return identity({name: step.args[name]} if name in step.args else {}, after.cosmetic, after.unordered)
+
+    return [shortened(name) for name in before.args | after.args if value(before, name) != value(after, name)]
+
+
+def _of_field(field: Field, before: Any, after: Any) -> Iterator[Change]:
+    """At the deepest fields that account for the difference."""
+    name = shortened(field.name)
+    if before is ABSENT or after is ABSENT:
+        yield Change("adds_field" if before is ABSENT else "drops_field", name)
+    elif (was_empty := _is_empty(before)) != _is_empty(after):
+        yield Change("filled" if was_empty else "empty", name)
+    elif isinstance(before, list) and isinstance(after, list) and len(before) != len(after):
+        yield Change("fewer_items" if len(after) < len(before) else "more_items", name)
+    elif isinstance(before, list) and isinstance(after, list) and _items(before) == _items(after):
+        yield Change("reorders_items", name)
+    elif isinstance(before, dict | list) and type(before) is type(after):
+        differing = (each for each in inner_values(field, before, after) if not equal(*each[1:]))
+        yield from [change for each in differing for change in _of_field(*each)] or [Change("changes_value", name)]
+    elif isinstance(before, dict | list) or isinstance(after, dict | list):
+        yield Change("not_json" if isinstance(after, str) and not name else "changes_type", name)
+    elif (old := _short(before)) and (new := _short(after)):
+        yield Change("changes_value", name, () if Every.KEY in field.path else (old, new))
+    else:
+        kind = text_change(before, after)
+        yield Change(kind if kind and kind != "word" else "changes_value", name)
+
+
+def _is_empty(value: Any) -> bool:
+    return not value.strip() if isinstance(value, str) else value is None or value in ([], {})
+
+
+def _items(values: list[Any]) -> Counter[bytes]:
+    return Counter(msgspec.json.encode(each, order="sorted") for each in values)
+
+
+def _short(value: Any) -> str | None:
+    """The value as JSON, if it is a short one."""
+    if isinstance(value, str) and len(value) > _LONGEST_VALUE:
+        return None
+    return text if len(text := msgspec.json.encode(value).decode()) <= _LONGEST_VALUE else None

@@ -69,7 +69,7 @@ def diff(primary: Run, candidate: Run) -> Diff:
         if step and step.side_effect == "read":
             if match != "same":
                 reasons.add("other_reads")
-        elif candidate.saw_redacted and _redaction_may_explain(match, before, after):
+        elif candidate.saw_redacted and redaction_may_explain(match, before, after):
             reasons.add("redacted")
         elif after is None:
             if finished or stepwise:
@@ -180,7 +180,7 @@ def _decision(step: ToolStep) -> str | None:
     return step.policy.result if step.policy and not step.policy.saw_redacted else None
 
 
-def _redaction_may_explain(match: Match, before: ToolStep | None, after: ToolStep | None) -> bool:
+def redaction_may_explain(match: Match, before: ToolStep | None, after: ToolStep | None) -> bool:
     """A pseudonym may not be recognised, or not pass validation. Any other value in its place is a real change."""
     if before is None or after is None:
         return before is not None and holds_pseudonym(before.args)

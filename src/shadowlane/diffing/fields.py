@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from shadowlane.diffing.outputs import equal
-from shadowlane.diffing.paths import Every, Path, Step
+from shadowlane.diffing.paths import Every, Path, Step, written
 
 MOST_FIELDS = 200
 ABSENT: Any = object()  # In place of the value of a side that lacks the path.
@@ -32,6 +32,7 @@ class Field:
 
     def __init__(self, path: Path, number: int, impersonal: bool) -> None:
         self.path, self.number, self.bit = path, number, 1 << number
+        self.name = written(path)
         self.impersonal = impersonal  # Its keys are the application's own names, as far as can be told.
         self.inner: dict[Step, Field] = {}
 
@@ -69,7 +70,7 @@ def compare_fields(field: Field, a: Any, b: Any) -> tuple[int, int]:
     """The bits of the fields at and below this one that either side has, and of those at which the two differ."""
     held, differing = field.bit, 0
     if field.inner:
-        for inner, one, other in _inner_values(field, a, b):
+        for inner, one, other in inner_values(field, a, b):
             if inner.inner:
                 more_held, more_differing = compare_fields(inner, one, other)
                 held, differing = held | more_held, differing | more_differing
@@ -79,7 +80,7 @@ def compare_fields(field: Field, a: Any, b: Any) -> tuple[int, int]:
     return held, differing | field.bit if differing or not equal(a, b) else 0
 
 
-def _inner_values(field: Field, a: Any, b: Any) -> Iterator[tuple[Field, Any, Any]]:
+def inner_values(field: Field, a: Any, b: Any) -> Iterator[tuple[Field, Any, Any]]:
     if items := field.inner.get(Every.ITEM):
         lists = (each if isinstance(each, list) else () for each in (a, b))
         for one, other in zip_longest(*lists, fillvalue=ABSENT):
