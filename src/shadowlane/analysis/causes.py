@@ -131,7 +131,8 @@ def _answers(pairs: Pairs, shown_fields: Collection[str] | None) -> _Found:
             rest &= ~mask
     shown = None if shown_fields is None else {"", *map(shortened, shown_fields)}
     for change, rows in _noted(pairs, pairs.outputs.causes):
-        yield change if shown is None or change.subject in shown else Change("hidden_field"), rows
+        hidden = shown is not None and change.subject.rstrip("[]") not in shown and change.subject not in shown
+        yield Change("hidden_field") if hidden else change, rows
         rest[rows] = False
     yield from ((Change(name), rows) for name, rows in _by_name(pairs.text_changes, rest))
 

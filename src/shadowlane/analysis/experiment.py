@@ -10,6 +10,7 @@ import numpy as np
 from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
 from shadowlane.analysis.annotations import read_annotations
+from shadowlane.analysis.causes import ReadIds
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.input_traits import INPUT_TRAITS, completed
 from shadowlane.analysis.missing import Missing, own_ledger, set_up_fault, with_lost_runs
@@ -25,6 +26,7 @@ from shadowlane.ledger import Ledger, total
 from shadowlane.record import Run
 from shadowlane.scoring.criteria import Criterion, rubrics_of
 from shadowlane.store.draws import record_ids
+from shadowlane.store.ids import ids_at
 from shadowlane.store.outputs import outputs_at
 from shadowlane.store.process import Process
 from shadowlane.store.sql import SqlStore, Stored, pages
@@ -38,6 +40,7 @@ class ExperimentData(NamedTuple):
     comparisons: list[ComparisonData]
     uncovered: list[Uncovered]
     fetch: Fetch
+    read_ids: ReadIds
     without_pairs: dict[Variant, Missing]  # The newest versions of candidates that have no pair.
     process_notes: dict[str, str]  # What the newest processes said of their candidates, by the warning's code.
     ignored: Sequence[str] = ()  # The paths of `[output] ignore` that some output has.
@@ -105,6 +108,7 @@ def read_experiment(
         list(map(compared, found)),
         [Uncovered(*key, missed[key]) for key in sorted(scan.uncovered, key=lambda key: (-missed[key], key))],
         fetch,
+        partial(ids_at, sql),
         without_pairs,
         _process_notes(status.processes),
         [path for path in dict.fromkeys(ignore) if path not in scan.outputs.unmatched],

@@ -309,7 +309,8 @@ class Cause(Frozen, frozen=True, kw_only=True):
     kind: str
     name: str  # With `kind`, it tells this cause from the others.
     text: str
-    pairs: int
+    pairs: int  # Those in which some trial did it.
+    control_rate: float | None = None  # How often the control did the same, in the records that both ran on.
     examples: list[str]  # The ids of some of them.
 
 
@@ -355,4 +356,5 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     worst_pairs: list[PairDiff]
     slices: list[Slice]
     findings: list[Finding] = []  # The most harmful first.
+    differing: int = 0  # The pairs that have a cause.
     causes: list[Cause] = []  # The largest first.

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from shadowlane.analysis.causes import ReadIds, causes, differing_runs
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.failures import errors
 from shadowlane.analysis.fields import fields, other_answers
@@ -17,7 +18,7 @@ from shadowlane.analysis.tool_call_summary import decisions, tool_use, worst_pai
 from shadowlane.analysis.trials import trials
 
 
-def summarize(data: ComparisonData, worst: int, fetch: Fetch) -> Comparison:
+def summarize(data: ComparisonData, worst: int, fetch: Fetch, read_ids: ReadIds) -> Comparison:
     pairs = data.pairs
     first, stopped_runs = pairs.first_trials, int(pairs.candidate.stopped.sum())
     # Each spend is a field of three results, under the measure's name.
@@ -61,6 +62,8 @@ def summarize(data: ComparisonData, worst: int, fetch: Fetch) -> Comparison:
         trials=trials(data),
         worst_pairs=worst_pairs(pairs, worst, fetch),
         slices=slices(data),
+        differing=int(pairs.any_trial(differing_runs(pairs)).sum()),
+        causes=causes(data, read_ids),
     )
 
 

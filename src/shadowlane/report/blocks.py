@@ -59,6 +59,7 @@ class Topic(Enum):
     FUNNEL = "From requests to pairs"
     SCORES = "Scores: candidate minus primary"
     NARROWING = "The interval as pairs came in"
+    CAUSES = "What happened where the two differ"
     RISKS = "Risk classes"
     RATES = "Rates"
     FIELDS = "Fields of the output"

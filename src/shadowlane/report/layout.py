@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from shadowlane.analysis.results import Comparison
-from shadowlane.report import measure_blocks, output_blocks, review_blocks, slice_blocks, tool_blocks
+from shadowlane.report import cause_blocks, measure_blocks, output_blocks, review_blocks, slice_blocks, tool_blocks
 from shadowlane.report.blocks import Block, Gap, Group, Heading, Note, Plot, Topic
 from shadowlane.report.format import comparison_link, count, variant
 from shadowlane.report.ledger_blocks import ledger_blocks
@@ -42,6 +42,7 @@ def _comparison(c: Comparison, report: Report) -> Iterator[Block]:
     role = ", the control," if c.control else "" if c.newest else ", an older version,"
     yield Heading(f"{candidate}{role} against {primary}: {count(c.pairs, 'pair')}")
     yield from as_notes(about_comparison(c, report))
+    yield Group(list(cause_blocks.causes(c)), Topic.CAUSES)
     yield Group([Plot("histograms"), *measure_blocks.runs(c)], Topic.RUNS)
     yield from slice_blocks.measures(c, c.tools is not None, control)
     yield Group(list(output_blocks.fields(c, report.ignored)), Topic.FIELDS)

@@ -6,6 +6,7 @@ from typing import get_args
 
 import numpy as np
 
+from shadowlane.analysis.causes import Grouped, differing_runs, grouped, name_of
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.fields import other_answers
 from shadowlane.analysis.labels import accord, counted
@@ -13,6 +14,7 @@ from shadowlane.analysis.measure_results import paired_values
 from shadowlane.analysis.measures import PERCENT, Measure, of_kind
 from shadowlane.analysis.pairs import SEVERAL, SIDES, Coded, Mask, Side
 from shadowlane.analysis.review_state import agreement, groups
+from shadowlane.diffing.changes import Change
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Ints
 from shadowlane.store.annotations import Group, Preference
@@ -52,6 +54,15 @@ class FilterColumns:
         return dict.fromkeys(path for path in paths if not np.isnan(self.pairs.field_agreement(path)).all())
 
     @cached_property
+    def by_cause(self) -> Grouped:
+        return grouped(self.pairs)
+
+    @cached_property
+    def causes(self) -> dict[str, Change]:
+        """By the name that a filter gives each, with the largest first."""
+        return {f"{each.kind}:{name_of(each)}": each for each in self.by_cause.records}
+
+    @cached_property
     def groups(self) -> dict[Group, Mask]:
         return groups(self.pairs)
 
@@ -82,6 +93,7 @@ class FilterColumns:
 
         return {
             "disagreements": lambda: self.groups["unsafe"] | self.groups["other"],
+            "differing": lambda: pairs.any_trial(differing_runs(pairs)),
             "other_answers": partial(other_answers, pairs),
             **{name: partial(lambda name: agreement(pairs)[name], name) for name in ("agreed", "differed", "unknown")},
             **{each.name: partial(happened, each, "candidate") for each in of_kind("disagreement")},
@@ -103,6 +115,11 @@ class FilterColumns:
             chosen[[at for at, each in accord(now, now.scores[metric]).items() if each == _ACCORDS[kind]]] = True
         else:
             chosen[[at for at, preference in counted(now).items() if name in ("labelled", preference)]] = True
+        return chosen
+
+    def caused(self, name: str) -> Mask:
+        chosen = np.zeros(len(self.keys), bool)
+        chosen[self.by_cause.records[self.causes[name]]] = True
         return chosen
 
     def tagged(self, name: str, value: str | None) -> Mask:

@@ -41,6 +41,7 @@ class Filter(msgspec.Struct, frozen=True, omit_defaults=True):
     min: float | None = None
     max: float | None = None
     group: Group | None = None  # Of the review queue.
+    cause: str | None = None  # Its kind and its name, with a colon between them.
     only: str | None = None
     outcome: str | None = None
     known: bool = False  # The outcome is known, whether it happened or not.
@@ -79,6 +80,8 @@ def selected(cached: CachedExperiment, columns: FilterColumns, wanted: Filter) -
         mask &= columns.risk_class == RISK_CLASSES.index(wanted.risk_class)
     if wanted.group:
         mask &= columns.groups[wanted.group]
+    if wanted.cause:
+        mask &= columns.caused(_known("cause", wanted.cause, columns.causes))
     if wanted.action:
         mask &= columns.calling(wanted.action, wanted.differently)
     if wanted.field:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
+from shadowlane.analysis.causes import causes
+from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.input_traits import INPUT_TRAITS
 from shadowlane.analysis.results import Comparison, MetricResult, PairDiff
@@ -85,13 +87,14 @@ def _without_request_text(report: Report, data: ExperimentData, config: Config) 
     shown = {path for path, each in fields.items() if each.impersonal}
     shown.update(field_paths(parse_all(config.gate.require)))
 
-    def stripped(c: Comparison) -> Comparison:
+    def stripped(c: Comparison, compared: ComparisonData) -> Comparison:
         worst = [
             each.replace(blocked=[], calls=[call.replace(paths=[]) for call in each.calls]) for each in c.worst_pairs
         ]
         errors = [each.replace(message="") for each in c.errors]
         named = {path: each.replace(confusion=None) for path, each in c.fields.items() if path in shown}
         tools = c.tools and c.tools.replace(changed_paths={})
+        c = c.replace(causes=causes(compared, data.read_ids, shown))
         return c.replace(errors=errors, tools=tools, worst_pairs=worst, fields=named)
 
     uncovered = f"{count(len(report.uncovered), 'slice')} of the traffic had no coverage."
@@ -99,7 +102,8 @@ def _without_request_text(report: Report, data: ExperimentData, config: Config) 
     if hidden := {path for c in report.comparisons for path in c.fields if path not in shown}:
         text = f"Left out: {count(len(hidden), 'field')} of the output whose name may be a user's text."
         warnings.append(ReportWarning("hidden_fields", text))
-    return report.replace(uncovered=[], warnings=warnings, comparisons=list(map(stripped, report.comparisons)))
+    comparisons = list(map(stripped, report.comparisons, data.comparisons))
+    return report.replace(uncovered=[], warnings=warnings, comparisons=comparisons)
 
 
 def _gain(result: MetricResult) -> float:
