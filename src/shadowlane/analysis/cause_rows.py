@@ -6,8 +6,11 @@ from collections.abc import Iterable
 
 from shadowlane.diffing.changes import Change
 
-MOST_DETAILS = 300  # Of one tool or field. Any further ones are counted without their detail.
-MOST_CHANGES = 10_000  # Names can be data too. Any further changes are counted by their kind alone.
+# Of one tool or field, and of all. Any further changes are counted without their detail.
+MOST_DETAILS, MOST_CHANGES = 150, 30_000
+RARER = Change("rarer")  # Stands for the changes that there is no room for.
+
+_MOST_FURTHER = 5000  # The names of tools can be data too.
 
 
 class CauseRows:
@@ -26,13 +29,11 @@ class CauseRows:
     def code(self, change: Change) -> int:
         if (code := self.changes.get(change)) is not None:
             return code
-        full = len(self.changes) >= MOST_CHANGES
-        if change.detail and (full or self._details[change[:2]] >= MOST_DETAILS):
-            return self.code(Change(*change[:2]))
-        if full and change.subject:
-            return self.code(Change(change.kind, "*")) if change.subject != "*" else self._new(change)
-        return self._new(change)
-
-    def _new(self, change: Change) -> int:
-        self._details[change[:2]] += bool(change.detail)
+        kind, subject, detail = change
+        if detail:
+            if len(self.changes) >= MOST_CHANGES or self._details[kind, subject] >= MOST_DETAILS:
+                return self.code(Change(kind, subject))
+            self._details[kind, subject] += 1
+        elif len(self.changes) >= MOST_CHANGES + _MOST_FURTHER:
+            change = RARER
         return self.changes.setdefault(change, len(self.changes))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shadowlane.analysis.cause_rows import CauseRows
+from shadowlane.analysis.cause_rows import RARER, CauseRows
 from shadowlane.analysis.causes_text import sentence
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.measures import of_kind
@@ -22,14 +22,13 @@ EXAMPLES = 3
 ReadIds = Callable[[list[int]], Mapping[int, str]]  # By the records' keys.
 _Found = Iterator[tuple[Change, Codes]]  # With the rows of the pairs that have it.
 
-_RARER = Change("rarer")
 _RECURRING, _LEAST_SHARE = 3, 0.05  # What it takes to name one of many values.
 
 
 class Grouped(NamedTuple):
     """Records are given by their places among the comparison's, in ascending order."""
 
-    records: dict[Change, Codes]  # The largest first.
+    records: dict[Change, Codes]  # The largest first, and `RARER` last.
     differing: Mask
 
     def text(self, change: Change) -> str:
@@ -69,9 +68,9 @@ def differing_runs(pairs: Pairs) -> Mask:
 def grouped(pairs: Pairs, shown_fields: Collection[str] | None = None) -> Grouped:
     found, differing = _records(pairs, shown_fields)
     merged = _merged(found, _named(found) if shown_fields is None else ())
-    ordered = sorted(merged.items(), key=lambda each: (-len(each[1]), each[0]))
+    ordered = sorted(merged.items(), key=lambda each: (each[0] == RARER, -len(each[1]), each[0]))
     if len(ordered) > MOST_CAUSES:
-        ordered[MOST_CAUSES - 1 :] = [(_RARER, _union([records for _, records in ordered[MOST_CAUSES - 1 :]]))]
+        ordered[MOST_CAUSES - 1 :] = [(RARER, _union([records for _, records in ordered[MOST_CAUSES - 1 :]]))]
     return Grouped(dict(ordered), differing)
 
 
@@ -192,7 +191,7 @@ def _control_rates(data: ComparisonData, found: Grouped, shown_fields: Collectio
     if not (total := int(shared.sum())):
         return {}
     own = _merged(_records(data.control, shown_fields)[0], found.records)
-    changes = [each for each in found.records if each != _RARER]
+    changes = [each for each in found.records if each != RARER]
     return {each: int(shared[own[each]].sum()) / total if each in own else 0.0 for each in changes}
 
 

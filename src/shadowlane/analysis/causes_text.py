@@ -51,7 +51,7 @@ _SENTENCES = {
     "hidden_field": ("changes a field whose name is left out", ""),
     "rewords": ("words the answer differently", ""),
     "other": ("differs in another way", ""),
-    "rarer": ("does something rarer than all of these", ""),
+    "rarer": ("does something else that is rare", ""),
 }
 _BARE = re.compile(r'"(?!(?:true|false|null)")([^\W\d][\w-]*)"')  # Without its quotes, it still reads as a text.
 
