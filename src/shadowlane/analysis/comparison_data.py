@@ -16,7 +16,7 @@ from shadowlane.config import Config, Metric
 from shadowlane.ledger import Ledger
 from shadowlane.stats.anytime import ALPHA
 from shadowlane.stats.bootstrap import Floats
-from shadowlane.stats.clusters import looked_up
+from shadowlane.stats.clusters import Ints, looked_up
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,9 @@ class ComparisonData:
     whole: "ComparisonData | None" = None  # The comparison that this is a slice of.
     compared: Sequence[Pairs] = ()  # Of every comparison in the experiment, since their labels check the same judges.
     by: Sequence[str] = ()  # The tags and traits that the user asked to slice by.
+    ledger_exact: bool = True  # Otherwise some of its losses may be from outside the window of time.
 
-    def slice(self, rows: Mask, alpha: float) -> "ComparisonData":
+    def slice(self, rows: Ints | Mask, alpha: float) -> "ComparisonData":
         return replace(self, pairs=self.pairs.take(rows), alpha=alpha, whole=self)
 
     @cached_property

@@ -13,7 +13,7 @@ from shadowlane.analysis.annotations import read_annotations
 from shadowlane.analysis.causes import ReadIds
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.input_traits import INPUT_TRAITS, completed
-from shadowlane.analysis.missing import Missing, own_ledger, set_up_fault, with_lost_runs
+from shadowlane.analysis.missing import Missing, ledger_of, own_ledger, set_up_fault, with_lost_runs
 from shadowlane.analysis.newest import newest_first
 from shadowlane.analysis.pairs import Fetch, Pairs, Variant
 from shadowlane.analysis.periods import PERIODS
@@ -22,7 +22,7 @@ from shadowlane.analysis.scan import Scan
 from shadowlane.analysis.window import Selection, Window, WindowUsed, processes_in
 from shadowlane.config import DEFAULT_PATH, Config
 from shadowlane.errors import ShadowlaneError
-from shadowlane.ledger import Ledger, total
+from shadowlane.ledger import Ledger
 from shadowlane.record import Run
 from shadowlane.scoring.criteria import Criterion, rubrics_of
 from shadowlane.store.draws import record_ids
@@ -96,15 +96,17 @@ def read_experiment(
     if judge is not None and (found or not window) and judge not in judges:
         raise ShadowlaneError(f"No scores are from {judge!r}. The judges are: {', '.join(sorted(judges)) or 'none'}.")
     annotations = read_annotations(sql, experiment, fetch)
+    used = selection and selection.used(status.processes, (name for _, name, _ in fetch(selection.untimed_keys)))
+    exact = not used or used.ledger_exact
 
     def compared(pairs: Pairs) -> ComparisonData:
-        ledger = own_ledger(pairs, found, status.processes, cache(partial(_first_request, sql, pairs)))
+        ledger = own_ledger(pairs, found, status.processes, cache(partial(_first_request, sql, pairs)), selection)
         control = _control_of(pairs, found)
         pairs, tags = with_lost_runs(pairs, ledger), list(dict.fromkeys(by))
-        return ComparisonData(pairs, config, annotations, control, ledger, compared=found, by=tags)
+        return ComparisonData(pairs, config, annotations, control, ledger, compared=found, by=tags, ledger_exact=exact)
 
     return ExperimentData(
-        total(process.ledger for process in status.processes),
+        ledger_of(status.processes, found, selection),
         list(map(compared, found)),
         [Uncovered(*key, missed[key]) for key in sorted(scan.uncovered, key=lambda key: (-missed[key], key))],
         fetch,
@@ -113,7 +115,7 @@ def read_experiment(
         _process_notes(status.processes),
         [path for path in dict.fromkeys(ignore) if path not in scan.outputs.unmatched],
         list(scan.outputs.unmatched),
-        selection and selection.used(status.processes, (name for _, name, _ in fetch(selection.untimed_keys))),
+        used,
     )
 
 

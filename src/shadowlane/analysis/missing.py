@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from shadowlane.analysis.pairs import Pairs
+from shadowlane.analysis.window import Selection, reaches_outside, span
 from shadowlane.ledger import REASONS, Ledger, our_reason, total
 from shadowlane.store.process import Process, Ran
 
@@ -24,7 +27,11 @@ class Missing(NamedTuple):
 
 
 def own_ledger(
-    pairs: Pairs, found: Sequence[Pairs], processes: Iterable[Process], began: Callable[[], float]
+    pairs: Pairs,
+    found: Sequence[Pairs],
+    processes: Iterable[Process],
+    began: Callable[[], float],
+    selection: Selection | None = None,
 ) -> Ledger | None:
     """The sum over the processes that ran this comparison, or None if none did, as for an import or a rerun.
 
@@ -40,10 +47,37 @@ def own_ledger(
         # A primary that has no pair with this candidate has no comparison of its own to bear its losses.
         if process.primary and not process.primary.matches(primary) and any(map(process.primary.matches, primaries)):
             return False
+        if selection and selection.outside:  # The first request may be one of those.
+            return True
         return any(not each.any_version for each in ran) or process.updated >= int(began())  # Exports hold seconds.
 
-    own = [process.ledger for process in processes if ran_it(process)]
-    return total(own) if own else None
+    own = list(filter(ran_it, processes))
+    return ledger_of(own, [pairs], selection) if own else None
+
+
+def ledger_of(processes: Sequence[Process], found: Sequence[Pairs], selection: Selection | None) -> Ledger:
+    """The sum over these processes, which made these pairs.
+
+    A ledger has no times. So of the processes that also ran outside the window, every loss is kept, since it may lie
+    inside, and only those requests count as processed that the window has a record of.
+    """
+    whole = total(each.ledger for each in processes)
+    across = [each for each in processes if selection and reaches_outside(selection.window, each)]
+    if not (across and selection):
+        return whole
+    firsts, lasts = zip(*map(span, across), strict=True)
+    live = [(each, ~each.evidence.among("imported")) for each in found]
+    keys = np.concatenate([np.empty(0, np.int64), *(each.keys[rows] for each, rows in live)])
+    times = np.concatenate([np.empty(0), *(each.times[rows] for each, rows in live)])[np.unique(keys, True)[1]]
+    uncut = total(each.ledger for each in across)
+    theirs = min(
+        len(times) - (whole.processed - uncut.processed), int(((min(firsts) <= times) & (times <= max(lasts))).sum())
+    )
+    without_pair = min(sum(uncut.lost_runs.values()), selection.inside - len(times))
+    outside = max(0, uncut.processed - max(0, theirs + without_pair))
+    return whole.replace(
+        seen=whole.seen - outside, enqueued=whole.enqueued - outside, processed=whole.processed - outside
+    )
 
 
 def with_lost_runs(pairs: Pairs, ledger: Ledger | None) -> Pairs:

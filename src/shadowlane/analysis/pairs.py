@@ -166,7 +166,7 @@ class Pairs:
     times: Floats  # Of each request, in seconds since 1970. NaN for a record that has none.
     words: Words
 
-    def take(self, rows: Mask) -> "Pairs":
+    def take(self, rows: Ints | Mask) -> "Pairs":
         return replace(
             self,
             rows=self.rows[rows],

@@ -1,5 +1,6 @@
 """The figures of a comparison, as frozen data. Their fields are keys of `report --format json`."""
 
+from datetime import datetime
 from typing import Generic, Literal, TypeVar
 
 from shadowlane.record import Frozen, Ruling
@@ -278,7 +279,10 @@ class Uncovered(Frozen, frozen=True):
 class Slice(Frozen, frozen=True, kw_only=True):
     tag: str
     value: str | None
+    start: datetime | None = None  # Of a day or an hour.
     pairs: int
+    latency_ms: Sides[Latency]
+    cost_per_request_usd: Sides[Spend]
     metrics: dict[str, MetricResult]
     rates: dict[str, Rate]
     disagreements: dict[str, Disagreement]

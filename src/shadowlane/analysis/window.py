@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Frozen
-from shadowlane.store.process import Process
+from shadowlane.store.process import Missed, Process
 from shadowlane.store.sql import Stored
 from shadowlane.store.summary import RecordSummary
 
@@ -113,7 +113,19 @@ class Selection:
 def processes_in(window: Window, processes: Iterable[Process]) -> list[Process]:
     """Those that may have seen a request in the window. One that counts no request, such as a rerun, has no time."""
     since, until = window.ends
-    return [each for each in processes if not each.ledger.seen or (span(each)[0] < until and span(each)[1] >= since)]
+    return [
+        each.replace(missed=_missed_since(each, since))
+        for each in processes
+        if not each.ledger.seen or (span(each)[0] < until and span(each)[1] >= since)
+    ]
+
+
+def _missed_since(process: Process, since: float) -> Missed:
+    """Without the counts that last rose before the window."""
+    return {
+        tag: {value: n for value, n in values.items() if process.missed_at.get(tag, {}).get(value, math.inf) >= since}
+        for tag, values in process.missed.items()
+    }
 
 
 def reaches_outside(window: Window, process: Process) -> bool:
@@ -123,5 +135,6 @@ def reaches_outside(window: Window, process: Process) -> bool:
 
 def span(process: Process) -> tuple[float, float]:
     """The earliest and the latest time of a request that its ledger counts."""
-    first = -math.inf if process.started == process.updated else process.started  # An imported id may hold no time.
+    # An imported id may hold no time.
+    first = -math.inf if process.started == process.updated else process.started
     return first, process.updated + (0.999 if process.updated % 1 == 0 else 0)  # An export holds whole seconds.

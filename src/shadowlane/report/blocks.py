@@ -44,7 +44,7 @@ class Table(NamedTuple):
 class Plot(NamedTuple):
     """A picture, which only HTML draws. Any figures that no other block has are in `text`, which every format has."""
 
-    kind: Literal["funnel", "intervals", "narrowing", "histograms", "slice_choice", "worst_pairs"]
+    kind: Literal["funnel", "intervals", "narrowing", "histograms", "series", "slice_choice", "worst_pairs"]
     data: object = None
     text: Sequence["Block"] = ()
 

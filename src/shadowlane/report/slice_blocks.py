@@ -1,11 +1,50 @@
 """The blocks on the slices of a comparison."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
+from shadowlane.analysis.measures import FAILURE_RATE
+from shadowlane.analysis.pairs import SIDES
 from shadowlane.analysis.results import Comparison, Slice
 from shadowlane.report import measure_blocks, tool_blocks
-from shadowlane.report.blocks import Block, Cell, Group, Heading, Link, Note, Plot, Table, Topic
-from shadowlane.report.format import bracket, count, number
+from shadowlane.report.blocks import Block, Cell, Detail, Group, Heading, Link, Note, Plot, Table, Topic
+from shadowlane.report.format import UNKNOWN, bracket, count, number, percent
+
+_ALL_PERIODS, _WORST_PERIODS = 32, 12  # A month of days is shown whole, with the pairs that have no time.
+_SIDES = "Two figures are the primary's / the candidate's."
+_UNDECIDED = "A delta without a verdict beside it is undecided."
+
+
+class Amount(NamedTuple):
+    """A figure that every slice has for each side."""
+
+    title: str
+    values: Callable[[Slice], tuple[float | None, float | None]]
+    text: Callable[[float | None], str]
+    link: Link
+
+
+SERIES = (
+    Amount(
+        "failures",
+        lambda each: (each.rates[FAILURE_RATE.name].primary, each.rates[FAILURE_RATE.name].candidate),
+        percent,
+        {"only": f"{FAILURE_RATE.name}.candidate"},
+    ),
+    LATENCY := Amount(
+        "latency p95, ms",
+        lambda each: (each.latency_ms.primary.p95, each.latency_ms.candidate.p95),
+        partial(number, decimals=0),
+        {"measure": "latency_ms.candidate"},
+    ),
+    COST := Amount(
+        "mean cost, USD",
+        lambda each: (each.cost_per_request_usd.primary.mean, each.cost_per_request_usd.candidate.mean),
+        partial(number, decimals=4),
+        {"measure": "cost_usd.candidate"},
+    ),
+)
 
 
 def measures(found: Comparison | Slice, uses_tools: bool, control: Comparison | None) -> Iterator[Block]:
@@ -19,28 +58,87 @@ def measures(found: Comparison | Slice, uses_tools: bool, control: Comparison | 
 def slices(c: Comparison, control: Comparison | None) -> Iterator[Block]:
     yield Plot("slice_choice")
     corrected = f"Intervals are corrected for {count(len(c.slices), 'slice')}."
-    if c.slices:
-        classes = ["unsafe", "review"] if c.tools else []
-        header = ["", "pairs", *classes, *(f"Δ {name}" for name in c.metrics)]
-        yield Table(header, [list(_slice_row(each, classes, list(c.metrics))) for each in c.slices], printed_columns=0)
-        yield Note(f"{corrected} A delta without a verdict beside it is undecided.", printed=False)
-    for each in c.slices:
+    periods = dict.fromkeys(each.tag for each in c.slices if each.start)
+    tagged = [each for each in c.slices if each.tag not in periods]
+    if tagged:
+        yield _table(tagged, c)._replace(printed_columns=0)
+        yield Note(f"{_SIDES} {corrected} {_UNDECIDED}", printed=False)
+    for each in tagged:
         heading = Heading(f"Slice {_slice_name(each)}: {count(each.pairs, 'pair')}")
-        blocks = [heading, Note(corrected), *measures(each, c.tools is not None, control)]
+        blocks = [heading, Note(corrected), *_amounts(each), *measures(each, c.tools is not None, control)]
         yield Group(blocks, where=_slice_link(each), folded=True)
+    for tag in periods:
+        yield from _series(tag, [each for each in c.slices if each.tag == tag], c)
+        yield Note(f"{_SIDES} {corrected} {_UNDECIDED}")
 
 
-def _slice_row(each: Slice, classes: list[str], metrics: list[str]) -> Iterator[str | Cell]:
-    where = dict(_slice_link(each))
-    yield from (_slice_name(each), Cell(f"{each.pairs:,}", where))
-    yield from (Cell(f"{getattr(each.decisions, name):,}", where | {"risk_class": name}) for name in classes)
-    for name in metrics:
-        if (result := each.metrics.get(name)) and result.n:
-            link = where | {"measure": f"{name}.delta"}
-            badge = None if result.verdict == "undecided" else result.verdict
-            yield Cell(number(result.delta, 3, "+"), link, bracket(result.anytime_interval), badge=badge)
-        else:
-            yield "unknown"
+def _series(tag: str, periods: Sequence[Slice], c: Comparison) -> Iterator[Block]:
+    """One table in the order of time. Of a long one, the text has the worst rows, in that order too."""
+    yield Note(f"By {tag}", "title")
+    yield Plot("series", periods)
+    whole = _table(periods, c, tag)
+    if len(periods) <= _ALL_PERIODS:
+        yield whole
+        return
+    worst = sorted(range(len(periods)), key=lambda at: (_harm(periods[at]), at))[-_WORST_PERIODS:]
+    rest = Note(f"These are the {_WORST_PERIODS} worst. --all shows {len(periods) - _WORST_PERIODS:,} more.")
+    yield Detail(
+        [whole._replace(open_rows=_WORST_PERIODS)], [_table([periods[at] for at in sorted(worst)], c, tag), rest]
+    )
+
+
+def _harm(each: Slice) -> tuple[bool, float, float]:
+    """A proven loss comes first, then lower scores with more unsafe and failed runs, and then a slower candidate."""
+    losses = [(result.delta or 0) * (-1 if result.higher_is_better else 1) for result in each.metrics.values()]
+    unsafe, failed = each.decisions.unsafe / each.pairs, each.rates[FAILURE_RATE.name].delta or 0
+    primary, candidate = (side.p95 for side in each.latency_ms.both)
+    return (
+        any(result.verdict == "worse" for result in each.metrics.values()),
+        # By the root of the size, or the noise of the quietest periods would fill the table.
+        (max(losses, default=0) + unsafe + max(failed, 0)) * each.pairs**0.5,
+        0 if primary is None or candidate is None else candidate - primary,
+    )
+
+
+def _table(rows: Sequence[Slice], c: Comparison, period: str | None = None) -> Table:
+    intervals = not period or len(c.metrics) < 2  # Several would not fit a line of text, and HTML draws them.
+    classes = ["unsafe", "review"] if c.tools else []
+    amounts = [each for each in SERIES if any(value is not None for it in c.slices for value in each.values(it))]
+
+    def row(each: Slice) -> Iterator[str | Cell]:
+        where = _slice_link(each)
+        yield from ((each.value or "no time") if period else _slice_name(each), Cell(f"{each.pairs:,}", where))
+        yield from (Cell(f"{getattr(each.decisions, it):,}", {**where, "risk_class": it}) for it in classes)
+        for metric in c.metrics:
+            if (result := each.metrics.get(metric)) and result.n:
+                verdict = "" if result.verdict == "undecided" else result.verdict
+                # A badge is for HTML alone, and the table of periods is printed too.
+                said, badge = (verdict, None) if period else ("", verdict or None)
+                detail = f"{bracket(result.anytime_interval) if intervals else ''} {said}".strip()
+                yield Cell(number(result.delta, 3, "+"), {**where, "measure": f"{metric}.delta"}, detail, badge=badge)
+            else:
+                yield UNKNOWN
+        for amount in amounts:
+            yield Cell(" / ".join(map(amount.text, amount.values(each))), {**where, **amount.link})
+
+    header = [
+        f"{period}, UTC" if period else "",
+        "pairs",
+        *classes,
+        *(f"{each} delta" for each in c.metrics),
+        *(each.title for each in amounts),
+    ]
+    return Table(header, [list(row(each)) for each in rows])
+
+
+def _amounts(each: Slice) -> Iterator[Block]:
+    rows = [
+        [amount.title, *map(amount.text, amount.values(each))]
+        for amount in (LATENCY, COST)
+        if amount.values(each) != (None, None)
+    ]
+    if rows:
+        yield Group([Table(("", *SIDES), rows)], Topic.RUNS)
 
 
 def _slice_name(each: Slice) -> str:

@@ -9,6 +9,7 @@ from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.missing import Missing
 from shadowlane.analysis.pairs import Pairs, Variant
 from shadowlane.analysis.results import HOW, Comparison, Labels, ToolUse, Uncovered
+from shadowlane.analysis.window import WindowUsed
 from shadowlane.ledger import Ledger
 from shadowlane.report.blocks import Note
 from shadowlane.report.format import count, listed, variant
@@ -24,7 +25,8 @@ _FEW_PAIRS = 5  # In fewer, one input makes up most of them by chance.
 
 
 def warnings_of(report: Report, data: ExperimentData) -> list[ReportWarning]:
-    found = [*about_ledger(report.ledger), *about_coverage(report.uncovered), *about_no_pairs(data.without_pairs)]
+    found = [*about_window(data.window), *about_ledger(report.ledger)]
+    found += [*about_coverage(report.uncovered), *about_no_pairs(data.without_pairs)]
     found += [ReportWarning(*each) for each in data.process_notes.items()]
     found += [warning for each in data.comparisons if each.pairs.newest for warning in about_sandbox(each.pairs)]
     return found + [warning for each in report.comparisons for warning in about_comparison(each, report)]
@@ -42,6 +44,24 @@ def about_comparison(c: Comparison, report: Report) -> list[ReportWarning]:
 
 def as_notes(warnings: Iterable[ReportWarning]) -> list[Note]:
     return [Note(each.text, "warning") for each in warnings]
+
+
+def about_window(window: WindowUsed | None) -> Iterator[ReportWarning]:
+    if window is None:
+        return
+    if not window.records:
+        others = f" There are {count(window.records_outside, 'record')} outside it." if window.records_outside else ""
+        yield ReportWarning("window_empty", f"No record lies in the window {window}.{others}")
+    if untimed := window.records_without_time:
+        text = f"Left out of the window: {count(untimed, 'record')} without a time"
+        yield ReportWarning("window_untimed", f"{text}, such as {', '.join(window.examples_without_time)}.")
+    if not window.ledger_exact:
+        yield ReportWarning(
+            "window_ledger",
+            "The ledger cannot be cut to the window, because a process ran both inside and outside it. Only the "
+            "window's records count as processed. The other counts are upper limits, and all of that process's losses "
+            "count against the window's pairs.",
+        )
 
 
 def about_ledger(ledger: Ledger) -> Iterator[ReportWarning]:

@@ -1,6 +1,6 @@
 """The geometry of the report's plots. Positions are percentages, so text keeps its size at any width."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,7 +9,11 @@ import numpy as np
 from shadowlane.analysis.estimates import SHARE, Estimate, difference
 from shadowlane.analysis.measures import CHANGED_OUTPUT_RATE, UNSAFE_RATE, Measure, of_kind
 from shadowlane.analysis.pairs import SIDES
-from shadowlane.analysis.results import Interval
+from shadowlane.analysis.periods import PERIODS
+from shadowlane.analysis.results import Interval, Slice
+from shadowlane.report.blocks import Link
+from shadowlane.report.format import bracket, count, number
+from shadowlane.report.slice_blocks import SERIES
 from shadowlane.stats.anytime import Bounds
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.web.filters import FilterColumns
@@ -55,6 +59,27 @@ class Histogram(NamedTuple):
     logarithmic: bool
 
 
+class Point(NamedTuple):
+    """One period of a series."""
+
+    x: float
+    ys: list[float | None]  # One for each line, from the top.
+    interval: Interval | None
+    title: str
+    link: Link
+
+
+class Series(NamedTuple):
+    """A plot of a delta, or of an amount on both sides, against time."""
+
+    name: str
+    scale: Scale
+    ticks: list[str]  # From the top.
+    width: float  # Of one period.
+    points: list[Point]
+    segments: list[tuple[int, float, float, float, float]]  # The line's number, and both ends. None crosses a gap.
+
+
 def around_zero(values: Iterable[float]) -> Scale:
     reach = max(map(abs, values), default=0) or 1
     unit = 10 ** np.floor(np.log10(reach))
@@ -84,6 +109,52 @@ def narrowings(columns: FilterColumns) -> Iterator[Narrowing]:
             scale = scale._replace(low=0) if bounds == SHARE else scale
             band = _points([*x, *x[::-1]], [*highs, *lows[::-1]], scale)
             yield Narrowing(name, scale, band, _points(x, means, scale), total, looks[0][2:], looks[-1][2:])
+
+
+def series(slices: Sequence[Slice]) -> Iterator[Series]:
+    """Of the slices of one period, in the order of time. A period without pairs takes its room, and stays empty."""
+    timed = [(each, each.start.timestamp()) for each in slices if each.start]
+    periods, seconds = [each for each, _ in timed], PERIODS[slices[0].tag]
+    places = [round((start - timed[0][1]) / seconds) for _, start in timed]
+    width = 100 / (places[-1] + 1)
+
+    def point(at: int, scale: Scale, values: Iterable[float | None], text: str, ends: Interval | None = None) -> Point:
+        each = periods[at]
+        return Point(
+            round((places[at] + 0.5) * width, 3),
+            [None if value is None else round(100 - scale(value), 2) for value in values],
+            ends and (round(100 - scale(ends[0]), 2), round(100 - scale(ends[1]), 2)),
+            f"{each.value}, {count(each.pairs, 'pair')}: {text}",
+            {"tag": each.tag, "value": each.value},
+        )
+
+    def segments(points: list[Point]) -> list[tuple[int, float, float, float, float]]:
+        return [
+            (line, left.x, y1, right.x, y2)
+            for at, (left, right) in enumerate(pairwise(points))
+            for line, (y1, y2) in enumerate(zip(left.ys, right.ys, strict=True))
+            if places[at] + 1 == places[at + 1] and y1 is not None and y2 is not None
+        ]
+
+    for name in dict.fromkeys(name for each in periods for name in each.metrics):
+        results = [each.metrics.get(name) for each in periods]
+        deltas = [each and each.delta for each in results]
+        intervals = [each and each.anytime_interval for each in results]
+        # The quietest periods' intervals are cut off at the edge, or they would flatten every delta.
+        usual = float(np.median([max(map(abs, each)) for each in intervals if each] or [0]))
+        scale = around_zero([usual, *filter(None, deltas)])
+        points = [
+            point(at, scale, [delta], f"{number(delta, 3, '+')} {bracket(ends)}", ends)
+            for at, (delta, ends) in enumerate(zip(deltas, intervals, strict=True))
+        ]
+        ticks = [f"{scale.high:+g}", "0", f"{scale.low:+g}"]
+        yield Series(f"{name}.delta", scale, ticks, width, points, segments(points))
+    for amount in SERIES:
+        values = list(map(amount.values, periods))
+        if known := [value for both in values for value in both if value is not None]:
+            scale = around_zero(known)._replace(low=0)
+            points = [point(at, scale, both, " / ".join(map(amount.text, both))) for at, both in enumerate(values)]
+            yield Series(amount.title, scale, [amount.text(scale.high), "0"], width, points, segments(points))
 
 
 def histograms(columns: FilterColumns) -> list[Histogram]:

@@ -13,6 +13,7 @@ from shadowlane.analysis.labels import accord, counted
 from shadowlane.analysis.measure_results import paired_values
 from shadowlane.analysis.measures import PERCENT, Measure, of_kind
 from shadowlane.analysis.pairs import SEVERAL, SIDES, Coded, Mask, Side
+from shadowlane.analysis.periods import labels_of
 from shadowlane.analysis.review_state import agreement, groups
 from shadowlane.diffing.changes import Change
 from shadowlane.stats.bootstrap import Floats
@@ -35,7 +36,11 @@ class FilterColumns:
         self.subset: Callable[[str], Mask] = kept(lambda name: self.subsets[name]())
         self.calling: Callable[[str, bool], Mask] = kept(self._calling)
         self.having: Callable[[str, bool], Mask] = kept(self._having)
-        self.tag: Callable[[str], Coded] = kept(lambda name: self.pairs.tags[name].take(self.pairs.first_trials))
+        self.tag: Callable[[str], Coded] = kept(lambda name: labels_of(self.pairs, name).take(self.pairs.first_trials))
+
+    @cached_property
+    def times(self) -> Floats:
+        return self.pairs.times[self.pairs.first_trials]
 
     @cached_property
     def risk_class(self) -> Ints:

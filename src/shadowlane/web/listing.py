@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from shadowlane.analysis.periods import PERIODS
+from shadowlane.analysis.window import window_of
 from shadowlane.diffing.diff import RISK_CLASSES, RiskClass
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
@@ -45,6 +47,8 @@ class Filter(msgspec.Struct, frozen=True, omit_defaults=True):
     only: str | None = None
     outcome: str | None = None
     known: bool = False  # The outcome is known, whether it happened or not.
+    since: str | None = None  # As `--since` and `--until` take them.
+    until: str | None = None
     text: str | None = None
 
     @classmethod
@@ -82,12 +86,17 @@ def selected(cached: CachedExperiment, columns: FilterColumns, wanted: Filter) -
         mask &= columns.groups[wanted.group]
     if wanted.cause:
         mask &= columns.caused(_known("cause", wanted.cause, columns.causes))
+    if window := window_of(wanted.since, wanted.until):
+        since, until = window.ends
+        mask &= (since <= columns.times) & (columns.times < until)
     if wanted.action:
         mask &= columns.calling(wanted.action, wanted.differently)
     if wanted.field:
         mask &= columns.having(_known("field", wanted.field, columns.fields), wanted.differs)
     if wanted.tag:
-        mask &= columns.tagged(_known("tag", wanted.tag, columns.pairs.tags), "" if wanted.blank else wanted.value)
+        mask &= columns.tagged(
+            _known("tag", wanted.tag, {**columns.pairs.tags, **PERIODS}), "" if wanted.blank else wanted.value
+        )
     elif wanted.value:
         raise ShadowlaneError("Choose the tag that should have this value.")
     if wanted.measure:

@@ -10,6 +10,7 @@ from shadowlane.analysis.causes import causes
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.input_traits import INPUT_TRAITS
+from shadowlane.analysis.periods import PERIODS, offered
 from shadowlane.analysis.results import Comparison, MetricResult, PairDiff
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
@@ -24,6 +25,7 @@ from shadowlane.report.tool_blocks import why
 from shadowlane.store.explanations import explained
 from shadowlane.store.sql import record_named
 from shadowlane.web.cache import CachedExperiment
+from shadowlane.web.charts import series
 from shadowlane.web.rendering import render
 from shadowlane.web.sides import SideBySide, sides
 
@@ -49,11 +51,15 @@ def page(
         ]
         uses_tools = any(columns.pairs.tool_counts.runs for columns in cached.comparisons)
         by = (few[:_MOST_TAGS] if with_text else []) or ["risk"] * uses_tools
-    if tags and (unknown := [tag for tag in by if tag not in tags]):
-        raise ShadowlaneError(f"No record has the tag {unknown[0]!r}. The tags and traits are: {', '.join(tags)}.")
+    if tags and (unknown := [tag for tag in by if tag not in {*tags, *PERIODS}]):
+        raise ShadowlaneError(
+            f"No record has the tag {unknown[0]!r}. The tags and traits are: {', '.join({**tags, **PERIODS})}."
+        )
     data = cached.sliced(list(dict.fromkeys(by)))
     report = report_of(cached.experiment, data, worst)
     report = report if with_text else _without_request_text(report, data, cached.config)
+    choices = [tag for tag, coded in tags.items() if len(coded.names) > 1]
+    choices += [tag for columns in cached.comparisons[:1] for tag in offered(columns.pairs)]
     shown = leading(report.comparisons)
     return render(
         "report",
@@ -66,7 +72,8 @@ def page(
         blocks=report_blocks(report),
         by_topic=_by_topic,
         compared=[(c, comparison_link(c)) for c in shown],
-        tags={tag: tag in by for tag, coded in tags.items() if len(coded.names) > 1},
+        tags={tag: tag in by for tag in choices},
+        find_series=series,
         find_worst=partial(_worst, cached, worst, with_text),
         why=why,
     )
