@@ -211,4 +211,4 @@ def _places(mask: Mask) -> Codes:
 
 def _union(parts: Sequence[Codes]) -> Codes:
     ordered = np.sort(np.concatenate(parts), kind="stable")  # Each part is in order already, or nearly so.
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])])

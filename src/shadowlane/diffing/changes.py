@@ -71,7 +71,10 @@ def _of_tool(calls: list[Aligned], candidate: Run) -> Iterator[tuple[str, tuple[
         elif after and after.invalid:
             yield "invalid_call", ()
         elif before and after:
-            yield from [("changes_argument", (name,)) for name in _arguments(before, after)] or [("other_call", ())]
+            names = _arguments(before, after)
+            yield from (("changes_argument", (name,)) for name in names)
+            if not names:
+                yield "other_call", ()
         elif after:
             new.append(after)
         elif before and (stepwise or not (candidate.error or candidate.stopped)):
