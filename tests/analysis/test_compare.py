@@ -37,8 +37,8 @@ def test_the_ledger_sums_processes_and_gives_up_a_dead_ones_pending_work():
 
 def test_records_that_arrive_after_the_ledger_was_read_are_left_out():
     class Busy(SqlStore):
-        def status(self, experiment):
-            found = super().status(experiment)
+        def quick_status(self, experiment):
+            found = super().quick_status(experiment)
             seed([record(primary(), run())])
             return found
 

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from shadowlane.analysis.annotations import Annotations
+from shadowlane.analysis.chunk import Chunk
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.scan import Scan
@@ -15,7 +16,6 @@ from shadowlane.ledger import Ledger
 from shadowlane.record import Effects
 from shadowlane.stats.anytime import Sample
 from shadowlane.store.scores import split_scores
-from shadowlane.store.sql import Stored
 from shadowlane.store.summary import summarise
 from tests.analysis.seeding import BOOM, primary, record, run
 from tests.stats.experiments import NEVER
@@ -57,9 +57,10 @@ def requests_to_pass(deltas, hidden=False, fate=None, limits=()):
     hidden = np.broadcast_to(hidden, len(deltas))
     stored = [_stored(int(delta), fate if hides else None) for delta, hides in zip(deltas, hidden, strict=True)]
     for requests in LOOKS:
-        rows = [Stored(key, *each) for key, each in enumerate(stored[:requests], start=1) if each]
+        rows = {key: each for key, each in enumerate(stored[:requests], start=1) if each}
         ledger = _ledger(len(rows), requests - len(rows), fate)
-        [pairs] = Scan(rows, _no_bodies, (), {}).pairs(None)
+        cards = {"exact": (list(rows), [scores.get("exact", []) for _, scores in rows.values()])}
+        [pairs] = Scan([Chunk(list(rows), [summary for summary, _ in rows.values()], cards, _no_bodies)]).pairs(None)
         data = ComparisonData(pairs, Config(), Annotations(), None, ledger)
         if (
             gate("e", ExperimentData(ledger, [data], [], _no_bodies, {}, {}), Config(), requirements, ()).result

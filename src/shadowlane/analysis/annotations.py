@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from shadowlane.analysis.pairs import Fetch
 from shadowlane.diffing.diff import dangers, diff
 from shadowlane.stats.clusters import Ints
-from shadowlane.store.annotations import Clearance, Label, Outcomes, Place, scan
+from shadowlane.store.annotations import Clearance, Label, Outcomes, Place, within
+from shadowlane.store.chunks import Span
 from shadowlane.store.sql import SqlStore
 
 
@@ -22,17 +23,34 @@ class Annotations(NamedTuple):
     outcomes: Mapping[str, tuple[Ints, Ints]] = {}  # By name: the records' keys in order, and 1 or 0 for each.
 
 
-def read_annotations(sql: SqlStore, experiment: str, fetch: Fetch) -> Annotations:
+NO_ANNOTATIONS = Annotations()
+
+
+def read_annotations(sql: SqlStore, span: Span, fetch: Fetch) -> Annotations:
+    """Those of one chunk of records."""
+    labels, clearances, outcomes = sql.database.read(
+        lambda each: (within(each, Label, span), within(each, Clearance, span), within(each, Outcomes, span))
+    )
+    if not (labels or clearances or outcomes):
+        return NO_ANNOTATIONS
     cells: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
-    for (key, _), outcomes in scan(sql, experiment, Outcomes):
-        for name, happened in outcomes.happened.items():
+    for (key, _), each in outcomes.items():
+        for name, happened in each.happened.items():
             cells[name].fromlist([key, happened])
-    columns = {name: (np.asarray(cells[name])[::2], np.asarray(cells[name])[1::2]) for name in sorted(cells)}
-    return Annotations(dict(scan(sql, experiment, Label)), read_cleared(sql, experiment, fetch), columns)
+    columns = {name: (np.asarray(cells[name])[::2], np.asarray(cells[name])[1::2]) for name in cells}
+    return Annotations(labels, _cleared(clearances, fetch), columns)
 
 
-def read_cleared(sql: SqlStore, experiment: str, fetch: Fetch) -> set[Place]:
-    clearances = dict(scan(sql, experiment, Clearance))
+def joined_annotations(parts: Sequence[Annotations]) -> Annotations:
+    outcomes = {}
+    for name in sorted({name for part in parts for name in part.outcomes}):
+        keys, happened = zip(*(part.outcomes[name] for part in parts if name in part.outcomes), strict=True)
+        outcomes[name] = np.concatenate(keys), np.concatenate(happened)
+    labels = {place: label for part in parts for place, label in part.labels.items()}
+    return Annotations(labels, {place for part in parts for place in part.cleared}, outcomes)
+
+
+def _cleared(clearances: Mapping[Place, Clearance], fetch: Fetch) -> set[Place]:
     return {
         (key, position)
         for key, _, runs in fetch(sorted({key for key, _ in clearances}))

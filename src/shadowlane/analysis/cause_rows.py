@@ -4,6 +4,8 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
+
 from shadowlane.diffing.changes import Change
 
 # Of one tool or field, and of all. Any further changes are counted without their detail.
@@ -25,6 +27,11 @@ class CauseRows:
         for change in changes:
             self.rows.append(row)
             self.codes.append(self.code(change))
+
+    def extend(self, other: "CauseRows", first_row: int) -> None:
+        """Add those of a later chunk of records, whose rows count from this one."""
+        self.rows.frombytes((np.asarray(other.rows) + first_row).tobytes())
+        self.codes.frombytes(np.array(list(map(self.code, other.changes)), np.intc)[np.asarray(other.codes)].tobytes())
 
     def code(self, change: Change) -> int:
         if (code := self.changes.get(change)) is not None:

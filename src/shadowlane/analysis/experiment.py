@@ -2,35 +2,39 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
+from operator import attrgetter, is_
 from typing import NamedTuple
 
 import numpy as np
 
 from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
-from shadowlane.analysis.annotations import read_annotations
+from shadowlane.analysis.annotations import NO_ANNOTATIONS, Annotations, joined_annotations
 from shadowlane.analysis.causes import ReadIds
+from shadowlane.analysis.chunk import Chunk
+from shadowlane.analysis.chunk_reader import ChunkReader
 from shadowlane.analysis.comparison_data import ComparisonData
-from shadowlane.analysis.input_traits import INPUT_TRAITS, completed
-from shadowlane.analysis.missing import Missing, ledger_of, own_ledger, set_up_fault, with_lost_runs
+from shadowlane.analysis.input_traits import INPUT_TRAITS
+from shadowlane.analysis.missing import Missing, own_ledger, set_up_fault, with_lost_runs
 from shadowlane.analysis.newest import newest_first
+from shadowlane.analysis.outputs import OutputColumns
 from shadowlane.analysis.pairs import Fetch, Pairs, Variant
 from shadowlane.analysis.periods import PERIODS
 from shadowlane.analysis.results import Uncovered
 from shadowlane.analysis.scan import Scan
-from shadowlane.analysis.window import Selection, Window, WindowUsed, processes_in
+from shadowlane.analysis.tag_columns import uncovered
+from shadowlane.analysis.window import Window, WindowUsed, processes_in
 from shadowlane.config import DEFAULT_PATH, Config
 from shadowlane.errors import ShadowlaneError
-from shadowlane.ledger import Ledger
+from shadowlane.ledger import Ledger, total
 from shadowlane.record import Run
 from shadowlane.scoring.criteria import Criterion, rubrics_of
-from shadowlane.store.draws import record_ids
 from shadowlane.store.ids import ids_at
 from shadowlane.store.outputs import outputs_at
 from shadowlane.store.process import Process
-from shadowlane.store.sql import SqlStore, Stored, pages
-from shadowlane.store.summary import RecordSummary
+from shadowlane.store.sql import SqlStore
 
 
 class ExperimentData(NamedTuple):
@@ -46,6 +50,7 @@ class ExperimentData(NamedTuple):
     ignored: Sequence[str] = ()  # The paths of `[output] ignore` that some output has.
     unmatched_ignores: Sequence[str] = ()  # The others.
     window: WindowUsed | None = None
+    other_tags: Sequence[str] = ()  # Tags and facts that the pairs lack, for their number or that of their values.
 
 
 def read_experiment(
@@ -59,70 +64,140 @@ def read_experiment(
     window: Window | None = None,
 ) -> ExperimentData:
     """The comparisons are sliced by the tags in `by`. The paths in `fields` are measured however rare they are."""
-    status, rules = sql.status(experiment), Rules(config.tools)
-    selection = window and Selection(window)
-    status = status._replace(processes=processes_in(window, status.processes)) if window else status
-    missed: Counter[tuple[str, str]] = Counter()
-    for process in status.processes:
-        missed.update({(tag, value): n for tag, values in process.missed.items() for value, n in values.items()})
+    return ExperimentReader(sql, experiment, config, by=by, judge=judge, fields=fields, window=window).read()
 
-    def fetch(keys: list[int]) -> Iterator[tuple[int, str, list[Run]]]:
-        return ((key, record.id, rules.ruled(record)) for key, record in sql.bodies_at(keys))
 
-    # Records that arrive during the scan are left out, because this ledger does not count them yet.
-    stored = sql.summaries(experiment, until=status.last_key)
-    summaries, ignore = _with_traits(sql, selection.records(stored) if selection else stored), config.output.ignore
-    outputs, ids = partial(outputs_at, sql), partial(record_ids, sql, experiment)
-    scan = Scan(summaries, fetch, by, missed, outputs, ignore, ids, fields)
-    # Scores by other rules answer another question. Without a config file, nothing says what the rules are.
-    for criterion in [Criterion(ignore), *rubrics_of(config)] if config != Config() or DEFAULT_PATH.exists() else ():
-        for key in [key for key in scan.runs.scores if criterion.replaces(key[1])]:
-            del scan.runs.scores[key]
-    found, without_pairs = newest_first(scan.pairs(judge), status.processes)
-    for tag in by:
-        if (
-            found
-            and not scan.tags[tag].names
-            and tag not in {*TRAITS, *INPUT_TRAITS, *PERIODS, *(name for name, _ in missed)}
-        ):
-            known = {name for _, summary, _ in sql.summaries(experiment) for name in summary.tags}
-            if tag in known:  # Only records outside the window have it.
-                continue
-            raise ShadowlaneError(
-                f"No record has the tag {tag!r}. The tags are: {', '.join(sorted(known)) or 'none'}. "
-                f"--by also takes {', '.join([*TRAITS, *INPUT_TRAITS, *PERIODS])}."
-            )
-    judges = {name for pairs in found for _, name in pairs.primary.scores}
-    if judge is not None and (found or not window) and judge not in judges:
-        raise ShadowlaneError(f"No scores are from {judge!r}. The judges are: {', '.join(sorted(judges)) or 'none'}.")
-    annotations = read_annotations(sql, experiment, fetch)
-    used = selection and selection.used(status.processes, (name for _, name, _ in fetch(selection.untimed_keys)))
-    exact = not used or used.ledger_exact
+class _Columns(NamedTuple):
+    """All that follows from the records alone."""
 
-    def compared(pairs: Pairs) -> ComparisonData:
-        ledger = own_ledger(pairs, found, status.processes, cache(partial(_first_request, sql, pairs)), selection)
-        control = _control_of(pairs, found)
-        pairs, tags = with_lost_runs(pairs, ledger), list(dict.fromkeys(by))
-        return ComparisonData(pairs, config, annotations, control, ledger, compared=found, by=tags, ledger_exact=exact)
+    chunks: list[Chunk]
+    found: list[Pairs]
+    outputs: OutputColumns
+    other_tags: list[str]
 
-    return ExperimentData(
-        ledger_of(status.processes, found, selection),
-        list(map(compared, found)),
-        [Uncovered(*key, missed[key]) for key in sorted(scan.uncovered, key=lambda key: (-missed[key], key))],
-        fetch,
-        partial(ids_at, sql),
-        without_pairs,
-        _process_notes(status.processes),
-        [path for path in dict.fromkeys(ignore) if path not in scan.outputs.unmatched],
-        list(scan.outputs.unmatched),
-        used,
+
+class ExperimentReader:
+    """Holds an experiment's columns, so that each `read` takes from the store only what changed since the last.
+
+    It is for one thread at a time. What it has returned never changes, so any thread can go on using that.
+    """
+
+    def __init__(
+        self,
+        sql: SqlStore,
+        experiment: str,
+        config: Config,
+        *,
+        by: Sequence[str] = (),
+        judge: str | None = None,
+        fields: Sequence[str] = (),
+        window: Window | None = None,
+    ) -> None:
+        self._sql, self._experiment, self._config, self._judge, self._fields = sql, experiment, config, judge, fields
+        self._by, self._fetch = list(dict.fromkeys(by)), partial(_ruled_runs, sql, Rules(config.tools))
+        self._window, self._read_ids = window, partial(ids_at, sql)
+        self._chunks = ChunkReader(sql, experiment, self._fetch, self._by, window)
+        self._columns = _Columns([], [], OutputColumns(config.output.ignore, fields), [])
+        self._annotations: tuple[list[Annotations], Annotations] = [], NO_ANNOTATIONS  # By chunk, and joined.
+        self._latest: tuple[list[Process], ExperimentData] | None = None
+
+    def read(self) -> ExperimentData:
+        """The experiment as it is now. If nothing has changed, this is the very object that the last call returned.
+
+        If only annotations or ledgers have changed, each comparison keeps its `Pairs`, unless they say otherwise of it.
+        """
+        status = self._sql.quick_status(self._experiment)
+        # Records that arrive during the scan are left out, because this ledger does not count them yet.
+        chunks, annotations, selection = self._chunks.read(until=status.last_key)
+        processes = processes_in(self._window, status.processes) if self._window else status.processes
+        window = selection and selection.used(processes, self._read_ids(selection.untimed_keys).values())
+        latest, self._latest = self._latest, None
+        unchanged = latest is not None and (latest[0], latest[1].window) == (processes, window)
+        if not _same(chunks, self._columns.chunks):
+            self._columns, latest = self._scan(chunks), None
+        if not _same(annotations, self._annotations[0]):
+            self._annotations, unchanged = (annotations, joined_annotations(annotations)), False
+        data = latest[1] if latest and unchanged else self._with_ledgers(processes)._replace(window=window)
+        self._latest = processes, _reusing(latest[1], data) if latest else data
+        return self._latest[1]
+
+    def _scan(self, chunks: list[Chunk]) -> _Columns:
+        config, ignore = self._config, self._config.output.ignore
+        outputs = OutputColumns(ignore, self._fields)
+        if not chunks:
+            return _Columns([], [], outputs, [])
+        scan = Scan(chunks, self._by, outputs, partial(outputs_at, self._sql))
+        # Scores by other rules answer another question. Without a config file, nothing says what the rules are.
+        criteria = [Criterion(ignore), *rubrics_of(config)] if config != Config() or DEFAULT_PATH.exists() else []
+        found = scan.pairs(self._judge, lambda judge: not any(each.replaces(judge) for each in criteria))
+        return _Columns(chunks, found, outputs, scan.other_tags)
+
+    def _with_ledgers(self, processes: list[Process]) -> ExperimentData:
+        sql, config, (chunks, found, outputs, other_tags) = self._sql, self._config, self._columns
+        missed: Counter[tuple[str, str]] = Counter()
+        for process in processes:
+            missed.update({(tag, value): n for tag, values in process.missed.items() for value, n in values.items()})
+        self._check_options(found, {name for name, _ in missed})
+        found, without_pairs = newest_first(found, processes)
+
+        def compared(pairs: Pairs) -> ComparisonData:
+            ledger = own_ledger(pairs, found, processes, cache(partial(_first_request, sql, pairs)))
+            control = _control_of(pairs, found)
+            pairs = with_lost_runs(pairs, ledger)
+            return ComparisonData(pairs, config, self._annotations[1], control, ledger, compared=found, by=self._by)
+
+        unseen = uncovered((chunk.tags for chunk in chunks), missed)
+        return ExperimentData(
+            total(process.ledger for process in processes),
+            list(map(compared, found)),
+            [Uncovered(*key, missed[key]) for key in sorted(unseen, key=lambda key: (-missed[key], key))],
+            self._fetch,
+            self._read_ids,
+            without_pairs,
+            _process_notes(processes),
+            [path for path in dict.fromkeys(config.output.ignore) if path not in outputs.unmatched],
+            list(outputs.unmatched),
+            other_tags=other_tags,
+        )
+
+    def _check_options(self, found: Sequence[Pairs], in_ledgers: set[str]) -> None:
+        for tag in self._by:
+            if found and not found[0].tags[tag].names and tag not in {*TRAITS, *INPUT_TRAITS, *PERIODS, *in_ledgers}:
+                known = {name for _, summary, _ in self._sql.summaries(self._experiment) for name in summary.tags}
+                if tag in known:  # Only records outside the window have it.
+                    continue
+                raise ShadowlaneError(
+                    f"No record has the tag {tag!r}. The tags are: {', '.join(sorted(known)) or 'none'}. "
+                    f"--by also takes {', '.join([*TRAITS, *INPUT_TRAITS, *PERIODS])}."
+                )
+        judges = {name for pairs in found for _, name in pairs.primary.scores}
+        if self._judge is not None and (found or not self._window) and self._judge not in judges:
+            names = ", ".join(sorted(judges)) or "none"
+            raise ShadowlaneError(f"No scores are from {self._judge!r}. The judges are: {names}.")
+
+
+def _same(these: Sequence[object], those: Sequence[object]) -> bool:
+    return len(these) == len(those) and all(map(is_, these, those))
+
+
+def _reusing(old: ExperimentData, new: ExperimentData) -> ExperimentData:
+    """`new`, with the objects of `old` wherever they say the same. Both have the same records."""
+    state = attrgetter("pairs.primary_variant", "pairs.candidate_variant", "pairs.newest", "pairs.unpaired")
+    if list(map(state, old.comparisons)) != list(map(state, new.comparisons)):
+        return new
+    new = new._replace(
+        comparisons=[
+            before
+            if before.ledger == now.ledger and before.annotations is now.annotations
+            else replace(now, pairs=before.pairs)
+            for before, now in zip(old.comparisons, new.comparisons, strict=True)
+        ]
     )
+    return old if new == old else new
 
 
-def _with_traits(sql: SqlStore, summaries: Iterator[Stored[RecordSummary]]) -> Iterator[Stored[RecordSummary]]:
-    for page in pages(summaries):
-        made = completed(sql, {key: summary for key, summary, _ in page if summary.traits is None})
-        yield from (each._replace(value=made.get(each.key, each.value)) for each in page)
+def _ruled_runs(sql: SqlStore, rules: Rules, keys: list[int]) -> Iterator[tuple[int, str, list[Run]]]:
+    return ((key, record.id, rules.ruled(record)) for key, record in sql.bodies_at(keys))
 
 
 def _process_notes(processes: Sequence[Process]) -> dict[str, str]:

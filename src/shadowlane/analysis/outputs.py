@@ -3,6 +3,7 @@
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from copy import copy
 from typing import Any
 
 import msgspec
@@ -39,8 +40,6 @@ class OutputColumns:
         except ShadowlaneError as error:
             raise ShadowlaneError(f"The config file's [output] ignore: {error}") from None
         self.unmatched = dict.fromkeys(self._ignored)  # The ignored paths that no output has had.
-        self.rows, self._bits = array("q"), bytearray()
-        self.causes = CauseRows()
         self.learn(())
 
     def learn(self, sample: Iterable[Seen]) -> None:
@@ -54,12 +53,42 @@ class OutputColumns:
         self.sampled_paths = [written(each.path) for each in found[1:]]
         required = {text: field_at(found, path) for text, path in self._required.items()}
         self._whole, *fields = found
+        # Numbered by their paths alone, so that the bits of runs stay valid when another sample has the same paths.
+        self.paths = sorted((each.path for each in found), key=repr)
+        for each in found:
+            each.number = self.paths.index(each.path)
+            each.bit = 1 << each.number
         self._width = len(fields) // 4 + 1
         self._shift = len(fields) + 1
         # `items[]` would only repeat `items`.
         listed = [each for each in fields if each.path[-1] is not Every.ITEM or len(each.path) == 1]
         self.fields = {written(each.path): each for each in listed} | required
-        single = [each for each in listed if not any(isinstance(step, Every) for step in each.path)]
+        self._single = [each for each in listed if not any(isinstance(step, Every) for step in each.path)]
+        self._empty()
+
+    def emptied(self) -> "OutputColumns":
+        """With the same fields and no runs."""
+        other = copy(self)
+        other.unmatched = dict.fromkeys(self._ignored)
+        other._empty()
+        return other
+
+    def extend(self, other: "OutputColumns", first_row: int) -> None:
+        """Add the runs of a later chunk, whose rows count from this one. It has the same `paths`."""
+        self.rows.frombytes((np.asarray(other.rows) + first_row).tobytes())
+        self._bits += other._bits
+        self.causes.extend(other.causes, first_row)
+        self.unmatched = {text: None for text in self.unmatched if text in other.unmatched}
+        for comparison, theirs in other.confusions.items():
+            confusions, by_path = self.confusions[comparison], {field.path: each for field, each in theirs.items()}
+            for field, own in list(confusions.items()):
+                more = by_path.get(field.path)
+                if more is None or not all(own.add(*cell, runs) for cell, runs in more.runs.items()):
+                    del confusions[field]
+
+    def _empty(self) -> None:
+        self.rows, self._bits, single = array("q"), bytearray(), self._single
+        self.causes = CauseRows()
         # By comparison. A field is taken out when the primary turns out to have more than a few values there.
         self.confusions: defaultdict[Hashable, dict[Field, _Confusion]] = defaultdict(
             lambda: {each: _Confusion() for each in single}
@@ -110,11 +139,11 @@ class _Confusion:
         self.runs: Counter[tuple[str, str]] = Counter()
         self.values: set[str] = set()  # The primary's.
 
-    def add(self, primary: str, candidate: str) -> bool:
+    def add(self, primary: str, candidate: str, runs: int = 1) -> bool:
         """Says whether the field still has few values."""
         self.values.add(primary)
         fits = len(self.runs) < _MOST_CELLS or (primary, candidate) in self.runs or candidate in self.values
-        self.runs[primary, candidate if fits else OTHER] += 1
+        self.runs[primary, candidate if fits else OTHER] += runs
         return primary != OTHER and len(self.values) <= FEW_VALUES
 
 

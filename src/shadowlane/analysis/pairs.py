@@ -29,6 +29,14 @@ NO_CODE = -1
 SEVERAL = "\0"  # Joins the values of a record that has several: the tools that it called.
 
 
+def taken(column: NDArray[Any], rows: Ints | Mask) -> NDArray[Any]:
+    """`column[rows]`. A column that has one value throughout may take no memory, and then this takes none."""
+    if column.strides == (0,) and len(column) and not isinstance(rows, slice):
+        return np.broadcast_to(column[0], np.count_nonzero(rows) if rows.dtype == np.bool_ else len(rows))
+    found: NDArray[Any] = column[rows]
+    return found
+
+
 class Variant(NamedTuple):
     """One version of the primary or of a candidate."""
 
@@ -46,11 +54,12 @@ class Coded(NamedTuple):
     names: list[str]
 
     def take(self, rows: Ints | Mask) -> "Coded":
-        return Coded(self.codes[rows], self.names)
+        return Coded(taken(self.codes, rows), self.names)
 
     def among(self, *names: str) -> Mask:
         wanted = set(names)
-        return np.isin(self.codes, [code for code, name in enumerate(self.names) if name in wanted])
+        table = np.array([*(name in wanted for name in self.names), False])  # The last is for NO_CODE.
+        return table[self.codes] if table.any() else np.zeros(len(self.codes), bool)
 
     def counts(self) -> dict[str, int]:
         found = np.bincount(self.codes[self.codes != NO_CODE], minlength=len(self.names))
@@ -125,7 +134,7 @@ class Runs(NamedTuple):
     scores: dict[tuple[str, str], Scores]  # By metric and judge.
 
     def take(self, rows: Ints | Mask) -> "Runs":
-        facts: list[Any] = [column[rows] for column in self[:-1]]
+        facts: list[Any] = [taken(column, rows) for column in self[:-1]]
         return Runs._make([*facts, {key: scores.take(rows) for key, scores in self.scores.items()}])
 
 
@@ -182,8 +191,8 @@ class Pairs:
             primary_error_types=self.primary_error_types.take(rows),
             text_changes=self.text_changes.take(rows),
             context_changes=self.context_changes.take(rows),
-            has_reference=self.has_reference[rows],
-            tool_calls={name: column[rows] for name, column in self.tool_calls.items()},
+            has_reference=taken(self.has_reference, rows),
+            tool_calls={name: taken(column, rows) for name, column in self.tool_calls.items()},
             tags={name: labels.take(rows) for name, labels in self.tags.items()},
             times=self.times[rows],
             words=self.words.take(rows),

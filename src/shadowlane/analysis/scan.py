@@ -1,277 +1,244 @@
-"""The one pass over an experiment's record summaries. It keeps no Python object for a record, only packed numbers."""
+"""Joining the chunks of an experiment's records into the pairs of each comparison."""
 
-from array import array
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import count
 from math import nan
-from typing import Any, get_args
+from operator import attrgetter
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shadowlane.actions.traits import TRAITS, traits
-from shadowlane.analysis.input_traits import INPUT_TRAITS
-from shadowlane.analysis.outputs import Compared, OutputColumns, ReadOutputs, sampled
-from shadowlane.analysis.pairs import NO_CODE, SEVERAL, Coded, Fetch, Mask, Pairs, Runs, Scores, Variant
+from shadowlane.analysis.chunk import NO_SUBJECT, Chunk
+from shadowlane.analysis.coding import coded, joined
+from shadowlane.analysis.outputs import OutputColumns, ReadOutputs, sampled
+from shadowlane.analysis.pairs import Coded, Mask, Pairs, Runs, Variant, taken
+from shadowlane.analysis.score_columns import joined_scores
+from shadowlane.analysis.tag_columns import joined_tags
 from shadowlane.analysis.tool_calls import ToolCallColumns
-from shadowlane.analysis.words import CODE, MOST_WORDS, NO_WORDS, Words
+from shadowlane.analysis.words import Words
 from shadowlane.diffing.fields import Seen
 from shadowlane.record import Evidence
-from shadowlane.scoring.order import ranks, record_hash, subject_hash
+from shadowlane.scoring.order import ranks
 from shadowlane.stats.bootstrap import Floats
-from shadowlane.stats.clusters import Groups, Ints, looked_up
-from shadowlane.store.scores import NOT_DRAWN, JudgeScores
-from shadowlane.store.sql import PAGE, Stored
-from shadowlane.store.summary import AMOUNTS, UNKNOWN, RecordSummary, RunFlags, is_structured
-
-MOST_TAGS = 24
+from shadowlane.stats.clusters import Ints
+from shadowlane.store.sql import pages
+from shadowlane.store.summary import AMOUNTS
 
 _EVIDENCE = list(get_args(Evidence))
-_NO_CALLS = {name: values[0] for name, values in traits([]).items() if values}
+
+
+class _Comparison(NamedTuple):
+    """Where the pairs of one comparison are."""
+
+    primary: Variant
+    candidate: Variant
+    newest: bool
+    unpaired: int
+    rows: Ints  # Of the candidate's runs.
+    at: Ints  # The record of each.
 
 
 class Scan:
-    """Every run of an experiment, as columns. `keys`, `clusters`, `primary_rows` and `tags` have a row per record."""
+    """Every run of one or more chunks. A column is joined only while it is shared out, which keeps the peak low."""
 
     def __init__(
         self,
-        summaries: Iterable[Stored[RecordSummary]],
-        fetch: Fetch,
-        by: Sequence[str],
-        unqueued: Iterable[tuple[str, str]],
+        chunks: Sequence[Chunk],
+        by: Sequence[str] = (),
+        outputs: OutputColumns | None = None,
         read_outputs: ReadOutputs = lambda _: (),
-        ignore: Iterable[str] = (),
-        read_ids: Callable[[], Iterable[tuple[int, str]]] = tuple,
-        fields: Iterable[str] = (),
     ) -> None:
-        """Every tag and trait is kept, up to `MOST_TAGS`, and those in `by` whatever their number.
+        """The tags in `by` are kept however many there are. `outputs` are empty, and get the structured outputs."""
+        self._chunks, self.outputs = chunks, outputs or OutputColumns()
+        self._first_rows = np.cumsum([0, *(chunk.runs for chunk in chunks)]).tolist()[:-1]
+        self._keys, self._sizes, self._inputs = map(self._joined, ("keys", "sizes", "inputs"))
+        self._primary_rows: Ints = self._sizes.cumsum() - self._sizes
+        self._codes, flags = joined(chunk.flags for chunk in chunks)
+        self._flags: list[Any] = flags
+        self._clusters = _clusters(self._keys, self._joined("subjects"))
+        self._unfinished = self._flag(lambda each: each.failed or each.stopped, np.bool_, self._codes)
+        self._changed = self._flag(attrgetter("changed_output"), np.float32, self._codes)
+        self._compare_outputs(self._joined("structured"), read_outputs)
+        self.tags, self.other_tags = joined_tags([chunk.tags for chunk in chunks], by)
 
-        `uncovered` is left with those of the `unqueued` slices that no record falls into.
-        """
-        records, codes, amounts, using_tools = array("q"), array("i"), array("d"), array("q")
-        structured, unknown = array("q"), array("q")
-        self.outputs = OutputColumns(ignore, fields)
-        subjects: dict[str, int] = {}
-        flags: defaultdict[RunFlags, int] = _coder()
-        self._tags: dict[str, tuple[array[int], defaultdict[str, int]]] = {
-            tag: (array("i"), _coder()) for tag in (*TRAITS, *INPUT_TRAITS, *by)
-        }
-        self.uncovered = uncovered = set(unqueued)
-        judges: defaultdict[str, _ScoreColumns] = defaultdict(_ScoreColumns)
-        times, words = array("d"), bytearray()
-        for key, summary, scores_by_judge in summaries:
-            times.append(nan if summary.time is None else summary.time)
-            words += summary.traits.words if summary.traits else NO_WORDS
-            tags = summary.traits.values | summary.tags if summary.traits else summary.tags
-            row, subject = len(codes), summary.subject
-            if summary.uses_tools:
-                using_tools.append(len(records) // 4)
-            if summary.structured is not False:
-                (structured if summary.structured else unknown).append(len(records) // 4)
-            # A cluster's code is the key of its first record.
-            records.fromlist([key, key if subject is None else subjects.setdefault(subject, key), row, summary.input])
-            amounts.fromlist(summary.amounts)
-            for each in summary.runs:
-                codes.append(flags[each])
-            for judge, judge_scores in scores_by_judge.items():
-                judges[judge].add(row, judge_scores)
-            if len(self._tags) < MOST_TAGS and not tags.keys() <= self._tags.keys():
-                for tag in [tag for tag in tags if tag not in self._tags][: MOST_TAGS - len(self._tags)]:
-                    self._tags[tag] = array("i", [NO_CODE]) * (len(records) // 4 - 1), _coder()
-            if self._tags or uncovered:
-                self._add_tags(tags if summary.uses_tools else _NO_CALLS | tags)
-        self._read_ids = read_ids
-        self._times, self._words = np.asarray(times), np.frombuffer(words, CODE).reshape(-1, MOST_WORDS)
-        sampling = any(NOT_DRAWN in each.reasons for each in judges.values())
-        self._subjects = np.fromiter(subjects.values(), np.int64)
-        self._subject_hashes = np.fromiter(map(subject_hash, subjects if sampling else ()), float)
-        subjects.clear()
-        self.keys, self.clusters, self.primary_rows, self._inputs = np.asarray(records).reshape(-1, 4).T
-        self.flags, self._codes = list(flags), np.asarray(codes)
-        measured = np.asarray(amounts)
-        measured[(measured == UNKNOWN) | _too_large(measured)] = nan
-        self.runs = Runs(
-            failed=self.column([each.failed for each in flags], np.bool_),
-            stopped=self.column([each.stopped for each in flags], np.bool_),
-            saw_redacted=self.column([each.saw_redacted for each in flags], np.bool_),
-            altered=self.column([each.altered for each in flags], np.bool_),
-            changed_output=self.column([each.changed_output for each in flags], np.float32),
-            changed_contexts=self.column([each.changed_contexts for each in flags], np.float32),
-            scores={(metric, judge): each for judge in judges for metric, each in judges[judge].columns(len(codes))},
-            **dict(zip(AMOUNTS, measured.reshape(-1, len(AMOUNTS)).T, strict=True)),
-        )
-        for scores in self.runs.scores.values():
-            scores.values[self.runs.stopped] = nan  # An import may bring a score for half a run.
-        self._sizes = np.diff(self.primary_rows, append=len(codes))
-        self._using_tools = np.asarray(using_tools)
-        self._tool_calls = self._read_calls(fetch)
-        for at, outputs in self._outputs_of(np.asarray(unknown), read_outputs):
-            if any(is_structured(each) for pair in outputs for each in pair):
-                structured.append(at)
-        self._compare_outputs(np.sort(structured), read_outputs)
-        self.tags = {tag: Coded(np.asarray(column), list(coder)) for tag, (column, coder) in self._tags.items()}
-
-    def pairs(self, preferred_judge: str | None) -> list[Pairs]:
+    def pairs(self, preferred_judge: str | None, is_shown: Callable[[str], bool] = lambda judge: True) -> list[Pairs]:
         """The pairs of each comparison, in the order of their first appearance."""
-        variants: defaultdict[Variant, int] = _coder()
-        variant = self.column([variants[Variant(each.name, each.version)] for each in self.flags], np.int64)
-        trial = self.column([each.trial for each in self.flags], np.float32)
-        control = self.column([each.control for each in self.flags], np.bool_)
-        evidence = self.column([_EVIDENCE.index(each.evidence or "none") for each in self.flags], np.int32)
-        errors, lacked, removed = map(self._texts, ("error_type", "lacked", "removed"))
-        text_changes, context_changes = map(self._texts, ("text_change", "context_change"))
-        has_reference = self.column([each.has_reference for each in self.flags], np.float32)
-        record = np.repeat(np.arange(len(self.keys)), self._sizes)
-        unfinished = self.runs.failed | self.runs.stopped
+        comparisons, calls = list(self._comparisons()), ToolCallColumns()
+        for chunk, first_row in zip(self._chunks, self._first_rows, strict=True):
+            calls.extend(chunk.tool_calls, first_row)
         # A record with calls that was erased since its summary was read stays incomplete.
-        unfinished = unfinished | unfinished[self.primary_rows[record]] | np.isin(record, self._using_tools)
-        tool_calls = self._tool_calls.columns(unfinished)
-        rows = np.flatnonzero(self.primary_rows[record] != np.arange(len(variant)))
-        comparison = variant[self.primary_rows[record[rows]]] * len(variants) + variant[rows]
-        names, found = list(variants), []
-        newest = _newest(names, variant[rows], record[rows])
-        for code in comparison[np.sort(Groups(comparison).first_rows)]:
-            own = rows[comparison == code]
-            own = own[np.lexsort((trial[own], record[own]))]
-            at = record[own]
-            primary, candidate = (names[each] for each in divmod(code, len(names)))
-            # A live candidate was not there for older records, and another version of it may have had a record in
-            # its place. A version that shares a record with another is a rerun, which should have had them all.
-            others = rows[
-                np.array([each.name == candidate.name and each != candidate for each in names])[variant[rows]]
-            ]
-            lacking = variant[self.primary_rows] == variants[primary]
-            lacking[at] = False
-            if not np.isin(record[others], at).any():
-                lacking[record[others]] = False
-            imported = (evidence[own] == _EVIDENCE.index("imported")).any()
+        incomplete = self._unfinished[self._primary_rows] | self._joined("uses_tools")
+        times, words, found = self._joined("times"), self._joined("words"), []
+        runs = self._runs([rows for each in comparisons for rows in (self._primary_rows[each.at], each.rows)], is_shown)
+        for (primary, candidate, newest, unpaired, rows, at), before, after in zip(
+            comparisons, runs[::2], runs[1::2], strict=True
+        ):
+            once = np.diff(at, prepend=-1) > 0
+            # Where each record has one pair, as is usual, the records' columns need no copy.
+            own: Any = slice(None) if len(at) == len(self._keys) and once.all() else at
+            codes, primary_rows = self._codes[rows], self._primary_rows[own]
             found.append(
                 Pairs(
                     primary_variant=primary,
                     candidate_variant=candidate,
-                    control=bool(control[own].all()),
-                    newest=candidate in newest,
-                    unpaired=int(np.count_nonzero(lacking[0 if imported else at[0] :])),
-                    commonest_input=_commonest_share(self._inputs[at[np.diff(at, prepend=-1) > 0]]),
-                    rows=own,
-                    keys=self.keys[at],
-                    positions=(own - self.primary_rows[at]).astype(np.int32),
-                    clusters=self.clusters[at],
-                    primary=self.runs.take(self.primary_rows[at]),
-                    candidate=self.runs.take(own),
-                    evidence=Coded(evidence[own], _EVIDENCE),
-                    lacked=lacked.take(own),
-                    removed=removed.take(own),
-                    error_types=errors.take(own),
-                    primary_error_types=errors.take(self.primary_rows[at]),
-                    text_changes=text_changes.take(own),
-                    context_changes=context_changes.take(own),
-                    has_reference=has_reference[own],
-                    tool_calls={name: column[own] for name, column in tool_calls.items()},
-                    tool_counts=self._tool_calls.counts[*primary, *candidate],
+                    control=bool(self._flag(attrgetter("control"), np.bool_, codes).all()),
+                    newest=newest,
+                    unpaired=unpaired,
+                    commonest_input=_commonest_share(self._inputs[own][once]),
+                    rows=rows,
+                    keys=self._keys[own],
+                    positions=(rows - primary_rows).astype(np.int32),
+                    clusters=self._clusters[own],
+                    primary=before,
+                    candidate=after,
+                    evidence=Coded(self._flag(_evidence, np.int32, codes), _EVIDENCE),
+                    lacked=self._texts("lacked", codes),
+                    removed=self._texts("removed", codes),
+                    error_types=self._texts("error_type", codes),
+                    primary_error_types=self._texts("error_type", self._codes[primary_rows]),
+                    text_changes=self._texts("text_change", codes),
+                    context_changes=self._texts("context_change", codes),
+                    has_reference=self._flag(attrgetter("has_reference"), np.float32, codes),
+                    tool_calls=calls.columns(rows, self._unfinished[rows] | incomplete[own]),
+                    tool_counts=calls.counts[*primary, *candidate],
                     outputs=self.outputs,
                     preferred_judge=preferred_judge,
-                    tags={name: labels.take(at) for name, labels in self.tags.items()},
-                    times=self._times[at],
-                    words=Words(self._words, at),
+                    tags={name: labels.take(own) for name, labels in self.tags.items()},
+                    times=times[own],
+                    words=Words(words, at),
                 ).sampled(self._ranks)
             )
         return found
 
+    def _comparisons(self) -> Iterator[_Comparison]:
+        of_flags = coded([Variant(each.name, each.version) for each in self._flags])
+        names: list[Any] = of_flags.names
+        is_candidate = np.ones(len(self._codes), bool)
+        is_candidate[self._primary_rows] = False
+        rows, record = np.flatnonzero(is_candidate), np.repeat(np.arange(len(self._keys)), self._sizes - 1)
+        variant, of_primary = (of_flags.codes[self._codes[each]] for each in (rows, self._primary_rows))
+        comparison = of_primary[record].astype(np.int64) * len(names) + variant
+        newest = _newest(names, variant, record)
+        for code in comparison[_first_appearances(comparison)].tolist():
+            own, at = rows[chosen := comparison == code], record[chosen]
+            if (at[1:] == at[:-1]).any():
+                own = own[np.lexsort((self._flag(attrgetter("trial"), np.int64, self._codes[own]), at))]
+            primary, candidate = (names[each] for each in divmod(code, len(names)))
+            # A live candidate was not there for older records, and another version of it may have had a record in
+            # its place. A version that shares a record with another is a rerun, which should have had them all.
+            others = record[np.array([each.name == candidate.name and each != candidate for each in names])[variant]]
+            lacking = of_primary == names.index(primary)
+            lacking[at] = False
+            if not np.isin(others, at, kind="table").any():
+                lacking[others] = False
+            imported = self._flag(lambda each: each.evidence == "imported", np.bool_, self._codes[own]).any()
+            unpaired = int(np.count_nonzero(lacking[0 if imported else at[0] :]))
+            yield _Comparison(primary, candidate, candidate in newest, unpaired, own, at)
+
+    def _runs(self, selections: Sequence[Ints], is_shown: Callable[[str], bool]) -> list[Runs]:
+        """The runs in each selection of rows."""
+        found: list[dict[str, Any]] = []
+        for rows in selections:
+            codes = self._codes[rows]
+            found.append({"scores": {}, "changed_output": self._changed[rows]})
+            found[-1]["changed_contexts"] = self._flag(attrgetter("changed_contexts"), np.float32, codes)
+            for name in ("failed", "stopped", "altered", "saw_redacted"):
+                found[-1][name] = self._flag(attrgetter(name), np.bool_, codes)
+        for name in AMOUNTS:
+            parts = [chunk.amounts[name] for chunk in self._chunks]
+            unknown = all(part.strides == (0,) and np.isnan(part[0]) for part in parts)
+            amounts = np.broadcast_to(nan, len(self._codes)) if unknown else np.concatenate(parts, dtype=float)
+            for columns, rows in zip(found, selections, strict=True):
+                columns[name] = taken(amounts, rows)
+        sizes = [chunk.runs for chunk in self._chunks]
+        for key in sorted({key for chunk in self._chunks for key in chunk.scores}):
+            if is_shown(key[1]):
+                scores = joined_scores([chunk.scores.get(key) for chunk in self._chunks], sizes)
+                for columns, rows in zip(found, selections, strict=True):
+                    columns["scores"][key] = scores.take(rows)
+        return [Runs(**columns) for columns in found]
+
+    def _joined(self, column: str) -> NDArray[Any]:
+        return np.concatenate([getattr(chunk, column) for chunk in self._chunks])
+
+    def _flag(self, of: Callable[[Any], Any], dtype: type[np.generic], codes: NDArray[Any]) -> NDArray[Any]:
+        """A value for each of these runs, from one for each distinct `RunFlags`. None becomes NaN."""
+        return _spread(np.array(list(map(of, self._flags)), dtype), codes)
+
+    def _texts(self, flag: str, codes: NDArray[Any]) -> Coded:
+        of_flags, names = coded([getattr(each, flag) or None for each in self._flags])
+        return Coded(_spread(of_flags.astype(np.int32), codes), names)
+
     def _ranks(self, keys: Ints) -> Floats:
-        at = self.keys.searchsorted(keys)
-        clusters, of_record = np.unique(self.clusters[at], return_inverse=True)
-        own, subjects = self._record_hashes[at], looked_up(clusters, self._subjects, self._subject_hashes)[of_record]
-        return ranks(own, np.where(np.isnan(subjects), own, subjects))
+        at = self._keys.searchsorted(keys)
+        return ranks(*(hashes[at] for hashes in self._hashes))
 
     @cached_property
-    def _record_hashes(self) -> Floats:
-        read = np.fromiter(((key, record_hash(each)) for key, each in self._read_ids()), "i8,f8")
-        hashes = looked_up(self.keys, read["f0"], read["f1"])
-        for at in np.flatnonzero(np.isnan(hashes)):  # It was erased since its summary was read.
-            hashes[at] = record_hash(str(self.keys[at]))
-        return hashes
+    def _hashes(self) -> list[Floats]:
+        return list(map(np.concatenate, zip(*(chunk.hashes for chunk in self._chunks), strict=True)))
 
-    def _texts(self, flag: str) -> Coded:
-        names: defaultdict[str, int] = _coder()
-        codes = [names[text] if (text := getattr(each, flag)) else NO_CODE for each in self.flags]
-        return Coded(self.column(codes, np.int32), list(names))
-
-    def _add_tags(self, tags: dict[str, str]) -> None:
-        self.uncovered.difference_update(tags.items())
-        for tag, (column, coder) in self._tags.items():
-            column.append(coder[tags[tag]] if tag in tags else NO_CODE)
-
-    def _read_calls(self, fetch: Fetch) -> ToolCallColumns:
-        tool_calls = ToolCallColumns()
-        sliced = any(tag in TRAITS for tag in [*self._tags, *(name for name, _ in self.uncovered)])
-        for start in range(0, len(self._using_tools), PAGE):
-            page = self._using_tools[start : start + PAGE]
-            columns = (column.tolist() for column in (page, self.primary_rows[page], self._sizes[page]))
-            places = dict(zip(self.keys[page].tolist(), zip(*columns, strict=True), strict=True))
-            for key, _, runs in fetch(list(places)):
-                at, row, size = places[key]
-                tool_calls.add(row, runs[0], runs[1:size])  # `rerun` may have added more since.
-                if sliced:
-                    self._add_traits(at, traits(runs[0].steps or runs[0]._proposals))
-        return tool_calls
-
-    def _outputs_of(self, records: Ints, read: ReadOutputs, page_size: int = PAGE) -> Iterator[tuple[int, Compared]]:
-        for start in range(0, len(records), page_size):
-            page = records[start : start + page_size]
-            places = dict(zip(self.keys[page].tolist(), page.tolist(), strict=True))
-            for key, outputs in read(list(places)):
-                yield places[key], outputs
-
-    def _compare_outputs(self, records: Ints, read: ReadOutputs) -> None:
+    def _compare_outputs(self, structured: Mask, read: ReadOutputs) -> None:
         """These records' summaries compared their outputs letter for letter, and without the paths to ignore."""
-        if not len(records):
+        if not len(records := np.flatnonzero(structured)):
             return
-        columns, changed = self.outputs, self.runs.changed_output
-        unfinished = self.runs.failed | self.runs.stopped
-        anonymous = ~np.isin(self.clusters, self._subjects)
-        columns.learn(
-            Seen(output, int(self.clusters[at]), int(self._inputs[at] or -self.keys[at]), bool(anonymous[at]))
-            for at, outputs in self._outputs_of(records[sampled(len(records))], read, page_size=10)
-            for own, pair in enumerate(outputs[: self._sizes[at] - 1], self.primary_rows[at] + 1)
-            for row, output in zip((self.primary_rows[at], own), pair, strict=True)
-            if not unfinished[row]
-        )
-        for at, outputs in self._outputs_of(records, read):
-            first, size = int(self.primary_rows[at]), self._sizes[at]  # `rerun` may have added more since.
-            flags, given, primary = self.flags[self._codes[first]], None, None
-            for row, (before, after) in enumerate(outputs[: size - 1], first + 1):
-                if before is not given:
-                    given, primary = before, columns.data(before)
-                if (own := self.flags[self._codes[row]]).changed_output is not None:
-                    columns.add(row, (flags.name, flags.version, own.name, own.version), primary, columns.data(after))
+        self.outputs.learn(self._seen(records[sampled(len(records))].tolist(), read))
+        for chunk, first_row in zip(self._chunks, self._first_rows, strict=True):
+            self.outputs.extend(chunk.outputs(self.outputs, read), first_row)
         # A record that was erased since its summary was read stays unknown.
-        changed[np.repeat(np.isin(np.arange(len(self.keys)), records), self._sizes)] = nan
-        changed[np.asarray(columns.rows)] = columns.changed
+        self._changed = np.where(np.repeat(structured, self._sizes), np.float32(nan), self._changed)
+        self._changed[np.asarray(self.outputs.rows)] = self.outputs.changed
 
-    def _add_traits(self, at: int, found: dict[str, list[str]]) -> None:
-        """A tag of the same name comes first."""
-        for name, values in found.items():
-            self.uncovered.difference_update((name, value) for value in values)
-            if values and name in self._tags:
-                column, coder = self._tags[name]
-                if column[at] == NO_CODE:
-                    column[at] = coder[SEVERAL.join(values)]
+    def _seen(self, records: Iterable[int], read: ReadOutputs) -> Iterator[Seen]:
+        anonymous = self._joined("subjects") == NO_SUBJECT
+        for page in pages(records, 10):
+            places = dict(zip(self._keys[page].tolist(), page, strict=True))
+            for key, outputs in read(list(places)):
+                at = places[key]
+                first, whose = self._primary_rows[at], (int(self._clusters[at]), int(self._inputs[at]) or -key)
+                for own, pair in enumerate(outputs[: self._sizes[at] - 1], first + 1):
+                    for row, output in zip((first, own), pair, strict=True):
+                        if not self._unfinished[row]:
+                            yield Seen(output, *whose, bool(anonymous[at]))
 
-    def column(self, by_flags: list[Any], dtype: type[np.generic]) -> NDArray[Any]:
-        """A value for each run, from one for each distinct `RunFlags`. None becomes NaN."""
-        return np.take(np.array(by_flags, dtype), self._codes)
+
+def _evidence(flags: Any) -> int:
+    return _EVIDENCE.index(flags.evidence or "none")
 
 
-def _newest(names: Sequence[Variant], variants: Ints, records: Ints) -> set[Variant]:
+def _spread(table: NDArray[Any], codes: NDArray[Any]) -> NDArray[Any]:
+    """`table[codes]`, which takes no memory if the table has one value."""
+    if (
+        table.dtype != np.bool_ and len(np.unique(table)) == 1
+    ):  # Masks are small, and faster to combine if they are real.
+        return np.broadcast_to(table[0], len(codes))
+    return table.take(codes) if table.any() else np.zeros(len(codes), table.dtype)
+
+
+def _clusters(keys: Ints, subjects: Ints) -> Ints:
+    """A cluster's code is the key of its first record. A record without a subject is a cluster of its own."""
+    clusters, named = keys.copy(), np.flatnonzero(subjects != NO_SUBJECT)
+    if len(named):
+        named = named[np.argsort(subjects[named])]
+        in_order = subjects[named]
+        starts = np.flatnonzero(np.append(True, in_order[1:] != in_order[:-1]))
+        clusters[named] = np.repeat(keys[np.minimum.reduceat(named, starts)], np.diff(starts, append=len(named)))
+    return clusters
+
+
+def _first_appearances(codes: NDArray[Any]) -> Ints:
+    """The first row of each code, in ascending order."""
+    changes = np.flatnonzero(np.diff(codes, prepend=-1))
+    return np.sort(changes[np.unique(codes[changes], return_index=True)[1]])
+
+
+def _newest(names: Sequence[Variant], variants: NDArray[Any], records: Ints) -> set[Variant]:
     """Each candidate's version that came last, from the variant and the record of every candidate's run in turn.
 
     A version that first appears later is newer, unless a rerun has added another version after it in that record.
     """
     newest: dict[str, int] = {}
-    for first in np.sort(Groups(variants).first_rows):
+    for first in _first_appearances(variants):
         name, code = names[variants[first]].name, int(variants[first])
         added_after = variants[first : records.searchsorted(records[first], "right")]
         if name not in newest or newest[name] not in added_after:
@@ -279,49 +246,5 @@ def _newest(names: Sequence[Variant], variants: Ints, records: Ints) -> set[Vari
     return {names[code] for code in newest.values()}
 
 
-def _commonest_share(inputs: Ints) -> float:
+def _commonest_share(inputs: NDArray[Any]) -> float:
     return int(np.unique(inputs[inputs > 0], return_counts=True)[1].max(initial=0)) / len(inputs)
-
-
-def _coder() -> defaultdict[Any, int]:
-    return defaultdict(count().__next__)
-
-
-def _too_large(values: Floats) -> Mask:
-    """The scores and amounts that count as unknown, because the bootstrap's sum of their cubes would overflow."""
-    return (values > 1e50) | (values < -1e50)
-
-
-class _ScoreColumns:
-    """One judge's scores so far. Entries with the same metrics share a table, so that a run is one append."""
-
-    def __init__(self) -> None:
-        self._tables: defaultdict[tuple[str, ...], array[float]] = defaultdict(lambda: array("d"))
-        self._unscored: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
-        self.reasons: defaultdict[str, int] = _coder()
-
-    def add(self, first_row: int, judge_scores: JudgeScores) -> None:
-        for row, entry in enumerate(judge_scores, first_row):
-            table = self._tables[tuple(entry)]
-            cells: list[Any] = [row, *entry.values()]
-            try:
-                table.fromlist(cells)
-            except TypeError:  # One of them is a reason. `fromlist` has added nothing.
-                table.fromlist([nan if isinstance(cell, str) else cell for cell in cells])
-                for metric, reason in entry.items():
-                    if isinstance(reason, str):
-                        self._unscored[metric].fromlist([row, self.reasons[reason]])
-
-    def columns(self, runs: int) -> Iterator[tuple[str, Scores]]:
-        values: defaultdict[str, Floats] = defaultdict(lambda: np.full(runs, nan))
-        for metrics, table in self._tables.items():
-            rows, *columns = np.asarray(table).reshape(-1, 1 + len(metrics)).T
-            for metric, column in zip(metrics, columns, strict=True):
-                values[metric][rows.astype(np.int64)] = column
-        for metric, column in values.items():
-            codes = np.full(runs, NO_CODE, dtype=np.int32)
-            rows, reasons = np.asarray(self._unscored[metric]).reshape(-1, 2).T
-            codes[rows] = reasons
-            if (huge := _too_large(column)).any():
-                column[huge], codes[huge] = nan, self.reasons["too_large"]
-            yield metric, Scores(column, Coded(codes, list(self.reasons)))

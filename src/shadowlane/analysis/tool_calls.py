@@ -14,6 +14,7 @@ from shadowlane.diffing.alignment import changed_paths
 from shadowlane.diffing.changes import call_changes
 from shadowlane.diffing.diff import RISK_CLASSES, Diff, counterpart, diff, write_key
 from shadowlane.record import Run, ToolStep
+from shadowlane.stats.clusters import Ints
 
 Severity = Literal["none", "read", "cosmetic", "write", "high_risk"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
@@ -32,6 +33,7 @@ COLUMNS = (
 _CLASS = {name: float(code) for code, name in enumerate(RISK_CLASSES)}
 _OTHER_WRITES = frozenset({"new_write", "changed_write", "early_write", "left_out"})
 _MOST_PATHS = 10_000  # Keys can be data, such as ids.
+_MOST_PATHS_KEPT = 500  # Of each chunk of records.
 _MOST_UNCLASSIFIED = 100
 
 
@@ -53,6 +55,19 @@ class ToolCallCounts:
     @property
     def has_policy(self) -> bool:
         return any(any(side) for side in self.versions)
+
+    def extend(self, other: "ToolCallCounts", first_row: int) -> None:
+        for action, rows in other.agreements.items():
+            self.agreements[action].frombytes((np.asarray(rows) + 2 * first_row).tobytes())
+        for name in ("paths", "reasons", "stops", "needing_shadow"):
+            getattr(self, name).update(getattr(other, name))
+        self.causes.extend(other.causes, first_row)
+        self.runs += other.runs
+        self.stale_reads += other.stale_reads
+        self.policy_errors += other.policy_errors
+        self.unclassified.update(sorted(other.unclassified)[: _MOST_UNCLASSIFIED - len(self.unclassified)])
+        for own, more in zip(self.versions, other.versions, strict=True):
+            own.update(more)
 
 
 class ToolCallColumns:
@@ -94,14 +109,31 @@ class ToolCallColumns:
                 ]
             )
 
-    def columns(self, unfinished: NDArray[np.bool_]) -> dict[str, NDArray[np.float32]]:
-        """A value for every run. One that was not added made no call, and neither did its primary."""
-        cells, found = np.asarray(self._cells).reshape(-1, len(COLUMNS)), {}
+    def trim(self) -> None:
+        """Forget the rare paths, once a chunk's runs are added."""
+        for counts in self.counts.values():
+            counts.paths = Counter(dict(counts.paths.most_common(_MOST_PATHS_KEPT)))
+
+    def extend(self, other: "ToolCallColumns", first_row: int) -> None:
+        """Add the runs of a later chunk, whose rows count from this one."""
+        self._rows.frombytes((np.asarray(other._rows) + first_row).tobytes())
+        self._cells.extend(other._cells)
+        for comparison, counts in other.counts.items():
+            self.counts[comparison].extend(counts, first_row)
+
+    def columns(self, rows: Ints, unfinished: NDArray[np.bool_]) -> dict[str, NDArray[np.float32]]:
+        """A value for each of these runs. One that was not added made no call, and neither did its primary."""
+        cells, added, found = np.asarray(self._cells).reshape(-1, len(COLUMNS)), np.asarray(self._rows), {}
+        here = there = added
+        if len(added):
+            there = added.searchsorted(rows).clip(max=len(added) - 1)
+            there = there[here := np.flatnonzero(added[there] == rows)]
         absent = {"risk_class": _CLASS["incomplete"], "changed_writes": nan, "writes": nan}
         absent |= {"candidate_forbidden": nan, "candidate_bypass": nan}
         for name, values in zip(COLUMNS, cells.T, strict=True):
-            found[name] = np.where(unfinished, np.float32(absent.get(name, 0)), np.float32(0))
-            found[name][np.asarray(self._rows)] = values
+            found[name] = column = np.zeros(len(rows), np.float32)  # It takes memory only where it is written.
+            column[unfinished if name in absent else slice(0)] = absent.get(name, 0)
+            column[here] = values[there]
         return found
 
 

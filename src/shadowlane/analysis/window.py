@@ -98,6 +98,12 @@ class Selection:
             else:
                 self.outside += 1
 
+    def add(self, later: "Selection") -> None:
+        self.inside += later.inside
+        self.outside += later.outside
+        self.untimed += later.untimed
+        self.untimed_keys = (self.untimed_keys + later.untimed_keys)[: self._EXAMPLES]
+
     def used(self, processes: Iterable[Process], untimed_ids: Iterable[str]) -> WindowUsed:
         return WindowUsed(
             self.window.since,

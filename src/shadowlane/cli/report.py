@@ -79,10 +79,12 @@ def report(
     window = window_of(since, until)
     with opened(store, experiment, config) as (sql, name, settings):
         if output is ReportFormat.HTML:
+            from shadowlane.analysis.experiment import read_experiment
             from shadowlane.web.cache import CachedExperiment
             from shadowlane.web.overview import page
 
-            cached = CachedExperiment(sql, name, settings, judge, by or None, window)
+            data = read_experiment(sql, name, settings, by=by or (), judge=judge, window=window)
+            cached = CachedExperiment(sql, name, settings, data)
             write([page(cached, by or None, worst, live=False, with_text=not no_text)])
         else:
             found = build_report(sql, name, settings, by=by or (), judge=judge, worst=worst, window=window)

@@ -118,7 +118,7 @@ class Worker:
         def work(connection: sa.Connection) -> dict[int, bytes]:
             if results:
                 rows = jobs.end(connection, self._admitted(connection, results))
-                insert_rows(connection, rows, experiments_exist=True)
+                insert_rows(connection, rows, experiments_exist=True, captured=True)
             return jobs.payloads(connection, wanted) if wanted else {}
 
         payloads = self._sql.database.write(work) if results else self._sql.database.read(work)

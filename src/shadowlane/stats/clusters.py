@@ -1,5 +1,7 @@
 """Means of values that come in groups."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,12 +14,17 @@ class Groups:
     """The rows that share a code, in the order of the codes."""
 
     def __init__(self, codes: Ints) -> None:
-        self.codes, self.first_rows, self._group = np.unique(codes, return_index=True, return_inverse=True)
+        if (codes[1:] > codes[:-1]).all():  # Each row is a group of its own.
+            self.codes, self.first_rows = codes, np.arange(len(codes))
+            self._group, self._single = self.first_rows, True
+        else:
+            self.codes, self.first_rows, self._group = np.unique(codes, return_index=True, return_inverse=True)
+            self._single = False
 
     def __len__(self) -> int:
         return len(self.codes)
 
-    @property
+    @cached_property
     def sizes(self) -> Ints:
         return np.bincount(self._group)
 
@@ -26,7 +33,12 @@ class Groups:
 
     def means(self, values: Floats) -> Floats:
         """Of the values that are not NaN, and NaN for a group without one."""
-        known = ~np.isnan(values)
+        if self._single:
+            return np.add(values, 0.0, dtype=float)
+        if (known := ~np.isnan(values)).all():
+            return np.bincount(self._group, values) / self.sizes
+        if not known.any():
+            return np.full(len(self), np.nan)
         with np.errstate(invalid="ignore"):
             return np.bincount(self._group, np.where(known, values, 0)) / np.bincount(self._group, known)
 

@@ -8,6 +8,8 @@ import msgspec
 import sqlalchemy as sa
 
 from shadowlane.record import Frozen
+from shadowlane.store.changes import note, note_keys
+from shadowlane.store.chunks import Span
 from shadowlane.store.dialects import upsert
 from shadowlane.store.schema import annotations
 from shadowlane.store.sql import SqlStore, surviving
@@ -17,6 +19,12 @@ Group = Literal["unsafe", "other"]  # Of the disagreements. The review queue off
 Place = tuple[int, int]  # A record's key, and a position in `Record.runs`.
 
 _PAGE = 5000
+_WITHIN = (
+    sa.select(annotations.c.key, annotations.c.position, annotations.c.body)
+    .where(annotations.c.experiment == sa.bindparam("experiment"), annotations.c.kind == sa.bindparam("kind"))
+    .where(annotations.c.key.between(sa.bindparam("first"), sa.bindparam("last")))
+    .order_by(annotations.c.key, annotations.c.position)
+)
 
 
 class Label(Frozen, frozen=True, kw_only=True):
@@ -77,6 +85,12 @@ def scan(sql: SqlStore, experiment: str, kind: type[A]) -> Iterator[tuple[Place,
             yield (after := (key, position)), decode(body)
 
 
+def within(connection: sa.Connection, kind: type[A], span: Span) -> dict[Place, A]:
+    """The annotations of one kind on a chunk of records, in their order."""
+    rows = connection.execute(_WITHIN, span._asdict() | {"kind": _KINDS[kind]})
+    return {(key, at): msgspec.json.decode(body, type=kind) for key, at, body in rows}
+
+
 def find(connection: sa.Connection, kind: type[A], keys: Sequence[int]) -> dict[Place, A]:
     """The annotations of one kind on up to a page of records."""
     query = sa.select(annotations.c.key, annotations.c.position, annotations.c.body).where(_of(kind, keys))
@@ -94,10 +108,12 @@ def put(connection: sa.Connection, experiment: str, new: Sequence[tuple[Place, A
     ]
     if rows:
         connection.execute(upsert(connection, annotations.c.body), rows)
+        note(connection, "annotations", ((experiment, row["key"]) for row in rows))
 
 
 def remove(connection: sa.Connection, kind: type[A], place: Place) -> None:
     connection.execute(sa.delete(annotations).where(_of(kind, place[:1]), annotations.c.position == place[1]))
+    note_keys(connection, "annotations", place[:1])
 
 
 def _of(kind: type[Annotation], keys: Sequence[int]) -> sa.ColumnElement[bool]:

@@ -45,7 +45,7 @@ def commit(
         if queue:
             jobs.defer(connection, queue, state.id, kept)
         else:
-            insert_rows(connection, kept)
+            insert_rows(connection, kept, captured=True)
         upsert_process(connection, without_erased(connection, state))
 
     sql.database.write(write)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.store import schema
+from shadowlane.store import changes, schema
 from shadowlane.store.dialects import hold
 from shadowlane.store.encryption import CLEAR, KEY_VARIABLE, Encryption, given_keys
 
@@ -57,7 +57,10 @@ class Database(ABC):
             hold(connection, "format", shared=not alone)
             # In a rolling deploy, a newer process may have upgraded the store, or changed its key.
             self.encryption.admit(schema.header(connection, self.name))
-            return work(connection)
+            changes.begin(connection)
+            result = work(connection)
+            changes.renew(connection)
+            return result
 
         def upgraded(connection: sa.Connection) -> T:
             self._upgrade(connection)

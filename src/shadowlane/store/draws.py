@@ -1,6 +1,6 @@
 """What a store remembers of a limited `score`: the records that it left out, and those that it could not finish."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import sqlalchemy as sa
@@ -25,15 +25,6 @@ def revise_scores(
 
     for page in pages(keys):
         sql.database.write(partial(write, page))
-
-
-def record_ids(sql: SqlStore, experiment: str) -> Iterator[tuple[int, str]]:
-    """Each record's key and id, which its summary lacks."""
-    query = sa.select(records.c.key, records.c.id).where(records.c.experiment == experiment).order_by(records.c.key)
-    after = 0
-    while page := sql.database.rows(query.where(records.c.key > after).limit(5000)):
-        yield from ((key, record_id) for key, record_id in page)
-        after = page[-1][0]
 
 
 def unfinished(sql: SqlStore, experiment: str, judge: str) -> set[int]:

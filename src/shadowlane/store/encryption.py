@@ -50,11 +50,12 @@ class Encryption:
         self.in_use = [CLEAR]
         if keys:
             try:
+                from cryptography.exceptions import InvalidTag
                 from cryptography.hazmat.primitives.ciphers.aead import AESGCMSIV
             except ImportError:
                 raise missing_extra(f"{KEY_VARIABLE} is set, and encryption", "encryption") from None
             # Plain GCM allows 2**32 random nonces a key, which a busy store would pass in weeks.
-            self._cipher = AESGCMSIV
+            self._cipher, self._failures = AESGCMSIV, (InvalidTag, ValueError)
 
     @property
     def newest(self) -> str:
@@ -90,13 +91,17 @@ class Encryption:
         elif (cipher := self._ciphers.get(blob[1:_ID_END].decode("latin-1"))) is None:
             raise self._locked_out()
         else:
-            from cryptography.exceptions import InvalidTag
-
             try:
                 return bytes(cipher.decrypt(blob[_ID_END:_NONCE_END], blob[_NONCE_END:], purpose))
-            except (InvalidTag, ValueError):
+            except self._failures:
                 pass
         raise ShadowlaneError(f"A value in {self._name} fails authentication: it is damaged, or was altered.")
+
+    def joined(self, blobs: Sequence[bytes], purpose: bytes) -> bytes:
+        """The values of JSON, unsealed and with commas between them."""
+        if CLEAR in self.in_use and _SEALED not in (clear := b",".join(blobs)):
+            return clear
+        return b",".join([self.unseal(blob, purpose) for blob in blobs])
 
     def digest(self, text: str) -> str:
         return hmac.digest(self._pepper, text.encode(errors="backslashreplace"), "sha256")[:16].hex()

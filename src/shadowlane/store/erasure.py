@@ -10,6 +10,7 @@ import msgspec
 import sqlalchemy as sa
 
 from shadowlane.store import tag_counts
+from shadowlane.store.changes import note
 from shadowlane.store.dialects import hold, upsert
 from shadowlane.store.jobs import withdraw
 from shadowlane.store.ledgers import count_erased, ensure_experiments, stored_processes
@@ -139,9 +140,9 @@ def _erase(
 ) -> Iterator[Erased]:
     def delete(connection: sa.Connection) -> int:
         page = sa.select(records.c.key).where(of_records).limit(PAGE)
-        gone = Counter(
-            connection.scalars(sa.delete(records).where(records.c.key.in_(page)).returning(records.c.experiment))
-        )
+        statement = sa.delete(records).where(records.c.key.in_(page)).returning(records.c.experiment, records.c.key)
+        note(connection, "records", deleted := connection.execute(statement).all())
+        gone = Counter(experiment for experiment, _ in deleted)
         for experiment, count in gone.items():
             count_erased(connection, experiment, reason, count)
         return gone.total()

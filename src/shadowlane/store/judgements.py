@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from shadowlane.store.changes import note
 from shadowlane.store.dialects import insert
 from shadowlane.store.schema import judgements, records, scores
 from shadowlane.store.sql import SqlStore, surviving
@@ -35,4 +36,8 @@ def judges_of(sql: SqlStore, experiment: str) -> list[str]:
 def drop_scores(sql: SqlStore, experiment: str, judge: str) -> None:
     keys = sa.select(records.c.key).where(records.c.experiment == experiment)
     delete = sa.delete(scores).where(scores.c.judge == judge, scores.c.key.in_(keys))
-    sql.database.write(lambda connection: connection.execute(delete))
+
+    def write(connection: sa.Connection) -> None:
+        note(connection, "records", ((experiment, key) for key in connection.scalars(delete.returning(scores.c.key))))
+
+    sql.database.write(write)

@@ -1,5 +1,6 @@
 """The tables, their format version, and the way up from older versions."""
 
+import secrets
 from collections.abc import Callable, Sequence
 
 import sqlalchemy as sa
@@ -7,12 +8,8 @@ import sqlalchemy as sa
 from shadowlane.errors import LockedOutError, ShadowlaneError
 from shadowlane.store.encryption import Header, Sealed, encryption_of
 
-# UPGRADES[n - 1] takes a store from format n to n + 1. Any change to a released table, or to the JSON in one of its
-# columns, appends a step here.
-UPGRADES: list[Callable[[sa.Connection], None] | None] = [
-    None,  # Format 2 adds fields to ledgers and summaries. Each has a default, so no row changes.
-    None,  # Format 3 adds such fields to runs, tool steps and jobs, and stores judges' reasons as annotations.
-]
+ORIGIN = "origin"
+FIRST_WITH_CHANGES = 3  # The format.
 
 
 class _AnyText(sa.TypeDecorator[str]):
@@ -159,13 +156,43 @@ forgotten = sa.Table(
     sa.Column("time", sa.Double, nullable=False),
 )
 
+# The stamps of `changes.py`. One more row, the `ORIGIN` of no experiment, tells this store from every other.
+changes = sa.Table(
+    "shadowlane_changes",
+    metadata,
+    sa.Column("experiment", sa.Text, primary_key=True),
+    sa.Column("part", sa.Text, primary_key=True),
+    sa.Column("chunk", sa.BigInteger, primary_key=True),
+    sa.Column("stamp", sa.BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+
+def new_stamp() -> int:
+    return secrets.randbits(63)
+
+
+def _add_changes(connection: sa.Connection) -> None:
+    changes.create(connection, checkfirst=True)
+    connection.execute(sa.delete(changes))
+    connection.execute(sa.insert(changes).values(experiment="", part=ORIGIN, chunk=0, stamp=new_stamp()))
+
+
+# UPGRADES[n - 1] takes a store from format n to n + 1. Any change to a released table, or to the JSON in one of its
+# columns, appends a step here.
+UPGRADES: list[Callable[[sa.Connection], None] | None] = [
+    None,  # Format 2 adds fields to ledgers and summaries. Each has a default, so no row changes.
+    _add_changes,  # Format 3 also adds such fields to runs, tool steps and jobs, and judges' reasons as annotations.
+]
+_NOT_FOR_READERS = (None, _add_changes)  # The steps that a reader can do without.
+
 
 def current_version() -> int:
     return len(UPGRADES) + 1
 
 
 def readable_as_it_is(version: int) -> bool:
-    return version > 0 and not any(UPGRADES[version - 1 :])
+    return version > 0 and all(step in _NOT_FOR_READERS for step in UPGRADES[version - 1 :])
 
 
 def is_store(connection: sa.Connection, name: str) -> bool:
@@ -200,5 +227,6 @@ def migrate(connection: sa.Connection, name: str) -> None:
         connection.execute(sa.update(format_version).values(version=current_version()))
     else:
         metadata.create_all(connection)
+        _add_changes(connection)
         first = encryption_of(connection.dialect).new_header(current_version())
         connection.execute(sa.insert(format_version).values(first._asdict()))

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
 from shadowlane.store import ledger_files
+from shadowlane.store.changes import note, note_keys
 from shadowlane.store.dialects import hold, insert, upsert
 from shadowlane.store.ledgers import ensure_experiments, read_processes, take_in
 from shadowlane.store.location import database_at
@@ -106,6 +107,12 @@ class SqlStore:
         self.database.write(write)
 
     def status(self, experiment: str) -> Status:
+        status = self.quick_status(experiment)
+        count = sa.select(sa.func.count()).where(records.c.experiment == experiment, records.c.key <= status.last_key)
+        return status._replace(records=self.database.scalar(count))  # Slow, so without the lock.
+
+    def quick_status(self, experiment: str) -> Status:
+        """Without a count of the records."""
         in_experiment, left = records.c.experiment == experiment, self.take_in_ledgers()
 
         def read(connection: sa.Connection) -> Status:
@@ -115,9 +122,7 @@ class SqlStore:
             processes = [each for each in states if each.id != MARK]
             return Status(_paused(connection, experiment), processes, 0, last_key or 0, len(processes) < len(states))
 
-        status = self.database.read(read)
-        count = sa.select(sa.func.count()).where(in_experiment, records.c.key <= status.last_key)
-        return status._replace(records=self.database.scalar(count))  # Slow, so without the lock.
+        return self.database.read(read)
 
     def save(self, batch: Iterable[Record]) -> None:
         rows = [to_row(record) for record in batch]
@@ -222,8 +227,13 @@ def record_named(sql: SqlStore, experiment: str, record_id: str) -> Stored[Recor
     return sql.database.read(read)
 
 
-def insert_rows(connection: sa.Connection, rows: Sequence[Row], *, experiments_exist: bool = False) -> int:
-    """Add the rows whose id is new to their experiment, and say how many those were."""
+def insert_rows(
+    connection: sa.Connection, rows: Sequence[Row], *, experiments_exist: bool = False, captured: bool = False
+) -> int:
+    """Add the rows whose id is new to their experiment, and say how many those were.
+
+    `captured` rows are stored under the "ledger" lock. A reader finds them by their keys, so they need no stamp.
+    """
     if not rows:
         return 0
     if not experiments_exist:
@@ -247,7 +257,9 @@ def insert_rows(connection: sa.Connection, rows: Sequence[Row], *, experiments_e
     new = {key: by_id[experiment, record_id] for key, experiment, record_id in added}
     if new:
         connection.execute(insert(connection, bodies), [{"key": key, "body": row.body} for key, row in new.items()])
-    upsert_scores(connection, {key: row.scores_by_judge for key, row in new.items()})
+    _upsert_scores(connection, {key: row.scores_by_judge for key, row in new.items()})
+    if not captured:
+        note(connection, "records", ((row.experiment, key) for key, row in new.items()))
     return len(new)
 
 
@@ -276,10 +288,17 @@ def replace_rows(connection: sa.Connection, revised: Mapping[int, Scored]) -> No
         for column, field in ((records.c.outline, "summary"), (bodies.c.body, "body")):
             update = sa.update(column.table).where(column.table.c.key == sa.bindparam("at"))
             connection.execute(update, [{"at": key, column.name: getattr(row, field)} for key, row in rows.items()])
-        upsert_scores(connection, {key: each.scores_by_judge for key, each in revised.items()})
+        _upsert_scores(connection, {key: each.scores_by_judge for key, each in revised.items()})
+        note(connection, "records", ((row.experiment, key) for key, row in rows.items()))
 
 
 def upsert_scores(connection: sa.Connection, scores_by_key: Mapping[int, Mapping[str, JudgeScores]]) -> None:
+    _upsert_scores(connection, scores_by_key)
+    for page in pages(scores_by_key):
+        note_keys(connection, "records", page)
+
+
+def _upsert_scores(connection: sa.Connection, scores_by_key: Mapping[int, Mapping[str, JudgeScores]]) -> None:
     rows = [
         {"key": key, "judge": judge, "card": msgspec.json.encode(judge_scores)}
         for key, scores_by_judge in scores_by_key.items()

@@ -1,21 +1,19 @@
-"""An experiment as it was last read. Reading takes a pass over all of it, which a list of pairs must not wait for."""
+"""Each experiment that a page has asked for, kept in memory and brought up to date for every page."""
 
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from shadowlane.analysis.annotations import Annotations, read_annotations
-from shadowlane.analysis.experiment import ExperimentData, read_experiment
-from shadowlane.analysis.window import Window
+from shadowlane.analysis.annotations import NO_ANNOTATIONS, Annotations
+from shadowlane.analysis.experiment import ExperimentData, ExperimentReader
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.store.sql import SqlStore
 from shadowlane.threads import start_daemon
 from shadowlane.web.filters import FilterColumns
 
-# An experiment is read again once it is this many times as old as reading it took.
-FOR_A_REPORT, FOR_A_LIST = 2, 200
 _LOOK_SECONDS = 0.5
 
 
@@ -32,28 +30,20 @@ def follow(sql: SqlStore) -> None:
 
 
 class CachedExperiment:
-    """One reading of an experiment, with the filter columns of each comparison."""
+    """An experiment as it is now, with the filter columns of each comparison."""
 
     def __init__(
         self,
         sql: SqlStore,
         experiment: str,
         config: Config,
-        judge: str | None,
-        by: list[str] | None = None,
-        window: Window | None = None,
+        data: ExperimentData,
+        earlier: Sequence[FilterColumns] = (),
     ) -> None:
-        started, self.time = time.monotonic(), datetime.now(UTC)
-        self.sql, self.experiment, self.config = sql, experiment, config
-        self._closings = sql.database.closings
-        self.data = read_experiment(sql, experiment, config, by=by or (), judge=judge, window=window)
-        self.comparisons = [FilterColumns(each) for each in self.data.comparisons]
-        self._ended = time.monotonic()
-        self._took = self._ended - started
-
-    def is_stale(self, patience: float) -> bool:
-        self.sql.database.close_if_replaced()
-        return self.sql.database.closings != self._closings or time.monotonic() - self._ended > patience * self._took
+        """Those of the `earlier` filter columns whose pairs have not changed are used again."""
+        self.sql, self.experiment, self.config, self.data = sql, experiment, config, data
+        self.time, known = datetime.now(UTC), {id(each.pairs): each for each in earlier}
+        self.comparisons = [known.get(id(each.pairs)) or FilterColumns(each) for each in data.comparisons]
 
     def comparison(self, primary: str | None, candidate: str | None) -> FilterColumns:
         """By default, the first comparison that is not a control's."""
@@ -63,28 +53,41 @@ class CachedExperiment:
         raise ShadowlaneError("No pairs of that primary and candidate are stored.")
 
     def annotations(self) -> Annotations:
-        """As they are now."""
-        return read_annotations(self.sql, self.experiment, self.data.fetch)
+        """Filter columns outlive a change of these, so theirs may be older."""
+        return self.data.comparisons[0].annotations if self.data.comparisons else NO_ANNOTATIONS
 
     def sliced(self, by: list[str]) -> ExperimentData:
-        """With these tags alone, and today's annotations."""
-        annotations = self.annotations()
-        comparisons = [replace(each, by=by, annotations=annotations) for each in self.data.comparisons]
-        return self.data._replace(comparisons=comparisons)
+        return self.data._replace(comparisons=[replace(each, by=by) for each in self.data.comparisons])
 
 
 class ExperimentCache:
-    """The latest reading of each experiment that a page has asked for."""
+    """A reader for each experiment that a page has asked for."""
 
     def __init__(self, sql: SqlStore, config: Config, judge: str | None) -> None:
         self._sql, self._config, self._judge = sql, config, judge
         self._lock = threading.Lock()
-        self._latest: dict[str, CachedExperiment] = {}
+        self._readers: dict[tuple[str, tuple[str, ...]], _Reader] = {}
 
-    def of(self, experiment: str, patience: float) -> CachedExperiment:
-        if (found := self._latest.get(experiment)) and not found.is_stale(patience):
+    def of(self, experiment: str, tags: Sequence[str] = ()) -> CachedExperiment:
+        """With these tags too, if they are among those that a reader leaves out unless it is asked for them."""
+        found = self._read(experiment, ())
+        extra = tuple(tag for tag in found.data.other_tags if tag in tags)
+        return self._read(experiment, extra) if extra else found
+
+    def _read(self, experiment: str, tags: tuple[str, ...]) -> CachedExperiment:
+        sql, config = self._sql, self._config
+        with self._lock:
+            if (reader := self._readers.get((experiment, tags))) is None:
+                # Only the last reader with tags of its own is kept.
+                self._readers = {key: each for key, each in self._readers.items() if not (tags and key[1])}
+                reader = _Reader(ExperimentReader(sql, experiment, config, by=tags, judge=self._judge))
+                self._readers[experiment, tags] = reader
+        with reader.lock:
+            found = CachedExperiment(sql, experiment, config, reader.experiment.read(), reader.columns)
+            reader.columns = found.comparisons
             return found
-        with self._lock:  # Only those who need a newer one wait.
-            if self._latest.get(experiment) is found:
-                self._latest[experiment] = CachedExperiment(self._sql, experiment, self._config, self._judge)
-            return self._latest[experiment]
+
+
+class _Reader:
+    def __init__(self, experiment: ExperimentReader) -> None:
+        self.experiment, self.lock, self.columns = experiment, threading.Lock(), list[FilterColumns]()

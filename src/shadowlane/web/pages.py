@@ -21,7 +21,7 @@ from shadowlane.store.redaction import refuse_if_redacted
 from shadowlane.store.scores import against, join_scores
 from shadowlane.store.sql import SqlStore, record_named
 from shadowlane.web import overview
-from shadowlane.web.cache import FOR_A_LIST, FOR_A_REPORT, CachedExperiment, ExperimentCache
+from shadowlane.web.cache import CachedExperiment, ExperimentCache
 from shadowlane.web.filters import FilterColumns
 from shadowlane.web.listing import Filter, as_csv, listing, selected
 from shadowlane.web.rendering import render, url
@@ -66,7 +66,7 @@ class Pages:
     def report(self, fields: Fields, by: Sequence[str] | None) -> bytes:
         if not (self._only or "experiment" in fields) and len(names := self._sql.experiments()) != 1:
             return render("experiments", live=True, at=None, experiments=names)
-        cached = self._cache.of(self._experiment(fields), FOR_A_REPORT)
+        cached = self._cache.of(self._experiment(fields), by or ())
         return overview.page(cached, by, WORST_PAIRS, live=True)
 
     def pairs(self, fields: Fields) -> bytes:
@@ -149,7 +149,7 @@ class Pages:
         return self._only or self._sql.experiment(fields.get("experiment"))
 
     def _comparison(self, fields: Fields) -> tuple[CachedExperiment, FilterColumns, dict[str, Any]]:
-        cached = self._cache.of(self._experiment(fields), FOR_A_LIST)
+        cached = self._cache.of(self._experiment(fields), [fields.get("tag", "")])
         columns = cached.comparison(fields.get("primary"), fields.get("candidate"))
         at = {"experiment": cached.experiment} | columns.names
         return cached, columns, {"live": True, "at": at, "cached": cached, "columns": columns}

@@ -1,0 +1,61 @@
+"""Judges' scores as columns with a row for each run: those of one chunk of records, and those of several joined."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress, repeat
+from math import nan
+from typing import Any
+
+import numpy as np
+
+from shadowlane.analysis.coding import coded, joined, without_codes
+from shadowlane.analysis.pairs import NO_CODE, Coded, Mask, Scores
+from shadowlane.stats.bootstrap import Floats
+from shadowlane.stats.clusters import Ints
+from shadowlane.store.scores import JudgeScores
+
+
+def too_large(values: Floats) -> Mask:
+    """The scores and amounts that count as unknown, because the bootstrap's sum of their cubes would overflow."""
+    return (values > 1e50) | (values < -1e50)
+
+
+def score_columns(
+    cards: Sequence[JudgeScores], first_rows: Ints, sizes: Ints, stopped: Mask
+) -> Iterator[tuple[str, Scores]]:
+    """One judge's scores by metric. Each card is for a record with this first row and this number of runs."""
+    lengths = np.fromiter(map(len, cards), np.int64, len(cards))
+    positions = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
+    rows, entries = np.repeat(first_rows, lengths) + positions, list(chain.from_iterable(cards))
+    if not (known := positions < np.repeat(sizes, lengths)).all():  # A run was added since the summary was read.
+        rows, entries = rows[known], list(compress(entries, known))
+    for metric in set().union(*entries):
+        cells: list[Any] = list(map(dict.get, entries, repeat(metric), repeat(nan)))
+        values, reasons = np.full(len(stopped), nan), without_codes(len(stopped))
+        try:
+            values[rows] = array("d", cells)
+        except TypeError:  # Some of them are reasons.
+            is_reason = np.frombuffer(bytes(map(isinstance, cells, repeat(str))), np.bool_)
+            objects = np.array(cells, object)
+            values[rows[~is_reason]] = objects[~is_reason]
+            reasons = _with(reasons, rows[is_reason], coded(objects[is_reason].tolist()))
+        if len(huge := np.flatnonzero(too_large(values))):
+            values[huge], reasons = nan, _with(reasons, huge, coded(["too_large"] * len(huge)))
+        values[stopped] = nan  # An import may bring a score for half a run.
+        yield metric, Scores(values, reasons)
+
+
+def joined_scores(parts: Sequence[Scores | None], sizes: Sequence[int]) -> Scores:
+    """None stands for so many runs without a score."""
+    whole = [
+        part or Scores(np.broadcast_to(nan, size), without_codes(size)) for part, size in zip(parts, sizes, strict=True)
+    ]
+    return Scores(np.concatenate([part.values for part in whole]), joined([part.reasons for part in whole]))
+
+
+def _with(reasons: Coded, rows: Ints, more: Coded) -> Coded:
+    both = joined([reasons, more])
+    codes = np.full(len(reasons.codes), NO_CODE, np.min_scalar_type(-len(both.names)))
+    codes[:] = both.codes[: len(codes)]
+    codes[rows] = both.codes[len(codes) :]
+    return Coded(codes, both.names)

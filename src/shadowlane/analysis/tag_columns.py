@@ -1,0 +1,105 @@
+"""Tags, facts and traits as columns with a row for each record, and the choice of those that are worth keeping."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, repeat
+
+import msgspec
+import numpy as np
+
+from shadowlane.actions.traits import TRAITS
+from shadowlane.analysis.coding import coded, joined, without_codes
+from shadowlane.analysis.input_traits import INPUT_TRAITS
+from shadowlane.analysis.pairs import NO_CODE, SEVERAL, Coded, Codes
+
+MOST_TAGS = 24  # And as many facts, beside the traits and those that are asked for.
+MOST_VALUES = 1000  # One with more, such as a trace id, is kept only if it is asked for.
+
+_MOST_IN_A_CHUNK = 100  # Names can be data too.
+
+Values = Sequence[dict[str, str]]  # One for each record.
+
+
+class TagColumns:
+    """Those of one chunk of records. Their values are kept encoded, so that rare ones take little memory."""
+
+    def __init__(self, tags: Values, facts: Values, of_calls: Values, asked: Collection[str]) -> None:
+        """Where a record has one name in several of the three, the first stands."""
+        self.records, always = len(tags), {*TRAITS, *INPUT_TRAITS, *asked}
+        layers = [(layer, dict.fromkeys(chain.from_iterable(layer))) for layer in (tags, facts)]
+        layers.append((of_calls, dict.fromkeys(TRAITS)))
+        wanted, seen = dict[str, None](), list[int]()
+        for layer, names in layers:
+            if len(names) > _MOST_IN_A_CHUNK:
+                usual = always.union(dict(Counter(chain.from_iterable(layer)).most_common(_MOST_IN_A_CHUNK)))
+                wanted |= {name: None for name in names if name in usual}
+                seen += map(hash, chain.from_iterable(map(dict.items, layer)))
+            else:
+                wanted |= names
+        self._columns: dict[str, tuple[Codes, bytes]] = {}
+        for name in wanted:
+            values, *others = (list(map(dict.get, layer, repeat(name))) for layer, names in layers if name in names)
+            for other in others:
+                values = [second if first is None else first for first, second in zip(values, other, strict=True)]
+            codes, distinct = coded(values)
+            single = SEVERAL.join(distinct).split(SEVERAL) if name == "action" and distinct else distinct
+            seen += map(hash, zip(repeat(name), single))
+            if name in always or len(distinct) <= MOST_VALUES:
+                self._columns[name] = codes, msgspec.json.encode(distinct)
+        self._names = msgspec.json.encode([list(names) for _, names in layers[:2]])
+        self._seen = np.array(seen, np.int64)
+
+    def names(self) -> tuple[list[str], list[str]]:
+        """Of the tags and of the facts, also those that were not kept."""
+        return msgspec.json.decode(self._names, type=tuple[list[str], list[str]])
+
+    def column(self, name: str) -> Coded | None:
+        if name not in self._columns:
+            return None
+        codes, distinct = self._columns[name]
+        return Coded(codes, msgspec.json.decode(distinct))
+
+
+def joined_tags(parts: Sequence[TagColumns], asked: Iterable[str]) -> tuple[dict[str, Coded], list[str]]:
+    """The columns that are kept, and the names of some that were left out."""
+    found = {name: _joined(parts, name) for name in (*TRAITS, *INPUT_TRAITS, *asked)}
+    tags, facts, incomplete = dict[str, None](), dict[str, None](), set[str]()
+    for part in parts:
+        for names, own in zip((tags, facts), part.names(), strict=True):
+            names |= dict.fromkeys(name for name in own if name in part._columns)
+            incomplete.update(name for name in own if name not in part._columns)
+    left_out = sorted(incomplete)[:_MOST_IN_A_CHUNK]
+    for names in (list(tags), [name for name in facts if name not in tags]):
+        names = [name for name in names if name not in found and name not in incomplete]
+        ranks = {name: rank for name in names[: 10 * _MOST_IN_A_CHUNK] if (rank := _rank(parts, name))}
+        best = set(sorted(ranks, key=ranks.__getitem__)[:MOST_TAGS] if len(ranks) > MOST_TAGS else ranks)
+        found |= {name: _joined(parts, name) for name in names if name in best}
+        left_out += [name for name in names if name not in best][:_MOST_IN_A_CHUNK]
+    return found, [name for name in left_out if name not in found]
+
+
+def uncovered(parts: Iterable[TagColumns], slices: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
+    """Those of these tags and values that no record has."""
+    left = np.fromiter(map(hash, slices), np.int64)
+    for part in parts:
+        if len(left):
+            left = left[~np.isin(left, part._seen)]
+    unseen = set(left.tolist())
+    return {each for each in slices if hash(each) in unseen}
+
+
+def _joined(parts: Sequence[TagColumns], name: str) -> Coded:
+    return joined(part.column(name) or without_codes(part.records) for part in parts)
+
+
+def _rank(parts: Sequence[TagColumns], name: str) -> tuple[bool, int] | None:
+    """First those whose values recur and tell records apart, and then by how many records have one."""
+    values, known = set[str](), 0
+    for part in parts:
+        if column := part.column(name):
+            values.update(column.names)
+            known += int(np.count_nonzero(column.codes != NO_CODE))
+            if len(values) > MOST_VALUES:
+                return None
+    constant = len(values) == 1 and known == sum(part.records for part in parts)
+    return constant or 2 * len(values) > known, -known

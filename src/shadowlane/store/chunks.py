@@ -1,0 +1,99 @@
+"""Reading the summaries and scores of a chunk of records, with no Python code that runs for each of them."""
+
+from collections.abc import Sequence
+from itertools import compress
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import msgspec
+import sqlalchemy as sa
+
+from shadowlane.store.changes import CHUNK
+from shadowlane.store.encryption import Sealed, encryption_of
+from shadowlane.store.schema import records, scores
+from shadowlane.store.scores import JudgeScores
+from shadowlane.store.sql import SqlStore
+from shadowlane.store.summary import RecordSummary
+
+Cards = dict[str, tuple[list[int], list[JudgeScores]]]  # By judge: the keys of some records, and their scores.
+
+_FIRST, _LAST = sa.bindparam("first", type_=sa.BigInteger), sa.bindparam("last", type_=sa.BigInteger)
+_WITHIN = (records.c.experiment == sa.bindparam("experiment")) & records.c.key.between(_FIRST, _LAST)
+_NEXT = sa.select(records.c.key).where(_WITHIN).order_by(records.c.key).limit(1)
+_SUMMARIES = sa.select(records.c.key, records.c.outline).where(_WITHIN).order_by(records.c.key)
+_IDS = sa.select(records.c.key, records.c.id).where(_WITHIN)
+_SCORES = sa.select(scores).where(scores.c.key.between(_FIRST, _LAST))
+_OWN_SCORES = _SCORES.join_from(records, scores).where(_WITHIN)
+
+_decode_summaries = msgspec.json.Decoder(list[RecordSummary]).decode
+_decode_cards = msgspec.json.Decoder(list[JudgeScores]).decode
+
+
+class Span(NamedTuple):
+    """An experiment's records from one key to another, both included."""
+
+    experiment: str
+    first: int
+    last: int
+
+    @classmethod
+    def of_chunk(cls, experiment: str, number: int, until: int) -> "Span":
+        return cls(experiment, number * CHUNK, min(until, (number + 1) * CHUNK - 1))
+
+
+class Summaries(NamedTuple):
+    """The records of a span, oldest first."""
+
+    keys: list[int]
+    summaries: list[RecordSummary]
+    cards: Cards
+    last_id: str | None  # None if there is no record, or the last one has just been erased.
+
+
+def next_key(sql: SqlStore, span: Span) -> int | None:
+    key: int | None = sql.database.read(lambda connection: connection.scalar(_NEXT, span._asdict()))
+    return key
+
+
+def ids_in(sql: SqlStore, span: Span) -> dict[int, str]:
+    """By key. A summary lacks its record's id."""
+    return sql.database.read(lambda connection: _ids(connection, span))
+
+
+def summaries_in(sql: SqlStore, span: Span) -> Summaries:
+    def read(connection: sa.Connection) -> Summaries:
+        keys, outlines = _columns(connection, _SUMMARIES, span)
+        if not keys:
+            return Summaries([], [], {}, None)
+        last_id = _ids(connection, span._replace(first=keys[-1], last=keys[-1])).get(keys[-1])
+        alone = len(keys) == keys[-1] - keys[0] + 1  # No other experiment has a record among them.
+        own = span._replace(first=keys[0], last=keys[-1])
+        scored, judges, encoded = _columns(connection, _SCORES if alone else _OWN_SCORES, own)
+        found, cards = _decode_cards(_as_list(connection, scores.c.card, encoded)), Cards()
+        for judge in (names := dict.fromkeys(judges)):
+            its = list(map(judge.__eq__, judges)) if len(names) > 1 else None
+            name = judge if isinstance(judge, str) else judge.decode()  # PostgreSQL has it as bytes.
+            cards[name] = (list(compress(scored, its)), list(compress(found, its))) if its else (scored, found)
+        return Summaries(keys, _decode_summaries(_as_list(connection, records.c.outline, outlines)), cards, last_id)
+
+    return sql.database.read(read)
+
+
+def _ids(connection: sa.Connection, span: Span) -> dict[int, str]:
+    return dict(connection.execute(_IDS, span._asdict()).all())
+
+
+def _columns(connection: sa.Connection, query: sa.Select[Any], span: Span) -> list[list[Any]]:
+    """As the driver gives them, and so still sealed. SQLAlchemy's rows would cost more than the query."""
+    with connection.execute(query, span._asdict()) as result:
+        try:
+            rows = result.cursor.fetchall()
+        except connection.dialect.loaded_dbapi.Error as error:
+            raise sa.exc.DBAPIError(None, None, error) from None
+    return [list(map(itemgetter(at), rows)) for at in range(len(query.selected_columns))]
+
+
+def _as_list(connection: sa.Connection, column: sa.Column[bytes], values: Sequence[bytes]) -> bytes:
+    """The JSON of a list of these values of a sealed column."""
+    assert isinstance(column.type, Sealed)
+    return b"[%b]" % encryption_of(connection.dialect).joined(values, column.type.purpose)
