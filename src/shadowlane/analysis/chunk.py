@@ -74,7 +74,7 @@ class Chunk:
 
     @property
     def primary_rows(self) -> Ints:
-        return self.sizes.cumsum() - self.sizes
+        return np.asarray(self.sizes.cumsum() - self.sizes)
 
     @cached_property
     def hashes(self) -> tuple[Floats, Floats]:
@@ -116,7 +116,7 @@ class Chunk:
     def _places(self, records: NDArray[np.bool_]) -> dict[int, tuple[int, int, int]]:
         """By key: the record's own row, its primary's, and its number of runs. `rerun` may have added more since."""
         columns = (np.flatnonzero(records), self.primary_rows[records], self.sizes[records])
-        return dict(zip(self.keys[records].tolist(), zip(*map(np.ndarray.tolist, columns), strict=True), strict=True))
+        return dict(zip(self.keys[records].tolist(), map(tuple, np.column_stack(columns).tolist()), strict=True))
 
     def _read_calls(self, fetch: Fetch) -> list[dict[str, str]]:
         """Adds the tool calls, and returns each record's traits. One that was erased meanwhile has none."""

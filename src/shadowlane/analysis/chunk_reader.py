@@ -44,7 +44,7 @@ class ChunkReader:
         held = self._of_this_history() if self._state and self._state[0].origin == stamps.origin else {}
         if (stamps, until) != self._state or len(held) < len(self._held):
             self._held, self._state = dict(self._renewed(held, stamps, until)), (stamps, until)
-        parts, selection = self._held.values(), self._window and Selection(self._window)
+        parts, selection = self._held.values(), Selection(self._window) if self._window else None
         for each in parts:
             if selection and each.selection:
                 selection.add(each.selection)
@@ -84,7 +84,7 @@ class ChunkReader:
         keys, summaries, cards, last_id = summaries_in(self._sql, span)
         if not keys:
             return None
-        last, selection = (keys[-1], last_id), self._window and Selection(self._window)
+        last, selection = (keys[-1], last_id), Selection(self._window) if self._window else None
         if selection:
             inside = list(selection.records(map(Stored, keys, summaries, repeat({}))))
             keys, summaries = [each.key for each in inside], [each.value for each in inside]

@@ -110,7 +110,7 @@ class ExperimentReader:
         # Records that arrive during the scan are left out, because this ledger does not count them yet.
         chunks, annotations, selection = self._chunks.read(until=status.last_key)
         processes = processes_in(self._window, status.processes) if self._window else status.processes
-        window = selection and selection.used(processes, self._read_ids(selection.untimed_keys).values())
+        window = selection.used(processes, self._read_ids(selection.untimed_keys).values()) if selection else None
         latest, self._latest = self._latest, None
         unchanged = latest is not None and (latest[0], latest[1].window) == (processes, window)
         if not _same(chunks, self._columns.chunks):

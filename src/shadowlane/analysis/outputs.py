@@ -55,9 +55,9 @@ class OutputColumns:
         self._whole, *fields = found
         # Numbered by their paths alone, so that the bits of runs stay valid when another sample has the same paths.
         self.paths = sorted((each.path for each in found), key=repr)
-        for each in found:
-            each.number = self.paths.index(each.path)
-            each.bit = 1 << each.number
+        for field in found:
+            field.number = self.paths.index(field.path)
+            field.bit = 1 << field.number
         self._width = len(fields) // 4 + 1
         self._shift = len(fields) + 1
         # `items[]` would only repeat `items`.

@@ -32,7 +32,7 @@ SEVERAL = "\0"  # Joins the values of a record that has several: the tools that 
 def taken(column: NDArray[Any], rows: Ints | Mask) -> NDArray[Any]:
     """`column[rows]`. A column that has one value throughout may take no memory, and then this takes none."""
     if column.strides == (0,) and len(column) and not isinstance(rows, slice):
-        return np.broadcast_to(column[0], np.count_nonzero(rows) if rows.dtype == np.bool_ else len(rows))
+        return np.broadcast_to(column[0], int(np.count_nonzero(rows)) if rows.dtype == np.bool_ else len(rows))
     found: NDArray[Any] = column[rows]
     return found
 

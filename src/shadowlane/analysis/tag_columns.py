@@ -65,12 +65,12 @@ def joined_tags(parts: Sequence[TagColumns], asked: Iterable[str]) -> tuple[dict
     found = {name: _joined(parts, name) for name in (*TRAITS, *INPUT_TRAITS, *asked)}
     tags, facts, incomplete = dict[str, None](), dict[str, None](), set[str]()
     for part in parts:
-        for names, own in zip((tags, facts), part.names(), strict=True):
-            names |= dict.fromkeys(name for name in own if name in part._columns)
+        for known, own in zip((tags, facts), part.names(), strict=True):
+            known |= dict.fromkeys(name for name in own if name in part._columns)
             incomplete.update(name for name in own if name not in part._columns)
     left_out = sorted(incomplete)[:_MOST_IN_A_CHUNK]
-    for names in (list(tags), [name for name in facts if name not in tags]):
-        names = [name for name in names if name not in found and name not in incomplete]
+    for group in (list(tags), [name for name in facts if name not in tags]):
+        names = [name for name in group if name not in found and name not in incomplete]
         ranks = {name: rank for name in names[: 10 * _MOST_IN_A_CHUNK] if (rank := _rank(parts, name))}
         best = set(sorted(ranks, key=ranks.__getitem__)[:MOST_TAGS] if len(ranks) > MOST_TAGS else ranks)
         found |= {name: _joined(parts, name) for name in names if name in best}
