@@ -17,7 +17,7 @@ from shadowlane.analysis.chunk import Chunk
 from shadowlane.analysis.chunk_reader import ChunkReader
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.input_traits import INPUT_TRAITS
-from shadowlane.analysis.missing import Missing, own_ledger, set_up_fault, with_lost_runs
+from shadowlane.analysis.missing import Missing, ledger_of, own_ledger, set_up_fault, with_lost_runs
 from shadowlane.analysis.newest import newest_first
 from shadowlane.analysis.outputs import OutputColumns
 from shadowlane.analysis.pairs import Fetch, Pairs, Variant
@@ -25,10 +25,10 @@ from shadowlane.analysis.periods import PERIODS
 from shadowlane.analysis.results import Uncovered
 from shadowlane.analysis.scan import Scan
 from shadowlane.analysis.tag_columns import uncovered
-from shadowlane.analysis.window import Window, WindowUsed, processes_in
+from shadowlane.analysis.window import Selection, Window, WindowUsed, processes_in
 from shadowlane.config import DEFAULT_PATH, Config
 from shadowlane.errors import ShadowlaneError
-from shadowlane.ledger import Ledger, total
+from shadowlane.ledger import Ledger
 from shadowlane.record import Run
 from shadowlane.scoring.criteria import Criterion, rubrics_of
 from shadowlane.store.ids import ids_at
@@ -117,7 +117,7 @@ class ExperimentReader:
             self._columns, latest = self._scan(chunks), None
         if not _same(annotations, self._annotations[0]):
             self._annotations, unchanged = (annotations, joined_annotations(annotations)), False
-        data = latest[1] if latest and unchanged else self._with_ledgers(processes)._replace(window=window)
+        data = latest[1] if latest and unchanged else self._with_ledgers(processes, selection, window)
         self._latest = processes, _reusing(latest[1], data) if latest else data
         return self._latest[1]
 
@@ -132,7 +132,9 @@ class ExperimentReader:
         found = scan.pairs(self._judge, lambda judge: not any(each.replaces(judge) for each in criteria))
         return _Columns(chunks, found, outputs, scan.other_tags)
 
-    def _with_ledgers(self, processes: list[Process]) -> ExperimentData:
+    def _with_ledgers(
+        self, processes: list[Process], selection: Selection | None, window: WindowUsed | None
+    ) -> ExperimentData:
         sql, config, (chunks, found, outputs, other_tags) = self._sql, self._config, self._columns
         missed: Counter[tuple[str, str]] = Counter()
         for process in processes:
@@ -141,14 +143,23 @@ class ExperimentReader:
         found, without_pairs = newest_first(found, processes)
 
         def compared(pairs: Pairs) -> ComparisonData:
-            ledger = own_ledger(pairs, found, processes, cache(partial(_first_request, sql, pairs)))
+            ledger = own_ledger(pairs, found, processes, cache(partial(_first_request, sql, pairs)), selection)
             control = _control_of(pairs, found)
             pairs = with_lost_runs(pairs, ledger)
-            return ComparisonData(pairs, config, self._annotations[1], control, ledger, compared=found, by=self._by)
+            return ComparisonData(
+                pairs,
+                config,
+                self._annotations[1],
+                control,
+                ledger,
+                compared=found,
+                by=self._by,
+                ledger_exact=not window or window.ledger_exact,
+            )
 
         unseen = uncovered((chunk.tags for chunk in chunks), missed)
         return ExperimentData(
-            total(process.ledger for process in processes),
+            ledger_of(processes, found, selection),
             list(map(compared, found)),
             [Uncovered(*key, missed[key]) for key in sorted(unseen, key=lambda key: (-missed[key], key))],
             self._fetch,
@@ -157,7 +168,8 @@ class ExperimentReader:
             _process_notes(processes),
             [path for path in dict.fromkeys(config.output.ignore) if path not in outputs.unmatched],
             list(outputs.unmatched),
-            other_tags=other_tags,
+            window,
+            other_tags,
         )
 
     def _check_options(self, found: Sequence[Pairs], in_ledgers: set[str]) -> None:
@@ -188,7 +200,8 @@ def _reusing(old: ExperimentData, new: ExperimentData) -> ExperimentData:
     new = new._replace(
         comparisons=[
             before
-            if before.ledger == now.ledger and before.annotations is now.annotations
+            if (before.ledger, before.ledger_exact) == (now.ledger, now.ledger_exact)
+            and before.annotations is now.annotations
             else replace(now, pairs=before.pairs)
             for before, now in zip(old.comparisons, new.comparisons, strict=True)
         ]
