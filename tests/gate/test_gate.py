@@ -113,7 +113,9 @@ def test_either_database_gives_the_report_and_the_gate(sql, location):
     assert [each["id"] for each in found["worst_pairs"]] == [each.id for each in changed[:5]]
     assert [(each["value"], each["pairs"]) for each in found["slices"]] == [("de", 20), (None, 180)]
     assert gate("faithfulness.delta >= 0") == gate(NOT_WORSE, "loss_rate <= 20%") == FAIL
-    assert (gate("unsafe_rate <= 10%"), gate("unsafe_rate <= 40%", "loss_rate <= 20%")) == (WAIT, PASS)
+    assert gate("unsafe_rate <= 10%") == WAIT
+    loose = "unsafe_rate <= 40%", "loss_rate <= 20%"  # Every German pair is unsafe.
+    assert (gate(*loose), gate(*loose, more=["--accept", "slices"])) == (WAIT, PASS)
 
 
 def test_lexical_scores_and_unverified_runs_pass_only_when_accepted():

@@ -1,6 +1,6 @@
 """One comparison's pairs, with all else that its figures depend on. The report, the gate and the ui start from this."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from shadowlane.analysis.pairs import Mask, Pairs
 from shadowlane.analysis.review_state import ReviewState
 from shadowlane.config import Config, Metric
 from shadowlane.ledger import Ledger
+from shadowlane.record import Record
 from shadowlane.stats.anytime import ALPHA
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Ints, looked_up
@@ -33,6 +34,7 @@ class ComparisonData:
     compared: Sequence[Pairs] = ()  # Of every comparison in the experiment, since their labels check the same judges.
     by: Sequence[str] = ()  # The tags and traits that the user asked to slice by.
     ledger_exact: bool = True  # Otherwise some of its losses may be from outside the window of time.
+    bodies: Callable[[list[int]], Iterable[tuple[int, Record]]] = lambda _: ()  # Reads the records with these keys.
 
     def slice(self, rows: Ints | Mask, alpha: float) -> "ComparisonData":
         return replace(self, pairs=self.pairs.take(rows), alpha=alpha, whole=self)

@@ -294,7 +294,8 @@ class Finding(Frozen, frozen=True, kw_only=True):
 
     measure: str
     where: dict[str, str | None]  # What its pairs share: a tag's or a trait's value, `WORD` or `SINCE`.
-    pairs: int  # Those of the slice that have the measure.
+    pairs: int
+    n: int  # Those of them that have the measure on both sides.
     primary: float  # The mean, in the measure's own unit. For unsafe runs it is the control's, or 0 without one.
     candidate: float
     # Of the next three. "relative" is for latency and cost: 0.5 means that a typical pair takes 50% more.

@@ -7,6 +7,7 @@ from shadowlane.analysis.causes import ReadIds, causes, differing_runs
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.failures import errors
 from shadowlane.analysis.fields import fields, other_answers
+from shadowlane.analysis.findings.listed import findings
 from shadowlane.analysis.labels import labels
 from shadowlane.analysis.measure_results import disagreements, metrics, rates, spend, times
 from shadowlane.analysis.measures import of_kind
@@ -62,6 +63,7 @@ def summarize(data: ComparisonData, worst: int, fetch: Fetch, read_ids: ReadIds)
         trials=trials(data),
         worst_pairs=worst_pairs(pairs, worst, fetch),
         slices=slices(data),
+        findings=findings(data),
         differing=int(pairs.any_trial(differing_runs(pairs)).sum()),
         causes=causes(data, read_ids),
     )

@@ -43,7 +43,11 @@ def words_of(text: str) -> dict[int, str]:
     if len(words) > MOST_WORDS:
         counts = Counter(found)
         words.sort(key=lambda word: (-counts[word], -min(len(word.encode()), _LONG_ENOUGH)))
-    return {zlib.crc32(word.encode()) or 1: word for word in words[:MOST_WORDS]}
+    return {code_of(word): word for word in words[:MOST_WORDS]}
+
+
+def code_of(word: str) -> int:
+    return zlib.crc32(word.encode()) or 1
 
 
 def packed(text: str) -> bytes:

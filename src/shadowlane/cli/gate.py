@@ -22,9 +22,9 @@ def gate(
     accept: Annotated[
         list[Acceptance] | None,
         typer.Option(
-            metavar="lexical|local|unverified|sandbox_differs",
-            help="Decide on that proxy's scores, or pass runs that may have had effects or that lacked something in "
-            "their sandbox. Repeatable.",
+            metavar="lexical|local|unverified|sandbox_differs|slices",
+            help="Decide on that proxy's scores, or pass despite runs that may have had effects, runs that lacked "
+            "something in their sandbox, or slices that break a requirement. Repeatable.",
         ),
     ] = None,
     candidate: Annotated[

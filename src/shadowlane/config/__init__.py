@@ -37,6 +37,7 @@ class Acceptance(StrEnum):
     LOCAL = "local"
     UNVERIFIED = "unverified"
     SANDBOX_DIFFERS = "sandbox_differs"
+    SLICES = "slices"
 
 
 class Gate(Frozen, frozen=True):

@@ -237,15 +237,21 @@ def _excess(measure: Measure, query: Query) -> Bounded:
     )
 
 
+def percentile_share(requirement: Requirement) -> tuple[Callable[[Floats], Floats], float]:
+    """A function that gives 1 for each value beyond a percentile's limit, and the share of values that may be."""
+    over = np.greater_equal if requirement.strict else np.greater
+    allowed = round(1 - float(requirement.name.rpartition(".p")[2]) / 100, 12)
+    return lambda values: over(values, requirement.threshold).astype(float), allowed
+
+
 def _percentile(measure: Measure, query: Query) -> Bounded:
     """A percentile has no bounds, so "p95 is at most 2000" is tested as "at most 5% of runs take longer"."""
-    text, name, at_least, strict, threshold, _ = query.requirement
+    text, _, at_least, _, threshold, _ = query.requirement
     if at_least:
         raise ShadowlaneError(f"{text!r} asks for a slow candidate. Use <=.")
-    over = np.greater_equal if strict else np.greater
-    allowed = round(1 - float(name.rpartition(".p")[2]) / 100, 12)
+    over, allowed = percentile_share(query.requirement)
     restated = Requirement(f"share over {threshold:g} {measure.unit.symbol} <= {allowed:g}", "", False, False, allowed)
-    bounded = _measured(measure, query, lambda values: query.data.share(over(values, threshold).astype(float)))
+    bounded = _measured(measure, query, lambda values: query.data.share(over(values)))
     return bounded._replace(restated=restated)
 
 

@@ -16,6 +16,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.advice import about_pairs, about_requests, not_required
 from shadowlane.gate.bounds import Bounded, FindBounds, Query, listed_name, requirable, with_unseen_requests
 from shadowlane.gate.requirements import Requirement
+from shadowlane.gate.slices import BrokenSlice, about_slices, broken_slices
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
 from shadowlane.report.format import count
@@ -39,6 +40,7 @@ class Check(Frozen, frozen=True, kw_only=True):
     not_drawn: int  # The pairs that a limit left out of the judge's random sample. They are not missing.
     pairs_needed: int | None
     notes: list[str]
+    broken_in: list[BrokenSlice] = []  # Only a requirement that holds overall is checked in slices.
 
 
 class Checked(Frozen, frozen=True, kw_only=True):
@@ -120,6 +122,9 @@ def _checked(
     bounds = [with_unseen_requests(known[listed_name(each.requirement.name)](each), each) for each in queries]
     judges = JudgeChecks(data)
     checks = [_check(query, each, judges, accept) for query, each in zip(queries, bounds, strict=True)]
+    held = [query for query, each in zip(queries, checks, strict=True) if each.result == "pass"]
+    broken = broken_slices(data, held, known)
+    checks = [each.replace(broken_in=broken.get(each.requirement, [])) for each in checks]
     result, notes = _overall(checks), _lacks(data, requirements)
     if notes and result != "fail" and "sandbox_differs" not in accept:
         result = "undecided"
@@ -127,6 +132,10 @@ def _checked(
     if result != "fail" and "unverified" not in accept and (runs := pairs.evidence.counts().get("none")):
         result = "undecided"
         notes.append(f"Nothing proves that {runs:,} runs had no effect. To pass on them, give --accept unverified.")
+    notes += about_slices(broken)
+    if result != "fail" and "slices" not in accept and broken:
+        result = "undecided"
+        notes.append("Mend the candidate for those requests. To pass it all the same, give --accept slices.")
     if result == "undecided":
         notes += about_requests(data, {gap for each in checks if each.result == "undecided" for gap in each.missing})
     if pairs.cluster_count < len(pairs.first_trials):

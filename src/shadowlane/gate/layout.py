@@ -11,11 +11,16 @@ _ANSWERS = {
     "fail": "Gate failed: a requirement does not hold",
     "undecided": "Gate undecided: not enough evidence",
 }
+_WITH_BROKEN_SLICES = _ANSWERS | {
+    "pass": "Gate passed: every requirement holds overall, and the slices that break one are accepted",
+    "undecided": "Gate undecided: a slice breaks a requirement",
+}
 
 
 def gate_blocks(gate: Gate) -> Iterator[Block]:
     ledger = gate.ledger
-    yield Heading(_ANSWERS[gate.result])
+    broken = any(check.broken_in for each in gate.comparisons for check in each.checks)
+    yield Heading((_WITH_BROKEN_SLICES if broken else _ANSWERS)[gate.result])
     if ledger.seen:
         yield Note(
             f"{gate.experiment}: {count(ledger.seen, 'request')} seen, {ledger.not_sampled:,} not sampled, "
@@ -42,7 +47,8 @@ def gate_blocks(gate: Gate) -> Iterator[Block]:
 
 def _row(check: Check) -> tuple[str, ...]:
     name = f"{check.requirement} (proxy)" if check.proxy else check.requirement
-    return name, f"{check.n:,}", number(check.value, 3), bracket(check.anytime_interval, sign="-"), check.result
+    result = f"{check.result}, but not in every slice" if check.broken_in else check.result
+    return name, f"{check.n:,}", number(check.value, 3), bracket(check.anytime_interval, sign="-"), result
 
 
 def _remarks(check: Check) -> list[str]:

@@ -15,7 +15,7 @@ _LONGEST_VALUE = 60
 def findings(comparison: Comparison) -> Iterator[Block]:
     for each in comparison.findings:
         before, pairs, after = _parts(each)
-        link = {"where": json.dumps(each.where, ensure_ascii=False), "measured": each.measure} if each.where else None
+        link = {"where": json.dumps(each.where, ensure_ascii=False)} if each.where else None
         examples = f" Examples: {', '.join(each.examples)}." if each.examples else ""
         yield Note([before, Cell(pairs, link), after + examples], "item")
 
@@ -61,9 +61,10 @@ def _parts(found: Finding) -> tuple[str, str, str]:
         delta = f"typically {delta}"
     interval = bracket(found.anytime_interval, percents=found.unit != "points")
     name = f"{found.measure} (a word-overlap proxy)" if found.proxy else found.measure
+    measured = f"{found.n:,} of " if found.n < found.pairs else ""
     also = f" Also worse there: {', '.join(found.also)}." if found.also else ""
     return (
-        f"{name} is worse {described(found.where)}: from {sides[0]} to {sides[1]} in ",
+        f"{name} is worse {described(found.where)}: from {sides[0]} to {sides[1]} in {measured}",
         count(found.pairs, "pair"),
         f", {delta} {interval}, against {elsewhere} elsewhere.{also}",
     )

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from shadowlane.analysis.findings.attributes import matching
+from shadowlane.analysis.pairs import Mask
 from shadowlane.analysis.periods import PERIODS
 from shadowlane.analysis.window import window_of
 from shadowlane.diffing.diff import RISK_CLASSES, RiskClass
@@ -44,6 +46,7 @@ class Filter(msgspec.Struct, frozen=True, omit_defaults=True):
     max: float | None = None
     group: Group | None = None  # Of the review queue.
     cause: str | None = None  # Its kind and its name, with a colon between them.
+    where: str | None = None  # A finding's, as JSON.
     only: str | None = None
     outcome: str | None = None
     known: bool = False  # The outcome is known, whether it happened or not.
@@ -89,6 +92,8 @@ def selected(cached: CachedExperiment, columns: FilterColumns, wanted: Filter) -
     if window := window_of(wanted.since, wanted.until):
         since, until = window.ends
         mask &= (since <= columns.times) & (columns.times < until)
+    if wanted.where:
+        mask &= _in_slice(columns, wanted.where)
     if wanted.action:
         mask &= columns.calling(wanted.action, wanted.differently)
     if wanted.field:
@@ -145,6 +150,14 @@ def as_csv(cached: CachedExperiment, columns: FilterColumns, chosen: Ints, text:
                 for it, question, risk, deltas, label, _, changed in entries
             ]
         )
+
+
+def _in_slice(columns: FilterColumns, where: str) -> Mask:
+    try:
+        rows = matching(columns.pairs, msgspec.json.decode(where, type=dict[str, str | None]))
+    except (msgspec.DecodeError, ValueError) as error:
+        raise ShadowlaneError(f"Cannot read the slice: {error}. Follow a finding's link in the report.") from None
+    return rows[columns.pairs.first_trials]
 
 
 def _entries(

@@ -17,6 +17,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.requirements import field_paths, parse_all
 from shadowlane.report.blocks import Block, Group, Topic
 from shadowlane.report.compare import report_of
+from shadowlane.report.finding_blocks import without_text
 from shadowlane.report.format import comparison_link, count
 from shadowlane.report.headline import headline
 from shadowlane.report.layout import leading, report_blocks
@@ -102,6 +103,7 @@ def _without_request_text(report: Report, data: ExperimentData, config: Config) 
         named = {path: each.replace(confusion=None) for path, each in c.fields.items() if path in shown}
         tools = c.tools and c.tools.replace(changed_paths={})
         c = c.replace(causes=causes(compared, data.read_ids, shown))
+        c = c.replace(findings=[without_text(each, compared.by) for each in c.findings])
         return c.replace(errors=errors, tools=tools, worst_pairs=worst, fields=named)
 
     uncovered = f"{count(len(report.uncovered), 'slice')} of the traffic had no coverage."

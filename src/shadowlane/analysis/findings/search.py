@@ -1,0 +1,183 @@
+"""From the screen's leads to the slices that are proven, each under the description that fits its harm best."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.findings.attributes import FEWEST, Since, Word, attributes
+from shadowlane.analysis.findings.screen import Condition, Family, Lead, Target, families, screen
+from shadowlane.analysis.pairs import Mask
+from shadowlane.analysis.results import SINCE, WORD
+from shadowlane.analysis.words import words_in
+from shadowlane.stats.anytime import Bounds, Sample
+from shadowlane.stats.bootstrap import Floats
+from shadowlane.stats.clusters import Ints
+
+_EXAMPLES = 3
+_ROUNDS = 4  # Each finds one slice of a target.
+_RIVALS = 6  # How many proven descriptions of it are compared.
+_FAMILIES_AGAIN = 30
+_TRIED_RECORDS, _LEAST_TRIES, _MOST_TRIES = 2e7, 20, 200  # A try reads every record, so a large search has fewer.
+
+
+class Part(NamedTuple):
+    """A slice that is put to the proof."""
+
+    conditions: tuple[Condition, ...]
+    members: Mask  # For each record.
+    alpha: float  # Its own chance of a false finding.
+
+
+Proof = Callable[[Part, Target], bool]  # The target has no values in the slices that were found before.
+
+
+class Search:
+    """One comparison's records in a fixed random order, and the slices that they can be put into."""
+
+    def __init__(self, data: ComparisonData) -> None:
+        self.data, pairs = data, data.pairs
+        self.records = len(pairs.first_trials)
+        self.order = np.random.default_rng(0).permutation(self.records)
+        self._clusters: Ints | None = None
+        if pairs.cluster_count < self.records:
+            self._clusters = np.unique(pairs.clusters[pairs.first_trials], return_inverse=True)[1][self.order]
+
+    def column(self, by_run: Floats) -> Floats:
+        """Each record's trials, averaged."""
+        pairs = self.data.pairs
+        by_record = by_run if len(by_run) == self.records else pairs.by_record.means(by_run)
+        return by_record[self.order]
+
+    def runs(self, members: Mask) -> Mask:
+        """For each row of the pairs."""
+        by_record = np.empty_like(members)
+        by_record[self.order] = members
+        return np.repeat(by_record, self.data.pairs.trial_counts)
+
+    def means(self, values: Floats, members: Mask | None = None) -> Floats:
+        """One for each cluster, from those of its records that are members and have a value."""
+        records = slice(None) if members is None else np.flatnonzero(members)
+        known = ~np.isnan(own := values[records])
+        if self._clusters is None:
+            return own[known]
+        counts = np.bincount(clusters := self._clusters[records][known])
+        return np.asarray(np.bincount(clusters, own[known])[counts > 0] / counts[counts > 0], float)
+
+    def proven(self, targets: Sequence[Target], proofs: Sequence[Proof]) -> list[list[Part]]:
+        """For each target, slices that pass its proof. None of them is there only for what it shares with another."""
+        if self.data.pairs.cluster_count <= FEWEST or all(each.rounded.hopeless for each in targets):
+            return [[] for _ in targets]
+        leads = screen(self._families, targets, self.records, self._clusters)
+        return [list(self._rounds(*each)) for each in zip(targets, proofs, leads, strict=True)]
+
+    def examples(self, part: Part, values: Floats) -> list[str]:
+        """The ids of the slice's records with the highest values. Of equal ones, the newest."""
+        records = np.flatnonzero(part.members & ~np.isnan(values))
+        places = self.order[records]
+        keys = self.data.pairs.by_record.codes[places[np.lexsort((-places, -values[records]))[:_EXAMPLES]]].tolist()
+        ids = {key: record.id for key, record in self.data.bodies(keys)}
+        return [ids[key] for key in keys if key in ids]
+
+    def where(self, part: Part) -> dict[str, str | None]:
+        """Only the codes of words are at hand, so a record of the slice spells them. Empty if those were erased."""
+        where: dict[str, str | None] = {}
+        for attribute, value in part.conditions:
+            if isinstance(attribute, Since):
+                where[SINCE] = datetime.fromtimestamp(value, UTC).isoformat()
+            elif not isinstance(attribute, Word):
+                where[attribute.key] = value
+        if not (codes := [value for attribute, value in part.conditions if isinstance(attribute, Word)]):
+            return where
+        keys = self.data.pairs.by_record.codes[self.order[np.flatnonzero(part.members)[:FEWEST]]]
+        for _, record in self.data.bodies(keys.tolist()):
+            if (words := words_in(record)).keys() >= set(codes):
+                return where | {WORD: " ".join(sorted(words[code] for code in codes))}
+        return {}
+
+    @cached_property
+    def _families(self) -> list[Family]:
+        return families(attributes(self.data.pairs, self.order))
+
+    def _rounds(self, target: Target, proof: Proof, leads: list[Lead]) -> Iterator[Part]:
+        """One harm makes many leads, so the screen looks again without its records."""
+        covered = np.zeros(self.records, bool)
+        for _ in range(_ROUNDS):
+            if not (part := self._best(target, proof, leads)):
+                return
+            if 2 * np.count_nonzero(part.members & covered) < np.count_nonzero(part.members):
+                yield part
+            covered |= part.members
+            target = replace(target, values=np.where(covered, np.nan, target.values))
+            singles = [each for each in self._families if len(each.attributes) == 1]
+            again = list(dict.fromkeys(each.family for each in leads if each.family not in singles))
+            [leads] = screen([*singles, *again[:_FAMILIES_AGAIN]], [target], self.records, self._clusters)
+
+    def _best(self, target: Target, proof: Proof, leads: list[Lead]) -> Part | None:
+        """Of the first few leads that are proven, the likeliest: it must fit the harm, and a large share helps it."""
+        rivals: list[tuple[Part, float]] = []
+        tried: set[tuple[Condition, ...]] = set()
+        for lead in leads[: int(np.clip(_TRIED_RECORDS / self.records, _LEAST_TRIES, _MOST_TRIES))]:
+            for each in self._with_simpler(lead):
+                if each.conditions in tried:
+                    continue
+                tried.add(each.conditions)
+                if proof(part := self._part(each.conditions, each.share * target.alpha), target):
+                    rivals.append((self._retimed(part, target, proof), math.log(each.share) - len(each.conditions)))
+                elif each is lead:
+                    break
+            if len(rivals) >= _RIVALS:
+                break
+        if not rivals:
+            return None
+        everyone = self.means(target.values)
+        fits = [_fit(self.means(target.values, part.members), everyone) for part, _ in rivals]
+        noise = max(max(fits)[1], float(everyone.var()), 1e-12)
+        scores = [explained / noise / 2 + prior for (explained, _), (_, prior) in zip(fits, rivals, strict=True)]
+        return rivals[int(np.argmax(scores))][0]
+
+    def _with_simpler(self, lead: Lead) -> Iterator[Lead]:
+        """The lead, and then each of its two conditions alone."""
+        yield lead
+        for attribute, value in lead.conditions if len(lead.conditions) > 1 else ():
+            family = next(each for each in self._families if each.attributes == (attribute,))
+            share = family.share * attribute.shares[attribute.values.index(value)]
+            yield Lead((Condition(attribute, value),), share, family)
+
+    def _part(self, conditions: tuple[Condition, ...], alpha: float) -> Part:
+        members = [attribute.having(value) for attribute, value in conditions]
+        return Part(conditions, members[0] & members[-1], alpha)
+
+    def _retimed(self, part: Part, target: Target, proof: Proof) -> Part:
+        """The screen knows only a few windows. The start is moved to the change, if the slice is then still proven."""
+        (since, start), *others = part.conditions
+        if not isinstance(since, Since):
+            return part
+        among = others[0].attribute.having(others[0].value) if others else np.ones(self.records, bool)
+        if (change := since.change(target.values, among)) is None or not (share := since.share_of(change)):
+            return part
+        moved = self._part((Condition(since, change), *others), part.alpha * share / since.share_of(start))
+        return moved if proof(moved, target) else part
+
+
+def evidence(means: Floats, bounds: Bounds, above: float) -> float:
+    """That the true mean is above this. A proof with the chance `alpha` of being false takes -log(alpha)."""
+    if not len(means) or means.mean() <= above:
+        return 0
+    if above <= bounds[0]:
+        return math.inf
+    sample = Sample(means, bounds, repeats=np.ones(len(means)))
+    return sample.log_wealth((above - bounds[0]) / (bounds[1] - bounds[0]), upward=True)
+
+
+def _fit(own: Floats, everyone: Floats) -> tuple[float, float]:
+    """The sum of squares that a slice explains, and the variance that is left within it."""
+    if not len(own):
+        return 0, 0
+    rest = max(1 - len(own) / len(everyone), 0.1) if len(own) < len(everyone) else 1
+    return float(len(own) * max(0, own.mean() - everyone.mean()) ** 2 / rest), float(own.var())

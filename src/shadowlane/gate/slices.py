@@ -1,0 +1,133 @@
+"""The slices that break a requirement which holds overall, and in which the candidate is worse than the primary."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.estimates import SHARE, difference
+from shadowlane.analysis.findings.harms import Harm, harm, searched, sides
+from shadowlane.analysis.findings.screen import Target
+from shadowlane.analysis.findings.search import Part, Search, evidence
+from shadowlane.analysis.measures import Measure
+from shadowlane.analysis.unknowns import extremes
+from shadowlane.gate.bounds import Bounded, FindBounds, Query, listed_name, percentile_share
+from shadowlane.record import Frozen
+from shadowlane.report.finding_blocks import described
+from shadowlane.report.format import bracket, count, number
+
+# That a slice breaks the requirement is proven at the corrected level. Few slices get that far, so a milder level
+# will do to tell those that the candidate made worse from those that are hard for both sides.
+_WORSE_ALPHA = 0.005
+
+
+class BrokenSlice(Frozen, frozen=True, kw_only=True):
+    """The value and the interval are of what the requirement was tested as."""
+
+    where: dict[str, str | None]  # As in a finding.
+    pairs: int
+    value: float | None
+    anytime_interval: tuple[float, float]  # It allows for the size of the search.
+    examples: list[str]
+
+
+def broken_slices(
+    data: ComparisonData, queries: Sequence[Query], known: Mapping[str, FindBounds]
+) -> dict[str, list[BrokenSlice]]:
+    """By the requirement's text. Each is searched for by itself, whichever findings a report would list."""
+    if data.pairs.control or not queries:
+        return {}
+    search, alphas = Search(data), searched(data)
+    tests = [
+        _Test(search, query, measure, alpha, known[listed_name(query.requirement.name)])
+        for query in queries
+        for measure, alpha in alphas.items()
+        if _limits_harm(query, measure)
+    ]
+    found = zip(tests, search.proven([each.target for each in tests], [each.proves for each in tests]), strict=True)
+    return {test.query.requirement.text: list(map(test.described, parts)) for test, parts in found if parts}
+
+
+def about_slices(broken: Mapping[str, Sequence[BrokenSlice]]) -> Iterator[str]:
+    for requirement, slices in broken.items():
+        for each in slices:
+            examples = f" Examples: {', '.join(each.examples)}." if each.examples else ""
+            yield (
+                f"{requirement} does not hold {described(each.where)}: {number(each.value, 3)} "
+                f"{bracket(each.anytime_interval, sign='-')} in {count(each.pairs, 'pair')}.{examples}"
+            )
+
+
+def _limits_harm(query: Query, measure: Measure) -> bool:
+    endings = ("", ".delta", ".candidate", ".excess", ".uncleared", ".p95")
+    named = listed_name(query.requirement.name) in [measure.name + ending for ending in endings]
+    return named and query.requirement.at_least == measure.higher_is_better
+
+
+class _Test:
+    """One requirement, as something to search for."""
+
+    def __init__(self, search: Search, query: Query, measure: Measure, alpha: float, find: FindBounds) -> None:
+        self._search, self.query, self._measure, self._find = search, query, measure, find
+        self._worse, self.target = self._targets(alpha)
+
+    def proves(self, part: Part, target: Target) -> bool:
+        search, needed = self._search, -math.log(part.alpha)
+        if evidence(search.means(self.target.values, part.members), target.bounds, target.floor) < needed:
+            return False
+        if not len(new := search.means(target.values, part.members)) or new.mean() <= target.floor:
+            return False
+        worse = evidence(search.means(self._worse.least, part.members), self._worse.bounds, 0)
+        if worse < min(needed, -math.log(_WORSE_ALPHA)):
+            return False
+        bounded = self._bounded(part)
+        return (bounded.restated or self.query.requirement).settled_by(_interval(bounded)) is False
+
+    def described(self, part: Part) -> BrokenSlice:
+        bounded = self._bounded(part)
+        return BrokenSlice(
+            where=self._search.where(part),
+            pairs=int(np.count_nonzero(part.members)),
+            value=(bounded.seen or bounded.lowest).mean,
+            anytime_interval=_interval(bounded),
+            examples=self._search.examples(part, self.target.values),
+        )
+
+    def _bounded(self, part: Part) -> Bounded:
+        """The last word is that of the code which checks the requirement overall, with the same judge."""
+        data, metric = self.query.data, self._measure.judged_by
+        own = data.slice(self._search.runs(part.members), 2 * part.alpha)
+        if metric:
+            own = replace(own, pairs=replace(own.pairs, preferred_judge=data.pairs.metrics[metric].judges[0]))
+        return self._find(self.query._replace(data=own))
+
+    def _targets(self, alpha: float) -> tuple[Harm, Target]:
+        """How much worse each record is, and the values whose mean the requirement limits, so that higher is worse."""
+        (data, requirement, limited), measure, search = self.query, self._measure, self._search
+        ending, limit, pairs = requirement.name.removeprefix(measure.name), requirement.threshold, data.pairs
+        if measure.kind == "time":
+            over, limit = percentile_share(requirement)
+            by_primary = np.where(pairs.primary.failed, np.inf, measure.values(pairs, "primary"))
+            by_run = over(extremes(measure, pairs, limited).lowest)
+            values, bounds = search.column(by_run), SHARE
+            more = search.column(np.where(np.isnan(by_primary), np.nan, by_run - over(by_primary)))
+            worse = Harm(more, more, difference(SHARE), "share")
+        else:
+            worse, sign = harm(search, measure, limited), -1 if measure.higher_is_better else 1
+            low, high = data.config.metrics[measure.name].range if measure.kind == "spend" else measure.range
+            pairs = data.review.after_clearing() if ending == ".uncleared" else pairs
+            found = extremes(measure._replace(range=(low, high)), pairs, limited, "candidate")
+            by_run = found.highest if measure.higher_is_better else found.lowest
+            bounds = (-high, -low) if measure.higher_is_better else (low, high)
+            if ending in (".delta", ".excess"):
+                by_run, bounds = by_run - sides(data, measure)[0], difference(bounds)
+            values, limit = search.column(sign * by_run), sign * limit
+        return worse, Target(values, bounds, limit, alpha, also=Target(worse.values, worse.bounds, 0, alpha))
+
+
+def _interval(bounded: Bounded) -> tuple[float, float]:
+    return (bounded.lowest.interval or bounded.lowest.bounds)[0], (bounded.highest.interval or bounded.highest.bounds)[
+        1
+    ]
