@@ -60,5 +60,6 @@ def _model() -> Any:
         logging.getLogger("shadowlane").warning(message, error)
         return None
     # The others are mostly dialects, which would take Chinese and Arabic texts from `zh` and `ar`.
-    model.set_languages([code for code in model.labels if len(code) == 2 or code == _NO_LANGUAGE])
+    # `set_languages` would rule them out too, but with a second copy of the model that is slower to read.
+    model.nb_pc[[len(code) != 2 and code != _NO_LANGUAGE for code in model.nb_classes]] = -1e9
     return model
