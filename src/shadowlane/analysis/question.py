@@ -29,7 +29,8 @@ def question_of(value: Any) -> Question:
         return _of_chat(value)
     if isinstance(value, dict):
         if is_request(value) and "model" in value:
-            found = question_of(value.get("messages") or value.get("input"))
+            given = value.get("messages") or value.get("input")
+            found = _of_chat(given) if isinstance(given, list) else question_of(given)
             # The provider holds the earlier turns.
             return Question(found.text) if value.get("previous_response_id") or value.get("conversation") else found
         by_name = {key.lower(): each for key, each in value.items()}
