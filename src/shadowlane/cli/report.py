@@ -1,8 +1,10 @@
 """`report`."""
 
+import os
 import sys
 from collections.abc import Iterable
 from enum import StrEnum
+from functools import partial
 from typing import Annotated
 
 import msgspec
@@ -58,7 +60,9 @@ def report(
     since: Since = None,
     until: Until = None,
     judge: Judge = None,
-    worst: Annotated[int, typer.Option(min=0, metavar="N", help="Show how the worst N pairs' tool calls differ.")] = 5,
+    worst: Annotated[
+        int, typer.Option(min=0, metavar="N", help="List the worst N pairs, and with --all their calls.")
+    ] = 5,
     everything: Annotated[
         bool, typer.Option("--all", help="Print every table and row. The JSON and the HTML always have them.")
     ] = False,
@@ -70,8 +74,10 @@ def report(
     config: ConfigFile = None,
 ) -> None:
     """Compare each candidate with the primary: failures, latency, spend, scores and tool calls."""
+    from shadowlane.analysis.experiment import read_experiment
     from shadowlane.analysis.window import window_of
-    from shadowlane.report.compare import build_report
+    from shadowlane.gate.answer import answer_blocks, answer_of, required_fields
+    from shadowlane.report.compare import build_report, report_of
     from shadowlane.report.layout import report_blocks
 
     if no_text and output is not ReportFormat.HTML:
@@ -86,7 +92,25 @@ def report(
             data = read_experiment(sql, name, settings, by=by or (), judge=judge, window=window)
             cached = CachedExperiment(sql, name, settings, data)
             write([page(cached, by or None, worst, live=False, with_text=not no_text)])
-        else:
+        elif output is ReportFormat.JSON:
             found = build_report(sql, name, settings, by=by or (), judge=judge, worst=worst, window=window)
-            blocks = report_blocks(found)
+            show(found, (), Format.JSON)
+        else:
+            fields = required_fields(settings)
+            data = read_experiment(sql, name, settings, by=by or (), judge=judge, fields=fields, window=window)
+            found = report_of(name, data, worst)
+            flags = {"--store": store, "--config": config, "--judge": judge, "--since": since, "--until": until}
+            answer = answer_blocks(answer_of(found, data, settings), partial(_arguments, experiment, flags))
+            blocks = [*answer, *report_blocks(found)]
             show(found, blocks if everything else shortened(blocks), Format(output))
+
+
+def _arguments(experiment: str | None, flags: dict[str, object], command: str) -> list[str]:
+    """What points another command at this report's records. A URL is not repeated, since it can hold a password."""
+    taken = {"gate": list(flags), "ui": ["--store", "--config", "--judge"]}.get(command, ["--store", "--config"])
+    given = {flag: str(flags[flag]) for flag in taken if flags[flag] is not None}
+    if given["--store"] == os.environ.get("SHADOWLANE_STORE", DEFAULT_STORE):
+        del given["--store"]
+    elif "://" in given["--store"]:
+        given["--store"] = "URL"
+    return [*([experiment] if experiment else []), *(word for each in given.items() for word in each)]

@@ -28,7 +28,7 @@ class Note(NamedTuple):
     """A paragraph. One that is not `printed` explains or restates what HTML draws, and the text formats skip it."""
 
     text: str | Sequence[str | Cell]
-    style: Literal["remark", "plain", "title", "item", "warning"] = "remark"
+    style: Literal["remark", "plain", "title", "item", "warning", "command"] = "remark"
     printed: bool = True
 
 

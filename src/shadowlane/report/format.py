@@ -3,13 +3,14 @@
 import sys
 from collections.abc import Mapping
 from math import floor, log10
-from typing import Any
+from typing import Any, TypeVar
 
 from shadowlane.analysis.pairs import Variant
 from shadowlane.analysis.results import Agreement, Comparison, FieldAgreement
 from shadowlane.report.blocks import Cell, Link
 
 UNKNOWN = "unknown"
+A = TypeVar("A", Agreement, FieldAgreement)
 
 
 def variant(name: str, version: str | None) -> str:
@@ -60,6 +61,11 @@ def printable(text: str) -> str:
     visible = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
     encoding = sys.stdout.encoding or "utf-8"
     return visible.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def worst_first(found: Mapping[str, A]) -> list[tuple[str, A]]:
+    """Tools or fields, by the number of pairs that disagree on them."""
+    return sorted(found.items(), key=lambda each: -round(each[1].n * (1 - (each[1].rate or 0)), 6))
 
 
 def agreement_row(name: str, found: Agreement | FieldAgreement, link: Link, differing: str) -> list[str | Cell]:

@@ -21,6 +21,8 @@ def headline(c: Comparison) -> str:
         parts = [f"{candidate} acts differently in {other:,}"]
     else:
         parts = [f"{candidate} is {'not shown to be better or worse by the labels' if c.labels else 'not scored yet'}"]
+    if c.findings:
+        parts.append(f"it is worse in {count(len(c.findings), 'slice')}")
     checks = {name: each.label_check for name, each in c.metrics.items()}
     if names := _listed(name for name, each in checks.items() if each and each.contradiction):
         parts.append(f"labels contradict the judge of {names}")

@@ -4,24 +4,31 @@ from collections.abc import Iterator, Sequence
 
 from shadowlane.analysis.results import Comparison
 from shadowlane.report import cause_blocks, measure_blocks, output_blocks, review_blocks, slice_blocks, tool_blocks
-from shadowlane.report.blocks import Block, Gap, Group, Heading, Note, Plot, Topic
-from shadowlane.report.format import comparison_link, count, variant
+from shadowlane.report.blocks import Block, Detail, Gap, Group, Heading, Note, Plot, Topic
+from shadowlane.report.format import comparison_link, count, listed, percent, variant
 from shadowlane.report.ledger_blocks import ledger_blocks
 from shadowlane.report.schema import Report
-from shadowlane.report.warnings import about_comparison, about_coverage, as_notes
+from shadowlane.report.warnings import about_comparison, about_ledger, as_notes
 from shadowlane.stats.bootstrap import MIN_CLUSTERS
 
 
 def report_blocks(report: Report) -> list[Block]:
+    """What follows the answer, which `gate/answer.py` makes."""
     found = report.comparisons
-    opening = [*ledger_blocks(report.experiment, report.ledger), *as_notes(about_coverage(report.uncovered))]
-    opening += as_notes(
-        each for each in report.warnings if each.code.startswith(("no_pairs", "sandbox_", "unmatched_"))
-    )
-    comparisons = [
-        Group(list(_comparison(c, report)), where=comparison_link(c), folded=c not in leading(found)) for c in found
-    ]
-    return [Group(opening, Topic.FUNNEL), *comparisons, Gap(), *_legend(found)]
+    others = [c for c in found if c not in leading(found)]
+    ledger = ledger_blocks(report.experiment, report.ledger)
+    # The warnings come first, beside the answer. Those on a control or an older version stay under its heading.
+    later = [*about_ledger(report.ledger), *(each for c in others for each in about_comparison(c, report))]
+    blocks: list[Block] = [*as_notes(each for each in report.warnings if each not in later)]
+    blocks.append(Group([_with_brief_ledger(each, report) for each in ledger], Topic.FUNNEL))
+    for c in found:
+        if c in others:
+            opening = [_heading(c), *as_notes(about_comparison(c, report))]
+            group = Group([*opening, *_comparison(c, report)], where=comparison_link(c), folded=True)
+            blocks.append(Detail([group], [*opening, _in_a_line(c)]))
+        else:
+            blocks.append(Group([_heading(c), *_comparison(c, report)], where=comparison_link(c)))
+    return [*blocks, Gap(), *_legend(found)] if found else blocks
 
 
 def leading(comparisons: Sequence[Comparison]) -> Sequence[Comparison]:
@@ -36,12 +43,39 @@ def _control_of(c: Comparison, comparisons: Sequence[Comparison]) -> Comparison 
     return next((each for each in same_primary if (each.candidate, each.candidate_version) == c.control_used), None)
 
 
-def _comparison(c: Comparison, report: Report) -> Iterator[Block]:
-    control = _control_of(c, report.comparisons)
+def _with_brief_ledger(block: Block, report: Report) -> Block:
+    """The ledger's table as one sentence, which has every count that is not 0."""
+    ledger = report.ledger
+    if not (isinstance(block, Plot) and ledger.seen):
+        return block
+    parts = [f"{count(ledger.seen, 'request')} seen"]
+    parts += [f"{ledger.not_sampled:,} not sampled"] * bool(ledger.not_sampled)
+    parts += [f"{ledger.processed:,} processed"] + [f"{ledger.pending:,} pending"] * bool(ledger.pending)
+    parts += [f"{sum(ledger.excluded.values()):,} excluded ({listed(ledger.excluded)})"] * bool(ledger.excluded)
+    lost = ledger.dropped + ledger.failed + ledger.abandoned
+    parts += [f"{lost:,} lost{f' ({listed(ledger.losses)})' if ledger.losses else ''}"]
+    if runs := sum(ledger.lost_runs.values()):
+        parts.append(f"and {count(runs, 'run')} lost from processed records ({listed(ledger.lost_runs)})")
+    return Detail([block], [block.text[0], Note(f"{', '.join(parts)}.", "plain")])
+
+
+def _in_a_line(c: Comparison) -> Note:
+    changed = percent(c.disagreements["changed_output_rate"].candidate)
+    parts = [f"Outputs that differ: {changed}", f"failed runs: {c.failures.candidate:,}"]
+    parts += [f"unsafe pairs: {c.decisions.unsafe:,}"] * bool(c.tools)
+    parts += [f"{name}: {each.verdict}" for name, each in c.metrics.items() if each.verdict != "undecided"]
+    parts += [f"findings: {len(c.findings):,}"] * bool(c.findings)
+    return Note(f"{'; '.join(parts)}.", "plain")
+
+
+def _heading(c: Comparison) -> Heading:
     candidate, primary = variant(c.candidate, c.candidate_version), variant(c.primary, c.primary_version)
     role = ", the control," if c.control else "" if c.newest else ", an older version,"
-    yield Heading(f"{candidate}{role} against {primary}: {count(c.pairs, 'pair')}")
-    yield from as_notes(about_comparison(c, report))
+    return Heading(f"{candidate}{role} against {primary}: {count(c.pairs, 'pair')}")
+
+
+def _comparison(c: Comparison, report: Report) -> Iterator[Block]:
+    control = _control_of(c, report.comparisons)
     yield Group(list(cause_blocks.causes(c)), Topic.CAUSES)
     yield Group([Plot("histograms"), *measure_blocks.runs(c)], Topic.RUNS)
     yield from slice_blocks.measures(c, c.tools is not None, control)
@@ -60,15 +94,13 @@ def _comparison(c: Comparison, report: Report) -> Iterator[Block]:
 
 
 def _legend(comparisons: Sequence[Comparison]) -> Iterator[Block]:
-    if not comparisons:
-        yield Note("No pairs are stored yet.", "plain")
-        return
     results = [result for each in comparisons for result in each.metrics.values()]
-    yield Note(
+    legend = (
         "Delta is candidate minus primary. An anytime interval is a 95% interval that stays valid however often you "
         "look, and verdicts follow it."
     )
+    yield Detail([Note(legend)], [Note(f"{legend} --all shows every table and row.")])
     if not results and not any(each.tools for each in comparisons):
         yield Note("No scores yet. Run `shadowlane score` to add them.", "plain")
     elif any(result.interval is None for result in results):
-        yield Note(f"A bootstrap interval needs {MIN_CLUSTERS} clusters: subjects, or records without one.")
+        yield Detail([Note(f"A bootstrap interval needs {MIN_CLUSTERS} clusters: subjects, or records without one.")])

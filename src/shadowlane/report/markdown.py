@@ -16,6 +16,8 @@ def print_markdown(blocks: Iterable[Block]) -> None:
         match block:
             case Heading(text):
                 print(f"### {_escaped(text)}\n")
+            case Note(text, "command"):  # One line that starts with a word cannot close the fence.
+                print(f"```sh\n{printable(str(text))}\n```\n")
             case Note(text, style):
                 print(_NOTE_FORMS.get(style, "{}").format(_escaped(str(text))), end="\n\n")
             case Table(header, rows):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from shadowlane.analysis.measures import FAILURE_RATE, PERCENT, Measure, of_kind
 from shadowlane.analysis.pairs import SIDES
 from shadowlane.analysis.results import WHY, Comparison, Latency, MetricResult, Pairwise, Sides, Slice, Spend
-from shadowlane.report.blocks import Block, Cell, Note, Plot, Table
+from shadowlane.report.blocks import Block, Cell, Detail, Note, Plot, Table
 from shadowlane.report.format import bracket, comparison_link, count, listed, number, percent, share
 from shadowlane.report.review_blocks import unchecked
 from shadowlane.store.scores import proxy_of
@@ -22,21 +22,31 @@ def runs(c: Comparison) -> Iterator[Block]:
         ("runs", *(f"{runs:,}" for runs in c.runs.both)),
         ("failures", *failures),
     ]
+    brief, unknown = list(rows), []
     for measure in of_kind("time"):
         sides, unit = getattr(c, measure.name), measure.unit.symbol
-        rows += [_percentile_row(f"{measure.title} {at}, {unit}", measure, sides, at) for at in ("p50", "p95")]
-        rows.append(_row("  pairs timed", measure, getattr(c, f"{measure.title}_pairs").both, decimals=0))
+        its = [_percentile_row(f"{measure.title} {at}, {unit}", measure, sides, at) for at in ("p50", "p95")]
+        timed = getattr(c, f"{measure.title}_pairs").both
+        its.append(_row("  pairs timed", measure, timed, decimals=0))
+        rows += its
+        brief += (its[:-1] if timed == (c.pairs, c.pairs) else its) * any(timed)
+        unknown += [measure.title] * (not any(timed))
     for measure in of_kind("spend"):
-        rows += _spend_rows(measure, getattr(c.per_request, measure.name), getattr(c, measure.name))
-    yield Table(("", *SIDES), rows)
+        each, totals = getattr(c.per_request, measure.name), getattr(c, measure.name)
+        its = list(_spend_rows(measure, each, totals))
+        rows += its
+        measured = any(side.measured_runs for side in each.both)
+        brief += [its[0], *its[-1:] * (None in totals.both)] * measured
+        unknown += [measure.title] * (not measured)
+    unknowns = [Note(f"Unknown on both sides: {', '.join(unknown)}.")] * bool(unknown)
+    yield Detail([Table(("", *SIDES), rows)], [Table(("", *SIDES), brief), *unknowns])
     for each in c.errors:
         failed = Cell(count(each.count, "candidate run"), _link(FAILURE_RATE, "candidate"))
         message = " ".join(each.message[:_MESSAGE_CHARS].split()) + "…" * (len(each.message) > _MESSAGE_CHARS)
         yield Note([failed, f" failed with {each.type}{': ' if message else '.'}{message}"], "plain")
-    yield Note(
-        "Latency covers the pairs in which both sides succeeded. The two sides' latencies were taken "
-        "under different load."
-    )
+    load = "The two sides' latencies were taken under different load."
+    latency = Note(f"Latency covers the pairs in which both sides succeeded. {load}")
+    yield Detail([latency], [Note(load)] * all(c.latency_pairs.both))
     if c.clusters < c.pairs:
         yield Note(
             f"The pairs form {count(c.clusters, 'cluster')} by subject. Rates and scores weigh clusters equally."
@@ -50,7 +60,7 @@ def runs(c: Comparison) -> Iterator[Block]:
         yield Note(f"Latency and spend leave out, on both sides, {count(c.stopped.runs, 'stopped run')}{cost}.")
 
 
-def rates(found: Comparison | Slice) -> Table:
+def rates(found: Comparison | Slice) -> Detail:
     rows: list[Row] = []
     for measure in of_kind("rate"):
         if (rate := found.rates[measure.name]).n:
@@ -58,10 +68,11 @@ def rates(found: Comparison | Slice) -> Table:
             rows.append(
                 [measure.name, f"{rate.n:,}", *means, bracket(rate.anytime_interval, percents=measure.unit == PERCENT)]
             )
-    return Table(("rate", "pairs", *SIDES, "delta, anytime"), rows)
+    zeros = {name: each.n for name, each in found.rates.items() if each.primary == each.candidate == 0}
+    return _zeros_in_a_line(Table(("rate", "pairs", *SIDES, "delta, anytime"), rows), zeros, "0 on both sides")
 
 
-def disagreements(found: Comparison | Slice, uses_tools: bool, control: Comparison | None) -> Iterator[Table]:
+def disagreements(found: Comparison | Slice, uses_tools: bool, control: Comparison | None) -> Iterator[Detail]:
     names = [measure.name for measure in of_kind("disagreement") if uses_tools or not measure.about_tools]
     known = {name: found.disagreements[name] for name in names if found.disagreements[name].n}
     controlled = any(each.control_pairs for each in known.values())
@@ -75,7 +86,18 @@ def disagreements(found: Comparison | Slice, uses_tools: bool, control: Comparis
             rows.append([*row, bracket(each.anytime_interval, "-", percents=True)])
     if rows:
         last = ("control", "excess, anytime") if controlled else ("anytime interval",)
-        yield Table(("disagreement", "pairs", "candidate", *last), rows)
+        zeros = {name: each.n for name, each in known.items() if each.candidate == 0 and not each.control}
+        yield _zeros_in_a_line(Table(("disagreement", "pairs", "candidate", *last), rows), zeros, "0")
+
+
+def _zeros_in_a_line(table: Table, zeros: dict[str, int], words: str) -> Detail:
+    """`zeros` has the number of pairs behind each row that is all 0, so that few pairs never read as all."""
+    by_pairs: defaultdict[int, list[str]] = defaultdict(list)
+    for name, pairs in zeros.items():
+        by_pairs[pairs].append(name)
+    notes = [Note(f"{words} in {count(pairs, 'pair')}: {', '.join(names)}.") for pairs, names in by_pairs.items()]
+    rows = [row for row in table.rows if row[0] not in zeros]
+    return Detail([table], [*([table._replace(rows=rows)] if rows else []), *notes])
 
 
 def scores(found: Comparison | Slice) -> Plot:

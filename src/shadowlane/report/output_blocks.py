@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.results import Comparison, Confusion
-from shadowlane.report.blocks import Block, Cell, Note, Table
-from shadowlane.report.format import agreement_row, percent
+from shadowlane.report.blocks import Block, Cell, Detail, Note, Table
+from shadowlane.report.format import agreement_row, count, percent, worst_first
 from shadowlane.report.schema import ReportWarning
 
-_OPEN_FIELDS, _MOST_TABLES, _MOST_OTHERS = 20, 8, 4
+_OPEN_FIELDS, _MOST_OTHERS = 8, 4
 
 
 def fields(c: Comparison, ignored: Sequence[str]) -> Iterator[Block]:
-    rows = [agreement_row(path, each, {"field": path}, "differs") for path, each in c.fields.items()]
+    rows = [agreement_row(path, each, {"field": path}, "differs") for path, each in worst_first(c.fields)]
     if rows:
         header = "agreement by field", "pairs", "same value", "anytime interval"
         yield Table(header, rows, open_rows=_OPEN_FIELDS)
@@ -22,12 +22,14 @@ def fields(c: Comparison, ignored: Sequence[str]) -> Iterator[Block]:
         yield Note("In a path, * stands for the keys that are rare or look like data.")
     if ignored:
         yield Note(f"Outputs are compared without {', '.join(ignored)}.")
-    confused = [(path, each.confusion) for path, each in c.fields.items() if each.confusion and each.rate != 1]
-    for number, (path, confusion) in enumerate(confused):
-        shown = number < _MOST_TABLES
-        yield Note(["Values of ", Cell(path, {"field": path, "differs": "true"})], "title", printed=shown)
+    confused = [(path, each.confusion) for path, each in worst_first(c.fields) if each.confusion and each.rate != 1]
+    tables: list[Block] = []
+    for path, confusion in confused:
+        tables.append(Note(["Values of ", Cell(path, {"field": path, "differs": "true"})], "title"))
         header = "the primary's value", "runs", "same", "the candidate's instead"
-        yield Table(header, list(_confusion_rows(confusion)), printed_columns=None if shown else 0)
+        tables.append(Table(header, list(_confusion_rows(confusion))))
+    more = [Note(f"--all shows the values of {count(len(confused) - 1, 'more field')}.")] * (len(confused) > 1)
+    yield Detail(tables, [*tables[:2], *more])
 
 
 def about_ignored(data: ExperimentData) -> Iterator[ReportWarning]:

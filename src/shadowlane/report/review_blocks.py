@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from shadowlane.analysis.results import Comparison, LabelCheck, Labels
-from shadowlane.report.blocks import Block, Cell, Note, Table
+from shadowlane.report.blocks import Block, Cell, Detail, Note, Table
 from shadowlane.report.format import bracket, count, percent
 from shadowlane.store.annotations import Preference
 from shadowlane.store.scores import proxy_of
@@ -14,9 +14,11 @@ def cleared(c: Comparison) -> Iterator[Block]:
     if unsafe := c.decisions.unsafe:
         pairs = Cell(count(unsafe, "unsafe pair"), {"risk_class": "unsafe"})
         done, left = Cell(f"{c.cleared:,}", {"only": "cleared"}), Cell(f"{unsafe - c.cleared:,}", {"only": "uncleared"})
-        yield Note([pairs, ": ", done, " cleared in review, ", left, " not cleared."], "title")
+        note = Note([pairs, ": ", done, " cleared in review, ", left, " not cleared."], "title")
         if c.cleared:
-            yield Note("The risk classes and unsafe_rate include the cleared ones.")
+            yield from (note, Note("The risk classes and unsafe_rate include the cleared ones."))
+        else:
+            yield Detail([note])
 
 
 def labels(found: Labels) -> Iterator[Block]:

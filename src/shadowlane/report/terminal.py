@@ -29,6 +29,8 @@ def print_text(blocks: Iterable[Block]) -> None:
         match block:
             case Heading(text):
                 _paragraph(console, text, "bold cyan", indent=0)
+            case Note(text, "command"):  # On one line, so that it can be copied.
+                console.print(Text(" " * 2 * _INDENT + printable(str(text)), "bold"), soft_wrap=True)
             case Note(text, style):
                 _paragraph(console, str(text), _NOTE_STYLES[style], indent=2 * _INDENT if style == "item" else _INDENT)
             case Table():

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from shadowlane.analysis.pairs import SIDES
 from shadowlane.analysis.results import CallDiff, Comparison, PairDiff, Slice, ToolUse, Trials
 from shadowlane.diffing.diff import REASONS, RISK_CLASSES
-from shadowlane.report.blocks import Block, Cell, Gap, Link, Note, Table
-from shadowlane.report.format import agreement_row, comparison_link, count, listed, number, percent, share
+from shadowlane.report.blocks import Block, Cell, Detail, Gap, Link, Note, Table
+from shadowlane.report.format import agreement_row, comparison_link, count, listed, number, percent, share, worst_first
 
 _MOST_CALLS = 6
-_OPEN_TOOLS = 8
+_OPEN_TOOLS = 5
 _CHANGES = {"cosmetic": "cosmetic", "changed": "changed", "new": "candidate only", "left_out": "primary only"}
 
 
@@ -33,7 +33,9 @@ def risk_classes(found: Comparison | Slice, control: Comparison | None) -> Itera
         if control and isinstance(found, Comparison):
             rows[-1].append(cell(control, name, comparison_link(control), with_count=False))
     controlled = len(rows[0]) > len(header)
-    yield Table([*header, *["control"] * controlled], rows, printed_columns=len(header))
+    table = Table([*header, *["control"] * controlled], rows, printed_columns=len(header))
+    counts = ", ".join(f"{getattr(found.decisions, name):,} {name}" for name in reversed(RISK_CLASSES))
+    yield Detail([table], [Gap(), Note(f"Pairs by their tool calls: {counts}.", "plain")])
     if isinstance(found, Comparison) and found.decisions.equivalent:
         other = Cell(f"{found.other_answers:,}", {"only": "other_answers"})
         pairs = count(found.decisions.equivalent, "pair")
@@ -54,13 +56,13 @@ def _class_rates(found: Comparison | Slice) -> dict[str, float]:
 
 
 def tool_use(use: ToolUse) -> Iterator[Block]:
-    rows = [agreement_row(action, each, {"action": action}, "differently") for action, each in use.agreement.items()]
+    rows = [agreement_row(name, each, {"action": name}, "differently") for name, each in worst_first(use.agreement)]
     if rows:
         yield Table(("agreement by tool", "pairs", "same calls", "anytime interval"), rows, open_rows=_OPEN_TOOLS)
         yield Note("In the ui, a share links to the pairs in which the calls differ.", printed=False)
-    if remarks := list(_remarks(use)):
-        yield Gap()
-        yield from map(Note, remarks)
+    differences, caveats = list(map(Note, _differences(use))), list(map(Note, _caveats(use)))
+    if differences or caveats:
+        yield Detail([Gap(), *differences, *caveats], caveats)
 
 
 def worst_pairs(worst: list[PairDiff]) -> Iterator[Block]:
@@ -72,8 +74,9 @@ def worst_pairs(worst: list[PairDiff]) -> Iterator[Block]:
         )
         calls = sorted(pair.calls, key=lambda call: call.side_effect == "read")
         lines = [*(f"blocked: {attempt}" for attempt in pair.blocked), *map(_call, calls)]
-        for line in lines[:_MOST_CALLS] + [f"and {len(lines) - _MOST_CALLS:,} more"] * (len(lines) > _MOST_CALLS):
-            yield Note(line, "item")
+        lines = lines[:_MOST_CALLS] + [f"and {len(lines) - _MOST_CALLS:,} more"] * (len(lines) > _MOST_CALLS)
+        items = [Note(line, "item") for line in lines]
+        yield Detail(items, items[: len(pair.blocked)])
 
 
 def why(pair: PairDiff) -> str:
@@ -91,13 +94,16 @@ def trials(found: Trials, uses_tools: bool) -> Iterator[Block]:
         yield Note(f"{metric}: {', '.join(f'pass^{k} {number(each, 3)}' for k, each in enumerate(chances, 1))}.")
 
 
-def _remarks(use: ToolUse) -> Iterator[str]:
+def _differences(use: ToolUse) -> Iterator[str]:
     if use.reasons:
         yield f"Runs by what differs: {listed(use.reasons)}."
     if changed := {level: pairs for level, pairs in use.argument_severity.items() if pairs and level != "none"}:
         yield f"Pairs by their worst changed argument: {listed(changed)}."
     if use.changed_paths:
         yield f"Changed most often: {listed(dict(list(use.changed_paths.items())[:5]))}."
+
+
+def _caveats(use: ToolUse) -> Iterator[str]:
     if use.stops:
         yield f"Stopped runs: {listed(use.stops)}. Each is compared with the primary only up to that turn."
     if use.stale_reads:

@@ -14,7 +14,7 @@ from shadowlane.analysis.periods import PERIODS, offered
 from shadowlane.analysis.results import Comparison, MetricResult, PairDiff
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
-from shadowlane.gate.requirements import field_paths, parse_all
+from shadowlane.gate import answer as answering
 from shadowlane.report.blocks import Block, Group, Topic
 from shadowlane.report.compare import report_of
 from shadowlane.report.finding_blocks import without_text
@@ -61,7 +61,8 @@ def page(
     report = report if with_text else _without_request_text(report, data, cached.config)
     choices = [tag for tag, coded in tags.items() if len(coded.names) > 1]
     choices += [tag for columns in cached.comparisons[:1] for tag in offered(columns.pairs)]
-    shown = leading(report.comparisons)
+    shown, answer = leading(report.comparisons), answering.answer_of(report, data, cached.config)
+    answer = answer if with_text else answering.without_text(answer)
     return render(
         "report",
         live=live,
@@ -69,6 +70,7 @@ def page(
         cached=cached,
         with_text=with_text,
         headlines=list(map(headline, shown)),
+        answer=list(answering.answer_blocks(answer, lambda command: [cached.experiment])) if shown else [],
         warnings=report.warnings,
         blocks=report_blocks(report),
         by_topic=_by_topic,
@@ -93,7 +95,7 @@ def _without_request_text(report: Report, data: ExperimentData, config: Config) 
     """Tag values, error messages, blocked attempts and the keys and values of arguments and outputs can be a user's."""
     fields = data.comparisons[0].pairs.outputs.fields if data.comparisons else {}
     shown = {path for path, each in fields.items() if each.impersonal}
-    shown.update(field_paths(parse_all(config.gate.require)))
+    shown.update(answering.required_fields(config))
 
     def stripped(c: Comparison, compared: ComparisonData) -> Comparison:
         worst = [

@@ -1,0 +1,109 @@
+"""What a report opens with: the gate's result, what is better and worse, the findings, and the next step."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from shadowlane.analysis.experiment import ExperimentData
+from shadowlane.analysis.results import Comparison
+from shadowlane.config import Config
+from shadowlane.errors import ShadowlaneError
+from shadowlane.gate.gate import Checked, Gate, chosen, gate
+from shadowlane.gate.layout import gate_blocks
+from shadowlane.gate.next_step import FIX_REQUIREMENT, NO_PAIRS, Step, next_step
+from shadowlane.gate.requirements import field_paths, parse_all
+from shadowlane.report.blocks import Block, Gap, Group, Heading, Note
+from shadowlane.report.format import bracket, comparison_link, count, number, variant
+from shadowlane.report.layout import leading
+from shadowlane.report.schema import Report
+from shadowlane.report.standing import Standing, standing, standing_blocks
+
+
+class Answer(NamedTuple):
+    gate: Gate | None  # None if the config has no requirements, or the gate refuses one.
+    refusal: str | None  # The gate's reason for that.
+    standings: list[Standing]  # One for each comparison of a candidate's newest version.
+    steps: dict[str, Step]  # By candidate. A step that is about them all is under "".
+
+
+def required_fields(config: Config) -> list[str]:
+    """The paths that an experiment must be read with, for its answer to be the gate's."""
+    with suppress(ShadowlaneError):  # The answer tells of a requirement that cannot be read.
+        return field_paths(parse_all(config.gate.require))
+    return []
+
+
+def answer_of(report: Report, data: ExperimentData, config: Config) -> Answer:
+    result, refusal = None, None
+    try:
+        if requirements := parse_all(config.gate.require):
+            judged = chosen(data, primary=None, candidate=None)
+            result = gate(report.experiment, judged, config, requirements, config.gate.accept)
+    except ShadowlaneError as error:
+        refusal = str(error)
+    checked = {_names(each): each for each in result.comparisons} if result else {}
+    missing = {(*each.pairs.primary_variant, *each.pairs.candidate_variant): each.missing for each in data.comparisons}
+    shown = leading(report.comparisons)
+    by_candidate: defaultdict[str, list[tuple[Comparison, Checked | None]]] = defaultdict(list)
+    for c in shown:
+        if c.newest and not c.control:
+            by_candidate[c.candidate].append((c, checked.get(_names(c))))
+    steps = {name: next_step(its) for name, its in by_candidate.items()}
+    steps = {"": FIX_REQUIREMENT} if refusal else steps or {"": NO_PAIRS}
+    return Answer(result, refusal, [standing(c, complete=not any(missing[_names(c)])) for c in shown], steps)
+
+
+def without_text(answer: Answer) -> Answer:
+    """The gate's notes and refusals can name a user's tags and fields."""
+    result = answer.gate and answer.gate.replace(
+        comparisons=[
+            each.replace(notes=[], checks=[check.replace(notes=[]) for check in each.checks])
+            for each in answer.gate.comparisons
+        ]
+    )
+    return answer._replace(gate=result, refusal=answer.refusal and "`shadowlane gate` says why.")
+
+
+def answer_blocks(answer: Answer, arguments: Callable[[str], Sequence[str]] = lambda command: ()) -> Iterator[Block]:
+    """`arguments` gives the words that point a command at the same experiment, store and config file."""
+    if answer.refusal:
+        yield from (Heading("Gate not run: it refuses a requirement"), Note(answer.refusal, "plain"))
+    if answer.gate:
+        yield next(gate_blocks(answer.gate))
+        for each in answer.gate.comparisons:
+            yield from _unmet(each, named=len(answer.gate.comparisons) > 1)
+    for found in answer.standings:
+        c = found.comparison
+        names = f"{variant(c.candidate, c.candidate_version)} against {variant(c.primary, c.primary_version)}"
+        role = ", the control" if c.control else "" if c.newest else ", an older version"
+        heading = Heading(f"In {count(c.pairs, 'pair')}, {names}{role}")
+        yield Group([heading, *standing_blocks(found)], where=comparison_link(c))
+    if not answer.standings:
+        yield Heading("No pairs are stored yet.")
+    if len(answer.standings) > 1:
+        yield Gap()
+    for name, step in answer.steps.items():
+        yield Note(f"Next{f' for {name}' if len(answer.steps) > 1 else ''}: {step.text}", "plain")
+        if step.command:
+            command, *flags = step.command
+            yield Note(shlex.join(["shadowlane", command, *arguments(command), *flags]), "command")
+
+
+def _unmet(checked: Checked, named: bool) -> Iterator[Note]:
+    if named:
+        candidate = variant(checked.candidate, checked.candidate_version)
+        yield Note(
+            f"{candidate} against {variant(checked.primary, checked.primary_version)}: {checked.result}.", "plain"
+        )
+    unmet = [each for each in checked.checks if each.result != "pass"]
+    for each in unmet:
+        figures = f"{number(each.value, 3)} {bracket(each.anytime_interval, '-')}" if each.n else "not measured"
+        yield Note(f"{each.requirement}: {each.result}, {figures}.", "item" if named else "plain")
+    if checked.result != "pass" and not unmet:
+        yield from (Note(note, "item" if named else "plain") for note in checked.notes)
+
+
+def _names(c: Comparison | Checked) -> tuple[str | None, ...]:
+    return c.primary, c.primary_version, c.candidate, c.candidate_version

@@ -1,0 +1,96 @@
+"""The one thing to do next about a candidate, from its figures and from what the gate said of them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple, get_args
+
+from shadowlane.analysis.results import Comparison
+from shadowlane.gate.gate import Check, Checked
+from shadowlane.report.format import count
+from shadowlane.report.warnings import mostly_failing
+
+# Of all the steps that fit, the first in this order is the next.
+Kind = Literal[
+    "fix_requirement", "reject", "mend", "clear", "look", "score", "label", "unblock", "wait", "require", "promote"
+]
+
+
+class Step(NamedTuple):
+    kind: Kind
+    text: str
+    command: Sequence[str] = ()  # The words after `shadowlane`, without those that name the experiment and the store.
+
+
+FIX_REQUIREMENT = Step("fix_requirement", "Correct the requirement under [gate] in the config file, and run", ["gate"])
+NO_PAIRS = Step("wait", "Wait for pairs. This says what became of every request:", ["status"])
+_LABEL = Step("label", "Label the disagreements in blind review.", ["ui"])
+
+
+def next_step(judged: Sequence[tuple[Comparison, Checked | None]]) -> Step:
+    """For one candidate's comparisons. It has several if the primary had several versions."""
+    steps = [step for c, checked in judged for step in _steps(c, checked)]
+    return min(steps, key=lambda step: get_args(Kind).index(step.kind))
+
+
+def _steps(c: Comparison, checked: Checked | None) -> Iterator[Step]:
+    if mostly_failing(c):
+        yield Step("mend", "Mend the candidate's failures, and run the new version.")
+    if uncleared := c.decisions.unsafe - c.cleared:
+        pairs = count(uncleared, "unsafe pair")
+        yield Step("clear", f"Read the {pairs}. Clear any that is harmless, or mend the candidate.", ["ui"])
+    if c.findings:
+        yield Step("look", "Read the pairs of the first finding, and decide whether that loss is acceptable.", ["ui"])
+    yield from _with_gate(c, checked) if checked else _without_gate(c)
+
+
+def _with_gate(c: Comparison, checked: Checked) -> Iterator[Step]:
+    failed = [each for each in checked.checks if each.result == "fail"]
+    undecided = [each for each in checked.checks if each.result == "undecided"]
+    if checked.result == "pass":
+        command = ["gate", "--candidate", c.candidate, "--decision", "decision.json"]
+        yield Step("promote", "Promote it. With a '# reason' after each requirement, this records why:", command)
+    elif any(_name(each) != "unsafe_rate.uncleared" for each in failed) or (failed and c.cleared == c.decisions.unsafe):
+        yield Step("reject", "Reject this version. A mended one is judged on its own pairs.")
+    elif undecided and all(each.pairs_needed and not each.proxy for each in undecided):
+        yield _wait(max(each.pairs_needed or 0 for each in undecided))
+    else:
+        yield Step("unblock", "See what holds the gate back, and how to lift it:", ["gate"])
+    for check in undecided:
+        name, contradicted = _name(check), check.label_check and check.label_check.contradiction
+        if contradicted or (name.startswith("preference_rate") and _can_label(c)):
+            yield _LABEL
+        # The gate knows which judge and options a metric needs.
+        yield from (Step("score", f"Score for {name}. {note}") for note in check.notes if "`shadowlane score" in note)
+
+
+def _without_gate(c: Comparison) -> Iterator[Step]:
+    scored = {name: each for name, each in c.metrics.items() if each.n}
+    checks = [each.label_check for each in scored.values() if each.verdict != "undecided" or each.withheld]
+    if worse := [name for name, each in scored.items() if each.verdict == "worse"]:
+        yield Step("mend", f"Reject this version or mend it, unless its loss on {', '.join(worse)} is acceptable.")
+    if not (scored or c.tools or c.labels):
+        yield Step("score", "Score both sides:", ["score"])
+    if scored and all(each.proxy for each in scored.values()) and not c.labels:
+        yield Step("score", "A proxy gives no verdict, so score with a model:", ["score", "--judge", "MODEL"])
+    if _can_label(c) and (not (scored or c.labels) or any(each and each.result != "agrees" for each in checks)):
+        yield _LABEL
+    needed = [each.pairs_needed for each in scored.values() if each.pairs_needed and not each.proxy]
+    if needed and all(each.verdict == "undecided" for each in scored.values()):
+        yield _wait(min(needed))
+    example = "failure_rate.delta <= 1%"
+    yield Step(
+        "require", "List what must hold under [gate] in the config file. To try one:", ["gate", "--require", example]
+    )
+
+
+def _can_label(c: Comparison) -> bool:
+    if c.labels:
+        return any(group.labelled < group.pairs for group in c.labels.groups.values())
+    return bool(c.decisions.unsafe or c.decisions.review or c.disagreements["changed_output_rate"].candidate)
+
+
+def _wait(pairs: int) -> Step:
+    return Step("wait", f"Wait for about {count(pairs, 'more pair')}.")
+
+
+def _name(check: Check) -> str:
+    return check.requirement.rsplit(" ", 2)[0]
