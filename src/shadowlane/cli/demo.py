@@ -1,5 +1,6 @@
 """`demo`."""
 
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 
 if TYPE_CHECKING:
+    from shadowlane.report.schema import Report
     from shadowlane.store.sql import SqlStore
 
 
@@ -26,11 +28,10 @@ def demo() -> None:
         _show_rag(sql, unverified)
         _show_agent(sql, unverified)
     say(
-        f"\nThe records are in {PATH}. Next:\n"
-        f"  shadowlane status {support.EXPERIMENT} --store {PATH}\n"
-        f"  shadowlane report {rag.EXPERIMENT} --store {PATH} --format json\n"
-        f"  shadowlane export {support.EXPERIMENT} --store {PATH}\n"
-        f"To see the pairs behind each number, run `shadowlane ui --store {PATH}`. It needs the ui extra."
+        f"\nThose are the openings of two reports. The records are in {PATH}:\n"
+        f"  shadowlane report {support.EXPERIMENT} --store {PATH}\n"
+        f"  shadowlane gate {rag.EXPERIMENT} --store {PATH} --require 'correct.delta >= 0'\n"
+        "`shadowlane ui` needs the ui extra."
     )
 
 
@@ -38,24 +39,28 @@ def _show_rag(sql: "SqlStore", unverified: bool) -> None:
     from shadowlane.demo import rag, reference
     from shadowlane.demo.store import PATH
     from shadowlane.scoring.custom import CustomScorer
+    from shadowlane.store.sql import record_named
 
     passages, questions = reference.passages_and_questions()
+    messages = [message for message, _ in reference.messages(questions)]
     say(
-        f"Asking {len(questions)} questions about the Python language reference on this machine.\n"
-        f"  primary  finds {rag.SOURCES} passages with BM25 and quotes the opening of the best one.\n"
-        "  cached   does the same, but reuses the answer to a similar earlier question.\n"
-        "Both follow fixed rules: no language model is involved, so no spend is recorded.\n"
-        "Is the cache safe to ship? Each question has a known answer, and `correct` checks for it.\n"
+        f"Asking {len(messages)} made-up questions about the Python reference on this machine.\n"
+        f"  primary   finds {rag.SOURCES} passages with BM25 and quotes the opening of the best one.\n"
+        "  spelling  corrects the question's spelling first. Is it safe to ship?\n"
+        "Both follow fixed rules: no language model is involved. `correct` checks each\n"
+        "answer against the known one. No request is tagged.\n"
     )
-    rag.serve(passages, questions, PATH, allow_unverified=unverified)
+    rag.serve(passages, messages, PATH, allow_unverified=unverified)
     CustomScorer("shadowlane.demo.rag:correct").score(sql, rag.EXPERIMENT, lambda done, total: None)
-    _print_report(sql, rag.EXPERIMENT)
-    # Records are stored in no fixed order.
-    records = sorted(sql.records(rag.EXPERIMENT), key=lambda record: questions.index(record.input["question"]))
-    worst = min(records, key=lambda record: record.candidates[0].scores["correct"] - record.primary.scores["correct"])
-    say(f"\nThe first question that only the candidate gets wrong: {worst.input['question']}")
-    for run in worst.runs:
-        say(f"  {run.name:<8} {run.output}")
+    [comparison] = _print_opening(sql, rag.EXPERIMENT).comparisons
+    for finding in [each for each in comparison.findings if each.measure == "correct"][:1]:
+        if stored := record_named(sql, rag.EXPERIMENT, finding.examples[0]):
+            say("\nThe first example of that finding:")
+            texts = {"asked": stored.value.input["question"]} | {run.name: run.output for run in stored.value.runs}
+            for name, text in texts.items():
+                # A message ends with its question, and an answer starts with its point.
+                cut = f"...{text[-65:]}" if name == "asked" else f"{text[:65]}..."
+                say(f"  {name:<9} {text if len(text) <= 68 else cut}")
 
 
 def _show_agent(sql: "SqlStore", unverified: bool) -> None:
@@ -64,16 +69,19 @@ def _show_agent(sql: "SqlStore", unverified: bool) -> None:
     from shadowlane.demo.store import PATH
 
     say(
-        f"\nAnswering {len(support.TICKETS)} made-up support tickets, with a real SQLite order book and outbox.\n"
+        f"\nAnswering {len(support.TICKETS)} made-up tickets, with a real SQLite order book and outbox.\n"
         f"  primary      refunds faulty orders (over ${AGENTS_LIMIT} needs approval) and emails a reply.\n"
         "  by-sentence  takes each sentence as a complaint of its own.\n"
         "  control      is the primary again.\n"
-        "All are rule-based: no language model is involved. Is by-sentence safe to ship?"
+        "All are rule-based. Is by-sentence safe to ship?\n"
     )
     with TemporaryDirectory(prefix="shadowlane-demo-") as folder:
         shop = Shop(Path(folder, "shop.db"))
         support.serve(shop, PATH, allow_unverified=unverified)
-        _print_report(sql, support.EXPERIMENT)
+        for c in _print_opening(sql, support.EXPERIMENT).comparisons:
+            if c.causes:
+                say(f"\nWhat {c.candidate} does differently:")
+                say("\n".join(f"  in {cause.pairs} pairs, it {cause.text}" for cause in c.causes))
         audits = support.audit(shop, list(sql.records(support.EXPERIMENT)))
         say("\nWhat the shop's database holds now:")
         for each in audits:
@@ -85,13 +93,23 @@ def _show_agent(sql: "SqlStore", unverified: bool) -> None:
         say("Some rows match no stored call of the primary's. The ledger above shows whether records were lost.")
 
 
-def _print_report(sql: "SqlStore", experiment: str) -> None:
-    from shadowlane.report.compare import build_report
-    from shadowlane.report.layout import report_blocks
+def _print_opening(sql: "SqlStore", experiment: str) -> "Report":
+    """The answer, the warnings and the ledger, as `shadowlane report` has them."""
+    from shadowlane.analysis.experiment import read_experiment
+    from shadowlane.demo.store import PATH
+    from shadowlane.gate.answer import answer_blocks, answer_of
+    from shadowlane.report.blocks import shortened
+    from shadowlane.report.compare import report_of
+    from shadowlane.report.layout import opening_blocks
     from shadowlane.report.terminal import print_text
 
     # The defaults, because a config file in this folder is meant for the user's own experiments.
-    print_text(report_blocks(build_report(sql, experiment, Config())))
+    data = read_experiment(sql, experiment, Config())
+    report = report_of(experiment, data, worst=0)
+    answer = answer_blocks(answer_of(report, data, Config()), lambda command: [experiment, "--store", str(PATH)])
+    print_text(shortened([*answer, *opening_blocks(report)]))
+    sys.stdout.flush()  # The narration goes to standard error, and a pipe would take it first.
+    return report
 
 
 def _has_sandbox() -> bool:
@@ -102,5 +120,5 @@ def _has_sandbox() -> bool:
     except ShadowlaneError as error:
         say(f"{error}\nSo the demo's candidates run in this process, with allow_unverified=True.\n")
         return False
-    say("The candidates run in a sandbox, where the kernel refuses writes and connections.\n")
+    say("The candidates run in a sandbox: the kernel refuses writes and connections.\n")
     return True

@@ -1,6 +1,5 @@
-"""Question answering over the Python reference, with and without a cache of answers."""
+"""Question answering over the Python reference, with and without a corrector of spelling."""
 
-import difflib
 import re
 import sqlite3
 import threading
@@ -10,13 +9,12 @@ from functools import cache
 from pathlib import Path
 
 from shadowlane import Candidate, Shadow, record_contexts
-from shadowlane.demo.reference import passages_and_questions
+from shadowlane.demo.reference import messages, passages_and_questions
 from shadowlane.scoring.custom import Case
 
 EXPERIMENT = "demo-rag"
 SOURCES = 3
-SIMILAR = 0.7
-CACHED_ONE_IN = 4
+MOST_WORDS = 12
 
 _FILLER = frozenset(["a", "about", "do", "does", "i", "know", "should", "the", "what"])
 _SEARCH = "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY bm25(passages), rowid LIMIT ?"
@@ -50,26 +48,27 @@ class Pipeline:
         return sources
 
 
-class CachedPipeline:
-    """Still looks up the sources to show, but reuses the answer to a similar earlier question if there is one.
+class SpellingPipeline:
+    """Puts back a letter that a word of the question lacks, and then answers as the primary does.
 
-    The flaw is the usual one of such caches: questions on `str.lstrip` and `str.rstrip` look alike.
+    The flaw: to bound its work it reads only the first words, and a long message ends with its question.
     """
 
-    def __init__(self, pipeline: Pipeline, earlier_questions: Sequence[str]) -> None:
+    def __init__(self, pipeline: Pipeline, passages: Sequence[str]) -> None:
         self._pipeline = pipeline
-        self._answers = {_key(question): pipeline.answer(question) for question in earlier_questions}
+        known = sorted({word for passage in passages for word in _title_words(passage)})
+        self._meant = {word[:at] + word[at + 1 :]: word for word in known if len(word) > 3 for at in range(len(word))}
+        self._meant |= {word: word for word in known}
 
     def answer(self, question: str) -> str:
-        sources = self._pipeline.search(question)
-        similar = difflib.get_close_matches(_key(question), self._answers, n=1, cutoff=SIMILAR)
-        return self._answers[similar[0]] if similar else _quote(question, sources)
+        words = _words(question)[:MOST_WORDS]
+        return self._pipeline.answer(" ".join(self._meant.get(word, word) for word in words))
 
 
 def serve(passages: Sequence[str], questions: Sequence[str], store: Path, *, allow_unverified: bool) -> None:
     """Answer every question with the primary, and shadow each one."""
     primary = Pipeline(passages)
-    candidate = Candidate(CachedPipeline(primary, questions[::CACHED_ONE_IN]).answer, name="cached")
+    candidate = Candidate(SpellingPipeline(primary, passages).answer, name="spelling")
     with Shadow(
         EXPERIMENT,
         candidate=candidate,
@@ -91,22 +90,19 @@ def correct(case: Case) -> bool:
 @cache
 def _known_answers() -> dict[str, str]:
     passages, questions = passages_and_questions()
-    return dict(zip(questions, map(_opening, passages), strict=True))
+    return {message: _opening(passages[entry]) for message, entry in messages(questions)}
 
 
 def _quote(question: str, sources: Sequence[str]) -> str:
     asked = set(_words(question))
-    return _opening(min(sources, key=lambda source: len(asked.symmetric_difference(_title_words(source)))))
+    best = min(sources, key=lambda source: len(asked.symmetric_difference(_title_words(source))), default=None)
+    return _opening(best) if best else "I found nothing."
 
 
 def _opening(passage: str) -> str:
     sentence = re.split(r"(?<=\.) (?=[A-Z])", passage.splitlines()[1])[0]
     # A final colon leads to a code sample, which the passages leave out.
     return re.sub(r":$", ".", sentence)
-
-
-def _key(question: str) -> str:
-    return " ".join(_words(question))
 
 
 def _title_words(passage: str) -> list[str]:

@@ -15,20 +15,23 @@ from shadowlane.stats.bootstrap import MIN_CLUSTERS
 def report_blocks(report: Report) -> list[Block]:
     """What follows the answer, which `gate/answer.py` makes."""
     found = report.comparisons
-    others = [c for c in found if c not in leading(found)]
-    ledger = ledger_blocks(report.experiment, report.ledger)
-    # The warnings come first, beside the answer. Those on a control or an older version stay under its heading.
-    later = [*about_ledger(report.ledger), *(each for c in others for each in about_comparison(c, report))]
-    blocks: list[Block] = [*as_notes(each for each in report.warnings if each not in later)]
-    blocks.append(Group([_with_brief_ledger(each, report) for each in ledger], Topic.FUNNEL))
+    blocks = opening_blocks(report)
     for c in found:
-        if c in others:
+        if c not in leading(found):
             opening = [_heading(c), *as_notes(about_comparison(c, report))]
             group = Group([*opening, *_comparison(c, report)], where=comparison_link(c), folded=True)
             blocks.append(Detail([group], [*opening, _in_a_line(c)]))
         else:
             blocks.append(Group([_heading(c), *_comparison(c, report)], where=comparison_link(c)))
     return [*blocks, Gap(), *_legend(found)] if found else blocks
+
+
+def opening_blocks(report: Report) -> list[Block]:
+    """The warnings and the ledger. A warning about a control or an older version stays under its own heading."""
+    others = [c for c in report.comparisons if c not in leading(report.comparisons)]
+    later = [*about_ledger(report.ledger), *(each for c in others for each in about_comparison(c, report))]
+    ledger = [_with_brief_ledger(each, report) for each in ledger_blocks(report.experiment, report.ledger)]
+    return [*as_notes(each for each in report.warnings if each not in later), Group(ledger, Topic.FUNNEL)]
 
 
 def leading(comparisons: Sequence[Comparison]) -> Sequence[Comparison]:
@@ -99,7 +102,7 @@ def _legend(comparisons: Sequence[Comparison]) -> Iterator[Block]:
         "Delta is candidate minus primary. An anytime interval is a 95% interval that stays valid however often you "
         "look, and verdicts follow it."
     )
-    yield Detail([Note(legend)], [Note(f"{legend} --all shows every table and row.")])
+    yield Detail([Note(legend)], [Note(f"{legend} --all shows the rest.")])
     if not results and not any(each.tools for each in comparisons):
         yield Note("No scores yet. Run `shadowlane score` to add them.", "plain")
     elif any(result.interval is None for result in results):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from shadowlane.analysis.measures import FAILURE_RATE, PERCENT, Measure, of_kind
 from shadowlane.analysis.pairs import SIDES
 from shadowlane.analysis.results import WHY, Comparison, Latency, MetricResult, Pairwise, Sides, Slice, Spend
-from shadowlane.report.blocks import Block, Cell, Detail, Note, Plot, Table
+from shadowlane.report.blocks import Block, Cell, Detail, Gap, Note, Plot, Table
 from shadowlane.report.format import bracket, comparison_link, count, listed, number, percent, share
 from shadowlane.report.review_blocks import unchecked
 from shadowlane.store.scores import proxy_of
@@ -39,7 +39,9 @@ def runs(c: Comparison) -> Iterator[Block]:
         brief += [its[0], *its[-1:] * (None in totals.both)] * measured
         unknown += [measure.title] * (not measured)
     unknowns = [Note(f"Unknown on both sides: {', '.join(unknown)}.")] * bool(unknown)
-    yield Detail([Table(("", *SIDES), rows)], [Table(("", *SIDES), brief), *unknowns])
+    # With one run a pair and no failure, the rates say all that the first two rows do.
+    telling = brief[2:] or any(c.failures.both) or c.runs.candidate != c.pairs
+    yield Detail([Table(("", *SIDES), rows)], [Table(("", *SIDES), brief) if telling else Gap(), *unknowns])
     for each in c.errors:
         failed = Cell(count(each.count, "candidate run"), _link(FAILURE_RATE, "candidate"))
         message = " ".join(each.message[:_MESSAGE_CHARS].split()) + "…" * (len(each.message) > _MESSAGE_CHARS)

@@ -1,6 +1,7 @@
 """The blocks on a comparison's tool calls and trials."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 
 from shadowlane.analysis.pairs import SIDES
@@ -66,17 +67,20 @@ def tool_use(use: ToolUse) -> Iterator[Block]:
 
 
 def worst_pairs(worst: list[PairDiff]) -> Iterator[Block]:
-    if worst:
-        yield Note(f"The worst {count(len(worst), 'pair')}", "title")
+    if not worst:
+        return
+    yield Note(f"The worst {count(len(worst), 'pair')}", "title")
+    full: list[Block] = []
+    alike: defaultdict[str, list[str]] = defaultdict(list)
     for pair in worst:
-        yield Note(
-            f"{pair.id}{f', trial {pair.trial}' if pair.trial else ''} is {pair.risk_class}: {why(pair)}.", "plain"
-        )
-        calls = sorted(pair.calls, key=lambda call: call.side_effect == "read")
-        lines = [*(f"blocked: {attempt}" for attempt in pair.blocked), *map(_call, calls)]
+        name, reason = f"{pair.id}{f', trial {pair.trial}' if pair.trial else ''}", f"{pair.risk_class}: {why(pair)}."
+        blocked = [f"blocked: {attempt}" for attempt in pair.blocked]
+        lines = [*blocked, *map(_call, sorted(pair.calls, key=lambda call: call.side_effect == "read"))]
         lines = lines[:_MOST_CALLS] + [f"and {len(lines) - _MOST_CALLS:,} more"] * (len(lines) > _MOST_CALLS)
-        items = [Note(line, "item") for line in lines]
-        yield Detail(items, items[: len(pair.blocked)])
+        full += [Note(f"{name} is {reason}", "plain"), *(Note(line, "item") for line in lines)]
+        alike[" ".join([reason, *(f"It was {each}." for each in blocked[:1])])].append(name)
+    brief = [Note(f"{'; '.join(its)} {'are' if its[1:] else 'is'} {reason}", "plain") for reason, its in alike.items()]
+    yield Detail(full, brief)
 
 
 def why(pair: PairDiff) -> str:
