@@ -24,21 +24,29 @@ def other_database(path):
 
 
 @pytest.mark.sandbox
-def test_the_demo_shadows_every_question_and_shows_that_the_cache_does_harm(cli):
+def test_the_demo_shadows_every_question_and_finds_the_slice_that_the_average_hides(cli):
     done = cli("demo", process=True)
-    asked = int(re.search(r"Asking (\d+) questions", done.stderr)[1])
+    asked = int(re.search(r"Asking (\d+) made-up questions", done.stderr)[1])
     report = sl.compare(STORE, "demo-rag")
     [comparison] = report.comparisons
     assert report.ledger.seen == report.ledger.processed == comparison.pairs == asked > 200
     assert comparison.failures.both == (0, 0)
     assert comparison.cost_usd.both == (None, None)
-    assert comparison.metrics["correct"].verdict == "worse"
+    assert comparison.metrics["correct"].verdict == "better"
+    first = comparison.findings[0]
+    assert (first.measure, first.pairs) == ("correct", asked // 6)
+    assert first.anytime_interval[1] < -0.25
+    assert "Finding: correct is worse where" in done.stdout
+    assert "The first example of that finding" in done.stderr
+    assert "it calls `refund` twice" in done.stderr
+    assert sum(-(-len(line) // 80) or 1 for line in (done.stdout + done.stderr).splitlines()) <= 80
     assert "no language model is involved" in done.stderr
-    assert done.stdout == "".join(cli("report", name, "--store", STORE).stdout for name in ("demo-rag", "demo-agent"))
+    reports = [cli("report", name, "--store", STORE).stdout for name in ("demo-rag", "demo-agent")]
+    assert done.stdout == "".join(re.match(r".*? 0 lost\.\n", each, re.DOTALL)[0] for each in reports)
 
-    suggested = re.findall(r"^  shadowlane (.*)", done.stderr, re.MULTILINE)
-    assert suggested
-    assert all(cli(*shlex.split(command)).stdout for command in suggested)
+    report_command, gate_command = re.findall(r"^  shadowlane (.*)", done.stderr, re.MULTILINE)
+    assert cli(*shlex.split(report_command)).stdout
+    assert "--accept slices" in " ".join(cli(*shlex.split(gate_command), status=3).stdout.split())
 
 
 @pytest.mark.sandbox

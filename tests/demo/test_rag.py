@@ -1,6 +1,6 @@
 import pytest
 
-from shadowlane.demo.rag import CachedPipeline, Pipeline
+from shadowlane.demo.rag import Pipeline, SpellingPipeline
 from shadowlane.demo.reference import passages_and_questions
 
 
@@ -23,8 +23,8 @@ def test_the_primary_answers_from_the_right_part_of_the_reference(pipeline, ques
     assert expected in pipeline.answer(question)
 
 
-def test_the_cache_confuses_questions_that_look_alike_and_no_others(pipeline):
-    cached = CachedPipeline(pipeline, ["What does str.lstrip() do?"])
-    assert "leading" in cached.answer("What does str.rstrip() do?")
-    unlike = "What does object.__setattr__() do?"
-    assert cached.answer(unlike) == pipeline.answer(unlike)
+def test_the_candidate_mends_spelling_and_loses_the_end_of_a_long_message(pipeline):
+    spelling = SpellingPipeline(pipeline, passages_and_questions()[0])
+    misspelt, long = "What does str.lstip() do?", f"{'Hello everybody! ' * 6}What does str.lstrip() do?"
+    assert ["leading" in each.answer(misspelt) for each in (pipeline, spelling)] == [False, True]
+    assert ["leading" in each.answer(long) for each in (pipeline, spelling)] == [True, False]

@@ -56,9 +56,10 @@ def test_json_has_the_published_keys_and_equals_compare(cli, traffic):
     assert 0 < metric["interval"][0] < 0.125 < metric["interval"][1]
 
 
-def test_text_opens_with_the_ledger_and_fits_80_columns(cli, traffic):
-    printed = cli("report").stdout
-    assert words(printed).startswith("Ledger of support requests seen 1,046 not sampled 1,000 excluded 2 privacy_exc")
+def test_the_whole_text_has_the_ledger_before_the_figures_and_fits_80_columns(cli, traffic):
+    printed = cli("report", "--all").stdout
+    opening = words(printed).partition("against primary: 41 pairs")[0]
+    assert "Ledger of support requests seen 1,046 not sampled 1,000 excluded 2 privacy_exc" in opening
     for fact in (
         "queue_full 3",
         "1 unclean stop",
@@ -88,7 +89,7 @@ def test_the_text_explains_what_a_metric_leaves_out(cli):
     scored, declined = [{"words": 10}, {"words": 1500}], [{"words": 10}, {"words": "abstained"}]
     records = [record(primary(), run(), subject="a") for _ in range(3)]
     seed(records, scores_by_judge={"model": [scored, scored, declined], "lexical/1": [scored]})
-    printed = words(cli("report").stdout)
+    printed = words(cli("report", "--all").stdout)
     assert "words 10.000 1,500.000 +1,490.000 [-1," in printed
     assert "undecided words: 2 pairs" in printed
     assert "1 cluster, weighted equally; lower is better" in printed
@@ -105,7 +106,7 @@ def test_names_stay_whole_and_stay_text_in_a_narrow_terminal(cli, encoding):
     )
     printed = cli("report", env=os.environ | {"COLUMNS": "30", "PYTHONIOENCODING": encoding}).stdout
     shown = name.replace("\x1b", "\\x1b").encode(encoding, "backslashreplace").decode()
-    assert printed.count(shown) == 4
+    assert printed.count(shown) == printed.count("[red]") == 6
     assert "-123,456,789.000" in printed
 
 

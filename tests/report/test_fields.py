@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import re
 from pathlib import Path
 
 import msgspec
@@ -163,7 +164,9 @@ def test_keys_and_values_stay_text_and_no_text_leaves_them_out(cli):
 
 def test_a_long_table_is_cut_in_the_text(cli):
     seed([pair(*[{f"k{at}": 1 for at in range(25)}] * 2)])
-    assert "--all shows 5 more." in cli("report").stdout
+    short, whole = cli("report").stdout, cli("report", "--all").stdout
+    assert "--all shows 17 more." in short
+    assert [len(re.findall(r"^  k\d+ ", each, re.MULTILINE)) for each in (short, whole)] == [8, 25]
 
 
 def test_a_path_to_ignore_that_is_malformed_or_matches_nothing_is_named(cli):

@@ -21,7 +21,7 @@ FORMATS = ("text", "markdown", "html")
 
 
 def report(form, *more):
-    return invoke("report", "--format", form, "--by", "plan", *more).stdout
+    return invoke("report", "--format", form, "--by", "plan", "--all", *more).stdout
 
 
 def words(form):

@@ -35,8 +35,8 @@ def risk_classes(found: Comparison | Slice, control: Comparison | None) -> Itera
             rows[-1].append(cell(control, name, comparison_link(control), with_count=False))
     controlled = len(rows[0]) > len(header)
     table = Table([*header, *["control"] * controlled], rows, printed_columns=len(header))
-    counts = ", ".join(f"{getattr(found.decisions, name):,} {name}" for name in reversed(RISK_CLASSES))
-    yield Detail([table], [Gap(), Note(f"Pairs by their tool calls: {counts}.", "plain")])
+    counts = ", ".join(f"{getattr(found.decisions, label.text):,} {label}" for label, *_ in rows)
+    yield Detail([table], [Gap(), Note(f"Pairs by risk class: {counts}.", "plain")] if plain else [table])
     if isinstance(found, Comparison) and found.decisions.equivalent:
         other = Cell(f"{found.other_answers:,}", {"only": "other_answers"})
         pairs = count(found.decisions.equivalent, "pair")
