@@ -77,27 +77,25 @@ def report(
     from shadowlane.analysis.experiment import read_experiment
     from shadowlane.analysis.window import window_of
     from shadowlane.gate.answer import answer_blocks, answer_of, required_fields
-    from shadowlane.report.compare import build_report, report_of
+    from shadowlane.report.compare import report_of
     from shadowlane.report.layout import report_blocks
 
     if no_text and output is not ReportFormat.HTML:
         raise ShadowlaneError("--no-text is for --format html.")
     window = window_of(since, until)
     with opened(store, experiment, config) as (sql, name, settings):
+        # The JSON has no answer, and equals what `compare` returns.
+        fields = () if output is ReportFormat.JSON else required_fields(settings)
+        data = read_experiment(sql, name, settings, by=by or (), judge=judge, fields=fields, window=window)
         if output is ReportFormat.HTML:
-            from shadowlane.analysis.experiment import read_experiment
             from shadowlane.web.cache import CachedExperiment
             from shadowlane.web.overview import page
 
-            data = read_experiment(sql, name, settings, by=by or (), judge=judge, window=window)
             cached = CachedExperiment(sql, name, settings, data)
             write([page(cached, by or None, worst, live=False, with_text=not no_text)])
         elif output is ReportFormat.JSON:
-            found = build_report(sql, name, settings, by=by or (), judge=judge, worst=worst, window=window)
-            show(found, (), Format.JSON)
+            show(report_of(name, data, worst), (), Format.JSON)
         else:
-            fields = required_fields(settings)
-            data = read_experiment(sql, name, settings, by=by or (), judge=judge, fields=fields, window=window)
             found = report_of(name, data, worst)
             flags = {"--store": store, "--config": config, "--judge": judge, "--since": since, "--until": until}
             answer = answer_blocks(answer_of(found, data, settings), partial(_arguments, experiment, flags))
