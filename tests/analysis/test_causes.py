@@ -195,11 +195,30 @@ def test_endless_values_and_names_take_bounded_room():
     noted = cause_rows.CauseRows()
     for n in range(1000):
         noted.add(n, [Change("changes_value", "id", ("0", str(n)))])
+    assert set(noted.changes) == {Change("changes_value", "id")}
     assert len(noted.changes) == cause_rows.MOST_DETAILS + 1
     for n in range(50_000):
         noted.add(n, [Change("changes_argument", f"tool{n}", ("x",))])
-    assert len(noted.changes) < 36_000
+    assert len(noted.changes) == cause_rows.MOST_CHANGES + 1
     assert len(noted.rows) == 51_000
+
+
+@pytest.mark.parametrize("number", range(20))
+def test_a_value_that_is_named_keeps_every_run_when_chunks_are_joined(number):
+    draw, whole, made = random.Random(number), cause_rows.CauseRows(), []
+    for _ in range(5):
+        chunk, first, variety = cause_rows.CauseRows(), len(made), draw.choice([3, 100, 10**6])
+        sometimes = draw.choice([None, 100, 300])
+        for row in range(400):
+            value = "always" if row % 3 == 0 else "late" if sometimes and row > sometimes else draw.randrange(variety)
+            made.append(Change("changes_value", "label", ("bug", str(value))))
+            chunk.add(row, made[-1:])
+        whole.extend(chunk, first)
+    kept = [whole.changes[code] for code in whole.codes]
+    named = {each for each in kept if each.detail}
+    assert list(whole.rows) == list(range(len(made)))
+    assert kept == [each if each in named else each._replace(detail=()) for each in made]
+    assert made[0] in named
 
 
 def test_the_rarest_causes_share_the_last_row_and_names_are_cut():

@@ -140,7 +140,7 @@ def _noted(pairs: Pairs, noted: CauseRows) -> _Found:
     """`noted` numbers the runs of the whole experiment."""
     if not len(noted.rows):
         return
-    rows, changes = np.array(noted.rows), list(noted.changes)
+    rows, changes = np.array(noted.rows), noted.changes
     own = np.full(max(rows.max(), pairs.rows.max()) + 1, NO_CODE, np.int32)
     own[pairs.rows] = np.arange(len(pairs.rows))
     rows = own[rows]
