@@ -154,6 +154,7 @@ class ExperimentReader:
                 ledger,
                 compared=found,
                 by=self._by,
+                bodies=sql.bodies_at,
                 ledger_exact=not window or window.ledger_exact,
             )
 
