@@ -9,6 +9,7 @@ import numpy as np
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import SHARE, difference
 from shadowlane.analysis.findings.harms import Harm, harm, searched, sides
+from shadowlane.analysis.findings.listed import is_finding
 from shadowlane.analysis.findings.screen import Target
 from shadowlane.analysis.findings.search import Part, Search, evidence
 from shadowlane.analysis.measures import Measure
@@ -17,10 +18,12 @@ from shadowlane.gate.bounds import Bounded, FindBounds, Query, listed_name, perc
 from shadowlane.record import Frozen
 from shadowlane.report.finding_blocks import described
 from shadowlane.report.format import bracket, count, number
+from shadowlane.stats.anytime import Bounds
+from shadowlane.stats.bootstrap import Floats
 
-# That a slice breaks the requirement is proven at the corrected level. Few slices get that far, so a milder level
-# will do to tell those that the candidate made worse from those that are hard for both sides.
-_WORSE_ALPHA = 0.005
+# A slice must break the requirement, and be worse than the primary. One of the two is proven at the level that allows
+# for the search. Few slices get that far, so this level will do for the other.
+_MILDER_ALPHA = 0.005
 
 
 class BrokenSlice(Frozen, frozen=True, kw_only=True):
@@ -29,7 +32,10 @@ class BrokenSlice(Frozen, frozen=True, kw_only=True):
     where: dict[str, str | None]  # As in a finding.
     pairs: int
     value: float | None
-    anytime_interval: tuple[float, float]  # It allows for the size of the search.
+    anytime_interval: tuple[float, float]
+    corrected: (
+        bool  # The interval allows for the search. If not, it is a 99% one, and the slice is proven as a finding.
+    )
     examples: list[str]
 
 
@@ -71,40 +77,48 @@ class _Test:
 
     def __init__(self, search: Search, query: Query, measure: Measure, alpha: float, find: FindBounds) -> None:
         self._search, self.query, self._measure, self._find = search, query, measure, find
-        self._worse, self.target = self._targets(alpha)
+        self._worse, values, bounds, limit = self._columns()
+        self._harmed = Target(self._worse.values, self._worse.bounds, 0, alpha)
+        self.target = Target(values, bounds, limit, alpha, also=self._harmed)
 
     def proves(self, part: Part, target: Target) -> bool:
-        search, needed = self._search, -math.log(part.alpha)
-        if evidence(search.means(self.target.values, part.members), target.bounds, target.floor) < needed:
+        search, worse, milder = self._search, self._worse, -math.log(max(part.alpha, _MILDER_ALPHA))
+        if (breaks := self._evidence(part)) < milder:
             return False
         if not len(new := search.means(target.values, part.members)) or new.mean() <= target.floor:
             return False
-        worse = evidence(search.means(self._worse.least, part.members), self._worse.bounds, 0)
-        if worse < min(needed, -math.log(_WORSE_ALPHA)):
+        if corrected := breaks >= -math.log(part.alpha):
+            if evidence(search.means(worse.least, part.members), worse.bounds, 0) < milder:
+                return False
+        elif not is_finding(search, worse, part, self._harmed):
             return False
-        bounded = self._bounded(part)
+        bounded = self._bounded(part, corrected)
         return (bounded.restated or self.query.requirement).settled_by(_interval(bounded)) is False
 
     def described(self, part: Part) -> BrokenSlice:
-        bounded = self._bounded(part)
+        bounded = self._bounded(part, corrected := self._evidence(part) >= -math.log(part.alpha))
         return BrokenSlice(
             where=self._search.where(part),
             pairs=int(np.count_nonzero(part.members)),
             value=(bounded.seen or bounded.lowest).mean,
             anytime_interval=_interval(bounded),
+            corrected=corrected,
             examples=self._search.examples(part, self.target.values),
         )
 
-    def _bounded(self, part: Part) -> Bounded:
+    def _evidence(self, part: Part) -> float:
+        return evidence(self._search.means(self.target.values, part.members), self.target.bounds, self.target.floor)
+
+    def _bounded(self, part: Part, corrected: bool) -> Bounded:
         """The last word is that of the code which checks the requirement overall, with the same judge."""
         data, metric = self.query.data, self._measure.judged_by
-        own = data.slice(self._search.runs(part.members), 2 * part.alpha)
+        own = data.slice(self._search.runs(part.members), 2 * (part.alpha if corrected else _MILDER_ALPHA))
         if metric:
             own = replace(own, pairs=replace(own.pairs, preferred_judge=data.pairs.metrics[metric].judges[0]))
         return self._find(self.query._replace(data=own))
 
-    def _targets(self, alpha: float) -> tuple[Harm, Target]:
-        """How much worse each record is, and the values whose mean the requirement limits, so that higher is worse."""
+    def _columns(self) -> tuple[Harm, Floats, Bounds, float]:
+        """How much worse each record is. Then the values whose mean is limited, turned so that higher is worse."""
         (data, requirement, limited), measure, search = self.query, self._measure, self._search
         ending, limit, pairs = requirement.name.removeprefix(measure.name), requirement.threshold, data.pairs
         if measure.kind == "time":
@@ -124,7 +138,7 @@ class _Test:
             if ending in (".delta", ".excess"):
                 by_run, bounds = by_run - sides(data, measure)[0], difference(bounds)
             values, limit = search.column(sign * by_run), sign * limit
-        return worse, Target(values, bounds, limit, alpha, also=Target(worse.values, worse.bounds, 0, alpha))
+        return worse, values, bounds, limit
 
 
 def _interval(bounded: Bounded) -> tuple[float, float]:

@@ -89,7 +89,9 @@ class Label(Attribute):
 
     def having(self, value: str | None) -> Mask:
         strata = self._strata_of[value]
-        return np.asarray(self.strata == strata[0]) if len(strata) == 1 else np.isin(self.strata, strata)
+        if len(strata) > 8:
+            return np.isin(self.strata, strata)
+        return np.asarray(np.logical_or.reduce([self.strata == each for each in strata]))
 
 
 class Word(Attribute):
@@ -98,8 +100,8 @@ class Word(Attribute):
     key = WORD
 
     def __init__(self, words: Words, order: Ints) -> None:
-        self._words, self._order = words, order
-        table = words.table[words.at[order[:_READ_FOR_WORDS]]]
+        self._words = words = words._replace(at=words.at[order])
+        table = words.table[words.at[:_READ_FOR_WORDS]]
         codes, inverse, counts = np.unique(table, return_inverse=True, return_counts=True)
         kept = np.flatnonzero((codes > 0) & (counts >= max(FEWEST, _RAREST_WORD * len(table))) & (counts < len(table)))
         kept = kept[np.argsort(-counts[kept], kind="stable")[:_MOST_WORDS]]
@@ -115,9 +117,9 @@ class Word(Attribute):
         return cells // MOST_WORDS, table[cells].astype(np.int64)
 
     def having(self, value: int) -> Mask:
-        if len(self._table) == len(self._order):
-            return np.asarray((self._table == self.values.index(value)).any(axis=1))
-        return self._words.having(value)[self._order]
+        found = np.zeros(len(self._words.table), bool)
+        found[np.flatnonzero(self._words.table == value) // MOST_WORDS] = True
+        return found[self._words.at]
 
 
 class Since(Attribute):

@@ -45,11 +45,11 @@ def _proven(search: Search) -> list[Proven]:
         if ((found := harm(search, measure, set())).values > found.floor).any():
             harms[measure] = found
             targets.append(Target(found.values, found.bounds, found.floor, alpha))
-    parts = search.proven(targets, [partial(_is_finding, search, each) for each in harms.values()])
+    parts = search.proven(targets, [partial(is_finding, search, each) for each in harms.values()])
     return [Proven(measure, harms[measure], part) for measure, own in zip(harms, parts, strict=True) for part in own]
 
 
-def _is_finding(search: Search, found: Harm, part: Part, target: Target) -> bool:
+def is_finding(search: Search, found: Harm, part: Part, target: Target) -> bool:
     """It is worse than the primary, whatever its unknown values are, and clearly worse than the other pairs."""
     needed, (low, high) = -math.log(part.alpha), found.bounds
     if evidence(search.means(found.least, part.members), found.bounds, found.floor) < needed:

@@ -16,7 +16,7 @@ from shadowlane.stats.clusters import Ints
 
 _ENTRIES = 6_000_000  # About how many records the screen counts in all. A record counts once for each slice it is in.
 _PROBE = 30_000  # The records that show which strata are rare.
-_LEAST_OF_A_STRATUM = 40
+_LEAST_OF_A_STRATUM, _OVERDRAWN = 50, 6  # For that many of each, a family may take so many times its entries.
 _MOST_CELLS = 1 << 20
 _STEPS = 12  # Values are rounded to so many levels on either side of 0.
 _UNKNOWN = 2 * _STEPS + 1
@@ -180,7 +180,8 @@ def _sample(attributes: Sequence[Attribute], entries: float, records: int) -> tu
         return joint * attributes[1].stratum_count + attributes[1].strata[:end] if attributes[1:] else joint
 
     seen = np.bincount(strata(_PROBE), minlength=count)
-    each_has = max(_LEAST_OF_A_STRATUM, wanted / np.count_nonzero(seen))
+    even = wanted / np.count_nonzero(seen)
+    each_has = np.clip(_LEAST_OF_A_STRATUM, even, _OVERDRAWN * even)
     # A stratum's records are taken up to its end, which is where it should have had its number of them.
     ends = np.minimum(reach, each_has * _PROBE / np.maximum(seen, 1e-9)).astype(np.int32)
     joint = strata(int(ends.max()))

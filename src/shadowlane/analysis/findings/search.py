@@ -22,8 +22,8 @@ from shadowlane.stats.clusters import Ints
 _EXAMPLES = 3
 _ROUNDS = 4  # Each finds one slice of a target.
 _RIVALS = 6  # How many proven descriptions of it are compared.
-_FAMILIES_AGAIN = 30
-_TRIED_RECORDS, _LEAST_TRIES, _MOST_TRIES = 2e7, 20, 200  # A try reads every record, so a large search has fewer.
+_FAMILIES_AGAIN = 60
+_TRIED_RECORDS, _LEAST_TRIES, _MOST_TRIES = 1e7, 20, 200  # A try reads every record, so a large search has fewer.
 
 
 class Part(NamedTuple):
@@ -71,10 +71,25 @@ class Search:
 
     def proven(self, targets: Sequence[Target], proofs: Sequence[Proof]) -> list[list[Part]]:
         """For each target, slices that pass its proof. None of them is there only for what it shares with another."""
-        if self.data.pairs.cluster_count <= FEWEST or all(each.rounded.hopeless for each in targets):
-            return [[] for _ in targets]
-        leads = screen(self._families, targets, self.records, self._clusters)
-        return [list(self._rounds(*each)) for each in zip(targets, proofs, leads, strict=True)]
+        found: list[list[Part]] = [[] for _ in targets]
+        live = {at: each for at, each in enumerate(targets) if not each.rounded.hopeless}
+        covered = {at: np.zeros(self.records, bool) for at in live}
+        searched = self._families if live and self.data.pairs.cluster_count > FEWEST else []
+        # One harm makes many leads. So each round takes one slice, and the next looks again without its records.
+        for _ in range(_ROUNDS):
+            again: list[Lead] = []
+            for at, leads in zip(
+                list(live), screen(searched, list(live.values()), self.records, self._clusters), strict=True
+            ):
+                if part := self._best(target := live.pop(at), proofs[at], leads):
+                    if 2 * np.count_nonzero(part.members & covered[at]) < np.count_nonzero(part.members):
+                        found[at].append(part)
+                    covered[at] |= part.members
+                    live[at] = replace(target, values=np.where(part.members, np.nan, target.values))
+                    again += leads
+            ranked = (each.family for each in sorted(again, key=lambda each: -each.promise))
+            searched = list(dict.fromkeys([*ranked, *searched]))[:_FAMILIES_AGAIN]
+        return found
 
     def examples(self, part: Part, values: Floats) -> list[str]:
         """The ids of the slice's records with the highest values. Of equal ones, the newest."""
@@ -104,31 +119,22 @@ class Search:
     def _families(self) -> list[Family]:
         return families(attributes(self.data.pairs, self.order))
 
-    def _rounds(self, target: Target, proof: Proof, leads: list[Lead]) -> Iterator[Part]:
-        """One harm makes many leads, so the screen looks again without its records."""
-        covered = np.zeros(self.records, bool)
-        for _ in range(_ROUNDS):
-            if not (part := self._best(target, proof, leads)):
-                return
-            if 2 * np.count_nonzero(part.members & covered) < np.count_nonzero(part.members):
-                yield part
-            covered |= part.members
-            target = replace(target, values=np.where(covered, np.nan, target.values))
-            singles = [each for each in self._families if len(each.attributes) == 1]
-            again = list(dict.fromkeys(each.family for each in leads if each.family not in singles))
-            [leads] = screen([*singles, *again[:_FAMILIES_AGAIN]], [target], self.records, self._clusters)
-
     def _best(self, target: Target, proof: Proof, leads: list[Lead]) -> Part | None:
         """Of the first few leads that are proven, the likeliest: it must fit the harm, and a large share helps it."""
         rivals: list[tuple[Part, float]] = []
         tried: set[tuple[Condition, ...]] = set()
+        retimed: set[tuple[Condition, ...]] = set()  # What goes with the time in a slice that is among the rivals.
         for lead in leads[: int(np.clip(_TRIED_RECORDS / self.records, _LEAST_TRIES, _MOST_TRIES))]:
             for each in self._with_simpler(lead):
-                if each.conditions in tried:
+                timed = isinstance(each.conditions[0].attribute, Since)
+                if each.conditions in tried or (timed and each.conditions[1:] in retimed):
                     continue
                 tried.add(each.conditions)
                 if proof(part := self._part(each.conditions, each.share * target.alpha), target):
-                    rivals.append((self._retimed(part, target, proof), math.log(each.share) - len(each.conditions)))
+                    if timed:
+                        part = self._retimed(part, target, proof)
+                        retimed.add(each.conditions[1:])
+                    rivals.append((part, math.log(each.share) - len(each.conditions)))
                 elif each is lead:
                     break
             if len(rivals) >= _RIVALS:
@@ -156,8 +162,7 @@ class Search:
     def _retimed(self, part: Part, target: Target, proof: Proof) -> Part:
         """The screen knows only a few windows. The start is moved to the change, if the slice is then still proven."""
         (since, start), *others = part.conditions
-        if not isinstance(since, Since):
-            return part
+        assert isinstance(since, Since)
         among = others[0].attribute.having(others[0].value) if others else np.ones(self.records, bool)
         if (change := since.change(target.values, among)) is None or not (share := since.share_of(change)):
             return part
