@@ -18,7 +18,8 @@ from shadowlane.store.annotations import put
 from shadowlane.store.process import Ran
 from shadowlane.store.sql import SqlStore
 from tests.analysis.reviewing import clearance, label, outcome
-from tests.analysis.seeding import BOOM, primary, process, read, record, run, seed, steps, write
+from tests.analysis.seeding import BOOM, STORE, primary, process, read, record, run, seed, steps, write
+from tests.promises import eventually
 from tests.web.reading import fields, listed, pages_of
 
 MARCH = datetime(2025, 3, 1, tzinfo=UTC)
@@ -255,3 +256,21 @@ def test_the_series_has_gaps_and_links_to_each_periods_pairs(sql):
     assert listed(pages.pairs({"since": "2025-03-02T06:00", "until": "2025-03-04"})) == [ids[3], ids[2]]
     with pytest.raises(ShadowlaneError, match="cannot read 'soon'"):
         pages.pairs({"since": "soon"})
+
+
+def test_a_real_process_lies_inside_a_window_that_began_before_it(cli, make_shadow):
+    def serve(requests):
+        shadow = make_shadow(store=STORE)
+        answer = shadow.wrap(lambda question: question)
+        for _ in range(requests):
+            answer("why")
+        shadow.close()
+
+    serve(3)
+    between = datetime.now(UTC)
+    # A process's id holds whole milliseconds.
+    eventually(lambda: datetime.now(UTC) > between + timedelta(milliseconds=1))
+    serve(5)
+    for option, requests in (("--until", 3), ("--since", 5)):
+        found = report(cli, option, between.isoformat())
+        assert (found["ledger"]["seen"], found["comparisons"][0]["pairs"], codes(found)) == (requests, requests, [])

@@ -9,7 +9,7 @@ from shadowlane.ledger import Ledger, total
 from shadowlane.record import Record
 from shadowlane.report.blocks import Block, Gap, Heading, Note, Plot, Table
 from shadowlane.report.format import count, variant
-from shadowlane.report.warnings import about_ledger, about_window, as_notes
+from shadowlane.report.warnings import about_ledger, as_notes
 from shadowlane.store.sql import SqlStore
 
 _LATEST_RECORDS = 200
@@ -21,7 +21,6 @@ def window_blocks(window: WindowUsed | None) -> Iterator[Block]:
             f"Window: {window}, with {count(window.records, 'record')} inside and {window.records_outside:,} outside."
         )
         yield Note(text, "plain")
-    yield from as_notes(about_window(window))
 
 
 def ledger_blocks(experiment: str, ledger: Ledger) -> Iterator[Block]:
