@@ -16,7 +16,7 @@ _LATEST_RECORDS = 200
 
 
 def window_blocks(window: WindowUsed | None) -> Iterator[Block]:
-    if window:
+    if window and window.records:  # An empty one is named in its warning.
         text = (
             f"Window: {window}, with {count(window.records, 'record')} inside and {window.records_outside:,} outside."
         )

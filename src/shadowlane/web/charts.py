@@ -138,8 +138,8 @@ def series(slices: Sequence[Slice]) -> Iterator[Series]:
 
     for name in dict.fromkeys(name for each in periods for name in each.metrics):
         results = [each.metrics.get(name) for each in periods]
-        deltas = [each and each.delta for each in results]
-        intervals = [each and each.anytime_interval for each in results]
+        deltas = [each.delta if each else None for each in results]
+        intervals = [each.anytime_interval if each else None for each in results]
         # The quietest periods' intervals are cut off at the edge, or they would flatten every delta.
         usual = float(np.median([max(map(abs, each)) for each in intervals if each] or [0]))
         scale = around_zero([usual, *filter(None, deltas)])
