@@ -31,7 +31,7 @@ def demo() -> None:
         f"\nThose are the openings of two reports. The records are in {PATH}:\n"
         f"  shadowlane report {support.EXPERIMENT} --store {PATH}\n"
         f"  shadowlane gate {rag.EXPERIMENT} --store {PATH} --require 'correct.delta >= 0'\n"
-        "`shadowlane ui` needs the ui extra."
+        "The gate holds the better average back. `shadowlane ui` needs the ui extra."
     )
 
 
@@ -53,8 +53,8 @@ def _show_rag(sql: "SqlStore", unverified: bool) -> None:
     rag.serve(passages, messages, PATH, allow_unverified=unverified)
     CustomScorer("shadowlane.demo.rag:correct").score(sql, rag.EXPERIMENT, lambda done, total: None)
     [comparison] = _print_opening(sql, rag.EXPERIMENT).comparisons
-    for finding in [each for each in comparison.findings if each.measure == "correct"][:1]:
-        if stored := record_named(sql, rag.EXPERIMENT, finding.examples[0]):
+    for example in [example for each in comparison.findings for example in each.examples][:1]:
+        if stored := record_named(sql, rag.EXPERIMENT, example):
             say("\nThe first example of that finding:")
             texts = {"asked": stored.value.input["question"]} | {run.name: run.output for run in stored.value.runs}
             for name, text in texts.items():
@@ -70,7 +70,7 @@ def _show_agent(sql: "SqlStore", unverified: bool) -> None:
 
     say(
         f"\nAnswering {len(support.TICKETS)} made-up tickets, with a real SQLite order book and outbox.\n"
-        f"  primary      refunds faulty orders (over ${AGENTS_LIMIT} needs approval) and emails a reply.\n"
+        f"  primary      refunds faulty orders (over ${AGENTS_LIMIT} needs approval) and replies.\n"
         "  by-sentence  takes each sentence as a complaint of its own.\n"
         "  control      is the primary again.\n"
         "All are rule-based. Is by-sentence safe to ship?\n"

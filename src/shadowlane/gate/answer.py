@@ -10,7 +10,7 @@ from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.results import Comparison
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
-from shadowlane.gate.gate import Checked, Gate, chosen, gate
+from shadowlane.gate.gate import Check, Checked, Gate, chosen, gate
 from shadowlane.gate.layout import gate_blocks
 from shadowlane.gate.next_step import FIX_REQUIREMENT, NO_PAIRS, Step, next_step
 from shadowlane.gate.requirements import field_paths, parse_all
@@ -59,11 +59,15 @@ def without_text(answer: Answer) -> Answer:
     """The gate's notes and refusals can name a user's tags and fields."""
     result = answer.gate and answer.gate.replace(
         comparisons=[
-            each.replace(notes=[], checks=[check.replace(notes=[]) for check in each.checks])
+            each.replace(notes=[], checks=[_unnamed(check) for check in each.checks])
             for each in answer.gate.comparisons
         ]
     )
     return answer._replace(gate=result, refusal=answer.refusal and "`shadowlane gate` says why.")
+
+
+def _unnamed(check: Check) -> Check:
+    return check.replace(notes=[], broken_in=[each.replace(where={}) for each in check.broken_in])
 
 
 def answer_blocks(answer: Answer, arguments: Callable[[str], Sequence[str]] = lambda command: ()) -> Iterator[Block]:
@@ -101,7 +105,8 @@ def _unmet(checked: Checked, named: bool) -> Iterator[Note]:
     for each in unmet:
         figures = f"{number(each.value, 3)} {bracket(each.anytime_interval, '-')}" if each.n else "not measured"
         yield Note(f"{each.requirement}: {each.result}, {figures}.", "item" if named else "plain")
-    if checked.result != "pass" and not unmet:
+    # Where every check passes, the notes say what holds the pass back, or which slices were accepted.
+    if not unmet and (checked.result != "pass" or any(each.broken_in for each in checked.checks)):
         yield from (Note(note, "item" if named else "plain") for note in checked.notes)
 
 
