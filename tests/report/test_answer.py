@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -122,6 +123,35 @@ def test_a_gate_that_something_else_holds_back_says_what():
     seed(record(primary(scores={"good": 0.2}), run(scores={"good": 0.9})) for _ in range(60))
     require("good.delta >= 0")
     assert re.match("Gate undecided.*--accept unverified.*Next: See what holds the gate back", answer())
+
+
+def test_a_broken_slice_is_in_the_answer_and_no_text_leaves_its_name_out():
+    seed(
+        (scored(0.5, 1) if n % 5 else scored(1, 0)).replace(tags={"firm": "Acme" if n % 5 == 0 else "other"})
+        for n in range(400)
+    )
+    require("good.delta >= 0")
+    result = invoke("gate").stdout.splitlines()[0]
+    assert result.startswith("Gate undecided")
+    order = f"{result}.*--accept slices.*Better: good.*Finding: good is worse where firm = Acme.*Next: Read the pairs"
+    assert re.match(order, answer())
+    bare = invoke("report", "--format", "html", "--no-text").stdout
+    assert result in bare
+    assert "Finding: good is worse" in bare
+    assert "Acme" not in bare
+
+
+def test_the_gate_in_the_answer_has_the_reports_window():
+    old, new = (datetime(2026, month, 1, tzinfo=UTC) for month in (1, 3))
+    seed(
+        [
+            *(scored(0.9, 0.1).replace(time=old) for _ in range(200)),
+            *(scored(0.2, 0.9).replace(time=new) for _ in range(60)),
+        ]
+    )
+    require("good.delta >= 0")
+    assert answer().startswith("Gate failed")
+    assert re.match("Gate passed.*shadowlane gate --since 2026-02-01 ", answer("--since", "2026-02-01"))
 
 
 def test_each_candidate_has_its_own_step():
