@@ -94,7 +94,8 @@ def test_an_empty_window_says_so_and_does_not_pass(cli):
     seed([pair(0) for _ in range(50)])
     gate = "gate", "--require", "failure_rate <= 0.5"
     cli(*gate)
-    cli(*gate, *SECOND_DAY, status=3)
+    assert "No record lies in the window" in cli(*gate, *SECOND_DAY, status=3).stdout
+    assert "stored yet" not in cli("report", *SECOND_DAY).stdout
     found = report(cli, *SECOND_DAY, "--by", "day", "--judge", "any")
     assert (codes(found), found["comparisons"]) == (["window_empty"], [])
 
@@ -181,7 +182,22 @@ def test_traffic_outside_the_window_does_not_dilute_its_losses(cli, requirement,
     found = report(cli, *SECOND_DAY)
     assert codes(found) == ["window_ledger"]
     assert [found["ledger"][key] for key in ("seen", "enqueued", "processed", "dropped")] == [200, 200, 100, 100]
-    assert json.loads(cli(*gate, *SECOND_DAY, status=1).stdout)["result"] != "pass"
+    [check] = json.loads(cli(*gate, *SECOND_DAY, status=3).stdout)["comparisons"][0]["checks"]
+    assert check["anytime_interval"][0] < 0.5 < check["anytime_interval"][1]
+
+
+def test_every_format_names_the_window(cli):
+    seed([pair(0), pair(None), *(pair(1) for _ in range(50))])
+    gate = "gate", "--require", "failure_rate <= 0.5 # why", "--decision", "decision.json", *SECOND_DAY
+    named = "from 2025-03-02 00:00:00 until 2025-03-03 00:00:00 UTC, with 50 records inside and 1 outside"
+    for words in (gate, ("report", *SECOND_DAY), ("report", *SECOND_DAY, "--format", "html")):
+        said = " ".join(cli(*words).stdout.split())
+        assert named in said
+        assert said.count("1 record without a time") == 1
+    window = report(cli, *SECOND_DAY)["window"]
+    assert (window["since"], window["until"], window["records"]) == ("2025-03-02T00:00:00Z", "2025-03-03T00:00:00Z", 50)
+    for text in (cli(*gate, "--format", "json").stdout, Path("decision.json").read_text()):
+        assert json.loads(text)["window"] == window
 
 
 def test_every_loss_that_may_lie_in_the_window_counts_against_its_pairs(cli):

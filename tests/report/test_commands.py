@@ -36,7 +36,16 @@ def test_json_has_the_published_keys_and_equals_compare(cli, traffic):
     printed = cli("report", "--format", "json").stdout
     report = json.loads(printed)
     assert msgspec.json.decode(printed, type=type(sl.compare(STORE))) == sl.compare(STORE)
-    assert list(report) == ["format", "experiment", "ledger", "uncovered", "ignored", "warnings", "comparisons"]
+    assert list(report) == [
+        "format",
+        "experiment",
+        "window",
+        "ledger",
+        "uncovered",
+        "ignored",
+        "warnings",
+        "comparisons",
+    ]
     assert (report["format"], report["ledger"]["excluded"]) == (1, {"privacy_excluded": 2})
     (comparison,) = report["comparisons"]
     expected = {

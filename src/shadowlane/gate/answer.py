@@ -12,7 +12,7 @@ from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.gate import Check, Checked, Gate, chosen, gate
 from shadowlane.gate.layout import gate_blocks
-from shadowlane.gate.next_step import FIX_REQUIREMENT, NO_PAIRS, Step, next_step
+from shadowlane.gate.next_step import FIX_REQUIREMENT, NO_PAIRS, WIDEN, Step, next_step
 from shadowlane.gate.requirements import field_paths, parse_all
 from shadowlane.report.blocks import Block, Gap, Group, Heading, Note
 from shadowlane.report.format import bracket, comparison_link, count, number, variant
@@ -26,6 +26,7 @@ class Answer(NamedTuple):
     refusal: str | None  # The gate's reason for that.
     standings: list[Standing]  # One for each comparison of a candidate's newest version.
     steps: dict[str, Step]  # By candidate. A step that is about them all is under "".
+    windowed: bool = False
 
 
 def required_fields(config: Config) -> list[str]:
@@ -51,8 +52,13 @@ def answer_of(report: Report, data: ExperimentData, config: Config) -> Answer:
         if c.newest and not c.control:
             by_candidate[c.candidate].append((c, checked.get(_names(c))))
     steps = {name: next_step(its) for name, its in by_candidate.items()}
-    steps = {"": FIX_REQUIREMENT} if refusal else steps or {"": NO_PAIRS}
-    return Answer(result, refusal, [standing(c, complete=not any(missing[_names(c)])) for c in shown], steps)
+    steps = (
+        {"": FIX_REQUIREMENT}
+        if refusal
+        else steps or {"": WIDEN if data.window and data.window.records_outside else NO_PAIRS}
+    )
+    standings = [standing(c, complete=not any(missing[_names(c)])) for c in shown]
+    return Answer(result, refusal, standings, steps, data.window is not None)
 
 
 def without_text(answer: Answer) -> Answer:
@@ -85,7 +91,7 @@ def answer_blocks(answer: Answer, arguments: Callable[[str], Sequence[str]] = la
         heading = Heading(f"In {count(c.pairs, 'pair')}, {names}{role}")
         yield Group([heading, *standing_blocks(found)], where=comparison_link(c))
     if not answer.standings:
-        yield Heading("No pairs are stored yet.")
+        yield Heading("No pairs lie in the window." if answer.windowed else "No pairs are stored yet.")
     if len(answer.standings) > 1:
         yield Gap()
     for name, step in answer.steps.items():

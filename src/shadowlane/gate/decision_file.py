@@ -14,6 +14,7 @@ from shadowlane.analysis.labels import labels
 from shadowlane.analysis.pairs import Fetch
 from shadowlane.analysis.results import Labels, Sides, Uncovered
 from shadowlane.analysis.tool_call_summary import policy_versions
+from shadowlane.analysis.window import WindowUsed
 from shadowlane.config import Acceptance
 from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.gate import Checked, Gate, Result
@@ -56,6 +57,7 @@ class DecisionFile(Frozen, frozen=True, kw_only=True):
     notes: list[str]
     requirements: list[Reasoned]
     accept: list[Acceptance]
+    window: WindowUsed | None = None
     ledger: Ledger
     uncovered: list[Uncovered]
     comparisons: list[Decided]
@@ -87,6 +89,7 @@ def decision(
         notes=gate.notes,
         requirements=list(requirements),
         accept=sorted(accept),
+        window=gate.window,
         ledger=gate.ledger,
         uncovered=experiment.uncovered,
         comparisons=[

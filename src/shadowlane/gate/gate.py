@@ -11,6 +11,7 @@ from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.judge_checks import JudgeChecks
 from shadowlane.analysis.pairs import Variant
 from shadowlane.analysis.results import HOW, WHY, Gap, LabelCheck
+from shadowlane.analysis.window import WindowUsed
 from shadowlane.config import Acceptance, Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.advice import about_pairs, about_requests, not_required
@@ -22,7 +23,14 @@ from shadowlane.record import Frozen
 from shadowlane.report.format import count
 from shadowlane.report.review_blocks import unchecked
 from shadowlane.report.schema import FORMAT
-from shadowlane.report.warnings import INSTEAD_OF_SPLITS, about_inputs, about_no_pairs, about_rules, about_sandbox
+from shadowlane.report.warnings import (
+    INSTEAD_OF_SPLITS,
+    about_inputs,
+    about_no_pairs,
+    about_rules,
+    about_sandbox,
+    about_window,
+)
 
 Result = Literal["pass", "fail", "undecided"]
 
@@ -60,6 +68,7 @@ class Gate(Frozen, frozen=True, kw_only=True):
     experiment: str | None
     result: Result
     notes: list[str]
+    window: WindowUsed | None = None
     ledger: Ledger
     comparisons: list[Checked]
 
@@ -82,7 +91,10 @@ def gate(
     notes = [each.text for each in about_no_pairs(data.without_pairs)]
     result = _overall(checked)
     result = "undecided" if notes and result == "pass" else result
-    return Gate(experiment=experiment, result=result, notes=notes, ledger=ledger, comparisons=checked)
+    notes += [each.text for each in about_window(data.window)]
+    return Gate(
+        experiment=experiment, result=result, notes=notes, window=data.window, ledger=ledger, comparisons=checked
+    )
 
 
 def chosen(data: ExperimentData, *, primary: str | None, candidate: str | None) -> ExperimentData:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from shadowlane.gate.gate import Check, Gate
 from shadowlane.report.blocks import Block, Heading, Note, Table
 from shadowlane.report.format import bracket, count, number, variant
+from shadowlane.report.ledger_blocks import window_blocks
 
 _ANSWERS = {
     "pass": "Gate passed: every requirement holds",
@@ -21,6 +22,7 @@ def gate_blocks(gate: Gate) -> Iterator[Block]:
     ledger = gate.ledger
     broken = any(check.broken_in for each in gate.comparisons for check in each.checks)
     yield Heading((_WITH_BROKEN_SLICES if broken else _ANSWERS)[gate.result])
+    yield from window_blocks(gate.window)
     if ledger.seen:
         yield Note(
             f"{gate.experiment}: {count(ledger.seen, 'request')} seen, {ledger.not_sampled:,} not sampled, "

@@ -22,6 +22,7 @@ class Step(NamedTuple):
 
 FIX_REQUIREMENT = Step("fix_requirement", "Correct the requirement under [gate] in the config file, and run", ["gate"])
 NO_PAIRS = Step("wait", "Wait for pairs. This says what became of every request:", ["status"])
+WIDEN = Step("wait", "Wait for pairs, or widen the window.")
 _LABEL = Step("label", "Label the disagreements in blind review.", ["ui"])
 
 

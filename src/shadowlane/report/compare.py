@@ -41,4 +41,5 @@ def build_report(
 def report_of(experiment: str, data: ExperimentData, worst: int) -> Report:
     summaries = [summarize(each, worst, data.fetch, data.read_ids) for each in data.comparisons]
     report = Report(experiment=experiment, ledger=data.ledger, uncovered=data.uncovered, comparisons=summaries)
-    return report.replace(ignored=list(data.ignored), warnings=[*warnings_of(report, data), *about_ignored(data)])
+    warnings = [*warnings_of(report, data), *about_ignored(data)]
+    return report.replace(window=data.window, ignored=list(data.ignored), warnings=warnings)

@@ -6,7 +6,7 @@ from shadowlane.analysis.results import Comparison
 from shadowlane.report import cause_blocks, measure_blocks, output_blocks, review_blocks, slice_blocks, tool_blocks
 from shadowlane.report.blocks import Block, Detail, Gap, Group, Heading, Note, Plot, Topic
 from shadowlane.report.format import comparison_link, count, listed, percent, variant
-from shadowlane.report.ledger_blocks import ledger_blocks
+from shadowlane.report.ledger_blocks import ledger_blocks, window_blocks
 from shadowlane.report.schema import Report
 from shadowlane.report.warnings import about_comparison, about_ledger, as_notes
 from shadowlane.stats.bootstrap import MIN_CLUSTERS
@@ -31,7 +31,8 @@ def opening_blocks(report: Report) -> list[Block]:
     others = [c for c in report.comparisons if c not in leading(report.comparisons)]
     later = [*about_ledger(report.ledger), *(each for c in others for each in about_comparison(c, report))]
     ledger = [_with_brief_ledger(each, report) for each in ledger_blocks(report.experiment, report.ledger)]
-    return [*as_notes(each for each in report.warnings if each not in later), Group(ledger, Topic.FUNNEL)]
+    warnings = as_notes(each for each in report.warnings if each not in later)
+    return [*window_blocks(report.window), *warnings, Group(ledger, Topic.FUNNEL)]
 
 
 def leading(comparisons: Sequence[Comparison]) -> Sequence[Comparison]:

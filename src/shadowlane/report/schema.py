@@ -1,6 +1,7 @@
 """The report as data. Its JSON form is the output of `report --format json`."""
 
 from shadowlane.analysis.results import Comparison, Uncovered
+from shadowlane.analysis.window import WindowUsed
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
 
@@ -17,6 +18,7 @@ class ReportWarning(Frozen, frozen=True):
 class Report(Frozen, frozen=True, kw_only=True):
     format: int = FORMAT
     experiment: str
+    window: WindowUsed | None = None
     ledger: Ledger
     uncovered: list[Uncovered]
     ignored: list[str] = []  # The paths that outputs are compared without.
