@@ -65,7 +65,8 @@ def test_decisions(page):
     )
     page.toml()
     report, gate = page.sh(statuses=[0, 1])
-    assert (report.count(" is unsafe: "), "action" in report) == (20, True)
+    worst = " ".join(report.partition("The worst 20 pairs")[2].partition("unsafe:")[0].split())
+    assert (len(worst.split("; ")), "action" in report) == (20, True)
     assert "v9" in str(shop.comparison().tools.policy_versions)
     assert re.search(r"unsafe_rate <= 1%.* fail", gate)
 
@@ -191,7 +192,7 @@ def test_traces(page):
     spans = [span(1, question, calling), span(2, [*question, calling, result], done)]
     shop.write_lines("traces.jsonl", [{"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}])
     write_module("ideas/agent.py", AGENT.replace("def agent", "def answer"))
-    assert re.search(r"equivalent tool calls +1 ", page.sh()[-1])
+    assert re.search(r"\b1\s+equivalent\s+tool\s+calls", page.sh()[-1])
     assert [run.output for run in shop.stored()[0].runs] == ["Done.", "Refunded."]
 
 
@@ -202,7 +203,7 @@ def test_a_regression_set(page):
     annotate([1], label("primary_better"))
     page.sh("--regression")
     write_module("support.py", f"{AGENT}\ndef answer(question):\n    return {ANSWER!r}\n")
-    assert re.search(r"next \(\w{8}\) against approved.*equivalent tool calls +1 ", page.sh("rerun")[-1], re.S)
+    assert re.search(r"next \(\w{8}\) against approved.*\b1\s+equivalent\s+tool\s+calls", page.sh("rerun")[-1], re.S)
 
     names = page.python("pytest")
     [case], test = names["CASES"], names["test_the_answer_is_an_approved_one"]
