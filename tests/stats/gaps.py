@@ -3,10 +3,12 @@
 from functools import cache
 
 import numpy as np
+from msgspec.json import encode
 
 from shadowlane.analysis.annotations import Annotations
 from shadowlane.analysis.chunk import Chunk
 from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.decoding import raw_summaries
 from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.scan import Scan
 from shadowlane.config import Config
@@ -59,8 +61,10 @@ def requests_to_pass(deltas, hidden=False, fate=None, limits=()):
     for requests in LOOKS:
         rows = {key: each for key, each in enumerate(stored[:requests], start=1) if each}
         ledger = _ledger(len(rows), requests - len(rows), fate)
-        cards = {"exact": (list(rows), [scores.get("exact", []) for _, scores in rows.values()])}
-        [pairs] = Scan([Chunk(list(rows), [summary for summary, _ in rows.values()], cards, _no_bodies)]).pairs(None)
+        cards = {"exact": (list(rows), [card for _, card in rows.values()])}
+        [pairs] = Scan(
+            [Chunk(list(rows), raw_summaries(summary for summary, _ in rows.values()), cards, _no_bodies)]
+        ).pairs(None)
         data = ComparisonData(pairs, Config(), Annotations(), None, ledger)
         if (
             gate("e", ExperimentData(ledger, [data], [], _no_bodies, {}, {}), Config(), requirements, ()).result
@@ -81,7 +85,7 @@ def _stored(delta, fate):
     fields = {"crashed": {"error": BOOM}, "unscored": {}}.get(fate, {"score": float(delta >= 0)})
     candidates = [] if fate == "unpaired" else [run(judge="exact", effects=Effects("imported"), **fields)]
     body, scores = split_scores(record(primary(score=float(delta <= 0), judge="exact"), *candidates))
-    return summarise(body), scores
+    return encode(summarise(body)), encode(scores.get("exact", []))
 
 
 def _ledger(processed, unseen, fate):

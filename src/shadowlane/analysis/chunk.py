@@ -1,9 +1,8 @@
 """A chunk of an experiment's records as columns. It keeps no Python object for a record, only packed numbers."""
 
-from array import array
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain
 from math import nan
 from operator import attrgetter
 from typing import Any
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from shadowlane.actions.traits import traits
 from shadowlane.analysis.coding import coded
+from shadowlane.analysis.decoding import Distinct, RawSummary, RawTraits, distinct, numbers
 from shadowlane.analysis.outputs import Compared, OutputColumns, ReadOutputs
 from shadowlane.analysis.pairs import SEVERAL, Fetch, Scores
 from shadowlane.analysis.score_columns import score_columns, too_large
@@ -25,11 +25,11 @@ from shadowlane.scoring.order import record_hash, subject_hash
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Ints
 from shadowlane.store.chunks import Cards
-from shadowlane.store.summary import AMOUNTS, UNKNOWN, InputTraits, RecordSummary, RunFlags
+from shadowlane.store.summary import AMOUNTS, UNKNOWN, RunFlags
 
 NO_SUBJECT = hash(None)
 
-_NO_TRAITS = InputTraits({}, NO_WORDS)
+_NO_TRAITS = RawTraits(msgspec.Raw(b"{}"), NO_WORDS)
 
 
 class Chunk:
@@ -38,7 +38,7 @@ class Chunk:
     def __init__(
         self,
         keys: Sequence[int],
-        summaries: Sequence[RecordSummary],
+        summaries: Sequence[RawSummary],
         cards: Cards,
         fetch: Fetch,
         by: Collection[str] = (),
@@ -48,27 +48,32 @@ class Chunk:
             return list(map(attrgetter(field), summaries))
 
         # These have a row for each record.
-        runs, subjects, of_inputs = each("runs"), each("subject"), [one or _NO_TRAITS for one in each("traits")]
-        self.keys: Ints = np.array(keys, np.int64)
-        self.sizes = np.fromiter(map(len, runs), np.int32, len(runs))
+        runs, subjects, of_inputs = (
+            distinct(each("runs"), list[list[RunFlags]]),
+            each("subject"),
+            [one or _NO_TRAITS for one in each("traits")],
+        )
+        self.keys: Ints = np.fromiter(keys, np.int64, len(keys))
+        self.sizes = (sizes := np.fromiter(map(len, runs.values), np.int32))[runs.codes]
         self.subjects = np.fromiter(map(hash, subjects), np.int64, len(subjects))
-        self.inputs = np.array(each("input"), np.uint32)
+        self.inputs = np.fromiter(each("input"), np.uint32, len(keys))
         self.times = np.array(each("time"), float)
         self.words = np.frombuffer(b"".join(map(attrgetter("words"), of_inputs)), CODE).reshape(-1, MOST_WORDS)
-        self.uses_tools = np.array(each("uses_tools"), np.bool_)
-        self.structured = np.array(each("structured"), np.bool_)
+        self.uses_tools = np.frombuffer(bytes(each("uses_tools")), np.bool_)
+        self.structured = np.fromiter(each("structured"), np.bool_, len(keys))
 
         # And these for each run.
-        self.flags = coded(list(chain.from_iterable(runs)))
-        self.runs = len(self.flags.codes)
-        amounts = np.asarray(array("d", list(chain.from_iterable(each("amounts")))))
+        self.runs = int(self.sizes.sum())
+        shifts = np.repeat((sizes.cumsum() - sizes)[runs.codes] - self.primary_rows, self.sizes)
+        self.flags = coded(list(chain.from_iterable(runs.values))).take(np.arange(self.runs) + shifts)
+        amounts = numbers(each("amounts"))
         amounts[(amounts == UNKNOWN) | too_large(amounts)] = nan
         self.amounts = dict(zip(AMOUNTS, map(_compact, amounts.reshape(-1, len(AMOUNTS)).T), strict=True))
         self.scores = dict(self._scores(cards))
 
         self.tool_calls = ToolCallColumns()
-        facts = list(map(attrgetter("values"), of_inputs))
-        self.tags = TagColumns(each("tags"), facts, self._read_calls(fetch), by)
+        facts = distinct(list(map(attrgetter("values"), of_inputs)), list[dict[str, str]])
+        self.tags = TagColumns(distinct(each("tags"), list[dict[str, str]]), facts, self._read_calls(fetch), by)
         self._subjects, self._read_ids = msgspec.json.encode(subjects), read_ids
         self._outputs: OutputColumns | None = None
 
@@ -101,13 +106,14 @@ class Chunk:
         return self._outputs
 
     def _flags(self) -> list[RunFlags]:
-        distinct: list[Any] = self.flags.names
-        return list(map(distinct.__getitem__, self.flags.codes.tolist()))
+        flags: list[Any] = self.flags.names
+        return list(map(flags.__getitem__, self.flags.codes.tolist()))
 
     def _scores(self, cards: Cards) -> Iterator[tuple[tuple[str, str], Scores]]:
-        distinct: list[Any] = self.flags.names
-        stopped = np.array([each.stopped for each in distinct])[self.flags.codes]
-        for judge, (keys, found) in cards.items():
+        flags: list[Any] = self.flags.names
+        stopped = np.array([each.stopped for each in flags])[self.flags.codes]
+        for judge, (scored, found) in cards.items():
+            keys = np.fromiter(scored, np.int64, len(scored))
             at = self.keys.searchsorted(keys).clip(max=len(self.keys) - 1)
             sizes = np.where(self.keys[at] == keys, self.sizes[at], 0)
             for metric, scores in score_columns(found, self.primary_rows[at], sizes, stopped):
@@ -118,17 +124,17 @@ class Chunk:
         columns = (np.flatnonzero(records), self.primary_rows[records], self.sizes[records])
         return dict(zip(self.keys[records].tolist(), map(tuple, np.column_stack(columns).tolist()), strict=True))
 
-    def _read_calls(self, fetch: Fetch) -> list[dict[str, str]]:
+    def _read_calls(self, fetch: Fetch) -> Distinct[dict[str, str]]:
         """Adds the tool calls, and returns each record's traits. One that was erased meanwhile has none."""
-        found, places = list(repeat(_traits([]), len(self.keys))), self._places(self.uses_tools)
-        for at, _, _ in places.values():
-            found[at] = {}
+        codes, found, places = self.uses_tools.astype(np.int32), [_traits([]), {}], self._places(self.uses_tools)
         for key, _, runs in fetch(list(places)):
             at, row, size = places[key]
             self.tool_calls.add(row, runs[0], runs[1:size])
-            found[at] = _traits(runs[0].steps or runs[0]._proposals)
+            codes[at] = len(found)
+            found.append(_traits(runs[0].steps or runs[0]._proposals))
         self.tool_calls.trim()
-        return found
+        used, codes = np.unique(codes, return_inverse=True) if places else (codes[:1], codes)
+        return Distinct(codes, [found[code] for code in used])
 
     def _read_outputs(self, read: ReadOutputs) -> Iterator[tuple[int, Compared]]:
         places = self._places(self.structured)

@@ -3,16 +3,21 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import compress, repeat
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import msgspec
 
 from shadowlane.analysis.annotations import Annotations, read_annotations
 from shadowlane.analysis.chunk import Chunk
+from shadowlane.analysis.decoding import RawSummary, raw_summaries
 from shadowlane.analysis.input_traits import completed
 from shadowlane.analysis.pairs import Fetch
 from shadowlane.analysis.window import Selection, Window
 from shadowlane.store.changes import CHUNK, Stamps, read_stamps
 from shadowlane.store.chunks import Span, ids_in, next_key, summaries_in
 from shadowlane.store.sql import SqlStore, Stored
+from shadowlane.store.summary import RecordSummary
 
 
 class _Held(NamedTuple):
@@ -81,17 +86,24 @@ class ChunkReader:
             number += 1
 
     def _read(self, span: Span, stamps: tuple[int | None, int | None]) -> _Held | None:
-        keys, summaries, cards, last_id = summaries_in(self._sql, span)
+        keys, encoded, cards, last_id = summaries_in(self._sql, span)
         if not keys:
             return None
         last, selection = (keys[-1], last_id), Selection(self._window) if self._window else None
+        summaries: list[Any] = raw_summaries(encoded)
         if selection:
-            inside = list(selection.records(map(Stored, keys, summaries, repeat({}))))
-            keys, summaries = [each.key for each in inside], [each.value for each in inside]
-        if lacking := {key: each for key, each in zip(keys, summaries, strict=True) if each.traits is None}:
-            made = completed(self._sql, lacking)
-            there = [key in made or key not in lacking for key in keys]
-            keys, summaries = list(compress(keys, there)), list(compress(map(made.get, keys, summaries), there))
+            inside = {each.key for each in selection.records(map(Stored, keys, summaries, repeat({})))}
+            chosen = [key in inside for key in keys]
+            keys, encoded, summaries = (list(compress(each, chosen)) for each in (keys, encoded, summaries))
+        if not all(map(attrgetter("traits"), summaries)):
+            keys, summaries = self._with_traits(dict(zip(keys, encoded, strict=True)))
         read_ids = partial(ids_in, self._sql, span)
         chunk = Chunk(keys, summaries, cards, self._fetch, self._by, read_ids) if keys else None
         return _Held(span, stamps, last, selection, chunk, read_annotations(self._sql, span, self._fetch))
+
+    def _with_traits(self, encoded: dict[int, bytes]) -> tuple[list[int], list[RawSummary]]:
+        """Without the records that were erased meanwhile."""
+        summaries = {key: msgspec.json.decode(each, type=RecordSummary) for key, each in encoded.items()}
+        summaries |= completed(self._sql, {key: each for key, each in summaries.items() if each.traits is None})
+        kept = {key: each for key, each in summaries.items() if each.traits}
+        return list(kept), raw_summaries(map(msgspec.json.encode, kept.values()))

@@ -2,17 +2,20 @@
 
 from array import array
 from collections.abc import Iterator, Sequence
-from itertools import chain, compress, repeat
+from itertools import compress, repeat
 from math import nan
+from operator import is_
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from shadowlane.analysis.coding import coded, joined, without_codes
 from shadowlane.analysis.pairs import NO_CODE, Coded, Mask, Scores
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Ints
-from shadowlane.store.scores import JudgeScores
+
+_decode = msgspec.json.Decoder(list[dict[str, float | str] | None]).decode
 
 
 def too_large(values: Floats) -> Mask:
@@ -20,13 +23,11 @@ def too_large(values: Floats) -> Mask:
     return (values > 1e50) | (values < -1e50)
 
 
-def score_columns(
-    cards: Sequence[JudgeScores], first_rows: Ints, sizes: Ints, stopped: Mask
-) -> Iterator[tuple[str, Scores]]:
+def score_columns(cards: Sequence[bytes], first_rows: Ints, sizes: Ints, stopped: Mask) -> Iterator[tuple[str, Scores]]:
     """One judge's scores by metric. Each card is for a record with this first row and this number of runs."""
-    lengths = np.fromiter(map(len, cards), np.int64, len(cards))
+    entries, lengths = _entries(cards)
     positions = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
-    rows, entries = np.repeat(first_rows, lengths) + positions, list(chain.from_iterable(cards))
+    rows = np.repeat(first_rows, lengths) + positions
     if not (known := positions < np.repeat(sizes, lengths)).all():  # A run was added since the summary was read.
         rows, entries = rows[known], list(compress(entries, known))
     for metric in set().union(*entries):
@@ -51,6 +52,13 @@ def joined_scores(parts: Sequence[Scores | None], sizes: Sequence[int]) -> Score
         part or Scores(np.broadcast_to(nan, size), without_codes(size)) for part, size in zip(parts, sizes, strict=True)
     ]
     return Scores(np.concatenate([part.values for part in whole]), joined([part.reasons for part in whole]))
+
+
+def _entries(cards: Sequence[bytes]) -> tuple[list[Any], Ints]:
+    """Those of all the cards, and how many each has. A list for each card would keep Python's cycle collector busy."""
+    found = _decode(b"[%bnull]" % b"null,".join([card[1:-1] + b"," if len(card) > 2 else b"" for card in cards]))
+    is_end = np.frombuffer(bytes(map(is_, found, repeat(None))), np.bool_)
+    return list(compress(found, (~is_end).tobytes())), np.diff(np.flatnonzero(is_end), prepend=-1) - 1
 
 
 def _with(reasons: Coded, rows: Ints, more: Coded) -> Coded:

@@ -9,6 +9,7 @@ import numpy as np
 
 from shadowlane.actions.traits import TRAITS
 from shadowlane.analysis.coding import coded, joined, without_codes
+from shadowlane.analysis.decoding import Distinct
 from shadowlane.analysis.input_traits import INPUT_TRAITS
 from shadowlane.analysis.pairs import NO_CODE, SEVERAL, Coded, Codes
 
@@ -17,7 +18,7 @@ MOST_VALUES = 1000  # One with more, such as a trace id, is kept only if it is a
 
 _MOST_IN_A_CHUNK = 100  # Names can be data too.
 
-Values = Sequence[dict[str, str]]  # One for each record.
+Values = Distinct[dict[str, str]]
 
 
 class TagColumns:
@@ -25,23 +26,22 @@ class TagColumns:
 
     def __init__(self, tags: Values, facts: Values, of_calls: Values, asked: Collection[str]) -> None:
         """Where a record has one name in several of the three, the first stands."""
-        self.records, always = len(tags), {*TRAITS, *INPUT_TRAITS, *asked}
-        layers = [(layer, dict.fromkeys(chain.from_iterable(layer))) for layer in (tags, facts)]
+        self.records, always = len(tags.codes), {*TRAITS, *INPUT_TRAITS, *asked}
+        layers = [(layer, dict.fromkeys(chain.from_iterable(layer.values))) for layer in (tags, facts)]
         layers.append((of_calls, dict.fromkeys(TRAITS)))
         wanted, seen = dict[str, None](), list[int]()
         for layer, names in layers:
             if len(names) > _MOST_IN_A_CHUNK:
-                usual = always.union(dict(Counter(chain.from_iterable(layer)).most_common(_MOST_IN_A_CHUNK)))
+                usual = always.union(
+                    dict(Counter(chain.from_iterable(_for_each_record(layer))).most_common(_MOST_IN_A_CHUNK))
+                )
                 wanted |= {name: None for name in names if name in usual}
-                seen += map(hash, chain.from_iterable(map(dict.items, layer)))
+                seen += map(hash, chain.from_iterable(map(dict.items, layer.values)))
             else:
                 wanted |= names
         self._columns: dict[str, tuple[Codes, bytes]] = {}
         for name in wanted:
-            values, *others = (list(map(dict.get, layer, repeat(name))) for layer, names in layers if name in names)
-            for other in others:
-                values = [second if first is None else first for first, second in zip(values, other, strict=True)]
-            codes, distinct = coded(values)
+            codes, distinct = _column(name, [layer for layer, names in layers if name in names])
             single = SEVERAL.join(distinct).split(SEVERAL) if name == "action" and distinct else distinct
             seen += map(hash, zip(repeat(name), single))
             if name in always or len(distinct) <= MOST_VALUES:
@@ -86,6 +86,17 @@ def uncovered(parts: Iterable[TagColumns], slices: Collection[tuple[str, str]]) 
             left = left[~np.isin(left, part._seen)]
     unseen = set(left.tolist())
     return {each for each in slices if hash(each) in unseen}
+
+
+def _for_each_record(layer: Values) -> list[dict[str, str]]:
+    return list(map(layer.values.__getitem__, layer.codes.tolist()))
+
+
+def _column(name: str, layers: Sequence[Values]) -> Coded:
+    if len(layers) == 1:
+        return coded(list(map(dict.get, layers[0].values, repeat(name)))).take(layers[0].codes)
+    records = zip(*map(_for_each_record, layers), strict=True)
+    return coded([next((each[name] for each in record if name in each), None) for record in records])
 
 
 def _joined(parts: Sequence[TagColumns], name: str) -> Coded:

@@ -1,21 +1,17 @@
 """Reading the summaries and scores of a chunk of records, with no Python code that runs for each of them."""
 
-from collections.abc import Sequence
 from itertools import compress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-import msgspec
 import sqlalchemy as sa
 
 from shadowlane.store.changes import CHUNK
 from shadowlane.store.encryption import Sealed, encryption_of
 from shadowlane.store.schema import records, scores
-from shadowlane.store.scores import JudgeScores
 from shadowlane.store.sql import SqlStore
-from shadowlane.store.summary import RecordSummary
 
-Cards = dict[str, tuple[list[int], list[JudgeScores]]]  # By judge: the keys of some records, and their scores.
+Cards = dict[str, tuple[list[int], list[bytes]]]  # By judge: the keys of some records, and each one's `JudgeScores`.
 
 _FIRST, _LAST = sa.bindparam("first", type_=sa.BigInteger), sa.bindparam("last", type_=sa.BigInteger)
 _WITHIN = (records.c.experiment == sa.bindparam("experiment")) & records.c.key.between(_FIRST, _LAST)
@@ -24,9 +20,6 @@ _SUMMARIES = sa.select(records.c.key, records.c.outline).where(_WITHIN).order_by
 _IDS = sa.select(records.c.key, records.c.id).where(_WITHIN)
 _SCORES = sa.select(scores).where(scores.c.key.between(_FIRST, _LAST))
 _OWN_SCORES = _SCORES.join_from(records, scores).where(_WITHIN)
-
-_decode_summaries = msgspec.json.Decoder(list[RecordSummary]).decode
-_decode_cards = msgspec.json.Decoder(list[JudgeScores]).decode
 
 
 class Span(NamedTuple):
@@ -42,10 +35,10 @@ class Span(NamedTuple):
 
 
 class Summaries(NamedTuple):
-    """The records of a span, oldest first."""
+    """The records of a span, oldest first. Their summaries and scores are still JSON."""
 
     keys: list[int]
-    summaries: list[RecordSummary]
+    summaries: list[bytes]
     cards: Cards
     last_id: str | None  # None if there is no record, or the last one has just been erased.
 
@@ -69,12 +62,12 @@ def summaries_in(sql: SqlStore, span: Span) -> Summaries:
         alone = len(keys) == keys[-1] - keys[0] + 1  # No other experiment has a record among them.
         own = span._replace(first=keys[0], last=keys[-1])
         scored, judges, encoded = _columns(connection, _SCORES if alone else _OWN_SCORES, own)
-        found, cards = _decode_cards(_as_list(connection, scores.c.card, encoded)), Cards()
-        for judge in (names := dict.fromkeys(judges)):
+        found, cards = _unsealed(connection, scores.c.card, encoded), Cards()
+        for judge in (names := set(judges)):
             its = list(map(judge.__eq__, judges)) if len(names) > 1 else None
             name = judge if isinstance(judge, str) else judge.decode()  # PostgreSQL has it as bytes.
             cards[name] = (list(compress(scored, its)), list(compress(found, its))) if its else (scored, found)
-        return Summaries(keys, _decode_summaries(_as_list(connection, records.c.outline, outlines)), cards, last_id)
+        return Summaries(keys, _unsealed(connection, records.c.outline, outlines), cards, last_id)
 
     return sql.database.read(read)
 
@@ -93,7 +86,6 @@ def _columns(connection: sa.Connection, query: sa.Select[Any], span: Span) -> li
     return [list(map(itemgetter(at), rows)) for at in range(len(query.selected_columns))]
 
 
-def _as_list(connection: sa.Connection, column: sa.Column[bytes], values: Sequence[bytes]) -> bytes:
-    """The JSON of a list of these values of a sealed column."""
+def _unsealed(connection: sa.Connection, column: sa.Column[bytes], values: list[bytes]) -> list[bytes]:
     assert isinstance(column.type, Sealed)
-    return b"[%b]" % encryption_of(connection.dialect).joined(values, column.type.purpose)
+    return encryption_of(connection.dialect).unseal_all(values, column.type.purpose)

@@ -97,11 +97,10 @@ class Encryption:
                 pass
         raise ShadowlaneError(f"A value in {self._name} fails authentication: it is damaged, or was altered.")
 
-    def joined(self, blobs: Sequence[bytes], purpose: bytes) -> bytes:
-        """The values of JSON, unsealed and with commas between them."""
-        if CLEAR in self.in_use and _SEALED not in (clear := b",".join(blobs)):
-            return clear
-        return b",".join([self.unseal(blob, purpose) for blob in blobs])
+    def unseal_all(self, blobs: list[bytes], purpose: bytes) -> list[bytes]:
+        if CLEAR in self.in_use and min(blobs, default=b"")[:1] != _SEALED:  # A sealed value would sort first.
+            return blobs
+        return [self.unseal(blob, purpose) for blob in blobs]
 
     def digest(self, text: str) -> str:
         return hmac.digest(self._pepper, text.encode(errors="backslashreplace"), "sha256")[:16].hex()

@@ -1,0 +1,62 @@
+"""Decoding many summaries at once. A part that recurs, such as the tags, is decoded once for each distinct text."""
+
+from collections.abc import Iterable, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Raw
+
+from shadowlane.analysis.coding import coded
+from shadowlane.analysis.pairs import Codes
+from shadowlane.stats.bootstrap import Floats
+
+T = TypeVar("T")
+
+
+class RawTraits(msgspec.Struct, array_like=True, gc=False):
+    """`InputTraits`, with the values left as JSON."""
+
+    values: Raw
+    words: bytes
+
+
+class RawSummary(msgspec.Struct, array_like=True, gc=False):
+    """`RecordSummary`, with its lists and dicts left as JSON. Python's cycle collector has nothing to walk in it."""
+
+    time: float | None
+    subject: str | None
+    tags: Raw
+    uses_tools: bool
+    runs: Raw
+    amounts: Raw
+    input: int = 0
+    structured: bool | None = None
+    traits: RawTraits | None = None
+
+
+class Distinct(NamedTuple, Generic[T]):
+    """A value for each record."""
+
+    codes: Codes  # An index into `values`.
+    values: list[T]
+
+
+def raw_summaries(encoded: Iterable[bytes]) -> list[RawSummary]:
+    return msgspec.json.decode(_as_list(encoded), type=list[RawSummary])
+
+
+def distinct(texts: Sequence[Raw], kind: type[list[T]]) -> Distinct[T]:
+    # A `Raw` has no hash, and this is the quickest way to make bytes of many. No JSON has a NUL.
+    codes, found = coded(b"\0".join(texts).split(b"\0"))
+    return Distinct(codes, msgspec.json.decode(_as_list(found), type=kind))  # type: ignore[arg-type]
+
+
+def numbers(lists: Sequence[Raw]) -> Floats:
+    """Those of each list in turn. No list is empty."""
+    found = msgspec.json.decode(b"[%b]" % b",".join(lists).replace(b"[", b"").replace(b"]", b""), type=list[float])
+    return np.fromiter(found, float, len(found))
+
+
+def _as_list(texts: Iterable[bytes]) -> bytes:
+    return b"[%b]" % b",".join(texts)
