@@ -1,5 +1,6 @@
 """A chunk of an experiment's records as columns. It keeps no Python object for a record, only packed numbers."""
 
+import mmap
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
@@ -53,12 +54,14 @@ class Chunk:
             each("subject"),
             [one or _NO_TRAITS for one in each("traits")],
         )
-        self.keys: Ints = np.fromiter(keys, np.int64, len(keys))
+        self.keys: Ints = _own_pages(np.fromiter(keys, np.int64, len(keys)))
         self.sizes = (sizes := np.fromiter(map(len, runs.values), np.int32))[runs.codes]
-        self.subjects = np.fromiter(map(hash, subjects), np.int64, len(subjects))
+        self.subjects = _own_pages(np.fromiter(map(hash, subjects), np.int64, len(keys)))
         self.inputs = np.fromiter(each("input"), np.uint32, len(keys))
-        self.times = np.array(each("time"), float)
-        self.words = np.frombuffer(b"".join(map(attrgetter("words"), of_inputs)), CODE).reshape(-1, MOST_WORDS)
+        self.times = _own_pages(np.array(each("time"), float))
+        self.words = _own_pages(np.frombuffer(b"".join(map(attrgetter("words"), of_inputs)), CODE)).reshape(
+            -1, MOST_WORDS
+        )
         self.uses_tools = np.frombuffer(bytes(each("uses_tools")), np.bool_)
         self.structured = np.fromiter(each("structured"), np.bool_, len(keys))
 
@@ -117,7 +120,7 @@ class Chunk:
             at = self.keys.searchsorted(keys).clip(max=len(self.keys) - 1)
             sizes = np.where(self.keys[at] == keys, self.sizes[at], 0)
             for metric, scores in score_columns(found, self.primary_rows[at], sizes, stopped):
-                yield (metric, judge), scores
+                yield (metric, judge), scores._replace(values=_compact(scores.values))
 
     def _places(self, records: NDArray[np.bool_]) -> dict[int, tuple[int, int, int]]:
         """By key: the record's own row, its primary's, and its number of runs. `rerun` may have added more since."""
@@ -147,10 +150,19 @@ def _traits(steps: Sequence[ToolStep]) -> dict[str, str]:
     return {name: SEVERAL.join(values) for name, values in traits(steps).items() if values}
 
 
-def _compact(amounts: Floats) -> NDArray[np.floating]:
+def _compact(values: Floats) -> NDArray[Any]:
     """In as little memory as holds every value exactly."""
-    if np.isnan(amounts).all():
-        return np.broadcast_to(nan, len(amounts))
+    if np.isnan(values).all():
+        return np.broadcast_to(nan, len(values))
     with np.errstate(over="ignore"):
-        narrow = amounts.astype(np.float32)
-    return narrow if np.array_equal(narrow, amounts, equal_nan=True) else amounts.copy()
+        narrow = values.astype(np.float32)
+    return _own_pages(narrow if ((narrow == values) | np.isnan(values)).all() else values)
+
+
+def _own_pages(column: NDArray[Any]) -> NDArray[Any]:
+    """A copy that goes back to the system when it is freed. On the heap it would leave a gap too small to use again."""
+    if column.nbytes < 2 * mmap.PAGESIZE:
+        return column.copy()
+    copy = np.frombuffer(mmap.mmap(-1, column.nbytes, access=mmap.ACCESS_COPY), column.dtype)
+    copy[:] = column
+    return copy

@@ -51,7 +51,9 @@ def joined_scores(parts: Sequence[Scores | None], sizes: Sequence[int]) -> Score
     whole = [
         part or Scores(np.broadcast_to(nan, size), without_codes(size)) for part, size in zip(parts, sizes, strict=True)
     ]
-    return Scores(np.concatenate([part.values for part in whole]), joined([part.reasons for part in whole]))
+    return Scores(
+        np.concatenate([part.values for part in whole], dtype=float), joined([part.reasons for part in whole])
+    )
 
 
 def _entries(cards: Sequence[bytes]) -> tuple[list[Any], Ints]:
