@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from functools import partial
 from typing import Annotated
@@ -103,7 +103,7 @@ def report(
             show(found, blocks if everything else shortened(blocks), Format(output))
 
 
-def _arguments(experiment: str | None, flags: dict[str, object], command: str) -> list[str]:
+def _arguments(experiment: str | None, flags: Mapping[str, object], command: str) -> list[str]:
     """What points another command at this report's records. A URL is not repeated, since it can hold a password."""
     taken = {"gate": list(flags), "ui": ["--store", "--config", "--judge"]}.get(command, ["--store", "--config"])
     given = {flag: str(flags[flag]) for flag in taken if flags[flag] is not None}

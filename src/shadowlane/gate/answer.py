@@ -116,5 +116,5 @@ def _unmet(checked: Checked, named: bool) -> Iterator[Note]:
         yield from (Note(note, "item" if named else "plain") for note in checked.notes)
 
 
-def _names(c: Comparison | Checked) -> tuple[str | None, ...]:
+def _names(c: Comparison | Checked) -> tuple[str, str | None, str, str | None]:
     return c.primary, c.primary_version, c.candidate, c.candidate_version

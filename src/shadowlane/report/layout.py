@@ -18,7 +18,7 @@ def report_blocks(report: Report) -> list[Block]:
     blocks = opening_blocks(report)
     for c in found:
         if c not in leading(found):
-            opening = [_heading(c), *as_notes(about_comparison(c, report))]
+            opening: list[Block] = [_heading(c), *as_notes(about_comparison(c, report))]
             group = Group([*opening, *_comparison(c, report)], where=comparison_link(c), folded=True)
             blocks.append(Detail([group], [*opening, _in_a_line(c)]))
         else:
