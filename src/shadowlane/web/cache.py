@@ -10,6 +10,7 @@ from shadowlane.analysis.annotations import NO_ANNOTATIONS, Annotations
 from shadowlane.analysis.experiment import ExperimentData, ExperimentReader
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
+from shadowlane.gate.answer import required_fields
 from shadowlane.store.sql import SqlStore
 from shadowlane.threads import start_daemon
 from shadowlane.web.filters import FilterColumns
@@ -80,7 +81,8 @@ class ExperimentCache:
             if (reader := self._readers.get((experiment, tags))) is None:
                 # Only the last reader with tags of its own is kept.
                 self._readers = {key: each for key, each in self._readers.items() if not (tags and key[1])}
-                reader = _Reader(ExperimentReader(sql, experiment, config, by=tags, judge=self._judge))
+                fields = required_fields(config)
+                reader = _Reader(ExperimentReader(sql, experiment, config, by=tags, judge=self._judge, fields=fields))
                 self._readers[experiment, tags] = reader
         with reader.lock:
             found = CachedExperiment(sql, experiment, config, reader.experiment.read(), reader.columns)
