@@ -19,10 +19,15 @@ try:
 except ImportError:
     raise missing_extra("HTML", "ui") from None
 
-_STYLE, _SCRIPT = (
-    files("shadowlane.web").joinpath("templates", name).read_text("utf-8") for name in ("style.css", "keys.js")
-)
 
+def _joined(suffix: str) -> str:
+    """Every such file beside the templates. The common style comes first, so that a page's own rules win."""
+    found = [each for each in files("shadowlane.web").joinpath("templates").iterdir() if each.name.endswith(suffix)]
+    found.sort(key=lambda each: (each.name != "style.css", each.name))
+    return "".join(each.read_text("utf-8") for each in found)
+
+
+_STYLE, _SCRIPT = _joined(".css"), _joined(".js")
 
 ROOT = ContextVar("ROOT", default="")  # What the request's path begins with, and so every link of its page.
 
