@@ -15,14 +15,15 @@ from shadowlane.analysis.findings.attributes import matching
 from shadowlane.analysis.pairs import Mask
 from shadowlane.analysis.periods import PERIODS
 from shadowlane.analysis.window import window_of
-from shadowlane.diffing.diff import RISK_CLASSES, RiskClass
+from shadowlane.diffing.diff import RISK_CLASSES
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
 from shadowlane.stats.clusters import Ints
-from shadowlane.store.annotations import Group, Label, find
+from shadowlane.store.annotations import Label, find
 from shadowlane.web.badges import badge, change
 from shadowlane.web.cache import CachedExperiment
 from shadowlane.web.filters import FilterColumns
+from shadowlane.web.list_query import ListQuery
 from shadowlane.web.sides import as_question
 
 PAGE = 50
@@ -30,36 +31,6 @@ MOST_SEARCHED = 5000  # Texts may be encrypted, so no query can search them. One
 
 _BATCH = 200
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
-
-
-class Filter(msgspec.Struct, frozen=True, omit_defaults=True):
-    risk_class: RiskClass | None = None
-    action: str | None = None
-    differently: bool = False  # The two sides' calls of `action` differ.
-    field: str | None = None  # A path that either output has.
-    differs: bool = False  # The two sides have other values there.
-    tag: str | None = None
-    value: str | None = None  # None is a pair without the tag.
-    blank: bool = False  # The value is the empty text, which a form cannot tell from none.
-    measure: str | None = None
-    min: float | None = None
-    max: float | None = None
-    group: Group | None = None  # Of the review queue.
-    cause: str | None = None  # Its kind and its name, with a colon between them.
-    where: str | None = None  # A finding's, as JSON.
-    only: str | None = None
-    outcome: str | None = None
-    known: bool = False  # The outcome is known, whether it happened or not.
-    since: str | None = None  # As `--since` and `--until` take them.
-    until: str | None = None
-    text: str | None = None
-
-    @classmethod
-    def of(cls, query: Mapping[str, str]) -> "Filter":
-        try:
-            return msgspec.convert({name: value for name, value in query.items() if value}, cls, strict=False)
-        except msgspec.ValidationError as error:
-            raise ShadowlaneError(f"Cannot read the filter: {error}.") from None
 
 
 class Entry(NamedTuple):
@@ -80,7 +51,7 @@ class Listing(NamedTuple):
     before: int | None  # Where the next page starts.
 
 
-def selected(cached: CachedExperiment, columns: FilterColumns, wanted: Filter) -> Ints:
+def selected(cached: CachedExperiment, columns: FilterColumns, wanted: ListQuery) -> Ints:
     """All but the text is tested here."""
     mask = np.ones(len(columns.keys), bool)
     if wanted.risk_class:
@@ -122,7 +93,7 @@ def selected(cached: CachedExperiment, columns: FilterColumns, wanted: Filter) -
     return np.flatnonzero(mask)
 
 
-def listing(cached: CachedExperiment, columns: FilterColumns, wanted: Filter, before: int | None) -> Listing:
+def listing(cached: CachedExperiment, columns: FilterColumns, wanted: ListQuery, before: int | None) -> Listing:
     """Newest first, from below the key `before`."""
     chosen = selected(cached, columns, wanted)
     rest = (chosen if before is None else chosen[: chosen.searchsorted(columns.keys.searchsorted(before))])[::-1]
@@ -135,6 +106,31 @@ def listing(cached: CachedExperiment, columns: FilterColumns, wanted: Filter, be
             break
     next_page = int(columns.keys[rest[searched - 1]]) if searched < len(rest) else None
     return Listing(entries, len(chosen), int(columns.subset("other_answers")[chosen].sum()), searched, next_page)
+
+
+class Neighbours(NamedTuple):
+    """Where a record stands in a list. Each mapping is what a URL needs beside the comparison and the list's query."""
+
+    previous: dict[str, Any] | None  # For /pair: the `id` and the `trial`.
+    next: dict[str, Any] | None
+    place: int | None  # From 1. None if the record is not in the list.
+    total: int
+    complete: bool  # Otherwise texts are still to be read, and the list has at least `total` pairs.
+    back: dict[str, Any]  # For /pairs: the page that has the record.
+
+
+def neighbours(cached: CachedExperiment, columns: FilterColumns, wanted: ListQuery, key: int) -> Neighbours:
+    keys = columns.keys[selected(cached, columns, wanted)][::-1]
+    ahead, behind = keys[keys > key], keys[keys < key]
+
+    def link(near: Ints) -> dict[str, Any] | None:
+        return next(({"id": record.id} for _, record in cached.sql.bodies_at(near.tolist())), None)
+
+    start = len(ahead) // PAGE * PAGE
+    back = {"before": int(keys[start - 1])} if start else {}
+    return Neighbours(
+        link(ahead[-1:]), link(behind[:1]), len(ahead) + 1 if key in keys else None, len(keys), True, back
+    )
 
 
 def as_csv(cached: CachedExperiment, columns: FilterColumns, chosen: Ints, text: str | None) -> Iterator[bytes]:

@@ -5,8 +5,6 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple, get_args
 from weakref import WeakKeyDictionary
 
-import msgspec
-
 from shadowlane.actions.rules import Rules
 from shadowlane.analysis.pairs import Variant
 from shadowlane.config import Config
@@ -23,7 +21,8 @@ from shadowlane.store.sql import SqlStore, record_named
 from shadowlane.web import overview
 from shadowlane.web.cache import CachedExperiment, ExperimentCache
 from shadowlane.web.filters import FilterColumns
-from shadowlane.web.listing import Filter, as_csv, listing, selected
+from shadowlane.web.list_query import ListQuery
+from shadowlane.web.listing import as_csv, listing, selected
 from shadowlane.web.rendering import render, url
 from shadowlane.web.review import Choice, Queue, undo_label
 from shadowlane.web.sides import sides
@@ -71,15 +70,15 @@ class Pages:
 
     def pairs(self, fields: Fields) -> bytes:
         cached, columns, shared = self._comparison(fields)
-        wanted = Filter.of(fields)
+        wanted = ListQuery.of(fields)
         found = listing(cached, columns, wanted, _whole(fields, "before"))
         subsets = [*columns.subsets, *columns.annotated_subsets]
-        query = msgspec.to_builtins(wanted)
+        query = wanted.query
         return render("pairs", wanted=wanted, query=query, listing=found, subsets=subsets, **shared)
 
     def csv(self, fields: Fields) -> Iterator[bytes]:
         cached, columns, _ = self._comparison(fields)
-        wanted = Filter.of(fields)
+        wanted = ListQuery.of(fields)
         return as_csv(cached, columns, selected(cached, columns, wanted), wanted.text)
 
     def pair(self, fields: Fields) -> bytes:

@@ -1,0 +1,50 @@
+"""A list of pairs as a URL names it."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import msgspec
+
+from shadowlane.diffing.diff import RiskClass
+from shadowlane.errors import ShadowlaneError
+from shadowlane.store.annotations import Group
+
+
+class ListQuery(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Which pairs a list has, and in which order."""
+
+    risk_class: RiskClass | None = None
+    action: str | None = None
+    differently: bool = False  # The two sides' calls of `action` differ.
+    field: str | None = None  # A path that either output has.
+    differs: bool = False  # The two sides have other values there.
+    tag: str | None = None
+    value: str | None = None  # None is a pair without the tag.
+    blank: bool = False  # The value is the empty text, which a form cannot tell from none.
+    measure: str | None = None
+    min: float | None = None
+    max: float | None = None
+    group: Group | None = None  # Of the review queue.
+    cause: str | None = None  # Its kind and its name, with a colon between them.
+    where: str | None = None  # A finding's, as JSON.
+    only: str | None = None
+    outcome: str | None = None
+    known: bool = False  # The outcome is known, whether it happened or not.
+    since: str | None = None  # As `--since` and `--until` take them.
+    until: str | None = None
+    text: str | None = None
+    sort: str | None = None  # A column or a measure. By default, the last stored pair comes first.
+    order: Literal["asc", "desc"] | None = None  # By default, the worst or the newest comes first.
+
+    @classmethod
+    def of(cls, query: Mapping[str, str]) -> "ListQuery":
+        try:
+            return msgspec.convert({name: value for name, value in query.items() if value}, cls, strict=False)
+        except msgspec.ValidationError as error:
+            raise ShadowlaneError(f"Cannot read the filter: {error}.") from None
+
+    @property
+    def query(self) -> dict[str, Any]:
+        """As `url` takes it."""
+        given: dict[str, Any] = msgspec.to_builtins(self)
+        return {name: "true" if value is True else value for name, value in given.items()}
