@@ -32,9 +32,10 @@ def joined(parts: Iterable[Coded]) -> Coded:
         table = [*map(codes.__getitem__, part.names), NO_CODE]
         kept = table[:-1] == list(range(len(part.names)))
         columns.append(part.codes if kept else np.array(table, np.int32)[part.codes])
-    if len(codes) == 1:
-        return without_codes(sum(map(len, columns)))
-    return Coded(np.concatenate(columns, dtype=np.int32), list(codes)[1:])
+    whole = np.concatenate(columns, dtype=np.int32) if len(codes) > 1 else None
+    if whole is None or (len(codes) == 2 and not whole.any()):  # One value throughout takes no memory.
+        whole = np.broadcast_to(np.int32(len(codes) - 2), sum(map(len, columns)))
+    return Coded(whole, list(codes)[1:])
 
 
 def _coder() -> defaultdict[Any, int]:

@@ -131,9 +131,10 @@ class ToolCallColumns:
         absent = {"risk_class": _CLASS["incomplete"], "changed_writes": nan, "writes": nan}
         absent |= {"candidate_forbidden": nan, "candidate_bypass": nan}
         for name, values in zip(COLUMNS, cells.T, strict=True):
-            found[name] = column = np.zeros(len(rows), np.float32)  # It takes memory only where it is written.
-            column[unfinished if name in absent else slice(0)] = absent.get(name, 0)
-            column[here] = values[there]
+            found[name] = np.broadcast_to(np.float32(0), len(rows))  # It takes no memory.
+            if len(here) or (name in absent and unfinished.any()):
+                found[name] = np.where(unfinished, np.float32(absent.get(name, 0)), np.float32(0))
+                found[name][here] = values[there]
         return found
 
 

@@ -1,5 +1,7 @@
 """The command line. Data goes to standard output, and messages to standard error."""
 
+import atexit
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -60,6 +62,12 @@ def main() -> None:
     for name in ("stdin", "stdout"):
         if getattr(sys, name) is None:  # It was closed, as with `>&-`.
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: PTH123, SIM115
+    if sys.argv[1:2] in (
+        ["report"],
+        ["gate"],
+    ):  # The cycle collector would take a fifth of their time, and find nothing.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         _check_arguments(sys.argv[1:])
         app(prog_name="shadowlane")
