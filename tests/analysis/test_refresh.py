@@ -12,6 +12,7 @@ import msgspec
 import pytest
 
 from shadowlane.analysis import chunk_reader
+from shadowlane.analysis.decoding import RawSummary, RawTraits
 from shadowlane.analysis.experiment import ExperimentReader, read_experiment
 from shadowlane.analysis.tag_columns import MOST_TAGS, MOST_VALUES
 from shadowlane.analysis.window import Window
@@ -28,6 +29,7 @@ from shadowlane.store.outcomes import set_outcomes
 from shadowlane.store.rows import to_row
 from shadowlane.store.scores import NOT_DRAWN
 from shadowlane.store.sql import SqlStore, insert_rows, upsert_scores
+from shadowlane.store.summary import InputTraits, RecordSummary
 from shadowlane.web.cache import ExperimentCache
 from tests.analysis.reviewing import clearance, label
 from tests.analysis.seeding import BOOM, STORE, primary, process, record, run, seed, steps, write
@@ -233,6 +235,11 @@ def test_only_the_chunks_that_changed_are_read_again(sql, chunks_read):
     sql.save_scores("model/1", {5: [{"tone": 1.0}] * 2})
     assert (len(reader.read().comparisons[0].pairs.keys), chunks_read) == (19, [4, 16, 20])
     assert report(first) == before
+
+
+def test_the_raw_forms_of_a_summary_have_its_fields_in_order():
+    assert RawSummary.__struct_fields__ == RecordSummary.__struct_fields__
+    assert RawTraits.__struct_fields__ == InputTraits.__struct_fields__
 
 
 def test_capturing_renews_no_stamp(sql):

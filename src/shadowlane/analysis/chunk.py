@@ -31,6 +31,7 @@ from shadowlane.store.summary import AMOUNTS, UNKNOWN, RunFlags
 NO_SUBJECT = hash(None)
 
 _NO_TRAITS = RawTraits(msgspec.Raw(b"{}"), NO_WORDS)
+_OUTLINE = attrgetter("action", "side_effect", "risk", "turn", "error")  # All that `traits` reads of a step.
 
 
 class Chunk:
@@ -130,11 +131,14 @@ class Chunk:
     def _read_calls(self, fetch: Fetch) -> Distinct[dict[str, str]]:
         """Adds the tool calls, and returns each record's traits. One that was erased meanwhile has none."""
         codes, found, places = self.uses_tools.astype(np.int32), [_traits([]), {}], self._places(self.uses_tools)
+        known: dict[tuple[object, ...], int] = {}
         for key, _, runs in fetch(list(places)):
             at, row, size = places[key]
             self.tool_calls.add(row, runs[0], runs[1:size])
-            codes[at] = len(found)
-            found.append(_traits(runs[0].steps or runs[0]._proposals))
+            steps = runs[0].steps or runs[0]._proposals
+            if (code := known.setdefault(tuple(map(_OUTLINE, steps)), len(found))) == len(found):
+                found.append(_traits(steps))
+            codes[at] = code
         self.tool_calls.trim()
         used, codes = np.unique(codes, return_inverse=True) if places else (codes[:1], codes)
         return Distinct(codes, [found[code] for code in used])

@@ -1,7 +1,8 @@
 """Decoding many summaries at once. A part that recurs, such as the tags, is decoded once for each distinct text."""
 
+import struct
 from collections.abc import Iterable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -42,21 +43,26 @@ class Distinct(NamedTuple, Generic[T]):
     values: list[T]
 
 
+_decode_summaries = msgspec.json.Decoder(RawSummary).decode_lines
+
+
 def raw_summaries(encoded: Iterable[bytes]) -> list[RawSummary]:
-    return msgspec.json.decode(_as_list(encoded), type=list[RawSummary])
+    return _decode_summaries(b"\n".join(encoded))
 
 
 def distinct(texts: Sequence[Raw], kind: type[list[T]]) -> Distinct[T]:
     # A `Raw` has no hash, and this is the quickest way to make bytes of many. No JSON has a NUL.
     codes, found = coded(b"\0".join(texts).split(b"\0"))
-    return Distinct(codes, msgspec.json.decode(_as_list(found), type=kind))  # type: ignore[arg-type]
+    encoded: list[Any] = found
+    return Distinct(codes, msgspec.json.decode(b"[%b]" % b",".join(encoded), type=kind))
 
 
 def numbers(lists: Sequence[Raw]) -> Floats:
     """Those of each list in turn. No list is empty."""
     found = msgspec.json.decode(b"[%b]" % b",".join(lists).replace(b"[", b"").replace(b"]", b""), type=list[float])
-    return np.fromiter(found, float, len(found))
+    return floats(found).copy()
 
 
-def _as_list(texts: Iterable[bytes]) -> bytes:
-    return b"[%b]" % b",".join(texts)
+def floats(values: Sequence[Any]) -> Floats:
+    """Twice as fast as NumPy's own ways. It raises `struct.error` for a text, even for one such as "1"."""
+    return np.frombuffer(struct.pack(f"{len(values)}d", *values))

@@ -1,6 +1,6 @@
 """Judges' scores as columns with a row for each run: those of one chunk of records, and those of several joined."""
 
-from array import array
+import struct
 from collections.abc import Iterator, Sequence
 from itertools import compress, repeat
 from math import nan
@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from shadowlane.analysis.coding import coded, joined, without_codes
+from shadowlane.analysis.decoding import floats
 from shadowlane.analysis.pairs import NO_CODE, Coded, Mask, Scores
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Ints
@@ -34,8 +35,8 @@ def score_columns(cards: Sequence[bytes], first_rows: Ints, sizes: Ints, stopped
         cells: list[Any] = list(map(dict.get, entries, repeat(metric), repeat(nan)))
         values, reasons = np.full(len(stopped), nan), without_codes(len(stopped))
         try:
-            values[rows] = array("d", cells)
-        except TypeError:  # Some of them are reasons.
+            values[rows] = floats(cells)
+        except struct.error:  # Some of them are reasons.
             is_reason = np.frombuffer(bytes(map(isinstance, cells, repeat(str))), np.bool_)
             objects = np.array(cells, object)
             values[rows[~is_reason]] = objects[~is_reason]
