@@ -140,8 +140,8 @@ class Chunk:
                 found.append(_traits(steps))
             codes[at] = code
         self.tool_calls.trim()
-        used, codes = np.unique(codes, return_inverse=True) if places else (codes[:1], codes)
-        return Distinct(codes, [found[code] for code in used])
+        used = np.flatnonzero(np.bincount(codes))
+        return Distinct(used.searchsorted(codes).astype(np.int32), [found[code] for code in used])
 
     def _read_outputs(self, read: ReadOutputs) -> Iterator[tuple[int, Compared]]:
         places = self._places(self.structured)

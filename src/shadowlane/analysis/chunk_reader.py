@@ -94,7 +94,8 @@ class ChunkReader:
         if selection:
             inside = {each.key for each in selection.records(map(Stored, keys, summaries, repeat({})))}
             chosen = [key in inside for key in keys]
-            keys, encoded, summaries = (list(compress(each, chosen)) for each in (keys, encoded, summaries))
+            keys, encoded = list(compress(keys, chosen)), list(compress(encoded, chosen))
+            summaries = list(compress(summaries, chosen))
         if not all(map(attrgetter("traits"), summaries)):
             keys, summaries = self._with_traits(dict(zip(keys, encoded, strict=True)))
         read_ids = partial(ids_in, self._sql, span)

@@ -94,7 +94,7 @@ def _for_each_record(layer: Values) -> list[dict[str, str]]:
 
 def _column(name: str, layers: Sequence[Values]) -> Coded:
     if len(layers) == 1:
-        return coded(list(map(dict.get, layers[0].values, repeat(name)))).take(layers[0].codes)
+        return coded(list(map(dict.get, layers[0].values, repeat(name)))).take(layers[0].codes.astype(np.int64))
     records = zip(*map(_for_each_record, layers), strict=True)
     return coded([next((each[name] for each in record if name in each), None) for record in records])
 
