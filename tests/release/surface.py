@@ -30,7 +30,7 @@ from shadowlane.proxy import metrics, mirror, server
 from shadowlane.report.schema import Report
 from shadowlane.scoring import custom
 from shadowlane.store import annotations, process, schema, summary
-from shadowlane.web.listing import Filter
+from shadowlane.web.list_query import ListQuery
 from shadowlane.web.server import application
 
 RECORDED = Path(__file__).with_name("surface.txt")
@@ -52,7 +52,7 @@ DATA = {
     "Shadow.failures()": Failure,
     "add_outcomes()": Attached,
     "a scorer's case": custom.Case,
-    "ui filter": Filter,
+    "ui filter": ListQuery,
     "stored outline": summary.RecordSummary,
     "stored process": process.Process,
     "stored outcomes": annotations.Outcomes,
