@@ -67,7 +67,9 @@ def requests_to_pass(deltas, hidden=False, fate=None, limits=()):
         ).pairs(None)
         data = ComparisonData(pairs, Config(), Annotations(), None, ledger)
         if (
-            gate("e", ExperimentData(ledger, [data], [], _no_bodies, {}, {}), Config(), requirements, ()).result
+            gate(
+                "e", ExperimentData(ledger, [data], [], _no_bodies, lambda _: {}, {}, {}), Config(), requirements, ()
+            ).result
             == "pass"
         ):
             return requests
