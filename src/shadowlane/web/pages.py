@@ -1,62 +1,38 @@
 """The live pages and what their forms do, as functions from a request's fields to HTML or to the next URL."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 from weakref import WeakKeyDictionary
 
 from shadowlane.actions.rules import Rules
-from shadowlane.analysis.pairs import Variant
 from shadowlane.config import Config
-from shadowlane.diffing.diff import RISK_CLASSES, dangers, diff
+from shadowlane.diffing.diff import dangers, diff
 from shadowlane.errors import ShadowlaneError
 from shadowlane.privacy.applying import redacted_note, redacted_reference
-from shadowlane.record import Record, Run
 from shadowlane.report.compare import WORST_PAIRS
-from shadowlane.store.annotations import Clearance, Label, Outcomes, Place, find, put, remove
-from shadowlane.store.explanations import Explained, explained
+from shadowlane.store.annotations import Clearance, Label, Place, find, put, remove
 from shadowlane.store.redaction import refuse_if_redacted
-from shadowlane.store.scores import against, join_scores
-from shadowlane.store.sql import SqlStore, record_named
+from shadowlane.store.sql import SqlStore
 from shadowlane.web import overview
 from shadowlane.web.cache import CachedExperiment, ExperimentCache
 from shadowlane.web.filters import FilterColumns
 from shadowlane.web.list_query import ListQuery
 from shadowlane.web.listing import as_csv, listing, selected
+from shadowlane.web.pair_page import Pair, find_pair, pair_page
+from shadowlane.web.parameters import Fields, NotFoundError, whole
 from shadowlane.web.rendering import render, url
 from shadowlane.web.review import Choice, Queue, undo_label
 from shadowlane.web.sides import sides
 
 MOST_CHARS = 20_000  # Of a note or a reference.
 
-Fields = Mapping[str, str]
-
-
-class NotFoundError(ShadowlaneError):
-    pass
-
-
-class Pair(NamedTuple):
-    """The record and the trial that a URL names."""
-
-    key: int
-    record: Record
-    runs: list[Run]  # With the config file's classes and policy.
-    position: int
-    trials: dict[int, int]  # The positions of this candidate's runs, by trial.
-    at: dict[str, str]  # The comparison, as a URL names it.
-    explained: list[Explained]
-
-    @property
-    def place(self) -> Place:
-        return self.key, self.position
-
 
 class Pages:
     """The pages of one store. With an `experiment`, no other is served."""
 
     def __init__(self, sql: SqlStore, config: Config, experiment: str | None, judge: str | None) -> None:
-        self._sql, self._only = sql, experiment
+        self._sql, self._config, self._only = sql, config, experiment
         self._rules, self._redact = Rules(config.tools), config.redactor()
         self._ignore = config.output.ignore
         self._cache = ExperimentCache(sql, config, judge)
@@ -71,7 +47,7 @@ class Pages:
     def pairs(self, fields: Fields) -> bytes:
         cached, columns, shared = self._comparison(fields)
         wanted = ListQuery.of(fields)
-        found = listing(cached, columns, wanted, _whole(fields, "before"))
+        found = listing(cached, columns, wanted, whole(fields, "before"))
         subsets = [*columns.subsets, *columns.annotated_subsets]
         query = wanted.query
         return render("pairs", wanted=wanted, query=query, listing=found, subsets=subsets, **shared)
@@ -83,19 +59,7 @@ class Pages:
 
     def pair(self, fields: Fields) -> bytes:
         pair = self._pair(fields)
-        label, clearance, outcomes = self._sql.database.read(
-            lambda connection: (
-                find(connection, Label, [pair.key]).get(pair.place),
-                find(connection, Clearance, [pair.key]).get(pair.place),
-                find(connection, Outcomes, [pair.key]).get((pair.key, 0)),
-            )
-        )
-        candidate = pair.runs[pair.position]
-        runs = against(pair.runs[0], candidate), candidate
-        shown = sides(pair.record, *runs, self._ignore)._replace(explained=pair.explained)
-        cleared = clearance is not None and dangers(shown.found) <= set(clearance.reasons)
-        notes = {"label": label, "clearance": clearance if cleared else None, "outcomes": outcomes}
-        return render("pair", live=True, at=pair.at, pair=pair, runs=runs, sides=shown, **notes)
+        return pair_page(self._cache.of(pair.record.experiment, [pair.listed.tag or ""]), pair)
 
     def review(self, fields: Fields) -> bytes:
         cached, columns, shared = self._comparison(fields)
@@ -157,22 +121,10 @@ class Pages:
         return self._queues.get(columns) or self._queues.setdefault(columns, Queue(cached, columns))
 
     def _pair(self, fields: Fields) -> Pair:
-        """By default, the worst trial."""
-        if (stored := record_named(self._sql, self._experiment(fields), fields.get("id", ""))) is None:
-            raise NotFoundError("No record has that id. It may have been erased.")
-        runs = self._rules.ruled(record := join_scores(stored.value, stored.scores_by_judge))
-        names = [str(Variant(run.name, run.version)) for run in runs]
-        candidate = fields.get("candidate", names[:2][-1])
-        trials = dict(sorted((run.trial, at) for at, run in enumerate(runs) if at and names[at] == candidate))
-        trial = _whole(fields, "trial")
-        if not (positions := [at for number, at in trials.items() if trial in (None, number)]):
-            raise NotFoundError("That record has no such run.")
-        position = max(positions, key=lambda at: RISK_CLASSES.index(diff(runs[0], runs[at]).risk_class))
-        at = {"experiment": record.experiment, "primary": names[0], "candidate": candidate}
-        return Pair(stored.key, record, runs, position, trials, at, explained(self._sql, stored, position))
+        return find_pair(self._sql, self._config, self._experiment(fields), fields)
 
     def _url(self, pair: Pair) -> str:
-        return url("/pair", pair.at, id=pair.record.id, trial=pair.runs[pair.position].trial)
+        return url("/pair", pair.link)
 
     def _typed(self, fields: Fields) -> tuple[str | None, str | None]:
         """The note and the reference, redacted as records are."""
@@ -184,13 +136,5 @@ class Pages:
         return redacted_note(note or None, self._redact), redacted_reference(reference or None, self._redact)
 
 
-def _whole(fields: Fields, name: str) -> int | None:
-    if not (text := fields.get(name)):
-        return None
-    if not (text.isascii() and text.isdecimal() and len(text) < 18):
-        raise ShadowlaneError(f"{name} must be a whole number.")
-    return int(text)
-
-
 def _place(fields: Fields) -> Place:
-    return _whole(fields, "key") or 0, _whole(fields, "position") or 0
+    return whole(fields, "key") or 0, whole(fields, "position") or 0

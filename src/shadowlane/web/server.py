@@ -7,7 +7,8 @@ from contextlib import suppress
 
 from shadowlane.errors import ShadowlaneError, missing_extra
 from shadowlane.web.guard import HEADERS, Guard
-from shadowlane.web.pages import Fields, NotFoundError, Pages
+from shadowlane.web.pages import Pages
+from shadowlane.web.parameters import Fields, NotFoundError
 from shadowlane.web.rendering import ROOT, render
 
 try:

@@ -20,7 +20,7 @@ addEventListener("keydown", (event) => {
   // A key that is held down must not label pairs that nobody has read.
   if (!target || event.repeat) return;
   event.preventDefault();
-  if (target.matches("button")) return target.click();
+  if (target.matches("button, a")) return target.click();
   target.closest("details").open = true;
   target.focus();
 });

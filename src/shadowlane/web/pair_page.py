@@ -1,0 +1,77 @@
+"""The page of one pair: which record and trial a URL names, and where they stand in the list that led there."""
+
+from typing import Any, NamedTuple
+
+from shadowlane.actions.rules import Rules
+from shadowlane.analysis.pairs import Variant
+from shadowlane.config import Config
+from shadowlane.record import Record, Run
+from shadowlane.store.annotations import Outcomes, Place, find
+from shadowlane.store.explanations import Explained, explained
+from shadowlane.store.scores import against, join_scores
+from shadowlane.store.sql import SqlStore, record_named
+from shadowlane.web.cache import CachedExperiment
+from shadowlane.web.list_query import ListQuery
+from shadowlane.web.listing import Neighbours, neighbours
+from shadowlane.web.parameters import Fields, NotFoundError, whole
+from shadowlane.web.rendering import render
+from shadowlane.web.sides import sides
+from shadowlane.web.trials import Trial, trials_of, worst
+
+
+class Pair(NamedTuple):
+    """The record and the trial that a URL names."""
+
+    key: int
+    record: Record
+    runs: list[Run]  # With the config file's classes and policy.
+    trial: Trial
+    trials: list[Trial]  # All of this candidate's.
+    at: dict[str, str]  # The comparison, as a URL names it.
+    listed: ListQuery  # The list that the user came from.
+    explained: list[Explained]
+
+    @property
+    def position(self) -> int:
+        return self.trial.position
+
+    @property
+    def place(self) -> Place:
+        return self.key, self.position
+
+    @property
+    def link(self) -> dict[str, Any]:
+        """The query of this page. A form that carries it, and leads back to it, keeps the user's place in the list."""
+        return self.at | self.listed.query | {"id": self.record.id, "trial": self.trial.number}
+
+
+def find_pair(sql: SqlStore, config: Config, experiment: str, fields: Fields) -> Pair:
+    """By default, the worst trial."""
+    if (stored := record_named(sql, experiment, fields.get("id", ""))) is None:
+        raise NotFoundError("No record has that id. It may have been erased.")
+    runs = Rules(config.tools).ruled(record := join_scores(stored.value, stored.scores_by_judge))
+    names = [str(Variant(run.name, run.version)) for run in runs]
+    candidate, number = fields.get("candidate", names[:2][-1]), whole(fields, "trial")
+    positions = [at for at, name in enumerate(names) if at and name == candidate]
+    trials = trials_of(sql, stored.key, runs, positions, config.output.ignore)
+    if not (named := [each for each in trials if number in (None, each.number)]):
+        raise NotFoundError("That record has no such run.")
+    trial, at = worst(named), {"experiment": experiment, "primary": names[0], "candidate": candidate}
+    said = explained(sql, stored, trial.position)
+    return Pair(stored.key, record, runs, trial, trials, at, ListQuery.of(fields), said)
+
+
+def pair_page(cached: CachedExperiment, pair: Pair, **more: Any) -> bytes:
+    """`more` is given to the template as it is."""
+    outcomes = cached.sql.database.read(lambda connection: find(connection, Outcomes, [pair.key])).get((pair.key, 0))
+    candidate = pair.runs[pair.position]
+    runs = against(pair.runs[0], candidate), candidate
+    shown = sides(pair.record, *runs, cached.config.output.ignore)._replace(explained=pair.explained)
+    notes = {"label": pair.trial.label, "clearance": pair.trial.clearance, "outcomes": outcomes} | more
+    return render("pair", live=True, at=pair.at, pair=pair, runs=runs, sides=shown, near=_near(cached, pair), **notes)
+
+
+def _near(cached: CachedExperiment, pair: Pair) -> Neighbours | None:
+    """None if the report has no such comparison."""
+    compared = (each for each in cached.comparisons if each.names.items() <= pair.at.items())
+    return next((neighbours(cached, columns, pair.listed, pair.key) for columns in compared), None)
