@@ -16,11 +16,11 @@ addEventListener("keydown", (event) => {
     if (event.key === "Escape") event.target.blur();
     return;
   }
-  const target = [...document.querySelectorAll("[data-keys]")].find((each) => each.dataset.keys === event.key.toLowerCase());
+  const target = [...document.querySelectorAll("[data-keys]")].find((each) => each.dataset.keys.split(" ").includes(event.key.toLowerCase()));
   // A key that is held down must not label pairs that nobody has read.
   if (!target || event.repeat) return;
   event.preventDefault();
   if (target.matches("button, a")) return target.click();
-  target.closest("details").open = true;
+  target.closest("details")?.setAttribute("open", "");
   target.focus();
 });
