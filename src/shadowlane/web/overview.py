@@ -1,8 +1,9 @@
 """The report as HTML, live or as a file. Its templates draw the report's blocks."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
@@ -10,6 +11,7 @@ from shadowlane.analysis.causes import causes
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.input_traits import INPUT_TRAITS
+from shadowlane.analysis.pairs import Coded
 from shadowlane.analysis.periods import PERIODS, offered
 from shadowlane.analysis.results import Comparison, MetricResult, PairDiff
 from shadowlane.config import Config
@@ -17,7 +19,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.gate import answer as answering
 from shadowlane.report.blocks import Block, Group, Topic
 from shadowlane.report.compare import report_of
-from shadowlane.report.finding_blocks import without_text
+from shadowlane.report.finding_blocks import findings, without_text
 from shadowlane.report.format import comparison_link, count
 from shadowlane.report.headline import headline
 from shadowlane.report.layout import leading, report_blocks
@@ -27,7 +29,9 @@ from shadowlane.store.explanations import explained
 from shadowlane.store.sql import record_named
 from shadowlane.web.cache import CachedExperiment
 from shadowlane.web.charts import series
-from shadowlane.web.rendering import render
+from shadowlane.web.example import worst_example
+from shadowlane.web.rendering import ROOT, fragment, render
+from shadowlane.web.results import results
 from shadowlane.web.sides import SideBySide, sides
 
 _MOST_VALUES, _MOST_TAGS = 8, 2  # Of the slices that are shown unasked.
@@ -41,45 +45,81 @@ class WorstPair(NamedTuple):
 
 
 def page(
-    cached: CachedExperiment, by: Sequence[str] | None, worst: int, *, live: bool, with_text: bool = True
+    cached: CachedExperiment,
+    by: Sequence[str] | None,
+    worst: int,
+    *,
+    live: bool,
+    with_text: bool = True,
+    chosen_range: Mapping[str, str] = {},
 ) -> bytes:
-    tags = {tag: coded for columns in cached.comparisons[:1] for tag, coded in columns.pairs.tags.items()}
-    if by is None:
-        few = [
-            tag
-            for tag, coded in tags.items()
-            if tag not in (*TRAITS, *INPUT_TRAITS) and 1 < len(coded.names) <= _MOST_VALUES
-        ]
-        uses_tools = any(columns.pairs.tool_counts.runs for columns in cached.comparisons)
-        by = (few[:_MOST_TAGS] if with_text else []) or ["risk"] * uses_tools
-    if tags and (unknown := [tag for tag in by if tag not in {*tags, *PERIODS}]):
+    """`chosen_range` has `since` and `until` as they were typed."""
+    by = tuple(dict.fromkeys(usual_slices(cached, with_text=with_text) if by is None else by))
+    shared = {"live": live, "at": {"experiment": cached.experiment}, "cached": cached, "with_text": with_text}
+    shared["chosen_range"] = chosen_range
+    key = "page", by, worst, live, with_text, ROOT.get(), *chosen_range.items()
+    body = cached.kept(key, lambda: fragment("report_body", **shared, **_contents(cached, by, worst, with_text)))
+    return render("report", body=body, by=by, **shared)
+
+
+def usual_slices(cached: CachedExperiment, *, with_text: bool = True) -> list[str]:
+    few = [
+        tag
+        for tag, coded in _tags(cached).items()
+        if tag not in (*TRAITS, *INPUT_TRAITS) and 1 < len(coded.names) <= _MOST_VALUES
+    ]
+    uses_tools = any(columns.pairs.tool_counts.runs for columns in cached.comparisons)
+    return (few[:_MOST_TAGS] if with_text else []) or ["risk"] * uses_tools
+
+
+def answered(
+    cached: CachedExperiment, by: Sequence[str], worst: int
+) -> tuple[ExperimentData, Report, answering.Answer]:
+    def make() -> tuple[ExperimentData, Report, answering.Answer]:
+        report = report_of(cached.experiment, data := cached.sliced(list(by)), worst)
+        return data, report, answering.answer_of(report, data, cached.config)
+
+    return cached.kept(("report", tuple(by), worst), make)
+
+
+def _tags(cached: CachedExperiment) -> dict[str, Coded]:
+    return {tag: coded for columns in cached.comparisons[:1] for tag, coded in columns.pairs.tags.items()}
+
+
+def _contents(cached: CachedExperiment, by: Sequence[str], worst: int, with_text: bool) -> dict[str, Any]:
+    if (tags := _tags(cached)) and (unknown := [tag for tag in by if tag not in {*tags, *PERIODS}]):
         raise ShadowlaneError(
             f"No record has the tag {unknown[0]!r}. The tags and traits are: {', '.join({**tags, **PERIODS})}."
         )
-    data = cached.sliced(list(dict.fromkeys(by)))
-    report = report_of(cached.experiment, data, worst)
-    report = report if with_text else _without_request_text(report, data, cached.config)
+    data, report, answer = answered(cached, by, worst)
+    if not with_text:
+        report = _without_request_text(report, data, cached.config)
+        answer = answering.without_text(answering.answer_of(report, data, cached.config))
     choices = [tag for tag, coded in tags.items() if len(coded.names) > 1]
     choices += [tag for columns in cached.comparisons[:1] for tag in offered(columns.pairs)]
-    shown, answer = leading(report.comparisons), answering.answer_of(report, data, cached.config)
-    answer = answer if with_text else answering.without_text(answer)
-    return render(
-        "report",
-        live=live,
-        at={"experiment": cached.experiment},
-        cached=cached,
-        with_text=with_text,
-        headlines=list(map(headline, shown)),
-        answer=list(answering.answer_blocks(answer, lambda command: [cached.experiment])) if shown else [],
-        warnings=report.warnings,
-        blocks=report_blocks(report),
-        by_topic=_by_topic,
-        compared=[(c, comparison_link(c)) for c in shown],
-        tags={tag: tag in by for tag in choices},
-        find_series=series,
-        find_worst=partial(_worst, cached, worst, with_text),
-        why=why,
-    )
+    ends = {name: at.isoformat() for name in ("since", "until") if (at := getattr(report.window, name, None))}
+
+    def command(words: Sequence[str]) -> str:
+        window = [word for name, at in ends.items() for word in (f"--{name}", at)] if words[0] == "gate" else []
+        return shlex.join(["shadowlane", words[0], cached.experiment, *window, *words[1:]])
+
+    return {
+        "scope": {"experiment": cached.experiment} | ends,
+        "answer": answer,
+        "results": results(answer),
+        "headline": headline,
+        "command": command,
+        "finding_notes": lambda c: findings(c.replace(findings=[each.replace(examples=[]) for each in c.findings])),
+        "find_example": partial(worst_example, cached, with_text=with_text),
+        "warnings": report.warnings,
+        "blocks": report_blocks(report),
+        "by_topic": _by_topic,
+        "compared": [(c, comparison_link(c)) for c in leading(report.comparisons)],
+        "tags": {tag: tag in by for tag in choices},
+        "find_series": series,
+        "find_worst": partial(_worst, cached, worst, with_text),
+        "why": why,
+    }
 
 
 def _by_topic(blocks: Sequence[Block]) -> list[Block]:

@@ -6,6 +6,7 @@ from typing import Any, get_args
 from weakref import WeakKeyDictionary
 
 from shadowlane.actions.rules import Rules
+from shadowlane.analysis.window import window_of
 from shadowlane.config import Config
 from shadowlane.diffing.diff import dangers, diff
 from shadowlane.errors import ShadowlaneError
@@ -14,7 +15,7 @@ from shadowlane.report.compare import WORST_PAIRS
 from shadowlane.store.annotations import Clearance, Label, Place, find, put, remove
 from shadowlane.store.redaction import refuse_if_redacted
 from shadowlane.store.sql import SqlStore
-from shadowlane.web import overview
+from shadowlane.web import front, overview
 from shadowlane.web.cache import CachedExperiment, ExperimentCache
 from shadowlane.web.filters import FilterColumns
 from shadowlane.web.list_query import ListQuery
@@ -38,11 +39,14 @@ class Pages:
         self._cache = ExperimentCache(sql, config, judge)
         self._queues: WeakKeyDictionary[FilterColumns, Queue] = WeakKeyDictionary()
 
-    def report(self, fields: Fields, by: Sequence[str] | None) -> bytes:
-        if not (self._only or "experiment" in fields) and len(names := self._sql.experiments()) != 1:
-            return render("experiments", live=True, at=None, experiments=names)
-        cached = self._cache.of(self._experiment(fields), by or ())
-        return overview.page(cached, by, WORST_PAIRS, live=True)
+    def report(self, fields: Fields, by: Sequence[str] | None) -> bytes | Iterator[bytes]:
+        """With several experiments and none chosen, the front page, in pieces."""
+        self._cache.keep_only(names := self._sql.experiments())
+        if not (self._only or "experiment" in fields) and len(names) != 1:
+            return front.page(self._sql, self._cache, names, _whole(fields, "page") or 1)
+        chosen = {name: text for name in ("since", "until") if (text := fields.get(name, "").strip())}
+        cached = self._cache.of(self._experiment(fields), by or (), window_of(chosen.get("since"), chosen.get("until")))
+        return overview.page(cached, by, WORST_PAIRS, live=True, chosen_range=chosen)
 
     def pairs(self, fields: Fields) -> bytes:
         cached, columns, shared = self._comparison(fields)

@@ -2,14 +2,16 @@
 
 import base64
 import hashlib
+from collections.abc import Iterator
 from contextvars import ContextVar
+from datetime import datetime
 from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
 
 from shadowlane.diffing.diff import RISK_CLASSES
 from shadowlane.errors import missing_extra
-from shadowlane.report.format import bracket, count, number
+from shadowlane.report.format import bracket, comparison_link, count, number, variant
 from shadowlane.web.charts import around_zero, histograms, narrowings
 from shadowlane.web.texts import visible
 
@@ -48,6 +50,14 @@ def url(path: str, *parts: dict[str, Any], **more: Any) -> str:
     return f"{ROOT.get()}{path}?{given}".removesuffix("?")
 
 
+def ago(then: datetime, now: datetime) -> str:
+    seconds = (now - then).total_seconds()
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if whole := int(abs(seconds) // length):
+            return f"{count(whole, unit)} {'ago' if seconds > 0 else 'from now'}"
+    return "just now"
+
+
 def _shown(value: Any) -> Any:
     return visible(value) if type(value) is str else value
 
@@ -75,6 +85,9 @@ _environment.globals |= {
     "SCRIPT": Markup(_SCRIPT),
     "POLICY": POLICY,
     "RISK_CLASSES": RISK_CLASSES[::-1],
+    "ago": ago,
+    "comparison_link": comparison_link,
+    "variant": variant,
     "around_zero": around_zero,
     "find_histograms": histograms,
     "find_narrowings": narrowings,
@@ -84,3 +97,12 @@ _environment.globals |= {
 
 def render(template: str, **values: Any) -> bytes:
     return _environment.get_template(f"{template}.html").render(values).encode()
+
+
+def fragment(template: str, **values: Any) -> Markup:
+    """A part of a page, which another template takes as it is."""
+    return Markup(render(template, **values).decode())
+
+
+def streamed(template: str, **values: Any) -> Iterator[bytes]:
+    return map(str.encode, _environment.get_template(f"{template}.html").generate(values))

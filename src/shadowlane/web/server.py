@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 
 from shadowlane.errors import ShadowlaneError, missing_extra
@@ -44,18 +44,16 @@ def application(pages: Pages, guard: Guard) -> web.Application:
     async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
         response.headers.update(HEADERS)
 
-    async def report(request: web.Request) -> web.Response:
+    async def report(request: web.Request) -> web.StreamResponse:
         by = [tag for tag in request.query.getall("by") if tag] if "by" in request.query else None
-        return _html(await asyncio.to_thread(pages.report, request.query, by))
+        if isinstance(page := await asyncio.to_thread(pages.report, request.query, by), bytes):
+            return _html(page)
+        return await _streamed(request, page, {"Content-Type": "text/html; charset=utf-8"})
 
     async def csv(request: web.Request) -> web.StreamResponse:
         pieces = await asyncio.to_thread(pages.csv, request.query)
         headers = {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": 'attachment; filename="pairs.csv"'}
-        await (response := web.StreamResponse(headers=headers)).prepare(request)
-        with suppress(ConnectionError):
-            while (piece := await asyncio.to_thread(next, pieces, None)) is not None:
-                await response.write(piece)
-        return response
+        return await _streamed(request, pieces, headers)
 
     app = web.Application(middlewares=[guarded], client_max_size=_MOST_FORM_BYTES)
     app.on_response_prepare.append(add_headers)
@@ -94,6 +92,14 @@ async def serve(app: web.Application, host: str, port: int, ready: Callable[[int
 
 def _html(body: bytes, status: int = 200) -> web.Response:
     return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
+
+
+async def _streamed(request: web.Request, pieces: Iterator[bytes], headers: dict[str, str]) -> web.StreamResponse:
+    await (response := web.StreamResponse(headers=headers)).prepare(request)
+    with suppress(ConnectionError):
+        while (piece := await asyncio.to_thread(next, pieces, None)) is not None:
+            await response.write(piece)
+    return response
 
 
 def _refused(status: int, message: str, challenge: str) -> web.Response:

@@ -1,0 +1,97 @@
+"""The one pair that a report opens with: an unsafe one, or else a finding's worst, or else the largest loss."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from shadowlane.actions.rules import Rules
+from shadowlane.analysis.results import Comparison, MetricResult
+from shadowlane.diffing.diff import RISK_CLASSES, diff
+from shadowlane.record import Run, ToolStep
+from shadowlane.report.format import comparison_link, number
+from shadowlane.report.tool_blocks import why
+from shadowlane.store.scores import join_scores
+from shadowlane.store.sql import record_named
+from shadowlane.web.answers import brief
+from shadowlane.web.cache import CachedExperiment
+from shadowlane.web.sides import as_question
+
+_MOST_CHARS, _MOST_CALLS = 240, 8
+
+
+class Side(NamedTuple):
+    answer: str
+    calls: str
+
+
+class Example(NamedTuple):
+    id: str
+    reason: str
+    trial: int | None = None
+    metric: str | None = None  # What it lost on.
+    question: str | None = None  # None where request text is left out.
+    sides: tuple[Side, ...] = ()
+
+
+def worst_example(cached: CachedExperiment, c: Comparison, *, with_text: bool) -> Example | None:
+    for found in _choices(cached, c):
+        if not with_text:
+            return found
+        if stored := record_named(cached.sql, cached.experiment, found.id):
+            record = join_scores(stored.value, stored.scores_by_judge)
+            primary, *runs = Rules(cached.config.tools).ruled(record)
+            trials = [run for run in runs if (run.name, run.version) == (c.candidate, c.candidate_version)]
+            run = _worst_trial(primary, trials, found, c)
+            sides = _side(primary), _side(run)
+            return found._replace(trial=run.trial, question=_shortened(as_question(record)), sides=sides)
+    return None
+
+
+def _choices(cached: CachedExperiment, c: Comparison) -> Iterator[Example]:
+    risky = [
+        (each.risk_class, Example(each.id, f"{each.risk_class.replace('_', ' ')}: {why(each)}", each.trial))
+        for each in c.worst_pairs
+    ]
+    yield from (example for risk_class, example in risky if risk_class == "unsafe")
+    for each in c.findings[:1]:
+        reason = f"from the first finding, on {each.measure}"
+        yield from (Example(record_id, reason, metric=each.measure) for record_id in each.examples)
+    columns = cached.comparison(**comparison_link(c))
+    for name, result in sorted(c.metrics.items(), key=lambda it: (it[1].proxy, _sign(it[1]) * (it[1].delta or 0))):
+        deltas = columns.measure(f"{name}.delta")
+        if (gains := np.nan_to_num(_sign(result) * deltas))[at := int(gains.argmin())] < 0:
+            reason = f"the largest loss on {name}{', a proxy' * result.proxy}: {number(deltas[at], 3, '+')}"
+            for record_id in cached.data.read_ids([int(columns.keys[at])]).values():
+                yield Example(record_id, reason, metric=name)
+    yield from (example for _, example in risky)
+
+
+def _worst_trial(primary: Run, trials: list[Run], found: Example, c: Comparison) -> Run:
+    def harm(run: Run) -> tuple[bool, float, int, float]:
+        loss = 0.0
+        if found.metric in c.metrics:
+            score = run.scores.get(found.metric)
+            loss = -_sign(c.metrics[found.metric]) * score if isinstance(score, int | float) else -np.inf
+        elif found.metric in ("latency_ms", "cost_usd"):
+            loss = getattr(run, found.metric) or 0
+        risk = RISK_CLASSES.index(diff(primary, run).risk_class)
+        return run.trial == found.trial, loss, risk, run.output != primary.output
+
+    return max(trials, key=harm)
+
+
+def _sign(result: MetricResult) -> int:
+    return 1 if result.higher_is_better else -1
+
+
+def _side(run: Run) -> Side:
+    calls = [step.action for step in run.steps if isinstance(step, ToolStep)]
+    more = [f"{len(calls) - _MOST_CALLS:,} more"] * (len(calls) > _MOST_CALLS)
+    return Side(brief(run, _MOST_CHARS), " → ".join([*calls[:_MOST_CALLS], *more]))
+
+
+def _shortened(question: str) -> str:
+    """Without its middle, since a long request often ends in what it asks."""
+    line, half = " ".join(question.split()), _MOST_CHARS // 2
+    return line if len(line) <= _MOST_CHARS else f"{line[:half]} … {line[-half:]}"

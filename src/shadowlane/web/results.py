@@ -1,0 +1,68 @@
+"""A comparison's result as a colour and a few words. It restates the answer, and decides nothing itself."""
+
+from typing import Literal, NamedTuple
+
+from shadowlane.gate.answer import Answer
+from shadowlane.gate.gate import Checked
+from shadowlane.gate.next_step import Step
+from shadowlane.report.standing import Standing
+from shadowlane.report.warnings import mostly_failing
+
+# Only a passed gate is green.
+Colour = Literal["green", "red", "amber", "blue", "grey"]
+
+_NO_REQUIREMENTS = "No requirements are set, so no gate has decided whether to ship it."
+
+
+class Result(NamedTuple):
+    colour: Colour
+    title: str
+    meaning: str
+    standing: Standing
+    checked: Checked | None
+    step: Step | None
+
+
+def results(answer: Answer) -> list[Result]:
+    gated = answer.gate.comparisons if answer.gate else []
+    by_names = {(each.primary, each.primary_version, each.candidate, each.candidate_version): each for each in gated}
+    found = []
+    for standing in answer.standings:
+        c = standing.comparison
+        checked = by_names.get((c.primary, c.primary_version, c.candidate, c.candidate_version))
+        step = answer.steps.get(c.candidate) or answer.steps.get("")
+        found.append(Result(*_words(answer, standing, checked, step), standing, checked, step))
+    return found
+
+
+def _words(answer: Answer, standing: Standing, checked: Checked | None, step: Step | None) -> tuple[Colour, str, str]:
+    c = standing.comparison
+    if answer.refusal:
+        return "amber", "Gate not run", f"It refuses a requirement. {answer.refusal}"
+    if c.control:
+        return "grey", "Control only", "No candidate has a pair yet."
+    if not c.newest:
+        return "grey", "Older version", "The newest version has no pair yet."
+    if checked:
+        return _of_gate(checked, step)
+    if mostly_failing(c):
+        return "red", "Mostly failing", _NO_REQUIREMENTS
+    if standing.better:
+        mixed = standing.worse or c.findings
+        return ("amber", "Better and worse", _NO_REQUIREMENTS) if mixed else ("blue", "Better", _NO_REQUIREMENTS)
+    if standing.worse:
+        return "red", "Worse", _NO_REQUIREMENTS
+    return ("amber", "Worse in places", _NO_REQUIREMENTS) if c.findings else ("grey", "Undecided", _NO_REQUIREMENTS)
+
+
+def _of_gate(checked: Checked, step: Step | None) -> tuple[Colour, str, str]:
+    broken = any(each.broken_in for each in checked.checks)
+    if checked.result == "fail":
+        return "red", "Gate failed", "Do not ship it: a requirement does not hold."
+    if checked.result == "undecided":
+        why = "a slice breaks a requirement" if broken else "there is not enough evidence"
+        return "amber", "Gate undecided", f"Do not ship it yet: {why}."
+    holds = "Every requirement holds" + " overall, and the slices that break one are accepted" * broken
+    if step and step.kind == "promote":
+        return "green", "Gate passed", f"{holds}."
+    return "amber", "Gate passed, with a caveat", f"{holds}, but take the next step before you ship it."
