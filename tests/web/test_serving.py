@@ -18,7 +18,7 @@ def test_the_server_is_live_and_refuses_other_hosts_and_origins(location, start_
         client = start_ui()
         assert "in 1 pair," in text((reply := client.get("/")).content)
         sql.save([record(primary(), run()), record(primary(), run(), experiment="other")])
-    assert text(client.get("/").content) == "Experiments other support"
+    assert re.findall(r'experiment=(\w+)">\1<', client.get("/").text) == ["other", "support"]
     assert "in 2 pairs," in text(client.get("/?experiment=support").content)
     assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
     assert "unsafe-inline" not in reply.headers["Content-Security-Policy"]
@@ -106,13 +106,13 @@ def test_the_file_stands_alone_and_can_leave_out_all_request_text(cli):
     assert "SECRET" not in bare
     for page in (whole, bare):
         assert re.findall(r"<script|url\(|\bsrc=|href=\"[^\"]*", page) == ['href="data:,']
-        assert text(page.encode()).startswith(
+        assert re.findall("<h1.*>(.*)</h1>", page) == [
             "Against primary in 40 pairs, shadow is not shown to be better or worse, and 40 pairs are unsafe."
-        )
+        ]
         assert "Seen100 Sampled4555 not sampled Enqueued42excluded: 3 privacy Processed402 pending" in text(
             page.encode()
         )
-        titles = ["From requests", "Scores", "The interval", "Risk classes", "Rates", "Latency and", "Slices"]
+        titles = ["From requests", "Scores", "Risk classes", "Rates", "The interval", "Latency and", "Slices"]
         assert re.findall(f"<h2>({'|'.join(titles)})", page) == titles
         assert "Control" in page.partition('id="risks"')[2].partition("</thead>")[0]
         assert "The worst pairs" in page

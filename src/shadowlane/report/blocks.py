@@ -58,10 +58,10 @@ class Topic(Enum):
 
     FUNNEL = "From requests to pairs"
     SCORES = "Scores: candidate minus primary"
-    NARROWING = "The interval as pairs came in"
     CAUSES = "What happened where the two differ"
     RISKS = "Risk classes"
     RATES = "Rates"
+    NARROWING = "The interval as pairs came in"
     FIELDS = "Fields of the output"
     RUNS = "Latency and spend"
     TRIALS = "Trials"

@@ -53,10 +53,8 @@ class CachedExperiment:
     ) -> None:
         """What was made of the `earlier` reading is used again, as far as the data behind it is the same."""
         self.sql, self.experiment, self.config, self.data = sql, experiment, config, data
-        self.time, known = (
-            datetime.now(UTC),
-            {id(each.pairs): each for each in (earlier.comparisons if earlier else ())},
-        )
+        self.time = datetime.now(UTC)
+        known = {id(each.pairs): each for each in (earlier.comparisons if earlier else ())}
         self.comparisons: list[FilterColumns] = [
             known.get(id(each.pairs)) or FilterColumns(each) for each in data.comparisons
         ]

@@ -43,7 +43,7 @@ def worst_example(cached: CachedExperiment, c: Comparison, *, with_text: bool) -
             primary, *runs = Rules(cached.config.tools).ruled(record)
             trials = [run for run in runs if (run.name, run.version) == (c.candidate, c.candidate_version)]
             run = _worst_trial(primary, trials, found, c)
-            sides = _side(primary), _side(run)
+            sides = _side(primary, run), _side(run, primary)
             return found._replace(trial=run.trial, question=_shortened(as_question(record)), sides=sides)
     return None
 
@@ -85,8 +85,16 @@ def _sign(result: MetricResult) -> int:
     return 1 if result.higher_is_better else -1
 
 
-def _side(run: Run) -> Side:
-    calls = [step.action for step in run.steps if isinstance(step, ToolStep)]
+def _side(run: Run, other: Run) -> Side:
+    """A write that the other side did not make has its arguments."""
+    its, others = ([step for step in each.steps if isinstance(step, ToolStep)] for each in (run, other))
+    shared = [(step.action, step.args) for step in others]
+    calls = [
+        step.action
+        if step.side_effect == "read" or (step.action, step.args) in shared
+        else f"{step.action} {brief(step.args, 60)}"
+        for step in its
+    ]
     more = [f"{len(calls) - _MOST_CALLS:,} more"] * (len(calls) > _MOST_CALLS)
     return Side(brief(run, _MOST_CHARS), " → ".join([*calls[:_MOST_CALLS], *more]))
 
@@ -94,4 +102,4 @@ def _side(run: Run) -> Side:
 def _shortened(question: str) -> str:
     """Without its middle, since a long request often ends in what it asks."""
     line, half = " ".join(question.split()), _MOST_CHARS // 2
-    return line if len(line) <= _MOST_CHARS else f"{line[:half]} … {line[-half:]}"
+    return line if len(line) <= _MOST_CHARS else f"{line[:half].rsplit(' ', 1)[0]} … {line[-half:].split(' ', 1)[-1]}"

@@ -43,7 +43,7 @@ class Pages:
         """With several experiments and none chosen, the front page, in pieces."""
         self._cache.keep_only(names := self._sql.experiments())
         if not (self._only or "experiment" in fields) and len(names) != 1:
-            return front.page(self._sql, self._cache, names, _whole(fields, "page") or 1)
+            return front.page(self._sql, self._cache, names, whole(fields, "page") or 1)
         chosen = {name: text for name in ("since", "until") if (text := fields.get(name, "").strip())}
         cached = self._cache.of(self._experiment(fields), by or (), window_of(chosen.get("since"), chosen.get("until")))
         return overview.page(cached, by, WORST_PAIRS, live=True, chosen_range=chosen)
