@@ -291,4 +291,4 @@ def test_values_stay_text_and_no_text_leaves_them_out(cli):
     bare = cli("report", "--format", "html", "--no-text").stdout
     assert "zelda" not in bare.lower()
     for text in ("changes `label`", "changes an argument of `refund`", "changes a field whose name is left out"):
-        assert f"<th>{text}</th> <td>10</td>" in bare
+        assert f'<th>{text}</th> <td data-name="Pairs">10</td>' in bare

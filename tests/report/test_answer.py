@@ -116,7 +116,7 @@ def test_a_rare_field_that_a_requirement_names_is_gated_as_the_gate_does_it():
     result = invoke("gate").stdout.splitlines()[0]
     assert result.startswith("Gate")
     assert answer().startswith(result)
-    assert result in invoke("report", "--format", "html").stdout
+    assert result in text(invoke("report", "--format", "html").stdout.encode())
 
 
 def test_a_gate_that_something_else_holds_back_says_what():
@@ -136,8 +136,8 @@ def test_a_broken_slice_is_in_the_answer_and_no_text_leaves_its_name_out():
     order = f"{result}.*--accept slices.*Better: good.*Finding: good is worse where firm = Acme.*Next: Read the pairs"
     assert re.match(order, answer())
     bare = invoke("report", "--format", "html", "--no-text").stdout
-    assert result in bare
-    assert "Finding: good is worse" in bare
+    assert result in text(bare.encode())
+    assert "Finding: good is worse" in text(bare.encode())
     assert "Acme" not in bare
 
 

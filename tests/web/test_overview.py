@@ -51,7 +51,7 @@ def config_of(*requirements):
 
 
 def outcomes(page):
-    return re.findall(r'class="outcome (\w+)[^>]*>\s*<p><strong>([^<]*)', main(page))
+    return re.findall(r'class="outcome (\w+)[^>]*>\s*<p><strong>([^<:]*)', main(page))
 
 
 def front_page(pages, **query):
@@ -94,7 +94,7 @@ def test_the_result_says_what_the_gate_says_and_only_a_pass_is_green(cli, stored
         live = pages_of(sql, config=config_of(*requirements)).report({}, None)
     for page in (live, cli("report", "--format", "html").stdout.encode()):
         assert sorted(outcomes(page)) == expected
-        assert ("No requirements are set" in text(page)) == (not requirements)
+        assert ("no requirements are set" in text(page)) == (not requirements)
         assert ("for the whole experiment is fail" in text(page)) == (len(expected) > 1)
     if expected == [("green", "Gate passed")]:
         cli("gate")
@@ -182,7 +182,7 @@ def test_the_front_page_shows_each_experiment_though_one_cannot_be_read(sql, sta
     tab.set_viewport_size({"width": 390, "height": 800})
     assert tab.evaluate(CLIPPED) == []
     tab.click("text=<b>worse</b>")
-    assert tab.inner_text(".outcome strong") == "Worse"
+    assert tab.inner_text(".outcome strong") == "Worse:"
 
 
 def test_the_first_screen_has_the_answer_and_no_figure_is_clipped(cli, start_ui, tab):
@@ -202,7 +202,7 @@ def test_the_first_screen_has_the_answer_and_no_figure_is_clipped(cli, start_ui,
     for address in (Path("report.html").absolute().as_uri(), start_ui("--store", STORE).link):
         tab.set_viewport_size({"width": 1280, "height": 800})
         tab.goto(address)
-        assert tab.inner_text(".outcome strong") == "Gate undecided"
+        assert tab.inner_text(".outcome strong") == "Gate undecided:"
         assert all(each in tab.inner_text(".reasons") for each in ("+0.250", "plan = free", "Next"))
         assert "Why?" in tab.inner_text(".example")
         assert tab.evaluate("document.querySelector('#answer').getBoundingClientRect().bottom") <= 800

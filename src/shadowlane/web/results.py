@@ -1,23 +1,25 @@
 """A comparison's result as a colour and a few words. It restates the answer, and decides nothing itself."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from shadowlane.gate.answer import Answer
-from shadowlane.gate.gate import Checked
+from shadowlane.gate.gate import Checked, Gate
+from shadowlane.gate.layout import gate_blocks
 from shadowlane.gate.next_step import Step
+from shadowlane.report.blocks import Heading
 from shadowlane.report.standing import Standing
 from shadowlane.report.warnings import mostly_failing
 
 # Only a passed gate is green.
 Colour = Literal["green", "red", "amber", "blue", "grey"]
 
-_NO_REQUIREMENTS = "No requirements are set, so no gate has decided whether to ship it."
+_NO_REQUIREMENTS = "no requirements are set, so no gate has decided whether to ship it."
 
 
 class Result(NamedTuple):
     colour: Colour
     title: str
-    meaning: str
+    meaning: str  # It follows the title, after a colon.
     standing: Standing
     checked: Checked | None
     step: Step | None
@@ -38,13 +40,13 @@ def results(answer: Answer) -> list[Result]:
 def _words(answer: Answer, standing: Standing, checked: Checked | None, step: Step | None) -> tuple[Colour, str, str]:
     c = standing.comparison
     if answer.refusal:
-        return "amber", "Gate not run", f"It refuses a requirement. {answer.refusal}"
+        return "amber", "Gate not run", f"it refuses a requirement. {answer.refusal}"
     if c.control:
-        return "grey", "Control only", "No candidate has a pair yet."
+        return "grey", "Control only", "no candidate has a pair yet."
     if not c.newest:
-        return "grey", "Older version", "The newest version has no pair yet."
-    if checked:
-        return _of_gate(checked, step)
+        return "grey", "Older version", "the newest version has no pair yet."
+    if answer.gate and checked:
+        return _of_gate(answer.gate, checked, step)
     if mostly_failing(c):
         return "red", "Mostly failing", _NO_REQUIREMENTS
     if standing.better:
@@ -55,14 +57,14 @@ def _words(answer: Answer, standing: Standing, checked: Checked | None, step: St
     return ("amber", "Worse in places", _NO_REQUIREMENTS) if c.findings else ("grey", "Undecided", _NO_REQUIREMENTS)
 
 
-def _of_gate(checked: Checked, step: Step | None) -> tuple[Colour, str, str]:
-    broken = any(each.broken_in for each in checked.checks)
+def _of_gate(gate: Gate, checked: Checked, step: Step | None) -> tuple[Colour, str, str]:
+    """In the words that `shadowlane gate` would have for this comparison alone."""
+    heading = cast(Heading, next(gate_blocks(gate.replace(result=checked.result, comparisons=[checked]))))
+    title, _, why = heading.text.partition(": ")
     if checked.result == "fail":
-        return "red", "Gate failed", "Do not ship it: a requirement does not hold."
+        return "red", title, f"{why}. Do not ship it."
     if checked.result == "undecided":
-        why = "a slice breaks a requirement" if broken else "there is not enough evidence"
-        return "amber", "Gate undecided", f"Do not ship it yet: {why}."
-    holds = "Every requirement holds" + " overall, and the slices that break one are accepted" * broken
+        return "amber", title, f"{why}. Do not ship it yet."
     if step and step.kind == "promote":
-        return "green", "Gate passed", f"{holds}."
-    return "amber", "Gate passed, with a caveat", f"{holds}, but take the next step before you ship it."
+        return "green", title, f"{why}."
+    return "amber", f"{title}, with a caveat", f"{why}, but take the next step before you ship it."
