@@ -13,7 +13,7 @@ from shadowlane.store.erasure import forget
 from shadowlane.store.sql import SqlStore
 from shadowlane.web.rendering import render
 from shadowlane.web.sides import sides
-from shadowlane.web.texts import changes, pieces
+from shadowlane.web.texts import marked
 from tests.analysis.seeding import BOOM, primary, read, record, run, steps, write
 from tests.web.reading import fields, main, offered, pages_of, text
 
@@ -143,9 +143,9 @@ def test_a_pair_shows_words_contexts_claims_and_calls_that_differ(sql):
 
 @hypothesis.given(*[st.text("ab 中,\n", max_size=30)] * 2)
 def test_a_diff_loses_no_text_and_what_it_leaves_unmarked_is_shared(left, right):
-    marked = [pieces(each, spans, []) for each, spans in zip((left, right), changes(left, right), strict=True)]
-    assert ["".join(piece.text for piece in side) for side in marked] == [left, right]
-    unmarked = ["".join("".join(piece.text for piece in side if not piece.changed).split()) for side in marked]
+    both = [side.pieces for side in marked((left, right))]
+    assert ["".join(piece.text for piece in side) for side in both] == [left, right]
+    unmarked = ["".join("".join(piece.text for piece in side if not piece.changed).split()) for side in both]
     assert unmarked[0] == unmarked[1]
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from shadowlane.actions.rules import Rules
 from shadowlane.actions.traits import TRAITS
 from shadowlane.analysis.causes import causes
@@ -30,18 +32,22 @@ from shadowlane.store.sql import record_named
 from shadowlane.web.cache import CachedExperiment
 from shadowlane.web.charts import series
 from shadowlane.web.example import worst_example
+from shadowlane.web.filters import FilterColumns
 from shadowlane.web.rendering import ROOT, fragment, render
 from shadowlane.web.results import results
 from shadowlane.web.sides import SideBySide, sides
+from shadowlane.web.trials import Trial, trials_of
 
 _MOST_VALUES, _MOST_TAGS = 8, 2  # Of the slices that are shown unasked.
 
 
 class WorstPair(NamedTuple):
     id: str
-    loss: str  # The metric that fell, for a pair that is not here for its tool calls.
+    loss: str  # "failed" or the metric that fell, for a pair that is not here for its tool calls.
     diff: PairDiff | None
     sides: SideBySide | None  # None where request text is left out.
+    trials: Sequence[Trial] = ()
+    trial: Trial | None = None  # The one that `sides` shows.
 
 
 def page(
@@ -162,24 +168,45 @@ def _gain(result: MetricResult) -> float:
 
 
 def _worst(cached: CachedExperiment, most: int, with_text: bool, c: Comparison) -> Iterator[WorstPair]:
-    """By risk class and then, to make up the number, by the loss in the metric that fell most."""
+    """By risk class and then, to make up the number, by failure and by the loss in the metric that fell most."""
     columns = cached.comparison(**comparison_link(c))
     wanted = {each.id: WorstPair(each.id, "", each, None) for each in c.worst_pairs}
+    numbers = {each.id: each.trial for each in c.worst_pairs}
+    pairs = columns.pairs
+    # Without tool calls, the report names no failed pair. They get up to a third of the room.
+    failed = np.flatnonzero(pairs.candidate.failed & ~pairs.primary.failed & (not c.worst_pairs))
+    for row in failed[np.unique(pairs.keys[failed], return_index=True)[1]][: (most + 2) // 3]:
+        for _, record in cached.sql.bodies_at([int(pairs.keys[row])]):
+            wanted[record.id] = WorstPair(record.id, "failed", None, None)
+            numbers[record.id] = record.runs[pairs.positions[row]].trial
     for name, result in sorted(c.metrics.items(), key=lambda each: _gain(each[1]))[:1]:
         deltas = columns.measure(f"{name}.delta")
         gains = deltas if result.higher_is_better else -deltas
         for at in gains.argsort(kind="stable")[:most]:
             for _, record in cached.sql.bodies_at([int(columns.keys[at])] if gains[at] < 0 else []):
                 wanted.setdefault(record.id, WorstPair(record.id, f"{name} {deltas[at]:+.3g}", None, None))
+                numbers.setdefault(record.id, record.runs[_lowest_run(columns, name, at)].trial)
     rules = Rules(cached.config.tools)
     for pair in list(wanted.values())[:most]:
         if not with_text:
             yield pair
         elif stored := record_named(cached.sql, cached.experiment, pair.id):
-            primary, *runs = rules.ruled(stored.value)
-            trials = [run for run in runs if (run.name, run.version) == columns.pairs.candidate_variant]
-            run = next(run for run in trials if not pair.diff or run.trial == pair.diff.trial)
-            said = explained(cached.sql, stored, 1 + runs.index(run))
-            yield pair._replace(
-                sides=sides(stored.value, primary, run, cached.config.output.ignore)._replace(explained=said)
+            runs, ignore, variant = (
+                rules.ruled(stored.value),
+                cached.config.output.ignore,
+                columns.pairs.candidate_variant,
             )
+            positions = [at for at, run in enumerate(runs) if at and (run.name, run.version) == variant]
+            trials = trials_of(cached.sql, stored.key, runs, positions, ignore)
+            trial = next(each for each in trials if each.number == numbers[pair.id])
+            shown = sides(stored.value, runs[0], runs[trial.position], ignore)
+            said = explained(cached.sql, stored, trial.position)
+            yield pair._replace(sides=shown._replace(explained=said), trials=trials, trial=trial)
+
+
+def _lowest_run(columns: FilterColumns, metric: str, at: int) -> int:
+    """The position of the trial that lost most in this metric, of the record with this index."""
+    pairs, measure = columns.pairs, columns.data.scores[metric]
+    rows = np.flatnonzero(pairs.keys == columns.keys[at])
+    deltas = (measure.values(pairs, "candidate") - measure.values(pairs, "primary"))[rows]
+    return int(pairs.positions[rows[np.nanargmin(deltas if measure.higher_is_better else -deltas)]])

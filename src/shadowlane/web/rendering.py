@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from datetime import datetime
 from importlib.resources import files
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 from urllib.parse import urlencode
 
@@ -78,6 +80,8 @@ _environment.filters |= {
     "capital": lambda text: text[:1].upper() + text[1:],
     "bracket": bracket,
     "count": count,
+    "code_point": lambda char: f"U+{ord(char):04X}",
+    "runs": lambda items, name: [(key, list(run)) for key, run in groupby(items, attrgetter(name))],
     "spaced": lambda name: name.replace("_", " "),
 }
 _environment.globals |= {

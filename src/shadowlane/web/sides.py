@@ -7,23 +7,25 @@ from typing import Any, NamedTuple
 from shadowlane.actions.arguments import identity
 from shadowlane.diffing.alignment import Aligned, changed_paths
 from shadowlane.diffing.diff import REASONS, Diff, counterpart, diff
+from shadowlane.diffing.fields import ABSENT
 from shadowlane.diffing.outputs import same
 from shadowlane.llm.compared import compared_outputs
 from shadowlane.record import Effects, Record, Run, ToolStep
 from shadowlane.scoring.lexical import verdicts
 from shadowlane.scoring.sample import Sample, answer_text, question_text
 from shadowlane.store.explanations import Explained
-from shadowlane.web.answers import answer_in, compared
+from shadowlane.web.answers import Answers, brief, compared
 from shadowlane.web.badges import badge
-from shadowlane.web.texts import Piece, Span, as_shown, changes, pieces
+from shadowlane.web.texts import Shown, as_shown, literal, marked
 
 MOST_CALLS = 200
+
+_MOST_TITLE_CHARS = 160
 
 
 class Argument(NamedTuple):
     name: str
-    value: str
-    changed: bool
+    value: Shown
 
 
 class Call(NamedTuple):
@@ -43,6 +45,13 @@ class Context(NamedTuple):
     ranks: list[int | None]
 
 
+class Failure(NamedTuple):
+    """Why a run has no answer."""
+
+    why: str
+    returned: str  # What a failed run returned all the same, such as a reply that was cut off.
+
+
 class SideBySide(NamedTuple):
     """All that a page shows of two runs. Every list of two is the left side, then the right."""
 
@@ -51,16 +60,21 @@ class SideBySide(NamedTuple):
     question: str
     reasons: list[str]
     inputs: dict[str, str]
-    answers: list[list[Piece] | None] | None
-    unfinished: list[str]  # What a failed run returned all the same, such as a reply that was cut off.
-    diffed: bool
+    answers: Answers | None  # None if a blind view must leave them out.
+    failures: list[Failure | None]
     contexts: list[Context] | None
     rows: list[CallRow]
     more_calls: int
     ruled: bool  # Whether the calls' classes and rulings may be shown.
-    paths: list[str]  # Where structured outputs differ.
-    ignored: list[str]  # The paths that the answers are shown without.
     explained: Sequence[Explained] = ()  # What judges said. It names the sides, and would sway a reviewer.
+
+    @property
+    def title(self) -> str:
+        """The question in one line. A long one loses its middle, since it often ends in what it asks."""
+        line, half = " ".join(self.question.split()) if self.inputs else "", _MOST_TITLE_CHARS // 2
+        if len(line) <= _MOST_TITLE_CHARS:
+            return line or "A request without a question"
+        return f"{line[:half].rsplit(' ', 1)[0]} … {line[-half:].split(' ', 1)[-1]}"
 
 
 def sides(
@@ -78,13 +92,8 @@ def sides(
     cut_short = any(run.stopped or run.error for run in runs)
     pair = compared_outputs(primary, candidate)
     given = zip(runs, pair[::-1] if swapped else pair, strict=True)
-    outputs = compared([None if run.stopped or run.error else output for run, output in given], ignore)
-    texts = [None if run.stopped or run.error else text for run, text in zip(runs, outputs.texts, strict=True)]
-    changed = ([], []) if texts[0] is None or texts[1] is None else changes(texts[0], texts[1])
-    answers = [
-        None if text is None else pieces(text, spans, [] if blind else _unsupported(record, run, text))
-        for run, text, spans in zip(runs, texts, changed or ([], []), strict=True)
-    ]
+    outputs = [ABSENT if run.stopped or run.error else output for run, output in given]
+    claims = [[] if blind else _unsupported(record, run) for run in runs]
     hide_results = blind and (cut_short or (candidate.effects or Effects()).evidence == "no_code")
     rows = [_row(each, swapped, hide_results) for each in sorted(found.calls, key=_order)]
     if not blind:
@@ -96,15 +105,12 @@ def sides(
         as_question(record),
         [text for reason, (_, text) in REASONS.items() if reason in found.reasons],
         {name: as_shown(value) for name, value in _inputs(record.input).items()},
-        None if blind and cut_short else answers,
-        [as_shown(answer_in(run.output)) if run.error and not blind else "" for run in runs],
-        changed is not None,
+        None if blind and cut_short else compared(outputs, ignore, claims),
+        [None if blind else _failure(run) for run in runs],
         _contexts(runs) if (all(known) and not cut_short if blind else any(known)) else None,
         rows[:MOST_CALLS],
         max(0, len(rows) - MOST_CALLS),
         not blind or len({_rulers(step) for call in found.calls for step in call[1:] if step}) < 2,
-        outputs.paths,
-        outputs.ignored,
     )
 
 
@@ -124,13 +130,18 @@ def _inputs(given: dict[str, Any]) -> dict[str, Any]:
     return chat | {name: value for name, value in given.items() if name != "messages"}
 
 
-def _unsupported(record: Record, run: Run, shown: str) -> list[Span]:
+def _failure(run: Run) -> Failure | None:
+    if run.error:
+        why = as_shown(f"{run.error.type}: {run.error.message}".removesuffix(": "))
+        return Failure(why, "" if run.output is None else as_shown(run.output))
+    return Failure(brief(run), "") if run.stopped else None
+
+
+def _unsupported(record: Record, run: Run) -> list[str]:
     if run.contexts is None or not (answer := answer_text(run.output)):
         return []
     sample = Sample(question=question_text(record.input), answer=as_shown(answer), contexts=run.contexts)
-    claims = [verdict.claim for verdict in verdicts(sample) if not verdict.supported]
-    starts = [claim.start if shown == answer else shown.find(claim.text) for claim in claims]
-    return [(start, start + len(claim.text)) for start, claim in zip(starts, claims, strict=True) if start >= 0]
+    return [verdict.claim.text for verdict in verdicts(sample) if not verdict.supported]
 
 
 def _contexts(runs: list[Run]) -> list[Context]:
@@ -171,18 +182,21 @@ def _row(aligned: Aligned, swapped: bool, hide_results: bool) -> CallRow:
 def _call(step: ToolStep, other: ToolStep | None, answered: ToolStep | None) -> Call:
     own, others = _named(step), _named(other or step)
     unordered = {*step.unordered, *(other or step).unordered}
-    arguments = [
-        Argument(
-            name,
-            as_shown(value),
-            name not in others or bool(changed_paths({name: value}, {name: others[name]}, unordered)),
-        )
-        for name, value in sorted(own.items())
-    ]
+    arguments = []
+    for name, value in sorted(own.items()):
+        changed = name not in others or bool(changed_paths({name: value}, {name: others[name]}, unordered))
+        arguments.append(Argument(name, _argument(value, others.get(name), changed)))
     if answered and answered.error:
         return Call(step, arguments, f"{answered.error.type}: {answered.error.message}")
     known = answered is not None and (answered.source is not None or answered.result is not None)
     return Call(step, arguments, as_shown(answered.result) if answered and known else None)
+
+
+def _argument(value: Any, other: Any, changed: bool) -> Shown:
+    """There may be hundreds, so two texts are compared only at their start and their end."""
+    if isinstance(value, str) and (isinstance(other, str) or not changed):
+        return marked([value, other if changed else value], most_words=0)[0]
+    return literal(value, changed=changed)
 
 
 def _named(step: ToolStep) -> dict[str, Any]:
