@@ -12,6 +12,7 @@ HOSTILE = "</textarea></title>\"'><img src=x onerror=alert(1)><script>alert(2)</
 
 
 def press(tab, key):
+    tab.evaluate("document.getAnimations().forEach(each => each.finish())")  # As if the pair had been read.
     with tab.expect_navigation():
         tab.keyboard.press(key)
 

@@ -12,6 +12,8 @@ from shadowlane.store.annotations import Clearance, Label, scan
 from shadowlane.store.erasure import forget
 from shadowlane.store.sql import SqlStore
 from shadowlane.web.rendering import render
+from shadowlane.web.review_forms import LIMITS
+from shadowlane.web.reviewers import Browser
 from shadowlane.web.sides import sides
 from shadowlane.web.texts import marked
 from tests.analysis.seeding import BOOM, primary, read, record, run, steps, write
@@ -97,9 +99,11 @@ def test_only_an_unsafe_pair_is_cleared_and_only_with_a_reason(sql):
 
 def blind(first, second, swapped):
     shown = sides(record(first, second), first, second, blind=True, swapped=swapped)
-    progress = {"labelled": {}, "next": (1, 1)}
+    form = {"query": {"seal": ""}, "offer": {"note": None, "reference": None}, "reference": None}
+    progress = {"labelled": {}, "sizes": {}, "yours": 0, "with_others": 0, "to_clear": 0, "questions": []}
+    reviewer = {"browser": Browser(""), "limits": LIMITS, "follows_a_label": False}
     values = {"live": True, "at": {"experiment": "e"}, "cached": {"comparisons": []}, "columns": None, "saved": None}
-    return main(render("review", progress=progress, sizes={}, sides=shown, seal=None, **values))
+    return main(render("review", sides=shown, form=form, **progress, **reviewer, **values))
 
 
 def test_a_blind_page_is_the_same_whichever_side_was_the_candidate():

@@ -1,20 +1,21 @@
 """What the labels say of all the disagreements, although the queue offers the unsafe ones first."""
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, get_args
 
 import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
-from shadowlane.analysis.estimates import SHARE, Estimate, Stratified, difference
+from shadowlane.analysis.estimates import SHARE, Estimate, Stratified, difference, roughly
 from shadowlane.analysis.measures import Measure
 from shadowlane.analysis.pairs import Clustered
 from shadowlane.analysis.results import JudgeAgreement, Labels, Rate, Reviewed
 from shadowlane.analysis.review_state import groups
 from shadowlane.scoring.judge import REFERENCE_METRICS
-from shadowlane.stats.anytime import Bounds
+from shadowlane.stats.anytime import Bounds, Sample
 from shadowlane.stats.assisted import Assisted, predictors, usable
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Groups, Ints
@@ -93,7 +94,30 @@ class GroupRates:
         return list(self._choices)[self._best[0]] if self._best else None
 
     def estimate(self, rate: str) -> Estimate:
-        found = self.alone(rate)
+        return self._helped(rate)
+
+    def alone(self, rate: str) -> Estimate:
+        return self._alone(rate)
+
+    def projected(self, rate: str, otherwise: Floats) -> Callable[[int], Bounds]:
+        """The interval after so many more labels like those so far, or like `otherwise` if there are none."""
+        alone, helped, bounds = self._alone(rate), self._helped(rate), _bounds(rate)
+        values = alone.values if alone.n else otherwise
+        clusters_per_label = len(values) / alone.n if alone.n else 1
+        narrowing = np.ptp(helped.interval) / np.ptp(alone.interval) if alone.interval and helped.interval else 1
+        centre = values.mean() if helped.mean is None else helped.mean
+
+        def interval(more: int) -> Bounds:
+            if not (clusters := min((alone.n + more) * clusters_per_label, len(self._clusters.sizes))):
+                return bounds
+            sample = Sample(values, bounds, self._alpha, np.full(len(values), clusters / len(values)))
+            low, high = centre + (np.array(sample.interval()) - values.mean()) * narrowing
+            return low, high
+
+        return interval
+
+    def _helped(self, rate: str) -> Estimate:
+        found = self._alone(rate)
         if self._choices and rate != BOTH_WRONG:
             (bottom, top), sample = found.bounds, self._delta if rate == DELTA else self._assisted(rate)
             low, high = found.interval = _scaled(sample.interval(), found.bounds)
@@ -101,7 +125,7 @@ class GroupRates:
                 found.mean = min(max(bottom + (top - bottom) * sample.mean(*self._best), low), high)
         return found
 
-    def alone(self, rate: str) -> Estimate:
+    def _alone(self, rate: str) -> Estimate:
         means = self._clusters.take(self._items).means(label_values(rate, self._part.preferences.values()))
         return Estimate(Clustered(means, len(self._items)), _bounds(rate), self._alpha)
 
@@ -112,7 +136,7 @@ class GroupRates:
     @cached_property
     def _best(self) -> tuple[int, float] | None:
         """The metric and weight that correct all three means, if the delta's interval is narrower than without any."""
-        if not (self._choices and (alone := self.alone(DELTA).interval)):
+        if not (self._choices and (alone := self._alone(DELTA).interval)):
             return None
         return self._delta.best() if np.ptp(_scaled(self._delta.interval(), _bounds(DELTA))) < np.ptp(alone) else None
 
@@ -131,6 +155,7 @@ class LabelRates:
 
     def __init__(self, data: ComparisonData, parts: Sequence[Stratum]) -> None:
         parts, self._alpha = [part for part in parts if part.pairs], data.alpha
+        self._parts = parts
         self._groups = [(part.pairs, GroupRates(data, part, data.alpha / len(parts))) for part in parts]
 
     @property
@@ -143,6 +168,33 @@ class LabelRates:
 
     def alone(self, rate: str) -> Estimate:
         return Stratified([(size, each.alone(rate)) for size, each in self._groups], _bounds(rate), self._alpha)
+
+    def labels_needed(self, rate: str, threshold: float, unknown: int = 0) -> int | None:
+        """Roughly how many more labels, in the queue's order, would take the interval clear of the threshold.
+
+        It supposes that they go on as they began, and before the first that they all fall on one side. None if the
+        pairs that are left would not be enough.
+        """
+        so_far = label_values(rate, (each for part in self._parts for each in part.preferences.values()))
+        ways = [so_far] if len(so_far) else [np.array([end]) for end in _bounds(rate)]
+        return min(filter(None, (self._needed(rate, threshold, unknown, each) for each in ways)), default=None)
+
+    def _needed(self, rate: str, threshold: float, unknown: int, like: Floats) -> int | None:
+        left = np.array([part.pairs - len(part.preferences) for part in self._parts], int)
+        if not (most := int(left.sum())):
+            return None
+        projections = [each.projected(rate, like) for _, each in self._groups]
+        weights = [*(part.pairs for part in self._parts), unknown]
+
+        def decides(more: int) -> bool:
+            shares = np.clip(more - (left.cumsum() - left), 0, left)
+            intervals = [interval(share) for interval, share in zip(projections, shares.tolist(), strict=True)]
+            low, high = np.average([*intervals, _bounds(rate)], axis=0, weights=weights)
+            return not low <= threshold <= high
+
+        counts = sorted({min(roughly(each), most) for each in np.geomspace(1, most, 127)})
+        at = bisect_left(counts, True, key=decides)
+        return counts[at] if at < len(counts) else None
 
 
 def label_rate(data: ComparisonData, rate: str, parts: Sequence[Stratum]) -> Estimate:

@@ -14,6 +14,7 @@ from shadowlane.privacy.applying import Redact, redacted_alone
 from shadowlane.privacy.masking import masked_data
 from shadowlane.record import Record
 from shadowlane.scoring.sample import question_text
+from shadowlane.store.annotations import Label, scan
 from shadowlane.store.redaction import refuse_if_redacted
 from shadowlane.store.rows import Scored
 from shadowlane.store.sql import SqlStore
@@ -34,6 +35,7 @@ class References:
 
     added: int = 0  # Records that got a reference, or another one.
     unchanged: int = 0
+    replaced: list[str] = field(default_factory=list)  # The ids of the records whose reference was a reviewer's.
     unmatched: list[Skipped] = field(default_factory=list)
     conflicting: list[Skipped] = field(default_factory=list)
     incomplete: list[Skipped] = field(default_factory=list)
@@ -41,6 +43,9 @@ class References:
     def messages(self) -> Iterator[str]:
         """What to tell the user, safe to print in a terminal."""
         yield f"References: {self.added:,} records got one, and {self.unchanged:,} had it already."
+        if self.replaced:
+            yield f"Records in which it replaced a reviewer's, which the label still has: {len(self.replaced):,}."
+            yield from (f"  {each!r}" for each in self.replaced[:_ROWS_NAMED])
         for cause, rows in (
             ("match no record", self.unmatched),
             ("give different references for one question or id (keep one of each)", self.conflicting),
@@ -78,6 +83,7 @@ def add_references(
 
     unmatched = groups.keys() - conflicts
     changes: dict[int, str] = {}
+    typed = typed_references(sql, experiment)
     for key, record, _ in sql.bodies(experiment, until=sql.status(experiment).last_key):
         names = ("id", record.id), ("question", _folded(masked_data(question_text(record.input) or "")))
         unmatched.difference_update(names)
@@ -88,6 +94,8 @@ def add_references(
             result.unchanged += 1
         else:
             changes[key] = reference
+            if any(_has(record, each) for each in typed.get(key, ())):
+                result.replaced.append(record.id)
         if len(changes) >= _BATCH:
             result.added += sql.revise(changes, with_reference)
             changes = {}
@@ -95,6 +103,15 @@ def add_references(
     result.unmatched = sorted(_skipped(row) for name in unmatched for row in groups[name])
     result.conflicting = sorted(_skipped(row) for name in conflicts for row in groups[name])
     return result
+
+
+def typed_references(sql: SqlStore, experiment: str) -> dict[int, set[str]]:
+    """Those that were saved with labels, by the record's key."""
+    found: dict[int, set[str]] = {}
+    for (key, _), label in scan(sql, experiment, Label):
+        if label.reference:
+            found.setdefault(key, set()).add(label.reference.strip())
+    return found
 
 
 def _redacted(cells: dict[str, str], redact: Redact | None) -> dict[str, str]:

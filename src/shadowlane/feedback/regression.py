@@ -1,10 +1,11 @@
 """The regression set: one case for each labelled pair."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import takewhile
 
 from shadowlane.diffing.diff import counterpart, diff, write_key
+from shadowlane.feedback.references import typed_references
 from shadowlane.importing.lines import Case, request_fields
 from shadowlane.record import Record, Run, ToolStep
 from shadowlane.store.annotations import Label, scan
@@ -13,6 +14,7 @@ from shadowlane.store.sql import SqlStore, pages
 
 def cases(sql: SqlStore, experiment: str, left_out: Counter[str]) -> Iterator[Case]:
     """`left_out` counts the labelled pairs that give no case, by reason."""
+    typed = typed_references(sql, experiment)
     for page in pages(scan(sql, experiment, Label)):
         found = dict(sql.bodies_at(sorted({key for (key, _), _ in page})))
         for (key, position), label in page:
@@ -20,15 +22,17 @@ def cases(sql: SqlStore, experiment: str, left_out: Counter[str]) -> Iterator[Ca
                 left_out["erased meanwhile"] += 1
             elif found[key].primary.approved_runs is not None:
                 left_out["already from a regression set"] += 1
-            elif (case := _case(found[key], found[key].runs[position], label)).approved_runs or case.reference:
+            elif (case := _case(found[key], position, label, typed.get(key, ()))).approved_runs or case.reference:
                 yield case
             else:
                 cause = "both wrong" if label.preference == "both_wrong" else "the approved run failed"
                 left_out[f"{cause}, and no reference"] += 1
 
 
-def _case(record: Record, run: Run, label: Label) -> Case:
-    primary = record.primary
+def _case(record: Record, position: int, label: Label, typed: Collection[str]) -> Case:
+    """`typed` are the references of the record's labels. Any other that it has was attached after them."""
+    primary, run = record.primary, record.runs[position]
+    corrected = record.reference and record.reference.strip() not in typed
     both = [primary.replace(steps=primary.steps or primary._proposals), _as_one_run(primary, run)]
     approved = {"primary_better": both[:1], "candidate_better": both[1:], "both_fine": both, "both_wrong": []}
     executed = [step for step in run.steps if step.source == "executed"]  # Only an imported candidate ran its tools.
@@ -44,7 +48,7 @@ def _case(record: Record, run: Run, label: Label) -> Case:
         experiment=f"{record.experiment}-regression",
         id=f"{record.id}/{variant}/{run.trial}",
         **request_fields(record),
-        reference=record.reference or label.reference,
+        reference=record.reference if corrected else label.reference or record.reference,
         preference=label.preference,
         note=label.note,
         approved_runs=[

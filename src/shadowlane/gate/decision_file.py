@@ -37,6 +37,7 @@ class Cleared(Frozen, frozen=True, kw_only=True):
     reasons: list[str]
     note: str
     time: datetime
+    reviewer: str | None  # The name that they gave.
 
 
 class Decided(Checked, frozen=True, kw_only=True):
@@ -137,8 +138,15 @@ def _cleared(data: ComparisonData, clearances: Mapping[Place, Clearance], fetch:
     pairs, rows = data.pairs, data.review.cleared_runs
     places = set(zip(pairs.keys[rows].tolist(), pairs.positions[rows].tolist(), strict=True))
     return [
-        Cleared(id=record_id, trial=run.trial, **msgspec.structs.asdict(clearances[key, position]))
+        Cleared(
+            id=record_id,
+            trial=run.trial,
+            reasons=each.reasons,
+            note=each.note,
+            time=each.time,
+            reviewer=each.reviewer.name if each.reviewer else None,
+        )
         for key, record_id, runs in fetch(sorted({key for key, _ in places}))
         for position, run in enumerate(runs)
-        if (key, position) in places and (key, position) in clearances
+        if (key, position) in places and (each := clearances.get((key, position)))
     ]

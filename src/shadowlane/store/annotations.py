@@ -27,6 +27,13 @@ _WITHIN = (
 )
 
 
+class Reviewer(Frozen, frozen=True):
+    """A browser in which somebody reviews, and the name that they gave, if any."""
+
+    id: str  # A digest of the browser's cookie.
+    name: str | None = None
+
+
 class Label(Frozen, frozen=True, kw_only=True):
     """A blind judgement of a candidate's run against the primary's."""
 
@@ -38,6 +45,18 @@ class Label(Frozen, frozen=True, kw_only=True):
     note: str | None = None
     reference: str | None = None
     replaced_reference: str | None = None  # What undoing the label puts back.
+    reviewer: Reviewer | None = None
+
+
+class Offer(Frozen, frozen=True, kw_only=True):
+    """The review queue showed this run. That is kept after a label too, so that the order of the draws is known."""
+
+    drawn: datetime  # When it was first shown to anybody.
+    holder: str  # The id of the reviewer who last had it.
+    held: datetime  # When they last had it.
+    # Of a label that was undone, until the run has another.
+    note: str | None = None
+    reference: str | None = None
 
 
 class Clearance(Frozen, frozen=True, kw_only=True):
@@ -46,6 +65,7 @@ class Clearance(Frozen, frozen=True, kw_only=True):
     reasons: list[str]
     note: str
     time: datetime
+    reviewer: Reviewer | None = None
 
 
 class Outcomes(Frozen, frozen=True):
@@ -63,11 +83,12 @@ class Explanations(Frozen, frozen=True):
     by_judge: dict[str, Annotated[list[str], msgspec.Meta(min_length=1, max_length=2)]]
 
 
-A = TypeVar("A", Label, Clearance, Outcomes, Explanations)
-Annotation = Label | Clearance | Outcomes | Explanations
+A = TypeVar("A", Label, Offer, Clearance, Outcomes, Explanations)
+Annotation = Label | Clearance | Outcomes | Explanations  # Those that an export has.
 
-_KINDS: dict[type[Annotation], str] = {
+_KINDS: dict[type[Annotation | Offer], str] = {
     Label: "label",
+    Offer: "offer",
     Clearance: "clearance",
     Outcomes: "outcomes",
     Explanations: "explanations",
@@ -97,7 +118,7 @@ def find(connection: sa.Connection, kind: type[A], keys: Sequence[int]) -> dict[
     return {(key, at): msgspec.json.decode(body, type=kind) for key, at, body in connection.execute(query)}
 
 
-def put(connection: sa.Connection, experiment: str, new: Sequence[tuple[Place, Annotation]]) -> None:
+def put(connection: sa.Connection, experiment: str, new: Sequence[tuple[Place, Annotation | Offer]]) -> None:
     """Store annotations, each in place of any earlier one of its kind. One whose record was erased is left out."""
     there = set(surviving(connection, [key for (key, _), _ in new]))
     rows: list[dict[str, Any]] = [
@@ -116,5 +137,5 @@ def remove(connection: sa.Connection, kind: type[A], place: Place) -> None:
     note_keys(connection, "annotations", place[:1])
 
 
-def _of(kind: type[Annotation], keys: Sequence[int]) -> sa.ColumnElement[bool]:
+def _of(kind: type[Annotation | Offer], keys: Sequence[int]) -> sa.ColumnElement[bool]:
     return annotations.c.key.in_(keys) & (annotations.c.kind == _KINDS[kind])

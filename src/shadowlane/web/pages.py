@@ -1,19 +1,11 @@
 """The live pages and what their forms do, as functions from a request's fields to HTML or to the next URL."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
-from typing import Any, get_args
-from weakref import WeakKeyDictionary
+from typing import Any
 
-from shadowlane.actions.rules import Rules
 from shadowlane.analysis.window import window_of
 from shadowlane.config import Config
-from shadowlane.diffing.diff import dangers, diff
-from shadowlane.errors import ShadowlaneError
-from shadowlane.privacy.applying import redacted_note, redacted_reference
 from shadowlane.report.compare import WORST_PAIRS
-from shadowlane.store.annotations import Clearance, Label, Place, find, put, remove
-from shadowlane.store.redaction import refuse_if_redacted
 from shadowlane.store.sql import SqlStore
 from shadowlane.web import front, overview
 from shadowlane.web.cache import CachedExperiment, ExperimentCache
@@ -22,11 +14,8 @@ from shadowlane.web.list_query import ListQuery
 from shadowlane.web.listing import as_csv, listing, selected
 from shadowlane.web.pair_page import Pair, find_pair, pair_page
 from shadowlane.web.parameters import Fields, NotFoundError, whole
-from shadowlane.web.rendering import render, url
-from shadowlane.web.review import Choice, Queue, undo_label
-from shadowlane.web.sides import sides
-
-MOST_CHARS = 20_000  # Of a note or a reference.
+from shadowlane.web.rendering import render
+from shadowlane.web.review_page import Reviewing
 
 
 class Pages:
@@ -34,10 +23,8 @@ class Pages:
 
     def __init__(self, sql: SqlStore, config: Config, experiment: str | None, judge: str | None) -> None:
         self._sql, self._config, self._only = sql, config, experiment
-        self._rules, self._redact = Rules(config.tools), config.redactor()
-        self._ignore = config.output.ignore
         self._cache = ExperimentCache(sql, config, judge)
-        self._queues: WeakKeyDictionary[FilterColumns, Queue] = WeakKeyDictionary()
+        self._reviewing = Reviewing(sql, config)
 
     def report(self, fields: Fields, by: Sequence[str] | None) -> bytes | Iterator[bytes]:
         """With several experiments and none chosen, the front page, in pieces."""
@@ -61,54 +48,28 @@ class Pages:
         wanted = ListQuery.of(fields)
         return as_csv(cached, columns, selected(cached, columns, wanted), wanted.text)
 
-    def pair(self, fields: Fields) -> bytes:
-        pair = self._pair(fields)
-        return pair_page(self._cache.of(pair.record.experiment, [pair.listed.tag or ""]), pair)
+    def pair(self, fields: Fields, note: str = "") -> bytes:
+        card = self._reviewing.card(pair := self._pair(fields), note)
+        return pair_page(self._cache.of(pair.record.experiment, [pair.listed.tag or ""]), pair, card=card)
 
     def review(self, fields: Fields) -> bytes:
-        cached, columns, shared = self._comparison(fields)
-        queue = self._queue(cached, columns)
-        progress, shown, seal, saved = queue.progress(), None, None, None
-        if place := progress.next:
-            for _, record in self._sql.bodies_at(place[:1]):
-                runs, swapped = self._rules.ruled(record), queue.swapped(place)
-                shown = sides(record, runs[0], runs[place[1]], self._ignore, blind=True, swapped=swapped)
-                seal = queue.seal(record, place[1], swapped)
-        if "key" in fields:  # The pair that was just labelled, whose sides may now be named.
-            last = _place(fields)
-            label = self._sql.database.read(lambda connection: find(connection, Label, last[:1])).get(last)
-            for _, record in self._sql.bodies_at(last[:1] if label else []):
-                pair = {"id": record.id, "trial": record.runs[last[1]].trial}
-                saved = {"label": label, "swapped": queue.swapped(last), "pair": pair}
-        return render("review", progress=progress, sizes=queue.sizes, sides=shown, seal=seal, saved=saved, **shared)
+        return self._reviewing.page(*self._comparison(fields)[:2], fields)
+
+    def take_over(self, fields: Fields) -> str:
+        return self._reviewing.take_over(*self._comparison(fields)[:2])
 
     def save_label(self, fields: Fields) -> str:
-        cached, columns, shared = self._comparison(fields)
-        choice: Any = fields.get("choice")
-        if choice not in get_args(Choice):
-            raise ShadowlaneError(f"The choice must be one of {', '.join(get_args(Choice))}.")
-        place = _place(fields)
-        self._queue(cached, columns).label(place, fields.get("seal"), choice, *self._typed(fields))
-        return url("/review", shared["at"], key=place[0], position=place[1])
+        return self._reviewing.label(*self._comparison(fields)[:2], fields)
 
     def undo_label(self, fields: Fields) -> str:
-        undo_label(self._sql, (pair := self._pair(fields)).place)
-        return url("/review", pair.at) if "from_queue" in fields else self._url(pair)
+        return self._reviewing.undo_label(self._pair(fields), fields)
 
     def clear(self, fields: Fields) -> str:
-        pair, (note, _) = self._pair(fields), self._typed(fields)
-        if not (reasons := dangers(diff(pair.runs[0], pair.runs[pair.position]))):
-            raise ShadowlaneError("That pair is not unsafe, so there is nothing to clear.")
-        if not note:
-            raise ShadowlaneError("Say why the pair is acceptable. The note goes into the gate's decision file.")
-        clearance = Clearance(reasons=sorted(reasons), note=note, time=datetime.now(UTC))
-        self._sql.database.write(lambda connection: put(connection, pair.record.experiment, [(pair.place, clearance)]))
-        return self._url(pair)
+        return self._reviewing.clear(self._pair(fields), fields)
 
-    def undo_clearance(self, fields: Fields) -> str:
-        pair = self._pair(fields)
-        self._sql.database.write(lambda connection: remove(connection, Clearance, pair.place))
-        return self._url(pair)
+    def undo_clearance(self, fields: Fields) -> bytes:
+        """The pair's page, with the note back in its form. Nothing else has that text now."""
+        return self.pair(fields, self._reviewing.undo_clearance(self._pair(fields), fields))
 
     def _experiment(self, fields: Fields) -> str:
         if self._only and fields.get("experiment", self._only) != self._only:
@@ -121,24 +82,5 @@ class Pages:
         at = {"experiment": cached.experiment} | columns.names
         return cached, columns, {"live": True, "at": at, "cached": cached, "columns": columns}
 
-    def _queue(self, cached: CachedExperiment, columns: FilterColumns) -> Queue:
-        return self._queues.get(columns) or self._queues.setdefault(columns, Queue(cached, columns))
-
     def _pair(self, fields: Fields) -> Pair:
         return find_pair(self._sql, self._config, self._experiment(fields), fields)
-
-    def _url(self, pair: Pair) -> str:
-        return url("/pair", pair.link)
-
-    def _typed(self, fields: Fields) -> tuple[str | None, str | None]:
-        """The note and the reference, redacted as records are."""
-        note, reference = (fields.get(name, "").replace("\r\n", "\n").strip() for name in ("note", "reference"))
-        if max(len(note), len(reference)) > MOST_CHARS:
-            raise ShadowlaneError(f"A note or a reference can have up to {MOST_CHARS:,} characters.")
-        if (note or reference) and self._redact is None:
-            refuse_if_redacted(self._sql, self._experiment(fields), "a note or a reference")
-        return redacted_note(note or None, self._redact), redacted_reference(reference or None, self._redact)
-
-
-def _place(fields: Fields) -> Place:
-    return whole(fields, "key") or 0, whole(fields, "position") or 0

@@ -1,28 +1,33 @@
-"""The blind review queue, and what a reviewer stores."""
+"""The blind review queue: which pair each reviewer is given, and on which side the candidate is."""
 
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
+from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.labels import strata
 from shadowlane.errors import ShadowlaneError
-from shadowlane.feedback.references import with_reference
 from shadowlane.record import Record
 from shadowlane.stats.clusters import Ints
-from shadowlane.store import schema
-from shadowlane.store.annotations import Group, Label, Place, Preference, find, put, remove, scan
+from shadowlane.store.annotations import Group, Label, Offer, Place, Preference, find, put, scan
 from shadowlane.store.dialects import hold
-from shadowlane.store.sql import SqlStore, find_rows, replace_rows
 from shadowlane.web.cache import CachedExperiment
 from shadowlane.web.filters import FilterColumns
 
 Choice = Literal["left_better", "right_better", "both_fine", "both_wrong"]
 
+HELD_FOR = timedelta(minutes=15)  # After that, a pair that was opened and left goes to whoever asks next.
+_RENEWED_AFTER = timedelta(minutes=1)
+
 
 class Progress(NamedTuple):
-    next: Place | None
-    labelled: dict[Group, int]
+    labelled: dict[Group, int]  # The labels that count.
+    done: set[Place]  # The pairs that need no label.
+    open: dict[Place, Offer]  # Those that were shown and need one.
 
 
 class Queue:
@@ -39,80 +44,84 @@ class Queue:
         self._orders = {group: np.argsort(_scrambled(keys, int(seed[:16], 16))) for group, keys in self._keys.items()}
         self.sizes = {group: len(keys) for group, keys in self._keys.items()}
 
-    def progress(self) -> Progress:
-        done = {place for place, _ in scan(self._sql, self._experiment, Label)}
-        found = [self._group(place) for place in done]
-        labelled = {group: found.count(group) for group in self._keys}
-        waiting = (
-            (int(self._keys[group][at]), int(self._positions[group][at]))
-            for group, order in self._orders.items()
-            for at in order
-        )
-        # One that was erased since the experiment was read is passed over.
-        there = (place for place in waiting if place not in done and any(self._sql.bodies_at(place[:1])))
-        return Progress(next(there, None), labelled)
+    def progress(self, now: ComparisonData) -> Progress:
+        """By the annotations that `now` has."""
+        parts, done = strata(now), set(now.annotations.labels)
+        for group, part in parts.items():  # A label may be on another trial than the one that is offered now.
+            at = part.members.searchsorted(list(part.preferences))
+            done.update(zip(self._keys[group][at].tolist(), self._positions[group][at].tolist(), strict=True))
+        offers = scan(self._sql, self._experiment, Offer)
+        waiting = {place: offer for place, offer in offers if place not in done and self.group(place)}
+        return Progress({group: len(part.preferences) for group, part in parts.items()}, done, waiting)
+
+    def draw(self, progress: Progress, reviewer: str, *, take_over: bool = False) -> tuple[Place, Offer] | None:
+        """The pair that this reviewer holds, or else one that was left, or else the next that nobody has had.
+
+        With `take_over`, and only if there is no such pair, it is one that somebody else holds.
+        """
+        now = datetime.now(UTC)
+        opened = sorted(progress.open, key=lambda place: progress.open[place].held)
+        own = [place for place in reversed(opened) if progress.open[place].holder == reviewer]
+        if own and now - progress.open[own[0]].held < _RENEWED_AFTER:
+            return own[0], progress.open[own[0]]
+
+        def choose(connection: sa.Connection) -> tuple[Place, Offer] | None:
+            """`progress` may be behind another server's, so the store has the last word on each pair."""
+            fresh = (place for place in self._in_order() if place not in progress.done)
+            free = ((place, False) for place in chain(own, opened, fresh))
+            for place, forced in chain(free, ((place, True) for place in opened if take_over)):
+                if place in find(connection, Label, place[:1]):
+                    continue
+                offer = find(connection, Offer, place[:1]).get(place)
+                if offer and offer.holder == reviewer:
+                    return place, offer.replace(held=now)
+                if offer is None or forced or now - offer.held > HELD_FOR:
+                    return place, Offer(drawn=offer.drawn if offer else now, holder=reviewer, held=now)
+            return None
+
+        def write(connection: sa.Connection) -> tuple[Place, Offer] | None:
+            hold(connection, "review")
+            if chosen := choose(connection):
+                put(connection, self._experiment, [chosen])
+            return chosen
+
+        if (seen := self._sql.database.read(choose)) is None:
+            return None
+        try:
+            return self._sql.database.write(write)
+        except ShadowlaneError:  # The store may be read-only. Saving a label will say so.
+            return seen
 
     def swapped(self, place: Place) -> bool:
         """Whether the candidate is on the left. The store's secret decides, so no page can give it away."""
         return int(self._sql.database.encryption.digest(f"sides {place}"), 16) % 2 == 1
 
-    def seal(self, record: Record, position: int, swapped: bool) -> str:
+    def seal(self, record: Record, place: Place) -> str:
         """Stands for what a form showed. In a store that has replaced this one, its place may hold something else."""
-        runs = [(run.name, run.version, run.trial) for run in record.runs[position : position + 1]]
-        return self._sql.database.encryption.digest(f"form {record.id} {runs} {swapped}")
+        runs = [(run.name, run.version, run.trial) for run in record.runs[place[1] : place[1] + 1]]
+        return self._sql.database.encryption.digest(f"form {record.id} {runs} {self.swapped(place)}")
 
-    def label(self, place: Place, seal: str | None, choice: Choice, note: str | None, reference: str | None) -> None:
-        if (group := self._group(place)) is None:
-            raise ShadowlaneError("That pair is no longer in the queue, so nothing was saved.")
-        preference: Preference
-        swapped = self.swapped(place)
+    def preference(self, place: Place, choice: Choice) -> Preference:
         if choice == "left_better" or choice == "right_better":
-            preference = "candidate_better" if (choice == "left_better") == swapped else "primary_better"
-        else:
-            preference = choice
-        # Every unsafe pair is offered. Of the others, the queue has come this far into a random order.
-        chance = 1.0 if group == "unsafe" else min(1.0, (self.progress().labelled[group] + 1) / self.sizes[group])
-        label = Label(
-            preference=preference, group=group, chance=chance, time=datetime.now(UTC), note=note, reference=reference
-        )
+            return "candidate_better" if (choice == "left_better") == self.swapped(place) else "primary_better"
+        return choice
 
-        def write(connection: sa.Connection) -> None:
-            hold(connection, "review")
-            if place in find(connection, Label, place[:1]):
-                raise ShadowlaneError("That pair has a label already, which was kept. Undo it to give another.")
-            if (row := find_rows(connection, schema.records.c.key == place[0]).get(place[0])) is None:
-                raise ShadowlaneError("That record has been erased, so nothing was saved.")
-            stored = row.decoded()
-            if seal not in (None, self.seal(stored.record, place[1], swapped)):
-                raise ShadowlaneError("The store was replaced after that pair was shown, so nothing was saved.")
-            if reference:
-                replace_rows(connection, {place[0]: with_reference(stored, reference)})
-            replaced = stored.record.reference if reference else None
-            put(connection, self._experiment, [(place, label.replace(replaced_reference=replaced))])
+    def chance(self, progress: Progress, place: Place, group: Group) -> float:
+        """Every unsafe pair is offered. Of the others, the queue has come this far into a random order."""
+        drawn = progress.labelled[group] + sum(self.group(each) == group for each in {place, *progress.open})
+        return 1.0 if group == "unsafe" else min(1.0, drawn / self.sizes[group])
 
-        self._sql.database.write(write)
-
-    def _group(self, place: Place) -> Group | None:
+    def group(self, place: Place) -> Group | None:
         for group, keys in self._keys.items():
             at = keys.searchsorted(place[0])
             if at < len(keys) and (keys[at], self._positions[group][at]) == place:
                 return group
         return None
 
-
-def undo_label(sql: SqlStore, place: Place) -> None:
-    """With the reference that it saved, unless another has replaced that since."""
-
-    def write(connection: sa.Connection) -> None:
-        hold(connection, "review")
-        if (label := find(connection, Label, place[:1]).get(place)) is None:
-            return
-        for key, row in find_rows(connection, schema.records.c.key == place[0]).items():
-            if label.reference and (stored := row.decoded()).record.reference == label.reference:
-                replace_rows(connection, {key: with_reference(stored, label.replaced_reference)})
-        remove(connection, Label, place)
-
-    sql.database.write(write)
+    def _in_order(self) -> Iterator[Place]:
+        for group, order in self._orders.items():
+            for at in order:
+                yield int(self._keys[group][at]), int(self._positions[group][at])
 
 
 def _scrambled(keys: Ints, seed: int) -> Ints:

@@ -10,6 +10,9 @@ from shadowlane.web.guard import HEADERS, Guard
 from shadowlane.web.pages import Pages
 from shadowlane.web.parameters import Fields, NotFoundError
 from shadowlane.web.rendering import ROOT, render
+from shadowlane.web.review_forms import LIMITS, TooLongError, kept, refusal_page
+from shadowlane.web.review_work import ClashError
+from shadowlane.web.reviewers import BROWSER, Browser
 
 try:
     from aiohttp import web
@@ -18,7 +21,8 @@ except ImportError:
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
-_MOST_FORM_BYTES = 1 << 20
+_MOST_FORM_BYTES = 8 << 20  # Far over any text that is taken, so that one which is too long can be given back.
+_STATUS: dict[type[Exception], int] = {NotFoundError: 404, ClashError: 409, TooLongError: 413}
 
 
 def application(pages: Pages, guard: Guard) -> web.Application:
@@ -27,7 +31,7 @@ def application(pages: Pages, guard: Guard) -> web.Application:
         link_token = request.query.get("token", "") if request.path == "/" else ""
         ROOT.set(root := guard.root if guard.is_below_root(request.raw_path) else "")
         if refusal := guard.refusal(request.method, request.headers, request.raw_path, link_token):
-            return _refused(*refusal, guard.challenge)
+            return await _refused(request, *refusal, guard.challenge)
         if link_token:  # No page has the token in its address, so no address bar or Referer does.
             return web.Response(status=303, headers={"Location": f"{guard.root}/", "Set-Cookie": guard.cookie})
         if root:
@@ -62,8 +66,9 @@ def application(pages: Pages, guard: Guard) -> web.Application:
             web.get("/", report),
             web.get("/pairs", _page(pages.pairs)),
             web.get("/pairs.csv", csv),
-            web.get("/pair", _page(pages.pair)),
-            web.get("/review", _page(pages.review)),
+            web.get("/pair", _for_a_reviewer(_page(pages.pair))),
+            web.get("/review", _for_a_reviewer(_page(pages.review))),
+            web.post("/review/take", _form(pages.take_over)),
             web.post("/label", _form(pages.save_label)),
             web.post("/label/undo", _form(pages.undo_label)),
             web.post("/clearance", _form(pages.clear)),
@@ -102,10 +107,14 @@ async def _streamed(request: web.Request, pieces: Iterator[bytes], headers: dict
     return response
 
 
-def _refused(status: int, message: str, challenge: str) -> web.Response:
+async def _refused(request: web.Request, status: int, message: str, challenge: str) -> web.Response:
     if status != 401:
         return web.Response(status=status, text=message)
-    response = _html(render("signed_out", live=True, at=None, message=message), status)
+    form: Fields = {}
+    with suppress(ShadowlaneError, ConnectionError):  # A form gets this far only from one of this server's pages.
+        form = await _read_form(request)
+    template = "refused_signed_out" if kept(form) else "signed_out"
+    response = _html(render(template, live=True, at=None, message=message, texts=kept(form)), status)
     response.headers["WWW-Authenticate"] = challenge
     return response
 
@@ -117,14 +126,49 @@ def _page(show: Callable[[Fields], bytes]) -> Handler:
     return handle
 
 
-def _form(act: Callable[[Fields], str]) -> Handler:
-    """What it is about is in the URL, since a browser changes the line ends in a form's fields."""
+def _form(act: Callable[[Fields], str | bytes]) -> Handler:
+    """`act` gives the next URL, or a page. Whatever stops it, the reply has the text that was typed.
+
+    What it is about is in the URL, since a browser changes the line ends in a form's fields.
+    """
 
     async def handle(request: web.Request) -> web.Response:
+        form: Fields = {}
         try:
-            typed = {name: value for name, value in (await request.post()).items() if isinstance(value, str)}
-        except (ValueError, LookupError):
-            raise ShadowlaneError("Cannot read the form. Send it as UTF-8.") from None
-        return web.Response(status=303, headers={"Location": await asyncio.to_thread(act, {**typed, **request.query})})
+            form = await _read_form(request)
+            BROWSER.set(BROWSER.get().named(form.get("reviewer")))
+            done = await asyncio.to_thread(act, {**form, **request.query})
+        except Exception as error:
+            if not (foreseen := isinstance(error, ShadowlaneError)):
+                request.app.logger.exception("A form failed")
+            status = _STATUS.get(type(error), 400 if foreseen else 500)
+            return _html(refusal_page(error, request.path, request.query, form), status)
+        return _html(done) if isinstance(done, bytes) else web.Response(status=303, headers={"Location": done})
+
+    return _for_a_reviewer(handle)
+
+
+async def _read_form(request: web.Request) -> Fields:
+    try:
+        return {name: value for name, value in (await request.post()).items() if isinstance(value, str)}
+    except (ValueError, LookupError):
+        raise ShadowlaneError("Cannot read the form. Send it as UTF-8.") from None
+    except web.HTTPRequestEntityTooLarge:
+        raise TooLongError(
+            f"The form has over {_MOST_FORM_BYTES >> 20} MB, which is too much to show again. A note or a reference "
+            f"can have up to {LIMITS['note']:,} characters. Nothing was saved."
+        ) from None
+
+
+def _for_a_reviewer(handler: Handler) -> Handler:
+    """The cookie is set for a new reviewer, and renewed by every form."""
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        cookies = request.headers.get("Cookie", "")
+        BROWSER.set(browser := Browser.of(cookies))
+        response = await handler(request)
+        if request.method == "POST" or browser.secret not in cookies:
+            response.headers.add("Set-Cookie", BROWSER.get().cookie)
+        return response
 
     return handle

@@ -2,14 +2,36 @@
 const [, root, page] = location.pathname.match(/^(\/[0-9a-f]{32}(?=\/))?(.*)/);
 try {
   if (!document.getElementById("signed-out")) root && localStorage.setItem("root", root);
-  else if (localStorage.root && localStorage.root !== root) location.replace(localStorage.root + page + location.search + location.hash);
+  else if (localStorage.root && localStorage.root !== root && !document.querySelector("textarea")) location.replace(localStorage.root + page + location.search + location.hash);
 } catch {} // Without storage, only the printed link signs in.
 let sent = false;
 addEventListener("pageshow", () => (sent = false));
 addEventListener("submit", (event) => {
-  if (sent) event.preventDefault();
+  // Just after a label, the choices are dimmed: a key that is pressed twice must not label a pair that nobody has read.
+  if (sent || event.target.querySelector(".unread")?.getAnimations().length) return event.preventDefault();
   sent = event.target.method === "post";
 });
+// Typed text stays with its own pair through a reload, Back or a restart of the server, until the tab is closed.
+for (const field of document.querySelectorAll("[data-limit]")) {
+  const draft = field.matches("textarea") && `draft ${field.form.dataset.draft} ${field.name}`;
+  const check = () => {
+    const limit = Number(field.dataset.limit);
+    let length = 0; // In characters, as the server counts.
+    for (const _ of field.value.trim()) length++;
+    const counts = [length, limit].map((each) => each.toLocaleString("en"));
+    field.setCustomValidity(length > limit ? `This has ${counts[0]} characters, and can have up to ${counts[1]}.` : "");
+  };
+  try {
+    if (draft) field.value = (!field.closest(".refused") && sessionStorage.getItem(draft)) || field.value;
+  } catch {} // Without storage, only the page has it.
+  check();
+  field.addEventListener("input", () => {
+    check();
+    try {
+      if (draft) sessionStorage.setItem(draft, field.value);
+    } catch {}
+  });
+}
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.target.matches("input, textarea, select")) {

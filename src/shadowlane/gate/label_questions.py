@@ -1,0 +1,27 @@
+"""What the labels of one comparison are to decide, and how many more that would take."""
+
+from typing import NamedTuple
+
+from shadowlane.analysis.comparison_data import ComparisonData
+from shadowlane.analysis.labels import DELTA, LabelRates, strata
+
+
+class Question(NamedTuple):
+    """It never says which way the labels point, since a blind reviewer reads it."""
+
+    requirement: str | None  # None asks which side is better where the two disagree.
+    decided: bool
+    labels_needed: int | None  # None if it is decided, or if the pairs that are left would not be enough.
+
+
+def questions(data: ComparisonData) -> list[Question]:
+    """The report's question."""
+    rates = LabelRates(data, list(strata(data).values()))
+
+    def question(text: str | None, rate: str, threshold: float, unknown: int) -> Question:
+        interval = rates.estimate(rate, unknown).interval
+        if interval and not interval[0] <= threshold <= interval[1]:
+            return Question(text, True, None)
+        return Question(text, False, rates.labels_needed(rate, threshold, unknown))
+
+    return [question(None, DELTA, 0, 0)]
