@@ -4,10 +4,11 @@ from itertools import compress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+import msgspec
 import sqlalchemy as sa
 
 from shadowlane.store.changes import CHUNK
-from shadowlane.store.encryption import Sealed, encryption_of
+from shadowlane.store.encryption import CLEAR, Sealed, encryption_of
 from shadowlane.store.schema import records, scores
 from shadowlane.store.sql import SqlStore
 
@@ -20,6 +21,17 @@ _SUMMARIES = sa.select(records.c.key, records.c.outline).where(_WITHIN).order_by
 _IDS = sa.select(records.c.key, records.c.id).where(_WITHIN)
 _SCORES = sa.select(scores).where(scores.c.key.between(_FIRST, _LAST))
 _OWN_SCORES = _SCORES.join_from(records, scores).where(_WITHIN)
+
+
+def _joined(column: sa.Column[bytes]) -> sa.Select[Any, Any]:
+    """The keys with commas between them, and the values on a line each."""
+    lines = sa.cast(sa.func.group_concat(column, "\n"), sa.LargeBinary)
+    return sa.select(sa.func.group_concat(column.table.c.key), lines)
+
+
+_JOINED = _joined(records.c.outline).where(_WITHIN)
+_JUDGES = sa.func.min(scores.c.judge), sa.func.max(scores.c.judge)
+_JOINED_SCORES = _joined(scores.c.card).add_columns(*_JUDGES).where(scores.c.key.between(_FIRST, _LAST))
 
 
 class Span(NamedTuple):
@@ -55,28 +67,45 @@ def ids_in(sql: SqlStore, span: Span) -> dict[int, str]:
 
 def summaries_in(sql: SqlStore, span: Span) -> Summaries:
     def read(connection: sa.Connection) -> Summaries:
-        keys, outlines = _columns(connection, _SUMMARIES, span)
+        # SQLite can join values that are not sealed into one text, which halves the time that it takes to fetch them.
+        at_once = connection.dialect.name == "sqlite" and encryption_of(connection.dialect).in_use == [CLEAR]
+        keys, outlines = _split(*connection.execute(_JOINED, span._asdict()).one()) if at_once else ([], [])
+        if not keys or keys != sorted(keys):  # It promises no order there.
+            keys, outlines = _columns(connection, _SUMMARIES, span)
+            outlines = _unsealed(connection, records.c.outline, outlines)
         if not keys:
             return Summaries([], [], {}, None)
         last_id = _ids(connection, span._replace(first=keys[-1], last=keys[-1])).get(keys[-1])
         alone = len(keys) == keys[-1] - keys[0] + 1  # No other experiment has a record among them.
-        own = span._replace(first=keys[0], last=keys[-1])
-        scored, judges, encoded = _columns(connection, _SCORES if alone else _OWN_SCORES, own)
-        found, cards = _unsealed(connection, scores.c.card, encoded), Cards()
-        for judge in (names := set(judges)):
-            its = list(map(judge.__eq__, judges)) if len(names) > 1 else None
-            name = judge if isinstance(judge, str) else judge.decode()  # PostgreSQL has it as bytes.
-            cards[name] = (list(compress(scored, its)), list(compress(found, its))) if its else (scored, found)
-        return Summaries(keys, _unsealed(connection, records.c.outline, outlines), cards, last_id)
+        cards = _cards(connection, span._replace(first=keys[0], last=keys[-1]), alone, at_once)
+        return Summaries(keys, outlines, cards, last_id)
 
     return sql.database.read(read)
+
+
+def _cards(connection: sa.Connection, span: Span, alone: bool, at_once: bool) -> Cards:
+    if alone and at_once:
+        *joined, first, last = connection.execute(_JOINED_SCORES, span._asdict()).one()
+        if first == last:  # One judge, or none.
+            return {} if first is None else {first: _split(*joined)}
+    scored, judges, encoded = _columns(connection, _SCORES if alone else _OWN_SCORES, span)
+    found, cards = _unsealed(connection, scores.c.card, encoded), Cards()
+    for judge in set(judges):
+        its = list(map(judge.__eq__, judges))
+        name = judge if isinstance(judge, str) else judge.decode()  # PostgreSQL has it as bytes.
+        cards[name] = list(compress(scored, its)), list(compress(found, its))
+    return cards
+
+
+def _split(keys: str | None, lines: bytes | None) -> tuple[list[int], list[bytes]]:
+    return (msgspec.json.decode(f"[{keys}]"), lines.split(b"\n")) if lines else ([], [])
 
 
 def _ids(connection: sa.Connection, span: Span) -> dict[int, str]:
     return dict(connection.execute(_IDS, span._asdict()).all())
 
 
-def _columns(connection: sa.Connection, query: sa.Select[Any], span: Span) -> list[list[Any]]:
+def _columns(connection: sa.Connection, query: Any, span: Span) -> list[list[Any]]:
     """As the driver gives them, and so still sealed. SQLAlchemy's rows would cost more than the query."""
     with connection.execute(query, span._asdict()) as result:
         try:
