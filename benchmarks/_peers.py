@@ -1,13 +1,15 @@
-"""The servers that the proxy is measured beside, each as a command, and the upstream that they all share."""
+"""The servers that the proxy is measured beside, with the upstream that they share, and the peers of the findings."""
 
 import json
 import os
 import shutil
 import sys
+import time
 from pathlib import Path
 
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
 LITELLM = shutil.which(os.environ.get("LITELLM", ""))
+SLICE_PEERS = shutil.which(os.environ.get("SLICE_PEERS", ""))  # A Python that has pysubgroup and sliceline.
 KEY = "sk-benchmark-" + "0123456789abcdef" * 2
 OLD, NEW, CLAUDE = "gpt-4o", "gpt-4o-mini", "claude-haiku-4-5"
 REPLY = {
@@ -100,3 +102,33 @@ def pass_through(port, to):
         return app
 
     web.run_app(application(), host="127.0.0.1", port=port, access_log=None, loop=uvloop.new_event_loop())
+
+
+def best_slices(folder):
+    """Run by SLICE_PEERS. Each file has a column for each attribute, and `harm`. It gets each peer's first slice."""
+    import numpy as np
+    import pandas as pd
+    import pysubgroup as ps
+    from sliceline import Slicefinder
+
+    def by_pysubgroup(table, harm):
+        words = [name for name in table if name.startswith("@")]
+        space = ps.create_nominal_selectors(table.astype(str), ignore=words)
+        space += [ps.EqualitySelector(name, "1") for name in words]
+        table = table.astype(str).astype("category").assign(harm=harm)
+        task = ps.SubgroupDiscoveryTask(table, ps.NumericTarget("harm"), space, ps.StandardQFNumeric(0.5), 1, depth=2)
+        return [each.covers(table) for _, each, _ in ps.BeamSearch().execute(task).results[:1]]
+
+    def by_sliceline(table, harm):
+        """It takes only errors that are not negative."""
+        finder = Slicefinder(alpha=0.95, k=1, max_l=2, min_sup=8, verbose=False).fit(table.values, harm.clip(0))
+        return list(finder.transform(table.values).T[:1]) if len(finder.top_slices_) else []
+
+    for path in sorted(Path(folder).glob("*.npz")):
+        columns, found = dict(np.load(path)), {}
+        harm, table = columns.pop("harm"), pd.DataFrame(columns)
+        for name, search in (("pysubgroup", by_pysubgroup), ("sliceline", by_sliceline)):
+            started = time.process_time()
+            rows = [int(row) for each in search(table, harm) for row in np.flatnonzero(each)]
+            found[name] = rows, time.process_time() - started
+        path.with_suffix(".json").write_text(json.dumps(found))

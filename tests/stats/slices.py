@@ -22,6 +22,27 @@ LOOKS = (100, 200, 400, 600, 800, 1000, 1250, 1500, 1750, 2000, 2500, 3000)
 START = 1_780_000_000
 
 
+_ASKED = [  # A question, and what makes it long.
+    ("How do I change the {} of my account?", " I have already tried the settings page, and it did not help me."),
+    (
+        "Wie kann ich in meinem Konto {} ändern?",
+        " Ich habe es schon in den Einstellungen versucht, leider ohne Erfolg.",
+    ),
+]
+_TOPICS = ["password", "invoice", "address", "language", "picture", "limit", "currency", "phone", "email", "plan"]
+
+
+def question(random, german, long):
+    short, more = _ASKED[int(german)]
+    return short.format(random.choice(_TOPICS)) + more * int(long)
+
+
+@cache
+def made_up_questions():
+    random = np.random.default_rng(0)
+    return Questions([question(random, random.random() < 0.3, random.random() < 0.2) for _ in range(400)])
+
+
 class Questions:
     """The inputs that requests are drawn from, with the traits and the words that the product finds in them."""
 

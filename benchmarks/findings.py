@@ -1,0 +1,105 @@
+"""How often a report shows a false finding, and how often it finds a harmed slice, beside two other libraries.
+
+The questions are XQuAD's, in English, German and Chinese. The tags, scores, failures, latency and cost are simulated.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks._peers import SLICE_PEERS
+from shadowlane.analysis.findings.attributes import Word, matching
+from shadowlane.analysis.findings.listed import findings
+from shadowlane.gate.bounds import Query, requirable
+from shadowlane.gate.requirements import parse
+from shadowlane.gate.slices import broken_slices
+from shadowlane.ledger import Ledger
+from tests.stats import slices
+
+DATA = Path(__file__).parents[2] / "shared" / "data" / "xquad"
+HARMED = {
+    "long German questions": {"language": "de", "length": "80-199 characters"},
+    "a tag's value": {"topic": "7"},
+    "a word": {"@word": "year"},
+}
+NOT_WORSE = parse("a.delta >= -0.02")
+PEERS_WORDS = 50
+
+
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--runs", type=int, default=200, help="Seeded experiments for each figure.")
+    parser.add_argument("--peer-runs", type=int, default=20, help="The first so many of them also go to the peers.")
+    options = parser.parse_args()
+    if not DATA.exists():
+        print("Findings: skipped, needs ../shared/data/xquad.")
+        return
+    files = (json.loads(path.read_bytes()) for path in sorted(DATA.glob("xquad.*.json")))
+    paragraphs = (each for file in files for article in file["data"] for each in article["paragraphs"])
+    questions = slices.Questions([each["question"] for paragraph in paragraphs for each in paragraph["qas"]])
+    for name, null in slices.NULLS.items():
+        shown = np.mean([slices.ever_shows_a_finding(slices.unharmed(questions, null, n)) for n in range(options.runs)])
+        print(f"{name}: {shown:.1%} ever show a finding in {len(slices.LOOKS)} looks (target: at most 5%)", flush=True)
+    for kind, score in slices.SCORES.items():
+        for name, where in HARMED.items():
+            experiments = (slices.harmed(questions, where, score, n) for n in range(options.runs))
+            first, held = np.mean([(slices.finds_it_first(each, where), holds_back(each)) for each in experiments], 0)
+            print(f"{kind}; {name}: first in {first:.1%} (target: 80%), breaks the gate in {held:.1%}", flush=True)
+    if SLICE_PEERS:
+        beside_peers(questions, options.peer_runs)
+    else:
+        print("The peers are skipped. Set SLICE_PEERS to a Python that has pysubgroup and sliceline.")
+
+
+def holds_back(data):
+    known = requirable(Ledger(), data.config, [data])
+    return bool(broken_slices(data, [Query(data, NOT_WORSE, {"failure_rate"})], known))
+
+
+def beside_peers(questions, runs):
+    """At one look. The peers rank slices and test none, so a one-sided z-test at 5% says whether theirs counts."""
+    experiments = [slices.unharmed(questions, slices.NULLS["0 or 1 at even odds"], n) for n in range(runs)]
+    for name, (found, seconds) in first_slices(experiments).items():
+        harms = [harm(data)[rows] for data, rows in zip(experiments, found, strict=True)]
+        shown = np.mean([len(each) > 0 and each.mean() > 1.645 * each.std() / len(each) ** 0.5 for each in harms])
+        print(f"no harmed slice; {name}: shows one in {shown:.0%} of {runs}, in {seconds:.2f} s each", flush=True)
+    for kind, score in slices.SCORES.items():
+        wheres = list(HARMED.values()) * runs
+        experiments = [slices.harmed(questions, where, score, n // len(HARMED)) for n, where in enumerate(wheres)]
+        true = [matching(data.pairs, where) for data, where in zip(experiments, wheres, strict=True)]
+        for name, (found, seconds) in first_slices(experiments).items():
+            first = np.mean(list(map(slices.is_much_the_same, found, true)))
+            print(f"{kind}; {name}: first in {first:.0%} of {len(true)}, in {seconds:.2f} s each", flush=True)
+
+
+def first_slices(experiments):
+    """By library: the rows of each experiment's first slice, and the mean time. The peers get the score alone."""
+    rows, seconds = defaultdict(list), defaultdict(float)
+    with tempfile.TemporaryDirectory() as folder:
+        for n, data in enumerate(experiments):
+            started, pairs = time.process_time(), data.pairs
+            first = findings(data)[:1]
+            seconds["shadowlane"] += time.process_time() - started
+            rows["shadowlane"].append(matching(pairs, first[0].where) if first else np.zeros(slices.PAIRS, bool))
+            words = Word(pairs.words, np.arange(slices.PAIRS))
+            columns = {f"@{code}": words.having(code).astype(int) for code in words.values[:PEERS_WORDS]}
+            columns |= {name: each.codes for name, each in pairs.tags.items() if len(each.names) > 1}
+            np.savez(f"{folder}/{n:05}", harm=harm(data), **columns)
+        command = [SLICE_PEERS, "-W", "ignore", "-c", f"from benchmarks._peers import *; best_slices({folder!r})"]
+        subprocess.run(command, check=True, cwd=Path(__file__).parents[1])
+        for path in sorted(Path(folder).glob("*.json")):
+            for name, (found, took) in json.loads(path.read_text()).items():
+                rows[name].append(np.isin(np.arange(slices.PAIRS), found))
+                seconds[name] += took
+    return {name: (found, seconds[name] / len(experiments)) for name, found in rows.items()}
+
+
+def harm(data):
+    judged = data.pairs.metrics["a"]
+    return judged.primary.values - judged.candidate.values
