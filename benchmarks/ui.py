@@ -78,7 +78,7 @@ def serve(stack, path, size):
     stack.callback(server.terminate)
     link = re.search(r"(http://\S+)/\S*", server.stderr.readline())
     client = stack.enter_context(httpx2.Client(base_url=link[1], trust_env=False, timeout=600))
-    client.get(link[0])
+    client.headers["Authorization"] = f"Bearer {link[0].partition('token=')[2]}"
     return client
 
 

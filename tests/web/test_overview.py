@@ -172,7 +172,8 @@ def test_the_front_page_shows_each_experiment_though_one_cannot_be_read(sql, sta
     sql.save(scored(1, 0, experiment="<b>worse</b>"))
     damage = sa.update(records).where(records.c.experiment == "damaged").values(outline=b"{")
     sql.database.write(lambda connection: connection.execute(damage))
-    tab.goto(start_ui().link)
+    tab.goto((ui := start_ui()).link)
+    assert "is damaged" in ui.get("/?experiment=damaged").text
     rows = [" ".join(each.split()) for each in tab.locator(".experiments tbody").all_inner_texts()]
     assert rows[0] == "<b>worse</b> shadow against primary Worse 60 unknown unknown"
     assert rows[1].startswith("damaged Cannot be read")

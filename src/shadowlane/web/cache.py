@@ -7,6 +7,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeVar, cast
 
+import msgspec
+
 from shadowlane.analysis.annotations import NO_ANNOTATIONS, Annotations
 from shadowlane.analysis.experiment import ExperimentData, ExperimentReader
 from shadowlane.analysis.window import Window
@@ -111,7 +113,11 @@ class ExperimentCache:
                 options: dict[str, Any] = {"judge": self._judge, "fields": required_fields(config), "window": window}
                 reader = self._readers[view] = _Reader(ExperimentReader(sql, experiment, config, by=tags, **options))
         with reader.lock:
-            reader.last = CachedExperiment(sql, experiment, config, reader.experiment.read(), reader.last)
+            try:
+                data = reader.experiment.read()
+            except msgspec.DecodeError as error:
+                raise ShadowlaneError(f"Something that is stored for {experiment!r} is damaged: {error}.") from None
+            reader.last = CachedExperiment(sql, experiment, config, data, reader.last)
             return reader.last
 
 
