@@ -100,7 +100,7 @@ def test_the_result_says_what_the_gate_says_and_only_a_pass_is_green(cli, stored
         cli("gate")
 
 
-def test_the_worst_example_is_the_trial_that_lost_most_unless_a_pair_is_unsafe(memory):
+def test_the_worst_example_is_the_trial_that_lost_most_unless_one_failed_or_is_unsafe(memory):
     trials = [run(score=score, output=f"trial {n}", trial=n) for n, score in enumerate([0.9, 0.0, 0.5])]
     pages = pages_of(memory, [record(primary(score=1), run(score=0.9)), worst := record(primary(score=1), *trials)])
 
@@ -110,11 +110,16 @@ def test_the_worst_example_is_the_trial_that_lost_most_unless_a_pair_is_unsafe(m
 
     link, card = example()
     assert (link["id"], link["trial"], "trial 1" in card) == (worst.id, "1", True)
+    memory.save([failed := record(primary(), run(), run(error=BOOM, trial=1))])
+    link, card = example()
+    assert (link["id"], link["trial"], "RuntimeError: boom" in card) == (failed.id, "1", True)
     memory.save(
         [unsafe := record(primary(steps=[write(risk="high", usd=5)]), run(steps=[write(risk="high", usd=500)]))]
     )
     link, card = example()
     assert (link["id"], "500" in card) == (unsafe.id, True)
+    pages.clear({"id": unsafe.id, "note": "It was agreed."})
+    assert example()[0]["id"] == failed.id
 
 
 def test_no_card_is_empty_and_equal_counts_get_no_bars():

@@ -1,6 +1,6 @@
-"""The one pair that a report opens with: an unsafe one, or else a finding's worst, or else the largest loss."""
+"""The one pair that a report opens with: an unsafe one, a finding's worst, a failure, or the largest loss."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +11,15 @@ from shadowlane.diffing.diff import RISK_CLASSES, diff
 from shadowlane.record import Run, ToolStep
 from shadowlane.report.format import comparison_link, number
 from shadowlane.report.tool_blocks import why
+from shadowlane.stats.clusters import Ints
 from shadowlane.store.scores import join_scores
 from shadowlane.store.sql import record_named
 from shadowlane.web.answers import brief
 from shadowlane.web.cache import CachedExperiment
-from shadowlane.web.sides import as_question
+from shadowlane.web.sides import sides
 
 _MOST_CHARS, _MOST_CALLS = 240, 8
+_FAILED = "the candidate failed, and the primary did not"
 
 
 class Side(NamedTuple):
@@ -43,28 +45,34 @@ def worst_example(cached: CachedExperiment, c: Comparison, *, with_text: bool) -
             primary, *runs = Rules(cached.config.tools).ruled(record)
             trials = [run for run in runs if (run.name, run.version) == (c.candidate, c.candidate_version)]
             run = _worst_trial(primary, trials, found, c)
-            sides = _side(primary, run), _side(run, primary)
-            return found._replace(trial=run.trial, question=_shortened(as_question(record)), sides=sides)
+            both = _side(primary, run), _side(run, primary)
+            return found._replace(trial=run.trial, question=sides(record, primary, run).title, sides=both)
     return None
 
 
 def _choices(cached: CachedExperiment, c: Comparison) -> Iterator[Example]:
     risky = [
-        (each.risk_class, Example(each.id, f"{each.risk_class.replace('_', ' ')}: {why(each)}", each.trial))
-        for each in c.worst_pairs
+        Example(each.id, f"{each.risk_class.replace('_', ' ')}: {why(each)}", each.trial) for each in c.worst_pairs
     ]
-    yield from (example for risk_class, example in risky if risk_class == "unsafe")
+    columns = cached.comparison(**comparison_link(c))
+    pairs, now = columns.pairs, cached.data.comparisons[cached.comparisons.index(columns)]
+
+    def first(keys: Ints) -> Iterable[str]:
+        return cached.data.read_ids(keys[:1].tolist()).values()
+
+    for record_id in first(columns.keys[columns.annotated("uncleared", now)]):
+        yield next((each for each in risky if each.id == record_id), Example(record_id, "unsafe"))
     for each in c.findings[:1]:
         reason = f"from the first finding, on {each.measure}"
         yield from (Example(record_id, reason, metric=each.measure) for record_id in each.examples)
-    columns = cached.comparison(**comparison_link(c))
+    for row in np.flatnonzero(pairs.candidate.failed & ~pairs.primary.failed)[:1]:
+        yield from (Example(each, _FAILED) for each in first(pairs.keys[row:]))
     for name, result in sorted(c.metrics.items(), key=lambda it: (it[1].proxy, _sign(it[1]) * (it[1].delta or 0))):
         deltas = columns.measure(f"{name}.delta")
         if (gains := np.nan_to_num(_sign(result) * deltas))[at := int(gains.argmin())] < 0:
             reason = f"the largest loss on {name}{', a proxy' * result.proxy}: {number(deltas[at], 3, '+')}"
-            for record_id in cached.data.read_ids([int(columns.keys[at])]).values():
-                yield Example(record_id, reason, metric=name)
-    yield from (example for _, example in risky)
+            yield from (Example(each, reason, metric=name) for each in first(columns.keys[at:]))
+    yield from risky
 
 
 def _worst_trial(primary: Run, trials: list[Run], found: Example, c: Comparison) -> Run:
@@ -73,6 +81,8 @@ def _worst_trial(primary: Run, trials: list[Run], found: Example, c: Comparison)
         if found.metric in c.metrics:
             score = run.scores.get(found.metric)
             loss = -_sign(c.metrics[found.metric]) * score if isinstance(score, int | float) else -np.inf
+        elif found.reason == _FAILED or found.metric == "failure_rate":
+            loss = bool(run.error)
         elif found.metric in ("latency_ms", "cost_usd"):
             loss = getattr(run, found.metric) or 0
         risk = RISK_CLASSES.index(diff(primary, run).risk_class)
@@ -97,9 +107,3 @@ def _side(run: Run, other: Run) -> Side:
     ]
     more = [f"{len(calls) - _MOST_CALLS:,} more"] * (len(calls) > _MOST_CALLS)
     return Side(brief(run, _MOST_CHARS), " → ".join([*calls[:_MOST_CALLS], *more]))
-
-
-def _shortened(question: str) -> str:
-    """Without its middle, since a long request often ends in what it asks."""
-    line, half = " ".join(question.split()), _MOST_CHARS // 2
-    return line if len(line) <= _MOST_CHARS else f"{line[:half].rsplit(' ', 1)[0]} … {line[-half:].split(' ', 1)[-1]}"

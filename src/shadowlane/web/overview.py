@@ -65,7 +65,7 @@ def page(
     shared["chosen_range"] = chosen_range
     key = "page", by, worst, live, with_text, ROOT.get(), *chosen_range.items()
     body = cached.kept(key, lambda: fragment("report_body", **shared, **_contents(cached, by, worst, with_text)))
-    return render("report", body=body, by=by, **shared)
+    return render("report", body=body, **shared)
 
 
 def usual_slices(cached: CachedExperiment, *, with_text: bool = True) -> list[str]:
