@@ -18,7 +18,7 @@ from shadowlane.web.answers import brief
 from shadowlane.web.cache import CachedExperiment
 from shadowlane.web.sides import sides
 
-_MOST_CHARS, _MOST_CALLS = 240, 8
+_MOST_CHARS, _MOST_CALLS = 160, 8
 _FAILED = "the candidate failed, and the primary did not"
 
 
