@@ -26,7 +26,8 @@ def text(page):
 
 
 def listed(page):
-    return [fields(link)["id"] for link in re.findall(r'href="(/pair\?[^"]*)"', main(page))]
+    """Without a row's links to its other trials, which have a class."""
+    return [fields(link)["id"] for link in re.findall(r'<a href="(/pair\?[^"]*)"', main(page))]
 
 
 def offered(pages):

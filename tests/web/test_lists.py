@@ -8,9 +8,8 @@ import pytest
 from shadowlane.errors import ShadowlaneError
 from shadowlane.store.annotations import Outcomes, put
 from shadowlane.store.sql import SqlStore
-from shadowlane.web import listing
 from tests.analysis.seeding import BOOM, primary, read, record, run, steps, write
-from tests.web.reading import fields, listed, main, offered, pages_of, text
+from tests.web.reading import fields, listed, main, offered, pages_of
 
 
 @pytest.fixture
@@ -65,8 +64,10 @@ def test_each_filter_selects_what_it_says_across_pages(sql):
     records = list(mixed(130))
     pages = pages_of(sql, records)
 
-    def expect(query, holds):
-        wanted = [each.id for each in reversed(records) if holds(each, each.candidates[0])]
+    newest_first = records[::-1]
+
+    def expect(query, holds, order=lambda _: 0):
+        wanted = [each.id for each in sorted(newest_first, key=order) if holds(each, each.candidates[0])]
         assert every_page(pages, query) == wanted != []
 
     expect({}, lambda *_: True)
@@ -77,6 +78,7 @@ def test_each_filter_selects_what_it_says_across_pages(sql):
     expect(
         {"measure": "faithfulness.delta", "max": "-0.2"},
         lambda _, candidate: candidate.scores.get("faithfulness", 1) <= 0.3,
+        lambda each: each.candidates[0].scores.get("faithfulness", 1),
     )
     expect({"only": "failure_rate.candidate"}, lambda _, candidate: candidate.error)
     expect(
@@ -86,14 +88,6 @@ def test_each_filter_selects_what_it_says_across_pages(sql):
     assert every_page(pages, {"tag": "plan", "value": "nobody's"}) == []
 
 
-def test_a_search_reads_a_bounded_number_of_texts_and_says_so(memory, monkeypatch):
-    monkeypatch.setattr(listing, "MOST_SEARCHED", 40)
-    pages = pages_of(memory, mixed(130))
-    page = text(pages.pairs({"text": "question 7 "}))
-    assert "No pair matches so far. This page searched 40 of 130 pairs" in page
-    assert every_page(pages, {"text": "question 7 "}) == ["r7"]
-
-
 @pytest.mark.parametrize(
     ("query", "message"),
     [
@@ -101,6 +95,12 @@ def test_a_search_reads_a_bounded_number_of_texts_and_says_so(memory, monkeypatc
         ({"min": "0,5", "measure": "faithfulness.delta"}, "min"),
         ({"min": "1"}, "Choose the measure"),
         ({"tag": "plna"}, "There are: .*plan"),
+        ({"sort": "x"}, "No column is named 'x'. There are: request"),
+        ({"order": "up"}, "order"),
+        ({"sort": "time", "before": "3", "beyond": "x"}, "names no place"),
+        ({"since": "yesterday"}, "`since` cannot read 'yesterday'"),
+        ({"where": "["}, "Cannot read the slice"),
+        ({"where": '{"@since": "x"}'}, "Cannot read the slice"),
         ({"only": "x"}, "No subset"),
         ({"before": "9" * 30}, "whole number"),
         ({"candidate": "nobody"}, "No pairs of that"),

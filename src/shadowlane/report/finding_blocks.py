@@ -15,9 +15,9 @@ _LONGEST_VALUE = 60
 def findings(comparison: Comparison) -> Iterator[Block]:
     for each in comparison.findings:
         before, pairs, after = _parts(each)
-        link = {"where": json.dumps(each.where, ensure_ascii=False)} if each.where else None
+        link = {"where": json.dumps(each.where, ensure_ascii=False), "sort": f"{each.measure}.delta"}
         examples = f" Examples: {', '.join(each.examples)}." if each.examples else ""
-        yield Note([before, Cell(pairs, link), after + examples], "item")
+        yield Note([before, Cell(pairs, link if each.where else None), after + examples], "item")
 
 
 def sentence(finding: Finding) -> str:

@@ -1,20 +1,23 @@
 """One comparison's pairs as columns that a filter can test in a millisecond, however many there are."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from typing import get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shadowlane.analysis.causes import Grouped, differing_runs, grouped, name_of
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.fields import other_answers
 from shadowlane.analysis.labels import accord, counted
 from shadowlane.analysis.measure_results import paired_values
-from shadowlane.analysis.measures import PERCENT, Measure, of_kind
-from shadowlane.analysis.pairs import SEVERAL, SIDES, Coded, Mask, Side
+from shadowlane.analysis.measures import PERCENT, UNSAFE_RATE, Measure, of_kind
+from shadowlane.analysis.pairs import NO_CODE, SEVERAL, SIDES, Coded, Mask, Side
 from shadowlane.analysis.periods import labels_of
-from shadowlane.analysis.review_state import agreement, groups
+from shadowlane.analysis.review_state import agreement, disagreeing_runs, groups
+from shadowlane.analysis.window import Window
 from shadowlane.diffing.changes import Change
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Ints
@@ -22,6 +25,21 @@ from shadowlane.store.annotations import Group, Preference
 
 _ACCORDS = {"agrees_with_label": 1, "tied_despite_label": 0, "contradicts_label": -1}
 _KEPT_COLUMNS = 64
+
+
+class Chosen(NamedTuple):
+    """What a filter selects."""
+
+    records: Mask
+    runs: NDArray[Any] | None = None  # Highest in the trials for which it selects them. None if any trial will do.
+
+
+class Amount(NamedTuple):
+    """A number that a list can be filtered and sorted by. A record has the mean of its trials."""
+
+    measure: Measure
+    part: str  # A side, or "delta".
+    by_run: Callable[[], Floats]
 
 
 class FilterColumns:
@@ -32,10 +50,12 @@ class FilterColumns:
         self.keys = self.pairs.by_record.codes
         self.names = {"primary": str(self.pairs.primary_variant), "candidate": str(self.pairs.candidate_variant)}
         kept = lru_cache(_KEPT_COLUMNS)
-        self.measure: Callable[[str], Floats] = kept(lambda name: self.measures[name]())
-        self.subset: Callable[[str], Mask] = kept(lambda name: self.subsets[name]())
-        self.calling: Callable[[str, bool], Mask] = kept(self._calling)
-        self.having: Callable[[str, bool], Mask] = kept(self._having)
+        self.measure: Callable[[str], Floats] = kept(
+            lambda name: self.pairs.by_record.means(self.measures[name].by_run())
+        )
+        self.subset: Callable[[str], Chosen] = kept(lambda name: self.subsets[name]())
+        self.calling: Callable[[str, bool], Chosen] = kept(self._calling)
+        self.having: Callable[[str, bool], Chosen] = kept(self._having)
         self.tag: Callable[[str], Coded] = kept(lambda name: labels_of(self.pairs, name).take(self.pairs.first_trials))
 
     @cached_property
@@ -72,35 +92,41 @@ class FilterColumns:
         return groups(self.pairs)
 
     @cached_property
-    def measures(self) -> dict[str, Callable[[], Floats]]:
-        """The columns that a filter can ask a range of. They are NaN for a pair that the report leaves out."""
-        pairs, means = self.pairs, self.pairs.by_record.means
+    def measures(self) -> dict[str, Amount]:
+        """They are NaN for a pair that the report leaves out."""
+        pairs = self.pairs
 
-        def delta(measure: Measure) -> Floats:
-            return means(measure.values(pairs, "candidate") - measure.values(pairs, "primary"))
+        def values(measure: Measure, part: str) -> Floats:
+            if measure.kind == "disagreement":
+                return measure.values(pairs, "candidate")
+            own = (measure.values(pairs, side) for side in SIDES)
+            primary, candidate = own if measure.kind == "score" else paired_values(pairs, measure)
+            return candidate - primary if part == "delta" else primary if part == "primary" else candidate
 
-        def amount(measure: Measure, side: Side) -> Floats:
-            return means(paired_values(pairs, measure)[SIDES.index(side)])
-
+        found = [(each, "delta") for each in (*self.data.scores.values(), *of_kind("rate"), UNSAFE_RATE)]
         amounts = [each for each in of_kind("rate", "time", "spend") if each.unit != PERCENT]
-        return {
-            **{f"{name}.delta": partial(delta, each) for name, each in self.data.scores.items()},
-            **{f"{each.name}.{side}": partial(amount, each, side) for each in amounts for side in SIDES},
-        }
+        found += [(each, part) for each in amounts for part in (*SIDES, "delta")]
+        # A metric comes before a measure of the same name.
+        named = {f"{each.name}.{part}": (each, part) for each, part in found}
+        named |= {f"{name}.delta": (each, "delta") for name, each in self.data.scores.items()}
+        return {name: Amount(*each, partial(values, *each)) for name, each in named.items()}
 
     @cached_property
-    def subsets(self) -> dict[str, Callable[[], Mask]]:
+    def subsets(self) -> dict[str, Callable[[], Chosen]]:
         """The sets of pairs that a filter can name, of those that no annotation changes."""
         pairs, rates = self.pairs, [each for each in of_kind("rate") if each.unit == PERCENT]
 
-        def happened(measure: Measure, side: Side) -> Mask:
-            return pairs.any_trial(measure.values(pairs, side) == 1)
+        def happened(measure: Measure, side: Side) -> Chosen:
+            return self._in_any_trial(measure.values(pairs, side) == 1)
 
         return {
-            "disagreements": lambda: self.groups["unsafe"] | self.groups["other"],
-            "differing": lambda: pairs.any_trial(differing_runs(pairs)),
-            "other_answers": partial(other_answers, pairs),
-            **{name: partial(lambda name: agreement(pairs)[name], name) for name in ("agreed", "differed", "unknown")},
+            "disagreements": lambda: Chosen(self.groups["unsafe"] | self.groups["other"], disagreeing_runs(pairs)),
+            "differing": lambda: self._in_any_trial(differing_runs(pairs)),
+            "other_answers": lambda: Chosen(other_answers(pairs)),
+            **{
+                name: partial(lambda name: Chosen(agreement(pairs)[name]), name)
+                for name in ("agreed", "differed", "unknown")
+            },
             **{each.name: partial(happened, each, "candidate") for each in of_kind("disagreement")},
             **{f"{each.name}.{side}": partial(happened, each, side) for each in rates for side in SIDES},
         }
@@ -111,21 +137,53 @@ class FilterColumns:
         return ["labelled", *get_args(Preference), *judged, "cleared", "uncleared"]
 
     def annotated(self, name: str, now: ComparisonData) -> Mask:
-        """One of `annotated_subsets`, by the annotations that `now` has."""
-        if name in ("cleared", "uncleared"):
-            return now.review.cleared if name == "cleared" else self.subset("unsafe_rate") & ~now.review.cleared
-        metric, _, kind = name.rpartition(".")
-        chosen = np.zeros(len(self.keys), bool)
-        if kind in _ACCORDS:
-            chosen[[at for at, each in accord(now, now.scores[metric]).items() if each == _ACCORDS[kind]]] = True
-        else:
-            chosen[[at for at, preference in counted(now).items() if name in ("labelled", preference)]] = True
-        return chosen
+        return self.annotated_subset(name, now).records
 
-    def caused(self, name: str) -> Mask:
-        chosen = np.zeros(len(self.keys), bool)
-        chosen[self.by_cause.records[self.causes[name]]] = True
-        return chosen
+    def annotated_subset(self, name: str, now: ComparisonData) -> Chosen:
+        """One of `annotated_subsets`, by the annotations that `now` has."""
+        if name == "cleared":
+            return Chosen(now.review.cleared, now.review.cleared_runs)
+        if name == "uncleared":
+            return self._in_any_trial(self.pairs.in_class("unsafe") & ~now.review.cleared_runs)
+        metric, _, kind = name.rpartition(".")
+        if kind in _ACCORDS:
+            records = [at for at, each in accord(now, now.scores[metric]).items() if each == _ACCORDS[kind]]
+        else:
+            records = [at for at, preference in counted(now).items() if name in ("labelled", preference)]
+        runs = np.zeros(len(self.pairs.keys), bool)
+        runs[[now.review.labelled_rows[at] for at in records]] = True
+        return self._in_any_trial(runs)
+
+    def caused(self, name: str) -> Chosen:
+        cause, records = self.causes[name], np.zeros(len(self.keys), bool)
+        records[self.by_cause.records[cause]] = True
+        if len(self.keys) == len(self.pairs.keys):
+            return Chosen(records)
+        # Among runs, a rare cause may keep a detail that it loses among records, or the reverse.
+        likeness = self._runs_by_cause.differing.astype(np.int8)
+        for other, rows in self._runs_by_cause.records.items():
+            if other[:2] == cause[:2]:
+                likeness[rows] = np.maximum(likeness[rows], 4 if other == cause else 2 if other.detail else 3)
+        return Chosen(records, likeness)
+
+    def cause_text(self, name: str) -> str:
+        return self.by_cause.text(self.causes[name])
+
+    def during(self, window: Window | None) -> Mask:
+        if window is None:
+            return np.ones(len(self.keys), bool)
+        since, until = window.ends
+        return (since <= self.times) & (self.times < until)
+
+    def values_of(self, tag: str) -> list[str | None]:
+        """The commonest first. None stands for the records without the tag."""
+        codes, names = self.tag(tag)
+        counts = np.bincount(codes - NO_CODE, minlength=1)
+        found: dict[str | None, None] = {}
+        for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
+            name = names[code - 1] if code else None
+            found |= dict.fromkeys(name.split(SEVERAL) if name and tag == "action" else [name])
+        return list(found)
 
     def tagged(self, name: str, value: str | None) -> Mask:
         codes, values = self.tag(name)
@@ -135,10 +193,19 @@ class FilterColumns:
             return self.tag(name).among(*(each for each in values if value in each.split(SEVERAL)))
         return np.asarray(codes == (values.index(value) if value in values else len(values)))
 
-    def _having(self, path: str, differs: bool) -> Mask:
-        agreed = self.pairs.field_agreement(path)
-        return self.pairs.any_trial(agreed == 0 if differs else ~np.isnan(agreed))
+    @cached_property
+    def _runs_by_cause(self) -> Grouped:
+        return grouped(replace(self.pairs, keys=np.arange(len(self.pairs.keys))))
 
-    def _calling(self, action: str, differently: bool) -> Mask:
-        agreed = self.pairs.agreement(action)
-        return self.pairs.any_trial(agreed == 0 if differently else ~np.isnan(agreed))
+    def _in_any_trial(self, runs: Mask) -> Chosen:
+        return Chosen(self.pairs.any_trial(runs), runs)
+
+    def _having(self, path: str, differs: bool) -> Chosen:
+        return self._by_agreement(self.pairs.field_agreement(path), differs)
+
+    def _calling(self, action: str, differently: bool) -> Chosen:
+        return self._by_agreement(self.pairs.agreement(action), differently)
+
+    def _by_agreement(self, agreed: Floats, differs: bool) -> Chosen:
+        present = ~np.isnan(agreed)
+        return Chosen(self.pairs.any_trial(agreed == 0 if differs else present), present * np.int8(1) + (agreed == 0))

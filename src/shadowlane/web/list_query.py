@@ -9,6 +9,8 @@ from shadowlane.diffing.diff import RiskClass
 from shadowlane.errors import ShadowlaneError
 from shadowlane.store.annotations import Group
 
+_TYPED = ("text", "since", "until", "min", "max")
+
 
 class ListQuery(msgspec.Struct, frozen=True, omit_defaults=True):
     """Which pairs a list has, and in which order."""
@@ -33,13 +35,14 @@ class ListQuery(msgspec.Struct, frozen=True, omit_defaults=True):
     since: str | None = None  # As `--since` and `--until` take them.
     until: str | None = None
     text: str | None = None
-    sort: str | None = None  # A column or a measure. By default, the last stored pair comes first.
+    sort: str | None = None  # A column or a measure. By default `measure`, and without one the order of storing.
     order: Literal["asc", "desc"] | None = None  # By default, the worst or the newest comes first.
 
     @classmethod
     def of(cls, query: Mapping[str, str]) -> "ListQuery":
+        given = {name: value.strip() if name in _TYPED else value for name, value in query.items()}
         try:
-            return msgspec.convert({name: value for name, value in query.items() if value}, cls, strict=False)
+            return msgspec.convert({name: value for name, value in given.items() if value}, cls, strict=False)
         except msgspec.ValidationError as error:
             raise ShadowlaneError(f"Cannot read the filter: {error}.") from None
 
@@ -48,3 +51,19 @@ class ListQuery(msgspec.Struct, frozen=True, omit_defaults=True):
         """As `url` takes it."""
         given: dict[str, Any] = msgspec.to_builtins(self)
         return {name: "true" if value is True else value for name, value in given.items()}
+
+    @property
+    def conditions(self) -> dict[str, str | None]:
+        """Those of `where`."""
+        try:
+            return msgspec.json.decode(self.where or "{}", type=dict[str, str | None])
+        except msgspec.DecodeError as error:
+            raise ShadowlaneError(f"Cannot read the slice: {error}. Follow a finding's link in the report.") from None
+
+    @property
+    def tags(self) -> list[str]:
+        """Those that the experiment must be read with."""
+        return [self.tag or "", *(name.removeprefix("@") for name in self.conditions)]
+
+    def without(self, *names: str) -> dict[str, Any]:
+        return {name: value for name, value in self.query.items() if name not in names}

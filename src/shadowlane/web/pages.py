@@ -1,7 +1,7 @@
 """The live pages and what their forms do, as functions from a request's fields to HTML or to the next URL."""
 
+import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from shadowlane.analysis.window import window_of
 from shadowlane.config import Config
@@ -10,11 +10,12 @@ from shadowlane.store.sql import SqlStore
 from shadowlane.web import front, overview
 from shadowlane.web.cache import CachedExperiment, ExperimentCache
 from shadowlane.web.filters import FilterColumns
+from shadowlane.web.list_csv import as_csv, disposition
+from shadowlane.web.list_page import list_page
 from shadowlane.web.list_query import ListQuery
-from shadowlane.web.listing import as_csv, listing, selected
+from shadowlane.web.ordering import OrderedList
 from shadowlane.web.pair_page import Pair, find_pair, pair_page
 from shadowlane.web.parameters import Fields, NotFoundError, whole
-from shadowlane.web.rendering import render
 from shadowlane.web.review_page import Reviewing
 
 
@@ -36,30 +37,26 @@ class Pages:
         return overview.page(cached, by, WORST_PAIRS, live=True, chosen_range=chosen)
 
     def pairs(self, fields: Fields) -> bytes:
-        cached, columns, shared = self._comparison(fields)
-        wanted = ListQuery.of(fields)
-        found = listing(cached, columns, wanted, whole(fields, "before"))
-        subsets = [*columns.subsets, *columns.annotated_subsets]
-        query = wanted.query
-        return render("pairs", wanted=wanted, query=query, listing=found, subsets=subsets, **shared)
+        return list_page(*self._comparison(fields), fields)
 
     def csv(self, fields: Fields) -> Iterator[bytes]:
-        cached, columns, _ = self._comparison(fields)
-        wanted = ListQuery.of(fields)
-        return as_csv(cached, columns, selected(cached, columns, wanted), wanted.text)
+        return as_csv(OrderedList(*self._comparison(fields), ListQuery.of(fields), seconds=math.inf))
+
+    def csv_disposition(self, fields: Fields) -> str:
+        return disposition(self._experiment(fields))
 
     def pair(self, fields: Fields, note: str = "") -> bytes:
         card = self._reviewing.card(pair := self._pair(fields), note)
-        return pair_page(self._cache.of(pair.record.experiment, [pair.listed.tag or ""]), pair, card=card)
+        return pair_page(self._cache.of(pair.record.experiment, pair.listed.tags), pair, card=card)
 
     def review(self, fields: Fields) -> bytes:
-        return self._reviewing.page(*self._comparison(fields)[:2], fields)
+        return self._reviewing.page(*self._comparison(fields), fields)
 
     def take_over(self, fields: Fields) -> str:
-        return self._reviewing.take_over(*self._comparison(fields)[:2])
+        return self._reviewing.take_over(*self._comparison(fields))
 
     def save_label(self, fields: Fields) -> str:
-        return self._reviewing.label(*self._comparison(fields)[:2], fields)
+        return self._reviewing.label(*self._comparison(fields), fields)
 
     def undo_label(self, fields: Fields) -> str:
         return self._reviewing.undo_label(self._pair(fields), fields)
@@ -76,11 +73,9 @@ class Pages:
             raise NotFoundError(f"This server shows only the experiment {self._only!r}.")
         return self._only or self._sql.experiment(fields.get("experiment"))
 
-    def _comparison(self, fields: Fields) -> tuple[CachedExperiment, FilterColumns, dict[str, Any]]:
-        cached = self._cache.of(self._experiment(fields), [fields.get("tag", "")])
-        columns = cached.comparison(fields.get("primary"), fields.get("candidate"))
-        at = {"experiment": cached.experiment} | columns.names
-        return cached, columns, {"live": True, "at": at, "cached": cached, "columns": columns}
+    def _comparison(self, fields: Fields) -> tuple[CachedExperiment, FilterColumns]:
+        cached = self._cache.of(self._experiment(fields), ListQuery.of(fields).tags)
+        return cached, cached.comparison(fields.get("primary"), fields.get("candidate"))
 
     def _pair(self, fields: Fields) -> Pair:
         return find_pair(self._sql, self._config, self._experiment(fields), fields)

@@ -56,7 +56,8 @@ def application(pages: Pages, guard: Guard) -> web.Application:
 
     async def csv(request: web.Request) -> web.StreamResponse:
         pieces = await asyncio.to_thread(pages.csv, request.query)
-        headers = {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": 'attachment; filename="pairs.csv"'}
+        named = await asyncio.to_thread(pages.csv_disposition, request.query)
+        headers = {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": named}
         return await _streamed(request, pieces, headers)
 
     app = web.Application(middlewares=[guarded], client_max_size=_MOST_FORM_BYTES)
