@@ -100,6 +100,7 @@ def test_blind_answers_are_the_same_whichever_side_was_the_candidate():
         ("1", 1, [['"1"'], ["1"]]),
         ({"label": "spam"}, {"category": "spam"}, [["No such field", '"spam"'], ['"spam"', "No such field"]]),
         ("a:\n  b", "a:\n    b", [["a: b"], ["a: ··b"]]),
+        ("in 30 days", "in 14  days", [["in 30 days"], ["in 14· days"]]),
         ("pay", "p\u200bay", [["pay"], ["pU+200Bay"]]),
     ],
 )
@@ -117,7 +118,7 @@ def test_fields_that_differ_come_first_and_are_counted_beyond_those_shown():
 def test_only_code_has_a_fixed_font():
     for code in ("def f():\n    return 1", "SELECT a FROM b", "f(x);", "| a | b |\n| 1 | 2 |"):
         assert "<code>" in answers(code, code)
-    for prose in ("Select a plan; then pay.", "Steps:\n  - one\n  2. two", "import duties apply to it"):
+    for prose in ("Select a plan; then pay.", "Steps:\n  - one\n  2. two", "import duties apply", "<thinking>\nHm."):
         assert "<code>" not in answers(prose, prose)
     assert re.search(
         r"Run this:\n<code>```sh\nls\n```</code>\nDone.", answers(*["Run this:\n```sh\nls\n```\nDone."] * 2)

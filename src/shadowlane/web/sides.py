@@ -49,6 +49,7 @@ class Failure(NamedTuple):
     """Why a run has no answer."""
 
     why: str
+    stopped: bool  # Playback ended it, which is no fault of its own.
     returned: str  # What a failed run returned all the same, such as a reply that was cut off.
 
 
@@ -133,8 +134,8 @@ def _inputs(given: dict[str, Any]) -> dict[str, Any]:
 def _failure(run: Run) -> Failure | None:
     if run.error:
         why = as_shown(f"{run.error.type}: {run.error.message}".removesuffix(": "))
-        return Failure(why, "" if run.output is None else as_shown(run.output))
-    return Failure(brief(run), "") if run.stopped else None
+        return Failure(why, False, "" if run.output is None else as_shown(run.output))
+    return Failure(brief(run), True, "") if run.stopped else None
 
 
 def _unsupported(record: Record, run: Run) -> list[str]:

@@ -28,10 +28,10 @@ _INKLESS = re.compile(
 _BLANKS = {" ": "space", "\t": "tab", "\n": "newline"}
 _FENCED = re.compile(r"^ {0,8}(```|~~~).*?(?:\n {0,8}\1|\Z)", re.MULTILINE | re.DOTALL)
 _CODE = re.compile(
-    r"""^(?:\t|[ ]{2})[ \t]*+(?![-*+•][ ]|\d+[.)][ ])\S  # An indented line that is no item of a list.
+    r"""^(?:\t|[ ]{2})[ \t]*+(?![-*+•]|\d+[.)][ ])\S  # An indented line that is no item of a list.
     | (?:[{}]|\);)[ \t]*+$
     | ^(?:def|class|function|func|fn)[ ]\w+[(:] | ^(?:from[ ][\w.]+[ ])?import[ ][\w.]+$ | ^\#(?:!/|include)
-    | \A\s*+(?:SELECT|INSERT|UPDATE|DELETE|CREATE|WITH|<[!?]?\w+)[ \n>] | ^\|.*\|$""",
+    | \A\s*+(?:SELECT|INSERT|UPDATE|DELETE|CREATE|WITH|<(?:[!?]\w+|html|svg|div))[ \n>] | ^\|.*\|$""",
     re.MULTILINE | re.VERBOSE,
 )
 
@@ -140,7 +140,9 @@ def _regions(left: str, right: str, most_words: int) -> Iterator[tuple[Span, Spa
             lead = _shared_space(one, other)
             trail = _shared_space(one[lead:][::-1], other[lead:][::-1])
             spans = (a + lead, a_end - trail), (b + lead, b_end - trail)
-            yield spans if one.split() == other.split() else (_tight(left, *spans[0]), _tight(right, *spans[1]))
+            if one.split() != other.split():  # The one space that parts new words from their neighbours is no change.
+                spans = _tight(left, *spans[0], not lead, not trail), _tight(right, *spans[1], not lead, not trail)
+            yield spans
         a, b = a_next, b_next
 
 
@@ -170,10 +172,9 @@ def _shared_space(one: str, other: str) -> int:
     return len(start) - len(start.lstrip())
 
 
-def _tight(text: str, start: int, end: int) -> Span:
-    """Without the one space that parts new words from their neighbours."""
+def _tight(text: str, start: int, end: int, at_start: bool, at_end: bool) -> Span:
     part = text[start:end]
-    return start + (part[:1] == " " and bool(part[1:2].strip())), end - (part[-1:] == " " and bool(part[-2:-1].strip()))
+    return start + bool(at_start and re.match(r" \S", part)), end - bool(at_end and re.match(r"\S ", part[-2:]))
 
 
 def _lookalikes(left: str, right: str, side: int) -> list[str]:
