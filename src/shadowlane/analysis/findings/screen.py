@@ -95,7 +95,7 @@ class Cells(NamedTuple):
         """Each slice's clusters, its standardised excess over the mean, and the log of its best gambler's wealth."""
         width = _UNKNOWN + 1
         counts = np.bincount(self.slices * width + rounded.levels[self.records], self.weights, len(self.sizes) * width)
-        sums = counts.reshape(-1, width)[:, :-1] @ rounded.sums
+        sums = np.asarray(counts.reshape(-1, width)[:, :-1] @ rounded.sums, float)
         return sums[:, 0], sums[:, 1], sums[:, 2:].max(axis=1)
 
 
