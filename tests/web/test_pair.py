@@ -166,6 +166,20 @@ def test_a_link_without_a_trial_opens_the_one_that_the_row_is_about(sql):
     assert states(main(pages.pair({"id": "a", "trial": "0"})))[0] == "*Trial 0 = same answer"
 
 
+def test_a_list_is_walked_in_its_order_and_at_the_trials_that_it_is_about(sql):
+    best, lost = (
+        {"output": "new", "scores": {"quality": 1}},
+        {n: {"scores": {"quality": 1 - n / 10}} for n in (5, 9, 7)},
+    )
+    pages = pages_of(sql, [with_trials(f"r{n}", best, each, scores={"quality": 1}) for n, each in lost.items()])
+    query, walked = {"id": "r9", "sort": "quality.delta"}, []
+    while query:
+        walked.append((query["id"], states(page := main(pages.pair(query)))[1]))
+        following = re.search('href="([^"]*)" data-keys="j"', page)
+        query = following and fields(following[1])
+    assert walked == [(name, "*Trial 1 = same answer") for name in ("r9", "r7", "r5")]
+
+
 def test_the_file_shows_the_trial_that_lost_and_a_failed_runs_error(sql, cli):
     kept, lost = {"scores": {"quality": 1}}, {"output": "worse", "scores": {"quality": 0}}
     failed = {"output": None, "error": Error("TimeoutError", "No reply for <ann>.")}
@@ -204,22 +218,29 @@ def test_next_leads_through_the_list_and_on_from_a_pair_that_has_left_it(sql):
     assert key("b", key("t", walked[1]))["only"] == "uncleared"
 
 
+def test_undoing_a_label_keeps_the_list(sql):
+    pages = pages_of(sql, [with_trials("a", {}, {"output": "new"})])
+    annotate(sql, "a", 2, LABEL)
+    form = re.search(r'action="(/label/undo[^"]*)"', main(pages.pair({"id": "a", "only": "labelled", "sort": "time"})))
+    assert fields(form[1]).items() >= {"only": "labelled", "sort": "time", "trial": "1"}.items()
+
+
 def test_a_list_is_walked_by_keyboard_and_each_difference_can_be_seen(sql, cli, start_ui, tab):
     def press(key):
         with tab.expect_navigation():
             tab.keyboard.press(key)
         return tab.inner_text("h1")
 
-    code = "if a:\n    b()\n    c()"
-    outputs = [(False, ""), ({"label": "spam"}, {"category": "spam"}), ("a", "a "), ("a", "a\n"), ("a", "a\u200b")]
-    outputs.append((code, code.replace("    c", "c")))
-    plain = [record(primary(output=a), run(output=b)).replace(id=f"o{n}") for n, (a, b) in enumerate(outputs)]
+    before = {"ok": False, "label": "spam", "code": "if a:\n    b()\n    c()", "line": "a", "unseen": "a"}
+    after = {"ok": "", "category": "spam", "code": "if a:\n    b()\nc()", "line": "a\n", "unseen": "a\u200b"}
+    by_field = record(primary(output=before), run(output=after)).replace(id="fields")
     failed = with_trials("failed", {"error": Error("TimeoutError", "No reply.")})
-    sql.save([*plain, failed, *(with_trials(f"r{n}", {}, UNSAFE if n % 2 else {}) for n in range(6))])
+    sql.save([by_field, failed, *(with_trials(f"r{n}", {}, UNSAFE if n % 2 else {}) for n in range(6))])
     tab.goto((ui := start_ui()).link)
     root = str(ui.base_url).rstrip("/")
 
-    tab.goto(f"{root}/pair?risk_class=unsafe&id=r5")
+    tab.goto(f"{root}/pairs?risk_class=unsafe")
+    tab.click("a[href*='/pair?']")
     assert tab.title().startswith("What of r5?")
     assert "Trial 1" in tab.inner_text(".trials [aria-current]")
     assert press("j").startswith("What of r3?")
@@ -231,15 +252,15 @@ def test_a_list_is_walked_by_keyboard_and_each_difference_can_be_seen(sql, cli, 
     assert tab.inner_text(".place") == "2 of 3"
     assert [press(key)[:10] for key in "jkk"] == ["What of r1", "What of r3", "What of r5"]
     press("b")
+    assert "/pairs?" in tab.url
     assert "risk_class=unsafe" in tab.url
 
-    for each in plain:
-        tab.goto(f"{root}/pair?id={each.id}")
-        left, right = (tab.locator(f".{side} .value").first.screenshot() for side in ("first", "second"))
-        assert left != right, each.id
+    tab.goto(f"{root}/pair?id=fields")
+    inked = "marks => marks.filter((each) => each.getBoundingClientRect().width > 4).map((each) => each.textContent)"
+    assert tab.eval_on_selector_all(".first mark", inked) == ["    ", '"spam"', "false"]
+    assert tab.eval_on_selector_all(".second mark", inked) == ['"spam"', "\n", '""', "U+200B"]
     assert "monospace" in tab.evaluate("getComputedStyle(document.querySelector('.value code')).fontFamily")
     tab.set_viewport_size({"width": 390, "height": 800})
-    tab.goto(f"{root}/pair?id=o1")
     assert tab.evaluate("document.documentElement.scrollWidth") <= 390
 
     Path("report.html").write_text(cli("report", "--format", "html").stdout, "utf-8")

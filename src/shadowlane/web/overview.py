@@ -191,12 +191,8 @@ def _worst(cached: CachedExperiment, most: int, with_text: bool, c: Comparison) 
         if not with_text:
             yield pair
         elif stored := record_named(cached.sql, cached.experiment, pair.id):
-            runs, ignore, variant = (
-                rules.ruled(stored.value),
-                cached.config.output.ignore,
-                columns.pairs.candidate_variant,
-            )
-            positions = [at for at, run in enumerate(runs) if at and (run.name, run.version) == variant]
+            runs, ignore = rules.ruled(stored.value), cached.config.output.ignore
+            positions = [at for at, run in enumerate(runs) if at and (run.name, run.version) == pairs.candidate_variant]
             trials = trials_of(cached.sql, stored.key, runs, positions, ignore)
             trial = next(each for each in trials if each.number == numbers[pair.id])
             shown = sides(stored.value, runs[0], runs[trial.position], ignore)

@@ -14,7 +14,7 @@ from shadowlane.web.list_csv import as_csv, disposition
 from shadowlane.web.list_page import list_page
 from shadowlane.web.list_query import ListQuery
 from shadowlane.web.ordering import OrderedList
-from shadowlane.web.pair_page import Pair, find_pair, pair_page
+from shadowlane.web.pair_page import Pair, find_pair, listed_trial, pair_page
 from shadowlane.web.parameters import Fields, NotFoundError, whole
 from shadowlane.web.review_page import Reviewing
 
@@ -46,8 +46,11 @@ class Pages:
         return disposition(self._experiment(fields))
 
     def pair(self, fields: Fields, note: str = "") -> bytes:
-        card = self._reviewing.card(pair := self._pair(fields), note)
-        return pair_page(self._cache.of(pair.record.experiment, pair.listed.tags), pair, card=card)
+        pair = self._pair(fields)
+        cached = self._cache.of(pair.record.experiment, pair.listed.tags)
+        if not fields.get("trial") and (trial := listed_trial(cached, pair)) != pair.trial.number:
+            pair = self._pair({**fields, "trial": str(trial)})
+        return pair_page(cached, pair, card=self._reviewing.card(pair, note))
 
     def review(self, fields: Fields) -> bytes:
         return self._reviewing.page(*self._comparison(fields), fields)

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from shadowlane.actions.rules import Rules
 from shadowlane.analysis.pairs import Variant
 from shadowlane.config import Config
@@ -11,8 +13,10 @@ from shadowlane.store.explanations import Explained, explained
 from shadowlane.store.scores import against, join_scores
 from shadowlane.store.sql import SqlStore, record_named
 from shadowlane.web.cache import CachedExperiment
+from shadowlane.web.filters import FilterColumns
 from shadowlane.web.list_query import ListQuery
-from shadowlane.web.listing import Neighbours, neighbours
+from shadowlane.web.listing import neighbours
+from shadowlane.web.ordering import OrderedList
 from shadowlane.web.parameters import Fields, NotFoundError, whole
 from shadowlane.web.rendering import render
 from shadowlane.web.sides import sides
@@ -67,11 +71,21 @@ def pair_page(cached: CachedExperiment, pair: Pair, **more: Any) -> bytes:
     candidate = pair.runs[pair.position]
     runs = against(pair.runs[0], candidate), candidate
     shown = sides(pair.record, *runs, cached.config.output.ignore)._replace(explained=pair.explained)
-    notes = {"label": pair.trial.label, "clearance": pair.trial.clearance, "outcomes": outcomes} | more
-    return render("pair", live=True, at=pair.at, pair=pair, runs=runs, sides=shown, near=_near(cached, pair), **notes)
+    near = (columns := _columns(cached, pair)) and neighbours(cached, columns, pair.listed, pair.key)
+    return render(
+        "pair", live=True, at=pair.at, pair=pair, runs=runs, sides=shown, near=near, outcomes=outcomes, **more
+    )
 
 
-def _near(cached: CachedExperiment, pair: Pair) -> Neighbours | None:
+def listed_trial(cached: CachedExperiment, pair: Pair) -> int:
+    """The trial that the pair's row is about, under the list's filter and order."""
+    columns = _columns(cached, pair)
+    if columns is None or len(pair.trials) == 1 or not len(record := np.flatnonzero(columns.keys == pair.key)):
+        return pair.trial.number
+    [row] = OrderedList(cached, columns, pair.listed).trials(record)
+    return pair.runs[int(columns.pairs.positions[row])].trial
+
+
+def _columns(cached: CachedExperiment, pair: Pair) -> FilterColumns | None:
     """None if the report has no such comparison."""
-    compared = (each for each in cached.comparisons if each.names.items() <= pair.at.items())
-    return next((neighbours(cached, columns, pair.listed, pair.key) for columns in compared), None)
+    return next((each for each in cached.comparisons if each.names.items() <= pair.at.items()), None)
