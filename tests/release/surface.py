@@ -174,7 +174,7 @@ def names():
         listed = re.findall(r"`(\w+)`", " ".join(row.rsplit("|", 2)[0] for row in table.splitlines()))
         yield subject, sorted({each for each in listed if f'"{each}"' in source})
     yield "gate, by the data", re.findall(r'\{f"(agreement\S+|\S+pass\^\S+)": partial', source)
-    yield "pairs.csv", re.findall(r'"([^"]+)"', re.search(r'first = (\["id", .*)\n.*\n(.*)', source).expand(r"\1\2"))
+    yield "pairs.csv", re.findall(r'"([^"]+)"', re.search(r'(?s)def as_csv.*?""".*?"""(.*?)rows =', source)[1])
 
 
 def routes():

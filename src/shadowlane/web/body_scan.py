@@ -109,8 +109,9 @@ class BodyScan:
         """A new scan, which has those of the `earlier` values that still hold."""
         database, keys, times = self._cached.sql.database, self._columns.keys, np.nan_to_num(self._columns.times)
         by_chunk = database.read(partial(read_stamps, name=database.name, experiment=self._cached.experiment)).by_chunk
-        chunks, within = np.unique(keys // CHUNK, return_inverse=True)
-        stamps = np.array([hash((by_chunk.get(("records", n)), database.closings)) for n in chunks.tolist()])[within]
+        chunks = range(keys[0] // CHUNK, keys[-1] // CHUNK + 1)
+        stamps = np.array([hash((by_chunk.get(("records", n)), database.closings)) for n in chunks])
+        stamps = stamps[keys // CHUNK - chunks.start]
         if earlier is None:
             return _Scan(keys, times, stamps, np.zeros_like(keys), np.zeros(len(keys), bool), np.zeros(len(keys), kind))
         at = earlier.keys.searchsorted(keys).clip(max=len(earlier.keys) - 1)

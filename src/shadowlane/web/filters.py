@@ -19,12 +19,13 @@ from shadowlane.analysis.periods import labels_of
 from shadowlane.analysis.review_state import agreement, disagreeing_runs, groups
 from shadowlane.analysis.window import Window
 from shadowlane.diffing.changes import Change
+from shadowlane.diffing.diff import RISK_CLASSES, RiskClass
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Ints
 from shadowlane.store.annotations import Group, Preference
 
 _ACCORDS = {"agrees_with_label": 1, "tied_despite_label": 0, "contradicts_label": -1}
-_KEPT_COLUMNS = 64
+_KEPT_COLUMNS, _KEPT_RANKINGS = 64, 4
 
 
 class Chosen(NamedTuple):
@@ -42,6 +43,18 @@ class Amount(NamedTuple):
     by_run: Callable[[], Floats]
 
 
+class Ranking(NamedTuple):
+    """All the records, sorted by a column. Unknown values come last, and of equal ones the later stored comes first."""
+
+    values: Floats  # For each record. The lowest comes first.
+    records: Ints
+
+    @classmethod
+    def of(cls, column: NDArray[Any], order: str) -> "Ranking":
+        values = np.where(np.isnan(column), np.inf, column * (1.0 if order == "asc" else -1.0))
+        return cls(values, len(values) - 1 - np.argsort(values[::-1], kind="stable"))
+
+
 class FilterColumns:
     """The columns that filters test. Each has one value for each record, oldest first, and is made on first use."""
 
@@ -56,6 +69,8 @@ class FilterColumns:
         self.subset: Callable[[str], Chosen] = kept(lambda name: self.subsets[name]())
         self.calling: Callable[[str, bool], Chosen] = kept(self._calling)
         self.having: Callable[[str, bool], Chosen] = kept(self._having)
+        self.values_of: Callable[[str], list[str | None]] = kept(self._values_of)
+        self.ranking: Callable[[str | None, str], Ranking] = lru_cache(_KEPT_RANKINGS)(self._ranking)
         self.tag: Callable[[str], Coded] = kept(lambda name: labels_of(self.pairs, name).take(self.pairs.first_trials))
 
     @cached_property
@@ -65,6 +80,15 @@ class FilterColumns:
     @cached_property
     def risk_class(self) -> Ints:
         return self.pairs.worst_trial("risk_class")
+
+    @cached_property
+    def risk_classes(self) -> list[RiskClass]:
+        """Those that some pair has, from the worst."""
+        return [RISK_CLASSES[at] for at in np.flatnonzero(np.bincount(self.risk_class))[::-1].tolist()]
+
+    @cached_property
+    def trial_counts(self) -> Ints:
+        return self.pairs.trial_counts
 
     @cached_property
     def changed_output(self) -> Floats:
@@ -175,7 +199,12 @@ class FilterColumns:
         since, until = window.ends
         return (since <= self.times) & (self.times < until)
 
-    def values_of(self, tag: str) -> list[str | None]:
+    def _ranking(self, name: str | None, order: str) -> Ranking:
+        if name == "difference":
+            return Ranking.of(2 * self.risk_class + (self.changed_output == 1), order)
+        return Ranking.of(self.keys if name is None else self.times if name == "time" else self.measure(name), order)
+
+    def _values_of(self, tag: str) -> list[str | None]:
         """The commonest first. None stands for the records without the tag."""
         codes, names = self.tag(tag)
         counts = np.bincount(codes - NO_CODE, minlength=1)

@@ -1,5 +1,6 @@
 """A list of pairs as a file for a spreadsheet."""
 
+import codecs
 import csv
 import io
 import json
@@ -25,10 +26,10 @@ _LONGEST_NAME = 60  # Characters of up to four bytes, in a file name of up to 25
 
 def as_csv(found: OrderedList) -> Iterator[bytes]:
     """In pieces, starting with the mark by which a spreadsheet knows UTF-8."""
-    deltas = [f"{metric}.delta" for metric in found.columns.metrics]
+    deltas = [f"{m}.delta" for m in found.columns.metrics]
     tags = [name for name in found.columns.pairs.tags if name not in (*TRAITS, *INPUT_TRAITS)]
     first = ["id", "time", "request_id", "risk_class", "change", "label", *deltas, "input"]
-    yield "\ufeff".encode()
+    yield codecs.BOM_UTF8
     yield _csv([[*first, "primary_answer", "candidate_answer", "trial", "tags", *(f"tags.{name}" for name in tags)]])
     rows = (_row(each, tags) for each in entries(found, found.records, deltas))
     while piece := _csv(islice(rows, _BATCH)):

@@ -7,7 +7,6 @@ import numpy as np
 
 from shadowlane.actions.traits import TRAITS
 from shadowlane.analysis.input_traits import INPUT_TRAITS
-from shadowlane.diffing.diff import RISK_CLASSES
 from shadowlane.web import list_words as words
 from shadowlane.web.answers import brief
 from shadowlane.web.cache import CachedExperiment
@@ -37,6 +36,7 @@ def list_page(cached: CachedExperiment, columns: FilterColumns, fields: Mapping[
     asked = dict.fromkeys([*scores, wanted.measure or "", wanted.sort or ""])
     measures = [name for name in asked if name in columns.measures]
     following = len(found.records) > start + PAGE and not found.provisional
+    others = columns.subset("other_answers").records
     return render(
         "pairs",
         live=True,
@@ -53,7 +53,7 @@ def list_page(cached: CachedExperiment, columns: FilterColumns, fields: Mapping[
         # The page asks for itself again while what it shows may change, or if the user wants the whole count.
         reading=not found.complete and (not following or "count" in fields),
         here={name: fields.get(name) for name in ("before", "beyond")},
-        other_answers=int(columns.subset("other_answers").records[found.records].sum()),
+        other_answers=np.count_nonzero(others[found.records] if wanted.text else others & found.selection.chosen),
         sortings={name: _sorted_by(found, name) for name in (*COLUMNS, *measures)},
         differences=dict(_differences(found)),
         tags=_tags(columns),
@@ -78,8 +78,7 @@ def _differences(found: OrderedList) -> Iterator[tuple[str, list[Option]]]:
     subsets = [name for name in _DIFFERENCES if columns.subset(name).records.any()]
     subsets += ["uncleared", "cleared"] * bool(review.cleared_runs.any()) + ["labelled"] * bool(review.labelled_rows)
     yield "", [Option(words.subset_text(name), rest | {"only": name}) for name in subsets]
-    present = np.flatnonzero(np.bincount(columns.risk_class))[::-1] if columns.pairs.tool_counts.runs else ()
-    classes = [RISK_CLASSES[at] for at in present]
+    classes = columns.risk_classes if columns.pairs.tool_counts.runs else []
     yield "Risk class", [Option(name.replace("_", " "), rest | {"risk_class": name}) for name in classes]
     yield "The candidate…", [Option(columns.cause_text(name), rest | {"cause": name}) for name in columns.causes]
     yield "The field differs", [Option(path, rest | {"field": path, "differs": "true"}) for path in columns.fields]

@@ -51,7 +51,7 @@ def entries(found: OrderedList, records: Ints, measures: Sequence[str] = (), bat
     """Without the records that have just been erased."""
     columns, pairs, review = found.columns, found.columns.pairs, found.selection.now.review
     shown, worst = found.trials(records), found.selection.trials(records, filtered=False)
-    amounts, counts = [columns.measure(name) for name in measures], pairs.trial_counts
+    amounts, counts = [columns.measure(name) for name in measures], columns.trial_counts
 
     def entry(record: Record, at: int, own: int, its_worst: int) -> Entry:
         rows = range(pairs.first_trials[at], pairs.first_trials[at] + counts[at])

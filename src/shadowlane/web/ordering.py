@@ -1,6 +1,6 @@
 """A list's records in their order, and the place in it at which a page starts."""
 
-import math
+from bisect import bisect_right
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Ints
 from shadowlane.store.annotations import Preference
 from shadowlane.web.body_scan import LAST_BIT, SORTED_BYTES, BodyScan
 from shadowlane.web.cache import CachedExperiment
-from shadowlane.web.filters import FilterColumns
+from shadowlane.web.filters import FilterColumns, Ranking
 from shadowlane.web.list_query import ListQuery
 from shadowlane.web.parameters import whole
 from shadowlane.web.selection import Selection
@@ -47,11 +46,11 @@ class OrderedList:
         self.order = wanted.order or usual_order(columns, self.sort)
         self._matches: Ints | None = None
         # `records` is right as far as it goes, unless `provisional`. Texts were `read` of so many of the `candidates`.
-        self.records = self.selection.records[::-1]
+        ranking, chosen = self._ranking(), self.selection.chosen
+        self._values: NDArray[Any] = ranking.values
+        self.records = ranking.records if chosen.all() else ranking.records[chosen[ranking.records]]
         self.candidates = self.read = len(self.records)
         by_text = self.sort in TEXT_COLUMNS
-        if not by_text:
-            self._sort_by(self._numbers())
         if wanted.text:
             self._search(wanted.text)
         self.total, self.counted = len(self.records), self.read == self.candidates
@@ -65,7 +64,9 @@ class OrderedList:
         pairs, leading = self.columns.pairs, []
         if len(pairs.keys) > len(self.columns.keys):
             if self._matches is not None:
-                leading.append(np.repeat(self._matches, pairs.trial_counts) >> pairs.positions.clip(max=LAST_BIT) & 1)
+                leading.append(
+                    np.repeat(self._matches, self.columns.trial_counts) >> pairs.positions.clip(max=LAST_BIT) & 1
+                )
             if amount := self.columns.measures.get(self.sort or ""):
                 leading.append(amount.by_run() * (1 if self.order == "desc" else -1))
         return self.selection.trials(records, *leading)
@@ -87,7 +88,7 @@ class OrderedList:
         if (beyond := fields.get("beyond")) is None:
             return self.up_to(int(self.columns.keys.searchsorted(key).clip(max=len(self.columns.keys) - 1)))
         try:
-            return self._up_to(bytes.fromhex(beyond) if self.sort in TEXT_COLUMNS else float(beyond), key)
+            return self._up_to(bytes.fromhex(beyond).rstrip(b"\0") if self.sort in TEXT_COLUMNS else float(beyond), key)
         except ValueError:
             raise ShadowlaneError("`beyond` names no place in this list. Leave it out, with `before`.") from None
 
@@ -98,33 +99,19 @@ class OrderedList:
         return self._up_to(values[record], int(self.columns.keys[record]))
 
     def _up_to(self, value: Any, key: int) -> int:
-        values, keys = self._values[self.records], self.columns.keys[self.records]
-        return int(np.count_nonzero((values < value) | ((values == value) & (keys >= key))))
+        keys = self.columns.keys
+        return bisect_right(self.records, (value, -key), key=lambda at: (self._values[at], -keys[at]))
 
-    def _sort_by(self, values: NDArray[Any]) -> None:
-        self._values = values  # For every record. The lowest comes first.
-        self.records = self.records[np.argsort(values[self.records], kind="stable")]
-
-    def _numbers(self) -> Floats:
-        values = self._column().astype(float) * (1 if self.order == "asc" else -1)
-        return np.where(np.isnan(values), math.inf, values)
-
-    def _column(self) -> NDArray[Any]:
-        columns, unknown = self.columns, np.full(len(self.columns.keys), np.nan)
-        match self.sort:
-            case None:
-                return columns.keys
-            case "time":
-                return columns.times
-            case "difference":
-                return np.asarray(2 * columns.risk_class + (columns.changed_output == 1))
-            case "label":
-                for at, label in self.selection.now.review.labels.items():
-                    unknown[at] = _WORST_FIRST.index(label.preference)
-                return unknown
-            case name:
-                known = self.selection.has("column", name, lambda each: [*COLUMNS, *each.measures])
-                return columns.measure(name) if known else unknown
+    def _ranking(self) -> Ranking:
+        columns, name = self.columns, None if self.sort in TEXT_COLUMNS else self.sort
+        if name and not self.selection.has("column", name, lambda each: [*COLUMNS, *each.measures]):
+            return Ranking.of(np.full(len(columns.keys), np.nan), self.order)
+        if name != "label":
+            return columns.ranking(name, "desc" if self.sort in TEXT_COLUMNS else self.order)
+        ranks = np.full(len(columns.keys), np.nan)
+        for at, label in self.selection.now.review.labels.items():
+            ranks[at] = _WORST_FIRST.index(label.preference)
+        return Ranking.of(ranks, self.order)
 
     def _search(self, text: str) -> None:
         """In the list's order and up to the first unread record, so that no match turns up on an earlier page."""
@@ -137,7 +124,7 @@ class OrderedList:
         values, read = self._openings(self.records)
         unread = int(np.count_nonzero(~read[self.records]))
         self.records, self.read = self.records[read[self.records]], self.read - unread
-        self._sort_by(values)
+        self._values, self.records = values, self.records[np.argsort(values[self.records], kind="stable")]
 
     def _openings(self, records: Ints) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         own = self.sort == "candidate"

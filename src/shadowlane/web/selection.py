@@ -27,11 +27,10 @@ class Selection:
         self.now = replace(columns.data, annotations=cached.annotations())
         self.lacking: list[str] = []  # What the query names that only another comparison has.
         self.cause = ""  # In words.
-        mask, self._about = np.ones(len(columns.keys), bool), list[NDArray[Any]]()
+        self.chosen, self._about = np.ones(len(columns.keys), bool), list[NDArray[Any]]()
         for chosen in self._filters(wanted):
-            mask &= chosen.records
+            self.chosen &= chosen.records
             self._about += [] if chosen.runs is None else [chosen.runs]
-        self.records = np.flatnonzero(mask)
 
     def has(self, kind: str, name: str, names: Callable[[FilterColumns], Collection[str]]) -> bool:
         """A name that only another candidate has is no error, so that a filter survives a change of candidate."""
@@ -52,7 +51,7 @@ class Selection:
         labelled[list(self.now.review.labelled_rows.values())] = True
         worst = pairs.tool_calls["risk_class"], ~cleared, pairs.candidate.changed_output == 1, labelled
         ranks = [*(self._about if filtered else ()), *leading, *worst]
-        return _highest(pairs.first_trials[records], pairs.trial_counts[records], ranks)
+        return _highest(pairs.first_trials[records], self._columns.trial_counts[records], ranks)
 
     def _filters(self, wanted: ListQuery) -> Iterator[Chosen]:
         columns, nothing = self._columns, Chosen(np.zeros(len(self._columns.keys), bool))
@@ -102,7 +101,7 @@ class Selection:
         columns = self._columns
         inside = columns.during(window_in(wanted))
         if inside.any() and not inside.all():
-            rows = np.repeat(inside, columns.pairs.trial_counts)
+            rows = np.repeat(inside, columns.trial_counts)
             part = FilterColumns(columns.data.slice(rows, columns.data.alpha))
             if name in part.causes:
                 self.cause, found = part.cause_text(name), part.caused(name)
@@ -117,7 +116,9 @@ class Selection:
         if not self.has("measure", name, lambda each: each.measures):
             return None
         low, high = -math.inf if wanted.min is None else wanted.min, math.inf if wanted.max is None else wanted.max
-        means, runs = self._columns.measure(name), self._columns.measures[name].by_run()
+        columns = self._columns
+        means = columns.measure(name)
+        runs = columns.measures[name].by_run() if len(columns.pairs.keys) > len(means) else means
         return Chosen((low <= means) & (means <= high), (low <= runs) & (runs <= high))
 
 
