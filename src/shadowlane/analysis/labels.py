@@ -23,6 +23,7 @@ from shadowlane.store.annotations import Group, Preference
 from shadowlane.store.scores import SCORER
 
 DELTA, BOTH_WRONG = "preference_rate.delta", "both_wrong_rate"
+_TREND = 5  # Fewer labels say nothing of how the next will fall.
 
 # What a label adds to each rate. One that is not listed adds 0.
 LABEL_RATES: dict[str, Mapping[Preference, int]] = {
@@ -99,19 +100,20 @@ class GroupRates:
     def alone(self, rate: str) -> Estimate:
         return self._alone(rate)
 
-    def projected(self, rate: str, otherwise: Floats) -> Callable[[int], Bounds]:
-        """The interval after so many more labels like those so far, or like `otherwise` if there are none."""
+    def projected(self, rate: str, like: Floats, *, own_first: bool) -> Callable[[int], Bounds]:
+        """The interval after so many more labels `like` these. With `own_first`, like the group's own if it has any."""
         alone, helped, bounds = self._alone(rate), self._helped(rate), _bounds(rate)
-        values = alone.values if alone.n else otherwise
-        clusters_per_label = len(values) / alone.n if alone.n else 1
+        known, future = alone.values, alone.values if own_first and alone.n else like
+        clusters_per_label, values = len(known) / alone.n if alone.n else 1, np.append(known, future)
         narrowing = np.ptp(helped.interval) / np.ptp(alone.interval) if alone.interval and helped.interval else 1
-        centre = values.mean() if helped.mean is None else helped.mean
+        correction = (helped.mean or 0) - (alone.mean or 0)
 
         def interval(more: int) -> Bounds:
-            if not (clusters := min((alone.n + more) * clusters_per_label, len(self._clusters.sizes))):
-                return bounds
-            sample = Sample(values, bounds, self._alpha, np.full(len(values), clusters / len(values)))
-            low, high = centre + (np.array(sample.interval()) - values.mean()) * narrowing
+            if not (clusters := min(more * clusters_per_label, len(self._clusters.sizes) - len(known))):
+                return helped.interval or bounds
+            repeats = np.append(np.ones(len(known)), np.full(len(future), clusters / len(future)))
+            ends, mean = Sample(values, bounds, self._alpha, repeats).interval(), np.average(values, weights=repeats)
+            low, high = mean + correction + (np.array(ends) - mean) * narrowing
             return low, high
 
         return interval
@@ -170,20 +172,24 @@ class LabelRates:
         return Stratified([(size, each.alone(rate)) for size, each in self._groups], _bounds(rate), self._alpha)
 
     def labels_needed(self, rate: str, threshold: float, unknown: int = 0) -> int | None:
-        """Roughly how many more labels, in the queue's order, would take the interval clear of the threshold.
+        """Roughly how many more labels would take the interval clear of the threshold, if they go on as they began.
 
-        It supposes that they go on as they began, and before the first that they all fall on one side. None if the
-        pairs that are left would not be enough.
+        None if there are too few to tell, or if the pairs that are left would not be enough.
         """
         so_far = label_values(rate, (each for part in self._parts for each in part.preferences.values()))
-        ways = [so_far] if len(so_far) else [np.array([end]) for end in _bounds(rate)]
-        return min(filter(None, (self._needed(rate, threshold, unknown, each) for each in ways)), default=None)
+        return self._needed(rate, threshold, unknown, so_far, own_first=True) if len(so_far) >= _TREND else None
 
-    def _needed(self, rate: str, threshold: float, unknown: int, like: Floats) -> int | None:
+    def fewest_labels(self, rate: str, threshold: float, unknown: int = 0) -> int | None:
+        """The same, if all further labels fall on one side."""
+        ways = (self._needed(rate, threshold, unknown, np.array([end]), own_first=False) for end in _bounds(rate))
+        return min(filter(None, ways), default=None)
+
+    def _needed(self, rate: str, threshold: float, unknown: int, like: Floats, *, own_first: bool) -> int | None:
+        """The queue uses up each group before it offers the next."""
         left = np.array([part.pairs - len(part.preferences) for part in self._parts], int)
         if not (most := int(left.sum())):
             return None
-        projections = [each.projected(rate, like) for _, each in self._groups]
+        projections = [each.projected(rate, like, own_first=own_first) for _, each in self._groups]
         weights = [*(part.pairs for part in self._parts), unknown]
 
         def decides(more: int) -> bool:

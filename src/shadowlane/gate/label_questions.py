@@ -11,7 +11,8 @@ class Question(NamedTuple):
 
     requirement: str | None  # None asks which side is better where the two disagree.
     decided: bool
-    labels_needed: int | None  # None if it is decided, or if the pairs that are left would not be enough.
+    labels_needed: int | None = None  # If they go on as they began.
+    fewest_labels: int | None = None  # Where that gives no number: if they all fall on one side.
 
 
 def questions(data: ComparisonData) -> list[Question]:
@@ -21,7 +22,8 @@ def questions(data: ComparisonData) -> list[Question]:
     def question(text: str | None, rate: str, threshold: float, unknown: int) -> Question:
         interval = rates.estimate(rate, unknown).interval
         if interval and not interval[0] <= threshold <= interval[1]:
-            return Question(text, True, None)
-        return Question(text, False, rates.labels_needed(rate, threshold, unknown))
+            return Question(text, decided=True)
+        needed = rates.labels_needed(rate, threshold, unknown)
+        return Question(text, False, needed, None if needed else rates.fewest_labels(rate, threshold, unknown))
 
     return [question(None, DELTA, 0, 0)]

@@ -13,6 +13,7 @@ from shadowlane.analysis.labels import strata
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
 from shadowlane.stats.clusters import Ints
+from shadowlane.store import schema
 from shadowlane.store.annotations import Group, Label, Offer, Place, Preference, find, put, scan
 from shadowlane.store.dialects import hold
 from shadowlane.web.cache import CachedExperiment
@@ -85,10 +86,13 @@ class Queue:
                 put(connection, self._experiment, [chosen])
             return chosen
 
-        if (seen := self._sql.database.read(choose)) is None:
-            return None
+        database = self._sql.database
+        seen, header = database.read(lambda connection: (choose(connection), schema.header(connection, database.name)))
+        # A write would upgrade an older store, and so lock out a service that still runs the older release.
+        if seen is None or header.version < schema.current_version():
+            return seen
         try:
-            return self._sql.database.write(write)
+            return database.write(write)
         except ShadowlaneError:  # The store may be read-only. Saving a label will say so.
             return seen
 

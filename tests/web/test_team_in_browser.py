@@ -1,0 +1,103 @@
+import re
+
+from shadowlane.store.annotations import Clearance, scan
+from tests.analysis.seeding import primary, record, run, write
+from tests.web.team import labels, let_time_pass
+
+NOTE, REFERENCE = "[name=note]", "[name=reference]"
+# Time stands still for the dimming of the choices, which therefore lasts until a test ends it.
+HOLD_DIMMING = "addEventListener('DOMContentLoaded', () => document.getAnimations().forEach(each => each.pause()))"
+
+
+def press(tab, key):
+    tab.evaluate("document.getAnimations().forEach(each => each.finish())")
+    with tab.expect_navigation():
+        tab.keyboard.press(key)
+
+
+def click(tab, what):
+    with tab.expect_navigation():
+        tab.click(what)
+
+
+def key_of(tab):
+    return int(re.search(r"key=(\d+)", tab.get_attribute("form.judge", "action"))[1])
+
+
+def test_two_people_review_on_two_servers_and_lose_nothing(sql, start_ui, tab):
+    sql.save(record(primary(output="old"), run(output="new"), reference="Curated.") for _ in range(7))
+    # Bob has no JavaScript.
+    ann = tab.context.browser.new_page()
+    bob = tab.context.browser.new_page(java_script_enabled=False)
+    ann.add_init_script(HOLD_DIMMING)
+    for page in (ann, bob):
+        page.goto((server := start_ui()).link)
+        page.goto(f"{server.base_url}review")
+    first, his = key_of(ann), key_of(bob)
+    assert first != his
+    assert "Curated." in ann.inner_text("#reference")
+
+    ann.fill("[name=reviewer]", "<b>Änn</b>; x=1")
+    ann.keyboard.press("Enter")  # It gives no label.
+    ann.fill(NOTE, "x" * 20_001)
+    ann.keyboard.press("Escape")
+    ann.keyboard.press("1")
+    assert "20,001" in ann.eval_on_selector(NOTE, "each => each.validationMessage")
+    assert (len(ann.input_value(NOTE)), labels(sql)) == (20_001, {})
+    ann.fill(NOTE, "Her\nnote")
+    ann.fill(REFERENCE, "Hers.")
+    ann.reload()
+    assert (key_of(ann), ann.input_value(REFERENCE)) == (first, "Hers.")
+    ann.fill("[name=reviewer]", "<b>Änn</b>; x=1")
+    ann.keyboard.press("Escape")
+    press(ann, "4")
+    ann.keyboard.press("4")  # It was meant for the pair before.
+    assert ann.evaluate("sent") is False
+    second = key_of(ann)
+    ann.go_back()
+    assert (key_of(ann), ann.input_value(NOTE), ann.input_value(REFERENCE)) == (second, "", "")
+    ann.go_forward()
+    ann.evaluate("sessionStorage.clear()")
+    press(ann, "u")
+    assert (key_of(ann), ann.input_value(NOTE), ann.input_value(REFERENCE)) == (first, "Her\nnote", "Hers.")
+    assert {each.reference for each in sql.records("support")} == {"Curated."}
+    press(ann, "4")
+    assert "1 of 7 disagreements labelled · 1 by you · 1 open with other" in ann.inner_text("#progress")
+
+    bob.fill(NOTE, "His note")
+    let_time_pass(sql)
+    press(ann, "3")
+    assert key_of(ann) == his
+    press(ann, "3")
+    click(bob, "[value=both_wrong]")
+    assert "already, by <b>Änn</b>; x=1." in bob.inner_text("[role=alert]")
+    assert bob.input_value(NOTE) == "His note"
+    click(bob, "text=Back to the queue")
+    bob.fill(REFERENCE, "y" * 20_001)
+    click(bob, "[value=both_wrong]")
+    assert len(bob.input_value(REFERENCE)) == 20_001
+    bob.fill(REFERENCE, "His.")
+    click(bob, "text=Try again")
+    assert "Saved both wrong" in bob.inner_text(".saved")
+    bob.fill(REFERENCE, "His other.")
+    while bob.eval_on_selector(".choices", "each => getComputedStyle(each).pointerEvents") == "none":
+        bob.wait_for_timeout(50)  # The dimming ends without JavaScript too.
+    click(bob, "[value=both_wrong]")
+    bob.go_back()
+    assert bob.input_value(REFERENCE) == ""
+    assert sorted(each.reference or "" for each in labels(sql).values()) == ["", "", "Hers.", "His other.", "His."]
+
+    sql.save([record(primary(output="old"), run(output="old", steps=[write(risk="high")]))])
+    for page, reason in ((ann, "Her reason"), (bob, "His reason")):
+        page.reload()
+        click(page, "#to-clear")
+        click(page, ".list tbody a >> nth=0")
+        page.fill(NOTE, reason)
+    click(ann, "text=Clear this pair")
+    click(bob, "text=Clear this pair")
+    assert (bob.inner_text(".quote"), bob.input_value(NOTE)) == ("Her reason", "His reason")
+    click(bob, "text=Back to the pair")
+    assert bob.locator("#review button").count() == 0
+    ann.evaluate("sessionStorage.clear()")
+    click(ann, "text=Undo the clearance")
+    assert (ann.input_value(NOTE), list(scan(sql, "support", Clearance))) == ("Her reason", [])
