@@ -10,7 +10,7 @@ import numpy as np
 from shadowlane.analysis.pairs import Fetch
 from shadowlane.diffing.diff import dangers, diff
 from shadowlane.stats.clusters import Ints
-from shadowlane.store.annotations import Clearance, Label, Outcomes, Place, within
+from shadowlane.store.annotations import Clearance, Label, Offer, Outcomes, Place, within
 from shadowlane.store.chunks import Span
 from shadowlane.store.sql import SqlStore
 
@@ -21,6 +21,7 @@ class Annotations(NamedTuple):
     labels: Mapping[Place, Label] = {}
     cleared: Collection[Place] = ()  # The runs whose clearance covers all that makes them unsafe.
     outcomes: Mapping[str, tuple[Ints, Ints]] = {}  # By name: the records' keys in order, and 1 or 0 for each.
+    offers: Mapping[Place, Offer] = {}
 
 
 NO_ANNOTATIONS = Annotations()
@@ -28,17 +29,22 @@ NO_ANNOTATIONS = Annotations()
 
 def read_annotations(sql: SqlStore, span: Span, fetch: Fetch) -> Annotations:
     """Those of one chunk of records."""
-    labels, clearances, outcomes = sql.database.read(
-        lambda each: (within(each, Label, span), within(each, Clearance, span), within(each, Outcomes, span))
+    labels, offers, clearances, outcomes = sql.database.read(
+        lambda each: (
+            within(each, Label, span),
+            within(each, Offer, span),
+            within(each, Clearance, span),
+            within(each, Outcomes, span),
+        )
     )
-    if not (labels or clearances or outcomes):
+    if not (labels or offers or clearances or outcomes):
         return NO_ANNOTATIONS
     cells: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
     for (key, _), each in outcomes.items():
         for name, happened in each.happened.items():
             cells[name].fromlist([key, happened])
     columns = {name: (np.asarray(cells[name])[::2], np.asarray(cells[name])[1::2]) for name in cells}
-    return Annotations(labels, _cleared(clearances, fetch), columns)
+    return Annotations(labels, _cleared(clearances, fetch), columns, offers)
 
 
 def joined_annotations(parts: Sequence[Annotations]) -> Annotations:
@@ -47,7 +53,8 @@ def joined_annotations(parts: Sequence[Annotations]) -> Annotations:
         keys, happened = zip(*(part.outcomes[name] for part in parts if name in part.outcomes), strict=True)
         outcomes[name] = np.concatenate(keys), np.concatenate(happened)
     labels = {place: label for part in parts for place, label in part.labels.items()}
-    return Annotations(labels, {place for part in parts for place in part.cleared}, outcomes)
+    offers = {place: offer for part in parts for place, offer in part.offers.items()}
+    return Annotations(labels, {place for part in parts for place in part.cleared}, outcomes, offers)
 
 
 def _cleared(clearances: Mapping[Place, Clearance], fetch: Fetch) -> set[Place]:

@@ -59,10 +59,11 @@ def causes(data: ComparisonData, read_ids: ReadIds, shown_fields: Collection[str
 
 
 def differing_runs(pairs: Pairs) -> Mask:
-    """The disagreements of the review queue, and the runs that retrieved other passages or ended in another way."""
+    """The disagreements of the review queue, and runs that are unsafe, retrieved other passages or ended otherwise."""
     primary, candidate = pairs.primary, pairs.candidate
     other_end = _other_failure(pairs) | (candidate.stopped & ~primary.stopped)
-    return np.asarray(disagreeing_runs(pairs) | (candidate.changed_contexts == 1) | other_end)
+    other_contexts = candidate.changed_contexts == 1
+    return np.asarray(disagreeing_runs(pairs) | pairs.in_class("unsafe") | other_contexts | other_end)
 
 
 def grouped(pairs: Pairs, shown_fields: Collection[str] | None = None) -> Grouped:

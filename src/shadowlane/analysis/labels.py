@@ -39,6 +39,7 @@ class Stratum(NamedTuple):
 
     members: Ints  # The records' indices, oldest first.
     preferences: dict[int, Preference]  # By the record's index.
+    passed: Sequence[int] = ()  # The records that were drawn before one that has a label, and have none themselves.
 
     @property
     def pairs(self) -> int:
@@ -47,14 +48,15 @@ class Stratum(NamedTuple):
 
 def strata(data: ComparisonData) -> dict[Group, Stratum]:
     """A label that was drawn from another group had another chance, so it is no part of this one's sample."""
-    labels = data.review.labels
-    return {
-        group: Stratum(
-            np.flatnonzero(members),
-            {at: label.preference for at, label in labels.items() if members[at] and label.group == group},
-        )
-        for group, members in groups(data.pairs).items()
-    }
+    review, found = data.review, {}
+    labels = {at: label for at, label in review.labels.items() if review.disagreeing[review.labelled_rows[at]]}
+    waiting = {at: drawn for at, drawn in review.drawn.items() if at not in labels}
+    for group, members in groups(data.pairs).items():
+        own = {at: label for at, label in labels.items() if members[at] and label.group == group}
+        last = max((review.drawn.get(at, label.time) for at, label in own.items()), default=None)
+        passed = [at for at, drawn in waiting.items() if last and drawn < last and members[at]]
+        found[group] = Stratum(np.flatnonzero(members), {at: label.preference for at, label in own.items()}, passed)
+    return found
 
 
 def label_values(rate: str, preferences: Iterable[Preference]) -> Floats:
@@ -84,7 +86,7 @@ class GroupRates:
     """One group's rates, from its labels and from every metric that could stand in for more of them."""
 
     def __init__(self, data: ComparisonData, part: Stratum, alpha: float) -> None:
-        self._part, self._alpha = part, alpha
+        self._data, self._part, self._alpha = data, part, alpha
         self._items = part.members.searchsorted(list(part.preferences))
         self._clusters = Groups(data.pairs.clusters[data.pairs.first_trials[part.members]])
         found = {each.name: choices(data, each)[part.members] for each in _blind_to_labels(data) if part.preferences}
@@ -95,10 +97,10 @@ class GroupRates:
         return list(self._choices)[self._best[0]] if self._best else None
 
     def estimate(self, rate: str) -> Estimate:
-        return self._helped(rate)
+        return self._with_passed(rate, GroupRates._helped)
 
     def alone(self, rate: str) -> Estimate:
-        return self._alone(rate)
+        return self._with_passed(rate, GroupRates._alone)
 
     def projected(self, rate: str, like: Floats, *, own_first: bool) -> Callable[[int], Bounds]:
         """The interval after so many more labels `like` these. With `own_first`, like the group's own if it has any."""
@@ -117,6 +119,18 @@ class GroupRates:
             return low, high
 
         return interval
+
+    def _with_passed(self, rate: str, method: Callable[["GroupRates", str], Estimate]) -> Estimate:
+        """A pair may have been left because it is hard. So the interval holds whichever label it comes to have."""
+        found, part = method(self, rate), self._part
+        if part.passed and found.interval:
+            ordered = sorted(get_args(Preference), key=lambda each: LABEL_RATES[rate].get(each, 0))
+            ends = list(found.interval)
+            for preference in (ordered[0], ordered[-1]):
+                filled = Stratum(part.members, part.preferences | dict.fromkeys(part.passed, preference))
+                ends += method(GroupRates(self._data, filled, self._alpha), rate).interval or ()
+            found.interval = min(ends), max(ends)
+        return found
 
     def _helped(self, rate: str) -> Estimate:
         found = self._alone(rate)

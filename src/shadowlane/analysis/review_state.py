@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -17,19 +18,21 @@ _REVIEW = RISK_CLASSES.index("review")
 
 
 def disagreeing_runs(pairs: Pairs) -> Mask:
-    return np.asarray((pairs.tool_calls["risk_class"] >= _REVIEW) | (pairs.candidate.changed_output == 1))
+    """Those that differ in what blind review shows. It shows no attempt at an effect, which only a candidate has."""
+    other_calls = (pairs.tool_calls["risk_class"] >= _REVIEW) & (pairs.tool_calls["only_effect"] == 0)
+    return np.asarray(other_calls | (pairs.candidate.changed_output == 1))
 
 
 def groups(pairs: Pairs) -> dict[Group, Mask]:
     """The disagreements, in the order in which the queue offers them."""
-    unsafe = pairs.any_trial(pairs.in_class("unsafe"))
-    return {"unsafe": unsafe, "other": pairs.any_trial(disagreeing_runs(pairs)) & ~unsafe}
+    unsafe, disagree = pairs.any_trial(pairs.in_class("unsafe")), pairs.any_trial(disagreeing_runs(pairs))
+    return {"unsafe": disagree & unsafe, "other": disagree & ~unsafe}
 
 
 def offered_rows(pairs: Pairs) -> Ints:
-    """For each record, the trial that the queue shows: the first unsafe one, the first that disagrees, or else -1."""
-    found = np.full(len(pairs.first_trials), -1)
-    for runs in (disagreeing_runs(pairs), pairs.in_class("unsafe")):
+    """For each record, the first trial that disagrees and is unsafe, the first that disagrees, or else -1."""
+    found, disagree = np.full(len(pairs.first_trials), -1), disagreeing_runs(pairs)
+    for runs in (disagree, disagree & pairs.in_class("unsafe")):
         rows = np.flatnonzero(runs)
         keys, first = np.unique(pairs.keys[rows], return_index=True)
         found[pairs.by_record.codes.searchsorted(keys)] = rows[first]
@@ -65,10 +68,21 @@ class ReviewState:
         return offered_rows(self._pairs)
 
     @cached_property
+    def disagreeing(self) -> Mask:
+        return disagreeing_runs(self._pairs)
+
+    @cached_property
+    def drawn(self) -> dict[int, datetime]:
+        """By the record's index: when the queue first showed it."""
+        pairs, offers = self._pairs, self._annotations.offers
+        rows = rows_at(pairs, offers).items()
+        return {int(pairs.by_record.codes.searchsorted(pairs.keys[row])): offers[place].drawn for place, row in rows}
+
+    @cached_property
     def labelled_rows(self) -> dict[int, int]:
-        """By the record's index. Of two trials that have a label, the earlier stands."""
+        """By the record's index. Of two trials that have a label, one that disagrees stands, and then the earlier."""
         pairs = self._pairs
-        rows = sorted(rows_at(pairs, self._annotations.labels).values(), reverse=True)
+        rows = sorted(rows_at(pairs, self._annotations.labels).values(), key=lambda row: (self.disagreeing[row], -row))
         return {int(pairs.by_record.codes.searchsorted(pairs.keys[row])): row for row in rows}
 
     @cached_property

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from shadowlane.analysis.cause_rows import CauseRows
 from shadowlane.diffing.alignment import changed_paths
 from shadowlane.diffing.changes import call_changes
-from shadowlane.diffing.diff import RISK_CLASSES, Diff, counterpart, diff, write_key
+from shadowlane.diffing.diff import REASONS, RISK_CLASSES, Diff, counterpart, diff, write_key
 from shadowlane.record import Run, ToolStep
 from shadowlane.stats.clusters import Ints
 
@@ -29,9 +29,12 @@ COLUMNS = (
     "candidate_forbidden",
     "primary_bypass",
     "candidate_bypass",
+    "only_effect",  # But for an attempt at an effect, its class would be below review.
 )
 _CLASS = {name: float(code) for code, name in enumerate(RISK_CLASSES)}
 _OTHER_WRITES = frozenset({"new_write", "changed_write", "early_write", "left_out"})
+# The reasons that make a pair a disagreement whatever its outputs are.
+IN_THE_CALLS = {reason for reason, (named, _) in REASONS.items() if _CLASS[named] >= _CLASS["review"]} - {"effect"}
 _MOST_PATHS = 10_000  # Keys can be data, such as ids.
 _MOST_PATHS_KEPT = 500  # Of each chunk of records.
 _MOST_UNCLASSIFIED = 100
@@ -106,6 +109,7 @@ class ToolCallColumns:
                     candidate_forbidden,
                     bypass,
                     1 if "approval_bypass" in found.reasons else candidate_bypass,
+                    "effect" in found.reasons and found.reasons.isdisjoint(IN_THE_CALLS),
                 ]
             )
 

@@ -281,16 +281,24 @@ def _uncleared(query: Query) -> Bounded:
     return bounded._replace(note=f"{cleared} {bounded.note}".strip())
 
 
-def _labelled(rate: str, query: Query) -> Bounded:
-    """A run that ended early never reaches the queue, and might have gone on to disagree, for better or worse."""
-    data, pairs, found = query.data, query.data.pairs, strata(query.data)
+def unknown_to_labels(data: ComparisonData, limited: Limited) -> tuple[int, dict[Gap, int]]:
+    """A run that ended early never reaches the queue, and might have gone on to disagree, for better or worse.
+
+    Returns the number of such pairs, and the other gaps.
+    """
+    pairs = data.pairs
     agreed = ~pairs.any_trial(disagreeing_runs(pairs))
-    early = pairs.any_trial(ended_early(pairs, query.limited)) & agreed
-    failed = pairs.any_trial(unfinished(pairs, query.limited)["failed"]) & agreed & ~early
-    gaps = unseen_requests(data, query.limited)  # So could a request without a pair.
+    early = pairs.any_trial(ended_early(pairs, limited)) & agreed
+    failed = pairs.any_trial(unfinished(pairs, limited)["failed"]) & agreed & ~early
+    gaps = unseen_requests(data, limited)  # So could a request without a pair.
     if failed.any():
         gaps["failed"] = int(failed.sum())
-    unknown = int(early.sum())
+    return int(early.sum()), gaps
+
+
+def _labelled(rate: str, query: Query) -> Bounded:
+    data, found = query.data, strata(query.data)
+    unknown, gaps = unknown_to_labels(data, query.limited)
     rates = LabelRates(data, list(found.values()))
     estimate = rates.estimate(rate, unknown + sum(gaps.values()))
     bounded = Bounded(estimate, estimate, gaps=gaps, counts_unseen=True)
@@ -302,6 +310,8 @@ def _labelled(rate: str, query: Query) -> Bounded:
     notes = [f"Disagreements labelled: {', '.join(done)}."]
     if rate != BOTH_WRONG and rates.helped_by:
         notes.append(f"The scores of {' and '.join(rates.helped_by)} on the others helped.")
+    if passed := sum(len(each.passed) for each in found.values()):
+        notes.append(f"The interval allows for any label on {count(passed, 'pair')} that a reviewer opened and left.")
     if estimate.mean is None:
         notes.append("A group without a label counts as anything within its range.")
     if unknown:

@@ -16,7 +16,7 @@ from shadowlane.config import Acceptance, Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.advice import about_pairs, about_requests, not_required
 from shadowlane.gate.bounds import Bounded, FindBounds, Query, listed_name, requirable, with_unseen_requests
-from shadowlane.gate.requirements import Requirement
+from shadowlane.gate.requirements import Requirement, limited_by
 from shadowlane.gate.slices import BrokenSlice, about_slices, broken_slices
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
@@ -129,7 +129,7 @@ def _checked(
     requirements: Sequence[Requirement],
     accept: Collection[Acceptance],
 ) -> Checked:
-    pairs, limited = data.pairs, {each.name for each in requirements if each.at_least == each.name.endswith("coverage")}
+    pairs, limited = data.pairs, limited_by(requirements)
     queries = [Query(data, each, limited) for each in requirements]
     bounds = [with_unseen_requests(known[listed_name(each.requirement.name)](each), each) for each in queries]
     judges = JudgeChecks(data)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
 from shadowlane.analysis.results import Comparison
+from shadowlane.analysis.tool_calls import IN_THE_CALLS
 from shadowlane.gate.gate import Check, Checked
 from shadowlane.report.format import count
 from shadowlane.report.warnings import mostly_failing
@@ -86,7 +87,8 @@ def _without_gate(c: Comparison) -> Iterator[Step]:
 def _can_label(c: Comparison) -> bool:
     if c.labels:
         return any(group.labelled < group.pairs for group in c.labels.groups.values())
-    return bool(c.decisions.unsafe or c.decisions.review or c.disagreements["changed_output_rate"].candidate)
+    other_calls = c.tools is not None and not IN_THE_CALLS.isdisjoint(c.tools.reasons)
+    return bool(other_calls or c.disagreements["changed_output_rate"].candidate)
 
 
 def _wait(pairs: int) -> Step:

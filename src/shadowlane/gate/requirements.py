@@ -53,6 +53,11 @@ def field_paths(requirements: Iterable[Requirement]) -> list[str]:
     return [each.name.removeprefix("fields.") for each in requirements if each.name.startswith("fields.")]
 
 
+def limited_by(requirements: Iterable[Requirement]) -> set[str]:
+    """The names that have a limit on their bad side: an upper one on a rate, or a lower one on coverage."""
+    return {each.name for each in requirements if each.at_least == each.name.endswith("coverage")}
+
+
 def parse(text: str) -> Requirement:
     text = text.encode(errors="backslashreplace").decode()  # An argument can hold bytes that JSON cannot.
     form = _FORM.fullmatch(text)

@@ -28,10 +28,17 @@ from shadowlane.importing.lines import (
     ScoresLine,
 )
 from shadowlane.importing.native import MAX_COUNT
-from shadowlane.privacy.applying import RedactionError, redacted, redacted_note, redacted_reference, redacted_slices
+from shadowlane.privacy.applying import (
+    Redact,
+    RedactionError,
+    redacted,
+    redacted_note,
+    redacted_reference,
+    redacted_slices,
+)
 from shadowlane.privacy.masking import masked
 from shadowlane.record import Record
-from shadowlane.store.annotations import Annotation, Explanations, Outcomes
+from shadowlane.store.annotations import Annotation, Explanations, Outcomes, Reviewer
 from shadowlane.store.bulk import Annotated, Loaded, StoredConflictError, load, supersedes
 from shadowlane.store.merge import ConflictError, completed, identity, merged, with_entry
 from shadowlane.store.outcomes import check_name
@@ -86,10 +93,13 @@ def _redacted(lines: Iterable[tuple[int, Line]], config: Config) -> Iterator[tup
                     note=redacted_note(line.label.note, redact),
                     reference=redacted_reference(line.label.reference, redact),
                     replaced_reference=redacted_reference(line.label.replaced_reference, redact),
+                    reviewer=_redacted_name(line.label.reviewer, redact),
                 )
                 line = line.replace(label=label)
             elif isinstance(line, ClearanceLine):
-                line = line.replace(clearance=line.clearance.replace(note=redacted_note(line.clearance.note, redact)))
+                note, reviewer = line.clearance.note, _redacted_name(line.clearance.reviewer, redact)
+                clearance = line.clearance.replace(note=redacted_note(note, redact), reviewer=reviewer)
+                line = line.replace(clearance=clearance)
             elif isinstance(line, ExplanationsLine):
                 by_judge = line.explanations.by_judge.items()
                 said = {judge: [redacted_note(each, redact) or "" for each in texts] for judge, texts in by_judge}
@@ -97,6 +107,10 @@ def _redacted(lines: Iterable[tuple[int, Line]], config: Config) -> Iterator[tup
         except RedactionError as error:
             raise LineError(number, f"redaction failed with {error.kind}") from None
         yield number, line
+
+
+def _redacted_name(reviewer: Reviewer | None, redact: Redact | None) -> Reviewer | None:
+    return reviewer and reviewer.replace(name=redacted_note(reviewer.name, redact))
 
 
 class _Stage:

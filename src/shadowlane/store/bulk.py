@@ -146,8 +146,9 @@ def _load_annotations(connection: sa.Connection, experiment: str, page: list[Ann
                     raise UnredactedError(experiment, f"a judge's explanation on the record {record_id!r}")
                 newer.append((place, Explanations(new.by_judge | known)))
         elif (old := (labels if isinstance(new, Label) else clearances).get(place)) is None or new.time > old.time:
-            if refuses_text and (new.note or (isinstance(new, Label) and (new.reference or new.replaced_reference))):
-                raise UnredactedError(experiment, f"the note or reference on the record {record_id!r}")
+            references = isinstance(new, Label) and (new.reference or new.replaced_reference)
+            if refuses_text and (new.note or references or (new.reviewer and new.reviewer.name)):
+                raise UnredactedError(experiment, f"the note, reference or reviewer's name on the record {record_id!r}")
             newer.append((place, new))
     put(connection, experiment, newer)
     return len(newer) + (set_outcomes(connection, experiment, outcomes) if outcomes else 0)
