@@ -48,6 +48,7 @@ REASONS = {
     "open_files": Reason(MISSING),
     "hook_error": Reason(MISSING),
     "slow_hook": Reason(MISSING),
+    "no_conversation": Reason(MISSING),
     "blocking_candidate": Reason(MISSING, "dropped"),
     "green_threads": Reason(MISSING, "dropped"),
     "stuck_threads": Reason(MISSING, "dropped"),

@@ -105,7 +105,7 @@ class Dispatcher:
 
     def _lose(self, job: Job, reason: str, error_type: str = "") -> None:
         if is_exclusion(reason):
-            self._queue.uncovered.count(job.recorder)
+            self._queue.uncovered.count(job.recorder, job.conversation)
         self._queue.lose(job, reason, error_type)
 
     def _admits(self, job: Job) -> bool:

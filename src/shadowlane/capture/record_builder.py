@@ -172,6 +172,8 @@ def primarys_side(
     tags = as_json_data({key: value for each in recorder.tags for key, value in each.items()})
     if spec.proxied and not tags.get("subject", "").strip():
         tags["subject"] = user_of(http_calls[0].body)
+    if job.conversation and not (tags.get("subject") or "").strip():
+        tags["subject"] = as_json_data(job.conversation)
     record = Record(
         experiment=spec.experiment,
         id=new_id(),

@@ -7,6 +7,7 @@ from time import time
 from typing import Any
 
 from shadowlane.capture.budget import price_check
+from shadowlane.capture.conversations import Conversations
 from shadowlane.capture.footprint import footprint
 from shadowlane.capture.inputs import Args, ExcludedError, Inputs, Kwargs
 from shadowlane.capture.queue import MAX_QUEUE_BYTES, CaptureQueue, Job
@@ -17,6 +18,9 @@ from shadowlane.recording import strays
 from shadowlane.recording.log import OnceLog
 from shadowlane.recording.recorder import Recorder, current
 from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, TooLargeError, snapshot
+
+# In `Job.excluded`, for a turn of a conversation that is not sampled. No reason of the user's can be a line break.
+NOT_SAMPLED = "\n"
 
 _current = current.get
 # Measuring memory costs as much as the snapshot. So small captures are estimated, from a sample of those that wait.
@@ -30,6 +34,8 @@ class Sampler:
     def __init__(self, settings: Settings, log: OnceLog, start: Callable[[], None]) -> None:
         """Each request calls `start` until that has set `started`."""
         self._rate, self._capacity, self._log, self._start = settings.sample_rate, settings.capacity, log, start
+        self.key_function = key_function = settings.conversation
+        self._conversations = None if key_function is None else Conversations(settings.spec.experiment, key_function)
         self._has_model_candidate = bool(settings.spec.models)
         self._check_price = price_check(settings)
         self._sampled = 1, 1  # The memory and the serialised bytes of that sample. Older captures count for less.
@@ -48,22 +54,40 @@ class Sampler:
         self.should_sample = lambda: False  # type: ignore[method-assign]
 
     def should_sample(self) -> bool:
-        """Whether to capture this request. It runs on every call, so it takes no lock."""
+        """Whether to go on to `begin`, which decides for a conversation. It runs on every call, so it takes no lock."""
         run = _current()
         if run is not None and run.in_candidate:
             return False
         if not self.started:
             self._start()
         rate = self._rate
-        if rate and (rate == 1.0 or self._random() < rate):
+        if rate and (self._random() < rate or self._conversations is not None):
             return True
         next(self._not_sampled)
         return False
 
-    def begin(self, args: Args, kwargs: Kwargs) -> Job:
-        """Before the primary runs. An excluded request is a job too, and is counted when it ends."""
+    def begin(self, args: Args, kwargs: Kwargs, key_arguments: Args = ()) -> Job:
+        """Before the primary runs. An excluded request is a job too, and is counted when it ends.
+
+        The proxy gives `key_arguments`, since its key comes from the headers, which are no part of the input.
+        """
+        if (conversations := self._conversations) is None:
+            return self._begin(args, kwargs)
+        key = conversations.key(*self.inputs.without_receiver(key_arguments or args, kwargs))
+        # A request without a key is drawn too. Otherwise it would weigh more among the missing than it does in traffic.
+        draw = conversations.draw(key) if isinstance(key, str) else self._random()
+        if draw >= self._rate:
+            return _unwatched(NOT_SAMPLED)
+        job = self._begin(args, kwargs)
+        if isinstance(key, str):
+            job.conversation, job.size = key, job.size + len(key)
+        elif not job.excluded:  # A pause, and what `eligible` says, come first.
+            job.excluded = self.reason_for(key)
+        return job
+
+    def _begin(self, args: Args, kwargs: Kwargs) -> Job:
         if reason := self.queue.refusal:
-            return Job(0.0, ((), {}, None), 0, Recorder(_current(), open=False), reason)
+            return _unwatched(reason)
         try:
             arguments, size = self.inputs.take(args, kwargs)
             return Job(time(), arguments, size, Recorder(_current(), strays.count))
@@ -75,6 +99,9 @@ class Sampler:
         recorder = job.recorder
         recorder.close()
         recorder.outer = None
+        if job.excluded is NOT_SAMPLED:
+            next(self._not_sampled)
+            return
         if job.excluded is None:
             try:
                 if recorder.size > MAX_BYTES:
@@ -105,7 +132,7 @@ class Sampler:
             self.queue.exclude(job.excluded)
         try:
             if recorder.tags or recorder.journal:
-                self.queue.uncovered.count(recorder)
+                self.queue.uncovered.count(recorder, job.conversation)
         except Exception as fault:
             self._log.bug(fault)
 
@@ -143,3 +170,8 @@ class Sampler:
         if error.advice:
             self._log.once(error.advice)
         return error.reason
+
+
+def _unwatched(reason: str) -> Job:
+    """A job that copies and records nothing."""
+    return Job(0.0, ((), {}, None), 0, Recorder(_current(), open=False), reason)

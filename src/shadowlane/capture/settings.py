@@ -1,5 +1,6 @@
 """The settings of one experiment, whether a `Shadow`, the proxy or a worker runs it."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from shadowlane.capture.sinks import Sink
@@ -21,3 +22,4 @@ class Settings(NamedTuple):
     drain_timeout: float
     daily_budget_usd: float | None
     sink: Sink
+    conversation: Callable[..., object] | None = None  # Gives a request's key, if whole conversations are sampled.

@@ -45,6 +45,8 @@ class Shadow(checks.FixedOptions):
         name: The experiment's name in the store.
         candidate: A callable, a `Model`, a `Candidate`, or a list of them. None only captures, for a later `rerun`.
         sample_rate: The share of calls to shadow, from 0 to 1.
+        conversation: Takes the call's arguments, and returns a key. Calls with one key are all sampled, or none is.
+            The key is the subject of a record that is given none.
         store: The path of a SQLite file, a `postgresql://` URL, or any object with `save(records)`.
         capacity: The most captures that may be unfinished at once. A newcomer beyond it is dropped.
         drain_timeout: Seconds that closing waits for candidates. By default 5, and 0.1 in a server's worker process.
@@ -75,6 +77,7 @@ class Shadow(checks.FixedOptions):
         *,
         candidate: CandidateLike | Sequence[CandidateLike] | None,
         sample_rate: float = 0.0,
+        conversation: Callable[..., object] | None = None,
         store: str | os.PathLike[str] | Saves = "shadowlane.db",
         capacity: int = 1000,
         drain_timeout: float = DRAIN_TIMEOUT,
@@ -109,6 +112,8 @@ class Shadow(checks.FixedOptions):
         for option, hook in {**self._hooks._asdict(), "context": context, "redact": redact}.items():
             if hook is not None:
                 checks.plain_function(option, hook)
+        if conversation is not None:
+            checks.plain_function("conversation", conversation)
         candidates = [] if candidate is None else _candidates(candidate, primary_name)
         if remote and not candidates:
             raise ValueError("With candidate=None there is nothing for a worker to run. Leave out remote=True.")
@@ -151,7 +156,7 @@ class Shadow(checks.FixedOptions):
         # A disabled one needs neither its store's extra nor its key.
         sink = UserSink(MemoryStore()) if self._disabled else sink_for(store, spec, retention_days, remote_capacity)
         self._settings = Settings(
-            spec, float(sample_rate), capacity, concurrency, drain_timeout, daily_budget_usd, sink
+            spec, float(sample_rate), capacity, concurrency, drain_timeout, daily_budget_usd, sink, conversation
         )
         self._lifetime = Lifetime(self._settings)
         if self._disabled:

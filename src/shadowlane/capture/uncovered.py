@@ -28,7 +28,7 @@ class UncoveredCounts:
         self._tags, self._stopped = 0, False
         self._lock = RLock()
 
-    def count(self, recorder: Recorder) -> None:
+    def count(self, recorder: Recorder, conversation: str | None = None) -> None:
         tags = {name: value for each in recorder.tags for name, value in each.items()}
         found = [(True, name, value) for name, value in tags.items() if name not in ("subject", "request_id")]
         if recorder.journal:
@@ -44,7 +44,7 @@ class UncoveredCounts:
                     if value in values or len(values) < MAX_VALUES:
                         values[value] += 1
                         if is_tag and values[value] == 1:
-                            self._new_tags.put((name, value, tags.get("subject")))
+                            self._new_tags.put((name, value, tags.get("subject") or conversation))
                             self._tags += 1
 
     def redact_with(self, experiment: str, redact: Redact) -> None:

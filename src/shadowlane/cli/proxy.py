@@ -30,6 +30,9 @@ def proxy(
     sample_rate: Annotated[
         float, typer.Option(metavar="RATE", help="The share of requests to shadow, from 0 to 1.")
     ] = 0.0,
+    conversation_header: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Sample whole conversations, by the key in this header.")
+    ] = None,
     daily_budget_usd: options.DailyBudget = None,
     experiment: options.Name = "proxy",
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
@@ -55,6 +58,7 @@ def proxy(
     from shadowlane.llm.addresses import checked_url
 
     try:
+        from shadowlane.proxy.mirror import ConversationHeader
         from shadowlane.proxy.server import serve
     except ModuleNotFoundError:
         raise missing_extra("The proxy", "proxy") from None
@@ -73,11 +77,12 @@ def proxy(
         spec = model.spec(experiment, daily_budget_usd, loaded, remote=remote)
         checks.share("--sample-rate", sample_rate)
         checks.seconds("--drain-timeout", drain_timeout, zero=True)
+        key = None if conversation_header is None else ConversationHeader(conversation_header)
         url = checked_url("--upstream", upstream)
         sink = SqlSink(store, spec, loaded.retention_days, remote_capacity)
     sink.gather_seconds = 0.1  # Each commit takes the interpreter lock from the event loop, and nobody waits for one.
     logging.basicConfig(format="%(message)s")
     sampling = f"Shadowing {100 * sample_rate:g}% into {sink.sql.database.name}."
     sampling = sampling if sample_rate else "Pass --sample-rate to shadow."
-    settings = Settings(spec, sample_rate, capacity, concurrency, drain_timeout, daily_budget_usd, sink)
+    settings = Settings(spec, sample_rate, capacity, concurrency, drain_timeout, daily_budget_usd, sink, key)
     serve(settings, url, host, port, lambda address: say(f"Listening on {address}\n{sampling}"))

@@ -1,11 +1,12 @@
 """The proxy's side of the ledger: which requests are sampled, and how one becomes a job."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 import httpx2
 
 from shadowlane.capture.queue import Job
-from shadowlane.capture.sampler import Sampler
+from shadowlane.capture.sampler import NOT_SAMPLED, Sampler
 from shadowlane.llm.http_call import MAX_WIRE_BYTES, HttpCall
 from shadowlane.llm.wire.paths import api_at
 from shadowlane.proxy.open_files import ADVICE
@@ -16,6 +17,18 @@ TAG_PREFIX = "x-shadowlane-"
 
 _SLICE = 256  # Of compressed bytes, so that the size is checked long before a bomb has unfolded.
 _log = OnceLog()
+
+
+class ConversationHeader:
+    """The proxy's key function, which reads one of a request's headers."""
+
+    def __init__(self, name: str) -> None:
+        if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+            raise ValueError("--conversation-header must be a header's name alone, such as x-session-id.")
+        self.name = name.lower()
+
+    def __call__(self, headers: Mapping[str, str]) -> str | None:
+        return headers.get(self.name)
 
 
 class Capture:
@@ -35,7 +48,11 @@ class Capture:
     ) -> "Capture | None":
         if not sampler.should_sample():
             return None
-        job, api = sampler.begin((), {}), api_at(path) if method == "POST" else None
+        job = sampler.begin((), {}, key_arguments=(headers,))
+        if job.excluded is NOT_SAMPLED:
+            sampler.finish(job, None, None)
+            return None
+        api = api_at(path) if method == "POST" else None
         if api is None:
             job.excluded = "unsupported_route"
         elif headers.get("x-stainless-retry-count", "0") != "0":
@@ -65,7 +82,7 @@ class Capture:
     def end(self, *, cancelled: bool) -> None:
         job = self._job
         try:
-            job.recorder.tags.append(_tags(self._headers))
+            job.recorder.tags.append(_tags(self._headers, self._sampler.key_function))
             job.excluded = job.excluded or self._unfit(cancelled)
         except Exception as error:
             _log.bug(error)
@@ -100,11 +117,14 @@ class Capture:
             chunks.append(chunk)
 
 
-def _tags(headers: Mapping[str, str]) -> dict[str, str]:
+def _tags(headers: Mapping[str, str], key_function: object) -> dict[str, str]:
+    """A conversation's key is no tag, since reports show those. The subject and the request id are not shown."""
+    key = key_function.name if isinstance(key_function, ConversationHeader) else None
+    hidden = None if key in (f"{TAG_PREFIX}subject", f"{TAG_PREFIX}request-id") else key
     return {
         name.lower().removeprefix(TAG_PREFIX).replace("-", "_"): value
         for name, value in headers.items()
-        if name.lower().startswith(TAG_PREFIX) and value
+        if name.lower().startswith(TAG_PREFIX) and value and name.lower() != hidden
     }
 
 
