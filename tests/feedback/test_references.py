@@ -85,7 +85,7 @@ def test_only_a_changed_reference_removes_the_scores_that_rest_on_it(sql):
         ('question,reference\nWhen?,"Now\nWho?,Me', "line 2: its quotes do not pair up"),
         ('{"question": "When?", "answer": "Now"}', "line 1: it needs the keys"),
         ('{"question": "When?", "reference": ["Now"]}', "not a list"),
-        ('[{"question": "When?", "reference": "Now"}]', "JSON array"),
+        ('[{"question": "When?", "reference": "Now"}', "JSON array is never closed"),
     ],
 )
 def test_an_ambiguous_file_is_refused_with_the_cause(sql, text, cause):

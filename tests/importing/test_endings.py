@@ -43,7 +43,7 @@ def replying(*parts, **more):
         ("openai", [DONE], {"finish_reason": "length", "max_tokens": -1}, ("CutOffReply", "Done.")),
         ("openai", [DONE], {"finish_reason": "length", "error": "It broke."}, ("Error", "Done.")),
         ("openai", [EMPTY | {"refusal": "No."}], {}, ("RefusedReply", "No.")),
-        ("openai", [DONE, ASKED, EMPTY], {}, ("EmptyReply", "Done.")),
+        ("openai", [DONE, ASKED, EMPTY], {}, ("EmptyReply", None)),
         ("openai", [EMPTY, ASKED, DONE | {"finish_reason": None}], {}, (None, "Done.")),
         ("openai", [calls(("a", "refund", REFUND))], {}, (None, None)),
         ("anthropic", [DONE | {"stop_reason": "max_tokens"}], {}, ("CutOffReply", "Done.")),

@@ -122,8 +122,8 @@ def test_calls_become_steps_by_turn_with_their_results(load):
     load(log("old.jsonl", line(7, messages, tags={"tier": 2}, subject="u1", scores={"ok": True, "unknown": None})))
     [record] = stored()
     assert (record.id, record.tags, record.subject) == ("7", {"tier": "2"}, "u1")
-    assert record.input == {"question": "Refund order A."}
-    assert (record.primary.output, record.primary.scores) == ("Shall I?", {"ok": 1})
+    assert record.input["question"] == "Yes."
+    assert (record.primary.output, record.primary.scores) == (None, {"ok": 1})
     steps = record.primary.steps
     assert [(s.turn, s.action, s.args, s.invalid, s.source, s.result) for s in steps] == [
         (0, "lookup", {}, False, "executed", "paid"),
@@ -219,7 +219,7 @@ def test_another_candidate_with_the_same_file_name_needs_a_name(load):
         (line("2", [ASKED, "Done."]), "message 2: Expected `object`"),
         (line("2", [ASKED, result("x", "ok")]), "message 2: it is a result for the id 'x'"),
         (line("2", [{"type": "function_call", "name": "refund"}]), "message 1: it is an item of type 'function_call'"),
-        (line("2", scores={"ok": "yes"}), "Expected `float`, got `str` - at `$.scores"),
+        (line("2", scores={"ok": "yes"}), "the score 'ok' must be a number"),
     ],
 )
 def test_a_bad_line_is_named_by_file_and_number_and_nothing_is_stored(load, bad, cause):

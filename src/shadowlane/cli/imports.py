@@ -30,7 +30,10 @@ class LogFormat(StrEnum):
 
 def import_(
     file: Annotated[
-        str | None, typer.Argument(metavar="[FILE]", help="JSON Lines of records, or - for standard input.")
+        str | None,
+        typer.Argument(
+            metavar="[FILE]", help="JSON Lines or a JSON array of records, gzipped or not, or - for standard input."
+        ),
     ] = None,
     experiment: Annotated[
         str | None, typer.Option("--experiment", metavar="NAME", help="Store every line under this experiment.")
@@ -91,12 +94,14 @@ def import_(
 def _import_records(file: str, experiment: str | None, store: str, config: Config) -> "Loaded":
     from shadowlane.importing.jsonl import in_file
     from shadowlane.importing.native import read_native
+    from shadowlane.importing.packing import unpacked
     from shadowlane.importing.staging import import_lines
     from shadowlane.store.sql import SqlStore
 
     with (
         in_file("Standard input" if file == "-" else file, advice="\nNothing was imported."),
-        nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream,
+        nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as given,
+        unpacked(given) as stream,
         SqlStore(store, create=True) as sql,  # It opens on first use, which is after the last line has been checked.
     ):
         return import_lines(sql, read_native(stream), experiment, config)

@@ -14,7 +14,8 @@ from shadowlane.plain import as_text
 from shadowlane.privacy.applying import Redact, keys_of, redacted_alone
 from shadowlane.privacy.masking import masked_data
 from shadowlane.record import Frozen
-from shadowlane.store.outcomes import Period, admit_names, by_request, check_name, set_outcomes, with_request_id
+from shadowlane.store.outcome_names import by_stored_name
+from shadowlane.store.outcomes import Period, admit_names, by_request, set_outcomes, with_request_id
 from shadowlane.store.sql import SqlStore, pages
 
 ALWAYS: Period = (-math.inf, math.inf)
@@ -132,8 +133,7 @@ def _checked(outcomes: object) -> Given:
         if text in given:
             raise ShadowlaneError(f"Two request ids are both {text[:80]!r} as text. Keep one.")
         for name, value in results.items():
-            check_name(name)
             if value not in (True, False, None):
                 raise ShadowlaneError(f"The outcome {name} must be True, False or None, got {repr(value)[:80]}.")
-        given[text] = {name: None if value is None else bool(value) for name, value in results.items()}
+        given[text] = by_stored_name({name: None if value is None else bool(value) for name, value in results.items()})
     return given

@@ -20,6 +20,7 @@ from shadowlane.store.rows import Scored
 from shadowlane.store.sql import SqlStore
 
 _JUDGED_AGAINST_IT = ("context_precision", "context_recall")
+_RAGAS_COLUMNS = {"user_input": "question", "ground_truth": "reference"}
 _BATCH = 200
 _ROWS_NAMED = 20
 
@@ -63,7 +64,7 @@ def add_references(
 ) -> References:
     """A row whose id is a record's is for that record alone. Any other is for every record that asked its question."""
     result = References()
-    rows = read_table(Path(path), [("question", "id"), ("reference",)])
+    rows = read_table(Path(path), [("question", "id"), ("reference",)], aliases=_RAGAS_COLUMNS)
     if not redact:
         refuse_if_redacted(sql, experiment, "the references")
     # The question too, or it would not match the stored one.

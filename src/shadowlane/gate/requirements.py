@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.stats.anytime import Bounds
+from shadowlane.store.outcome_names import folded_name
 
 _MAX_CHARS = 300
 _SIGNS = "<>≤≥≦≧⩽⩾＜＞"
@@ -63,6 +64,8 @@ def parse(text: str) -> Requirement:
     form = _FORM.fullmatch(text)
     if not form or not (name := " ".join(form["name"].split())):
         raise _unreadable(text, "Write a name, one of >= <= > <, and a number")
+    if name.startswith("outcome."):
+        name = ".".join(map(folded_name, name.split(".")))
     written = " ".join(form["limit"].translate(_TYPESET | _FULL_WIDTH).split())
     if len(f"{name}{written}".replace(" ", "")) > _MAX_CHARS:
         raise _unreadable(

@@ -1,10 +1,12 @@
-"""Text files and JSON Lines, read one line at a time."""
+"""Text files, JSON Lines and JSON arrays, read one line or item at a time."""
 
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain, dropwhile
 from typing import Any, BinaryIO
 
 import msgspec
@@ -15,7 +17,13 @@ from shadowlane.plain import parse_json
 MAX_LINE_BYTES = 64 * 2**20
 
 _ONE_A_LINE = "JSON Lines has one object on each line"
+_OUTSIDE = "it has text after the end of the JSON array. Put every record inside the array"
 _MOST_CHARS = 500  # Of a message, which may quote the file.
+_STRUCTURE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[][{},]')  # A text is passed over whole.
+
+
+class FileError(ShadowlaneError):
+    """What is wrong with a whole file, as words that follow its name. `in_file` adds that."""
 
 
 class LineError(ShadowlaneError):
@@ -24,6 +32,15 @@ class LineError(ShadowlaneError):
     def __init__(self, number: int, cause: object) -> None:
         text = str(cause).rstrip(".")
         super().__init__(f"line {number}: {text}{'' if text.endswith('?') else '.'}")
+
+
+class _ItemLine(int):
+    """The line on which an item of an array starts. A whole array may be on one, so it prints with the item."""
+
+    item: int
+
+    def __str__(self) -> str:
+        return f"{int(self)} (item {self.item} of the array)"
 
 
 @contextmanager
@@ -43,6 +60,8 @@ def in_file(name: object, *, advice: str = "") -> Iterator[None]:
         yield
     except OSError as error:
         raise ShadowlaneError(f"Cannot read {name}: {error.strerror}.") from None
+    except FileError as error:
+        raise ShadowlaneError(f"{name} {error}{advice}") from None
     except LineError as error:
         raise ShadowlaneError(f"{name}, {error}{advice}") from None
 
@@ -54,16 +73,54 @@ def read_lines(stream: BinaryIO) -> Iterator[tuple[int, str]]:
     try:
         for number, line in enumerate(iter(partial(lines.readline, MAX_LINE_BYTES + 1), ""), start=1):
             if len(line) > MAX_LINE_BYTES:
-                limit = f"{MAX_LINE_BYTES // 2**20} MiB"
-                raise LineError(number, f"it is over the limit of {limit} for a line. Give each record its own line")
+                raise _too_long(number)
             try:
                 yield number, line.encode("latin-1").decode().removeprefix("\ufeff")
             except UnicodeDecodeError:
-                advice = 'Save the file uncompressed, as UTF-8 (in a spreadsheet, "CSV UTF-8")'
+                advice = 'Save the file as UTF-8 (in a spreadsheet, "CSV UTF-8")'
                 raise LineError(number, f"it is not UTF-8 text. {advice}") from None
     finally:
         with suppress(ValueError):  # The caller may have closed the stream.
             lines.detach()
+
+
+def json_lines(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """The lines as they are or, if they are a JSON array, the text of each item in place of a line."""
+    rest = dropwhile(lambda each: not each[1].strip(), lines)
+    if first := next(rest, None):
+        whole = chain([first], rest)
+        yield from _items(whole) if first[1].lstrip().startswith("[") else whole
+
+
+def _items(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """It only finds where each item ends, so that one item is in memory at a time. Parsing checks the rest."""
+    depth = count = size = number = begins = 0
+    item = io.StringIO()
+    for number, line in lines:
+        at = 0
+        for token in _STRUCTURE.finditer(line):
+            mark = token[0]
+            if not depth and (mark != "[" or line[at : token.start()].strip()):
+                raise LineError(number, _OUTSIDE)
+            if not depth:
+                at = token.end()
+            elif depth == 1 and mark in (",", "]"):
+                if (text := item.getvalue() + line[at : token.start()]).strip():
+                    place = _ItemLine(begins or number)
+                    place.item = count = count + 1
+                    yield place, text
+                item, at, size, begins = io.StringIO(), token.end(), 0, 0
+            depth += (mark in ("[", "{")) - (mark in ("]", "}") and (depth > 1 or mark == "]"))
+        if (rest := line[at:]).strip():
+            if not depth:
+                raise LineError(number, _OUTSIDE)
+            begins, size = begins or number, size + len(rest.encode())
+            if size > MAX_LINE_BYTES:
+                raise _too_long(begins)
+            item.write(rest)
+    if depth:
+        cause = "the JSON array is never closed, so the file is cut short, or a quote or a bracket is missing"
+        raise LineError(begins or number, cause)
 
 
 def read_objects(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -75,16 +132,23 @@ def read_objects(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, dict[s
             yield number, data
 
 
+def _too_long(number: int) -> LineError:
+    limit = f"{MAX_LINE_BYTES // 2**20} MiB"
+    advice = "Give each record its own line, as this does for a JSON array: jq -c '.[]'"
+    return LineError(number, f"it is over the limit of {limit} for a line or a record. {advice}")
+
+
 def _object(text: str) -> dict[str, Any]:
     if text.startswith("["):
-        raise ValueError(f"it starts a JSON array, but {_ONE_A_LINE}. Convert the file with: jq -c '.[]'")
+        raise ValueError("it is a JSON array, where a record must be an object")
     if not text.startswith("{"):
         raise ValueError(f"it is not a JSON object, and starts with {text[:20]!r}. {_ONE_A_LINE}")
     try:
         data: dict[str, Any] = parse_json(text)
     except json.JSONDecodeError as error:
         if error.pos < len(text):
-            raise ValueError(f"it is not valid JSON ({error.msg}: column {error.pos + 1}). {_ONE_A_LINE}") from None
+            where = f"column {error.colno}" + (f" of its line {error.lineno}" if error.lineno > 1 else "")
+            raise ValueError(f"it is not valid JSON ({error.msg}: {where}). {_ONE_A_LINE}") from None
         raise ValueError(
             f"it ends inside an object, so the file is cut short or pretty-printed. {_ONE_A_LINE}: "
             "convert a pretty-printed file with: jq -c ."

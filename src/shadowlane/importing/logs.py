@@ -13,15 +13,20 @@ from shadowlane import checks
 from shadowlane.actions.rules import Rules
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
-from shadowlane.importing.jsonl import LineError, at_line, in_file, read_lines, read_objects
+from shadowlane.importing.history import drop_copies
+from shadowlane.importing.jsonl import LineError, at_line, in_file, json_lines, read_lines, read_objects
 from shadowlane.importing.native import read_line
+from shadowlane.importing.packing import plain_name, unpacked
 from shadowlane.importing.staging import import_lines, temporary_database
 from shadowlane.importing.transcript import Reader, read_transcript
 from shadowlane.llm.wire import anthropic, chat
 from shadowlane.llm.wire.endings import ENDING_KEYS, LIMIT_KEYS, ending_of, status_of, token_limit
 from shadowlane.llm.wire.validity import FORMAT_KEYS, schema_of
-from shadowlane.plain import normalised
-from shadowlane.record import Record, Run
+from shadowlane.plain import map_texts, normalised
+from shadowlane.privacy.applying import keys_of
+from shadowlane.privacy.fields import Selection
+from shadowlane.privacy.masking import masked_data
+from shadowlane.record import Record, Run, fingerprint
 from shadowlane.store.bulk import Loaded, StoredConflictError
 from shadowlane.store.rows import decode_record
 from shadowlane.store.sql import SqlStore
@@ -33,6 +38,10 @@ _KEYS = {*_OF_THE_RECORD, "messages", "scores", "error", "status", "system", *EN
 _NAMED = 10
 _TOOLS_NAMED = 100  # Each of them has to be classified.
 _ON_CONFLICT = "\nA run is named after its file: if this is another candidate, give it a --name."
+_ON_OTHER_INPUT = (
+    "\nIf an earlier release imported this log, it stored each conversation of several turns as its first question "
+    "with its last answer. Figures from those records are unreliable, so import the log under a new --experiment."
+)
 
 
 class Log(NamedTuple):
@@ -51,7 +60,8 @@ def named_logs(
     taken: list[str] = []
 
     def choose(given: str | None, path: Path, role: str) -> str:
-        chosen = given if given is not None else f"{path.stem}-{role}" if path.stem in taken else path.stem
+        stem = plain_name(path).stem.strip()
+        chosen = given.strip() if given is not None else f"{stem}-{role}" if stem in taken else stem
         checks.label(f"The {role}'s name", chosen)
         if chosen in taken:
             raise ValueError(f"Two runs would be named {chosen!r}. Give the candidate another --name.")
@@ -101,11 +111,14 @@ class Import(ABC):
             with temporary_database() as self._stage:
                 self._stage.execute("CREATE TABLE runs (log, id, line, body, UNIQUE (id, log))")
                 for position, log in enumerate(self._logs):
-                    with in_file(log.path), log.path.open("rb") as stream:
-                        self._load(position, log, read_lines(stream))
+                    with in_file(log.path), log.path.open("rb") as file, unpacked(file) as stream:
+                        self._load(position, log, json_lines(read_lines(stream)))
                 return import_lines(sql, self._records(), config=self._config)
         except LineError as error:
-            advice = _ON_CONFLICT if isinstance(error.__context__, StoredConflictError) else ""
+            advice = ""
+            if isinstance(conflict := error.__context__, StoredConflictError):
+                is_longer = conflict.difference == "input" and "history" in conflict.row.decoded().record.input
+                advice = _ON_OTHER_INPUT if is_longer else _ON_CONFLICT
             raise ShadowlaneError(f"{self._logs[0].path}, {error}{advice}") from None
 
     def messages(self) -> Iterator[str]:
@@ -148,8 +161,11 @@ class Import(ABC):
                 continue
             other = decode_record(others[position])
             self._paired[position] += 1
-            if _question(other) != _question(record):
-                self._note(f"Paired, though the first user message differs in {log.path}", record.id)
+            if _asked(other) != _asked(record):
+                if "history" in record.input | other.input:
+                    self._note(f"Paired as whole conversations, since they go differently in {log.path}", record.id)
+                else:
+                    self._note(f"Paired, though the first user message differs in {log.path}", record.id)
             candidates.append(self._ruled(other.primary, record))
         return record.replace(primary=self._ruled(record.primary, record), candidates=candidates)
 
@@ -167,19 +183,47 @@ class LogImport(Import):
         super().__init__(logs, experiment, config)
         self._read = read
         self._ignored: set[str] = set()
+        self._keys = keys_of(config.redactor())
+        options = config.redact.options if config.redact else {}
+        self._selection = Selection.of(options.get("drop", ()), options.get("keep"))
 
     def _load(self, position: int, log: Log, lines: Iterator[tuple[int, str]]) -> None:
         number = 0
+        self._stage.execute("CREATE TABLE IF NOT EXISTS repeats (digest PRIMARY KEY, count)")
         for number, data in read_objects(lines):
             with at_line(number):
+                if data.get("id") is None and len(self._logs) == 1:
+                    data["id"] = self._id_for(data)
                 self._keep(position, number, self._record(data, log))
         if not number:
             raise ShadowlaneError(f"{log.path} holds no conversation.")
 
+    def _paired_up(self, record: Record) -> Record:
+        record = super()._paired_up(record)
+        if self._keys:
+            drop_copies(record.input.get("history", []), self._selection, self._keys)
+        return record
+
+    def _id_for(self, data: dict[str, Any]) -> str:
+        """The same in every import of the line. A line that the file repeats is another request, and is numbered."""
+        content = {key: value for key, value in data.items() if key != "scores" and value is not None}
+        digest = fingerprint(masked_data(normalised(content), self._keys))
+        if self._keys:  # An id is not redacted, and a plain hash would confirm a guess.
+            digest = fingerprint(self._keys.fingerprint(digest))
+        counting = "INSERT INTO repeats VALUES (?, 1) ON CONFLICT (digest) DO UPDATE SET count = count + 1"
+        self._stage.execute(counting, (digest,))
+        [count] = self._stage.execute("SELECT count FROM repeats WHERE digest = ?", (digest,)).fetchone()
+        return digest if count == 1 else f"{digest}-{count}"
+
     def _record(self, data: dict[str, Any], log: Log) -> Record:
         """The line as a record with one run. It goes through the native reader, so that both take the same values."""
-        if not isinstance(data.get("messages"), list) or data.get("id") is None:
-            raise ValueError(f'it needs an "id" and a list of "messages", and has the keys {list(data)[:_NAMED]}')
+        if not isinstance(data.get("messages"), list):
+            keys = [key for key in data if key != "id"][:_NAMED]
+            raise ValueError(f'it needs a list of "messages", and has the keys {keys}')
+        if data.get("id") is None:
+            raise ValueError(
+                'it needs an "id", by which the files are paired. Give every run of a request the same one'
+            )
         formats = {key for key in FORMAT_KEYS if key in data and schema_of({key: data[key]})}
         for key in sorted(data.keys() - _KEYS - formats - self._ignored):
             self._ignored.add(key)
@@ -192,7 +236,7 @@ class LogImport(Import):
         if isinstance(error, str):
             error = {"type": "Error", "message": error}
         run = {"name": log.name, "output": said.output, "error": error, "scores": data.get("scores")}
-        least = {"experiment": self._experiment, "input": {"question": said.question}, "primary": run, "candidates": []}
+        least = {"experiment": self._experiment, "input": said.input, "primary": run, "candidates": []}
         try:
             record = read_line({key: data[key] for key in _OF_THE_RECORD if key in data} | least)
         except msgspec.ValidationError as refusal:
@@ -214,7 +258,6 @@ class LogImport(Import):
                 )
 
 
-def _question(record: Record) -> list[str]:
-    """The question's words, without the white space and Unicode normal form in which two loggers may differ."""
-    words: list[str] = normalised(record.input["question"] or "").split()
-    return words
+def _asked(record: Record) -> Any:
+    """The input, without the white space and Unicode normal form in which two loggers may differ."""
+    return map_texts(normalised(record.input), lambda text: " ".join(text.split()))

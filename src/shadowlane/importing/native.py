@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
-from shadowlane.importing.jsonl import at_line, read_lines, read_objects
+from shadowlane.importing.jsonl import at_line, json_lines, read_lines, read_objects
 from shadowlane.importing.lines import (
     Case,
     ClearanceLine,
@@ -41,7 +41,7 @@ _EMPTY_IF_NULL = ("tags", "facts", "scores", "judges", "models", "steps")
 
 
 def read_native(stream: BinaryIO) -> Iterator[tuple[int, Line]]:
-    for number, data in read_objects(read_lines(stream)):
+    for number, data in read_objects(json_lines(read_lines(stream))):
         with at_line(number):
             line = read_line(data)
         yield number, line
@@ -61,6 +61,8 @@ def read_line(data: dict[str, Any]) -> Line:
         data["id"] = stored_id(data["id"])
     if kind in ("record", "regression"):
         _loosen_record(data)
+    for named in _named_runs(data):
+        named.update({key: named[key].strip() for key in ("name", "version") if isinstance(named.get(key), str)})
     line: Line | Case = msgspec.convert(data, _KINDS[kind])
     if isinstance(line, Case):
         line = line.record()
@@ -86,6 +88,13 @@ def if_known(number: Any, limit: float = sys.float_info.max) -> Any:
         return None
     except (TypeError, ValueError):
         return number
+
+
+def _named_runs(data: dict[str, Any]) -> list[dict[str, Any]]:
+    """Whatever names a run, in any kind of line."""
+    lists = (data.get(key) for key in ("candidates", "approved_runs", "runs"))
+    found = [data, data.get("primary"), *(run for runs in lists if isinstance(runs, list) for run in runs)]
+    return [each for each in found if isinstance(each, dict)]
 
 
 def _in_utc(timed: Timed) -> Timed:
@@ -125,6 +134,11 @@ def _loosen_run(run: dict[str, Any]) -> None:
             for metric, score in scores.items()
             if if_known(score) is not None
         }
+        for metric, score in run["scores"].items():
+            if not isinstance(score, int | float):
+                raise ValueError(
+                    f"the score {metric[:80]!r} must be a number, true or false, without quotes, got {score!r:.80}"
+                )
     if isinstance(judges := run.get("judges"), dict):
         scored = run["scores"] if isinstance(scores, dict) else {}
         run["judges"] = {metric: judge for metric, judge in judges.items() if metric in scored and judge is not None}

@@ -41,7 +41,7 @@ from shadowlane.record import Record
 from shadowlane.store.annotations import Annotation, Explanations, Outcomes, Reviewer
 from shadowlane.store.bulk import Annotated, Loaded, StoredConflictError, load, supersedes
 from shadowlane.store.merge import ConflictError, completed, identity, merged, with_entry
-from shadowlane.store.outcomes import check_name
+from shadowlane.store.outcome_names import by_stored_name
 from shadowlane.store.process import Process
 from shadowlane.store.rows import Row
 from shadowlane.store.scores import JudgeScores, with_runs
@@ -199,9 +199,7 @@ class _Stage:
         """As in the store, the later label or clearance stands. So does the later line's value of an outcome."""
         new: Annotation
         if isinstance(line, OutcomesLine):
-            new, run = Outcomes(line.outcomes), None
-            for name in line.outcomes:
-                check_name(name)
+            new, run = Outcomes(by_stored_name(line.outcomes)), None
         elif isinstance(line, ExplanationsLine):
             new, run = line.explanations, None if line.is_primary else (line.name, line.version, line.trial)
         else:

@@ -1,17 +1,22 @@
-"""A table with named columns, from JSON Lines or from CSV as a spreadsheet saves it."""
+"""A table with named columns, from JSON Lines, a JSON array or from CSV as a spreadsheet saves it."""
 
 import csv
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from shadowlane.importing.jsonl import MAX_LINE_BYTES, LineError, in_file, read_lines, read_objects
+from shadowlane.importing.jsonl import MAX_LINE_BYTES, LineError, in_file, json_lines, read_lines, read_objects
+from shadowlane.importing.packing import plain_name, unpacked
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # Rows.
+_JSON = re.compile(r"\s*(\[\s*)?\{")
 
 Needs = Sequence[Sequence[str]]
+Aliases = Mapping[str, str]  # Another name of a column, which counts if the table lacks the usual one.
 
 
 class TableRow(NamedTuple):
@@ -19,12 +24,15 @@ class TableRow(NamedTuple):
     cells: dict[str, str]  # Every column that is needed, as "" if the row lacks it, and the optional ones it has.
 
 
-def read_table(path: Path, needs: Needs, optional: Sequence[str] = ()) -> list[TableRow]:
+def read_table(
+    path: Path, needs: Needs, optional: Sequence[str] = (), aliases: Aliases | None = None
+) -> list[TableRow]:
     """The rows that are not empty. The table must have a column from each group of lower-case names in `needs`."""
-    with in_file(path), path.open("rb") as stream:
+    with in_file(path), path.open("rb") as file, unpacked(file) as stream:
         lines = [line for _, line in read_lines(stream)]
-        is_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") or _first(lines).startswith(("{", "[{"))
-        rows = (_json_rows if is_json else _csv_rows)(lines, needs, optional)
+        named_json = plain_name(path).suffix.lower() in (".json", ".jsonl", ".ndjson")
+        is_json = named_json or _JSON.match("".join(islice(filter(str.strip, lines), 2)))
+        rows = (_json_rows if is_json else _csv_rows)(lines, needs, optional, aliases or {})
         return [row for row in rows if any(row.cells.values())]
 
 
@@ -32,10 +40,11 @@ def _first(lines: list[str]) -> str:
     return next(filter(None, map(str.strip, lines)), "")
 
 
-def _json_rows(lines: list[str], needs: Needs, optional: Sequence[str]) -> Iterator[TableRow]:
-    for number, line in read_objects(enumerate(lines, start=1)):
-        columns = _columns(number, list(line), [*needs, optional])
-        if line and not _meets(list(line), needs):
+def _json_rows(lines: list[str], needs: Needs, optional: Sequence[str], aliases: Aliases) -> Iterator[TableRow]:
+    for number, line in read_objects(json_lines(enumerate(lines, start=1))):
+        names = _names(list(line), aliases)
+        columns = _columns(number, names, [*needs, optional])
+        if line and not _meets(names, needs):
             raise LineError(number, f"it needs the keys {_described(needs)}, and has {list(line)[:10]}")
         values = list(line.values())
         for name, position in columns.items():
@@ -44,10 +53,10 @@ def _json_rows(lines: list[str], needs: Needs, optional: Sequence[str]) -> Itera
         yield _row(number, ["" if value is None else str(value) for value in values], columns, needs)
 
 
-def _csv_rows(lines: list[str], needs: Needs, optional: Sequence[str]) -> Iterator[TableRow]:
+def _csv_rows(lines: list[str], needs: Needs, optional: Sequence[str], aliases: Aliases) -> Iterator[TableRow]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    start, header, separator = _header(lines, needs)
-    columns = _columns(start, header, [*needs, optional])
+    start, header, separator = _header(lines, needs, aliases)
+    columns = _columns(start, _names(header, aliases), [*needs, optional])
     for number, cells in _split(lines, separator, skip=start - 1):
         if any(cell.strip() for cell in cells[len(header) :]):
             raise LineError(
@@ -59,12 +68,12 @@ def _csv_rows(lines: list[str], needs: Needs, optional: Sequence[str]) -> Iterat
             yield _row(number, cells, columns, needs)
 
 
-def _header(lines: list[str], needs: Needs) -> tuple[int, list[str], str]:
+def _header(lines: list[str], needs: Needs, aliases: Aliases) -> tuple[int, list[str], str]:
     """The first line that names the columns. It passes over titles, and shows which separator is in use."""
     for number, line in enumerate(lines[:_HEADER_WITHIN], start=1):
         for separator in _SEPARATORS:
             with suppress(LineError):
-                if _meets(next(_split([line], separator))[1], needs):
+                if _meets(_names(next(_split([line], separator))[1], aliases), needs):
                     return number, next(_split(lines, separator, skip=number - 1))[1], separator
     raise LineError(1, f"no header names the columns {_described(needs)}. The file starts with {_first(lines)[:80]!r}")
 
@@ -82,19 +91,19 @@ def _split(lines: list[str], separator: str, skip: int = 0) -> Iterator[tuple[in
         raise LineError(number, f"its quotes do not pair up ({error}). {advice}") from None
 
 
-def _folded(name: str) -> str:
+def _names(header: list[str], aliases: Aliases) -> list[str]:
     """A spreadsheet's "Request ID" is request_id."""
-    return "_".join(name.lower().replace("-", " ").split())
+    names = ["_".join(name.lower().replace("-", " ").split()) for name in header]
+    return [aliases[name] if name in aliases and aliases[name] not in names else name for name in names]
 
 
 def _meets(names: list[str], needs: Needs) -> bool:
-    found = set(map(_folded, names))
-    return all(found.intersection(group) for group in needs)
+    return all(set(names).intersection(group) for group in needs)
 
 
 def _columns(number: int, names: list[str], needs: Needs) -> dict[str, int]:
     columns: dict[str, int] = {}
-    for position, name in enumerate(map(_folded, names)):
+    for position, name in enumerate(names):
         if any(name in group for group in needs) and columns.setdefault(name, position) != position:
             raise LineError(number, f"two columns are named {name!r}. Rename or remove one")
     return columns

@@ -1,4 +1,4 @@
-"""One conversation, as the question, the tool steps and the answer of a run."""
+"""One conversation, as the input, the tool steps and the answer of a run."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from shadowlane.importing.history import history_of
 from shadowlane.llm.wire.message import Message, Result
 from shadowlane.llm.wire.replies import is_final
 from shadowlane.llm.wire.validity import invalidity
@@ -15,8 +16,8 @@ Reader = Callable[[Any], Message]
 
 
 class Transcript(NamedTuple):
-    question: str | None
-    steps: list[ToolStep]
+    input: dict[str, Any]  # The `question` that the last reply answers and, if anything came before it, the `history`.
+    steps: list[ToolStep]  # Of the whole conversation.
     output: str | None
     failure: Error | None  # Why it does not end in an answer.
 
@@ -25,7 +26,7 @@ def read_transcript(
     messages: list[Any], read: Reader, ending: str | None, limit: int | None, schema: str | None = None
 ) -> Transcript:
     """`ending` is that of the last reply, if its message has none. `limit` and `schema` are the request's."""
-    question = output = None
+    said: list[Message] = []
     failure: Error | None = Error("NoReply", "The log has no assistant message.")
     last, turn = None, 0
     discarded: set[int] = set()  # The turns of replies that failed.
@@ -33,12 +34,9 @@ def read_transcript(
     waiting: dict[str | int | None, list[int]] = {}  # By a call's id: the positions of steps without a result.
     for number, data in enumerate(messages, start=1):
         try:
-            message = read(data)
-            if message.role == "user" and question is None and not message.results:
-                question = message.text
+            said.append(message := read(data))
             if message.role == "assistant":
                 last = message
-                output = message.text if message.text.strip() else output
             elif message.calls:
                 raise ValueError(f"it has tool calls, so its role must be assistant, got {message.role!r}")
             for call in message.calls:
@@ -57,7 +55,19 @@ def read_transcript(
         if failure and last.calls:
             discarded.add(turn - 1)
     # A call with a result was made, whatever became of the reply.
-    return Transcript(question, [step for step in steps if step.source or step.turn not in discarded], output, failure)
+    made = [step for step in steps if step.source or step.turn not in discarded]
+    asked = _question_at(said)
+    replies = [each.text for each in said[asked or 0 :] if each.role == "assistant" and each.text.strip()]
+    history = history_of(said[: asked or 0], made)
+    given = {"question": None if asked is None else said[asked].text} | ({"history": history} if history else {})
+    return Transcript(given, made, replies[-1] if replies else None, failure)
+
+
+def _question_at(said: list[Message]) -> int | None:
+    """The position of the user's last message before the last reply. Nothing answers one that comes after it."""
+    reply = max((at for at, each in enumerate(said) if each.role == "assistant"), default=len(said))
+    asked = [at for at, each in enumerate(said) if each.role == "user" and not each.results]
+    return max((at for at in asked if at < reply), default=asked[0] if asked else None)
 
 
 def _answer(steps: list[ToolStep], waiting: list[int], result: Result) -> None:

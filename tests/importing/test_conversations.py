@@ -1,0 +1,112 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.importing import test_logs
+from tests.importing.test_logs import ASKED, DONE, REFUND, as_anthropic, calls, line, log, result, stored
+
+load = test_logs.load
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def reply(text):
+    return {"role": "assistant", "content": text}
+
+
+def two_refunds(id="x", between="Done.", second='{"order": "B", "amount": 7}'):
+    first = [ASKED, calls((id, "refund", REFUND)), result(id, "paid A"), reply(between)]
+    return [*first, user("And order B."), calls((id, "refund", second)), result(id, "paid B"), reply("B is refunded.")]
+
+
+def test_the_input_is_the_conversation_that_the_answer_answers(load):
+    messages = [{"role": "system", "content": "Be brief."}, *two_refunds(), user("Thanks.")]
+    load(log("old.jsonl", line(messages=messages)))
+    [record] = stored()
+    earlier = calls(("call_1", "refund", '{"amount":5,"order":"A"}'))
+    assert record.input == {"question": "And order B.", "history": [ASKED, earlier, result("call_1", "paid A"), DONE]}
+    assert record.primary.output == "B is refunded."
+    assert [step.args["order"] for step in record.primary.steps] == ["A", "B"]
+    other = log("other.jsonl", line(messages=list(map(as_anthropic, two_refunds("y")))))
+    assert "1 already there" in load(other, format="anthropic", more=["--primary-name", "old"])
+
+
+@pytest.mark.parametrize(
+    ("messages", "question", "history", "output"),
+    [
+        ([ASKED, DONE, user("Thanks.")], ASKED["content"], None, "Done."),
+        ([ASKED, DONE, user("Again."), calls(("a", "refund", REFUND))], "Again.", [ASKED, DONE], None),
+        ([user("Hello."), ASKED, DONE], ASKED["content"], [user("Hello.")], "Done."),
+        ([reply("Hello."), ASKED, DONE], ASKED["content"], [reply("Hello.")], "Done."),
+        ([ASKED, reply("<thinking>Hm.</thinking>Done."), user("Why?"), DONE], "Why?", [ASKED, DONE], "Done."),
+        ([reply("Hello."), ASKED], ASKED["content"], [reply("Hello.")], None),
+        ([DONE], None, None, "Done."),
+    ],
+)
+def test_an_answer_is_never_given_another_turns_question(load, messages, question, history, output):
+    load(log("old.jsonl", line(messages=messages)))
+    [record] = stored()
+    assert (record.input["question"], record.input.get("history"), record.primary.output) == (question, history, output)
+
+
+def test_conversations_that_go_differently_are_named_and_keep_all_their_calls(load):
+    old = log("old.jsonl", line("same", two_refunds()), line("apart", two_refunds()))
+    new = log("new.jsonl", line("same", two_refunds("y")), line("apart", two_refunds(between="Anything else?")))
+    load(old)
+    said = load(old, new)
+    assert "2 extended" in said
+    assert "go differently in new.jsonl (1): 'apart'." in said
+    assert [len(run.steps) for record in stored() for run in record.runs] == [2] * 4
+
+
+def test_a_conversation_that_an_earlier_release_stored_is_not_mixed_with_new_ones(cli, load):
+    run = {"name": "old", "output": "Done."}
+    before = {"experiment": "e", "input": {"question": ASKED["content"]}, "primary": run, "candidates": []}
+    cli("import", log("before.jsonl", before | {"id": "1"}, before | {"id": "2"}))
+    exported = cli("export").stdout
+    assert "1 already there" in load(log("old.jsonl", line("1")))
+    said = load(log("old.jsonl", line("3"), line("2", [ASKED, reply("Sure?"), user("Yes."), DONE])), status=2)
+    assert "import the log under a new --experiment" in said
+    assert cli("export").stdout == exported
+
+
+@pytest.mark.parametrize(
+    ("setting", "hidden"),
+    [
+        ('drop = ["input.question"]', {"Refund order"}),
+        ('drop = ["output"]', {"Done."}),
+        ('drop = ["steps.result"]', {"paid A"}),
+        ('drop = ["steps.args.amount"]', {"amount\\"}),
+        ('keep = ["input", "output"]', {"paid A", "amount\\"}),
+        ("", set()),
+    ],
+)
+def test_what_redaction_drops_is_not_stored_in_the_history_instead(cli, load, monkeypatch, setting, hidden):
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "the key")
+    Path("shadowlane.toml").write_text(f"[redact]\n{setting}")
+    load(log("old.jsonl", line(messages=two_refunds())))
+    history = json.dumps(stored()[0].input["history"])
+    assert {text for text in ("Refund order", "Done.", "paid A", "amount\\") if text not in history} == hidden
+    assert "1 already there" in load("old.jsonl")
+
+
+def test_lines_without_an_id_are_each_stored_once_however_often_they_are_imported(load):
+    one, other = {"messages": [ASKED, DONE]}, {"id": None, "messages": [ASKED, reply("No.")]}
+    assert "3 added" in load(log("old.jsonl", one, other, one))
+    assert "0 added, 3 already there" in load(log("old.jsonl", other, one, one))
+    assert "1 added, 2 already there, 1 extended" in load(
+        log("old.jsonl", one, one, one, other | {"scores": {"ok": 0}})
+    )
+    assert 'needs an "id", by which the files are paired' in load("old.jsonl", log("new.jsonl", one), status=2)
+
+
+def test_a_made_id_cannot_confirm_a_guess_without_the_redaction_key(load, monkeypatch):
+    load(log("old.jsonl", {"messages": [ASKED, DONE]}))
+    Path("shadowlane.toml").write_text("[redact]")
+    for key in ("one key", "another key"):
+        monkeypatch.setenv("SHADOWLANE_REDACT_KEY", key)
+        assert "1 added" in load("old.jsonl")
+        assert "0 added" in load("old.jsonl")
