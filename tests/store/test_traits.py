@@ -209,3 +209,37 @@ def test_a_service_derives_nothing_and_loads_no_library_for_it(script):
     assert script(source).stdout == "[]\n"
     with SqlStore("s.db") as sql:
         assert languages(sql) == [None]
+
+
+@pytest.mark.parametrize("reported_first", [False, True])
+def test_such_a_credential_stays_masked_when_its_record_gains_a_reference(sql, reported_first):
+    sql.save([records()[0].replace(facts={"password": "zebra-stripes-9"})])
+    new = summaries(sql)
+    renew_summaries(sql, new, {1: msgspec.structs.replace(new[1], structured=None)})
+    if reported_first:
+        input_traits.store_traits(sql, "support")
+    sql.revise({1: "Today."}, lambda stored, text: stored._replace(record=stored.record.replace(reference=text)))
+    assert bool(summaries(sql)[1].traits) == reported_first
+    input_traits.store_traits(sql, "support")
+    assert summaries(sql)[1].traits.values["password"].startswith("[secret:")
+    assert summaries(sql)[1].runs[0].has_reference
+
+
+def test_a_command_that_works_out_many_says_so_once_on_standard_error(filled, script):
+    source = """
+        from shadowlane.analysis import input_traits
+        from shadowlane.cli import app
+
+        input_traits.MANY_RECORDS, input_traits._PAGE = 2, 1
+        app(["report", "--format", "json"])
+    """
+    first, second = script(source), script(source)
+    assert first.stderr.count("Working out the language") == 1
+    assert json.loads(first.stdout)["comparisons"]
+    assert not second.stderr
+
+
+def test_an_earlier_release_s_fact_that_repeats_a_password_is_masked_too(sql):
+    sql.save([records()[0].replace(input={"password": "sunshine"}, facts={"note": "sunshine"})])
+    old = msgspec.structs.replace(summaries(sql)[1], structured=None)
+    assert input_traits.completed(sql, {1: old})[1].traits.values["note"].startswith("[secret:")

@@ -11,7 +11,7 @@ import msgspec
 from shadowlane.analysis.annotations import Annotations, read_annotations
 from shadowlane.analysis.chunk import Chunk
 from shadowlane.analysis.decoding import RawSummary, raw_summaries
-from shadowlane.analysis.input_traits import completed
+from shadowlane.analysis.input_traits import SlowNotice, completed
 from shadowlane.analysis.pairs import Fetch
 from shadowlane.analysis.window import Selection, Window
 from shadowlane.store.changes import CHUNK, Stamps, read_stamps
@@ -35,7 +35,7 @@ class ChunkReader:
     """Each `read` reads the chunks that are new or have changed, and gives the same objects again for the others."""
 
     def __init__(self, sql: SqlStore, experiment: str, fetch: Fetch, by: Sequence[str], window: Window | None) -> None:
-        self._window = window
+        self._window, self._notice = window, SlowNotice()
         self._sql, self._experiment, self._fetch, self._by = sql, experiment, fetch, by
         self._held: dict[int, _Held] = {}  # By the chunks' numbers, in ascending order.
         self._state: tuple[Stamps, int] | None = None
@@ -105,6 +105,7 @@ class ChunkReader:
     def _with_traits(self, encoded: dict[int, bytes]) -> tuple[list[int], list[RawSummary]]:
         """Without the records that were erased meanwhile."""
         summaries = {key: msgspec.json.decode(each, type=RecordSummary) for key, each in encoded.items()}
-        summaries |= completed(self._sql, {key: each for key, each in summaries.items() if each.traits is None})
+        lacking = {key: each for key, each in summaries.items() if each.traits is None}
+        summaries |= completed(self._sql, lacking, self._notice)
         kept = {key: each for key, each in summaries.items() if each.traits}
         return list(kept), raw_summaries(map(msgspec.json.encode, kept.values()))

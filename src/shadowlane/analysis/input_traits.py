@@ -1,5 +1,6 @@
 """The traits that are worked out from a record's input and facts. They are stored in its summary."""
 
+import logging
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, pairwise
@@ -23,6 +24,7 @@ from shadowlane.store.summary import InputTraits, RecordSummary, summarise
 
 INPUT_TRAITS = ("language", "length", "turns")
 MOST_FACTS, LONGEST_FACT = 12, 64
+MANY_RECORDS = 10_000  # Their traits take a second or more.
 
 
 def _ranges(starts: Sequence[int], unit: str = "") -> list[str]:
@@ -59,21 +61,41 @@ def row_with_traits(record: Record) -> Row:
     return row._replace(summary=msgspec.json.encode(replace(_decode_summary(row.summary), traits=traits)))
 
 
-def completed(sql: SqlStore, summaries: Mapping[int, RecordSummary]) -> dict[int, RecordSummary]:
+class SlowNotice:
+    """Says once why a command takes long, when it has worked out the traits of many records."""
+
+    def __init__(self) -> None:
+        self._records = 0
+
+    def count(self, records: int) -> None:
+        if self._records < MANY_RECORDS <= self._records + records:
+            logging.getLogger("shadowlane").warning(
+                "Working out the language, length and words of the records that lack them, which can take minutes "
+                "for a million. This is done only once, unless the store is read-only or busy."
+            )
+        self._records += records
+
+
+def completed(
+    sql: SqlStore, summaries: Mapping[int, RecordSummary], notice: SlowNotice | None = None
+) -> dict[int, RecordSummary]:
     """These summaries, by key, with traits. They are stored if the store takes them now. An erased one is left out."""
     made: dict[int, RecordSummary] = {}
     for keys in pages(summaries, _PAGE):
         page = {key: _completed(summaries[key], record) for key, record in sql.bodies_at(keys)}
         if page and not model_failed():
             renew_summaries(sql, summaries, page)
+        if notice:
+            notice.count(len(page))
         made |= page
     return made
 
 
 def store_traits(sql: SqlStore, experiment: str) -> None:
     """Do now what the next report would have to."""
+    notice = SlowNotice()
     for page in pages((key, summary) for key, summary, _ in sql.summaries(experiment) if summary.traits is None):
-        completed(sql, dict(page))
+        completed(sql, dict(page), notice)
 
 
 def _completed(summary: RecordSummary, record: Record) -> RecordSummary:

@@ -5,7 +5,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -53,20 +53,27 @@ class Database(ABC):
         With `alone`, no other write is under way. Without `wait`, a store that is locked gets only one try.
         """
 
-        def checked(connection: sa.Connection) -> T:
-            hold(connection, "format", shared=not alone)
-            # In a rolling deploy, a newer process may have upgraded the store, or changed its key.
-            self.encryption.admit(schema.header(connection, self.name))
-            changes.begin(connection)
-            result = work(connection)
-            changes.renew(connection)
-            return result
-
         def upgraded(connection: sa.Connection) -> T:
             self._upgrade(connection)
-            return self._in_transaction(connection, checked, write=True)
+            return self._in_transaction(connection, partial(self._checked, work, alone=alone), write=True)
 
         return self._transact(upgraded, wait=wait)
+
+    def try_write(self, work: Work[None]) -> None:
+        """Do `work` unless the store is busy or read-only. It is for work whose loss does no harm.
+
+        Unlike `write`, this leaves the store's format as it is, so that an earlier release's service goes on.
+        """
+
+        def attempt(connection: sa.Connection) -> None:
+            try:
+                self._in_transaction(connection, partial(self._checked, work), write=True)
+            except sa.exc.DBAPIError as error:
+                if error.connection_invalidated:  # After any other error it stays open, as a reader relies on it.
+                    raise
+
+        with suppress(ShadowlaneError):
+            self._transact(attempt, wait=False)
 
     def rows(self, query: sa.Executable) -> Sequence[Any]:
         return self.read(lambda connection: connection.execute(query).all())
@@ -121,6 +128,15 @@ class Database(ABC):
 
     def _missing(self) -> ShadowlaneError:
         return ShadowlaneError(f"No store at {self.name}. Pass --store, or set SHADOWLANE_STORE.")
+
+    def _checked(self, work: Work[T], connection: sa.Connection, *, alone: bool = False) -> T:
+        hold(connection, "format", shared=not alone)
+        # In a rolling deploy, a newer process may have upgraded the store, or changed its key.
+        self.encryption.admit(schema.header(connection, self.name))
+        changes.begin(connection)
+        result = work(connection)
+        changes.renew(connection)
+        return result
 
     def _transact(self, work: Work[T], *, wait: bool = True) -> T:
         deadline, was_open = time.monotonic() + (LOCK_WAIT_SECONDS if wait else 0), self._connection is not None

@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Record
@@ -283,13 +284,23 @@ def surviving(connection: sa.Connection, keys: Sequence[int]) -> list[int]:
 
 
 def replace_rows(connection: sa.Connection, revised: Mapping[int, Scored]) -> None:
+    """For up to a page of records that `find_rows` has locked. Their inputs and facts must stay as they are."""
     if revised:
-        rows = {key: to_row(each.record) for key, each in revised.items()}
+        stored = connection.execute(sa.select(records.c.key, records.c.outline).where(records.c.key.in_(list(revised))))
+        rows = {key: _revised_row(_decode_summary(old), revised[key].record) for key, old in stored}
         for column, field in ((records.c.outline, "summary"), (bodies.c.body, "body")):
             update = sa.update(column.table).where(column.table.c.key == sa.bindparam("at"))
             connection.execute(update, [{"at": key, column.name: getattr(row, field)} for key, row in rows.items()])
         _upsert_scores(connection, {key: each.scores_by_judge for key, each in revised.items()})
         note(connection, "records", ((row.experiment, key) for key, row in rows.items()))
+
+
+def _revised_row(old: RecordSummary, record: Record) -> Row:
+    """It keeps its traits, and the sign that an earlier release stored it, whose facts may hold credentials."""
+    row = to_row(record)
+    new = _decode_summary(row.summary)
+    new = replace(new, traits=old.traits, structured=None if old.structured is None else new.structured)
+    return row._replace(summary=msgspec.json.encode(new))
 
 
 def upsert_scores(connection: sa.Connection, scores_by_key: Mapping[int, Mapping[str, JudgeScores]]) -> None:
