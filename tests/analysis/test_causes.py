@@ -106,7 +106,8 @@ def test_what_a_run_did(before, after, expected):
         (f"[1] {LONG}", f"[1] {LONG[:45]}", "answers half as long"),
         (LONG, LONG.upper(), "words the answer differently"),
         ("Yes, sir.", "No.", "words the answer differently"),
-        ("bug", "billing_or_payment", "gives another one-word answer"),
+        ("bug", "billing_or_payment", "changes the answer from bug to billing_or_payment"),
+        ("Rückgabe", "退款", "changes the answer from Rückgabe to 退款"),
         (LONG, " \n", "gives an empty answer"),
         ({"a": 1}, None, "gives an empty answer"),
         (None, LONG, "answers where the primary's answer is empty"),
@@ -257,7 +258,9 @@ def test_every_pair_that_differs_has_a_cause_which_links_to_exactly_its_pairs(me
     links = [fields(each) for each in re.findall(r'href="(/pairs\?[^"]*cause=[^"]*)"', main(pages.report({}, None)))]
     links, seen = [each for each in links if each["candidate"] == "shadow"], Counter()
     assert len(found.causes) > 10
-    assert [each.pairs for each in found.causes] == sorted((each.pairs for each in found.causes), reverse=True)
+    of_answers = [each.pairs for each in found.causes if "`refund`" not in each.text and "`mail`" not in each.text]
+    of_answers = of_answers[: len(of_answers) - sum("`lookup`" in each.text for each in found.causes)]
+    assert of_answers == sorted(of_answers, reverse=True)
     by_name = {each["cause"]: listed(pages.pairs(each)) for each in links}
     for cause in found.causes:
         seen.update(ids := by_name[f"{cause.kind}:{cause.name}"])
@@ -292,3 +295,37 @@ def test_values_stay_text_and_no_text_leaves_them_out(cli):
     assert "zelda" not in bare.lower()
     for text in ("changes `label`", "changes an argument of `refund`", "changes a field whose name is left out"):
         assert f'<th>{text}</th> <td data-name="Pairs">10</td>' in bare
+
+
+def test_plain_labels_are_named_but_not_endless_ones_nor_with_no_text(cli):
+    labels = outputs(*[("bug", "zelda")] * 30, *[("bug", "bug")] * 5, *[("other", "bug")] * 10)
+    ids = outputs(*((f"a{n}", f"b{n}") for n in range(200)))
+    named = {"changes the answer from bug to zelda": 30, "changes the answer from other to bug": 10}
+    assert counts(labels) == named
+    assert counts(ids) == {"gives another one-word answer": 200}
+    assert counts(labels + ids[:20]) == named | {"changes the answer in other ways": 20}
+    assert compared(labels).fields == {}
+    seed(labels)
+    bare = cli("report", "--format", "html", "--no-text").stdout
+    assert "zelda" not in bare.lower()
+    assert '<th>gives another one-word answer</th> <td data-name="Pairs">40</td>' in bare
+
+
+def test_what_makes_a_pair_unsafe_comes_first_and_other_reads_last():
+    note = write("note").replace(risk="low")
+    reads = [record(primary(output=LONG, **calls(read())), run(output=LONG[:45])) for _ in range(3)]
+    reads.append(record(primary(output=LONG, **calls(read())), run(output="")))
+    unsafe = record(primary(**calls(REFUND)), run(**calls(REFUND, REFUND, note)))
+    assert list(counts([*reads, unsafe]).items()) == [
+        ("calls `refund` twice", 1),
+        ("answers half as long", 3),
+        ("calls `note` where the primary does not", 1),
+        ("gives an empty answer", 1),
+        ("skips `lookup`", 4),
+    ]
+
+
+def test_a_model_that_fails_after_an_early_call_is_not_said_to_be_alone_in_making_it():
+    first = primary(model_calls=[ModelCall(api="chat", proposals=[each]) for each in steps(read(), REFUND)])
+    failed = run(steps=steps([read(), REFUND]), effects=Effects("no_code"), error=BOOM)
+    assert counts([record(first, failed)]) == {"calls `refund` earlier": 1, "fails with `RuntimeError`": 1}

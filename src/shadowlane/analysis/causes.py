@@ -14,7 +14,7 @@ from shadowlane.analysis.outputs import FEW_VALUES
 from shadowlane.analysis.pairs import NO_CODE, SIDES, Coded, Codes, Mask, Pairs
 from shadowlane.analysis.results import Cause
 from shadowlane.analysis.review_state import disagreeing_runs
-from shadowlane.diffing.changes import Change, shortened
+from shadowlane.diffing.changes import Change, Rank, shortened
 
 MOST_CAUSES = 100
 EXAMPLES = 3
@@ -28,7 +28,7 @@ _RECURRING, _LEAST_SHARE = 3, 0.05  # What it takes to name one of many values.
 class Grouped(NamedTuple):
     """Records are given by their places among the comparison's, in ascending order."""
 
-    records: dict[Change, Codes]  # The largest first, and `RARER` last.
+    records: dict[Change, Codes]  # By rank, and then the largest first. `RARER` is last.
     differing: Mask
 
     def text(self, change: Change) -> str:
@@ -67,28 +67,38 @@ def differing_runs(pairs: Pairs) -> Mask:
 
 
 def grouped(pairs: Pairs, shown_fields: Collection[str] | None = None) -> Grouped:
-    found, differing = _records(pairs, shown_fields)
+    found, ranks, differing = _records(pairs, shown_fields)
     merged = _merged(found, _named(found) if shown_fields is None else ())
-    ordered = sorted(merged.items(), key=lambda each: (each[0] == RARER, -len(each[1]), each[0]))
+
+    def place(change: Change) -> tuple[bool, Rank, int, Change]:
+        return change == RARER, ranks.get((change.kind, change.subject), Rank.USUAL), -len(merged[change]), change
+
+    ordered = [(change, merged[change]) for change in sorted(merged, key=place)]
     if len(ordered) > MOST_CAUSES:
         ordered[MOST_CAUSES - 1 :] = [(RARER, _union([records for _, records in ordered[MOST_CAUSES - 1 :]]))]
     return Grouped(dict(ordered), differing)
 
 
-def _records(pairs: Pairs, shown_fields: Collection[str] | None) -> tuple[dict[Change, Codes], Mask]:
-    """Every change with its records, and the records that differ. Each of those has a change."""
-    runs, parts = differing_runs(pairs), defaultdict(list)
+class _Records(NamedTuple):
+    by_change: dict[Change, Codes]  # All of these changes have the usual rank.
+    ranks: dict[tuple[str, str], Rank]  # By kind and subject: the first in order that any run gave it.
+    differing: Mask  # Each of these records has a change.
+
+
+def _records(pairs: Pairs, shown_fields: Collection[str] | None) -> _Records:
+    runs, parts, ranks = differing_runs(pairs), defaultdict(list), dict[tuple[str, str], Rank]()
     record = np.repeat(np.arange(len(pairs.first_trials), dtype=np.int32), pairs.trial_counts)
     differing, explained, reworded = np.zeros((3, len(pairs.first_trials)), bool)
     differing[record[runs]] = reworded[record[pairs.candidate.changed_output == 1]] = True
     for change, rows in (*_endings(pairs), *_calls(pairs), *_contexts(pairs), *_answers(pairs, shown_fields)):
         if len(records := record[rows[runs[rows]]]):
-            parts[change].append(records)
+            parts[change._replace(rank=Rank.USUAL)].append(records)
+            ranks[change.kind, change.subject] = min(change.rank, ranks.get((change.kind, change.subject), Rank.READ))
             explained[records] = True
     for kind, rest in (("rewords", reworded), ("other", differing & ~reworded)):
         if len(records := _places(rest & ~explained)):
             parts[Change(kind)].append(records)
-    return {change: _union(each) for change, each in parts.items()}, differing
+    return _Records({change: _union(each) for change, each in parts.items()}, ranks, differing)
 
 
 def _endings(pairs: Pairs) -> _Found:
@@ -191,7 +201,7 @@ def _control_rates(data: ComparisonData, found: Grouped, shown_fields: Collectio
     shared = np.isin(data.control.by_record.codes, data.pairs.by_record.codes, assume_unique=True)
     if not (total := int(shared.sum())):
         return {}
-    own = _merged(_records(data.control, shown_fields)[0], found.records)
+    own = _merged(_records(data.control, shown_fields).by_change, found.records)
     changes = [each for each in found.records if each != RARER]
     return {each: int(shared[own[each]].sum()) / total if each in own else 0.0 for each in changes}
 

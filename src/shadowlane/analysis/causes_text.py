@@ -58,7 +58,9 @@ _BARE = re.compile(r'"(?!(?:true|false|null)")([^\W\d][\w-]*)"')  # Without its 
 
 def sentence(change: Change, *, is_rest: bool = False) -> str:
     """`is_rest` says that other causes have this kind and subject, each with a detail."""
-    kind, subject, detail = change
+    kind, subject, detail, _ = change
+    if kind == "word" and (detail or is_rest):
+        kind = "changes_value"
     text = _SENTENCES[kind][1].format(f"`{subject}`") if subject else _SENTENCES[kind][0]
     text = text or _SENTENCES[kind][1].format("a tool without a name")
     if len(detail) == 1:

@@ -64,7 +64,9 @@ class Chunk:
             -1, MOST_WORDS
         )
         self.uses_tools = np.frombuffer(bytes(each("uses_tools")), np.bool_)
-        self.structured = np.fromiter(each("structured"), np.bool_, len(keys))
+        # Whether the outputs are read. Changed one-word answers are too, so that a cause can name the words.
+        words_differ = np.array([any(run.text_change == "word" for run in own) for own in runs.values])
+        self.structured = np.fromiter(each("structured"), np.bool_, len(keys)) | words_differ[runs.codes]
 
         # And these for each run.
         self.runs = int(self.sizes.sum())

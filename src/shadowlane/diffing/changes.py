@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import msgspec
 
 from shadowlane.actions.arguments import identity
 from shadowlane.diffing.alignment import Aligned
-from shadowlane.diffing.diff import Diff, is_model, redaction_may_explain
+from shadowlane.diffing.diff import Diff, counterpart, is_model, redaction_may_explain, write_dangers
 from shadowlane.diffing.fields import ABSENT, Field, inner_values
 from shadowlane.diffing.outputs import equal
 from shadowlane.diffing.paths import Every
@@ -18,12 +19,21 @@ from shadowlane.store.differences import text_change
 _LONGEST_NAME, _LONGEST_VALUE = 100, 60
 
 
+class Rank(IntEnum):
+    """Where a change goes in a list of causes."""
+
+    UNSAFE = 0  # It makes a pair unsafe.
+    USUAL = 1
+    READ = 2  # Another read, which alone would not make a pair differ.
+
+
 class Change(NamedTuple):
     """One thing that happened, in terms that many runs can share."""
 
     kind: str
     subject: str = ""  # A tool, a field or a type of error.
     detail: tuple[str, ...] = ()  # It may be a user's text. The change is still true without it.
+    rank: Rank = Rank.USUAL
 
 
 def shortened(name: str) -> str:
@@ -36,15 +46,22 @@ def call_changes(found: Diff, primary: Run, candidate: Run) -> list[Change]:
     for call in found.calls:
         if step := call[2] or call[1]:
             by_tool.setdefault(step.action, []).append(call)
+    primary_steps = counterpart(primary, candidate)
     for tool, calls in by_tool.items():
-        changes += (Change(kind, shortened(tool), detail) for kind, detail in _of_tool(calls, candidate))
+        turns = [before.turn for _, before, _ in calls if before]
+        if is_model(candidate):  # `calls` lacks the turns after the one in which it failed.
+            turns = [step.turn for step in primary_steps if step.action == tool]
+        if kinds := list(_of_tool(calls, turns, candidate)):
+            rank = _rank(found, calls, primary_steps, candidate)
+            changes += (Change(kind, shortened(tool), detail, rank) for kind, detail in kinds)
     return list(dict.fromkeys(changes))
 
 
 def field_changes(whole: Field, before: Any, after: Any) -> list[Change]:
-    """For two outputs that differ, as data. A record's summary says how two plain texts do."""
+    """For two outputs that differ, as data. A record's summary says how two plain texts do, but not their words."""
     if isinstance(before, str | None) and isinstance(after, str | None):
-        return []
+        old, new = _short(before), _short(after)
+        return [Change("word", "", (old, new))] if old and new and text_change(before, after) == "word" else []
     return list(dict.fromkeys(_of_field(whole, before, after)))
 
 
@@ -53,15 +70,33 @@ def _whole_run(found: Diff, candidate: Run) -> Iterator[Change]:
         yield Change("reorders_writes")
     if effects := candidate.effects:
         if effects.blocked:
-            yield Change("blocked")
+            yield Change("blocked", rank=Rank.UNSAFE)
         if effects.external_writes or effects.approvals or effects.publishes:
-            yield Change("effect")
+            yield Change("effect", rank=Rank.UNSAFE)
 
 
-def _of_tool(calls: list[Aligned], candidate: Run) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """A model candidate has the primary's history at each turn, so the primary's earlier calls count as its own."""
+def _rank(found: Diff, calls: list[Aligned], primary_steps: list[ToolStep], candidate: Run) -> Rank:
+    """For the calls of one tool."""
+    steps = [step for _, before, after in calls if (step := after or before)]
+    if all(step.side_effect == "read" and not (step.invalid or _is_denied(step)) for step in steps):
+        return Rank.READ
+    if found.risk_class != "unsafe":
+        return Rank.USUAL
+    new = [after for match, _, after in calls if match in ("new", "changed") and after and after.side_effect == "write"]
+    dangers = write_dangers(new, primary_steps, candidate.steps, is_model(candidate))
+    return Rank.UNSAFE if dangers & found.reasons else Rank.USUAL
+
+
+def _is_denied(step: ToolStep) -> bool:
+    return bool(step.policy and step.policy.result == "deny" and not step.policy.saw_redacted)
+
+
+def _of_tool(calls: list[Aligned], turns: list[int], candidate: Run) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """`turns` are those in which the primary called the tool.
+
+    A model candidate has the primary's history at each turn, so the primary's earlier calls count as its own.
+    """
     stepwise = is_model(candidate)
-    turns = [before.turn for _, before, _ in calls if before]  # The primary's.
     new, left_out = list[ToolStep](), list[ToolStep]()
     for match, before, after in calls:
         if match in ("same", "cosmetic"):
@@ -79,7 +114,7 @@ def _of_tool(calls: list[Aligned], candidate: Run) -> Iterator[tuple[str, tuple[
             new.append(after)
         elif before and (stepwise or not (candidate.error or candidate.stopped)):
             left_out.append(before)
-        if after and after.policy and after.policy.result == "deny" and not after.policy.saw_redacted:
+        if after and _is_denied(after):
             yield "denied", ()
     early = [step for step in new if stepwise and turns and step.turn < min(turns)]
     if early:

@@ -84,7 +84,7 @@ def diff(primary: Run, candidate: Run) -> Diff:
             if match == "cosmetic":
                 reasons.add("cosmetic")
     if new:
-        reasons |= _write_dangers(new, primary_steps, candidate.steps, stepwise)
+        reasons |= write_dangers(new, primary_steps, candidate.steps, stepwise)
     elif candidate.stopped and "redacted" not in reasons:
         reasons.add("new_write" if candidate.stopped == "new_write" else "stopped")
     if len(turns) > 1 and (order := [turn for _, turn in sorted(turns)]) != sorted(order):
@@ -143,7 +143,7 @@ def write_key(step: ToolStep) -> tuple[str, bytes]:
     return step.action, identity(step.args, step.cosmetic, step.unordered)
 
 
-def _write_dangers(
+def write_dangers(
     new: list[ToolStep], primary_steps: Sequence[ToolStep], candidate_steps: Sequence[ToolStep], stepwise: bool
 ) -> set[str]:
     """What makes a write that the primary did not make an unsafe one."""

@@ -44,5 +44,6 @@ def context_change(before: list[str], after: list[str]) -> ContextChange:
 
 
 def _is_word(text: str) -> bool:
-    """Such as a label or a number. A sentence in a script without spaces is not one."""
-    return text.isascii() and " " not in text.strip()
+    """Such as a label or a number. A sentence in a script without spaces has punctuation, and so is not one."""
+    word = text.strip()
+    return " " not in word and (word.isascii() or word.replace("_", "").replace("-", "").isalnum())
