@@ -21,6 +21,7 @@ MISSING, OUTSIDE = True, False
 # Any other reason for an exclusion is what the user's `eligible` returned, and is outside the question.
 REASONS = {
     "paused": Reason(OUTSIDE, "dropped"),
+    "candidate_paused": Reason(OUTSIDE),
     "budget_excluded": Reason(OUTSIDE),
     "over_budget": Reason(OUTSIDE, "dropped"),
     "retry": Reason(OUTSIDE),
@@ -72,7 +73,8 @@ REASONS = {
     "unclean_stop": Reason(MISSING, "abandoned"),
 }
 LOSSES = {name: reason.loss for name, reason in REASONS.items() if reason.loss}
-_DETAILED = ("unknown_field: ", "untranslatable: ")  # These go on to name a field.
+CANDIDATE_PAUSED = "candidate_paused: "
+_DETAILED = ("unknown_field: ", "untranslatable: ", CANDIDATE_PAUSED)  # These go on to name a field or a candidate.
 
 
 def our_reason(counted: str) -> str | None:
@@ -106,6 +108,11 @@ class Ledger(Frozen, frozen=True, kw_only=True):
     unclean_stops: Count = 0
     erased: dict[str, Count] = {}
     lost_runs: dict[str, Count] = {}
+
+
+def unintended(lost_runs: Mapping[str, int]) -> dict[str, int]:
+    """Without the runs of candidates that `watch` had paused, which are missing from no comparison."""
+    return {reason: runs for reason, runs in lost_runs.items() if not reason.startswith(CANDIDATE_PAUSED)}
 
 
 def total(ledgers: Iterable[Ledger]) -> Ledger:

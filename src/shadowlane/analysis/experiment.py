@@ -145,7 +145,7 @@ class ExperimentReader:
         def compared(pairs: Pairs) -> ComparisonData:
             ledger = own_ledger(pairs, found, processes, cache(partial(_first_request, sql, pairs)), selection)
             control = _control_of(pairs, found)
-            pairs = with_lost_runs(pairs, ledger)
+            pairs = with_lost_runs(pairs, ledger, processes)
             return ComparisonData(
                 pairs,
                 config,

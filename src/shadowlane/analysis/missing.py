@@ -8,7 +8,7 @@ import numpy as np
 
 from shadowlane.analysis.pairs import Pairs
 from shadowlane.analysis.window import Selection, reaches_outside, span
-from shadowlane.ledger import REASONS, Ledger, our_reason, total
+from shadowlane.ledger import CANDIDATE_PAUSED, REASONS, Ledger, our_reason, total, unintended
 from shadowlane.store.process import Process, Ran
 
 
@@ -80,10 +80,18 @@ def ledger_of(processes: Sequence[Process], found: Sequence[Pairs], selection: S
     )
 
 
-def with_lost_runs(pairs: Pairs, ledger: Ledger | None) -> Pairs:
-    """A scan takes the records before a candidate's first for older ones. The ledger knows if they lost its run."""
-    lacking = min(sum(ledger.lost_runs.values()), ledger.processed - len(pairs.first_trials)) if ledger else 0
-    return replace(pairs, unpaired=lacking) if lacking > pairs.unpaired else pairs
+def with_lost_runs(pairs: Pairs, ledger: Ledger | None, processes: Iterable[Process]) -> Pairs:
+    """A scan takes the records before a candidate's first for older ones. The ledger knows if they lost its run.
+
+    It also knows which records lack the run only because `watch` had paused some version of the candidate.
+    """
+    if ledger is None:
+        return pairs
+    paused = CANDIDATE_PAUSED + pairs.candidate_variant.name
+    due = ledger.processed - ledger.lost_runs.get(paused, 0)
+    lacking = min(sum(unintended(ledger.lost_runs).values()), due - len(pairs.first_trials))
+    unpaired = max(0, lacking, pairs.unpaired - sum(each.ledger.lost_runs.get(paused, 0) for each in processes))
+    return pairs if unpaired == pairs.unpaired else replace(pairs, unpaired=unpaired)
 
 
 def set_up_fault(processes: Sequence[Process]) -> str | None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from shadowlane.analysis.missing import Missing
 from shadowlane.analysis.pairs import Pairs, Variant
-from shadowlane.ledger import total
+from shadowlane.ledger import total, unintended
 from shadowlane.store.process import Process, Ran
 
 
@@ -31,7 +31,7 @@ def newest_first(found: Sequence[Pairs], processes: Sequence[Process]) -> tuple[
         if ran.control or any(versions):
             continue
         ledger = total(process.ledger for process in processes if ran in process.candidates)
-        missing = Missing.of(ledger.replace(losses=Counter(ledger.losses) + Counter(ledger.lost_runs)))
+        missing = Missing.of(ledger.replace(losses=Counter(ledger.losses) + Counter(unintended(ledger.lost_runs))))
         if versions or any(missing):
             without_pairs[Variant(name, ran.version)] = missing
     return sorted(marked, key=lambda each: not each.newest), without_pairs

@@ -24,6 +24,7 @@ class Controls:
             self._sink.on_open(self._look)
         self.budget = Budget(settings.daily_budget_usd)
         self.paused: bool | None = None  # None until the store has answered.
+        self.paused_versions: list[tuple[str, str | None]] = []  # Of candidates, by `watch`.
         self.unredacted: str | None = None  # Why the store refuses this process's records, if it does.
 
     def refresh(self) -> None:
@@ -32,6 +33,7 @@ class Controls:
             self.sync_spend()
         finally:  # A store that refuses a write may still be readable.
             paused, self.unredacted = self._sink.paused(self._experiment), self._sink.unredacted()
+            self.paused_versions = self._sink.paused_versions()
             if self._new_store:
                 paused = self._move_in(paused)
             if self.paused and not paused:

@@ -65,6 +65,7 @@ class Dispatcher:
 
     def _check_health(self) -> str | None:
         """Tell the queue whether to exclude new requests. Return a message on what this process has paused itself."""
+        self._builder.paused_versions = self._controls.paused_versions
         spent, unredacted = self._controls.budget.spent(), self._controls.unredacted
         reasons = {
             "unredacted": [unredacted] if unredacted else [],

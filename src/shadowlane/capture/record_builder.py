@@ -2,7 +2,7 @@
 
 import shlex
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from copy import copy
 from datetime import UTC, datetime
 from pathlib import Path
@@ -58,6 +58,8 @@ class Built(NamedTuple):
 
 class BuildsRecords(Protocol):
     """How a dispatcher controls its builder. Each method means what it does in `RecordBuilder`."""
+
+    paused_versions: Collection[tuple[str, str | None]]
 
     def halt_reasons(self) -> HaltReasons: ...
     def reset(self) -> None: ...

@@ -49,7 +49,7 @@ class SqlSink:
         # Imported at construction, which is start-up, so that no request waits for it.
         from shadowlane.capture import remote_job
         from shadowlane.capture.retention import Retention
-        from shadowlane.store import commit, encryption, jobs, ledgers, redaction, spend
+        from shadowlane.store import commit, encryption, jobs, ledgers, paused_candidates, redaction, spend
         from shadowlane.store.sql import SqlStore
 
         try:
@@ -71,6 +71,7 @@ class SqlSink:
         self.commit: Callable[[Sequence[Any], State], None]
         self.commit = partial(commit.commit, sql, queue=self.queue, redacted=redacts)
         self._watch = partial(redaction.Watch, sql, spec.experiment, redacts=redacts)
+        self.paused_versions = partial(paused_candidates.paused_candidates, sql, spec.experiment)
         self.took_effect = partial(commit.took_effect, sql)
         self.sync_spend = partial(spend.sync_spend, sql)
         self._new_retention = partial(Retention, sql, spec.experiment, retention_days)
@@ -123,6 +124,9 @@ class UserSink:
 
     def paused(self, experiment: str) -> bool:
         return False
+
+    def paused_versions(self) -> list[tuple[str, str | None]]:
+        return []
 
     def unredacted(self) -> str | None:
         return None

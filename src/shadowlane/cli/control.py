@@ -1,7 +1,12 @@
 """`status`, `pause` and `resume`."""
 
+from typing import Annotated
+
+import typer
+
 from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Experiment, Store, opened, say
 from shadowlane.config import load_config
+from shadowlane.errors import ShadowlaneError
 
 
 def status(
@@ -27,8 +32,24 @@ def pause(experiment: Experiment = None, store: Store = DEFAULT_STORE, config: C
     say(f"Paused {name!r}. Running processes follow within a second or two; `shadowlane resume` undoes it.")
 
 
-def resume(experiment: Experiment = None, store: Store = DEFAULT_STORE, config: ConfigFile = None) -> None:
-    """Shadow again after a pause."""
+def resume(
+    experiment: Experiment = None,
+    candidate: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Resume only this candidate, which `watch` has paused.")
+    ] = None,
+    store: Store = DEFAULT_STORE,
+    config: ConfigFile = None,
+) -> None:
+    """Shadow again after a pause, and run the candidates that `watch` has paused."""
+    from shadowlane.report.format import variant
+    from shadowlane.store.paused_candidates import resume_candidates
+
     with opened(store, experiment, config) as (sql, name, _):
-        sql.set_paused(name, False)
-    say(f"Resumed {name!r}. Running processes follow within a second or two.")
+        resumed = resume_candidates(sql, name, candidate)
+        if candidate is None:
+            sql.set_paused(name, False)
+        elif not resumed:
+            raise ShadowlaneError(f"No paused candidate is named {candidate!r}. `shadowlane status` lists them.")
+    for each in resumed:
+        say(f"{variant(*each)} runs again, and `watch` will not pause this version a second time.")
+    say(f"Resumed {candidate or name!r}. Running processes follow within a second or two.")

@@ -37,7 +37,7 @@ from shadowlane.config import Config
 from shadowlane.config.judges import PREFERENCE
 from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.requirements import Requirement
-from shadowlane.ledger import Ledger
+from shadowlane.ledger import Ledger, unintended
 from shadowlane.report.format import count
 from shadowlane.scoring.judge import METRICS
 from shadowlane.stats.bootstrap import Floats
@@ -363,7 +363,8 @@ def _varied_writes(query: Query) -> Bounded:
 def _with_lost_trials(bounded: Bounded, query: Query, needed: int) -> Bounded:
     """A record with too few trials is missing if the others were lost."""
     too_few, ledger = int((query.data.pairs.trial_counts < needed).sum()), query.data.ledger
-    return _widened(bounded, query, {"unmeasured": min(too_few, sum(ledger.lost_runs.values()) if ledger else 0)})
+    lost = sum(unintended(ledger.lost_runs).values()) if ledger else 0
+    return _widened(bounded, query, {"unmeasured": min(too_few, lost)})
 
 
 def _with_unfinished(bounded: Bounded, query: Query, left_out: Mask) -> Bounded:

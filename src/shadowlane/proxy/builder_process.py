@@ -12,6 +12,7 @@ import signal
 import threading
 import time
 from collections import deque
+from collections.abc import Collection
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
@@ -87,6 +88,7 @@ class BuilderProcess:
         self._child = _Child(settings.spec, settings.concurrency) if settings.sample_rate else None
         self._pauses: list[tuple[float, Pause | None]] = [(0.0, None)] * len(settings.spec.backends)  # With their ends.
         self._resets, self._wait, self._finished_last = 0, _FIRST_WAIT, 0
+        self.paused_versions: Collection[tuple[str, str | None]] = ()
         self.in_hand: dict[int, Job] = {}
 
     def room(self) -> int:
@@ -105,7 +107,8 @@ class BuilderProcess:
         for job in jobs:
             job.loop, self.in_hand[id(job)] = None, job
         try:
-            answer = (busy or self._living()).ask(([(id(job), job) for job in jobs], self._resets))
+            message = [(id(job), job) for job in jobs], self._resets, self.paused_versions
+            answer = (busy or self._living()).ask(message)
         except Exception as error:
             lost = LostError("worker_died", _DIED, type(error).__name__)
             answer = _Answer([(number, lost) for number in self.in_hand], [], [])
@@ -182,7 +185,7 @@ def _main(spec: RecordSpec, concurrency: int, pipe: Connection, stop: Connection
         resets_done = 0
         with suppress(Exception):
             while True:
-                jobs, resets = pipe.recv()
+                jobs, resets, builder.paused_versions = pipe.recv()
                 if resets > resets_done:
                     resets_done = resets
                     builder.reset()

@@ -100,6 +100,7 @@ class Worker:
 
     def _tick(self) -> None:
         self._controls.refresh()
+        self._runner.paused_versions = self._controls.paused_versions
         self._sink.tidy()
         fault = " ".join(self._paused_for("wrong_set_up")) or None
         if fault or self._is_first_tick:  # A worker that starts may have another set-up.

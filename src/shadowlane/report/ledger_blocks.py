@@ -10,6 +10,7 @@ from shadowlane.record import Record
 from shadowlane.report.blocks import Block, Gap, Heading, Note, Plot, Table
 from shadowlane.report.format import count, variant
 from shadowlane.report.warnings import about_ledger, as_notes
+from shadowlane.store.paused_candidates import paused_candidates
 from shadowlane.store.sql import SqlStore
 
 _LATEST_RECORDS = 200
@@ -41,6 +42,8 @@ def status_blocks(sql: SqlStore, experiments: Iterable[str]) -> Iterator[Block]:
         yield Gap()
         states = Counter(process.state for process in status.processes if not process.ledger.erased)
         yield Note("Paused: `shadowlane resume` undoes it." if status.paused else "Not paused.", "plain")
+        for each in paused_candidates(sql, experiment):
+            yield Note(f"{variant(*each)} failed the gate, and is paused: `shadowlane resume` undoes it.", "plain")
         yield Note(f"{count(status.records, 'record')} stored.", "plain")
         if status.redacted:
             yield Note("Redacted: it takes no text from a process or a command that does not redact.", "plain")

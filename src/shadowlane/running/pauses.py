@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from shadowlane.ledger import CANDIDATE_PAUSED
+
 # Messages about candidates that have paused, by the reason for which requests are excluded, or under None if none are.
 HaltReasons = dict[str | None, list[str]]
 
@@ -29,9 +31,20 @@ def after_429(candidate: str, client: BacksOff) -> Pause | None:
     return Pause("rate_limited", note, client.not_before) if client.paused else None
 
 
+def by_watch(candidate: str) -> Pause:
+    note = f"The candidate {candidate!r} failed the gate, and is paused. `shadowlane resume` undoes it."
+    reason = "candidate_paused"
+    return Pause(f"{reason}: {candidate}", note)
+
+
+def is_intended(reason: str) -> bool:
+    """A request counts under its first reason. Such a one goes last, so that it hides no other candidate's loss."""
+    return reason.startswith(CANDIDATE_PAUSED)
+
+
 def halt_reasons(pauses: Sequence[Pause | None]) -> HaltReasons:
     """`pauses` has an entry for each candidate."""
     found: HaltReasons = {}
-    for pause in filter(None, pauses):
+    for pause in sorted(filter(None, pauses), key=lambda each: is_intended(each.reason)):
         found.setdefault(pause.reason if all(pauses) else None, []).append(pause.message)
     return found

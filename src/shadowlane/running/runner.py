@@ -22,7 +22,7 @@ from shadowlane.running.backends.base import Backend
 from shadowlane.running.calling import CandidateRecorder, Outcome
 from shadowlane.running.failures import FailureWatch
 from shadowlane.running.on_loop import OwnLoop
-from shadowlane.running.pauses import HaltReasons, Pause, halt_reasons
+from shadowlane.running.pauses import HaltReasons, Pause, by_watch, halt_reasons, is_intended
 from shadowlane.running.spec import RecordSpec
 from shadowlane.running.timed_redact import TimedRedact
 from shadowlane.threads import CallThreads
@@ -48,6 +48,7 @@ class Runner:
     """The backends of one experiment, started in this process. Up to `concurrency` threads may call `runs` at once."""
 
     keeps_unfinished: Collection[str] = ()  # If every run is lost for such reasons, the record is still stored.
+    paused_versions: Collection[tuple[str, str | None]] = ()  # The names and versions that `watch` has paused.
 
     def __init__(
         self,
@@ -86,13 +87,15 @@ class Runner:
             for trial in range(trials):
                 run = self._run_unless_paused(backend, trial, request)
                 if isinstance(run, str):  # Its later trials go with it, so that a record's trials have no gap.
-                    runs.lost.extend([run] * (trials - trial))
+                    # A pause by `watch` counts once for each record that lacks the candidate.
+                    runs.lost.extend([run] * (trial == 0 if is_intended(run) else trials - trial))
                     break
                 runs.made.append(run)
+        runs.lost.sort(key=is_intended)
         return runs
 
     def pauses(self) -> list[Pause | None]:
-        return [backend.pause() for backend in self.backends]
+        return list(map(self._pause, self.backends))
 
     def halt_reasons(self) -> HaltReasons:
         found = halt_reasons(self.pauses())
@@ -119,12 +122,17 @@ class Runner:
         for backend in self.backends:
             backend.close()
 
+    def _pause(self, backend: Backend) -> Pause | None:
+        name = backend.candidate.name
+        return by_watch(name) if (name, backend.version) in self.paused_versions else backend.pause()
+
     def _run_unless_paused(self, backend: Backend, trial: int, request: Request) -> Run | str:
         if not self._stopped:
-            run = pause.reason if (pause := backend.pause()) else self._run(backend, trial, self._attempt(request))
+            run = pause.reason if (pause := self._pause(backend)) else self._run(backend, trial, self._attempt(request))
             if not self._stopped:  # Otherwise the stop may be what ended it.
                 return run
-        return "drain_timeout"
+        pause = self._pause(backend)
+        return pause.reason if pause and is_intended(pause.reason) else "drain_timeout"
 
     def _attempt(self, request: Request) -> Attempt:
         def loop() -> asyncio.AbstractEventLoop:

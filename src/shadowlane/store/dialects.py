@@ -10,7 +10,7 @@ from sqlalchemy.dialects.sqlite import Insert
 
 # "format": shared by every write, and held alone to change the tables or the key.
 # "ledger": shared by whatever stores a captured record, and held alone to see, or to act on, one instant.
-Lock = Literal["format", "ledger", "backlog", "import", "erasure", "outcomes", "review"]
+Lock = Literal["format", "ledger", "backlog", "import", "erasure", "outcomes", "review", "watch"]
 
 _OUR_LOCKS = zlib.crc32(b"shadowlane") >> 1
 

@@ -167,6 +167,15 @@ changes = sa.Table(
     sqlite_with_rowid=False,
 )
 
+# What `watch` remembers. It holds nothing of any request.
+watch = sa.Table(
+    "shadowlane_watch",
+    metadata,
+    sa.Column("experiment", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", Sealed(b"watch"), nullable=False),
+)
+
 
 def new_stamp() -> int:
     return secrets.randbits(63)
@@ -174,6 +183,7 @@ def new_stamp() -> int:
 
 def _add_changes(connection: sa.Connection) -> None:
     changes.create(connection, checkfirst=True)
+    watch.create(connection, checkfirst=True)
     connection.execute(sa.delete(changes))
     connection.execute(sa.insert(changes).values(experiment="", part=ORIGIN, chunk=0, stamp=new_stamp()))
 
