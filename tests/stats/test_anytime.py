@@ -4,7 +4,7 @@ import scipy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shadowlane.stats.anytime import Sample
+from shadowlane.stats.anytime import Sample, boundary
 from tests.stats.experiments import NEVER, NULLS, normal, simulate
 
 SHARES = st.lists(st.floats(0, 1), min_size=1, max_size=200).map(np.array)
@@ -60,3 +60,15 @@ def test_the_growth_needed_is_where_a_like_sample_decides():
     assert not Sample(np.tile(deltas, int(growth)), (-1, 1)).excludes(0)
     assert Sample(np.tile(deltas, int(growth) + 1), (-1, 1)).excludes(0)
     assert Sample(np.zeros(100), (-1, 1)).growth_needed(0) is None
+
+
+@pytest.mark.parametrize("alpha", [0.05, 1e-9])
+@pytest.mark.parametrize("size", [0, 1, 2, 30, 100_000])
+def test_an_intervals_ends_are_where_a_plain_search_finds_them(size, alpha):
+    random = np.random.default_rng(size)
+    shapes = [np.zeros(size), np.ones(size), np.arange(size) == 0, random.random(size), random.beta(0.01, 5, size)]
+    for values in shapes:
+        sample, goal = Sample(values.astype(float), (0, 1), alpha), np.log(2 / alpha)
+        low = boundary(lambda m, sample=sample, goal=goal: sample.log_wealth(m, upward=True) >= goal, 1)
+        high = 1 - boundary(lambda m, sample=sample, goal=goal: sample.log_wealth(m, upward=False) >= goal, 1)
+        assert sample.interval() == pytest.approx((low, high), abs=1e-10)

@@ -25,6 +25,7 @@ FOR_LARGE_SAMPLES = np.array([0.1, 0.1, 0.2, 0.5, 2, 3, 3, 2, 1, 0.5, 0.25, 0.1,
 _CELLS = 1024
 _HALVINGS = 40
 _MOST_GROWTH = 1e9
+_PRECISION = 2.0**-_HALVINGS
 
 
 class Sample:
@@ -79,8 +80,25 @@ class Sample:
         return float(np.logaddexp.reduce(gains + self._log_weights))
 
     def _ruled_out(self, points: Floats) -> float:
-        """The greatest mean, on the scale from 0 to 1, that betting on higher values rules out."""
-        return boundary(lambda m: self._wins(self._gains(points, m)), 1.0)
+        """The greatest mean, on the scale from 0 to 1, that betting on higher values rules out.
+
+        The log of the wealth falls with log(m) and is convex in it. So each step of Newton's method lands on a mean
+        that is ruled out, and the steps after the first approach the answer from that side.
+        """
+        if not points.any():
+            return 0.0
+        m = max(_PRECISION, float(points @ self._counts / self._counts.sum()))
+        for _ in range(_HALVINGS):
+            factors = 1 + np.outer(_SHARES, points / m - 1)
+            gains = np.log(factors) @ self._counts + self._log_weights
+            wealth = np.logaddexp.reduce(gains)
+            if m == _PRECISION and wealth < self._goal:
+                return 0.0
+            fall = np.exp(gains - wealth) @ ((1 - (1 - _SHARES[:, None]) / factors) @ self._counts)
+            last, m = m, max(_PRECISION, m * math.exp((wealth - self._goal) / fall))
+            if abs(m - last) < _PRECISION * m:
+                break
+        return m
 
     def _gains(self, points: Floats, m: float) -> Floats:
         """The logarithm of each gambler's wealth."""
