@@ -142,7 +142,6 @@ def test_a_rare_slice_is_found_among_many_records():
         (measuring("cost_usd", 1.0, 1.05), measuring("cost_usd", 1.0, 1.0)),
         (scored(0.8, 0.1, control=True), scored(0.8, 0.8, control=True)),
         (lambda n: scored(0.8, 0.1)(n).replace(subject="one"), SAME),
-        (lambda n: scored(0.8, None if n % 20 else 0.5)(n), SAME),
     ],
     ids=[
         "equally",
@@ -153,11 +152,22 @@ def test_a_rare_slice_is_found_among_many_records():
         "tiny_cost",
         "control",
         "one_subject",
-        "unscored",
     ],
 )
 def test_what_is_no_finding(inside, outside):
     assert found(with_a_slice(inside, outside, 2000, every=5)) == []
+
+
+def test_missing_scores_are_a_finding_of_their_own_and_prove_nothing_of_the_score():
+    [finding] = found(with_a_slice(lambda n: scored(0.8, None if n % 20 else 0.5)(n), SAME, 2000, every=5))
+    assert (finding.measure, finding.also) == ("faithfulness.coverage", [])
+    assert "with that score) is worse where plan = team: from 100.0% to 25.0% in 400 pairs" in sentence(finding)
+
+
+def test_a_small_cost_keeps_its_digits_and_a_ratio_says_that_it_was_capped():
+    [finding] = found(with_a_slice(measuring("cost_usd", 4e-6, 1.4e-4), measuring("cost_usd", 4e-6, 4e-6)))
+    assert "from 0.0000040 USD to 0.0001400 USD" in sentence(finding)
+    assert "at most 10 times the primary's" in sentence(finding)
 
 
 def test_trials_of_a_few_records_prove_no_more_than_the_records():

@@ -98,10 +98,32 @@ def test_a_finding_that_breaks_a_requirement_needs_no_second_correction(cli):
     assert (found["where"], found["corrected"]) == ({"plan": "team"}, False)
 
 
-def test_a_limit_that_accepts_a_gap_accepts_it_in_a_slice_too(gate):
+def test_a_limit_that_accepts_a_gap_accepts_it_in_a_slice_too(cli):
     seed(with_a_slice(lambda n: scored(0.8, 0.2 if n % 40 else None)(n), SAME, 2400, every=20))
-    assert gate("faithfulness.delta >= -0.25", status=0) == []
-    assert gate("faithfulness.delta >= -0.25", "faithfulness.coverage >= 90%", status=3) == [{"plan": "team"}]
+    for more, unscored in (([], 60), (["--require", "faithfulness.coverage >= 30%"], 0)):
+        done = cli("gate", "--require", "faithfulness.delta >= -0.25", *more, "--format", "json", status=3)
+        [found] = json.loads(done.stdout)["comparisons"][0]["checks"][0]["broken_in"]
+        assert (found["where"], found["unscored"]) == ({"plan": "team"}, unscored)
+
+
+@pytest.mark.parametrize("error", [None, BOOM])
+def test_a_slice_in_which_only_the_primary_has_scores_holds_the_pass_back(cli, error):
+    seed(with_a_slice(scored(0.6, None, error=error), scored(0.6, 0.9), every=20))
+    command = ["gate", "--require", "faithfulness.delta >= 0"]
+    text = " ".join(cli(*command, status=3).stdout.split())
+    assert text.startswith("Gate undecided: a slice lacks a required score")
+    assert "cannot be checked where plan = team: in 30 of 30 pairs, only the primary has the score." in text
+    assert cli(*command, "--accept", "slices").stdout.startswith("Gate passed")
+
+
+def test_a_gap_that_could_not_break_the_requirement_holds_nothing_back(gate):
+    seed(with_a_slice(lambda n: scored(0.1, 0.9 if n % 20 else None)(n), scored(0.6, 0.9), 1200))
+    assert gate("faithfulness.delta >= 0", status=0) == []
+
+
+def test_a_limit_on_coverage_is_checked_in_slices(gate):
+    seed(with_a_slice(scored(0.6, None), scored(0.6, 0.9), every=20))
+    assert gate("faithfulness.coverage >= 80%", status=3) == [{"plan": "team"}]
 
 
 def test_a_slice_that_the_report_has_no_room_for_holds_the_pass_back(cli, gate):

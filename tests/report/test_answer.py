@@ -141,6 +141,45 @@ def test_a_broken_slice_is_in_the_answer_and_no_text_leaves_its_name_out():
     assert "Acme" not in bare
 
 
+@pytest.mark.parametrize(
+    ("accept", "more", "result", "step"),
+    [
+        (["slices"], [], "passed", "Promote it."),
+        (["slices"], ["failure_rate <= 0.1%"], "undecided: not enough evidence", "Wait for about"),
+        ([], ["failure_rate <= 0.1%"], "undecided: a slice breaks", "Read the pairs of the first finding"),
+    ],
+)
+def test_a_broken_slice_is_always_named_and_an_accepted_one_needs_no_step(accept, more, result, step):
+    seed((scored(0.5, 1) if n % 5 else scored(1, 0)).replace(tags={"part": str(n % 5)}) for n in range(400))
+    Path("shadowlane.toml").write_text(f"[gate]\nrequire = {['good.delta >= 0', *more]}\naccept = {accept}")
+    assert re.match(f"Gate {result}.*does not hold where part = 0.*Next: {step}", answer())
+
+
+def test_a_slice_that_only_the_gate_finds_is_the_next_step_and_says_what_was_tested():
+    def timed(n):
+        slow = run(latency_ms=101.0 if n % 50 == 0 else 99.0, **SAFE)
+        return record(primary(latency_ms=99.0), slow).replace(tags={"part": str(n % 50 == 0)})
+
+    seed(map(timed, range(1000)))
+    require("latency_ms.p95 <= 100")
+    assert "Finding" not in (opening := answer())
+    assert re.search("in 20 pairs, tested as share over 100 ms.*Next: Read the pairs of the slice", opening)
+
+
+def test_a_proven_loss_that_no_requirement_covers_is_not_followed_by_promote():
+    before, after = {"good": 0.2, "kind": 0.9}, {"good": 0.9, "kind": 0.2}
+    seed(record(primary(scores=before), run(scores=after, **SAFE)) for _ in range(60))
+    require("good.delta >= 0")
+    assert re.match("Gate passed.*Next: No requirement covers the loss on kind", answer())
+    require("good.delta >= 0", "kind.delta >= -0.9")
+    assert "Next: Promote it." in answer()
+
+
+def test_a_score_that_some_pairs_lack_says_how_many_have_it():
+    seed([*(scored(0.2, 0.9) for _ in range(60)), STATES["nothing"](0)])
+    assert re.search(r"Better: good from 0.200 to 0.900, .*\] in the 60 pairs with both scores", answer())
+
+
 def test_the_gate_in_the_answer_has_the_reports_window():
     old, new = (datetime(2026, month, 1, tzinfo=UTC) for month in (1, 3))
     seed(

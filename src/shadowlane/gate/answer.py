@@ -10,7 +10,7 @@ from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.results import Comparison
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
-from shadowlane.gate.gate import Check, Checked, Gate, chosen, gate
+from shadowlane.gate.gate import MEND_SLICES, Check, Checked, Gate, about_slices, chosen, gate
 from shadowlane.gate.layout import gate_blocks
 from shadowlane.gate.next_step import FIX_REQUIREMENT, NO_PAIRS, WIDEN, Step, next_step
 from shadowlane.gate.requirements import field_paths, parse_all
@@ -65,7 +65,7 @@ def without_text(answer: Answer) -> Answer:
     """The gate's notes and refusals can name a user's tags and fields."""
     result = answer.gate and answer.gate.replace(
         comparisons=[
-            each.replace(notes=[], checks=[_unnamed(check) for check in each.checks])
+            each.replace(notes=[MEND_SLICES] * each.held_by_slices, checks=[_unnamed(check) for check in each.checks])
             for each in answer.gate.comparisons
         ]
     )
@@ -110,10 +110,14 @@ def _unmet(checked: Checked, named: bool) -> Iterator[Note]:
     unmet = [each for each in checked.checks if each.result != "pass"]
     for each in unmet:
         figures = f"{number(each.value, 3)} {bracket(each.anytime_interval, '-')}" if each.n else "not measured"
+        figures += f", tested as {each.tested_as}" if each.tested_as and each.n else ""
         yield Note(f"{each.requirement}: {each.result}, {figures}.", "item" if named else "plain")
-    # Where every check passes, the notes say what holds the pass back, or which slices were accepted.
-    if not unmet and (checked.result != "pass" or any(each.broken_in for each in checked.checks)):
-        yield from (Note(note, "item" if named else "plain") for note in checked.notes)
+    # Where every check passes, the notes say what holds the pass back.
+    if not unmet and checked.result != "pass":
+        notes = checked.notes
+    else:
+        notes = about_slices(checked.checks) + [MEND_SLICES] * checked.held_by_slices
+    yield from (Note(note, "item" if named else "plain") for note in notes)
 
 
 def _names(c: Comparison | Checked) -> tuple[str, str | None, str, str | None]:

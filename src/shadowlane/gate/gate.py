@@ -17,7 +17,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.advice import about_pairs, about_requests, not_required
 from shadowlane.gate.bounds import Bounded, FindBounds, Query, listed_name, requirable, with_unseen_requests
 from shadowlane.gate.requirements import Requirement, limited_by
-from shadowlane.gate.slices import BrokenSlice, about_slices, broken_slices
+from shadowlane.gate.slices import BrokenSlice, about_slice, broken_slices
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
 from shadowlane.report.format import count
@@ -33,6 +33,8 @@ from shadowlane.report.warnings import (
 )
 
 Result = Literal["pass", "fail", "undecided"]
+
+MEND_SLICES = "Mend the candidate for those requests. To pass it all the same, give --accept slices."
 
 
 class Check(Frozen, frozen=True, kw_only=True):
@@ -61,6 +63,11 @@ class Checked(Frozen, frozen=True, kw_only=True):
     notes: list[str]
     checks: list[Check]
     not_required: dict[str, float] = {}  # After a pass: what differs between the sides and no requirement names.
+
+    @property
+    def held_by_slices(self) -> bool:
+        """A slice that the user has not accepted stands in the way of a pass."""
+        return MEND_SLICES in self.notes
 
 
 class Gate(Frozen, frozen=True, kw_only=True):
@@ -144,10 +151,10 @@ def _checked(
     if result != "fail" and "unverified" not in accept and (runs := pairs.evidence.counts().get("none")):
         result = "undecided"
         notes.append(f"Nothing proves that {runs:,} runs had no effect. To pass on them, give --accept unverified.")
-    notes += about_slices(broken)
+    notes += about_slices(checks)
     if result != "fail" and "slices" not in accept and broken:
         result = "undecided"
-        notes.append("Mend the candidate for those requests. To pass it all the same, give --accept slices.")
+        notes.append(MEND_SLICES)
     if result == "undecided":
         notes += about_requests(data, {gap for each in checks if each.result == "undecided" for gap in each.missing})
     if pairs.cluster_count < len(pairs.first_trials):
@@ -165,6 +172,10 @@ def _checked(
         checks=checks,
         not_required=not_required(data, requirements) if result == "pass" else {},
     )
+
+
+def about_slices(checks: Iterable[Check]) -> list[str]:
+    return [about_slice(each, check.requirement, check.tested_as) for check in checks for each in check.broken_in]
 
 
 def _lacks(data: ComparisonData, requirements: Sequence[Requirement]) -> list[str]:

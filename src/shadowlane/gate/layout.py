@@ -1,8 +1,9 @@
 """The gate's answer as blocks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from shadowlane.gate.gate import Check, Gate
+from shadowlane.gate.gate import Check, Checked, Gate
+from shadowlane.gate.slices import BrokenSlice
 from shadowlane.report.blocks import Block, Heading, Note, Table
 from shadowlane.report.format import bracket, count, number, variant
 from shadowlane.report.ledger_blocks import window_blocks
@@ -12,16 +13,23 @@ _ANSWERS = {
     "fail": "Gate failed: a requirement does not hold",
     "undecided": "Gate undecided: not enough evidence",
 }
-_WITH_BROKEN_SLICES = _ANSWERS | {
-    "pass": "Gate passed: every requirement holds overall, and the slices that break one are accepted",
-    "undecided": "Gate undecided: a slice breaks a requirement",
-}
+
+
+def _result(gate: Gate) -> str:
+    def slices(comparisons: Iterable[Checked]) -> list[BrokenSlice]:
+        return [found for each in comparisons for check in each.checks for found in check.broken_in]
+
+    if gate.result == "pass" and slices(gate.comparisons):
+        return "Gate passed: every requirement holds overall, and the slices that break one are accepted"
+    if gate.result == "undecided" and (held := slices(each for each in gate.comparisons if each.held_by_slices)):
+        fault = "lacks a required score" if all(each.unscored for each in held) else "breaks a requirement"
+        return f"Gate undecided: a slice {fault}"
+    return _ANSWERS[gate.result]
 
 
 def gate_blocks(gate: Gate) -> Iterator[Block]:
     ledger = gate.ledger
-    broken = any(check.broken_in for each in gate.comparisons for check in each.checks)
-    yield Heading((_WITH_BROKEN_SLICES if broken else _ANSWERS)[gate.result])
+    yield Heading(_result(gate))
     yield from window_blocks(gate.window)
     if ledger.seen:
         yield Note(

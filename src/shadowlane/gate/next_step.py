@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
-from shadowlane.analysis.results import Comparison
+from shadowlane.analysis.findings.harms import COVERAGE
+from shadowlane.analysis.results import Comparison, Finding
 from shadowlane.analysis.tool_calls import IN_THE_CALLS
 from shadowlane.gate.gate import Check, Checked
 from shadowlane.report.format import count
@@ -39,15 +40,31 @@ def _steps(c: Comparison, checked: Checked | None) -> Iterator[Step]:
     if uncleared := c.decisions.unsafe - c.cleared:
         pairs = count(uncleared, "unsafe pair")
         yield Step("clear", f"Read the {pairs}. Clear any that is harmless, or mend the candidate.", ["ui"])
-    if c.findings:
-        yield Step("look", "Read the pairs of the first finding, and decide whether that loss is acceptable.", ["ui"])
+    if open_findings := [each for each in c.findings if not _is_accepted(each, checked)]:
+        which = (
+            "the first finding" if (first := open_findings[0]) is c.findings[0] else f"the finding on {first.measure}"
+        )
+        yield Step("look", f"Read the pairs of {which}, and decide whether that loss is acceptable.", ["ui"])
+    elif checked and checked.held_by_slices:
+        yield Step("look", "Read the pairs of the slice that the gate names, and mend or accept it.", ["ui"])
     yield from _with_gate(c, checked) if checked else _without_gate(c)
+
+
+def _is_accepted(finding: Finding, checked: Checked | None) -> bool:
+    """The user has accepted the slices that break a requirement on its measure."""
+    if checked is None or checked.held_by_slices:
+        return False
+    measure = finding.measure.removesuffix(COVERAGE)
+    return any(each.broken_in and f"{_name(each)}.".startswith(f"{measure}.") for each in checked.checks)
 
 
 def _with_gate(c: Comparison, checked: Checked) -> Iterator[Step]:
     failed = [each for each in checked.checks if each.result == "fail"]
     undecided = [each for each in checked.checks if each.result == "undecided"]
     if checked.result == "pass":
+        if worse := [name for name in _proven_worse(c) if f"{name}.delta" in checked.not_required]:
+            text = f"No requirement covers the loss on {', '.join(worse)}. Add one under [gate] before you promote it."
+            yield Step("require", text)
         command = ["gate", "--candidate", c.candidate, "--decision", "decision.json"]
         yield Step("promote", "Promote it. With a '# reason' after each requirement, this records why:", command)
     elif any(_name(each) != "unsafe_rate.uncleared" for each in failed) or (failed and c.cleared == c.decisions.unsafe):
@@ -67,7 +84,7 @@ def _with_gate(c: Comparison, checked: Checked) -> Iterator[Step]:
 def _without_gate(c: Comparison) -> Iterator[Step]:
     scored = {name: each for name, each in c.metrics.items() if each.n}
     checks = [each.label_check for each in scored.values() if each.verdict != "undecided" or each.withheld]
-    if worse := [name for name, each in scored.items() if each.verdict == "worse"]:
+    if worse := list(_proven_worse(c)):
         yield Step("mend", f"Reject this version or mend it, unless its loss on {', '.join(worse)} is acceptable.")
     if not (scored or c.tools or c.labels):
         yield Step("score", "Score both sides:", ["score"])
@@ -82,6 +99,11 @@ def _without_gate(c: Comparison) -> Iterator[Step]:
     yield Step(
         "require", "List what must hold under [gate] in the config file. To try one:", ["gate", "--require", example]
     )
+
+
+def _proven_worse(c: Comparison) -> Iterator[str]:
+    yield from (name for name, each in c.metrics.items() if each.verdict == "worse")
+    yield from (name for name, each in c.rates.items() if each.anytime_interval and each.anytime_interval[0] > 0)
 
 
 def _can_label(c: Comparison) -> bool:

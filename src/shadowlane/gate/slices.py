@@ -1,14 +1,14 @@
 """The slices that break a requirement which holds overall, and in which the candidate is worse than the primary."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import SHARE, difference
-from shadowlane.analysis.findings.harms import Harm, harm, searched, sides
+from shadowlane.analysis.findings.harms import COVERAGE, Harm, harm, searched, sides
 from shadowlane.analysis.findings.listed import is_finding
 from shadowlane.analysis.findings.screen import Target
 from shadowlane.analysis.findings.search import Part, Search, evidence
@@ -33,9 +33,8 @@ class BrokenSlice(Frozen, frozen=True, kw_only=True):
     pairs: int
     value: float | None
     anytime_interval: tuple[float, float]
-    corrected: (
-        bool  # The interval allows for the search. If not, it is a 99% one, and the slice is proven as a finding.
-    )
+    corrected: bool  # The interval allows for the search. If not, it is a 99% one.
+    unscored: int = 0  # If not 0, the requirement cannot be checked here: so many pairs have only the primary's score.
     examples: list[str]
 
 
@@ -52,18 +51,29 @@ def broken_slices(
         for measure, alpha in alphas.items()
         if _limits_harm(query, measure)
     ]
-    found = zip(tests, search.proven([each.target for each in tests], [each.proves for each in tests]), strict=True)
-    return {test.query.requirement.text: list(map(test.described, parts)) for test, parts in found if parts}
+    by_name = {measure.name: alpha for measure, alpha in alphas.items()}
+    gaps = [_Gap(search, each, by_name[each.measure.name + COVERAGE]) for each in tests if each.measure.kind == "score"]
+    every: list[_Test | _Gap] = [*tests, *gaps]
+    found = search.proven([each.target for each in every], [each.proves for each in every])
+    broken: dict[str, list[BrokenSlice]] = {}
+    for test, parts in zip(every, found, strict=True):
+        for part in parts:
+            broken.setdefault(test.query.requirement.text, []).append(test.described(part))
+    return broken
 
 
-def about_slices(broken: Mapping[str, Sequence[BrokenSlice]]) -> Iterator[str]:
-    for requirement, slices in broken.items():
-        for each in slices:
-            examples = f" Examples: {', '.join(each.examples)}." if each.examples else ""
-            yield (
-                f"{requirement} does not hold {described(each.where)}: {number(each.value, 3)} "
-                f"{bracket(each.anytime_interval, sign='-')} in {count(each.pairs, 'pair')}.{examples}"
-            )
+def about_slice(found: BrokenSlice, requirement: str, tested_as: str | None) -> str:
+    where, pairs = described(found.where), count(found.pairs, "pair")
+    examples = f" Examples: {', '.join(found.examples)}." if found.examples else ""
+    if found.unscored:
+        return (
+            f"{requirement} cannot be checked {where}: in {found.unscored:,} of {pairs}, only the primary has the "
+            f"score.{examples}"
+        )
+    tested = f", tested as {tested_as}" if tested_as else ""
+    caveat = "" if found.corrected else " This 99% interval does not allow for the search."
+    figures = f"{number(found.value, 3)} {bracket(found.anytime_interval, sign='-')}"
+    return f"{requirement} does not hold {where}: {figures} in {pairs}{tested}.{caveat}{examples}"
 
 
 def _limits_harm(query: Query, measure: Measure) -> bool:
@@ -76,7 +86,7 @@ class _Test:
     """One requirement, as something to search for."""
 
     def __init__(self, search: Search, query: Query, measure: Measure, alpha: float, find: FindBounds) -> None:
-        self._search, self.query, self._measure, self._find = search, query, measure, find
+        self._search, self.query, self.measure, self._find = search, query, measure, find
         self._worse, values, bounds, limit = self._columns()
         self._harmed = Target(self._worse.values, self._worse.bounds, 0, alpha)
         self.target = Target(values, bounds, limit, alpha, also=self._harmed)
@@ -92,11 +102,11 @@ class _Test:
                 return False
         elif not is_finding(search, worse, part, self._harmed):
             return False
-        bounded = self._bounded(part, corrected)
+        bounded = self.bounded(part, corrected)
         return (bounded.restated or self.query.requirement).settled_by(_interval(bounded)) is False
 
     def described(self, part: Part) -> BrokenSlice:
-        bounded = self._bounded(part, corrected := self._evidence(part) >= -math.log(part.alpha))
+        bounded = self.bounded(part, corrected := self._evidence(part) >= -math.log(part.alpha))
         return BrokenSlice(
             where=self._search.where(part),
             pairs=int(np.count_nonzero(part.members)),
@@ -109,9 +119,9 @@ class _Test:
     def _evidence(self, part: Part) -> float:
         return evidence(self._search.means(self.target.values, part.members), self.target.bounds, self.target.floor)
 
-    def _bounded(self, part: Part, corrected: bool) -> Bounded:
+    def bounded(self, part: Part, corrected: bool) -> Bounded:
         """The last word is that of the code which checks the requirement overall, with the same judge."""
-        data, metric = self.query.data, self._measure.judged_by
+        data, metric = self.query.data, self.measure.judged_by
         own = data.slice(self._search.runs(part.members), 2 * (part.alpha if corrected else _MILDER_ALPHA))
         if metric:
             own = replace(own, pairs=replace(own.pairs, preferred_judge=data.pairs.metrics[metric].judges[0]))
@@ -119,7 +129,7 @@ class _Test:
 
     def _columns(self) -> tuple[Harm, Floats, Bounds, float]:
         """How much worse each record is. Then the values whose mean is limited, turned so that higher is worse."""
-        (data, requirement, limited), measure, search = self.query, self._measure, self._search
+        (data, requirement, limited), measure, search = self.query, self.measure, self._search
         ending, limit, pairs = requirement.name.removeprefix(measure.name), requirement.threshold, data.pairs
         if measure.kind == "time":
             over, limit = percentile_share(requirement)
@@ -141,7 +151,38 @@ class _Test:
         return worse, values, bounds, limit
 
 
+class _Gap:
+    """The slices in which the candidate lacks a required score, so that gains elsewhere would cover any loss there."""
+
+    def __init__(self, search: Search, test: _Test, alpha: float) -> None:
+        self._search, self._test, self.query = search, test, test.query
+        pairs, measure = test.query.data.pairs, test.measure
+        missing = extremes(measure, pairs, test.query.limited).missing
+        primary, candidate = (np.isnan(each) for each in sides(test.query.data, measure))
+        values = search.column((candidate.astype(float) - primary) * (0 if missing is None else missing))
+        self._worse = Harm(values, values, difference(SHARE), "share")
+        self.target = Target(values, self._worse.bounds, 0, alpha)
+
+    def proves(self, part: Part, target: Target) -> bool:
+        """The gap is proven, and is wide enough to decide the requirement."""
+        if not is_finding(self._search, self._worse, part, target):
+            return False
+        bounded = self._test.bounded(part, corrected=True)
+        low, high = bounded.lowest.mean, bounded.highest.mean
+        return low is not None and high is not None and not self.query.requirement.settled_by((low, high))
+
+    def described(self, part: Part) -> BrokenSlice:
+        return BrokenSlice(
+            where=self._search.where(part),
+            pairs=int(np.count_nonzero(part.members)),
+            value=None,
+            anytime_interval=_interval(self._test.bounded(part, corrected=True)),
+            corrected=True,
+            unscored=int(np.count_nonzero(part.members & (self.target.values > 0))),
+            examples=self._search.examples(part, self.target.values),
+        )
+
+
 def _interval(bounded: Bounded) -> tuple[float, float]:
-    return (bounded.lowest.interval or bounded.lowest.bounds)[0], (bounded.highest.interval or bounded.highest.bounds)[
-        1
-    ]
+    lowest, highest = (each.interval or each.bounds for each in (bounded.lowest, bounded.highest))
+    return lowest[0], highest[1]

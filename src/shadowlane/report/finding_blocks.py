@@ -4,10 +4,11 @@ import json
 from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 
+from shadowlane.analysis.findings.harms import COVERAGE, MOST_TIMES
 from shadowlane.analysis.measures import MEASURES
 from shadowlane.analysis.results import SINCE, WORD, Comparison, Finding
 from shadowlane.report.blocks import Block, Cell, Note
-from shadowlane.report.format import bracket, count, number, percent
+from shadowlane.report.format import bracket, count, number, percent, side_by_side
 
 _LONGEST_VALUE = 60
 
@@ -15,7 +16,9 @@ _LONGEST_VALUE = 60
 def findings(comparison: Comparison) -> Iterator[Block]:
     for each in comparison.findings:
         before, pairs, after = _parts(each)
-        link = {"where": json.dumps(each.where, ensure_ascii=False), "sort": f"{each.measure}.delta"}
+        link = {"where": json.dumps(each.where, ensure_ascii=False)}
+        if not _is_coverage(each):
+            link["sort"] = f"{each.measure}.delta"
         examples = f" Examples: {', '.join(each.examples)}." if each.examples else ""
         yield Note([before, Cell(pairs, link if each.where else None), after + examples], "item")
 
@@ -38,6 +41,10 @@ def without_text(finding: Finding, shown: Collection[str]) -> Finding:
     return finding if all(name == SINCE or name in shown for name in finding.where) else finding.replace(where={})
 
 
+def _is_coverage(found: Finding) -> bool:
+    return found.unit == "share" and found.measure.endswith(COVERAGE)
+
+
 def _condition(name: str, value: str | None) -> str:
     if name == WORD:
         return "the input has " + " and ".join(f'"{word}"' for word in (value or "").split(" "))
@@ -57,10 +64,13 @@ def _parts(found: Finding) -> tuple[str, str, str]:
         delta, elsewhere = (percent(each, "+") for each in (found.delta, found.delta_elsewhere))
     if found.unit == "relative":
         unit = next(each.unit for each in MEASURES if each.name == found.measure)
-        sides = [f"{number(each, unit.decimals)} {unit.symbol}" for each in (found.primary, found.candidate)]
+        sides = [f"{each} {unit.symbol}" for each in side_by_side(found.primary, found.candidate, unit.decimals)]
         delta = f"typically {delta}"
     interval = bracket(found.anytime_interval, percents=found.unit != "points")
+    if found.unit == "relative" and found.candidate > MOST_TIMES * found.primary:
+        interval += f" with each pair counted as at most {MOST_TIMES} times the primary's"
     name = f"{found.measure} (a word-overlap proxy)" if found.proxy else found.measure
+    name += " (the share of runs with that score)" * _is_coverage(found)
     measured = f"{found.n:,} of " if found.n < found.pairs else ""
     also = f" Also worse there: {', '.join(found.also)}." if found.also else ""
     return (

@@ -46,6 +46,12 @@ def number(value: float | None, decimals: int, sign: str = "-") -> str:
     return f"{value:{sign},.{decimals}f}"
 
 
+def side_by_side(before: float, after: float, decimals: int) -> tuple[str, str]:
+    """Both with the same decimals: the given number, or as many as show two digits of the smaller."""
+    decimals = max([decimals, *(1 - floor(log10(abs(each))) for each in (before, after) if round(each, 12))])
+    return number(before, decimals), number(after, decimals)
+
+
 def percent(value: float | None, sign: str = "-") -> str:
     return UNKNOWN if value is None else f"{number(100 * value, 1, sign)}%"
 

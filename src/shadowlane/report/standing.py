@@ -7,7 +7,7 @@ from shadowlane.analysis.measures import PERCENT, of_kind
 from shadowlane.analysis.results import WHY, Comparison, MetricResult
 from shadowlane.report.blocks import Block, Note
 from shadowlane.report.finding_blocks import findings
-from shadowlane.report.format import bracket, count, number, percent
+from shadowlane.report.format import bracket, count, number, percent, side_by_side
 
 Kind = Literal["better", "worse", "undecided", "observed"]
 
@@ -44,14 +44,15 @@ def _scores(c: Comparison) -> Iterator[tuple[Kind, str]]:
     proxies = [f"{name} {number(m.delta, 3, '+')}" for name, m in c.metrics.items() if m.n and m.proxy]
     for name, each in c.metrics.items():
         if each.n and not each.proxy:
-            yield each.verdict, f"{name} {_change(each)}"
+            yield each.verdict, f"{name} {_change(each, c.pairs)}"
     if proxies:
         yield "undecided", f"{', '.join(proxies)}, from a proxy, which gives no verdict"
 
 
-def _change(m: MetricResult) -> str:
+def _change(m: MetricResult, pairs: int) -> str:
     text = f"from {number(m.primary, 3)} to {number(m.candidate, 3)}, {number(m.delta, 3, '+')}"
     text += f" {bracket(m.anytime_interval)}" if m.anytime_interval else ""
+    text += f" in the {count(m.n, 'pair')} with both scores" if m.n < pairs else ""
     if m.withheld:
         return f"{text}, as {WHY[m.withheld[0]]}"
     unchecked = m.verdict != "undecided" and m.label_check and m.label_check.result == "unchecked"
@@ -98,4 +99,4 @@ def _amounts(c: Comparison) -> Iterator[tuple[Kind, str]]:
         ("cost per request", [each.mean for each in c.per_request.cost_usd.both], 4, "USD"),
     ):
         if before is not None and after is not None and before != after:
-            yield "observed", f"{title} from {number(before, decimals)} to {number(after, decimals)} {unit}"
+            yield "observed", f"{title} from {' to '.join(side_by_side(before, after, decimals))} {unit}"

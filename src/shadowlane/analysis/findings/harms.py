@@ -11,13 +11,15 @@ from shadowlane.analysis.estimates import SHARE, difference
 from shadowlane.analysis.findings.search import Search
 from shadowlane.analysis.judge_checks import JudgeChecks
 from shadowlane.analysis.measures import FAILURE_RATE, UNSAFE_RATE, Measure, of_kind
-from shadowlane.analysis.pairs import SIDES
+from shadowlane.analysis.pairs import SIDES, Mask, Pairs, Side
 from shadowlane.analysis.unknowns import Limited, extremes, filled
 from shadowlane.stats.anytime import ALPHA, Bounds
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import looked_up
 
-_MOST_TIMES = 10  # Latency and cost have no bound, so a pair counts as at most so many times slower or dearer.
+COVERAGE = ".coverage"  # After a score's name, the share of runs that have that score.
+MOST_TIMES = 10  # Latency and cost have no bound, so a pair counts as at most so many times slower or dearer.
+
 _LEAST_TIMES = 1.1
 _LEAST_MS = 10  # A pair whose latencies are closer counts as equal.
 _LEAST_OF_RANGE = 0.01
@@ -51,11 +53,24 @@ def searched(data: ComparisonData) -> dict[Measure, float]:
 
     scores = list(filter(usable, data.scores.values()))
     others = [*of_kind("rate"), UNSAFE_RATE, *(each for each in of_kind("time", "spend") if each.unknown)]
-    weights = {each: 3 if each in (FAILURE_RATE, UNSAFE_RATE) else 1 for each in filter(usable, others)}
+    weights = {each: 3.0 if each in (FAILURE_RATE, UNSAFE_RATE) else 1.0 for each in filter(usable, others)}
+    weights |= {_coverage(each): 1 / len(scores) for each in scores}
     for_others = (1 - _FOR_SCORES if scores else 1) / max(1, sum(weights.values()))
     shares = {each: _FOR_SCORES / len(scores) for each in scores}
     shares |= {each: for_others * weight for each, weight in weights.items()}
     return {each: ALPHA * share for each, share in shares.items()}
+
+
+def _coverage(score: Measure) -> Measure:
+    """An answer that is too bad to be scored lowers no score. A run that ended early has other measures."""
+
+    def applies(pairs: Pairs) -> Mask:
+        return pairs.finished & score.applies(pairs)
+
+    def values(pairs: Pairs, side: Side) -> Floats:
+        return np.where(applies(pairs), ~np.isnan(score.values(pairs, side)), np.nan)
+
+    return Measure(score.name + COVERAGE, "rate", values, applies=applies, higher_is_better=True)
 
 
 def sides(data: ComparisonData, measure: Measure) -> tuple[Floats, Floats]:
@@ -83,7 +98,7 @@ def harm(search: Search, measure: Measure, limited: Limited) -> Harm:
 def _by_run(data: ComparisonData, measure: Measure, limited: Limited) -> Harm:
     primary, candidate = sides(data, measure)
     if measure.kind in ("time", "spend"):
-        most, floor = math.log(_MOST_TIMES), math.log(_LEAST_TIMES)
+        most, floor = math.log(MOST_TIMES), math.log(_LEAST_TIMES)
         with np.errstate(divide="ignore", invalid="ignore"):
             values = np.log(candidate / primary).clip(-most, most)
         values[np.abs(candidate - primary) <= (_LEAST_MS if measure.kind == "time" else 0)] = 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
-from shadowlane.analysis.findings.harms import Harm, as_delta, harm, searched, sides
+from shadowlane.analysis.findings.harms import COVERAGE, Harm, as_delta, harm, searched, sides
 from shadowlane.analysis.findings.screen import Target
 from shadowlane.analysis.findings.search import Part, Search, evidence
 from shadowlane.analysis.measures import Measure
@@ -67,9 +67,10 @@ def is_finding(search: Search, found: Harm, part: Part, target: Target) -> bool:
 
 
 def _weight(search: Search, each: Proven) -> float:
-    """The sum of the harm, as a share of its range. A slower or dearer answer is still an answer, and counts less."""
+    """The sum of the harm, as a share of its range. A slow, dear or unscored answer may be right, so counts less."""
     total = search.means(each.harm.values, each.part.members).sum() / each.harm.bounds[1]
-    return float(total / (4 if each.harm.unit == "relative" else 1))
+    mild = each.harm.unit == "relative" or (each.harm.unit == "share" and each.measure.name.endswith(COVERAGE))
+    return float(total / (4 if mild else 1))
 
 
 def _alike(one: Part, other: Part) -> bool:
