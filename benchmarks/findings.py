@@ -6,6 +6,7 @@ The questions are XQuAD's, in English, German and Chinese. The tags, scores, fai
 import argparse
 import json
 import subprocess
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -30,6 +31,7 @@ HARMED = {
 }
 NOT_WORSE = parse("a.delta >= -0.02")
 PEERS_WORDS = 50
+PEERS = ["pysubgroup==0.9.0", "sliceline==0.3.0"]
 
 
 def main():
@@ -51,10 +53,19 @@ def main():
             experiments = (slices.harmed(questions, where, score, n) for n in range(options.runs))
             first, held = np.mean([(slices.finds_it_first(each, where), holds_back(each)) for each in experiments], 0)
             print(f"{kind}; {name}: first in {first:.1%} (target: 80%), breaks the gate in {held:.1%}", flush=True)
-    if SLICE_PEERS:
-        beside_peers(questions, options.peer_runs)
-    else:
-        print("The peers are skipped. Set SLICE_PEERS to a Python that has pysubgroup and sliceline.")
+    with tempfile.TemporaryDirectory() as folder:
+        if options.peer_runs and (python := SLICE_PEERS or python_with_peers(folder)):
+            beside_peers(questions, options.peer_runs, python)
+
+
+def python_with_peers(folder):
+    """They bring pandas and scikit-learn, and limit their versions, so they get an environment of their own."""
+    python = f"{folder}/bin/python"
+    for command in ([sys.executable, "-m", "venv", folder], [python, "-m", "pip", "install", "--no-compile", *PEERS]):
+        if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+            print(f"The peers are skipped. Set SLICE_PEERS to a Python that has them.\n{done.stderr[-500:]}")
+            return None
+    return python
 
 
 def holds_back(data):
@@ -62,10 +73,10 @@ def holds_back(data):
     return bool(broken_slices(data, [Query(data, NOT_WORSE, {"failure_rate"})], known))
 
 
-def beside_peers(questions, runs):
+def beside_peers(questions, runs, python):
     """At one look. The peers rank slices and test none, so a one-sided z-test at 5% says whether theirs counts."""
     experiments = [slices.unharmed(questions, slices.NULLS["0 or 1 at even odds"], n) for n in range(runs)]
-    for name, (found, seconds) in first_slices(experiments).items():
+    for name, (found, seconds) in first_slices(experiments, python).items():
         harms = [harm(data)[rows] for data, rows in zip(experiments, found, strict=True)]
         shown = np.mean([len(each) > 0 and each.mean() > 1.645 * each.std() / len(each) ** 0.5 for each in harms])
         print(f"no harmed slice; {name}: shows one in {shown:.0%} of {runs}, in {seconds:.2f} s each", flush=True)
@@ -73,12 +84,12 @@ def beside_peers(questions, runs):
         wheres = list(HARMED.values()) * runs
         experiments = [slices.harmed(questions, where, score, n // len(HARMED)) for n, where in enumerate(wheres)]
         true = [matching(data.pairs, where) for data, where in zip(experiments, wheres, strict=True)]
-        for name, (found, seconds) in first_slices(experiments).items():
+        for name, (found, seconds) in first_slices(experiments, python).items():
             first = np.mean(list(map(slices.is_much_the_same, found, true)))
             print(f"{kind}; {name}: first in {first:.0%} of {len(true)}, in {seconds:.2f} s each", flush=True)
 
 
-def first_slices(experiments):
+def first_slices(experiments, python):
     """By library: the rows of each experiment's first slice, and the mean time. The peers get the score alone."""
     rows, seconds = defaultdict(list), defaultdict(float)
     with tempfile.TemporaryDirectory() as folder:
@@ -91,7 +102,7 @@ def first_slices(experiments):
             columns = {f"@{code}": words.having(code).astype(int) for code in words.values[:PEERS_WORDS]}
             columns |= {name: each.codes for name, each in pairs.tags.items() if len(each.names) > 1}
             np.savez(f"{folder}/{n:05}", harm=harm(data), **columns)
-        command = [SLICE_PEERS, "-W", "ignore", "-c", f"from benchmarks._peers import *; best_slices({folder!r})"]
+        command = [python, "-W", "ignore", "-c", f"from benchmarks._peers import *; best_slices({folder!r})"]
         subprocess.run(command, check=True, cwd=Path(__file__).parents[1])
         for path in sorted(Path(folder).glob("*.json")):
             for name, (found, took) in json.loads(path.read_text()).items():
