@@ -24,6 +24,7 @@ def test_sampling(page, provider, enforceable):
     with names["shadow"]:
         assert [names["reply"](7, message) for message in "ab"] == ["old"] * 2
     assert subjects("chat") == {"7": 2}
+    assert "Sample rate: 0.2, set by " in page.sh("set")[1]
 
     page.swaps["--sample-rate 0.05"] = "--sample-rate 0.5"
     [proxy] = page.lines("proxy")

@@ -25,10 +25,12 @@ class Controls:
         self.budget = Budget(settings.daily_budget_usd)
         self.paused: bool | None = None  # None until the store has answered.
         self.paused_versions: list[tuple[str, str | None]] = []  # Of candidates, by `watch`.
+        self.answered = False  # Whether the last refresh could read the store.
         self.unredacted: str | None = None  # Why the store refuses this process's records, if it does.
 
     def refresh(self) -> None:
         """Raises ShadowlaneError if the store fails. The last known state then holds."""
+        self.answered = False
         try:
             self.sync_spend()
         finally:  # A store that refuses a write may still be readable.
@@ -39,7 +41,7 @@ class Controls:
             if self.paused and not paused:
                 self.budget.reset()
                 self._on_resume()
-            self.paused = paused
+            self.paused, self.answered = paused, True
 
     def sync_spend(self) -> None:
         self.budget.sync(partial(self._sink.sync_spend, self._experiment, self.process_id))

@@ -4,9 +4,10 @@ import threading
 
 from shadowlane.capture.backlog import Capture, dumps
 from shadowlane.capture.controls import Controls
-from shadowlane.capture.inputs import Inputs
-from shadowlane.capture.queue import CaptureQueue, Job
+from shadowlane.capture.queue import Job
+from shadowlane.capture.rate_follower import RateFollower
 from shadowlane.capture.record_builder import BuildsRecords, Built, LostError, RecordBuilder
+from shadowlane.capture.sampler import Sampler
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.store_writer import StoreWriter
 from shadowlane.errors import ShadowlaneError
@@ -18,19 +19,27 @@ from shadowlane.threads import start_daemon
 
 
 class Dispatcher:
-    """The threads of one experiment in one process. All start at once, since an exiting process may refuse a thread."""
+    """The threads of one experiment in one process. All start at once, since an exiting process may refuse a thread.
 
-    def __init__(self, settings: Settings, inputs: Inputs, queue: CaptureQueue, log: OnceLog) -> None:
-        self._sink, self._inputs, self._queue, self._log = settings.sink, inputs, queue, log
+    At a rate of 0, the worker threads start only when the store gives a higher one.
+    """
+
+    def __init__(self, settings: Settings, sampler: Sampler, log: OnceLog) -> None:
+        queue = sampler.queue
+        self._sink, self._inputs, self._queue, self._log = settings.sink, sampler.inputs, queue, log
+        self._unstarted = self._thread_count(settings)
+        self._rate = RateFollower(settings, sampler, log, self._start_workers)
         self._controls = Controls(settings, on_resume=self._reset)
-        self._builder = self._new_builder(settings)
-        self.writer = StoreWriter(settings, queue, log, self._controls, self._check_health, self._builder.close)
+        self._builder = self._new_builder(settings._replace(sample_rate=sampler.rate))
+        self.writer = StoreWriter(
+            settings, queue, log, self._controls, self._rate, self._check_health, self._builder.close
+        )
         self._watching = threading.Lock()
         self._tags = TimedRedact(settings.spec.redact, 1)
         if redact := self._tags.redact:
             queue.uncovered.redact_with(settings.spec.experiment, redact)
-        for _ in range(self._thread_count(settings) if settings.sample_rate else 0):
-            start_daemon("worker", self._serve)
+        if sampler.rate:
+            self._start_workers()
         self.writer.thread.start()
 
     def end_runs(self) -> None:
@@ -58,6 +67,11 @@ class Dispatcher:
         self._tags.stop()
         self._queue.uncovered.stop()
         self.writer.stop()
+
+    def _start_workers(self) -> None:
+        while self._unstarted:
+            start_daemon("worker", self._serve)
+            self._unstarted -= 1
 
     def _reset(self) -> None:
         self._builder.reset()
@@ -111,7 +125,9 @@ class Dispatcher:
 
     def _admits(self, job: Job) -> bool:
         """Whether its candidates may run. If not, it has been counted."""
-        if self._controls.paused is None:
+        if self._rate.takes_back(job):
+            self._queue.unsample(job)
+        elif self._controls.paused is None:
             advice = "No candidate runs until the store can be read, because the experiment may be paused."
             self._finish(job, LostError("store_error", advice, ShadowlaneError.__name__))
         elif refusal := self._queue.refusal:

@@ -48,6 +48,10 @@ class Lifetime:
         self._stopped_at: float | None = None
         self._lock = threading.RLock()
 
+    @property
+    def dispatcher(self) -> Dispatcher | None:
+        return self._dispatcher
+
     def start(self) -> None:
         # Whoever loses the race goes on at once. Its job waits in the queue.
         if not self._lock.acquire(blocking=False):
@@ -109,7 +113,7 @@ class Lifetime:
             self._dispatcher.writer.publish()  # Requests that came after `close`.
 
     def _dispatch(self) -> None:
-        self._dispatcher = self._new_dispatcher(self._settings, self.sampler.inputs, self.queue, self._log)
+        self._dispatcher = self._new_dispatcher(self._settings, self.sampler, self._log)
 
     def _tell(self, function: Callable[[], object]) -> None:
         """Call a method of the dispatcher's where that runs."""

@@ -42,6 +42,7 @@ class Job(msgspec.Struct, eq=False):
     loop: asyncio.AbstractEventLoop | None = None
     lost_runs: Sequence[str] = ()  # The reason for each run that its record lacks.
     item: Any = None  # Its record in the form that the sink takes, once that is built.
+    early_draw: float | None = None  # The number that sampled it, if the store had not yet said which rate holds.
     conversation: str | None = None  # Its key, which is the subject of a record that is given none.
 
 
@@ -158,6 +159,13 @@ class CaptureQueue:
                 self._losses[reason] += 1
                 if LOSSES[reason] == "failed":
                     self._failures.append(Failure(datetime.fromtimestamp(job.time, UTC), reason, error_type))
+
+    def unsample(self, job: Job) -> None:
+        """Count a job as not sampled after all."""
+        with self._lock:
+            if self._settle(job):
+                self._excluded_late += 1
+                next(self.not_sampled)
 
     def abandon_all(self, *, keep: bool = False) -> int:
         with self._lock:

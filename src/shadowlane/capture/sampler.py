@@ -33,7 +33,8 @@ class Sampler:
 
     def __init__(self, settings: Settings, log: OnceLog, start: Callable[[], None]) -> None:
         """Each request calls `start` until that has set `started`."""
-        self._rate, self._capacity, self._log, self._start = settings.sample_rate, settings.capacity, log, start
+        self._capacity, self._log, self._start = settings.capacity, log, start
+        self.rate = settings.sample_rate  # A `RateFollower` changes it. A forked child begins with its parent's.
         self.key_function = key_function = settings.conversation
         self._conversations = None if key_function is None else Conversations(settings.spec.experiment, key_function)
         self._has_model_candidate = bool(settings.spec.models)
@@ -47,6 +48,8 @@ class Sampler:
         self._not_sampled = self.queue.not_sampled
         self._random = Random().random  # Not the module's, whose sequence the primary may rely on.
         self.started = False
+        self._first_rate = self.rate
+        self.rate_is_checked = False  # Whether the store has said which rate holds.
         return self.queue
 
     def disable(self) -> None:
@@ -60,7 +63,7 @@ class Sampler:
             return False
         if not self.started:
             self._start()
-        rate = self._rate
+        rate = self.rate
         if rate and (self._random() < rate or self._conversations is not None):
             return True
         next(self._not_sampled)
@@ -71,26 +74,27 @@ class Sampler:
 
         The proxy gives `key_arguments`, since its key comes from the headers, which are no part of the input.
         """
+        early = not self.rate_is_checked
         if (conversations := self._conversations) is None:
-            return self._begin(args, kwargs)
+            return self._begin(args, kwargs, self._random() * self._first_rate if early else None)
         key = conversations.key(*self.inputs.without_receiver(key_arguments or args, kwargs))
         # A request without a key is drawn too. Otherwise it would weigh more among the missing than it does in traffic.
         draw = conversations.draw(key) if isinstance(key, str) else self._random()
-        if draw >= self._rate:
+        if draw >= self.rate:
             return _unwatched(NOT_SAMPLED)
-        job = self._begin(args, kwargs)
+        job = self._begin(args, kwargs, draw if early else None)
         if isinstance(key, str):
             job.conversation, job.size = key, job.size + len(key)
         elif not job.excluded:  # A pause, and what `eligible` says, come first.
             job.excluded = self.reason_for(key)
         return job
 
-    def _begin(self, args: Args, kwargs: Kwargs) -> Job:
+    def _begin(self, args: Args, kwargs: Kwargs, early_draw: float | None) -> Job:
         if reason := self.queue.refusal:
             return _unwatched(reason)
         try:
             arguments, size = self.inputs.take(args, kwargs)
-            return Job(time(), arguments, size, Recorder(_current(), strays.count))
+            return Job(time(), arguments, size, Recorder(_current(), strays.count), early_draw=early_draw)
         except Exception as error:
             return Job(0.0, ((), {}, None), 0, Recorder(_current()), self.reason_for(error))
 

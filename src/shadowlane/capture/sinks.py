@@ -49,7 +49,7 @@ class SqlSink:
         # Imported at construction, which is start-up, so that no request waits for it.
         from shadowlane.capture import remote_job
         from shadowlane.capture.retention import Retention
-        from shadowlane.store import commit, encryption, jobs, ledgers, paused_candidates, redaction, spend
+        from shadowlane.store import commit, encryption, jobs, ledgers, paused_candidates, rates, redaction, spend
         from shadowlane.store.sql import SqlStore
 
         try:
@@ -74,6 +74,7 @@ class SqlSink:
         self.paused_versions = partial(paused_candidates.paused_candidates, sql, spec.experiment)
         self.took_effect = partial(commit.took_effect, sql)
         self.sync_spend = partial(spend.sync_spend, sql)
+        self.read_rate = partial(rates.read_rate, sql)
         self._new_retention = partial(Retention, sql, spec.experiment, retention_days)
         self.set_up()
         self._find = lambda connection, process: ledgers.find_process(connection, spec.experiment, process)
@@ -97,7 +98,7 @@ class SqlSink:
 
 
 class UserSink:
-    """An object of the user's with `save(records)`. It has no pause flag, and shares nothing between processes."""
+    """An object of the user's with `save(records)`. It has no pause flag or rate, and processes share nothing."""
 
     # We cannot know how much of a batch was kept when `save` raises. With one record a call, the count is exact.
     batch, gather_seconds = 1, 0.0
@@ -127,6 +128,9 @@ class UserSink:
 
     def paused_versions(self) -> list[tuple[str, str | None]]:
         return []
+
+    def read_rate(self, experiment: str) -> None:
+        return None
 
     def unredacted(self) -> str | None:
         return None

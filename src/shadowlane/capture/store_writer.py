@@ -1,4 +1,4 @@
-"""The one thread that talks to the store: it saves records, publishes the ledger and looks for a pause."""
+"""The one thread that talks to the store: it saves records, publishes the ledger and reads the controls."""
 
 import logging
 import os
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from shadowlane.capture.controls import REFRESH_SECONDS, Controls
 from shadowlane.capture.queue import CaptureQueue, Job
+from shadowlane.capture.rate_follower import RateFollower
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.sinks import Item
 from shadowlane.errors import InDoubtError, ShadowlaneError
@@ -37,11 +38,13 @@ class StoreWriter:
         queue: CaptureQueue,
         log: OnceLog,
         controls: Controls,
+        rate: RateFollower,
         check_health: Callable[[], str | None],
         on_stop: Callable[[], None],
     ) -> None:
         self._spec, self._sink, self._queue, self._log = settings.spec, settings.sink, queue, log
         self._controls, self._check_health, self._on_stop = controls, check_health, on_stop
+        self._rate, self._code_rate = rate, settings.sample_rate
         self._missed: Missed = {}
         self._missed_at: MissedAt = {}
         self._machine = this_machine()
@@ -125,6 +128,9 @@ class StoreWriter:
                 if answered or time.monotonic() >= next_refresh:
                     with suppress(ShadowlaneError):  # `publish` reports the cause.
                         self._controls.refresh()
+                    with suppress(ShadowlaneError):
+                        if self._controls.answered:  # A store that hangs is not waited for twice.
+                            self._rate.refresh()
                     self._check_health()
                     self.asked_store.set()
                     self.publish()
@@ -213,6 +219,8 @@ class StoreWriter:
             halted=halted,
             last_halt=self._last_halt,
             remote=spec.remote,
+            sample_rate=self._rate.rate,
+            code_sample_rate=self._code_rate,
             missed=self._missed,
             missed_at=self._missed_at,
             ledger=self._queue.ledger(saving=saving, refused=refused),

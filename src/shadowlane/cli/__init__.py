@@ -41,6 +41,7 @@ for command in (  # In the order that a user meets them.
     proxy.proxy,
     imports.import_,
     control.status,
+    control.set_,
     control.pause,
     control.resume,
     worker.worker,

@@ -1,28 +1,108 @@
-"""`status`, `pause` and `resume`."""
+"""`status`, `set`, `pause` and `resume`."""
 
+import getpass
+import socket
+from datetime import UTC, datetime
+from enum import StrEnum
 from typing import Annotated
 
+import msgspec
 import typer
 
-from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Experiment, Store, opened, say
+from shadowlane import checks
+from shadowlane.cli.options import (
+    DEFAULT_STORE,
+    ConfigFile,
+    EveryExperiment,
+    Experiment,
+    Store,
+    checking,
+    opened,
+    say,
+    write,
+)
 from shadowlane.config import load_config
 from shadowlane.errors import ShadowlaneError
+from shadowlane.plain import as_text
+
+_ESTIMATES = (
+    "Every pair counts alike, so a period at a higher rate weighs more in the estimates. "
+    "`--since` keeps a report or a gate to one rate."
+)
+
+
+class StatusFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
 
 
 def status(
     experiment: EveryExperiment = None,
+    output: Annotated[
+        StatusFormat, typer.Option("--format", help="JSON is one line for each experiment.")
+    ] = StatusFormat.TEXT,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Show what became of every request, and the state of the processes."""
-    from shadowlane.report.ledger_blocks import status_blocks
+    """Show what became of every request, the sample rate, and the state of the processes."""
+    from shadowlane.report.status import status_blocks, status_of
     from shadowlane.report.terminal import print_text
     from shadowlane.store.sql import SqlStore
 
     load_config(config)  # A broken file is an error here, as for every command.
     with SqlStore(store) as sql:
         names = sql.experiments() if experiment is None else []
-        print_text(status_blocks(sql, names or [sql.experiment(experiment)]))
+        found = [status_of(sql, name) for name in names or [sql.experiment(experiment)]]
+    if output is StatusFormat.JSON:
+        write(msgspec.json.encode(each) + b"\n" for each in found)
+    else:
+        print_text(block for each in found for block in status_blocks(each))
+
+
+def set_(
+    experiment: Experiment = None,
+    sample_rate: Annotated[
+        float | None, typer.Option(metavar="RATE", help="The share of requests to shadow, from 0 to 1.")
+    ] = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Return to the rate in the code.")] = False,
+    new: Annotated[
+        bool, typer.Option("--new", help="Accept an experiment, or a store, that is not there yet.")
+    ] = False,
+    store: Store = DEFAULT_STORE,
+    config: ConfigFile = None,
+) -> None:
+    """Change the sample rate in every process and proxy that uses this store, without a deploy."""
+    from shadowlane.store.rates import RateSetting, set_rate
+    from shadowlane.store.sql import SqlStore
+
+    load_config(config)
+    if reset == (sample_rate is not None):
+        raise ShadowlaneError("Pass either --sample-rate or --reset.")
+    if new and (reset or experiment is None or "://" in experiment):  # A URL may hold a password.
+        raise ShadowlaneError("--new needs the experiment's name and --sample-rate.")
+    setting = None
+    with checking():
+        if new:
+            checks.label("The experiment's name", experiment)
+        if sample_rate is not None:
+            checks.share("--sample-rate", sample_rate)
+            setting = RateSetting(sample_rate, _user(), datetime.now(UTC).replace(microsecond=0))
+    with SqlStore(store, create=new) as sql:
+        names = sql.experiments()
+        try:
+            name = experiment if new and experiment else sql.experiment(experiment)
+        except ShadowlaneError as error:
+            advice = " If it has served no request yet, name it and pass --new."
+            raise ShadowlaneError(f"{error}{advice if setting and (experiment or not names) else ''}") from None
+        set_rate(sql, name, setting)
+        now = sql.quick_status(name)
+    rate = f"set to {setting.sample_rate:g}" if setting else "the code's again"
+    running = any(each.state == "running" for each in now.processes)
+    follow = "Running processes follow within seconds." if running else "No process is known to be running it."
+    say(f"The sample rate of {name!r} is {rate}. {follow}")
+    if now.paused:
+        say("It is paused, so nothing is shadowed until `shadowlane resume`.")
+    say(_ESTIMATES)
 
 
 def pause(experiment: Experiment = None, store: Store = DEFAULT_STORE, config: ConfigFile = None) -> None:
@@ -53,3 +133,11 @@ def resume(
     for each in resumed:
         say(f"{variant(*each)} runs again, and `watch` will not pause this version a second time.")
     say(f"Resumed {candidate or name!r}. Running processes follow within a second or two.")
+
+
+def _user() -> str:
+    try:
+        name = getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        name = "unknown"
+    return as_text(f"{name}@{socket.gethostname()}")

@@ -82,7 +82,9 @@ def proxy(
         sink = SqlSink(store, spec, loaded.retention_days, remote_capacity)
     sink.gather_seconds = 0.1  # Each commit takes the interpreter lock from the event loop, and nobody waits for one.
     logging.basicConfig(format="%(message)s")
-    sampling = f"Shadowing {100 * sample_rate:g}% into {sink.sql.database.name}."
-    sampling = sampling if sample_rate else "Pass --sample-rate to shadow."
+    sampling = (
+        f"Shadowing {100 * sample_rate:g}% into {sink.sql.database.name}, unless `shadowlane set` says otherwise."
+    )
+    sampling = sampling if sample_rate else "Pass --sample-rate to shadow, or use `shadowlane set`."
     settings = Settings(spec, sample_rate, capacity, concurrency, drain_timeout, daily_budget_usd, sink, key)
     serve(settings, url, host, port, lambda address: say(f"Listening on {address}\n{sampling}"))

@@ -12,7 +12,7 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
@@ -25,9 +25,12 @@ from shadowlane.capture.queue import Job
 from shadowlane.capture.record_builder import Built, LostError, RecordBuilder
 from shadowlane.capture.remote_job import as_job
 from shadowlane.capture.settings import Settings
-from shadowlane.capture.sinks import as_record
+from shadowlane.capture.sinks import Item, as_record
+from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.prices import load_list_prices
+from shadowlane.proxy.run_counts import RunCounts
 from shadowlane.running.pauses import HaltReasons, Pause, halt_reasons
+from shadowlane.running.pipeline import Finished
 from shadowlane.running.spec import RecordSpec
 from shadowlane.threads import start_daemon
 
@@ -46,6 +49,7 @@ class _Answer(NamedTuple):
     built: list[tuple[int, Built | LostError]]  # Each with its job's number.
     charges: list[tuple[str, float | None]]
     pauses: list[Pause | None]  # Of each candidate. The processes of one machine share the monotonic clock.
+    runs: list[tuple[str, str | None]]  # Each run's candidate, and the type of its error.
 
 
 class _Child:
@@ -90,6 +94,17 @@ class BuilderProcess:
         self._resets, self._wait, self._finished_last = 0, _FIRST_WAIT, 0
         self.paused_versions: Collection[tuple[str, str | None]] = ()
         self.in_hand: dict[int, Job] = {}
+        # With workers, this process cannot know how the runs end.
+        self.run_counts = RunCounts(
+            [each.candidate.name for each in settings.spec.backends if not settings.spec.remote]
+        )
+
+    def start(self) -> None:
+        """Start the second process, if a rate of 0 has not needed one so far."""
+        if self._child is None:
+            self._child = _Child(self._settings.spec, self._settings.concurrency)
+            if self._stopped.is_set():
+                self._child.process.kill()
 
     def room(self) -> int:
         """How many more jobs it takes. Beside one for each thread, they are as many as it can start in two rounds.
@@ -111,9 +126,11 @@ class BuilderProcess:
             answer = (busy or self._living()).ask(message)
         except Exception as error:
             lost = LostError("worker_died", _DIED, type(error).__name__)
-            answer = _Answer([(number, lost) for number in self.in_hand], [], [])
+            answer = _Answer([(number, lost) for number in self.in_hand], [], [], [])
         for charge in answer.charges:
             self._budget.charge(*charge)
+        for run in answer.runs:
+            self.run_counts.add(*run)
         for at, pause in enumerate(answer.pauses):
             if pause and (until := pause.until or monotonic() + _ASK_AGAIN_SECONDS) > self._pauses[at][0]:
                 self._pauses[at] = until, pause
@@ -164,7 +181,12 @@ def _main(spec: RecordSpec, concurrency: int, pipe: Connection, stop: Connection
     charges: deque[tuple[str, float | None]] = deque()
     finished: deque[tuple[int, Built | LostError]] = deque()
     waiting: SimpleQueue[tuple[int, Job]] = SimpleQueue()
-    prepare = as_job if spec.remote else as_record
+    runs: deque[tuple[str, str | None]] = deque()
+
+    def prepare(done: Finished, http_calls: Iterable[HttpCall]) -> Item:
+        runs.extend((run.name, run.error.type if run.error else None) for run in done.record.candidates)
+        return (as_job if spec.remote else as_record)(done, http_calls)
+
     builder = RecordBuilder(spec, concurrency, lambda *charge: charges.append(charge), prepare, Inputs.none())
 
     def build(number: int, job: Job) -> None:
@@ -192,7 +214,7 @@ def _main(spec: RecordSpec, concurrency: int, pipe: Connection, stop: Connection
                 while jobs:
                     waiting.put(jobs.pop(0))
                 time.sleep(_ROUND_SECONDS)
-                pipe.send(_Answer(_emptied(finished), _emptied(charges), builder.pauses()))
+                pipe.send(_Answer(_emptied(finished), _emptied(charges), builder.pauses(), _emptied(runs)))
         os._exit(0)  # Whatever broke the pipe, the first process would wait on it for ever.
 
     for _ in range(concurrency):

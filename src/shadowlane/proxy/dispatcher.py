@@ -7,12 +7,21 @@ from shadowlane.capture.dispatcher import Dispatcher
 from shadowlane.capture.record_builder import BuildsRecords
 from shadowlane.capture.settings import Settings
 from shadowlane.proxy.builder_process import BuilderProcess
+from shadowlane.proxy.run_counts import RunCounts
 
 
 class ProxyDispatcher(Dispatcher):
+    @property
+    def run_counts(self) -> RunCounts:
+        return self._process.run_counts
+
     def _new_builder(self, settings: Settings) -> BuildsRecords:
         self._process = BuilderProcess(settings, self._controls.budget)
         return self._process
+
+    def _start_workers(self) -> None:
+        self._process.start()
+        super()._start_workers()
 
     def _thread_count(self, settings: Settings) -> int:
         return 1

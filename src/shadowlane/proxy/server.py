@@ -18,7 +18,8 @@ from shadowlane.proxy.dispatcher import ProxyDispatcher
 from shadowlane.proxy.event_loop import EventLoop
 from shadowlane.proxy.forward import HEADER_LIMITS, Forwarder
 from shadowlane.proxy.listener import Listener
-from shadowlane.proxy.metrics import LedgerMetrics
+from shadowlane.proxy.metrics import ProxyMetrics
+from shadowlane.proxy.run_counts import RunCounts
 
 HEALTH, METRICS = "/shadowlane/health", "/shadowlane/metrics"  # Any other path may be the upstream's.
 _log = logging.getLogger("shadowlane.proxy")
@@ -59,7 +60,7 @@ async def _serve(
         if request.path == HEALTH:
             return web.json_response({"status": "ok"})
         if request.path == METRICS:
-            text = generate_latest(LedgerMetrics(experiment, lifetime.queue.counters()))
+            text = generate_latest(_metrics(lifetime, experiment))
             return web.Response(body=text, headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
         return await forwarder.handle(request, crowded=server.crowded())
 
@@ -89,6 +90,13 @@ async def _serve(
     finally:
         await runner.cleanup()
         await forwarder.close()
+
+
+def _metrics(lifetime: Lifetime, experiment: str) -> ProxyMetrics:
+    ledger, dispatcher = lifetime.queue.counters(), lifetime.dispatcher
+    if isinstance(dispatcher, ProxyDispatcher):
+        return ProxyMetrics(experiment, ledger, lifetime.sampler.rate, dispatcher.run_counts)
+    return ProxyMetrics(experiment, ledger, 0, RunCounts([]))  # It is disabled.
 
 
 def _without_detail(record: logging.LogRecord) -> bool:

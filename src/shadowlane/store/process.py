@@ -6,7 +6,9 @@ import socket
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+import msgspec
 
 from shadowlane.ledger import Ledger, after_unclean_stop
 from shadowlane.record import Count, Frozen
@@ -14,7 +16,9 @@ from shadowlane.record import Count, Frozen
 HEARTBEAT_SECONDS = 5.0
 SILENCE_SECONDS = 30.0
 MARK = "redacted"  # The id of the state that marks an experiment as redacted. In that form, an export carries it too.
+DAMAGED_RATE = "The stored sample rate is damaged, so it changes nothing. `shadowlane set` replaces it."
 
+Rate = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Missed = dict[str, dict[str, Count]]  # Sampled requests that never reached the queue, by slice name and value.
 MissedAt = dict[str, dict[str, float]]  # When each of those counts last rose, so that it can expire.
 
@@ -50,6 +54,8 @@ class Process(Frozen, frozen=True, kw_only=True):
     # What it ran, so that its losses count against those alone. Format 1 has neither, and a rerun runs no primary.
     primary: Ran | None = None
     candidates: list[Ran] = []
+    sample_rate: Rate | None = None  # The one in effect, which `shadowlane set` may have given it.
+    code_sample_rate: Rate | None = None
 
     @property
     def started(self) -> float:

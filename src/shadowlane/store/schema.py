@@ -54,6 +54,13 @@ processes = sa.Table(
     sa.Column("state", Sealed(b"state"), nullable=False),
 )
 
+rates = sa.Table(
+    "shadowlane_rates",
+    metadata,
+    sa.Column("experiment", sa.Text, primary_key=True),
+    sa.Column("setting", Sealed(b"rate"), nullable=False),  # A `RateSetting`.
+)
+
 # A report scans this narrow table alone. The texts are in `bodies`.
 records = sa.Table(
     "shadowlane_records",
@@ -184,6 +191,7 @@ def new_stamp() -> int:
 def _add_changes(connection: sa.Connection) -> None:
     changes.create(connection, checkfirst=True)
     watch.create(connection, checkfirst=True)
+    rates.create(connection, checkfirst=True)
     connection.execute(sa.delete(changes))
     connection.execute(sa.insert(changes).values(experiment="", part=ORIGIN, chunk=0, stamp=new_stamp()))
 

@@ -1,0 +1,45 @@
+"""Keeps a process at the sample rate that its store gives, or else at the code's."""
+
+from collections.abc import Callable
+
+from shadowlane.capture.queue import Job
+from shadowlane.capture.sampler import Sampler
+from shadowlane.capture.settings import Settings
+from shadowlane.recording.log import OnceLog
+from shadowlane.store.process import DAMAGED_RATE
+
+
+class RateFollower:
+    """The store writer calls `refresh`. A request only reads the sampler's attribute, and so needs no lock."""
+
+    def __init__(self, settings: Settings, sampler: Sampler, log: OnceLog, start_workers: Callable[[], None]) -> None:
+        self._settings, self._sampler, self._log, self._start_workers = settings, sampler, log, start_workers
+
+    @property
+    def rate(self) -> float:
+        return self._sampler.rate
+
+    def refresh(self) -> None:
+        """Raises ShadowlaneError if the store fails. The last known rate then holds."""
+        setting = self._settings.sink.read_rate(self._settings.spec.experiment)
+        if setting == "damaged":
+            self._log.once(DAMAGED_RATE)
+        else:
+            self._change(setting.sample_rate if setting else self._settings.sample_rate)
+        self._sampler.rate_is_checked = True
+
+    def takes_back(self, job: Job) -> bool:
+        """Whether a job was sampled before the store had answered, and would not have been at the store's rate.
+
+        Otherwise a lower rate would never hold in processes that each serve one request.
+        """
+        return job.early_draw is not None and job.early_draw >= self.rate
+
+    def _change(self, rate: float) -> None:
+        try:
+            if rate and self._sampler.queue.accepting:
+                self._start_workers()
+        except (RuntimeError, OSError) as error:  # The system has no thread or process to give at present.
+            self._log.once(f"The sample rate stays at 0 until the workers can start: {error!r}")
+        else:
+            self._sampler.rate = rate
