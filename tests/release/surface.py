@@ -27,7 +27,9 @@ from shadowlane.gate.decision_file import DecisionFile
 from shadowlane.gate.gate import Gate
 from shadowlane.importing import lines
 from shadowlane.proxy import metrics, mirror, server
+from shadowlane.proxy.run_counts import RunCounts
 from shadowlane.report.schema import Report
+from shadowlane.report.status import ExperimentStatus
 from shadowlane.scoring import custom
 from shadowlane.store import annotations, process, schema, summary
 from shadowlane.web.list_query import ListQuery
@@ -47,6 +49,7 @@ DATA = {
     "regression line": lines.Case,
     "report": Report,
     "gate": Gate,
+    "status": ExperimentStatus,
     "decision file": DecisionFile,
     "Shadow.counts()": ledger.Ledger,
     "Shadow.failures()": Failure,
@@ -185,7 +188,7 @@ def routes():
     found = application(NoPages(), None).router.routes()
     yield "ui", [f"{each.method} {each.resource.canonical}" for each in found if each.method != "HEAD"]
     yield "proxy", [server.HEALTH, server.METRICS, f"header {mirror.TAG_PREFIX}*"]
-    yield "prometheus", [each.name for each in metrics.LedgerMetrics("", ledger.Ledger()).collect()]
+    yield "prometheus", [each.name for each in metrics.ProxyMetrics("", ledger.Ledger(), 0, RunCounts([])).collect()]
 
 
 def tables():
