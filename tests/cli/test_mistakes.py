@@ -20,6 +20,7 @@ from tests.postgres import PASSWORD, query
 PROXY = "proxy --upstream http://{refusing} --port {busy}"
 READERS = {
     "status": "status",
+    "set": "set --sample-rate 0.5",
     "pause": "pause",
     "resume": "resume",
     "rerun": "rerun --candidate json:dumps --name new --allow-unverified",

@@ -25,15 +25,13 @@ class Dispatcher:
     """
 
     def __init__(self, settings: Settings, sampler: Sampler, log: OnceLog) -> None:
-        queue = sampler.queue
+        self._sampler, queue = sampler, sampler.queue
         self._sink, self._inputs, self._queue, self._log = settings.sink, sampler.inputs, queue, log
         self._unstarted = self._thread_count(settings)
-        self._rate = RateFollower(settings, sampler, log, self._start_workers)
+        rate = RateFollower(settings, sampler, log, self._start_workers)
         self._controls = Controls(settings, on_resume=self._reset)
         self._builder = self._new_builder(settings._replace(sample_rate=sampler.rate))
-        self.writer = StoreWriter(
-            settings, queue, log, self._controls, self._rate, self._check_health, self._builder.close
-        )
+        self.writer = StoreWriter(settings, queue, log, self._controls, rate, self._check_health, self._builder.close)
         self._watching = threading.Lock()
         self._tags = TimedRedact(settings.spec.redact, 1)
         if redact := self._tags.redact:
@@ -125,7 +123,7 @@ class Dispatcher:
 
     def _admits(self, job: Job) -> bool:
         """Whether its candidates may run. If not, it has been counted."""
-        if self._rate.takes_back(job):
+        if self._sampler.takes_back(job):
             self._queue.unsample(job)
         elif self._controls.paused is None:
             advice = "No candidate runs until the store can be read, because the experiment may be paused."

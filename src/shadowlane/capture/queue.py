@@ -42,7 +42,7 @@ class Job(msgspec.Struct, eq=False):
     loop: asyncio.AbstractEventLoop | None = None
     lost_runs: Sequence[str] = ()  # The reason for each run that its record lacks.
     item: Any = None  # Its record in the form that the sink takes, once that is built.
-    early_draw: float | None = None  # The number that sampled it, if the store had not yet said which rate holds.
+    early: bool = False  # It was sampled before the store had said which rate holds.
     conversation: str | None = None  # Its key, which is the subject of a record that is given none.
 
 

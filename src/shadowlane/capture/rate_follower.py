@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from shadowlane.capture.queue import Job
 from shadowlane.capture.sampler import Sampler
 from shadowlane.capture.settings import Settings
 from shadowlane.recording.log import OnceLog
@@ -27,13 +26,6 @@ class RateFollower:
         else:
             self._change(setting.sample_rate if setting else self._settings.sample_rate)
         self._sampler.rate_is_checked = True
-
-    def takes_back(self, job: Job) -> bool:
-        """Whether a job was sampled before the store had answered, and would not have been at the store's rate.
-
-        Otherwise a lower rate would never hold in processes that each serve one request.
-        """
-        return job.early_draw is not None and job.early_draw >= self.rate
 
     def _change(self, rate: float) -> None:
         try:

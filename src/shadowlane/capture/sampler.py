@@ -37,6 +37,7 @@ class Sampler:
         self.rate = settings.sample_rate  # A `RateFollower` changes it. A forked child begins with its parent's.
         self.key_function = key_function = settings.conversation
         self._conversations = None if key_function is None else Conversations(settings.spec.experiment, key_function)
+        self._no_draw_from = 1.0 if key_function is None else 0.0  # A rate. With a key, `begin` draws.
         self._has_model_candidate = bool(settings.spec.models)
         self._check_price = price_check(settings)
         self._sampled = 1, 1  # The memory and the serialised bytes of that sample. Older captures count for less.
@@ -64,7 +65,7 @@ class Sampler:
         if not self.started:
             self._start()
         rate = self.rate
-        if rate and (self._random() < rate or self._conversations is not None):
+        if rate and (rate >= self._no_draw_from or self._random() < rate):
             return True
         next(self._not_sampled)
         return False
@@ -74,27 +75,26 @@ class Sampler:
 
         The proxy gives `key_arguments`, since its key comes from the headers, which are no part of the input.
         """
-        early = not self.rate_is_checked
         if (conversations := self._conversations) is None:
-            return self._begin(args, kwargs, self._random() * self._first_rate if early else None)
+            return self._begin(args, kwargs)
         key = conversations.key(*self.inputs.without_receiver(key_arguments or args, kwargs))
         # A request without a key is drawn too. Otherwise it would weigh more among the missing than it does in traffic.
         draw = conversations.draw(key) if isinstance(key, str) else self._random()
         if draw >= self.rate:
             return _unwatched(NOT_SAMPLED)
-        job = self._begin(args, kwargs, draw if early else None)
+        job = self._begin(args, kwargs)
         if isinstance(key, str):
             job.conversation, job.size = key, job.size + len(key)
         elif not job.excluded:  # A pause, and what `eligible` says, come first.
             job.excluded = self.reason_for(key)
         return job
 
-    def _begin(self, args: Args, kwargs: Kwargs, early_draw: float | None) -> Job:
+    def _begin(self, args: Args, kwargs: Kwargs) -> Job:
         if reason := self.queue.refusal:
             return _unwatched(reason)
         try:
             arguments, size = self.inputs.take(args, kwargs)
-            return Job(time(), arguments, size, Recorder(_current(), strays.count), early_draw=early_draw)
+            return Job(time(), arguments, size, Recorder(_current(), strays.count), early=not self.rate_is_checked)
         except Exception as error:
             return Job(0.0, ((), {}, None), 0, Recorder(_current()), self.reason_for(error))
 
@@ -139,6 +139,17 @@ class Sampler:
                 self.queue.uncovered.count(recorder, job.conversation)
         except Exception as fault:
             self._log.bug(fault)
+
+    def takes_back(self, job: Job) -> bool:
+        """Off the request path: whether a job was sampled before the store had answered, and its rate says otherwise.
+
+        Without this, a lower rate would never hold in processes that each serve one request.
+        """
+        if not job.early:
+            return False
+        if self._conversations and job.conversation:
+            return self._conversations.draw(job.conversation) >= self.rate
+        return self._random() * self._first_rate >= self.rate
 
     def _measure(self, job: Job) -> None:
         """Turn its size from serialised bytes into memory."""

@@ -83,6 +83,11 @@ def status_blocks(status: ExperimentStatus) -> Iterator[Block]:
     yield from ledger_blocks(status.experiment, status.ledger)
     yield Gap()
     yield Note("Paused: `shadowlane resume` undoes it." if status.paused else "Not paused.", "plain")
+    yield Note(f"{count(status.records, 'record')} stored.", "plain")
+    if status.redacted:
+        yield Note("Redacted: it takes no text from a process or a command that does not redact.", "plain")
+    states = "Processes: {running:,} running, {closed:,} closed, {unclean:,} stopped uncleanly."
+    yield Note(states.format_map(status.processes), "plain")
     if damaged := [each for each in status.warnings if each.code == "damaged_rate"]:
         yield from as_notes(damaged)
     elif setting := status.override:
@@ -90,11 +95,6 @@ def status_blocks(status: ExperimentStatus) -> Iterator[Block]:
         yield Note(f"Sample rate: {_rate(setting.sample_rate)}, {by}. `shadowlane set --reset` undoes it.", "plain")
     else:
         yield Note("Sample rate: as in the code.", "plain")
-    yield Note(f"{count(status.records, 'record')} stored.", "plain")
-    if status.redacted:
-        yield Note("Redacted: it takes no text from a process or a command that does not redact.", "plain")
-    states = "Processes: {running:,} running, {closed:,} closed, {unclean:,} stopped uncleanly."
-    yield Note(states.format_map(status.processes), "plain")
     if status.running:
         rows = [
             (each.machine.partition(" ")[0], str(each.pid), _rate(each.sample_rate), _rate(each.code_sample_rate))
