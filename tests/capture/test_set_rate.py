@@ -212,6 +212,7 @@ def test_the_json_has_the_reports_ledger_and_what_the_text_shows(service, cli):
         "experiment": "test",
         "ledger": json.loads(cli("report", "test", "--format", "json").stdout)["ledger"],
         "paused": True,
+        "paused_candidates": [],
         "override": None,
         "records": 5,
         "redacted": False,

@@ -11,6 +11,7 @@ from shadowlane.report.format import count, variant
 from shadowlane.report.ledger_blocks import ledger_blocks
 from shadowlane.report.schema import ReportWarning
 from shadowlane.report.warnings import about_ledger, as_notes
+from shadowlane.store.paused_candidates import paused_candidates
 from shadowlane.store.process import DAMAGED_RATE
 from shadowlane.store.rates import RateSetting, read_rate
 from shadowlane.store.sql import SqlStore
@@ -26,6 +27,13 @@ class Running(Frozen, frozen=True):
     sample_rate: float | None
     code_sample_rate: float | None
     halted: str | None
+
+
+class PausedCandidate(Frozen, frozen=True):
+    """A candidate that `watch` has paused."""
+
+    candidate: str
+    version: str | None
 
 
 class Failing(Frozen, frozen=True):
@@ -44,6 +52,7 @@ class ExperimentStatus(Frozen, frozen=True, kw_only=True):
     experiment: str
     ledger: Ledger
     paused: bool
+    paused_candidates: list[PausedCandidate]
     override: RateSetting | None
     records: int
     redacted: bool
@@ -68,6 +77,7 @@ def status_of(sql: SqlStore, experiment: str) -> ExperimentStatus:
         experiment=experiment,
         ledger=ledger,
         paused=status.paused,
+        paused_candidates=[PausedCandidate(*each) for each in paused_candidates(sql, experiment)],
         override=None if setting == "damaged" else setting,
         records=status.records,
         redacted=status.redacted,
@@ -83,6 +93,9 @@ def status_blocks(status: ExperimentStatus) -> Iterator[Block]:
     yield from ledger_blocks(status.experiment, status.ledger)
     yield Gap()
     yield Note("Paused: `shadowlane resume` undoes it." if status.paused else "Not paused.", "plain")
+    for paused in status.paused_candidates:
+        name = variant(paused.candidate, paused.version)
+        yield Note(f"{name} failed the gate, and is paused: `shadowlane resume` undoes it.", "plain")
     yield Note(f"{count(status.records, 'record')} stored.", "plain")
     if status.redacted:
         yield Note("Redacted: it takes no text from a process or a command that does not redact.", "plain")
