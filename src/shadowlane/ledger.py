@@ -61,6 +61,7 @@ REASONS = {
     "unredacted": Reason(MISSING, "dropped"),
     "closed": Reason(MISSING, "dropped"),
     "bad_call": Reason(MISSING, "dropped"),
+    "output_error": Reason(MISSING, "failed"),
     "redact_error": Reason(MISSING, "failed"),
     "store_error": Reason(MISSING, "failed"),
     "worker_died": Reason(MISSING, "failed"),

@@ -142,6 +142,7 @@ class Run(Frozen, frozen=True, kw_only=True):
     control: bool = False
     saw_redacted: bool = False  # It ran on stored values, and not on the ones that the primary had.
     output: Any = None
+    output_form: Literal["chunks", "mapped"] | None = None  # A stream's list of chunks, or what `output=` returned.
     error: Error | None = None
     stopped: Stop | None = None
     contexts: list[str] | None = None

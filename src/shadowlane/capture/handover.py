@@ -1,7 +1,7 @@
 """Gives the captures that a worker could not store to a detached process, so that the server can replace the worker.
 
 That process is a new interpreter and no fork. So it has none of the application's sockets, locks, threads or hooks.
-For the same reason it can run none of the application's code, such as a `redact` function or a sink.
+For the same reason it can run none of the application's code, such as `output=`, a `redact` function or a sink.
 """
 
 import _socket
@@ -87,7 +87,7 @@ class Handover:
 
 
 def is_possible(settings: Settings) -> bool:
-    if not (isinstance(settings.sink, SqlSink) and _is_ours(settings.spec.redact)):
+    if not (isinstance(settings.sink, SqlSink) and _is_ours(settings.spec.redact) and settings.spec.output is None):
         return False
     # In an embedded interpreter, the executable can be the server's own.
     is_python = Path(sys.executable or "").name.startswith("python")

@@ -8,6 +8,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from shadowlane import checks
+from shadowlane.capture import endpoints
 from shadowlane.recording.rebuild import parameter_hints
 from shadowlane.recording.snapshot import SnapshotError, snapshot
 from shadowlane.running.backends.base import Backend
@@ -49,8 +50,14 @@ class Inputs:
         parameters = list(self._signature.parameters.values())
         self._positional = [each.name for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD]
         primary = PrimarySignature.of(self._signature.parameters, parameter_hints(function), tools=tools)
-        for backend in backends:
-            backend.fit(PrimarySignature(tools=tools) if hooks.project else primary)
+        self.refusal = None if hooks.project else endpoints.about_parameters(function)  # Why no call has an input.
+        try:
+            for backend in backends:
+                backend.fit(PrimarySignature(tools=tools) if hooks.project else primary)
+        except TypeError:
+            if self.refusal:  # To give the candidate those parameters would not help.
+                raise TypeError(self.refusal) from None
+            raise
 
     @classmethod
     def none(cls) -> "Inputs":
@@ -59,6 +66,8 @@ class Inputs:
 
     def take(self, args: Args, kwargs: Kwargs) -> tuple[Arguments, int]:
         """On the request path: a snapshot and its size. Naming the arguments is slow, and waits."""
+        if self.refusal:
+            raise ExcludedError("unsnapshottable", self.refusal)
         if self._receiver:
             args, kwargs = self.without_receiver(args, kwargs)
         facts = None

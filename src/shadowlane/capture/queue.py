@@ -43,6 +43,7 @@ class Job(msgspec.Struct, eq=False):
     lost_runs: Sequence[str] = ()  # The reason for each run that its record lacks.
     item: Any = None  # Its record in the form that the sink takes, once that is built.
     early: bool = False  # It was sampled before the store had said which rate holds.
+    streamed: bool = False  # The primary yielded chunks. For `output=`, `output` is their list.
     conversation: str | None = None  # Its key, which is the subject of a record that is given none.
 
 

@@ -21,11 +21,14 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.cost import settle
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.proposals import model_call
+from shadowlane.llm.wire.framing import unframed
 from shadowlane.llm.wire.requests import user_of
 from shadowlane.plain import as_json_data
 from shadowlane.privacy.applying import RedactionError
 from shadowlane.record import ModelCall, Record, ToolStep, new_id
+from shadowlane.recording.snapshot import joined
 from shadowlane.running.attempt import Charge, OverBudget, PrimaryCalls
+from shadowlane.running.output import OutputError
 from shadowlane.running.pauses import HaltReasons
 from shadowlane.running.pipeline import NoRunError, run_pipeline
 from shadowlane.running.runner import Request, Runner
@@ -101,10 +104,15 @@ class RecordBuilder(Runner):
                 settle(job.recorder, self.spec.prices)
         record, request = primarys_side(self.spec, job, given, self.proposer.steps, mirrors=bool(self.spec.models))
         try:
+            mapped = self.spec.output is not None
+            primary = self.outputs.given_to(record.primary, job.output, streamed=job.streamed, mapped=mapped)
+            record = record if primary is record.primary else record.replace(primary=primary)
             finished = run_pipeline(self, record, request, http_calls)
             item = self._prepare(finished, http_calls)
         except NoRunError as error:
             raise LostError(error.reasons[0], self._advice(error.reasons)) from None
+        except OutputError as error:
+            raise LostError("output_error", str(error), error.kind) from None
         except RedactionError as error:
             raise LostError("redact_error", str(error), error.kind) from None
         except ShadowlaneError as error:
@@ -161,16 +169,17 @@ def primarys_side(
     primary, more, version = None, dict[str, Any](), spec.primary_version
     if any(each.foreign for each in http_calls) and mirrors:
         raise LostError("not_a_model", "A reply was not in its API's format, so the request is not mirrored.")
+    output = joined(job.output) if spec.output is not None and job.streamed and not job.error else job.output
     if http_calls and spec.model_calls != "usage":
         calls = [_model_call(each, propose(each, turn, facts)) for turn, each in enumerate(http_calls)]
         if spec.proxied:  # Its one call is the record's input and output.
             [call] = calls
-            given, job.output, job.error = call.request or {}, call.text, call.error
+            given, output, job.error = call.request or {}, call.text, call.error
             calls, version = [call.replace(request=None)], recorder.calls[0].asked_for or None
         more["model_calls"] = calls
         if spec.model_calls == "steps" and not journal:
             more["steps"] = [step for call in calls for step in call.proposals]
-        primary = PrimaryCalls(http_calls, job.output, recorder.retrievals, facts)
+        primary = PrimaryCalls(http_calls, unframed(output), recorder.retrievals, facts)
     tags = as_json_data({key: value for each in recorder.tags for key, value in each.items()})
     if spec.proxied and not tags.get("subject", "").strip():
         tags["subject"] = user_of(http_calls[0].body)
@@ -185,7 +194,7 @@ def primarys_side(
         tags=tags,
         facts=facts,
         input=as_json_data(given),
-        primary=recorder.run(spec.primary_name, job.output, job.error, job.seconds, version=version, **more),
+        primary=recorder.run(spec.primary_name, output, job.error, job.seconds, version=version, **more),
         candidates=[],
     )
     recording = Recording(journal.steps(), facts, journal.context) if journal else Recording((), facts)

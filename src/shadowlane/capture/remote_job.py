@@ -60,10 +60,10 @@ def as_job(finished: Finished, http_calls: Iterable[HttpCall]) -> Row:
     return to_row(finished.record)._replace(summary=b"", body=msgspec.json.encode(job))
 
 
-def queue_name(experiment: str, candidates: Iterable[Candidate], redact: Redact | None) -> str:
-    """A worker takes only the jobs that were captured for its very candidates, and redacted as it redacts."""
+def queue_name(experiment: str, candidates: Iterable[Candidate], redact: Redact | None, *, mapped: bool = False) -> str:
+    """A worker takes only the jobs that were captured for its very candidates, and mapped and redacted as by it."""
     lineup = sorted((each.name, each.version or "", each.control) for each in candidates)
-    return fingerprint([experiment, lineup, identity_of(redact) or redact is not None])
+    return fingerprint([experiment, lineup, identity_of(redact) or redact is not None, *["mapped"] * mapped])
 
 
 def _address(http_call: HttpCall) -> Address:

@@ -6,6 +6,7 @@ from random import Random
 from time import time
 from typing import Any
 
+from shadowlane.capture import endpoints
 from shadowlane.capture.budget import price_check
 from shadowlane.capture.conversations import Conversations
 from shadowlane.capture.footprint import footprint
@@ -41,6 +42,7 @@ class Sampler:
         self._has_model_candidate = bool(settings.spec.models)
         self._check_price = price_check(settings)
         self._sampled = 1, 1  # The memory and the serialised bytes of that sample. Older captures count for less.
+        self.keeps_chunks, self.saw_result = settings.spec.output is not None, False
         self.inputs = Inputs.none()  # `Shadow.wrap` replaces it, before any request.
 
     def reset(self) -> CaptureQueue:
@@ -69,6 +71,16 @@ class Sampler:
             return True
         next(self._not_sampled)
         return False
+
+    def advise(self, advice: str | None) -> None:
+        if advice:
+            self._log.once(advice)
+
+    def looked_at(self, result: Any) -> Any:
+        """The first result that is not sampled. At a low rate, a wrong kind would otherwise show only much later."""
+        self.saw_result = True
+        self.advise(endpoints.about_result(type(result)))
+        return result
 
     def begin(self, args: Args, kwargs: Kwargs, key_arguments: Args = ()) -> Job:
         """Before the primary runs. An excluded request is a job too, and is counted when it ends.
@@ -178,12 +190,12 @@ class Sampler:
     def reason_for(self, error: Exception) -> str:
         if isinstance(error, SnapshotError):
             advice = f"Requests are excluded because what the primary produced cannot be snapshotted: {error}."
-            error = ExcludedError(error.reason, f"{advice} Wrap a function that returns or yields plain data.")
+            advice += " Wrap a function that returns or yields plain data."
+            error = ExcludedError(error.reason, endpoints.about_result(error.kind) or advice)
         if not isinstance(error, ExcludedError):
             self._log.bug(error)
             return "internal_error"
-        if error.advice:
-            self._log.once(error.advice)
+        self.advise(error.advice)
         return error.reason
 
 

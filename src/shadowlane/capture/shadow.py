@@ -7,7 +7,7 @@ from typing import Any, ParamSpec, Self, TypeVar, cast, overload
 
 from shadowlane import checks
 from shadowlane.actions.tools import Tools
-from shadowlane.capture import telemetry
+from shadowlane.capture import endpoints, telemetry
 from shadowlane.capture.agent_types import Agent
 from shadowlane.capture.budget import check_budget
 from shadowlane.capture.inputs import Hooks, Inputs
@@ -57,6 +57,7 @@ class Shadow(checks.FixedOptions):
         eligible: Takes the call's arguments, and returns None, or the reason to exclude the request.
         facts: Takes the call's arguments, and returns what is known of the principal. It is stored.
         context: Takes the call's arguments, and returns what the real tools need. It is never stored.
+        output: Takes either side's result as plain data, or a stream's list of chunks, and returns what is stored.
         redact: Takes a `Record` and returns the one to store. By default `[redact]` in shadowlane.toml. With
             neither, only credentials are masked.
         tools: Each side gets a `Toolbox` of these, as the keyword argument `tools`.
@@ -88,6 +89,7 @@ class Shadow(checks.FixedOptions):
         eligible: Callable[..., str | None] | None = None,
         facts: Callable[..., Mapping[str, Any]] | None = None,
         context: Callable[..., object] | None = None,
+        output: Callable[[Any], object] | None = None,
         redact: Callable[[Record], Record] | None = None,
         tools: Tools | None = None,
         allow_unverified: bool = False,
@@ -109,7 +111,7 @@ class Shadow(checks.FixedOptions):
         checks.days("retention_days", retention_days)
         checks.count("remote_capacity", remote_capacity)
         self._hooks = Hooks(eligible, project, facts)
-        for option, hook in {**self._hooks._asdict(), "context": context, "redact": redact}.items():
+        for option, hook in {**self._hooks._asdict(), "context": context, "output": output, "redact": redact}.items():
             if hook is not None:
                 checks.plain_function(option, hook)
         if conversation is not None:
@@ -129,6 +131,11 @@ class Shadow(checks.FixedOptions):
             raise ValueError(
                 "A Model is given the primary's model messages, which hold what project= leaves out. "
                 "To allow that, pass share_messages=True."
+            )
+        if output is not None and len(code) < len(candidates):
+            raise ValueError(
+                "A Model runs none of your code, so its reply is not what output= expects, and only the primary would "
+                "be mapped. Leave out output=, and wrap the function that returns or yields the model's text."
             )
         own_prices = checked_prices(prices or {})
         check_budget("daily_budget_usd", daily_budget_usd, candidates, own_prices)
@@ -152,6 +159,7 @@ class Shadow(checks.FixedOptions):
             primary_version=primary_version,
             tools=tools,
             redact=redact,
+            output=output,
         )
         # A disabled one needs neither its store's extra nor its key.
         sink = UserSink(MemoryStore()) if self._disabled else sink_for(store, spec, retention_days, remote_capacity)
@@ -182,6 +190,8 @@ class Shadow(checks.FixedOptions):
         tools, call, sampler = self._tools, function, self._lifetime.sampler
         signature = without_tools(function) if tools else None
         sampler.inputs = inputs = Inputs(function, self._hooks, self._backends, tools=bool(tools))
+        for advice in () if self._disabled else (inputs.refusal, *endpoints.at_decoration(function)):
+            sampler.advise(advice)
         if tools:
             call = WithToolbox(function, tools, inputs.without_receiver, facts=self._hooks.facts, context=self._context)
         wrapper: Any = functools.wraps(function, updated=_copied(function))(wrapper_for(function, call, sampler))

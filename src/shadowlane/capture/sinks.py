@@ -65,7 +65,8 @@ class SqlSink:
             if self.path:
                 raise ValueError(_NEEDS_POSTGRESQL)
             candidates = [each.candidate for each in spec.backends]
-            self.queue = jobs.Queue(remote_job.queue_name(spec.experiment, candidates, spec.redact), remote_capacity)
+            name = remote_job.queue_name(spec.experiment, candidates, spec.redact, mapped=spec.output is not None)
+            self.queue = jobs.Queue(name, remote_capacity)
         self.prepare: Prepare = remote_job.as_job if spec.remote else as_record
         redacts = spec.redact is not None
         self.commit: Callable[[Sequence[Any], State], None]

@@ -23,6 +23,7 @@ from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.proposals import Proposer
 from shadowlane.privacy.applying import RedactionError
 from shadowlane.record import ToolStep
+from shadowlane.running.output import with_plain_output
 from shadowlane.running.pipeline import Finished, scrub_and_redact
 from shadowlane.store import commit
 from shadowlane.store.dialects import hold
@@ -113,6 +114,7 @@ def _row(unbuilt: Unbuilt, backlog: Backlog) -> Row:
 
     settle(job.recorder, spec.prices)
     given, _ = primarys_side(spec, job, job.arguments[1], propose, mirrors=backlog.mirrors)
+    given = given.replace(primary=with_plain_output(given.primary, streamed=job.streamed))
     record, stored = scrub_and_redact(spec, spec.redact, given, [], http_calls)
     if not backlog.queue:
         return to_row(stored)

@@ -12,7 +12,7 @@ from shadowlane.capture.queue import Job
 from shadowlane.capture.sampler import Sampler
 from shadowlane.checks import is_kind
 from shadowlane.recording.recorder import Recorder, current
-from shadowlane.recording.snapshot import Chunks
+from shadowlane.recording.snapshot import Chunks, joined
 
 Function = Callable[..., Any]
 
@@ -33,7 +33,7 @@ def _sync(function: Function, sampler: Sampler) -> Function:
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if not should_sample():
-            return function(*args, **kwargs)
+            return function(*args, **kwargs) if sampler.saw_result else sampler.looked_at(function(*args, **kwargs))
         job = begin(args, kwargs)
         token, started = current.set(job.recorder), perf_counter()
         try:
@@ -54,7 +54,8 @@ def _sync(function: Function, sampler: Sampler) -> Function:
 def _async(function: Function, sampler: Sampler) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
         if not sampler.should_sample():
-            return await function(*args, **kwargs)
+            result = await function(*args, **kwargs)
+            return result if sampler.saw_result else sampler.looked_at(result)
         job = sampler.begin(args, kwargs)
         try:
             with _Running(job):
@@ -100,7 +101,8 @@ class _Tap:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if job := self._job:
-            self._sampler.finish(job, None if job.excluded else self._chunks.value(), error)
+            job.streamed, chunks = True, [] if job.excluded else self._chunks.parts
+            self._sampler.finish(job, chunks if self._sampler.keeps_chunks else joined(chunks), error)
 
     def saw(self, chunk: Any) -> None:
         if self._job and not self._job.excluded:

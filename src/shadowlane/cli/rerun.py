@@ -1,9 +1,11 @@
 """`rerun`."""
 
+import inspect
 from typing import Annotated
 
 import typer
 
+from shadowlane import checks
 from shadowlane.cli import model_options as models
 from shadowlane.cli.options import (
     DEFAULT_STORE,
@@ -58,6 +60,12 @@ def rerun(
         float | None, typer.Option(metavar="USD", help="Start no further run once this command has spent so much.")
     ] = None,
     daily_budget_usd: models.DailyBudget = None,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PKG.MOD:FUNC", callback=importable, help="The output= that the records were captured with."
+        ),
+    ] = None,
     tools: ToolsName = None,
     allow_unverified: AllowUnverified = False,
     store: Store = DEFAULT_STORE,
@@ -103,6 +111,9 @@ def rerun(
         )
         for option, usd in (("--budget-usd", budget_usd), ("--daily-budget-usd", daily_budget_usd)):
             check_budget(option, usd, [candidate], load_config(config).prices)
+        mapping = checks.imported(output) if output else None
+        if output and (not callable(mapping) or inspect.iscoroutinefunction(mapping)):
+            raise ValueError(f"--output {output} must name a function that is not async.")
     known = tools_named(tools)
     with (
         opened(store, experiment, config) as (sql, experiment, settings),
@@ -117,6 +128,7 @@ def rerun(
             prices=settings.prices,
             rules=settings.tools,
             redact=settings.redactor(),
+            output=mapping,
             concurrency=concurrency,
             budget_usd=budget_usd,
             daily_budget_usd=daily_budget_usd,

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from shadowlane.llm.wire.framing import unframed
 from shadowlane.record import Run
 
 
@@ -29,7 +30,7 @@ def compared_outputs(primary: Run | RunOutline, candidate: Run | RunOutline) -> 
     What the application made of the primary's reply would count for or against the model without cause.
     """
     if not (candidate.effects and candidate.effects.evidence == "no_code"):
-        return primary.output, candidate.output
+        return unframed(primary.output), unframed(candidate.output)
     before, after = (run.model_calls[-1].text if run.model_calls else None for run in (primary, candidate))
     # A reply must not show what `drop` took out of an output.
     if not before or not before.strip() or after is None or _has_dropped([before, primary.output, candidate.output]):

@@ -5,6 +5,7 @@ import io
 import pickle
 import sys
 from collections import deque
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -29,6 +30,10 @@ class SnapshotError(Exception):
     """The message holds a type's name at most, never a value."""
 
     reason = "unsnapshottable"
+
+    def __init__(self, message: str, kind: type | None = None) -> None:
+        super().__init__(message)
+        self.kind = kind  # The class that is not plain data.
 
 
 class TooLargeError(SnapshotError):
@@ -157,7 +162,7 @@ def _plainer(value: Any) -> Any:
     for kind, plain in _SCALARS.items():
         if isinstance(value, kind):
             return plain(value)
-    raise SnapshotError(f"it holds a {type(value).__name__}, which is not plain data")
+    raise SnapshotError(f"it holds a {type(value).__name__}, which is not plain data", type(value))
 
 
 def _model_fields(model: Any) -> dict[str, Any]:
@@ -180,19 +185,24 @@ def _stored(owner: object, name: str) -> Any:
 
 
 class Chunks:
-    """A stream's output: its chunks, joined when they are all text."""
+    """A snapshot of each chunk of a stream, within one size limit."""
 
     def __init__(self) -> None:
-        self._parts: list[Any] = []
+        self.parts: list[Any] = []
         self._size = 0
 
     def add(self, chunk: Any) -> None:
         part, size = snapshot(chunk)
-        self._parts.append(part)
+        self.parts.append(part)
         self._size += size + 1  # Or a stream of empty chunks would have no bound.
         if self._size > MAX_BYTES:
             raise TooLargeError
 
-    def value(self) -> Any:
-        chunks = self._parts
-        return "".join(chunks) if all(isinstance(chunk, str) for chunk in chunks) else chunks
+
+def joined(chunks: list[Any]) -> str | list[Any]:
+    """One text, if the chunks are all text or UTF-8, which may be split within a character."""
+    with suppress(TypeError):
+        return "".join(chunks)
+    with suppress(TypeError, UnicodeError):
+        return b"".join(chunk.encode() if isinstance(chunk, str) else chunk for chunk in chunks).decode()
+    return chunks

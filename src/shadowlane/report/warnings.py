@@ -159,6 +159,11 @@ def about_rules(unclassified: Collection[str], policy_errors: int) -> Iterator[R
 
 
 def _about_judges(c: Comparison) -> Iterator[ReportWarning]:
+    if runs := max(
+        (sum(side.get("framed", 0) for side in each.unscored.both) for each in c.metrics.values()), default=0
+    ):
+        text = f"No judge scores {count(runs, 'run')} whose output is a stream of events."
+        yield ReportWarning("framed", f"{text} Give the Shadow output=, a function from the chunks to the answer.")
     for name, each in c.metrics.items():
         if each.label_check and (how := each.label_check.contradiction):
             text = f"The labels contradict {each.judge} on {name}: {HOW[how]}."

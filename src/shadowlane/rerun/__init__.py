@@ -20,6 +20,7 @@ from shadowlane.running.backends.base import Backend
 from shadowlane.running.backends.local import local_backend
 from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import Parameters
+from shadowlane.running.output import OutputFunction
 from shadowlane.running.spec import RecordSpec
 from shadowlane.store.commit import commit
 from shadowlane.store.merge import identity
@@ -38,6 +39,7 @@ def rerun(
     prices: Mapping[str, Price] = {},
     rules: ToolSettings = ToolSettings(),  # noqa: B008
     redact: Redact | None = None,
+    output: OutputFunction | None = None,
     concurrency: int = 4,
     budget_usd: float | None = None,
     daily_budget_usd: float | None = None,
@@ -48,7 +50,12 @@ def rerun(
         refuse_if_redacted(sql, experiment, "the new runs")
     # One trial at a time, so that a record can be taken up where it was left.
     spec = RecordSpec(
-        experiment, [_backend(replace(candidate, trials=1), allow_unverified)], prices, tools=tools, redact=redact
+        experiment,
+        [_backend(replace(candidate, trials=1), allow_unverified)],
+        prices,
+        tools=tools,
+        redact=redact,
+        output=output,
     )
     spec = spec._replace(rules=rules) if spec.models else spec  # They classify a model's tool calls.
     spending = Spending(sql, experiment, budget_usd, daily_budget_usd)
@@ -64,7 +71,7 @@ def rerun(
         except UnavailableError as error:
             raise ShadowlaneError(f"Cannot use the candidate: {error}") from None
         candidate, status = replace(candidate, version=backend.version), sql.status(experiment)
-        total, has_worked = _count_and_check(sql, experiment, status.last_key, candidate, parameters, tools, redact)
+        total, has_worked = _count_and_check(sql, experiment, status.last_key, candidate, parameters, spec)
         if has_worked:
             backend.has_worked_before()
         if status.records:
@@ -121,14 +128,13 @@ def _count_and_check(
     until: int,
     candidate: Candidate,
     parameters: Parameters,
-    tools: Tools | None,
-    redact: Redact | None,
+    spec: RecordSpec,
 ) -> tuple[int, bool]:
     """How many records are to do, and whether any has a good run of the candidate's.
 
     A mistake in the command must not be stored as the candidate's failure, so every record is looked at first.
     """
-    total, has_worked = 0, False
+    total, has_worked, any_mapped = 0, False, False
     for _, record, _ in sql.bodies(experiment, until=until):
         own = (run for run in record.candidates if (run.name, run.version) == (candidate.name, candidate.version))
         has_worked = has_worked or any(run.error is None for run in own)
@@ -136,15 +142,33 @@ def _count_and_check(
             raise ShadowlaneError(f"{candidate.name!r} is the name of the primary. Give the candidate another --name.")
         if _missing_trials(record, candidate) and NO_CONTENT not in record.tags.items():
             total += 1
-            if identity_of(redact) and not is_keyed(record.fingerprint):
+            if record.primary.output_form == "mapped":
+                any_mapped = True
+                _check_mapping(record, spec)
+            if identity_of(spec.redact) and not is_keyed(record.fingerprint):
                 raise ShadowlaneError(
                     f"The record {record.id!r} was stored without the config file's redaction, so a redacted run would "
                     "differ from it. To redact every record, export them, and import them under another --experiment."
                 )
-            if cause := parameters.misfit(record.input, supplied_to(tools)):
+            if cause := parameters.misfit(record.input, supplied_to(spec.tools)):
                 raise ShadowlaneError(
                     f"The candidate is called as candidate(**input), and cannot take the record {record.id!r}: "
                     f"{cause}. That input has the keys {list(record.input)}. Name the parameters after them, "
                     "and give any other a default. An agent's `tools` come from --tools."
                 )
+    if total and spec.output is not None and not any_mapped:
+        raise ShadowlaneError(
+            "These records were captured without output=, so only the candidate would be mapped. Leave out --output."
+        )
     return total, has_worked
+
+
+def _check_mapping(record: Record, spec: RecordSpec) -> None:
+    stored = f"The record {record.id!r} holds what output= made of the primary's result"
+    if spec.models:
+        raise ShadowlaneError(
+            f"{stored}, and a model's bare reply cannot be mapped alike. Give --candidate a function that asks that "
+            "model, with --output."
+        )
+    if spec.output is None:
+        raise ShadowlaneError(f"{stored}. Name the same function for the candidate's: --output pkg.mod:func.")

@@ -137,6 +137,8 @@ class Player:
         if reason == "wrong_set_up":
             self._refusals += 1
             return self._runner.backends[0].last_refusal
+        if reason == "output_error":
+            return "The --output function raised, hung or returned nothing that can be stored."
         [pause] = self._runner.pauses()
         if is_exclusion(reason):
             return reason

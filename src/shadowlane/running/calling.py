@@ -57,6 +57,7 @@ class Outcome(msgspec.Struct, frozen=True):
     lost: str | None = None  # The ledger's reason, if it ended through no fault of the candidate's. It is then no run.
     http_status: int | None = None  # Of the refusal that it failed with.
     version: str | None = None  # Of the code that ran, where that can differ from run to run.
+    streamed: bool = False  # The output is its list of chunks.
 
 
 def call(candidate: CandidateFunction, given: dict[str, Any], more: dict[str, Any], recorder: Recorder) -> Outcome:
@@ -70,20 +71,20 @@ def call(candidate: CandidateFunction, given: dict[str, Any], more: dict[str, An
             if inspect.isawaitable(result) or isinstance(result, AsyncIterator):
                 return Outcome(seconds=perf_counter() - started, unfinished=result)
             if isinstance(result, Iterator):
-                result = _drained(result, recorder)
+                return Outcome(_drained(result, recorder), seconds=perf_counter() - started, streamed=True)
         seconds = perf_counter() - started
         return Outcome(snapshot(result)[0], seconds=seconds)
     except BaseException as error:
         return _failed(error, started)
 
 
-def _drained(stream: Iterator[Any], recorder: Recorder) -> Any:
+def _drained(stream: Iterator[Any], recorder: Recorder) -> list[Any]:
     chunks = Chunks()
     for chunk in stream:
         if not recorder.open:
             break
         chunks.add(chunk)
-    return chunks.value()
+    return chunks.parts
 
 
 async def finish(result: Any, spent: float) -> Outcome:
@@ -96,7 +97,7 @@ async def finish(result: Any, spent: float) -> Outcome:
             chunks = Chunks()
             async for chunk in result:
                 chunks.add(chunk)
-            result = chunks.value()
+            return Outcome(chunks.parts, seconds=perf_counter() - started, streamed=True)
         seconds = perf_counter() - started
         return Outcome(snapshot(result)[0], seconds=seconds)
     except BaseException as error:

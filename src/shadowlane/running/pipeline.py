@@ -37,7 +37,7 @@ def run_pipeline(runner: Runner, record: Record, request: Request, http_calls: S
     Raises RedactionError or NoRunError.
     """
     spec = runner.spec
-    runs, lost = runner.runs(request)
+    runs, lost = runner.runs(request._replace(mapped=record.primary.output_form == "mapped"))
     if not (runs or set(lost).issubset(runner.keeps_unfinished)):
         raise NoRunError(lost)
     if request.recording.redacted:  # The record comes from the store, so the candidates saw pseudonyms.

@@ -16,12 +16,13 @@ from shadowlane.record import Error, Run
 from shadowlane.recording.journal import Journal
 from shadowlane.recording.log import OnceLog
 from shadowlane.recording.recorder import Recorder, current, last_failure
-from shadowlane.recording.snapshot import MAX_BYTES, TooLargeError
+from shadowlane.recording.snapshot import MAX_BYTES, TooLargeError, joined
 from shadowlane.running.attempt import Attempt, Charge, OverBudget, PrimaryCalls, Resources
 from shadowlane.running.backends.base import Backend
 from shadowlane.running.calling import CandidateRecorder, Outcome
 from shadowlane.running.failures import FailureWatch
 from shadowlane.running.on_loop import OwnLoop
+from shadowlane.running.output import OutputError, Outputs
 from shadowlane.running.pauses import HaltReasons, Pause, by_watch, halt_reasons, is_intended
 from shadowlane.running.spec import RecordSpec
 from shadowlane.running.timed_redact import TimedRedact
@@ -35,6 +36,7 @@ class Request(NamedTuple):
     recording: Recording  # The primary's tool calls, for playback.
     primary: PrimaryCalls | None = None
     loop: asyncio.AbstractEventLoop | None = None  # The one that the primary ran on.
+    mapped: bool = False  # The primary's output went through `output=`, so theirs must.
 
 
 class Runs(NamedTuple):
@@ -72,6 +74,7 @@ class Runner:
         self._failures = {each.candidate.name: FailureWatch(each.candidate.name, log) for each in self.backends}
         self._timed = TimedRedact(spec.redact, concurrency)
         self.redact = self._timed.redact
+        self.outputs, self._log = Outputs(spec.output, concurrency, log), log
         self._own_loop = OwnLoop()
         self._random = Random()
         self._stopped = False
@@ -119,6 +122,7 @@ class Runner:
     def close(self) -> None:
         """After `stop`, release processes and connections. It may wait."""
         self._timed.stop()
+        self.outputs.stop()
         for backend in self.backends:
             backend.close()
 
@@ -128,7 +132,7 @@ class Runner:
 
     def _run_unless_paused(self, backend: Backend, trial: int, request: Request) -> Run | str:
         if not self._stopped:
-            run = pause.reason if (pause := self._pause(backend)) else self._run(backend, trial, self._attempt(request))
+            run = pause.reason if (pause := self._pause(backend)) else self._run(backend, trial, request)
             if not self._stopped:  # Otherwise the stop may be what ended it.
                 return run
         pause = self._pause(backend)
@@ -147,8 +151,9 @@ class Runner:
         seed = None if "seed" in request.arguments else self._random.getrandbits(31)
         return Attempt(request.arguments, seed, recorder, context, loop, request.primary, [])
 
-    def _run(self, backend: Backend, trial: int, attempt: Attempt) -> Run | str:
+    def _run(self, backend: Backend, trial: int, request: Request) -> Run | str:
         """The run, or the ledger's reason why there is none."""
+        attempt = self._attempt(request)
         recorder: Recorder = attempt.recorder
         candidate, outcome = backend.candidate, backend.run(attempt)
         recorder.close()
@@ -170,7 +175,7 @@ class Runner:
             recorder = CandidateRecorder(journal=recorder.journal)
         run = recorder.run(
             candidate.name,
-            outcome.output,
+            joined(outcome.output) if outcome.streamed else outcome.output,
             outcome.error,
             outcome.seconds,
             version=version,
@@ -182,4 +187,8 @@ class Runner:
         )
         if not self._stopped:
             failures.note(run.error, outcome.http_status)
-        return run
+        try:
+            return self.outputs.given_to(run, outcome.output, streamed=outcome.streamed, mapped=request.mapped)
+        except OutputError as error:
+            self._log.once(str(error))
+            return "output_error"

@@ -9,6 +9,7 @@ from shadowlane.privacy.applying import Redact
 from shadowlane.running.backends.base import Backend
 from shadowlane.running.backends.remote import RemoteBackend
 from shadowlane.running.model_candidate import Model
+from shadowlane.running.output import OutputFunction
 
 # What a record keeps of the primary's model calls: only their usage; the calls; or the calls, with their tool calls as
 # the primary's steps where it used no toolbox.
@@ -28,6 +29,7 @@ class RecordSpec(NamedTuple):
     tools: Tools | None = None
     rules: ToolSettings = ToolSettings()
     redact: Redact | None = None
+    output: OutputFunction | None = None
 
     @property
     def models(self) -> list[Model]:

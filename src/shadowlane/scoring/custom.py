@@ -15,7 +15,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Frozen, Record, Run, ToolStep
 from shadowlane.scoring import event_loop
 from shadowlane.scoring.judge import METRICS, TRIED_AGAIN
-from shadowlane.scoring.sample import answer_text, question_text
+from shadowlane.scoring.sample import answer_of, question_text
 from shadowlane.scoring.score import Counts, Filled, Progress, fill_scores, finite, scores_of
 from shadowlane.store.scores import SCORER
 from shadowlane.store.sql import SqlStore, Stored
@@ -114,7 +114,7 @@ def _case(record: Record, run: Run) -> Case:
     primary = record.primary
     return Case(
         question=question_text(record.input),
-        answer=answer_text(run.output),
+        answer=answer_of(run),
         contexts=deepcopy(run.contexts),
         reference=record.reference,
         input=deepcopy(record.input),
@@ -122,7 +122,7 @@ def _case(record: Record, run: Run) -> Case:
         steps=deepcopy(_calls(run)),
         tags=dict(record.tags),
         primary=deepcopy(primary.replace(steps=_calls(primary))),
-        primary_answer=None if primary.error or primary.stopped else answer_text(primary.output),
+        primary_answer=None if primary.error or primary.stopped else answer_of(primary),
         is_primary=run is primary,
     )
 

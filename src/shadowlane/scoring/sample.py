@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from shadowlane.llm.wire.framing import is_framed, unframed
 from shadowlane.privacy.pseudonyms import is_dropped
 from shadowlane.record import Frozen, Record, Run
 
@@ -22,7 +23,9 @@ def sample_of(record: Record, run: Run) -> Sample | str:
         return "failed"
     if run.stopped:
         return "stopped"
-    answer = answer_text(run.output)
+    if is_framed(run):
+        return "framed"
+    answer = answer_text(unframed(run.output))
     if answer is None:
         return "no_answer"
     if is_dropped(answer):
@@ -34,6 +37,11 @@ def sample_of(record: Record, run: Run) -> Sample | str:
         contexts=run.contexts,
         reference=record.reference,
     )
+
+
+def answer_of(run: Run) -> str | None:
+    """The answer in its output, which may be a provider's chunks. None if there is no text to be had."""
+    return None if is_framed(run) else answer_text(unframed(run.output))
 
 
 def question_text(value: Any) -> str | None:

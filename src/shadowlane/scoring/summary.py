@@ -11,6 +11,7 @@ _REASONS = {
     "dropped": "redaction dropped the answer, or the whole request",
     "no_contexts": "call shadowlane.record_contexts(passages) in the pipeline",
     "no_answer": 'return text, or a mapping with an "answer" field',
+    "framed": "the output is a stream of events; give the Shadow output=, a function from its chunks to the answer",
     "no_question": 'the input has no text in a field such as "question"',
     "no_claims": "the answer has nothing to look up, such as a bare yes",
     "no_statements": "the reference has nothing to look up, such as a bare yes",

@@ -10,6 +10,7 @@ import msgspec
 from shadowlane.diffing.diff import counterpart, is_model
 from shadowlane.diffing.outputs import same, without
 from shadowlane.llm.compared import compared_outputs
+from shadowlane.llm.wire.framing import is_framed, unframed
 from shadowlane.llm.wire.streams import Json
 from shadowlane.plain import map_texts, normalised
 from shadowlane.privacy.pseudonyms import is_dropped
@@ -60,7 +61,7 @@ def run_view(record: Record, run: Run, ignore: Sequence[str]) -> View | str:
     if run.approved_runs is not None:  # A regression case's `steps` may hold a write that was rejected.
         calls = next((each.steps for each in run.approved_runs if not each.stopped), [])
     in_history = is_model(run) or (run is record.primary and not any(map(_has_result, run.steps)))
-    [output] = _outputs([run.output], ignore)
+    [output] = _outputs([unframed(run.output)], ignore)
     return View(_shared(record, history=in_history), [_side(run, calls, output, results=True)])
 
 
@@ -94,6 +95,8 @@ def _outputs(given: Sequence[Any], ignore: Sequence[str]) -> list[Any]:
 def _unjudgeable(run: Run) -> str | None:
     if run.error or run.stopped:
         return "failed" if run.error else "stopped"
+    if is_framed(run):
+        return "framed"
     return "dropped" if is_dropped(run.output) or is_dropped(answer_text(run.output)) else None
 
 

@@ -12,7 +12,7 @@ from shadowlane.diffing.outputs import same
 from shadowlane.llm.compared import compared_outputs
 from shadowlane.record import Effects, Record, Run, ToolStep
 from shadowlane.scoring.lexical import verdicts
-from shadowlane.scoring.sample import Sample, answer_text, question_text
+from shadowlane.scoring.sample import Sample, answer_of, question_text
 from shadowlane.store.explanations import Explained
 from shadowlane.web.answers import Answers, brief, compared
 from shadowlane.web.badges import badge
@@ -139,7 +139,7 @@ def _failure(run: Run) -> Failure | None:
 
 
 def _unsupported(record: Record, run: Run) -> list[str]:
-    if run.contexts is None or not (answer := answer_text(run.output)):
+    if run.contexts is None or not (answer := answer_of(run)):
         return []
     sample = Sample(question=question_text(record.input), answer=as_shown(answer), contexts=run.contexts)
     return [verdict.claim.text for verdict in verdicts(sample) if not verdict.supported]

@@ -245,4 +245,4 @@ def main(text: str) -> None:
             with suppress(Exception):
                 for place in state.empty_variables(function.function):
                     pipes.send(protocol.Refused(Refusal("state", place[:1000])))
-        pipes.send(protocol.Done(outcome.output, outcome.error, outcome.seconds or 0.0, outcome.http_status))
+        pipes.send(protocol.Done.of(outcome))

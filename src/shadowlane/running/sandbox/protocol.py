@@ -15,7 +15,8 @@ from shadowlane.actions.arguments import as_recorded
 from shadowlane.actions.descriptor import Call
 from shadowlane.record import Amount, Error
 from shadowlane.recording import recorder
-from shadowlane.recording.snapshot import MAX_BYTES, SnapshotError, snapshot
+from shadowlane.recording.snapshot import MAX_BYTES, Chunks, SnapshotError, snapshot
+from shadowlane.running.calling import Outcome
 from shadowlane.running.function import Parameters
 from shadowlane.running.sandbox.refusals import Refusal
 
@@ -107,6 +108,22 @@ class Done(_Message, frozen=True):
     error: Error | None
     seconds: Amount
     http_status: Annotated[int, msgspec.Meta(ge=400, lt=600)] | None = None
+    byte_chunks: list[int] | None = None  # For a stream, the places of the chunks that were bytes.
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> Self:
+        places = [at for at, each in enumerate(outcome.output) if isinstance(each, bytes)] if outcome.streamed else None
+        return cls(outcome.output, outcome.error, outcome.seconds or 0.0, outcome.http_status, places)
+
+    def outcome(self, most_seconds: float) -> Outcome:
+        """With a stream's bytes as they were. Raises if the output is too large, or is not what the child says."""
+        if streamed := self.byte_chunks is not None:
+            chunks, places = Chunks(), set(self.byte_chunks or ())
+            for at, chunk in enumerate(msgspec.convert(self.output, list[Any])):
+                chunks.add(msgspec.convert(chunk, bytes) if at in places else chunk)
+        output = chunks.parts if streamed else snapshot(self.output)[0]
+        error, seconds = self.error and self.error.shortened(), min(self.seconds, most_seconds)
+        return Outcome(output, error, seconds, http_status=self.http_status, streamed=streamed)
 
 
 Message = Tried | Loaded | Retrieved | Spent | Blocked | Refused | Turn | Done

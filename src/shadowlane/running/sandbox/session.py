@@ -55,9 +55,8 @@ def run(child: Child, attempt: Attempt, catalogue: Catalogue | None, refusals: l
         child.send((attempt.given, more, listing_of(catalogue.descriptors.values()) if catalogue else None))
         while True:
             match child.receive():
-                case protocol.Done(output, error, seconds, status):
-                    seconds = min(seconds, perf_counter() - started)
-                    return Outcome(snapshot(output)[0], error and error.shortened(), seconds, http_status=status)
+                case protocol.Done() as done:
+                    return done.outcome(perf_counter() - started)
                 case protocol.Retrieved(texts):
                     record_contexts(texts)  # type: ignore[arg-type]
                 case protocol.Spent(call):
