@@ -84,6 +84,15 @@ def test_hooks(page):
     assert (record.input, record.facts) == ({"question": QUESTION}, {"plan": "pro"})
     assert shadow.counts().excluded == {"privacy_excluded": 1}
 
+    def events(question):
+        yield from ({"type": "token", "text": "Yes"}, {"type": "token", "text": "."}, {"type": "done"})
+
+    page.swaps['"events",'] = '"events", allow_unverified=True, store=store,'
+    with page.python("output=", new_events=events, store=(store := sl.MemoryStore()))["shadow"] as shadow:
+        assert len(list(shadow.wrap(events)(QUESTION))) == 3
+        shadow.flush()
+    assert [run.output for run in store.records[0].runs] == ["Yes."] * 2
+
 
 @runs("docs/ledger.md")
 def test_the_lifespan_hook(page, make_shadow):

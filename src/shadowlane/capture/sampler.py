@@ -116,6 +116,8 @@ class Sampler:
         recorder.close()
         recorder.outer = None
         if job.excluded is NOT_SAMPLED:
+            if not self.saw_result:
+                self.looked_at(result)
             next(self._not_sampled)
             return
         if job.excluded is None:

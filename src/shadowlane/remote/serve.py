@@ -58,9 +58,8 @@ def serve(settings: Settings, say: Callable[[str], None], *, allow_unverified: b
     worker = Worker(sink.sql, settings._replace(spec=settings.spec._replace(backends=backends)), endings.append)
     say(f"Working on {experiment!r} in {database.name}. Jobs waiting: {waiting.pop(queue, 0):,}.")
     if waiting:
-        say(
-            f"Left alone: {sum(waiting.values()):,} captured for other candidate versions, or under other redaction or output=."
-        )
+        others = "for other candidate versions, or under other redaction or output="
+        say(f"Left alone: {sum(waiting.values()):,} captured {others}.")
     working = _until(endings, _keep_working(database, queue, worker, settings))
     try:
         thread = start_daemon("queue", lambda: asyncio.run(working))

@@ -30,7 +30,7 @@ _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionErro
 
 
 def unframed(output: Any) -> Any:
-    """The reply in a provider's events: its text or, if it calls tools, its message. Any other output stays as it is."""
+    """The reply in a provider's events: its text or, if it calls tools, its message. Other outputs stay as they are."""
     if isinstance(output, list | tuple) or (isinstance(output, str) and _OPENING.match(output)):
         with suppress(*_UNREADABLE):
             if (reply := _reply(_events(output))) is not None:
