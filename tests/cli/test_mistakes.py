@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import shadowlane as sl
+from shadowlane.analysis.input_traits import store_traits
 from shadowlane.cli import app
 from shadowlane.store.sql import SqlStore
 from tests.postgres import PASSWORD, query
@@ -63,6 +64,7 @@ def stores(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stores")
     with SqlStore(folder / "shadowlane.db", create=True) as sql:
         sql.save([RECORD])
+        store_traits(sql, RECORD.experiment)  # Or the first command to read the record would add them.
     with closing(sqlite3.connect(folder / "theirs.db")) as theirs:
         theirs.executescript("PRAGMA journal_mode = WAL; CREATE TABLE orders (id)")
     found = {path.name: path.read_bytes() for path in folder.iterdir()}

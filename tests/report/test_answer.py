@@ -180,6 +180,25 @@ def test_a_score_that_some_pairs_lack_says_how_many_have_it():
     assert re.search(r"Better: good from 0.200 to 0.900, .*\] in the 60 pairs with both scores", answer())
 
 
+def test_one_large_customer_among_very_many_is_found():
+    def made(n):
+        return (scored(0.5, 1) if n % 20 else scored(1, 0)).replace(tags={"firm": str(n) if n % 20 else "Acme"})
+
+    seed(map(made, range(1200)))
+    require("good.delta >= 0")
+    assert re.match("Gate undecided.*Finding: good is worse where firm = Acme", answer())
+
+
+def test_slicing_by_a_tag_that_is_otherwise_left_out_does_not_change_the_answer():
+    def made(n):
+        tags = {f"tag{at}": str(n % 3) for at in range(24)}
+        return scored(0.5, 1).replace(tags=tags) if n % 5 else scored(1, 0).replace(tags=tags | {"rare": "yes"})
+
+    seed(map(made, range(200)))
+    require("good.delta >= 0")
+    assert answer("--by", "rare") == answer()
+
+
 def test_the_gate_in_the_answer_has_the_reports_window():
     old, new = (datetime(2026, month, 1, tzinfo=UTC) for month in (1, 3))
     seed(

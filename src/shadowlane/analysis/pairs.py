@@ -1,7 +1,7 @@
 """One comparison as NumPy columns, so that every figure is a function of arrays and every slice is a mask."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -174,6 +174,7 @@ class Pairs:
     tags: dict[str, Coded]  # With the facts and the traits. A tag comes before either, if they share a name.
     times: Floats  # Of each request, in seconds since 1970. NaN for a record that has none.
     words: Words
+    asked_only: Collection[str] = ()  # Of `tags`. No search uses them, so that `--by` changes no result.
 
     def take(self, rows: Ints | Mask) -> "Pairs":
         return replace(

@@ -362,4 +362,4 @@ class Comparison(Frozen, frozen=True, kw_only=True):
     slices: list[Slice]
     findings: list[Finding] = []  # The most harmful first.
     differing: int = 0  # The pairs that have a cause.
-    causes: list[Cause] = []  # The largest first.
+    causes: list[Cause] = []  # Unsafe ones first and changed reads last, each part the largest first.

@@ -60,7 +60,7 @@ class Scan:
         self._unfinished = self._flag(lambda each: each.failed or each.stopped, np.bool_, self._codes)
         self._changed = self._flag(attrgetter("changed_output"), np.float32, self._codes)
         self._compare_outputs(self._joined("structured"), read_outputs)
-        self.tags, self.other_tags = joined_tags([chunk.tags for chunk in chunks], by)
+        self.tags, self.other_tags, self._asked_only = joined_tags([chunk.tags for chunk in chunks], by)
 
     def pairs(self, preferred_judge: str | None, is_shown: Callable[[str], bool] = lambda judge: True) -> list[Pairs]:
         """The pairs of each comparison, in the order of their first appearance."""
@@ -106,6 +106,7 @@ class Scan:
                     preferred_judge=preferred_judge,
                     tags={name: labels.take(own) for name, labels in self.tags.items()},
                     times=times[own],
+                    asked_only=self._asked_only,
                     words=Words(words, at),
                 ).sampled(self._ranks)
             )

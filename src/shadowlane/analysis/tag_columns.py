@@ -14,8 +14,9 @@ from shadowlane.analysis.input_traits import INPUT_TRAITS
 from shadowlane.analysis.pairs import NO_CODE, SEVERAL, Coded, Codes
 
 MOST_TAGS = 24  # And as many facts, beside the traits and those that are asked for.
-MOST_VALUES = 1000  # One with more, such as a trace id, is kept only if it is asked for.
+MOST_VALUES = 1000  # One with more, such as a trace id, is kept only if it is asked for or has a common value.
 
+_COMMON = 0.01  # Of a chunk's records.
 _MOST_IN_A_CHUNK = 100  # Names can be data too.
 
 Values = Distinct[dict[str, str]]
@@ -40,11 +41,14 @@ class TagColumns:
             else:
                 wanted |= names
         self._columns: dict[str, tuple[Codes, bytes]] = {}
+        self._usable: set[str] = set()  # Those that would be kept if none were asked for.
         for name in wanted:
             codes, distinct = _column(name, [layer for layer, names in layers if name in names])
             single = SEVERAL.join(distinct).split(SEVERAL) if name == "action" and distinct else distinct
             seen += map(hash, zip(repeat(name), single))
-            if name in always or len(distinct) <= MOST_VALUES:
+            if len(distinct) <= MOST_VALUES or _has_common_value(codes):
+                self._usable.add(name)
+            if name in always or name in self._usable:
                 self._columns[name] = codes, msgspec.json.encode(distinct)
         self._names = msgspec.json.encode([list(names) for _, names in layers[:2]])
         self._seen = np.array(seen, np.int64)
@@ -60,14 +64,14 @@ class TagColumns:
         return Coded(codes, msgspec.json.decode(distinct))
 
 
-def joined_tags(parts: Sequence[TagColumns], asked: Iterable[str]) -> tuple[dict[str, Coded], list[str]]:
-    """The columns that are kept, and the names of some that were left out."""
-    found = {name: _joined(parts, name) for name in (*TRAITS, *INPUT_TRAITS, *asked)}
+def joined_tags(parts: Sequence[TagColumns], asked: Iterable[str]) -> tuple[dict[str, Coded], list[str], set[str]]:
+    """The columns that are kept, the names of some that were left out, and of those kept only for being asked for."""
+    found = {name: _joined(parts, name) for name in (*TRAITS, *INPUT_TRAITS)}
     tags, facts, incomplete = dict[str, None](), dict[str, None](), set[str]()
     for part in parts:
         for known, own in zip((tags, facts), part.names(), strict=True):
-            known |= dict.fromkeys(name for name in own if name in part._columns)
-            incomplete.update(name for name in own if name not in part._columns)
+            known |= dict.fromkeys(name for name in own if name in part._usable)
+            incomplete.update(name for name in own if name not in part._usable)
     left_out = sorted(incomplete)[:_MOST_IN_A_CHUNK]
     for group in (list(tags), [name for name in facts if name not in tags]):
         names = [name for name in group if name not in found and name not in incomplete]
@@ -75,7 +79,8 @@ def joined_tags(parts: Sequence[TagColumns], asked: Iterable[str]) -> tuple[dict
         best = set(sorted(ranks, key=ranks.__getitem__)[:MOST_TAGS] if len(ranks) > MOST_TAGS else ranks)
         found |= {name: _joined(parts, name) for name in names if name in best}
         left_out += [name for name in names if name not in best][:_MOST_IN_A_CHUNK]
-    return found, [name for name in left_out if name not in found]
+    found |= (extra := {name: _joined(parts, name) for name in asked if name not in found})
+    return found, [name for name in left_out if name not in found], set(extra)
 
 
 def uncovered(parts: Iterable[TagColumns], slices: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
@@ -99,18 +104,23 @@ def _column(name: str, layers: Sequence[Values]) -> Coded:
     return coded([next((each[name] for each in record if name in each), None) for record in records])
 
 
+def _has_common_value(codes: Codes) -> bool:
+    return bool(np.bincount(codes[codes != NO_CODE], minlength=1).max() >= _COMMON * len(codes))
+
+
 def _joined(parts: Sequence[TagColumns], name: str) -> Coded:
     return joined(part.column(name) or without_codes(part.records) for part in parts)
 
 
 def _rank(parts: Sequence[TagColumns], name: str) -> tuple[bool, int] | None:
     """First those whose values recur and tell records apart, and then by how many records have one."""
-    values, known = set[str](), 0
+    values, known, common = set[str](), 0, False
     for part in parts:
         if column := part.column(name):
             values.update(column.names)
             known += int(np.count_nonzero(column.codes != NO_CODE))
-            if len(values) > MOST_VALUES:
+            common = common or (len(column.codes) >= MOST_VALUES and _has_common_value(column.codes))
+            if len(values) > MOST_VALUES and not common:
                 return None
     constant = len(values) == 1 and known == sum(part.records for part in parts)
     return constant or 2 * len(values) > known, -known

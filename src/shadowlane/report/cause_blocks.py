@@ -17,7 +17,8 @@ def causes(c: Comparison) -> Iterator[Block]:
     yield Table(header, [list(_row(each, c.pairs, controlled)) for each in c.causes], open_rows=_OPEN_CAUSES)
     differing = Cell(f"{c.differing:,}", {"only": "differing"})
     several = " A pair can have several causes." if sum(each.pairs for each in c.causes) > c.differing else ""
-    yield Note(["The two sides differ in ", differing, f" of {count(c.pairs, 'pair')}.{several}"])
+    order = " Causes of unsafe pairs come first." if c.decisions.unsafe else ""
+    yield Note(["The two sides differ in ", differing, f" of {count(c.pairs, 'pair')}.{several}{order}"])
 
 
 def _row(cause: Cause, pairs: int, controlled: bool) -> Iterator[str | Cell]:

@@ -165,7 +165,8 @@ class Since(Attribute):
 def attributes(pairs: Pairs, order: Ints) -> list[tuple[Attribute, float]]:
     """Those that tell some records from others, each with its weight. Tags and traits, being few, weigh the most."""
     first = pairs.first_trials if len(pairs.first_trials) < len(pairs.keys) else slice(None)
-    every = (Label(name, Coded(each.codes[first], each.names), order) for name, each in sorted(pairs.tags.items()))
+    tags = sorted(each for each in pairs.tags.items() if each[0] not in pairs.asked_only)
+    every = (Label(name, Coded(each.codes[first], each.names), order) for name, each in tags)
     labels = [each for each in every if each.values]
     since, word = Since(pairs.times[first], order), Word(pairs.words._replace(at=pairs.words.at[first]), order)
     weighed = [(since, 0.1), *((each, 0.7 / len(labels)) for each in labels), (word, 0.2)]
