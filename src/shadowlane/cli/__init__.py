@@ -22,6 +22,7 @@ from shadowlane.cli import (
     rerun,
     score,
     ui,
+    watch,
     worker,
 )
 from shadowlane.cli.options import say
@@ -51,6 +52,7 @@ for command in (  # In the order that a user meets them.
     ui.ui,
     outcomes.outcomes,
     gate.gate,
+    watch.watch,
     export.export,
     erase.purge,
     erase.forget,

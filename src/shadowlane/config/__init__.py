@@ -108,6 +108,17 @@ class Output(Frozen, frozen=True):
     ignore: list[str] = []  # Paths that never count as a difference.
 
 
+class Watch(Frozen, frozen=True):
+    daily_budget_usd: float | None = None  # For the judge. By default `[score] budget_usd`, or else 1.
+    pause_failed: bool = False
+    quiet_minutes: float = 15.0  # The shortest silence that can mean that traffic has stopped.
+
+    def __post_init__(self) -> None:
+        for name in ("daily_budget_usd", "quiet_minutes"):
+            if (value := getattr(self, name)) is not None and not 0 < value < float("inf"):
+                raise ValueError(f"{name} must be a finite number above 0, got {value}")
+
+
 class Config(Frozen, frozen=True):
     metrics: dict[str, Metric] = {}
     gate: Gate = Gate()
@@ -118,6 +129,7 @@ class Config(Frozen, frozen=True):
     prices: dict[str, Price] = {}
     redact: Redaction | None = None
     sandbox: SandboxSettings = SandboxSettings()
+    watch: Watch = Watch()
     retention_days: float | None = None
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ import difflib
 import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from shadowlane.config import Config, search_working_folder
@@ -13,7 +13,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.scoring.address import Address, address_of
 from shadowlane.scoring.criteria import Criterion, rubrics_of
 from shadowlane.scoring.custom import CustomScorer
-from shadowlane.scoring.draw import Draw, DrawnStore, Metrics, Waiting, unmark
+from shadowlane.scoring.draw import Draw, DrawnStore, Kept, Metrics, Need, Waiting, unmark
 from shadowlane.scoring.endpoint import Endpoint
 from shadowlane.scoring.lexical import LEXICAL
 from shadowlane.scoring.llm_judge import ModelJudge
@@ -21,7 +21,7 @@ from shadowlane.scoring.paid import PaidJudge, PaidRun, Unpaid
 from shadowlane.scoring.replies import Replies
 from shadowlane.scoring.rubrics import Privacy, RubricJudge
 from shadowlane.scoring.score import Counts, Progress, score_store
-from shadowlane.scoring.spend import Budget
+from shadowlane.scoring.spend import Budget, Spend
 from shadowlane.scoring.summary import on_references, summary
 from shadowlane.store.judgements import drop_scores
 from shadowlane.store.redaction import is_redacted
@@ -64,21 +64,45 @@ class Scoring:
         self._criteria = [Criterion(config.output.ignore)] * config.score.pairwise + rubrics_of(config)
         self._redact = config.redactor() if self._address and self._criteria else None
         self._calling = False
+        self._kept: Kept | None = None  # Only `run_new` keeps any.
+        self._again = True
         self.endpoint: Endpoint | None = None  # That of the latest run.
 
     def run(self, sql: SqlStore, experiment: str, *, rescore: bool = False) -> dict[str, Counts]:
         """The counts by judge. Raises `Unavailable` if the server is down, after saving what was judged."""
         for own in self._scorers if rescore else ():
             drop_scores(sql, experiment, own.name)
+        usd = self._config.score.budget_usd
+        return self._within(sql, experiment, None if usd is None else Budget(usd))
+
+    def run_new(self, sql: SqlStore, experiment: str, budget: Budget, *, again: bool) -> dict[str, Counts]:
+        """The same for a caller that comes back often, so only what changed since its last call is read.
+
+        `budget` takes the place of the config's. With `again`, a record whose scorer raised, or whose text the
+        server refused, gets another try.
+        """
+        self._kept, self._again = self._kept or {}, again
+        return self._within(sql, experiment, budget)
+
+    def unpriced(self) -> str | None:
+        """A model of the judge's that has no price, so that no budget can be kept."""
+        settings, spend = self._config.score, Spend(self._config.prices)
+        models = [settings.judge, None if settings.pairwise else settings.embedding_model] if self._address else []
+        return next((each for each in models if each and not spend.has_price(each, str(self._address))), None)
+
+    @cached_property
+    def _built_in(self) -> _FreeJudge:
+        return _built_in(self._config.score.judge)
+
+    def _within(self, sql: SqlStore, experiment: str, budget: Budget | None) -> dict[str, Counts]:
         # These come before the judge, so that a mistake in one shows in seconds.
         free = [_FreeJudge(own.name, None, own.score) for own in self._scorers]
         if self._address is None:
             if self._criteria:
                 names = ", ".join(each.metric for each in self._criteria)
                 self._say(f"The rubrics are not scored ({names}): they need --judge MODEL.")
-            return self._run(sql, experiment, [*free, _built_in(self._config.score.judge)], [])
-        usd = self._config.score.budget_usd
-        self.endpoint = Endpoint(self._address, self._config.prices, None if usd is None else Budget(usd))
+            return self._run(sql, experiment, [*free, self._built_in], [])
+        self.endpoint = Endpoint(self._address, self._config.prices, budget)
         with closing(self.endpoint.client):
             return self._run(sql, experiment, free, self._paid_judges(sql, experiment, self.endpoint))
 
@@ -90,13 +114,17 @@ class Scoring:
 
     def _run(self, sql: SqlStore, experiment: str, free: list[_FreeJudge], paid: list[PaidJudge]) -> dict[str, Counts]:
         settings, counts = self._config.score, {}
-        limited = settings.limit is not None or settings.budget_usd is not None
+        limited = settings.limit is not None or settings.budget_usd is not None or self._kept is not None
         if not limited:
             counts, free = {judge.name: self._score_all(sql, experiment, judge) for judge in free}, []
         if limited or paid:
             judges = {each.name: each.metrics for each in free} | {each.name: each.metrics for each in paid}
             with self._working():
-                draw = Draw(sql, experiment, judges)
+                draw = Draw(sql, experiment, judges, self._kept)
+            if not self._again:
+                draw.order = [each for each in draw.order if min(each.needs.values()) is not Need.AGAIN]
+            if self._kept is not None and not draw.order:
+                return {}
             counts |= self._score_drawn(sql, experiment, draw, free, paid)
             seen: Draw | Counts = draw
         else:
@@ -116,7 +144,7 @@ class Scoring:
     ) -> dict[str, Counts]:
         settings, counts = self._config.score, dict[str, Counts]()
         records = draw.order[: settings.limit]
-        if settings.budget_usd is not None:  # Only the model's bill says where the sample ends.
+        if self.endpoint and self.endpoint.spend.budget:  # Only the model's bill says where the sample ends.
             counts, taken = self._score_paid(sql, experiment, draw, records, paid)
             records, paid = records[:taken], []
         else:
@@ -153,11 +181,12 @@ class Scoring:
         self._say(f"Scoring {experiment!r} with {names}. The records' texts go to {endpoint.address}.")
         if not (settings.pairwise or settings.embedding_model):
             self._say("Without --embedding-model, answer relevance compares the generated questions by their words.")
-        with self._working():
-            calls = paid.calls(records)
-        bound = "at most " if calls and (budget or not all(judge.exact for judge in judges)) else ""
-        within = f", and stop before it passes ${budget.usd:,g}" if budget else ""
-        self._say(f"It will make {bound}{calls:,} calls for {len(records):,} records, apart from retries{within}.")
+        if self._kept is None:  # The count reads every record that waits.
+            with self._working():
+                calls = paid.calls(records)
+            bound = "at most " if calls and (budget or not all(judge.exact for judge in judges)) else ""
+            within = f", and stop before it passes ${budget.usd:,g}" if budget else ""
+            self._say(f"It will make {bound}{calls:,} calls for {len(records):,} records, apart from retries{within}.")
         self._calling = True
         try:
             with self._working() as progress:
@@ -180,7 +209,7 @@ class Scoring:
         if record.usd > budget.usd:
             stop += (
                 f" No run with a budget of ${budget.usd:,g} gets past it, and skipping it would bias the sample. "
-                "Run once with a larger --budget-usd, or with --limit 1 and no budget."
+                "Run `shadowlane score` once with a larger --budget-usd, or with --limit 1 and no budget."
             )
             if not record.place:
                 raise ShadowlaneError(stop)
@@ -189,12 +218,11 @@ class Scoring:
     def _paid_judges(self, sql: SqlStore, experiment: str, endpoint: Endpoint) -> list[PaidJudge]:
         settings = self._config.score
         embedding_model = None if settings.pairwise else settings.embedding_model
-        for model in filter(None, [settings.judge, embedding_model] if settings.budget_usd else []):
-            if not endpoint.spend.has_price(model, str(endpoint.address)):
-                raise ShadowlaneError(
-                    f"A budget needs a price, and {model!r} has none. Use --limit N, or give its USD for a million "
-                    f'tokens in the config file:\n[prices."{model}"]\ninput = 0.5\noutput = 2'
-                )
+        if endpoint.spend.budget and (model := self.unpriced()):
+            raise ShadowlaneError(
+                f"A budget needs a price, and {model!r} has none. Use --limit N, or give its USD for a million "
+                f'tokens in the config file:\n[prices."{model}"]\ninput = 0.5\noutput = 2'
+            )
         redacted = sql.database.read(partial(is_redacted, experiment=experiment))
         privacy = Privacy(self._redact, refused=redacted and self._redact is None)
         if privacy.refused and self._criteria:

@@ -1,0 +1,1 @@
+"""`shadowlane watch`: scoring, the gate, events and metrics, with nobody there."""
