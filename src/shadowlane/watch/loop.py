@@ -25,7 +25,7 @@ class _Sender:
     def __init__(self, watcher: Watcher, send: Callable[[Event], None], *, once: bool) -> None:
         self._watcher, self._send, self._once = watcher, send, once
         self.wake, self.stopped = threading.Event(), threading.Event()
-        self.delivered = False
+        self.delivered, self._last_sent = False, None
         self.broken: BaseException | None = None
         self.thread = start_daemon("sender", self._serve)
 
@@ -41,23 +41,29 @@ class _Sender:
             try:
                 self._deliver()
                 wait = FIRST_WAIT
-            except ShadowlaneError as error:
-                refused = isinstance(error, NotAcceptedError)
-                if refused:  # A round tells of the store's faults.
-                    self._watcher.health.note("webhook", error)
+            except NotAcceptedError as error:
+                self._watcher.health.note("webhook", error)
                 if not self._once:
-                    self.stopped.wait(max(wait, min(getattr(error, "wait", 0), HOUR)))
+                    self.stopped.wait(max(wait, min(error.wait, HOUR)))
                     wait = min(2 * wait, LONGEST_WAIT)
                     self.wake.set()
+            except ShadowlaneError:
+                pass  # The next round tells of the store's fault, and wakes this thread again.
             except Exception as error:  # Such as a closed output. A watcher that tells nobody must not run on.
                 self.broken = error
             if self._once or self.broken:
                 return
 
+    def _send_once(self, event: Event) -> None:
+        """The store may have gone down before it could note the last one."""
+        if event["id"] != self._last_sent:
+            self._send(event)
+            self._last_sent = event["id"]
+
     def _deliver(self) -> None:
         with SqlStore(self._watcher.store) as sql:
             if outbox := self._watcher.outbox(sql):
-                outbox.deliver(self._send, self.stopped.is_set, wait=self._once)
+                outbox.deliver(self._send_once, self.stopped.is_set, wait=self._once)
                 self.delivered = not outbox.waiting()
         if self.delivered and "webhook" in self._watcher.health.faults:
             self._watcher.health.note("webhook")
@@ -96,7 +102,10 @@ def _status(watcher: Watcher, finished: bool) -> int:
 
 @contextmanager
 def _stopping_on_signals(watcher: Watcher, status: int) -> Iterator[None]:
-    """A judge's call or a scorer can take minutes. Ending in the middle of one loses nothing but that reply."""
+    """A judge's call or a scorer can take minutes. Ending in the middle of one loses nothing but that reply.
+
+    The deadline stays afterwards, since Python's exit would wait for the judge's threads.
+    """
     deadline = threading.Timer(GRACE_SECONDS, os._exit, [status])
     deadline.daemon = True
 
@@ -110,6 +119,5 @@ def _stopping_on_signals(watcher: Watcher, status: int) -> Iterator[None]:
     try:
         yield
     finally:
-        deadline.cancel()
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -1,5 +1,6 @@
 """Posting one event. The URL is a secret, so no message holds any part of it."""
 
+import re
 from base64 import b64encode
 from contextlib import closing, suppress
 
@@ -25,7 +26,7 @@ class Webhook:
         parsed = None
         with suppress(httpx2.InvalidURL, ValueError):
             parsed = httpx2.URL(url.strip())
-        if not (parsed and parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16):
+        if not (parsed and parsed.scheme in ("http", "https") and _is_address(parsed)):
             raise ShadowlaneError("The webhook must be a URL that begins with https:// or http://.")
         self._url, self._headers = parsed, {"content-type": "application/json", "user-agent": "shadowlane"}
         if parsed.userinfo:
@@ -48,3 +49,8 @@ class Webhook:
             raise NotAcceptedError(type(error).__name__) from None
         if not 200 <= status < 300:
             raise NotAcceptedError(f"HTTP {status}" + ", and no redirect is followed" * (status // 100 == 3), wait)
+
+
+def _is_address(url: httpx2.URL) -> bool:
+    """The parser takes almost any text for a host, and any number for a port."""
+    return bool(re.fullmatch(rb"[\w.:-]+", url.raw_host)) and 0 <= (url.port or 0) < 2**16
