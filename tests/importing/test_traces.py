@@ -154,7 +154,7 @@ def test_the_question_is_the_query_and_not_the_prompt_around_it():
 def test_one_document_without_text_leaves_the_contexts_unknown():
     run, _, said = run_of(retrieval({"content": "A."}, {"id": "b"}), chat("q"))
     assert run.contexts is None
-    assert "lack document text, so faithfulness cannot be scored (1)" in said
+    assert "lack document text in a retrieval or a prompt, so faithfulness cannot be scored (1)" in said
 
 
 def test_a_retrieval_that_found_nothing_is_not_unknown():
@@ -163,7 +163,9 @@ def test_a_retrieval_that_found_nothing_is_not_unknown():
 
 def test_a_reranker_decides_the_contexts_and_their_order():
     ranked = {f"reranker.output_documents.{n}.document.content": str(n) for n in reversed(range(12))}
-    run, *_ = run_of(retrieval({"content": "A."}), {"openinference.span.kind": "RERANKER"} | ranked, chat("q"))
+    run, *_ = run_of(
+        retrieval({"content": "A."}), {"openinference.span.kind": "RERANKER"} | ranked, chat(*ranked.values())
+    )
     assert run.contexts == list(map(str, range(12)))
 
 

@@ -8,7 +8,9 @@ import msgspec
 from shadowlane.errors import ShadowlaneError
 from shadowlane.importing.jsonl import MAX_LINE_BYTES, at_line
 from shadowlane.importing.logs import Import, Log
-from shadowlane.importing.traces.conventions import Activity, activity
+from shadowlane.importing.traces.activity import Activity
+from shadowlane.importing.traces.conventions import activity, is_truncated
+from shadowlane.importing.traces.history import input_of
 from shadowlane.importing.traces.otlp import Span, read_documents, spans_of
 from shadowlane.importing.traces.runs import Traced, read_trace
 from shadowlane.plain import normalised
@@ -73,6 +75,8 @@ class TraceImport(Import):
         execute, key = self._stage.execute, (span.trace, span.id)
         if span.dropped:
             self._note("Spans that lost attributes. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", span.id, limit=3)
+        if is_truncated(span):
+            self._note("Spans marked as truncated. Raise the library's limit, such as max_content_bytes", span.id, 3)
         # An exporter that retries sends a span twice.
         if not execute("INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?)", (*key, number, body)).rowcount:
             first, earlier = execute("SELECT line, body FROM spans WHERE trace = ? AND id = ?", key).fetchone()
@@ -84,10 +88,10 @@ class TraceImport(Import):
         findings = {
             "that lack message content, or whose question is not all text, which are neither paired nor rerun. "
             "Turn on content capture in the instrumentation, and export whole traces": not traced.has_content,
-            "that lack document text, so faithfulness cannot be scored": traced.run.contexts is None,
+            "that lack document text in a retrieval or a prompt, so faithfulness cannot be scored": traced.run.contexts
+            is None,
             "with no span of a model, so calls of tools may be missing": not traced.has_model,
             "that lack their root span, and perhaps others": not traced.has_root,
-            "with earlier user messages, which are not stored, so rerun asks the last alone": len(traced.asked) > 1,
         }
         for what, found in findings.items():
             if found:
@@ -98,11 +102,12 @@ class TraceImport(Import):
             time=_EPOCH + timedelta(microseconds=traced.start // 1000) if traced.start else None,
             subject=traced.subject,
             tags={} if traced.has_content else dict([NO_CONTENT]),
-            input={"question": traced.asked[-1] if traced.asked else None},
+            input=input_of(traced.asked),
             primary=traced.run.replace(trial=log.trial, control=log.control),
             candidates=[],
         )
-        asked = fingerprint([normalised(text).split() for text in traced.asked]) if traced.has_content else None
+        words = [normalised(each.text).split() for each in traced.asked if each.role == "user"]
+        asked = fingerprint(words) if traced.has_content else None
         row = position, trace, number, traced.start, asked, traced.subject, msgspec.json.encode(record), spans
         self._stage.execute("INSERT INTO traces VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)
 

@@ -1,19 +1,22 @@
 """One trace, as the question and the run of a record."""
 
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import takewhile
 from typing import Any, NamedTuple
 
-import msgspec
-
-from shadowlane.importing.traces.conventions import Activity, Kind
-from shadowlane.importing.traces.steps import lacks_calls, may_be_one, tool_steps
+from shadowlane.importing.traces.activity import Activity, Said
+from shadowlane.importing.traces.contexts import contexts_of
+from shadowlane.importing.traces.steps import lacks_calls, tool_steps
+from shadowlane.importing.traces.tree import Node, in_order, tree
+from shadowlane.importing.traces.twins import without_twins
 from shadowlane.record import Error, Run, Usage
+
+# What a ReAct agent takes off its model's last reply before it answers.
+_REACT_THOUGHT = re.compile(r"\A\s*Thought:.*?\n(?:Final )?Answer:\s*", re.DOTALL)
 
 
 class Traced(NamedTuple):
-    asked: list[str]  # The user's messages. The last is the question.
+    asked: list[Said]  # The conversation that was answered. Its last message is the question.
     subject: str | None
     start: int
     run: Run
@@ -22,31 +25,15 @@ class Traced(NamedTuple):
     has_model: bool
 
 
-@dataclass(eq=False)
-class _Node:
-    """A span in the tree of its trace."""
-
-    span: Activity
-    above: "_Node | None" = None
-
-    def within(self) -> Iterator["_Node"]:
-        node = self
-        while node.above:
-            yield (node := node.above)
-
-    def inside(self, *kinds: Kind) -> bool:
-        return any(node.span.kind in kinds for node in self.within())
-
-
 def read_trace(spans: Sequence[Activity], name: str) -> Traced | None:
     """Returns None if no span is an agent's, a model's, a tool's or a retrieval's. Raises ValueError."""
     if all(span.kind == "other" for span in spans):
         return None
-    nodes = _tree(spans)
+    nodes = tree(spans)
     tops = [node.span for node in nodes if node.above is None]
     has_root = len(tops) == 1 and (tops[0].parent is None or tops[0].remote)
     root = tops[0] if has_root or (len(tops) == 1 and tops[0].kind in ("agent", "other")) else None
-    nodes = _without_repeats([node for node in nodes if node.span.kind != "other"])
+    nodes = without_twins([node for node in nodes if node.span.kind != "other"])
     # What happens inside a tool is that tool's business: a sub-agent neither is asked by the user nor answers them.
     own = [node for node in nodes if not node.inside("tool")]
     agents = [node.span for node in own if node.span.kind == "agent" and not node.inside("agent")]
@@ -57,7 +44,10 @@ def read_trace(spans: Sequence[Activity], name: str) -> Traced | None:
     ends = list(_last_spans(own))
     raised = next((span.error for span in (*ends[:1], root, *ends[1:], *replies[-1:]) if span and span.error), None)
     error: Error | None = raised or (replies[-1].failure if replies else None)
-    output = next((span.text for span in (*ends[:1], *reversed(replies)) if span.text), None)
+    # An earlier reply is no answer if the text of a later one was lost.
+    output = next((span.text for span in (*ends[:1], *reversed(replies)) if span.text or span.partial), None)
+    if output and agents and not ends[0].text:
+        output = _REACT_THOUGHT.sub("", output)
     steps = tool_steps([node.span for node in nodes], has_arguments=bool(asked), answered=bool(agents and output))
     counted = [span for span in _counted(nodes) if span.usage or not span.error]
     usage = Usage(*(_total([getattr(span.usage, key, None) for span in counted]) for key in Usage.__struct_fields__))
@@ -65,7 +55,7 @@ def read_trace(spans: Sequence[Activity], name: str) -> Traced | None:
         name=name,
         output=None if raised else output,
         error=error,
-        contexts=_contexts(nodes),
+        contexts=contexts_of(nodes, output),
         latency_ms=round((root.end - root.start) / 1e6, 3) if root and 0 < root.start <= root.end else None,
         models=list(dict.fromkeys(span.model for span in calls if span.model)),
         usage=None if usage == Usage() else usage,
@@ -79,13 +69,13 @@ def read_trace(spans: Sequence[Activity], name: str) -> Traced | None:
     gaps = broken_off or any(node.span.partial for node in nodes) or lacks_calls([node.span for node in nodes])
     in_words = bool(asked) and not any(span.media for span in agents[:1] + replies[:1])
     has_content = in_words and not (hidden or gaps) and all(step.args is not None for step in steps)
-    subject = next((span.subject for span in sorted(spans, key=_order) if span.subject), None)
+    subject = next((span.subject for span in sorted(spans, key=in_order) if span.subject), None)
     return Traced(asked, subject, min(span.start for span in spans), run, has_content, has_root, bool(calls))
 
 
-def _last_spans(nodes: list[_Node]) -> Iterator[Activity]:
+def _last_spans(nodes: list[Node]) -> Iterator[Activity]:
     """The outermost agent or model span that ended last, then the one that ended last inside it, and so on."""
-    last_inside: dict[_Node | None, _Node] = {}
+    last_inside: dict[Node | None, Node] = {}
     for node in nodes:
         if node.span.kind in ("agent", "model"):
             agent = next((each for each in node.within() if each.span.kind == "agent"), None)
@@ -96,7 +86,7 @@ def _last_spans(nodes: list[_Node]) -> Iterator[Activity]:
         last = last_inside.get(last)
 
 
-def _counted(nodes: list[_Node]) -> list[Activity]:
+def _counted(nodes: list[Node]) -> list[Activity]:
     """An agent's span repeats the total of the calls in it, so it stands in only for calls that have none."""
     calls = [node for node in nodes if node.span.kind == "model"]
     agents = [node for node in nodes if node.span.kind == "agent"]
@@ -114,88 +104,38 @@ def _counted(nodes: list[_Node]) -> list[Activity]:
     return [node.span for node in parts if totals.isdisjoint(node.within())]
 
 
-def _order(span: Activity) -> tuple[int, int, str]:
-    return span.start, -span.end, span.id
-
-
-def _tree(spans: Sequence[Activity]) -> list[_Node]:
-    nodes = {span.id: _Node(span) for span in sorted(spans, key=_order)}
-    for node in nodes.values():
-        above = nodes.get(node.span.parent or "")
-        if above and (above is node or node in above.within()):
-            raise ValueError(f"the span {node.span.id} is its own ancestor")
-        node.above = above
-    return list(nodes.values())
-
-
-def _without_repeats(nodes: list[_Node]) -> list[_Node]:
-    """The nodes, with one for each call. A framework and the SDK under it may both trace the same call."""
-    inner: dict[_Node, list[_Node]] = {}
-    for position, node in enumerate(nodes):
-        if node.span.kind == "model":
-            above = takewhile(lambda each: each.span.kind != "tool", node.within())
-            outer = next((each for each in above if each.span.kind == "model"), None)
-            earlier = (each for each in nodes[:position] if each not in inner)
-            outer = outer or next((each for each in earlier if _same_model_call(each.span, node.span)), None)
-        else:
-            nearest = next((each for each in node.within() if each.span.kind != "other"), None)
-            outer = nearest if nearest and _same_tool(nearest.span, node.span) else None
-        if outer:
-            inner.setdefault(outer, []).append(node)
-    gone: set[_Node] = set()
-    for outer, within in reversed(inner.items()):
-        if len(within) == 1 and within[0].span.kind == outer.span.kind:
-            known = msgspec.structs.asdict(outer.span)
-            lacking = [key for key, value in known.items() if not value and key not in ("error", "parent", "remote")]
-            if outer.span.partial and not within[0].span.partial and within[0].span.replied:
-                lacking += ["text", "calls"]
-            filled = {key: getattr(within[0].span, key) for key in lacking}
-            outer.span = outer.span.replace(**filled | {"partial": outer.span.partial and within[0].span.partial})
-            gone.update(within)
-        elif outer.span.kind == "model" and (not outer.span.replied or any(each.span.replied for each in within)):
-            outer.span = outer.span.replace(kind="agent")
-        else:
-            gone.update(within)
-    return [node for node in nodes if node not in gone]
-
-
-def _same_model_call(outer: Activity, inner: Activity) -> bool:
-    """LangChain's spans are never current, so the SDK's span of the same call lies beside them, not under them."""
-    if outer.kind != "model" or outer.end < inner.end or outer.scope == inner.scope:
-        return False
-    counts = [(span.usage.input_tokens, span.usage.output_tokens) for span in (outer, inner) if span.usage]
-    said = [(span.text, [(call.id, call.name, call.step(0).args) for call in span.calls]) for span in (outer, inner)]
-    return (len(counts) == 2 and counts[0] == counts[1]) or (outer.replied and said[0] == said[1])
-
-
-def _same_tool(outer: Activity, inner: Activity) -> bool:
-    return outer.kind == inner.kind == "tool" and may_be_one(outer.calls[0], inner.calls[0])
-
-
-def _asked(agents: list[Activity], replies: list[Activity], retrievals: list[Activity]) -> list[str]:
-    """The prompt is the last resort, since it may hold the passages and the instructions as well."""
+def _asked(agents: list[Activity], replies: list[Activity], retrievals: list[Activity]) -> list[Said]:
+    """The prompt is the last resort for the question, since it may hold the passages and the instructions as well."""
     first = replies[0] if replies else None
-    if agents and agents[0].asked and (first is None or agents[0].start <= first.start):
-        return agents[0].asked
     prompt = first.asked if first else []
+    if agents and (given := agents[0].asked) and (first is None or agents[0].start <= first.start):
+        if len(given) > 1:
+            return given
+        # Of a conversation that a graph is given, OpenInference may record only the first message.
+        if given == prompt[:1] and any(each.role == "assistant" for each in prompt):
+            return prompt
+        return _with_history(given[0], replies)
     if retrievals and (query := retrievals[0].asked):
         if first is None:
             return query
-        if retrievals[0].start <= first.start and prompt and query[0] in prompt[-1]:
+        if retrievals[0].start <= first.start and _ends_in(prompt, query[0]):
             return [*prompt[:-1], *query]
     return prompt
 
 
-def _contexts(nodes: list[_Node]) -> list[str] | None:
-    found: list[list[str] | None] = []
-    ranked = 0
-    for node in nodes:
-        if node.span.kind in ("retrieval", "rerank") and not (node.inside("retrieval", "rerank") or node.span.error):
-            if node.span.kind == "rerank":
-                del found[ranked:]
-                ranked += 1
-            found.append(node.span.documents)
-    return [text for texts in found for text in texts or ()] if found and None not in found else None
+def _with_history(question: Said, replies: list[Activity]) -> list[Said]:
+    """An agent that has a memory is given the question alone, and the earlier turns show only in its prompt."""
+    for span in replies:
+        earlier = span.asked[:-1]
+        if _ends_in(span.asked, question) and (answers := {each.text for each in earlier if each.role == "assistant"}):
+            # A reply from this trace is the agent's own work, and did not come before the question.
+            own = {each.text for each in replies if each.start < span.start}
+            return [*earlier, question] if answers.isdisjoint(own) else [question]
+    return [question]
+
+
+def _ends_in(prompt: list[Said], question: Said) -> bool:
+    return bool(prompt) and question.text in prompt[-1].text
 
 
 def _total(amounts: list[Any]) -> Any:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from shadowlane.importing.traces.conventions import Activity, without_credentials
+from shadowlane.importing.traces.activity import Activity
+from shadowlane.importing.traces.content import without_credentials
 from shadowlane.llm.wire.embedded import without_reasoning
 from shadowlane.llm.wire.message import Call, Result
 from shadowlane.record import Error, ToolStep
@@ -37,6 +38,8 @@ class _TracedCall:
             content = without_credentials(content)
         if not error and any(each.failed for each in results):
             error = Error("ToolError", without_credentials(str(content or ""))).shortened()
+        elif error and not error.message and isinstance(content, str):
+            error = Error(error.type, content).shortened()
         # With no source, playback stops here rather than hand out a result that the trace does not have.
         return step.replace(source="executed" if error or content is not None else None, result=content, error=error)
 
@@ -105,7 +108,8 @@ def _latest(waiting: list[_TracedCall]) -> _TracedCall | None:
 
 
 def _match_result(seen: list[_TracedCall], result: Result) -> None:
-    if found := _latest([each for each in seen if each.call.id == result.id and each.proposed and not each.given_back]):
+    waiting = [each for each in seen if result.id in (each.call.id, None) and each.proposed and not each.given_back]
+    if found := _latest(waiting):
         found.given_back = result
 
 
