@@ -237,7 +237,7 @@ def test_files_with_nothing_in_common_are_refused():
         ("", "holds no span"),
         ('{"name": "chat", "context": {}}', "line 1: it is not OTLP JSON"),
         ('{\n"resourceSpans": [\n', "line 3: it is cut short"),
-        ("[\n{}]", "array of requests"),
+        ("[\n{}]", "holds no span"),
         (request(span(1, traceId="xyz")), "traceId must be 16 bytes"),
         (request(span(1, startTimeUnixNano="noon")), "startTimeUnixNano"),
         (request(span(1, chat("q", tokens=-1))), "token count"),
