@@ -5,6 +5,7 @@ import pytest
 
 from tests.importing import test_logs
 from tests.importing.test_logs import ASKED, DONE, REFUND, as_anthropic, calls, line, log, result, stored
+from tests.importing.test_traces import chat, request, span
 
 load = test_logs.load
 
@@ -91,6 +92,17 @@ def test_what_redaction_drops_is_not_stored_in_the_history_instead(cli, load, mo
     history = json.dumps(stored()[0].input["history"])
     assert {text for text in ("Refund order", "Done.", "paid A", "amount\\") if text not in history} == hidden
     assert "1 already there" in load("old.jsonl")
+
+
+def test_the_history_of_a_trace_is_dropped_too(load, monkeypatch):
+    monkeypatch.setenv("SHADOWLANE_REDACT_KEY", "the key")
+    Path("shadowlane.toml").write_text('[redact]\ndrop = ["output"]')
+    said = [
+        {"role": each["role"], "parts": [{"type": "text", "content": each["content"]}]} for each in (ASKED, DONE, ASKED)
+    ]
+    load(log("old.jsonl", request(span(1, chat("q") | {"gen_ai.input.messages": said}))), format="otlp")
+    asked, answered = stored()[0].input["history"]
+    assert (asked, "Done." in answered["content"]) == (ASKED, False)
 
 
 def test_lines_without_an_id_are_each_stored_once_however_often_they_are_imported(load):

@@ -105,6 +105,9 @@ class Import(ABC):
         self._paired: Counter[int] = Counter()
         self._findings: dict[str, _Finding] = {}
         self._unlisted: set[str] = set()
+        self._keys = keys_of(config.redactor())
+        options = config.redact.options if config.redact else {}
+        self._selection = Selection.of(options.get("drop", ()), options.get("keep"))
 
     def into(self, sql: SqlStore) -> Loaded:
         try:
@@ -167,6 +170,8 @@ class Import(ABC):
                 else:
                     self._note(f"Paired, though the first user message differs in {log.path}", record.id)
             candidates.append(self._ruled(other.primary, record))
+        if self._keys:
+            drop_copies(record.input.get("history", []), self._selection, self._keys)
         return record.replace(primary=self._ruled(record.primary, record), candidates=candidates)
 
     def _ruled(self, run: Run, record: Record) -> Run:
@@ -183,9 +188,6 @@ class LogImport(Import):
         super().__init__(logs, experiment, config)
         self._read = read
         self._ignored: set[str] = set()
-        self._keys = keys_of(config.redactor())
-        options = config.redact.options if config.redact else {}
-        self._selection = Selection.of(options.get("drop", ()), options.get("keep"))
 
     def _load(self, position: int, log: Log, lines: Iterator[tuple[int, str]]) -> None:
         number = 0
@@ -197,12 +199,6 @@ class LogImport(Import):
                 self._keep(position, number, self._record(data, log))
         if not number:
             raise ShadowlaneError(f"{log.path} holds no conversation.")
-
-    def _paired_up(self, record: Record) -> Record:
-        record = super()._paired_up(record)
-        if self._keys:
-            drop_copies(record.input.get("history", []), self._selection, self._keys)
-        return record
 
     def _id_for(self, data: dict[str, Any]) -> str:
         """The same in every import of the line. A line that the file repeats is another request, and is numbered."""
