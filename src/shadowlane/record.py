@@ -108,6 +108,7 @@ class ToolStep(Frozen, frozen=True, kw_only=True, tag_field="kind", tag="tool"):
     approved: bool | None = None  # Only the primary ever asks.
     source: Literal["executed", "recorded", "shadow"] | None = None  # Of the result. None if the call got none.
     stale: bool = False  # A candidate's read, answered as of other writes than those that it had made.
+    in_history: bool = False  # It was made in an earlier turn of a logged conversation, before the question.
     result: Any = None
     error: Error | None = None
 
@@ -141,6 +142,7 @@ class Run(Frozen, frozen=True, kw_only=True):
     seed: int | None = None
     control: bool = False
     saw_redacted: bool = False  # It ran on stored values, and not on the ones that the primary had.
+    other_conversation: bool = False  # Its logged conversation went otherwise, so it answers another input.
     output: Any = None
     output_form: Literal["chunks", "mapped"] | None = None  # A stream's list of chunks, or what `output=` returned.
     error: Error | None = None

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from shadowlane.scoring.sample import sample_of
+from shadowlane.scoring.views import pair_view
 from tests.importing import test_logs
 from tests.importing.test_logs import ASKED, DONE, REFUND, as_anthropic, calls, line, log, result, stored
 from tests.importing.test_traces import chat, request, span
@@ -61,6 +63,40 @@ def test_conversations_that_go_differently_are_named_and_keep_all_their_calls(lo
     assert "2 extended" in said
     assert "go differently in new.jsonl (1): 'apart'." in said
     assert [len(run.steps) for record in stored() for run in record.runs] == [2] * 4
+    same, apart = stored()
+    assert sample_of(same, same.candidates[0]).question == "And order B."
+    assert sample_of(apart, apart.candidates[0]) == pair_view(apart, apart.candidates[0], ()) == "other_conversation"
+
+
+AGENT = """
+import shadowlane as sl
+
+tools = sl.Tools()
+
+@tools.write
+def refund(order: str, amount: int) -> str: ...
+
+def same(question, tools, history=()):
+    assert history[0]["content"] == "Refund order A."
+    return tools.call("refund", {"order": "B", "amount": 7})
+
+def again(question, tools, history=()):
+    tools.call("refund", {"order": "A", "amount": 5})
+    return same(question, tools, history)
+"""
+
+
+def test_a_rerun_is_compared_on_the_last_turn_and_may_not_repeat_an_earlier_write(cli, load):
+    load(log("old.jsonl", line(messages=two_refunds())))
+    Path("agent.py").write_text(AGENT)
+    for name in ("same", "again"):
+        cli("rerun", "--candidate", f"agent:{name}", "--name", name, "--tools", "agent:tools", "--allow-unverified")
+    assert stored()[0].candidates[0].output == "paid B"
+    found = {
+        each["candidate"]: each["decisions"]
+        for each in json.loads(cli("report", "--format", "json").stdout)["comparisons"]
+    }
+    assert (found["same"]["equivalent"], found["again"]["unsafe"]) == (1, 1)
 
 
 def test_a_conversation_that_an_earlier_release_stored_is_not_mixed_with_new_ones(cli, load):

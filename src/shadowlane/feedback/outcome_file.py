@@ -11,7 +11,8 @@ from shadowlane.feedback.outcomes import ALWAYS, Given, attach, complete, match,
 from shadowlane.importing.jsonl import LineError, in_file
 from shadowlane.importing.table import TableRow, read_table
 from shadowlane.privacy.applying import Redact
-from shadowlane.store.outcomes import Period, admit_names, check_name
+from shadowlane.store.outcome_names import outcome_name
+from shadowlane.store.outcomes import Period, admit_names
 from shadowlane.store.sql import SqlStore
 
 _VALUES: dict[str, bool | None] = {
@@ -82,13 +83,13 @@ def _given(rows: list[TableRow], default: str) -> Given:
     given: dict[str, dict[str, bool | None]] = {}
     lines: dict[tuple[str, str], int] = {}
     for line, cells in rows:
-        request_id, name, text = cells["request_id"], cells["outcome"].lower(), cells.get("value", default)
+        request_id, text = cells["request_id"], cells.get("value", default)
         if not request_id:
             raise LineError(line, "it has no request_id. Fill it in, or remove the row")
         if _ROUNDED.fullmatch(request_id):
             raise LineError(line, f"the request_id {request_id[:80]} has been rounded. Export that column as text")
         try:
-            check_name(name)
+            name = outcome_name(cells["outcome"])
         except ShadowlaneError as error:
             raise LineError(line, error) from None
         if text.lower() not in _VALUES:

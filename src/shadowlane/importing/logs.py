@@ -166,7 +166,11 @@ class Import(ABC):
             self._paired[position] += 1
             if _asked(other) != _asked(record):
                 if "history" in record.input | other.input:
-                    self._note(f"Paired as whole conversations, since they go differently in {log.path}", record.id)
+                    self._note(
+                        f"Paired by calls and scores alone, since the conversations go differently in {log.path}",
+                        record.id,
+                    )
+                    other = other.replace(primary=other.primary.replace(other_conversation=True))
                 else:
                     self._note(f"Paired, though the first user message differs in {log.path}", record.id)
             candidates.append(self._ruled(other.primary, record))

@@ -55,8 +55,9 @@ def read_transcript(
         if failure and last.calls:
             discarded.add(turn - 1)
     # A call with a result was made, whatever became of the reply.
-    made = [step for step in steps if step.source or step.turn not in discarded]
     asked = _question_at(said)
+    earlier = sum(bool(each.calls) for each in said[: asked or 0])
+    made = [step.replace(in_history=step.turn < earlier) for step in steps if step.source or step.turn not in discarded]
     replies = [each.text for each in said[asked or 0 :] if each.role == "assistant" and each.text.strip()]
     history = history_of(said[: asked or 0], made)
     given = {"question": None if asked is None else said[asked].text} | ({"history": history} if history else {})

@@ -15,6 +15,7 @@ from shadowlane.privacy.applying import keys_of
 from shadowlane.privacy.masking import masked
 from shadowlane.privacy.pseudonyms import Pseudonyms
 from shadowlane.record import Error, Record, Run
+from shadowlane.rerun.requests import after_history
 from shadowlane.rerun.spending import Spending
 from shadowlane.running.pipeline import NoRunError, run_pipeline
 from shadowlane.running.runner import Request, Runner, Runs
@@ -131,7 +132,7 @@ class Player:
         except Exception as error:
             return f"The run ended in {type(error).__name__}, outside the candidate's call."
         self._refusals = 0
-        return run.replace(trial=trial)
+        return after_history(record, run).replace(trial=trial)
 
     def _cause(self, reason: str) -> str:
         if reason == "wrong_set_up":

@@ -10,15 +10,22 @@ from shadowlane.actions.tools import Tools
 from shadowlane.capture.remote_job import Address, stored_calls
 from shadowlane.plain import parse_json
 from shadowlane.privacy.applying import Redact, identity_of
-from shadowlane.record import Record, ToolStep
+from shadowlane.record import Record, Run, ToolStep
 from shadowlane.running.attempt import PrimaryCalls
 from shadowlane.running.runner import Request
 
 
 def request_for(record: Record, tools: Tools | None, redact: Redact | None = None) -> Request:
-    steps = _typed(record.primary.steps, tools)
+    steps = _typed([step for step in record.primary.steps if not step.in_history], tools)
     redacted = shows_pseudonyms(record) or (redact is not None and not identity_of(redact))  # It may leave no sign.
     return Request(record.input, Recording(steps, record.facts, redacted=redacted))
+
+
+def after_history(record: Record, run: Run) -> Run:
+    """A candidate goes on from the primary's conversation, so the calls of the earlier turns are its own too."""
+    earlier = [step.replace(source=step.source and "recorded") for step in record.primary.steps if step.in_history]
+    start = max((step.turn + 1 for step in earlier), default=0)
+    return run.replace(steps=earlier + [step.replace(turn=start + step.turn) for step in run.steps])
 
 
 def model_calls_of(record: Record) -> PrimaryCalls:

@@ -113,10 +113,10 @@ def _case(record: Record, run: Run) -> Case:
     """Each part is a copy of its own, so what a scorer does to one shows in no other part and in no later call."""
     primary = record.primary
     return Case(
-        question=question_text(record.input),
         answer=answer_of(run),
+        question=None if run.other_conversation else question_text(record.input),
         contexts=deepcopy(run.contexts),
-        reference=record.reference,
+        reference=None if run.other_conversation else record.reference,
         input=deepcopy(record.input),
         output=deepcopy(run.output),
         steps=deepcopy(_calls(run)),

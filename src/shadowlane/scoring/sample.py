@@ -25,6 +25,8 @@ def sample_of(record: Record, run: Run) -> Sample | str:
         return "stopped"
     if is_framed(run):
         return "framed"
+    if run.other_conversation:
+        return "other_conversation"
     answer = answer_text(unframed(run.output))
     if answer is None:
         return "no_answer"

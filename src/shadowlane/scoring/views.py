@@ -97,6 +97,8 @@ def _unjudgeable(run: Run) -> str | None:
         return "failed" if run.error else "stopped"
     if is_framed(run):
         return "framed"
+    if run.other_conversation:
+        return "other_conversation"
     return "dropped" if is_dropped(run.output) or is_dropped(answer_text(run.output)) else None
 
 

@@ -1,6 +1,5 @@
 """Finding records by the application's request id, and changing their outcomes."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
@@ -17,17 +16,6 @@ from shadowlane.store.sql import PAGE, SqlStore, pages
 MAX_NAMES = 50  # In one experiment. Each is a column of its report.
 
 Period = tuple[float, float]  # From the first, up to the second, in Unix seconds.
-
-_NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
-
-
-def check_name(name: object) -> None:
-    """An outcome's name has to fit into a requirement, as in `outcome.NAME.agreed`."""
-    if not isinstance(name, str) or not _NAME.fullmatch(name):
-        raise ShadowlaneError(
-            "An outcome's name must be up to 64 of a-z, 0-9 and _, and start with a letter, "
-            f"such as refund_reversed, got {repr(name)[:80]}."
-        )
 
 
 def by_request(sql: SqlStore, experiment: str, ids: Sequence[str]) -> Iterator[tuple[str, int, float]]:
