@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from shadowlane.record import NO_CONTENT, Record, Run
 from shadowlane.scoring.sample import sample_of
 from shadowlane.scoring.views import pair_view
 from tests.importing import test_logs
@@ -158,3 +159,12 @@ def test_a_made_id_cannot_confirm_a_guess_without_the_redaction_key(load, monkey
         monkeypatch.setenv("SHADOWLANE_REDACT_KEY", key)
         assert "1 added" in load("old.jsonl")
         assert "0 added" in load("old.jsonl")
+
+
+def test_an_answer_that_a_trace_lost_is_not_scored_as_an_empty_one():
+    lost, whole = Run(name="primary"), Run(name="new", output="Soon.")
+    record = Record(experiment="e", id="1", input={"question": "When?"}, primary=lost, candidates=[whole])
+    assert sample_of(record, lost).answer == ""
+    record = record.replace(tags=dict([NO_CONTENT]))
+    assert sample_of(record, lost) == pair_view(record, whole, ()) == "no_content"
+    assert sample_of(record, whole).answer == "Soon."

@@ -1,6 +1,7 @@
-"""What came before the question in a logged conversation, as Chat Completions messages."""
+"""What came before the question in a logged or traced conversation, as Chat Completions messages."""
 
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -12,27 +13,40 @@ from shadowlane.record import ToolStep
 History = list[dict[str, Any]]
 
 
+class Said(NamedTuple):
+    """One message of the user's or of the assistant's."""
+
+    role: str
+    text: str
+    calls: tuple[tuple[str, str, str], ...] = ()  # Each call's name, arguments and result, as text.
+
+
 def history_of(said: list[Message], steps: list[ToolStep]) -> History:
-    """The same for a conversation in any format and with any ids of calls. Each result follows its call."""
-    turns: dict[int, dict[str, ToolStep]] = {}
-    for number, step in enumerate(steps, start=1):
-        turns.setdefault(step.turn, {})[f"call_{number}"] = step
-    history: History = []
-    turn = 0
+    """Of a log, whose calls have been read as these steps."""
+    turns: dict[int, list[tuple[str, str, str]]] = {}
+    for step in steps:
+        turns.setdefault(step.turn, []).append((step.action, json_text(step.args), json_text(step.result)))
+    found, turn = [], count()
     for message in said:
-        made = turns.get(turn, {}) if message.calls else {}
-        turn += bool(message.calls)
-        if made:
-            calls = [
-                {"id": key, "type": "function", "function": {"name": step.action, "arguments": _text(step.args)}}
-                for key, step in made.items()
-            ]
-            history.append({"role": "assistant", "content": message.text or None, "tool_calls": calls})
-            history += [
-                {"role": "tool", "tool_call_id": key, "content": _text(step.result)} for key, step in made.items()
-            ]
+        if message.calls and (calls := turns.get(next(turn))):
+            found.append(Said("assistant", message.text, tuple(calls)))
         elif message.role in ("user", "assistant") and message.text.strip():
-            history.append({"role": message.role, "content": message.text})
+            found.append(Said(message.role, message.text))
+    return as_messages(found)
+
+
+def as_messages(said: list[Said]) -> History:
+    """The same for a conversation in any format and with any ids of calls. Each result follows its call."""
+    history: History = []
+    numbers = count(1)
+    for role, text, calls in said:
+        made = {f"call_{next(numbers)}": call for call in calls}
+        proposed = [
+            {"id": key, "type": "function", "function": {"name": name, "arguments": arguments}}
+            for key, (name, arguments, _) in made.items()
+        ]
+        history.append({"role": role, "content": text or None} | ({"tool_calls": proposed} if made else {}))
+        history += [{"role": "tool", "tool_call_id": key, "content": result} for key, (*_, result) in made.items()]
     return history
 
 
@@ -51,7 +65,7 @@ def drop_copies(history: History, selection: Selection, keys: Pseudonyms) -> Non
             call["function"]["arguments"] = keys.dropped(call["function"]["arguments"])
 
 
-def _text(value: Any) -> str:
+def json_text(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     return msgspec.json.encode(value, order="sorted").decode()

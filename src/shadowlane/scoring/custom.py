@@ -15,7 +15,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Frozen, Record, Run, ToolStep
 from shadowlane.scoring import event_loop
 from shadowlane.scoring.judge import METRICS, TRIED_AGAIN
-from shadowlane.scoring.sample import answer_of, question_text
+from shadowlane.scoring.sample import answer_of, lacks_content, question_text
 from shadowlane.scoring.score import Counts, Filled, Progress, fill_scores, finite, scores_of
 from shadowlane.store.scores import SCORER
 from shadowlane.store.sql import SqlStore, Stored
@@ -113,7 +113,7 @@ def _case(record: Record, run: Run) -> Case:
     """Each part is a copy of its own, so what a scorer does to one shows in no other part and in no later call."""
     primary = record.primary
     return Case(
-        answer=answer_of(run),
+        answer=None if lacks_content(record, run) else answer_of(run),
         question=None if run.other_conversation else question_text(record.input),
         contexts=deepcopy(run.contexts),
         reference=None if run.other_conversation else record.reference,
@@ -122,7 +122,9 @@ def _case(record: Record, run: Run) -> Case:
         steps=deepcopy(_calls(run)),
         tags=dict(record.tags),
         primary=deepcopy(primary.replace(steps=_calls(primary))),
-        primary_answer=None if primary.error or primary.stopped else answer_of(primary),
+        primary_answer=None
+        if primary.error or primary.stopped or lacks_content(record, primary)
+        else answer_of(primary),
         is_primary=run is primary,
     )
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from shadowlane.llm.wire.framing import is_framed, unframed
 from shadowlane.privacy.pseudonyms import is_dropped
-from shadowlane.record import Frozen, Record, Run
+from shadowlane.record import NO_CONTENT, Frozen, Record, Run
 
 QUESTION_FIELDS = ("question", "query", "q", "prompt", "message", "messages", "input", "text")
 ANSWER_FIELDS = ("answer", "response", "output", "result", "summary", "reply", "content", "text", "message")
@@ -19,14 +19,8 @@ class Sample(Frozen, frozen=True, kw_only=True):
 
 def sample_of(record: Record, run: Run) -> Sample | str:
     """The texts of a run, or the reason why no judge can score it."""
-    if run.error:
-        return "failed"
-    if run.stopped:
-        return "stopped"
-    if is_framed(run):
-        return "framed"
-    if run.other_conversation:
-        return "other_conversation"
+    if reason := unjudgeable(record, run):
+        return reason
     answer = answer_text(unframed(run.output))
     if answer is None:
         return "no_answer"
@@ -39,6 +33,20 @@ def sample_of(record: Record, run: Run) -> Sample | str:
         contexts=run.contexts,
         reference=record.reference,
     )
+
+
+def unjudgeable(record: Record, run: Run) -> str | None:
+    """The reason why no judge can take a run's output for an answer to the record's question."""
+    if run.error or run.stopped:
+        return "failed" if run.error else "stopped"
+    if lacks_content(record, run):
+        return "no_content"
+    return "framed" if is_framed(run) else "other_conversation" if run.other_conversation else None
+
+
+def lacks_content(record: Record, run: Run) -> bool:
+    """Whether the run may well have answered, and its trace left the text out."""
+    return run.output is None and NO_CONTENT in record.tags.items()
 
 
 def answer_of(run: Run) -> str | None:

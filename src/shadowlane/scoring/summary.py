@@ -8,6 +8,7 @@ _REASONS = {
     "abstained": "the answer is empty, or declines",
     "failed": "the run ended in an error",
     "stopped": "the run was stopped before it answered",
+    "no_content": "the imported trace lacks the answer's text",
     "other_conversation": "its logged conversation went otherwise than the primary's; log scores, or use rerun",
     "dropped": "redaction dropped the answer, or the whole request",
     "no_contexts": "call shadowlane.record_contexts(passages) in the pipeline",

@@ -10,13 +10,13 @@ import msgspec
 from shadowlane.diffing.diff import counterpart, is_model
 from shadowlane.diffing.outputs import same, without
 from shadowlane.llm.compared import compared_outputs
-from shadowlane.llm.wire.framing import is_framed, unframed
+from shadowlane.llm.wire.framing import unframed
 from shadowlane.llm.wire.streams import Json
 from shadowlane.plain import map_texts, normalised
 from shadowlane.privacy.pseudonyms import is_dropped
 from shadowlane.privacy.requests import is_request
 from shadowlane.record import Record, Run, ToolStep, fingerprint
-from shadowlane.scoring.sample import answer_text
+from shadowlane.scoring.sample import answer_text, unjudgeable
 
 # The fields of a request, in any of the three APIs, that only steer the server.
 _SETTINGS = {
@@ -55,7 +55,7 @@ class View(NamedTuple):
 
 def run_view(record: Record, run: Run, ignore: Sequence[str]) -> View | str:
     """One run, or the reason why it cannot be judged."""
-    if reason := _unjudgeable(run):
+    if reason := _unjudgeable(record, run):
         return reason
     calls = run.steps or run._proposals
     if run.approved_runs is not None:  # A regression case's `steps` may hold a write that was rejected.
@@ -68,7 +68,7 @@ def run_view(record: Record, run: Run, ignore: Sequence[str]) -> View | str:
 def pair_view(record: Record, candidate: Run, ignore: Sequence[str]) -> View | str:
     """The primary and then the candidate, or the reason why they cannot be compared. Equal runs get equal sides."""
     primary = record.primary
-    if reason := _unjudgeable(candidate) or _unjudgeable(primary):
+    if reason := _unjudgeable(record, candidate) or _unjudgeable(record, primary):
         return reason
     # A model candidate runs no tool. With results on one side alone, the judge would prefer that side.
     proposes = is_model(candidate)
@@ -92,13 +92,9 @@ def _outputs(given: Sequence[Any], ignore: Sequence[str]) -> list[Any]:
     return list(given) if as_written and not (len(given) == 2 and same(*given)) else data
 
 
-def _unjudgeable(run: Run) -> str | None:
-    if run.error or run.stopped:
-        return "failed" if run.error else "stopped"
-    if is_framed(run):
-        return "framed"
-    if run.other_conversation:
-        return "other_conversation"
+def _unjudgeable(record: Record, run: Run) -> str | None:
+    if reason := unjudgeable(record, run):
+        return reason
     return "dropped" if is_dropped(run.output) or is_dropped(answer_text(run.output)) else None
 
 

@@ -1,20 +1,13 @@
 """What one span did, whichever convention or library it was written in."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from shadowlane.importing.history import Said
 from shadowlane.llm.wire.endings import failure_of
 from shadowlane.llm.wire.message import Call, Result
 from shadowlane.record import Amount, Error, Frozen, Usage
 
 Kind = Literal["agent", "model", "tool", "retrieval", "rerank", "other"]
-
-
-class Said(NamedTuple):
-    """One message of the user's or of the assistant's."""
-
-    role: str
-    text: str
-    calls: tuple[tuple[str, str, str], ...] = ()  # Each call's name, arguments and result, as text.
 
 
 class Activity(Frozen, frozen=True, kw_only=True, omit_defaults=True):

@@ -4,7 +4,8 @@ import re
 from itertools import takewhile
 from typing import Any
 
-from shadowlane.importing.traces.activity import Activity, Kind, Said
+from shadowlane.importing.history import Said
+from shadowlane.importing.traces.activity import Activity, Kind
 from shadowlane.importing.traces.amounts import amounts
 from shadowlane.importing.traces.attributes import decoded, first, indexed, listed, text_of
 from shadowlane.importing.traces.content import prints_thoughts, tool_result, without_credentials

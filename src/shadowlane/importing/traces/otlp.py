@@ -148,7 +148,7 @@ def _pretty_printed(text: str, first: int) -> Iterator[tuple[int, dict[str, Any]
             number += text.count("\n", at, start.start())
             document, at = LENIENT.raw_decode(text, start.start())
             if not isinstance(document, dict):
-                raise LineError(number, "it is not a JSON object. Convert an array of requests with: jq -c '.[]'")
+                raise LineError(number, "it is not a JSON object.")
             if too_deep(document):
                 raise RecursionError
             yield number, as_json_data(document)

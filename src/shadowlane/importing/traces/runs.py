@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from shadowlane.importing.traces.activity import Activity, Said
+from shadowlane.importing.history import Said
+from shadowlane.importing.traces.activity import Activity
 from shadowlane.importing.traces.contexts import contexts_of
 from shadowlane.importing.traces.steps import lacks_calls, tool_steps
 from shadowlane.importing.traces.tree import Node, in_order, tree
