@@ -8,7 +8,7 @@ from shadowlane.store.paused_candidates import pause_candidates
 from shadowlane.store.sql import SqlStore
 from tests.llm.clients import ask, client_for
 from tests.promises import eventually
-from tests.scoring.judged import configure
+from tests.scoring.judged import configure, in_sqlite
 from tests.watch.watching import GATE, printed
 
 PAUSING = f'{GATE}accept = ["unverified"]\n[watch]\npause_failed = true\n'
@@ -19,6 +19,7 @@ def gated(cli, name, status):
     return found
 
 
+@in_sqlite  # The example of production pauses one in PostgreSQL.
 def test_only_the_failed_version_stops_and_its_gate_stays_as_it_was(cli, location, make_shadow):
     calls = []
 
