@@ -9,11 +9,15 @@ def badge(risk_class: str, runs: Iterable[Run], *, other_answer: bool) -> str:
     """`runs` are the primary's and the candidate's."""
     if risk_class != "equivalent":
         return risk_class
-    return change(risk_class, runs, other_answer=other_answer).replace("tool calls,", "calls").replace(" ", "_")
+    answer = "other_answer" if other_answer else "same_answer"
+    return f"same_calls_{answer}" if _has_calls(runs) else answer
 
 
 def change(risk_class: str, runs: Iterable[Run], *, other_answer: bool | None) -> str:
     """The same in words, for a column beside the risk class. `other_answer` is None if a side has no answer."""
     answer = {False: "same answer", True: "other answer", None: "no answer to compare"}[other_answer]
-    same_calls = risk_class == "equivalent" and any(run.steps or run._proposals for run in runs)
-    return f"same tool calls, {answer}" if same_calls else answer
+    return f"same tool calls, {answer}" if risk_class == "equivalent" and _has_calls(runs) else answer
+
+
+def _has_calls(runs: Iterable[Run]) -> bool:
+    return any(run.steps or run._proposals for run in runs)

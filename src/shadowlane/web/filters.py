@@ -20,9 +20,12 @@ from shadowlane.analysis.review_state import agreement, disagreeing_runs, groups
 from shadowlane.analysis.window import Window
 from shadowlane.diffing.changes import Change
 from shadowlane.diffing.diff import RISK_CLASSES, RiskClass
+from shadowlane.record import Record
+from shadowlane.report.format import variant
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Ints
 from shadowlane.store.annotations import Group, Preference
+from shadowlane.store.sql import Stored
 
 _ACCORDS = {"agrees_with_label": 1, "tied_despite_label": 0, "contradicts_label": -1}
 _KEPT_COLUMNS, _KEPT_RANKINGS = 64, 4
@@ -62,6 +65,7 @@ class FilterColumns:
         self.data, self.pairs, self.metrics = data, data.pairs, list(data.scores)
         self.keys = self.pairs.by_record.codes
         self.names = {"primary": str(self.pairs.primary_variant), "candidate": str(self.pairs.candidate_variant)}
+        self.title = f"{variant(*self.pairs.candidate_variant)} against {variant(*self.pairs.primary_variant)}"
         kept = lru_cache(_KEPT_COLUMNS)
         self.measure: Callable[[str], Floats] = kept(
             lambda name: self.pairs.by_record.means(self.measures[name].by_run())
@@ -177,6 +181,15 @@ class FilterColumns:
         runs = np.zeros(len(self.pairs.keys), bool)
         runs[[now.review.labelled_rows[at] for at in records]] = True
         return self._in_any_trial(runs)
+
+    def as_reported(self, stored: Stored[Record]) -> Stored[Record]:
+        """With each metric's scores from the one judge whom the report and the lists go by."""
+        chosen = {(metric, each.judges[0]) for metric, each in self.pairs.metrics.items()}
+        scores = {
+            judge: [{metric: entry[metric] for metric in entry if (metric, judge) in chosen} for entry in entries]
+            for judge, entries in stored.scores_by_judge.items()
+        }
+        return stored._replace(scores_by_judge=scores)
 
     def caused(self, name: str) -> Chosen:
         cause, records = self.causes[name], np.zeros(len(self.keys), bool)

@@ -15,7 +15,6 @@ from shadowlane.web.list_query import ListQuery
 from shadowlane.web.listing import PAGE, entries
 from shadowlane.web.ordering import COLUMNS, OrderedList, usual_order
 from shadowlane.web.rendering import render
-from shadowlane.web.selection import window_in
 from shadowlane.web.sides import as_question
 
 _SHOWN_METRICS = 4
@@ -57,7 +56,7 @@ def list_page(cached: CachedExperiment, columns: FilterColumns, fields: Mapping[
         sortings={name: _sorted_by(found, name) for name in (*COLUMNS, *measures)},
         differences=dict(_differences(found)),
         tags=_tags(columns),
-        window=window_in(wanted),
+        window=wanted.window,
         words=words,
         brief=brief,
         as_question=as_question,

@@ -1,10 +1,12 @@
 """A list of pairs as a URL names it."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
 import msgspec
 
+from shadowlane.analysis.window import Window, window_of
 from shadowlane.diffing.diff import RiskClass
 from shadowlane.errors import ShadowlaneError
 from shadowlane.store.annotations import Group
@@ -59,6 +61,13 @@ class ListQuery(msgspec.Struct, frozen=True, omit_defaults=True):
             return msgspec.json.decode(self.where or "{}", type=dict[str, str | None])
         except msgspec.DecodeError as error:
             raise ShadowlaneError(f"Cannot read the slice: {error}. Follow a finding's link in the report.") from None
+
+    @property
+    def window(self) -> Window | None:
+        try:
+            return window_of(self.since, self.until)
+        except ShadowlaneError as error:  # It names the options of a command.
+            raise ShadowlaneError(re.sub(r"(?<!\S)--(since|until)\b", r"“\1”", str(error))) from None
 
     @property
     def tags(self) -> list[str]:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from shadowlane.report.finding_blocks import described
 from shadowlane.web.list_query import ListQuery
 from shadowlane.web.ordering import TEXT_COLUMNS, OrderedList, usual_order
-from shadowlane.web.selection import window_in
 
 PRESETS = {
     "1h": "In the last hour",
@@ -121,7 +120,7 @@ def _of_requests(wanted: ListQuery) -> Iterator[tuple[str, str]]:
         yield said[0].upper() + said[1:], "where"
     if wanted.tag:
         yield f"{wanted.tag} = {value_text('' if wanted.blank else wanted.value)}", "tag value blank"
-    if window := window_in(wanted):
+    if window := wanted.window:
         yield (not wanted.until and PRESETS.get(wanted.since or "")) or f"The time is {window}", "since until"
     if wanted.text:
         yield f"Contains “{wanted.text}”", "text"

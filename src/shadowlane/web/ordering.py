@@ -131,3 +131,12 @@ class OrderedList:
         positions = self.columns.pairs.positions[self.trials(records)] if own else np.zeros_like(records)
         values, read = self._scan.openings(self.sort or "", records, positions.astype(np.int64))
         return values if self.order == "asc" else (~values.view(np.uint8)).view(f"S{SORTED_BYTES}"), read
+
+
+def listed_position(cached: CachedExperiment, columns: FilterColumns, wanted: ListQuery, key: int) -> int | None:
+    """Among a record's runs, the trial that its row in this list is about. None if the comparison lacks the record."""
+    rows = range(*columns.pairs.keys.searchsorted([key, key + 1]))
+    if len(rows) > 1:
+        [row] = OrderedList(cached, columns, wanted).trials(columns.keys.searchsorted([key]))
+        return int(columns.pairs.positions[row])
+    return int(columns.pairs.positions[rows[0]]) if rows else None

@@ -32,7 +32,8 @@ from shadowlane.store.sql import record_named
 from shadowlane.web.cache import CachedExperiment
 from shadowlane.web.charts import series
 from shadowlane.web.example import worst_example
-from shadowlane.web.filters import FilterColumns
+from shadowlane.web.list_query import ListQuery
+from shadowlane.web.ordering import listed_position
 from shadowlane.web.rendering import ROOT, fragment, render
 from shadowlane.web.results import results
 from shadowlane.web.sides import SideBySide, sides
@@ -185,7 +186,8 @@ def _worst(cached: CachedExperiment, most: int, with_text: bool, c: Comparison) 
         for at in gains.argsort(kind="stable")[:most]:
             for _, record in cached.sql.bodies_at([int(columns.keys[at])] if gains[at] < 0 else []):
                 wanted.setdefault(record.id, WorstPair(record.id, f"{name} {deltas[at]:+.3g}", None, None))
-                numbers.setdefault(record.id, record.runs[_lowest_run(columns, name, at)].trial)
+                if position := listed_position(cached, columns, ListQuery(sort=f"{name}.delta"), int(columns.keys[at])):
+                    numbers.setdefault(record.id, record.runs[position].trial)
     rules = Rules(cached.config.tools)
     for pair in list(wanted.values())[:most]:
         if not with_text:
@@ -196,13 +198,5 @@ def _worst(cached: CachedExperiment, most: int, with_text: bool, c: Comparison) 
             trials = trials_of(cached.sql, stored.key, runs, positions, ignore)
             trial = next(each for each in trials if each.number == numbers[pair.id])
             shown = sides(stored.value, runs[0], runs[trial.position], ignore)
-            said = explained(cached.sql, stored, trial.position)
+            said = explained(cached.sql, columns.as_reported(stored), trial.position)
             yield pair._replace(sides=shown._replace(explained=said), trials=trials, trial=trial)
-
-
-def _lowest_run(columns: FilterColumns, metric: str, at: int) -> int:
-    """The position of the trial that lost most in this metric, of the record with this index."""
-    pairs, measure = columns.pairs, columns.data.scores[metric]
-    rows = np.flatnonzero(pairs.keys == columns.keys[at])
-    deltas = (measure.values(pairs, "candidate") - measure.values(pairs, "primary"))[rows]
-    return int(pairs.positions[rows[np.nanargmin(deltas if measure.higher_is_better else -deltas)]])

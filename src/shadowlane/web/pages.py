@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from shadowlane.analysis.window import window_of
 from shadowlane.config import Config
 from shadowlane.report.compare import WORST_PAIRS
 from shadowlane.store.sql import SqlStore
@@ -32,9 +31,9 @@ class Pages:
         self._cache.keep_only(names := self._sql.experiments())
         if not (self._only or "experiment" in fields) and len(names) != 1:
             return front.page(self._sql, self._cache, names, whole(fields, "page") or 1)
-        chosen = {name: text for name in ("since", "until") if (text := fields.get(name, "").strip())}
-        cached = self._cache.of(self._experiment(fields), by or (), window_of(chosen.get("since"), chosen.get("until")))
-        return overview.page(cached, by, WORST_PAIRS, live=True, chosen_range=chosen)
+        chosen = ListQuery.of({name: fields.get(name, "") for name in ("since", "until")})
+        cached = self._cache.of(self._experiment(fields), by or (), chosen.window)
+        return overview.page(cached, by, WORST_PAIRS, live=True, chosen_range=chosen.query)
 
     def pairs(self, fields: Fields) -> bytes:
         return list_page(*self._comparison(fields), fields)

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterator
 from contextvars import ContextVar
 from datetime import datetime
@@ -60,6 +61,12 @@ def ago(then: datetime, now: datetime) -> str:
     return "just now"
 
 
+def code_spans(text: str) -> list[tuple[str, bool]]:
+    """A sentence's parts, and whether each was in backticks. A quoted value is a user's text, and stays as it is."""
+    parts = re.split(r'("(?:\\.|[^"\\])*"|`[^`]+`)', text)
+    return [(part[1:-1], True) if at % 2 and part[0] == "`" else (part, False) for at, part in enumerate(parts)]
+
+
 def _shown(value: Any) -> Any:
     return visible(value) if type(value) is str else value
 
@@ -80,6 +87,7 @@ _environment.filters |= {
     "capital": lambda text: text[:1].upper() + text[1:],
     "bracket": bracket,
     "count": count,
+    "code_spans": code_spans,
     "code_point": lambda char: f"U+{ord(char):04X}",
     "runs": lambda items, name: [(key, list(run)) for key, run in groupby(items, attrgetter(name))],
     "spaced": lambda name: name.replace("_", " "),

@@ -52,7 +52,10 @@ def _words(answer: Answer, standing: Standing, checked: Checked | None, step: St
     if standing.better:
         mixed = standing.worse or c.findings
         return ("amber", "Better and worse", _NO_REQUIREMENTS) if mixed else ("blue", "Better", _NO_REQUIREMENTS)
-    if standing.worse:
+    if c.decisions.unsafe and len(standing.worse) == 1:  # They prove no loss, and the headline says so.
+        if c.cleared < c.decisions.unsafe:
+            return "red", "Unsafe pairs", _NO_REQUIREMENTS
+    elif standing.worse:
         return "red", "Worse", _NO_REQUIREMENTS
     return ("amber", "Worse in places", _NO_REQUIREMENTS) if c.findings else ("grey", "Undecided", _NO_REQUIREMENTS)
 

@@ -47,8 +47,8 @@ class Browser(NamedTuple):
         return reviewer is not None and reviewer.id == self.id
 
     def might_own(self, reviewer: Reviewer | None) -> bool:
-        """Work that names no reviewer, or that has this one's name and came from another browser."""
-        return reviewer is None or reviewer.name == self.name
+        """Work without a name, or with this one's. A browser that has lost its cookie has no other claim to it."""
+        return reviewer is None or reviewer.name in (None, self.name)
 
     def calls(self, reviewer: Reviewer | None) -> str:
         """The reviewer, as a sentence names them to this one."""

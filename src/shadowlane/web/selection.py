@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from shadowlane.analysis.findings.attributes import matching
 from shadowlane.analysis.periods import PERIODS
-from shadowlane.analysis.window import Window, window_of
 from shadowlane.diffing.diff import RISK_CLASSES
 from shadowlane.errors import ShadowlaneError
 from shadowlane.stats.clusters import Ints
@@ -83,7 +82,7 @@ class Selection:
 
     def _of_requests(self, wanted: ListQuery, nothing: Chosen) -> Iterator[Chosen]:
         columns = self._columns
-        if window := window_in(wanted):
+        if window := wanted.window:
             yield Chosen(columns.during(window))
         if conditions := wanted.conditions:
             try:
@@ -99,7 +98,7 @@ class Selection:
     def _caused(self, wanted: ListQuery, name: str) -> Chosen | None:
         """Which causes are told apart depends on the pairs, so a range of time is grouped alone, as in its report."""
         columns = self._columns
-        inside = columns.during(window_in(wanted))
+        inside = columns.during(wanted.window)
         if inside.any() and not inside.all():
             rows = np.repeat(inside, columns.trial_counts)
             part = FilterColumns(columns.data.slice(rows, columns.data.alpha))
@@ -120,13 +119,6 @@ class Selection:
         means = columns.measure(name)
         runs = columns.measures[name].by_run() if len(columns.pairs.keys) > len(means) else means
         return Chosen((low <= means) & (means <= high), (low <= runs) & (runs <= high))
-
-
-def window_in(wanted: ListQuery) -> Window | None:
-    try:
-        return window_of(wanted.since, wanted.until)
-    except ShadowlaneError as error:  # It names the options of a command.
-        raise ShadowlaneError(str(error).replace("--since", "`since`").replace("--until", "`until`")) from None
 
 
 def _highest(firsts: Ints, counts: Ints, ranks: Sequence[NDArray[Any]]) -> Ints:

@@ -1,9 +1,9 @@
-"""The state of each of a candidate's trials on one record, and the trial that stands for them all."""
+"""The state of each of a candidate's trials on one record."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shadowlane.diffing.diff import RISK_CLASSES, dangers, diff
+from shadowlane.diffing.diff import dangers, diff
 from shadowlane.diffing.outputs import same
 from shadowlane.llm.compared import compared_outputs
 from shadowlane.record import Run
@@ -40,11 +40,3 @@ def trials_of(
         return Trial(runs[at].trial, at, found.risk_class, other, named, labels.get((key, at)), clearance)
 
     return sorted(map(trial, positions), key=lambda each: each.number)
-
-
-def worst(trials: Sequence[Trial]) -> Trial:
-    """The trial that gives a list's row its badge. Of several, one that is still to be cleared, or that has a label."""
-    return max(
-        trials,
-        key=lambda each: (RISK_CLASSES.index(each.risk_class), not each.clearance, each.other_answer, bool(each.label)),
-    )

@@ -13,7 +13,12 @@ addEventListener("submit", (event) => {
 });
 // Typed text stays with its own pair through a reload, Back or a restart of the server, until the tab is closed.
 for (const field of document.querySelectorAll("[data-limit]")) {
-  const draft = field.matches("textarea") && `draft ${field.form.dataset.draft} ${field.name}`;
+  const draft = `draft ${field.form.dataset.draft} ${field.name}`;
+  const keep = () => {
+    try {
+      sessionStorage.setItem(draft, field.value);
+    } catch {}
+  };
   const check = () => {
     const limit = Number(field.dataset.limit);
     let length = 0; // In characters, as the server counts.
@@ -22,15 +27,11 @@ for (const field of document.querySelectorAll("[data-limit]")) {
     field.setCustomValidity(length > limit ? `This has ${counts[0]} characters, and can have up to ${counts[1]}.` : "");
   };
   try {
-    if (draft) field.value = (!field.closest(".refused") && sessionStorage.getItem(draft)) || field.value;
+    if (!field.closest(".refused")) field.value = sessionStorage.getItem(draft) ?? field.value;
   } catch {} // Without storage, only the page has it.
+  if (field.matches("textarea") && field.value) keep(); // An undone clearance's reason is on this page alone.
   check();
-  field.addEventListener("input", () => {
-    check();
-    try {
-      if (draft) sessionStorage.setItem(draft, field.value);
-    } catch {}
-  });
+  field.addEventListener("input", () => (check(), keep()));
 }
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
