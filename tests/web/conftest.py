@@ -34,18 +34,26 @@ def start_ui():
 
 @pytest.fixture
 def tab():
-    """A page in Chromium. The test fails on any complaint of the browser's, and on a request to another host."""
+    """A page in Chromium. The test fails on any complaint of the browser's, and on a request to another host.
+
+    `tab.another()` is a page with cookies of its own.
+    """
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs Chromium on PATH")
     from playwright.sync_api import sync_playwright
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page, problems = browser.new_page(), []
-        # An address without the secret path gets a 401, whose page leads on.
-        page.on("console", lambda message: "status of 401" in message.text or problems.append(message.text))
+    def another(refused=(), **options):
+        """`refused` are the statuses to expect. An address without the secret path gets a 401, whose page leads on."""
+        page, expected = browser.new_page(**options), [f"status of {each}" for each in (401, *refused)]
+        page.set_default_timeout(120_000)
+        page.on("console", lambda said: any(each in said.text for each in expected) or problems.append(said.text))
         page.on("pageerror", lambda error: problems.append(error))
         page.on("request", lambda each: re.match("http://127.0.0.1:|file:|data:", each.url) or problems.append(each))
-        yield page
+        page.another = another
+        return page
+
+    with sync_playwright() as playwright:
+        browser, problems = playwright.chromium.launch(executable_path=chromium), []
+        yield another()
         browser.close()
     assert problems == []

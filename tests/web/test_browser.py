@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -7,14 +8,9 @@ import httpx2
 
 from shadowlane.record import Error, Record, Ruling, ToolStep
 from tests.analysis.seeding import primary, record, run, seed
+from tests.web.browsing import click, press
 
 HOSTILE = "</textarea></title>\"'><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}&amp;"
-
-
-def press(tab, key):
-    tab.evaluate("document.getAnimations().forEach(each => each.finish())")  # As if the pair had been read.
-    with tab.expect_navigation():
-        tab.keyboard.press(key)
 
 
 def test_ten_labels_by_keyboard_change_the_gates_answer(cli, shared_data, start_ui, tab):
@@ -27,20 +23,21 @@ def test_ten_labels_by_keyboard_change_the_gates_answer(cli, shared_data, start_
 
     tab.goto(start_ui().link)
     assert "3 pairs are unsafe" in tab.inner_text("h1")
-    tab.click("#risks tr:has-text('unsafe') a")
+    click(tab, "#risks tr:has-text('unsafe') a")
     assert "risk_class=unsafe" in tab.url
     assert tab.locator(".list tbody tr").count() == 3
-    tab.click(".list tbody a")
+    click(tab, ".list tbody a")
     assert "unsafe" in tab.inner_text("h1")
     assert "high-risk write" in tab.inner_text(".calls:is(.changed, .alone):has-text('high-risk')")
     tab.fill("textarea", "The user asked for it.")
-    tab.click("text=Clear this pair")
+    click(tab, "text=Clear this pair")
     assert "cleared" in tab.inner_text("h1")
 
-    tab.click("nav >> text=Review")
-    candidate_on_the_left = []
+    click(tab, "nav >> text=Review")
+    candidate_on_the_left, asked = [], []
     for done in range(10):
         assert tab.inner_text("#progress").startswith(f"{done} of ")
+        asked.append(tab.inner_text("#questions"))
         seen = tab.inner_text("section.card >> nth=1")
         press(tab, "1")
         # The test cannot tell the sides apart either, so it takes back a label that went to the primary.
@@ -50,10 +47,12 @@ def test_ten_labels_by_keyboard_change_the_gates_answer(cli, shared_data, start_
             assert tab.inner_text("section.card >> nth=1") == seen
             press(tab, "2")
         assert "candidate better" in tab.inner_text(".saved")
+    assert re.match(r"It takes at least \d+ labels", asked[0])
+    assert re.match(r"About \d+ more labels?|The labels have decided", asked[-1])
     cli(*gate, status=0)
     cli("gate", "--require", "preference_rate.primary >= 0.75", status=1)
 
-    tab.click("nav >> text=Report")
+    click(tab, "nav >> text=Report")
     assert "3 pairs are unsafe (1 cleared by a reviewer)" in tab.inner_text("h1")
     assert "candidate is better in 100.0%" in tab.inner_text("#labels")
 
@@ -65,7 +64,9 @@ def test_a_server_on_another_port_gets_nothing_that_signs_in(start_ui, tab):
         def do_GET(self):
             heard.append(f"{self.path} {self.headers}")
             self.send_response(200)
+            self.send_header("Content-Type", "text/html")
             self.end_headers()
+            self.wfile.write(b'<link rel="icon" href="data:,">')  # Or it is asked for too late.
 
         def log_message(self, *_):
             pass
@@ -73,7 +74,7 @@ def test_a_server_on_another_port_gets_nothing_that_signs_in(start_ui, tab):
     seed([record(primary(), run())])
     ui = start_ui()
     tab.goto(f"{ui.origin}/pairs")
-    assert "open the link" in tab.inner_text("main")
+    assert "open the link that shadowlane ui printed" in tab.inner_text("main")
     tab.goto(ui.link)
     [cookie] = tab.context.cookies()
     with ThreadingHTTPServer(("127.0.0.1", 0), Other) as other:
@@ -81,6 +82,7 @@ def test_a_server_on_another_port_gets_nothing_that_signs_in(start_ui, tab):
         with tab.expect_navigation():
             tab.evaluate(f"location = 'http://127.0.0.1:{other.server_port}/review'")
         assert tab.evaluate("[document.referrer, document.cookie, localStorage.length]") == ["", "", 0]
+        tab.goto("about:blank")
         other.shutdown()
     assert heard
     assert not [each for each in heard if cookie["value"] in each or cookie["path"] in each]
@@ -106,7 +108,7 @@ def test_keys_typed_into_a_note_are_text_and_a_reference_unlocks_two_metrics(cli
         tab.keyboard.press("Escape")
     press(tab, "4")
     assert tab.inner_text("h1") == "Every disagreement has a label"
-    tab.click("text=Open it")
+    click(tab, "text=Open it")
     assert tab.inner_text(".quote") == "u 1 2"
     cli("score")
     [comparison] = json.loads(cli("report", "--format", "json").stdout)["comparisons"]
@@ -135,11 +137,11 @@ def test_stored_text_stays_text_on_every_page_and_none_overflows_a_phone(cli, st
         tab.click("details.worst summary .badge")
         check()
     for link in ("nav >> text=Pairs", ".list tbody a", "nav >> text=Review"):
-        tab.click(link)
+        click(tab, link)
         check()
     tab.keyboard.press("n")
     tab.keyboard.type(HOSTILE)
-    tab.click("text=Both fine")
-    tab.click("text=Open it")
+    click(tab, "text=Both fine")
+    click(tab, "text=Open it")
     assert tab.inner_text(".quote") == HOSTILE
     check()

@@ -31,7 +31,7 @@ def test_a_finding_links_to_exactly_its_pairs(kind):
     with SqlStore(None, create=True) as sql:
         pages = pages_of(sql, records)
         page = main(pages.report({}, None))
-        [link] = set(re.findall(r'href="([^"]*where=[^"]*)"', page))
+        [link] = set(re.findall(r'href="(/pairs[^"]*where=[^"]*)"', page))
         assert "<b>" + '"Zebra' not in page + main(found := pages.pairs(fields(link)))
         assert set(listed(found)) == {each.id for each in records if not each.candidates[0].scores["faithfulness"]}
 

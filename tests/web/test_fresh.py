@@ -10,6 +10,7 @@ import pytest
 
 from tests.analysis.seeding import primary, record, run, seed
 from tests.postgres import query
+from tests.web.browsing import click
 
 SERVICE = """
 import sys
@@ -76,7 +77,7 @@ def test_a_reload_and_back_show_the_present(location, cli, start_ui, tab):
         serve("cat-1")
         assert tab.reload().headers["cache-control"] == "no-store"
         assert "in 3 pairs" in tab.inner_text("h1")
-        tab.click("nav >> text=Pairs")
+        click(tab, "nav >> text=Pairs")
         assert "dog-1" not in ui.get("/pairs?text=dog").text
         serve("dog-1")
         assert "dog-1" in ui.get("/pairs?text=dog").text
@@ -110,8 +111,7 @@ def test_a_page_that_the_browser_kept_for_back_is_asked_for_again(start_ui, tab)
     with closing(tab.context.browser.browser_type.launch(executable_path=program, **options)) as browser:
         (page := browser.new_page()).goto((ui := start_ui()).link)
         page.reload()  # A page that came with a new cookie is not kept.
-        page.click("nav >> text=Pairs")
-        page.wait_for_load_state()
+        click(page, "nav >> text=Pairs")
         seed([record(primary(), run())])
         with page.expect_response(str(ui.base_url)):
             page.evaluate("setTimeout(() => history.back())")

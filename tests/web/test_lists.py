@@ -98,7 +98,7 @@ def test_each_filter_selects_what_it_says_across_pages(sql):
         ({"sort": "x"}, "No column is named 'x'. There are: request"),
         ({"order": "up"}, "order"),
         ({"sort": "time", "before": "3", "beyond": "x"}, "names no place"),
-        ({"since": "yesterday"}, "`since` cannot read 'yesterday'"),
+        ({"since": "yesterday"}, "“since” cannot read 'yesterday'"),
         ({"where": "["}, "Cannot read the slice"),
         ({"where": '{"@since": "x"}'}, "Cannot read the slice"),
         ({"only": "x"}, "No subset"),

@@ -10,10 +10,12 @@ import sqlalchemy as sa
 from shadowlane.config import load_config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Effects
+from shadowlane.store.commit import commit
 from shadowlane.store.schema import records
 from shadowlane.store.sql import SqlStore
 from shadowlane.web import front, overview
-from tests.analysis.seeding import BOOM, STORE, primary, process, read, record, run, seed, write
+from tests.analysis.seeding import BOOM, primary, process, read, record, run, seed, write
+from tests.web.browsing import click
 from tests.web.reading import fields, main, pages_of, text
 
 SAFE = Effects("enforced")
@@ -79,6 +81,8 @@ GAIN = "faithfulness.delta >= 0"
         (scored(1, 0), [], [("red", "Worse")]),
         (scored(0, 1, 2), [], [("grey", "Undecided")]),
         ([*scored(0, 1), UNSAFE], [], [("amber", "Better and worse")]),
+        ([UNSAFE], [], [("red", "Unsafe pairs")]),
+        ([*scored(1, 0), UNSAFE], [], [("red", "Worse")]),
         ([record(primary(), run(error=BOOM))], [], [("red", "Mostly failing")]),
         ([record(primary(), run(control=True))], [GAIN], [("grey", "Control only")]),
         (scored(0, 1), [GAIN], [("green", "Gate passed")]),
@@ -120,6 +124,31 @@ def test_the_worst_example_is_the_trial_that_lost_most_unless_one_failed_or_is_u
     assert (link["id"], "500" in card) == (unsafe.id, True)
     pages.clear({"id": unsafe.id, "note": "It was agreed."})
     assert example()[0]["id"] == failed.id
+
+
+def test_the_worst_example_is_a_trial_that_is_still_to_be_cleared(memory):
+    trials = [run(steps=[write(risk="high", usd=n)], trial=n) for n in range(2)]
+    pages = pages_of(memory, [only := record(primary(), *trials)])
+    pages.clear({"id": only.id, "trial": "0", "note": "Agreed."})
+    link = fields(re.search('href="([^"]*)">See the whole', main(pages.report({}, None)))[1])
+    assert (link["trial"], link["only"]) == ("1", "uncleared")
+    pages.clear(link | {"note": "Agreed too."})
+    assert outcomes(pages.report({}, None)) == [("grey", "Undecided")]
+
+
+@pytest.mark.parametrize("query", [{"since": "soon"}, {"since": "1d", "until": "7d"}])
+def test_a_bad_range_of_time_names_the_pages_field(memory, query):
+    with pytest.raises(ShadowlaneError, match="“since”") as error:
+        pages_of(memory, scored(0, 1, 1)).report(query, None)
+    assert "--" not in str(error.value)
+
+
+def test_a_causes_names_are_code_and_its_values_stay_as_they_are(memory):
+    pages = pages_of(memory, [record(primary(output={"kind": "<i>`a`"}), run(output={"kind": "b"})) for _ in range(30)])
+    report = main(pages.report({}, None))
+    for page in (report, main(pages.pairs(fields(re.search(r'href="(/pairs[^"]*cause=[^"]*)', report)[1])))):
+        assert "<code>kind</code> from &#34;&lt;i&gt;`a`&#34; to b" in page
+    assert "<code>shadowlane score</code>" in report
 
 
 def test_no_card_is_empty_and_equal_counts_get_no_bars():
@@ -187,11 +216,11 @@ def test_the_front_page_shows_each_experiment_though_one_cannot_be_read(sql, sta
     assert f"3 hours ago {then:%Y-%m-%d %H:%M} UTC" in rows[2]
     tab.set_viewport_size({"width": 390, "height": 800})
     assert tab.evaluate(CLIPPED) == []
-    tab.click("text=<b>worse</b>")
+    click(tab, "text=<b>worse</b>")
     assert tab.inner_text(".outcome strong") == "Worse:"
 
 
-def test_the_first_screen_has_the_answer_and_no_figure_is_clipped(cli, start_ui, tab):
+def test_the_first_screen_has_the_answer_and_no_figure_is_clipped(sql, cli, start_ui, tab):
     def pair(n):
         bad, spent = n % 4 == 0, {"latency_ms": 12_345.6 + n, "cost_usd": 0.0123}
         names = "faithfulness", "a_metric_with_a_rather_long_name"
@@ -202,10 +231,11 @@ def test_the_first_screen_has_the_answer_and_no_figure_is_clipped(cli, start_ui,
         given = {"tags": {"plan": "free" if bad else "paid"}, "time": datetime(2026, 1, 1 + n % 3, tzinfo=UTC)}
         return record(*sides, sides[0].replace(name="again", control=True), **given).replace(input={"q": "Why? " * 99})
 
-    seed(map(pair, range(400)), [process(seen=1_234_567, not_sampled=1_234_167, enqueued=400, processed=400)])
+    sql.save(map(pair, range(400)))
+    commit(sql, [], lambda _: process(seen=1_234_567, not_sampled=1_234_167, enqueued=400, processed=400))
     config_of(GAIN)
     Path("report.html").write_text(cli("report", "--format", "html", "--by", "plan", "--by", "day").stdout, "utf-8")
-    for address in (Path("report.html").absolute().as_uri(), start_ui("--store", STORE).link):
+    for address in (Path("report.html").absolute().as_uri(), start_ui().link):
         tab.set_viewport_size({"width": 1280, "height": 800})
         tab.goto(address)
         assert tab.inner_text(".outcome strong") == "Gate undecided:"
@@ -217,7 +247,7 @@ def test_the_first_screen_has_the_answer_and_no_figure_is_clipped(cli, start_ui,
             assert tab.evaluate(CLIPPED) == []
             assert tab.evaluate("document.documentElement.scrollWidth") == width
     tab.fill("[name=since]", "2026-01-03")
-    tab.click(".range button")
+    click(tab, ".range button")
     assert "in 133 pairs" in tab.inner_text("h1")
     tab.evaluate("document.querySelector('#scores').style.cssText = 'width: 20px; overflow: hidden; white-space: pre'")
     assert "+0.2" in "".join(tab.evaluate(CLIPPED))  # The measurement does see a figure that is cut off.

@@ -16,9 +16,11 @@ from shadowlane.store.explanations import keep_explanations
 from shadowlane.store.sql import SqlStore, record_named
 from shadowlane.web.answers import brief
 from shadowlane.web.cache import ExperimentCache
+from shadowlane.web.pages import Pages
 from shadowlane.web.rendering import _environment
 from shadowlane.web.sides import sides
 from tests.analysis.seeding import primary, record, run, write
+from tests.web.browsing import click, press
 from tests.web.reading import fields, main, pages_of, text
 
 IGNORING = Config(output=Output(ignore=["trace", "items[].id"]))
@@ -201,6 +203,29 @@ def test_the_judges_reason_is_on_its_trials_page_and_never_in_the_queue(sql):
     assert "curt" not in text(pages.pair({"id": "a", "trial": "0"})) + text(pages.review({}))
 
 
+@pytest.mark.parametrize(("judge", "score"), [(None, "0.250"), ("many", "0.250"), ("other", "0.750")])
+def test_a_pair_has_the_scores_and_the_reason_of_the_reports_judge(sql, judge, score):
+    sql.save(with_trials(name, {"output": "new"}) for name in "ab")
+    sql.save_scores("many", {key: [{"polite": 1}, {"polite": 0.25}] for key in (1, 2)})
+    sql.save_scores("other", {1: [{"polite": 1}, {"polite": 0.75}]})
+    for each in ("many", "other"):
+        keep_explanations(sql, "support", 1, each, {1: [f"So says {each}."]})
+    pages = Pages(sql, Config(), None, judge)
+    page = text(pages.pair({"id": "a"}))
+    assert f"polite1.000{score}" in page.replace(" ", "")
+    for shown in (page, text(pages.report({}, None))):
+        assert re.findall(r"So says (\w+)", shown)[:1] == [judge or "many"]
+
+
+def test_a_version_is_written_alike_on_every_page_and_sentences_stand_apart(sql):
+    sides = primary(output="Ten days.", contexts=["Free."]), run(output="Never.", version="v2"), run("other")
+    pages = pages_of(sql, [record(*sides).replace(id="a")])
+    at = {"id": "a", "candidate": "shadow@v2"}
+    for page in map(text, (pages.report({}, None), pages.pairs(at), pages.pair(at), pages.review(at))):
+        assert ("shadow (v2) against primary" in page, "shadow@v2" in page) == (True, False)
+    assert "what differs. A wavy line" in text(pages.pair(at))
+
+
 def test_next_leads_through_the_list_and_on_from_a_pair_that_has_left_it(sql):
     pages = pages_of(sql, [with_trials(f"r{n}", {}, UNSAFE if n % 2 else {}) for n in range(6)])
 
@@ -226,9 +251,8 @@ def test_undoing_a_label_keeps_the_list(sql):
 
 
 def test_a_list_is_walked_by_keyboard_and_each_difference_can_be_seen(sql, cli, start_ui, tab):
-    def press(key):
-        with tab.expect_navigation():
-            tab.keyboard.press(key)
+    def title_after(key):
+        press(tab, key)
         return tab.inner_text("h1")
 
     before = {"ok": False, "label": "spam", "code": "if a:\n    b()\n    c()", "line": "a", "unseen": "a"}
@@ -240,18 +264,17 @@ def test_a_list_is_walked_by_keyboard_and_each_difference_can_be_seen(sql, cli, 
     root = str(ui.base_url).rstrip("/")
 
     tab.goto(f"{root}/pairs?risk_class=unsafe")
-    tab.click("a[href*='/pair?']")
+    click(tab, "a[href*='/pair?']")
     assert tab.title().startswith("What of r5?")
     assert "Trial 1" in tab.inner_text(".trials [aria-current]")
-    assert press("j").startswith("What of r3?")
+    assert title_after("j").startswith("What of r3?")
     tab.fill("textarea[name=note]", "just keep both")  # Typing presses no key of the page's.
-    with tab.expect_navigation():
-        tab.click("text=Clear this pair")
+    click(tab, "text=Clear this pair")
     assert "cleared" in tab.inner_text(".trials [aria-current]")
-    assert "same answer" in press("t")
+    assert "same answer" in title_after("t")
     assert tab.inner_text(".place") == "2 of 3"
-    assert [press(key)[:10] for key in "jkk"] == ["What of r1", "What of r3", "What of r5"]
-    press("b")
+    assert [title_after(key)[:10] for key in "jkk"] == ["What of r1", "What of r3", "What of r5"]
+    title_after("b")
     assert "/pairs?" in tab.url
     assert "risk_class=unsafe" in tab.url
 

@@ -1,23 +1,15 @@
 import re
+from collections import Counter
 
+from shadowlane.feedback.regression import cases
+from shadowlane.record import Effects
 from shadowlane.store.annotations import Clearance, scan
+from shadowlane.store.explanations import keep_explanations
 from tests.analysis.seeding import primary, record, run, write
+from tests.web.browsing import HOLD_DIMMING, click, press
 from tests.web.team import labels, let_time_pass
 
 NOTE, REFERENCE = "[name=note]", "[name=reference]"
-# Time stands still for the dimming of the choices, which therefore lasts until a test ends it.
-HOLD_DIMMING = "addEventListener('DOMContentLoaded', () => document.getAnimations().forEach(each => each.pause()))"
-
-
-def press(tab, key):
-    tab.evaluate("document.getAnimations().forEach(each => each.finish())")
-    with tab.expect_navigation():
-        tab.keyboard.press(key)
-
-
-def click(tab, what):
-    with tab.expect_navigation():
-        tab.click(what)
 
 
 def key_of(tab):
@@ -27,8 +19,7 @@ def key_of(tab):
 def test_two_people_review_on_two_servers_and_lose_nothing(sql, start_ui, tab):
     sql.save(record(primary(output="old"), run(output="new"), reference="Curated.") for _ in range(7))
     # Bob has no JavaScript.
-    ann = tab.context.browser.new_page()
-    bob = tab.context.browser.new_page(java_script_enabled=False)
+    ann, bob = tab, tab.another(refused=[409, 413], java_script_enabled=False)
     ann.add_init_script(HOLD_DIMMING)
     for page in (ann, bob):
         page.goto((server := start_ui()).link)
@@ -48,8 +39,7 @@ def test_two_people_review_on_two_servers_and_lose_nothing(sql, start_ui, tab):
     ann.fill(REFERENCE, "Hers.")
     ann.reload()
     assert (key_of(ann), ann.input_value(REFERENCE)) == (first, "Hers.")
-    ann.fill("[name=reviewer]", "<b>Änn</b>; x=1")
-    ann.keyboard.press("Escape")
+    assert ann.input_value("[name=reviewer]") == "<b>Änn</b>; x=1"
     press(ann, "4")
     ann.keyboard.press("4")  # It was meant for the pair before.
     assert ann.evaluate("sent") is False
@@ -61,6 +51,9 @@ def test_two_people_review_on_two_servers_and_lose_nothing(sql, start_ui, tab):
     press(ann, "u")
     assert (key_of(ann), ann.input_value(NOTE), ann.input_value(REFERENCE)) == (first, "Her\nnote", "Hers.")
     assert {each.reference for each in sql.records("support")} == {"Curated."}
+    ann.fill(NOTE, "")
+    ann.reload()
+    assert (ann.input_value(NOTE), ann.input_value(REFERENCE)) == ("", "Hers.")
     press(ann, "4")
     assert "1 of 7 disagreements labelled · 1 by you · 1 open with other" in ann.inner_text("#progress")
 
@@ -101,3 +94,47 @@ def test_two_people_review_on_two_servers_and_lose_nothing(sql, start_ui, tab):
     ann.evaluate("sessionStorage.clear()")
     click(ann, "text=Undo the clearance")
     assert (ann.input_value(NOTE), list(scan(sql, "support", Clearance))) == ("Her reason", [])
+    ann.goto(ann.url.replace("/clearance/undo", "/pair"))
+    assert ann.input_value(NOTE) == "Her reason"
+
+
+def test_two_candidates_references_a_lost_cookie_and_a_blocked_attempt(sql, start_ui, tab):
+    judged = {"scores": {"polite": 0}, "judges": {"polite": "rubric"}}
+    runs = run("one", output="old"), run("one", output="new", trial=1, **judged), run("two", output="newer")
+    blocked = run("one", output="old", effects=Effects("enforced", blocked=["open ledger.txt"]))
+    sql.save([record(primary(output="old"), *runs, reference="Curated."), record(primary(output="old"), blocked)])
+    keep_explanations(sql, "support", 1, "rubric", {2: ["It is curt."]})
+    ann, bob, server = tab.another(refused=[409]), tab.another(refused=[409]), start_ui()
+    for page, candidate, typed in ((ann, "one", "Hers."), (bob, "two", "His.")):
+        page.goto(server.link)
+        page.goto(f"{server.base_url}review?candidate={candidate}")
+        page.fill(REFERENCE, typed)
+    assert ann.inner_text("#progress") == "0 of 1 disagreement labelled"
+    assert "too few to decide" in ann.inner_text("#questions")
+    assert ann.inner_text("#to-clear") == "1 unsafe pair to clear"
+    assert "curt" not in ann.content()
+    click(ann, "[value=both_wrong]")
+    click(bob, "[value=both_wrong]")
+    assert (bob.inner_text(".quote"), bob.input_value(REFERENCE)) == ("Hers.", "His.")
+    click(bob, "text=replace it with mine")
+    assert [each.reference for each in cases(sql, "support", Counter())] == ["Hers.", "His."]
+
+    ann.context.clear_cookies(name="shadowlane_reviewer")
+    ann.reload()
+    assert ann.locator("[data-keys=u]").count() == 0
+    click(ann, "#to-clear")
+    click(ann, ".list tbody a")
+    assert "open ledger.txt" in ann.inner_text(".notice")
+    ann.set_viewport_size({"width": 1600, "height": 800})
+    header = ann.locator(".brand").bounding_box()
+    click(ann, "nav >> text=Report")
+    click(ann, "#causes tr:not(:has-text('blocked')) a[href*='/pair?'] >> nth=0")
+    assert "Trial 1 ≠ other answer labelled both wrong" in ann.inner_text(".trials [aria-current]")
+    assert "It is curt." in ann.inner_text(".reason")
+    click(ann, "text=Remove the label")
+    assert (ann.inner_text(".quote"), len(labels(sql))) == ("Hers.", 2)
+    click(ann, "button:text('Remove the label')")
+    press(bob, "u")
+    assert (next(sql.records("support")).reference, labels(sql)) == ("Curated.", {})
+    click(ann, "nav >> text=Pairs")
+    assert ann.locator(".brand").bounding_box() == header

@@ -24,6 +24,7 @@ from shadowlane.web.list_csv import disposition
 from shadowlane.web.list_query import ListQuery
 from shadowlane.web.listing import neighbours
 from tests.analysis.seeding import BOOM, primary, read, record, run, steps, write
+from tests.web.browsing import click, press
 from tests.web.reading import fields, listed, main, offered, pages_of, text
 from tests.web.test_lists import every_page
 
@@ -301,7 +302,7 @@ def test_a_list_is_narrowed_sorted_and_downloaded_in_the_browser(sql, start_ui, 
 
     def choose(menu, option, wanted):
         tab.click(f"#{menu} summary")
-        tab.click(f"#{menu} a:text-is('{option}')")
+        click(tab, f"#{menu} a:text-is('{option}')")
         expect(tab.locator("h1")).to_have_text(wanted)
 
     from playwright.sync_api import expect
@@ -310,14 +311,14 @@ def test_a_list_is_narrowed_sorted_and_downloaded_in_the_browser(sql, start_ui, 
     sql.save(map(pair, range(150)))
     tab.goto((ui := start_ui()).link)
     tab.goto(f"{ui.base_url}pairs?candidate=one")
-    tab.fill("[type=search]", " refund ")
-    tab.keyboard.press("Enter")
-    expect(tab.locator("h1")).to_have_text("120 pairs")
+    for words, wanted in (("plan=paid", "50 pairs"), (" refund ", "120 pairs")):
+        tab.fill("[type=search]", words)
+        press(tab, "Enter")
+        expect(tab.locator("h1")).to_have_text(wanted)
     choose("differs", "The answer differs", "60 pairs")
     choose("tag", "paid", "20 pairs")
     choose("time", "In the last 24 hours", "15 pairs")
-    with tab.expect_navigation():
-        tab.click("thead >> text=Δ faithfulness")
+    click(tab, "thead >> text=Δ faithfulness")
     cells = [each.split("\n")[0] for each in tab.locator(".list tbody tr:first-child > *").all_inner_texts()]
     assert cells == ["Refund 33?", "Yes", "No", "≠ other answer", "-0.34", f"{NOW:%Y-%m-%d}"]
     colours = {
@@ -330,16 +331,16 @@ def test_a_list_is_narrowed_sorted_and_downloaded_in_the_browser(sql, start_ui, 
     rows = csv.DictReader(io.StringIO(Path(download.value.path()).read_text("utf-8-sig")))
     assert [(row["id"], row["tags.plan"]) for row in rows] == [(f"r{n}", "paid") for n in range(33, 120, 6)]
 
-    tab.click("text=two against primary")
+    click(tab, "text=two against primary")
     expect(tab.locator("h1")).to_have_text("30 pairs")
     chips = ["The answer differs ×", "plan = paid ×", "In the last 24 hours ×", "Contains “refund” ×", "Remove all"]
     expect(tab.locator(".active a")).to_have_text(chips)
     tab.click("#time summary")
     tab.fill("[name=since][type=datetime-local]", "")
     tab.fill("[name=until][type=datetime-local]", f"{NOW - timedelta(days=1):%Y-%m-%dT%H:%M}")
-    tab.click("#time button")
+    click(tab, "#time button")
     expect(tab.locator("h1")).to_have_text("10 pairs")
-    tab.click(".active >> text=plan = paid")
+    click(tab, ".active >> text=plan = paid")
     expect(tab.locator("h1")).to_have_text("30 pairs")
     tab.set_viewport_size({"width": 390, "height": 700})
     tab.click("#more summary")
