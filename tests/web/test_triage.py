@@ -260,7 +260,7 @@ def test_the_causes_of_a_range_of_time_lead_to_exactly_their_pairs(memory):
     pages = pages_of(memory, map(pair, range(1, 100)))
     [query] = {*re.findall(r'href="(/pairs\?[^"]*cause=[^"]*)"', main(pages.report({"since": "1d"}, None)))}
     assert listed(page := pages.pairs(fields(query))) == ["r99", "r98"]
-    assert "The candidate changes `n` from 0 to 98 ×" in text(page)
+    assert "The candidate changes n from 0 to 98 ×" in text(page)
     assert "trial 1 · r99" in text(page)
 
 
