@@ -289,12 +289,13 @@ def test_values_stay_text_and_no_text_leaves_them_out(cli):
     assert said in cli("report", "--all").stdout
     assert "<b>Zelda" not in cli("report", "--all", "--format", "markdown").stdout
     page = cli("report", "--format", "html").stdout
-    assert said in html.unescape(page)
+    assert said.replace("`label`", "<code>label</code>") in html.unescape(page)
     assert "<b>Zelda" not in page
     bare = cli("report", "--format", "html", "--no-text").stdout
     assert "zelda" not in bare.lower()
     for text in ("changes `label`", "changes an argument of `refund`", "changes a field whose name is left out"):
-        assert f'<th>{text}</th> <td data-name="Pairs">10</td>' in bare
+        shown = re.sub("`(.*)`", r"<code>\1</code>", text)
+        assert f'<th>{shown}</th> <td data-name="Pairs">10</td>' in bare
 
 
 def test_plain_labels_are_named_but_not_endless_ones_nor_with_no_text(cli):
