@@ -36,7 +36,7 @@ def test_every_key_is_suggested_for_its_misspellings(path):
         ("[tools]\nwrite = ['refund']", "tools.write: Expected `table`"),
         ("[prices.mine]\ninput = '1'\noutput = 1", "prices.mine.input: Expected `float`"),
         ("[prices.mine]\ninput = 1", "prices.mine: Missing required field `output`"),
-        ("[gate]\naccept = ['lexcial']", "Use one of: lexical, local, unverified, sandbox_differs."),
+        ("[gate]\naccept = ['lexcial']", "Use one of: lexical, local, unverified, sandbox_differs, slices."),
         ("[metrics.mine]\nrange = [-1e308, 1e308]", "metrics.mine: range must be"),
         ("retention_days = nan", "finite"),
         ("retention_days = " + "9" * 400, "retention_days"),

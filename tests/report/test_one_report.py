@@ -170,6 +170,9 @@ def test_no_format_lacks_a_figure_that_another_has(everything):
 
     # A plot's axes and bins, and the requests' own text, are no figures of the report.
     source = main(report("html", "--no-text").encode())
+    # Without their values, several causes are one. So theirs come from the page that has the text.
+    causes = re.compile(r'<section class="card" id="causes">.*?</section>', re.DOTALL)
+    source = causes.sub("", source) + "".join(causes.findall(report("html")))
     source = re.sub(r'<(svg|figure)\b.*?</\1>|<p class="kicker">.*?</p>', "", source, flags=re.DOTALL)
     only_in_html = figures(html.unescape(re.sub(r"<[^>]*>", " ", source))).keys() - figures(text).keys()
     assert only_in_html <= {
