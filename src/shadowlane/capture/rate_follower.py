@@ -34,4 +34,4 @@ class RateFollower:
         except (RuntimeError, OSError) as error:  # The system has no thread or process to give at present.
             self._log.once(f"The sample rate stays at 0 until the workers can start: {error!r}")
         else:
-            self._sampler.rate = rate
+            self._sampler.set_rate(rate)

@@ -35,15 +35,19 @@ class Sampler:
     def __init__(self, settings: Settings, log: OnceLog, start: Callable[[], None]) -> None:
         """Each request calls `start` until that has set `started`."""
         self._capacity, self._log, self._start = settings.capacity, log, start
-        self.rate = settings.sample_rate  # A `RateFollower` changes it. A forked child begins with its parent's.
         self.key_function = key_function = settings.conversation
         self._conversations = None if key_function is None else Conversations(settings.spec.experiment, key_function)
-        self._no_draw_from = 1.0 if key_function is None else 0.0  # A rate. With a key, `begin` draws.
+        self.set_rate(settings.sample_rate)
         self._has_model_candidate = bool(settings.spec.models)
         self._check_price = price_check(settings)
         self._sampled = 1, 1  # The memory and the serialised bytes of that sample. Older captures count for less.
         self.keeps_chunks, self.saw_result = settings.spec.output is not None, False
         self.inputs = Inputs.none()  # `Shadow.wrap` replaces it, before any request.
+
+    def set_rate(self, rate: float) -> None:
+        """From any thread. A forked child begins with its parent's."""
+        self.rate = rate
+        self._chance = 1.0 if rate and self._conversations else rate  # Of reaching `begin`, which draws for a key.
 
     def reset(self) -> CaptureQueue:
         """Begin in this process, with a new queue."""
@@ -66,8 +70,8 @@ class Sampler:
             return False
         if not self.started:
             self._start()
-        rate = self.rate
-        if rate and (rate >= self._no_draw_from or self._random() < rate):
+        chance = self._chance
+        if chance and (chance == 1.0 or self._random() < chance):
             return True
         next(self._not_sampled)
         return False
