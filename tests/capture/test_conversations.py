@@ -96,7 +96,7 @@ def test_the_key_clusters_the_turns_unless_a_subject_is_given(make_shadow, store
         for chat, turn in itertools.product(["a", "b", "c", "d", 7, " 7 ", uuid.UUID(int=1)], range(2)):
             wrapped(chat, turn)
     subjects = Counter(record.subject for record in store.records)
-    assert subjects == {"a": 2, "ann": 4, "d": 2, "7": 4, str(uuid.UUID(int=1)): 2}
+    assert subjects == {"a": 2, "ann": 4, "d": 2, "7": 4, conversations.as_subject(str(uuid.UUID(int=1))): 2}
     assert sl.compare(store).comparisons[0].clusters == 5
 
 
@@ -113,6 +113,18 @@ def test_the_key_is_redacted_and_forgotten_as_a_subject_is(make_shadow, cli, mon
     assert not [path for path in Path().glob("shadowlane.db*") if b"chat-81f3k" in path.read_bytes()]
     cli("forget", "--subject", "chat-81f3k")
     assert sl.compare("shadowlane.db").ledger.erased == {"forgotten": 1}
+
+
+@pytest.mark.parametrize("project", [None, lambda session_token: {}], ids=["masked", "left out"])
+def test_a_key_that_is_a_credential_is_not_stored_and_can_be_forgotten(make_shadow, cli, project):
+    tokens = ["a8f3k2l9zzqq7766", "a8f3k2l9zzqq7766", "x7w2m5n8ppdd1199"]
+    options = {"store": "shadowlane.db", "conversation": lambda session_token: session_token, "project": project}
+    with make_shadow(lambda **_: "candidate", **options) as shadow:
+        list(map(shadow.wrap(lambda session_token: "primary"), tokens))
+    assert tokens[0] not in cli("export", "--all").stdout
+    assert sl.compare("shadowlane.db").comparisons[0].clusters == 2
+    cli("forget", "--subject", tokens[0])
+    assert sl.compare("shadowlane.db").ledger.erased == {"forgotten": 2}
 
 
 def raising(error):

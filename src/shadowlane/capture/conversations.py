@@ -8,9 +8,11 @@ from time import perf_counter
 from uuid import UUID
 
 from shadowlane.capture.inputs import Args, ExcludedError, Kwargs
+from shadowlane.privacy.pseudonyms import NO_KEY, Pseudonyms
 from shadowlane.running.slowness import RULE, SLOW_SECONDS, SlownessBreaker
 
-_NO_KEY = (
+_SHORTEST_SECRET = 16  # A shorter key could be guessed from its hash.
+_KEYLESS = (
     "Requests are excluded because they have no conversation key. "
     "Give a request that belongs to no conversation a key of its own, such as a random UUID."
 )
@@ -45,11 +47,16 @@ class Conversations:
         return int.from_bytes(digest[:6]) / 2**48
 
 
+def as_subject(key: str) -> str:
+    """A key may be a session's cookie or token, which masking knows only by a field's name. `forget` finds the hash."""
+    return key if len(key) < _SHORTEST_SECRET else Pseudonyms(NO_KEY).subject(key)
+
+
 def _as_key(value: object) -> str | ExcludedError:
     if isinstance(value, str):
-        return str.strip(value) or ExcludedError("no_conversation", _NO_KEY)
+        return str.strip(value) or ExcludedError("no_conversation", _KEYLESS)
     if value is None:
-        return ExcludedError("no_conversation", _NO_KEY)
+        return ExcludedError("no_conversation", _KEYLESS)
     if isinstance(value, Integral | UUID) and not isinstance(value, bool):
         return str(value)
     # Another object's text may hold its address, which differs between turns.

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from shadowlane.actions.playback import Recording
 from shadowlane.capture.backlog import Unbuilt
 from shadowlane.capture.budget import Budget
+from shadowlane.capture.conversations import as_subject
 from shadowlane.capture.inputs import Inputs
 from shadowlane.capture.queue import Job
 from shadowlane.capture.settings import Settings
@@ -184,7 +185,8 @@ def primarys_side(
     if spec.proxied and not tags.get("subject", "").strip():
         tags["subject"] = user_of(http_calls[0].body)
     if job.conversation and not (tags.get("subject") or "").strip():
-        tags["subject"] = as_json_data(job.conversation)
+        key = as_json_data(job.conversation)
+        tags["subject"] = as_subject(key) if spec.redact is None else key
     record = Record(
         experiment=spec.experiment,
         id=new_id(),
