@@ -103,13 +103,15 @@ def test_only_a_passage_that_reached_the_prompt_is_a_context(written, place):
     ("calls", "contexts"),
     [
         ([chat(LEFT, says="no"), chat(KEPT, says="yes"), chat(f"Use no more than {KEPT}")], [KEPT]),
+        ([chat(LEFT, says="Not relevant."), chat(f"Skip what is not relevant in {KEPT}")], [KEPT]),
+        ([chat(LEFT, says="is 5"), chat(f"Refine 'is 5' with {KEPT}")], [LEFT, KEPT]),
         ([chat(LEFT, says="It is five."), chat(f"Refine 'It is five.' with {KEPT}")], [LEFT, KEPT]),
         ([chat('Passage: It is <due> "today".')], ['It is <due> "today".']),
         ([chat("A translation of them.")], None),
         ([chat()], None),
         ([], [LEFT, KEPT]),
     ],
-    ids=["graded", "refined", "shortened", "reworded", "hidden", "no model"],
+    ids=["graded", "graded in two words", "a short extract", "refined", "shortened", "reworded", "hidden", "no model"],
 )
 def test_contexts_are_what_the_answer_could_rest_on(calls, contexts):
     assert in_turn(FOUND, *calls).run.contexts == contexts

@@ -22,7 +22,7 @@ def contexts_of(nodes: list[Node], output: str | None) -> list[str] | None:
     calls = [node for node in nodes if node.span.kind == "model" and not node.inside("retrieval", "rerank")]
     if not (passages and calls):
         return passages
-    sources = _sources(calls, _words(output or ""))
+    sources = _sources(calls, _words(output or ""), "|".join(map(_words, passages)))
     # A tool's result stays in the prompt of each later call, but only the first of them lists it.
     results = [_result_words(node.span) for node in calls]
     prompt = "|".join([*map(_prompt_words, sources), *results])
@@ -48,7 +48,7 @@ def _retrieved(nodes: list[Node]) -> list[str] | None:
     return [text for texts in found for text in texts or ()] if found and None not in found else None
 
 
-def _sources(calls: list[Node], answer: str) -> list[Activity]:
+def _sources(calls: list[Node], answer: str, passages: str) -> list[Activity]:
     """The call that wrote the answer, and each whose reply went into it. A call that grades a passage is neither."""
     own = [node.span for node in calls if not node.inside("tool")] or [calls[-1].span]
     writers = (span for span in reversed(own) if span.text and answer in _words(span.text))
@@ -56,8 +56,9 @@ def _sources(calls: list[Node], answer: str) -> list[Activity]:
     found, later = [], [answer]
     for span in (node.span for node in reversed(calls)):
         reply = _words(span.text or "")
-        # One word, such as a grader's "no", may be in a later prompt by chance.
-        if span is writer or (len(reply.split()) > 1 and any(reply in text for text in later)):
+        # A grader's "no" or "not relevant" may be in a later prompt by chance.
+        telling = len(reply.split()) >= (2 if reply in passages else _MIN_WORDS)
+        if span is writer or (telling and any(reply in text for text in later)):
             found.append(span)
             later.append(_prompt_words(span))
         later.append(_result_words(span))
