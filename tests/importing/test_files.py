@@ -102,7 +102,8 @@ def test_a_cut_or_damaged_gzip_file_is_called_that_and_nothing_is_stored(cli):
 def test_the_limit_is_on_each_unpacked_line_or_item(monkeypatch):
     monkeypatch.setattr(jsonl, "MAX_LINE_BYTES", 1000)
     assert len(read(FORMS["json.GZ"]([{"a": "b" * 900}] * 50))) == 50
-    for content in gzip.compress(b"x" * 10**6), FORMS["json.GZ"]([{"a": ["b"] * 1000}]):
+    two_lines = b'[{"a": "%b",\n"b": "%b"}]' % (b"a" * 900, b"b" * 900)
+    for content in gzip.compress(b"x" * 10**6), FORMS["json.GZ"]([{"a": ["b"] * 1000}]), two_lines:
         with pytest.raises(ShadowlaneError, match="over the limit"):
             read(content)
 

@@ -105,6 +105,8 @@ def _items(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
             if not depth:
                 at = token.end()
             elif depth == 1 and mark in (",", "]"):
+                if size and size + len(line[at : token.start()].encode()) > MAX_LINE_BYTES:
+                    raise _too_long(begins)
                 if (text := item.getvalue() + line[at : token.start()]).strip():
                     place = _ItemLine(begins or number)
                     place.item = count = count + 1
