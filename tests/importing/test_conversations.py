@@ -56,6 +56,15 @@ def test_an_answer_is_never_given_another_turns_question(load, messages, questio
     assert (record.input["question"], record.input.get("history"), record.primary.output) == (question, history, output)
 
 
+def test_a_question_may_share_its_message_with_a_tools_result(load):
+    messages = [ASKED, calls(("a", "refund", REFUND)), result("a", "paid A"), user("When do you open?"), reply("At 9.")]
+    load(log("old.jsonl", line(messages=messages)))
+    assert stored()[0].input["question"] == "When do you open?"
+    first, call, given, _, last = map(as_anthropic, messages)
+    both = user([*given["content"], {"type": "text", "text": "When do you open?"}])
+    assert "1 already there" in load(log("old.jsonl", line(messages=[first, call, both, last])), format="anthropic")
+
+
 def test_conversations_that_go_differently_are_named_and_keep_all_their_calls(load):
     old = log("old.jsonl", line("same", two_refunds()), line("apart", two_refunds()))
     new = log("new.jsonl", line("same", two_refunds("y")), line("apart", two_refunds(between="Anything else?")))
@@ -100,6 +109,16 @@ def test_a_rerun_is_compared_on_the_last_turn_and_may_not_repeat_an_earlier_writ
     assert (found["same"]["equivalent"], found["again"]["unsafe"]) == (1, 1)
 
 
+def test_a_function_that_does_not_fit_every_turn_is_told_what_to_write(cli, load):
+    load(log("old.jsonl", line("1"), line("2", [ASKED, DONE, ASKED, DONE])))
+    Path("unfit_for_turns.py").write_text("def lacks(question): ...\ndef requires(question, history): ...")
+    for name in ("lacks", "requires"):
+        said = cli(
+            "rerun", "--candidate", f"unfit_for_turns:{name}", "--name", name, "--allow-unverified", status=2
+        ).stderr
+        assert "`def answer(question, history=())`" in said
+
+
 def test_a_conversation_that_an_earlier_release_stored_is_not_mixed_with_new_ones(cli, load):
     run = {"name": "old", "output": "Done."}
     before = {"experiment": "e", "input": {"question": ASKED["content"]}, "primary": run, "candidates": []}
@@ -107,7 +126,7 @@ def test_a_conversation_that_an_earlier_release_stored_is_not_mixed_with_new_one
     exported = cli("export").stdout
     assert "1 already there" in load(log("old.jsonl", line("1")))
     said = load(log("old.jsonl", line("3"), line("2", [ASKED, reply("Sure?"), user("Yes."), DONE])), status=2)
-    assert "import the log under a new --experiment" in said
+    assert "import the file under a new --experiment" in said
     assert cli("export").stdout == exported
 
 

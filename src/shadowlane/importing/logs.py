@@ -39,8 +39,8 @@ _NAMED = 10
 _TOOLS_NAMED = 100  # Each of them has to be classified.
 _ON_CONFLICT = "\nA run is named after its file: if this is another candidate, give it a --name."
 _ON_OTHER_INPUT = (
-    "\nIf an earlier release imported this log, it stored each conversation of several turns as its first question "
-    "with its last answer. Figures from those records are unreliable, so import the log under a new --experiment."
+    "\nIf an earlier release imported this file, it stored each conversation of several turns as one question with "
+    "the last answer. Figures from those records are unreliable, so import the file under a new --experiment."
 )
 
 

@@ -67,7 +67,7 @@ def read_transcript(
 def _question_at(said: list[Message]) -> int | None:
     """The position of the user's last message before the last reply. Nothing answers one that comes after it."""
     reply = max((at for at, each in enumerate(said) if each.role == "assistant"), default=len(said))
-    asked = [at for at, each in enumerate(said) if each.role == "user" and not each.results]
+    asked = [at for at, each in enumerate(said) if each.role == "user" and (each.text.strip() or not each.results)]
     return max((at for at in asked if at < reply), default=asked[0] if asked else None)
 
 

@@ -153,14 +153,23 @@ def _count_and_check(
             if cause := parameters.misfit(record.input, supplied_to(spec.tools)):
                 raise ShadowlaneError(
                     f"The candidate is called as candidate(**input), and cannot take the record {record.id!r}: "
-                    f"{cause}. That input has the keys {list(record.input)}. Name the parameters after them, "
-                    "and give any other a default. An agent's `tools` come from --tools."
+                    f"{cause}. That input has the keys {list(record.input)}. {_advice(record, parameters, spec)}"
                 )
     if total and spec.output is not None and not any_mapped:
         raise ShadowlaneError(
             "These records were captured without output=, so only the candidate would be mapped. Leave out --output."
         )
     return total, has_worked
+
+
+def _advice(record: Record, parameters: Parameters, spec: RecordSpec) -> str:
+    if {*record.input, *parameters.required} >= {"question", "history"} >= record.input.keys():
+        return (
+            f"Write it as `def answer(question, {'tools, ' if spec.tools else ''}history=())`, and give the model "
+            '`[*history, {"role": "user", "content": question}]`. `history` holds the earlier turns as Chat '
+            "Completions messages, and a first turn has none. An agent's `tools` come from --tools."
+        )
+    return "Name the parameters after them, and give any other a default. An agent's `tools` come from --tools."
 
 
 def _check_mapping(record: Record, spec: RecordSpec) -> None:
