@@ -17,5 +17,9 @@ class InDoubtError(ShadowlaneError):
     """The connection broke during a commit, which may or may not have taken effect."""
 
 
+def damaged(cause: Exception) -> ShadowlaneError:
+    return ShadowlaneError(f"Something in the store is damaged ({cause}). Restore the store from a backup.")
+
+
 def missing_extra(what: str, extra: str) -> ShadowlaneError:
     return ShadowlaneError(f'{what} is an extra. In shadowlane\'s source folder, run: pip install ".[{extra}]"')

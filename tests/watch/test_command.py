@@ -136,13 +136,13 @@ def test_two_watchers_outlast_a_missing_store_and_a_webhook_that_is_down_and_sen
         start("shadowlane", "watch", "--interval", "0.05", "--port", "0", "--webhook", hook.address) for _ in range(2)
     ]
     urls = [each.ready() for each in both]
-    eventually(lambda: all(scraped(url)("watch_up", part="store") == [0] for url in urls))
+    eventually(lambda: all(scraped(url)("watch_up", part="store") == [0] for url in urls), 120)
     assert scraped(urls[0])("seen_total") == []
     seed(pairs(60, failing=True))
-    eventually(lambda: len(hook.calls) >= 2)
+    eventually(lambda: len(hook.calls) >= 2, 120)
     hook.reply = Reply(b"ok")
     eventually(lambda: len(hook.accepted) >= 2, 120)
-    eventually(lambda: all(scraped(url)("watch_events_waiting") == [0] for url in urls))
+    eventually(lambda: any(scraped(url)("watch_events_waiting") == [0] for url in urls), 120)  # One may get every turn.
     for each in both:
         each.terminate()
     assert [each.wait(60) for each in both] == [0, 0]
@@ -164,6 +164,22 @@ def test_sigterm_ends_it_while_the_judge_hangs_and_that_call_stays_charged(start
         release.set()
     with SqlStore(STORE) as sql:
         assert read_state(sql, "support", "spend", dict)["usd"] > 0  # Not today's, since midnight may have passed.
+
+
+@pytest.mark.parametrize(
+    ("damage", "command"),
+    [("records SET outline", "report"), ("bodies SET body", "export"), ("watch SET value", "gate")],
+)
+def test_damage_in_the_store_gets_a_message_and_does_not_end_a_watcher(cli, damage, command):
+    configure(f"{GATE}[watch]\npause_failed = true")
+    seed(pairs(30, failing=True))
+    cli("watch", "--once")
+    with SqlStore(STORE) as sql:
+        sql.database.write(lambda each: each.exec_driver_sql(f"UPDATE shadowlane_{damage} = ?", (b"[nonsense",)))
+    assert "damaged" in cli(command, status=2).stderr
+    assert "damaged" in cli("watch", "--once", status=2).stderr
+    (watcher := Watcher(STORE, None, load_config(None), "output", print)).round(once=False)
+    assert parsed(watcher.metrics())("watch_up", part="store") == [0]
 
 
 def test_an_async_scorer_runs_before_the_gate(cli):

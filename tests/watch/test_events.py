@@ -76,10 +76,10 @@ def test_failures_near_the_threshold_are_one_episode_and_an_unsafe_run_is_told_o
     assert [told(at * HOUR, NEXT._replace(unsafe=each)) for at, each in enumerate([1, 0, 2])] == [["unsafe"], [], []]
 
 
-def test_a_halt_is_told_once_for_each_episode_and_a_pause_by_watch_not_as_a_halt():
+def test_a_halt_is_told_once_for_each_episode_even_if_an_older_version_is_paused():
     told, halts = Receiver(), [{"next"}, {"next"}, set(), {"next"}, {"next", None}]
     assert [len(told(at * HOUR, halted=each)) for at, each in enumerate(halts)] == [1, 0, 0, 1, 1]
-    assert Receiver()(halted={"next"}, paused_versions=[("next", "1")]) == ["paused"]
+    assert Receiver()(halted={"next"}, paused_versions=[("next", "0")]) == ["paused"]
 
 
 def test_traffic_has_stopped_only_when_the_silence_is_unusual():

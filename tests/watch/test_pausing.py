@@ -5,11 +5,14 @@ import json
 import shadowlane as sl
 from shadowlane.running.pauses import Pause, by_watch, halt_reasons
 from shadowlane.store.paused_candidates import pause_candidates
+from shadowlane.store.process import Ran
 from shadowlane.store.sql import SqlStore
+from shadowlane.watch.observation import halted_candidates
+from tests.analysis.seeding import process, seed
 from tests.llm.clients import ask, client_for
 from tests.promises import eventually
 from tests.scoring.judged import configure, in_sqlite
-from tests.watch.watching import GATE, printed
+from tests.watch.watching import GATE, pairs, printed
 
 PAUSING = f'{GATE}accept = ["unverified"]\n[watch]\npause_failed = true\n'
 
@@ -81,6 +84,35 @@ def test_requests_are_excluded_while_the_only_candidate_is_paused(cli, make_shad
         shadow.flush()
     assert (shadow.counts().processed, shadow.counts().excluded) == (40, {"candidate_paused: bad": 40})
     cli("gate", status=1)
+
+
+def test_what_is_lost_after_a_pause_counts_against_the_others_alone(cli):
+    configure(PAUSING)
+    service = process("running", seen=82, enqueued=82, processed=80, pending=2)
+    seed(pairs(40, failing=True, name="bad") + pairs(40, name="good"), [service])
+
+    def after(**counts):
+        seed(processes=[service.replace(ledger=service.ledger.replace(seen=982, enqueued=982, pending=0, **counts))])
+        return gated(cli, "bad", 1)["checks"][0]["missing"]
+
+    cli("watch", "--once")
+    assert "pending" not in after(processed=982)
+    seed(processes=[process(seen=900, enqueued=900, dropped=900, losses={"queue_full": 900})])
+    missing = after(dropped=902, losses={"queue_full": 902})
+    assert (missing["pending"], "lost" in missing) == (2, False)  # Those two may be among the lost.
+    assert gated(cli, "good", 3)["checks"][0]["missing"]["lost"] == 1802
+    cli("resume")
+    assert gated(cli, "bad", 3)["checks"][0]["missing"]["lost"] == 1802
+
+
+def test_a_pause_by_watch_is_never_told_as_a_halt_and_hides_none():
+    def told(*messages):
+        service = process("running", halted=" ".join(messages)).replace(candidates=[Ran("next", "2")])
+        return halted_candidates([service])
+
+    assert told(by_watch("next").message) == set()  # As just after `resume`.
+    assert told(by_watch("next").message, "The budget is spent.") == {None}
+    assert told("The candidate 'next' got a 429.") == {"next"}
 
 
 def test_a_pause_hides_no_other_candidates_loss():

@@ -17,7 +17,7 @@ from shadowlane.analysis.chunk import Chunk
 from shadowlane.analysis.chunk_reader import ChunkReader
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.input_traits import INPUT_TRAITS
-from shadowlane.analysis.missing import Missing, ledger_of, own_ledger, set_up_fault, with_lost_runs
+from shadowlane.analysis.missing import Missing, ledger_of, own_ledger, set_up_fault, until_pause, with_lost_runs
 from shadowlane.analysis.newest import newest_first
 from shadowlane.analysis.outputs import OutputColumns
 from shadowlane.analysis.pairs import Fetch, Pairs, Variant
@@ -33,6 +33,7 @@ from shadowlane.record import Run
 from shadowlane.scoring.criteria import Criterion, rubrics_of
 from shadowlane.store.ids import ids_at
 from shadowlane.store.outputs import outputs_at
+from shadowlane.store.paused_candidates import Ledgers, Version, ledgers_at_pause
 from shadowlane.store.process import Process
 from shadowlane.store.sql import SqlStore
 
@@ -100,6 +101,12 @@ class ExperimentReader:
         self._columns = _Columns([], [], OutputColumns(config.output.ignore, fields), [])
         self._annotations: tuple[list[Annotations], Annotations] = [], NO_ANNOTATIONS  # By chunk, and joined.
         self._latest: tuple[list[Process], ExperimentData] | None = None
+        self._at_pause: dict[Version, Ledgers] = {}
+
+    @property
+    def processes(self) -> list[Process]:
+        """As the last `read` saw them."""
+        return self._latest[0] if self._latest else []
 
     def read(self) -> ExperimentData:
         """The experiment as it is now. If nothing has changed, this is the very object that the last call returned.
@@ -113,6 +120,8 @@ class ExperimentReader:
         window = selection.used(processes, self._read_ids(selection.untimed_keys).values()) if selection else None
         latest, self._latest = self._latest, None
         unchanged = latest is not None and (latest[0], latest[1].window) == (processes, window)
+        if (at_pause := ledgers_at_pause(self._sql, self._experiment)) != self._at_pause:
+            self._at_pause, unchanged = at_pause, False
         if not _same(chunks, self._columns.chunks):
             self._columns, latest = self._scan(chunks), None
         if not _same(annotations, self._annotations[0]):
@@ -143,7 +152,8 @@ class ExperimentReader:
         found, without_pairs = newest_first(found, processes)
 
         def compared(pairs: Pairs) -> ComparisonData:
-            ledger = own_ledger(pairs, found, processes, cache(partial(_first_request, sql, pairs)), selection)
+            counted = until_pause(processes, self._at_pause.get(pairs.candidate_variant))
+            ledger = own_ledger(pairs, found, counted, cache(partial(_first_request, sql, pairs)), selection)
             control = _control_of(pairs, found)
             pairs = with_lost_runs(pairs, ledger, processes)
             return ComparisonData(

@@ -1,6 +1,6 @@
 """Which requests each candidate should have been seen on and was not, by the ledgers of the processes that ran it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,6 +24,27 @@ class Missing(NamedTuple):
         excluded = {why: n for why, n in ledger.excluded.items() if (ours := our_reason(why)) and REASONS[ours].missing}
         lost = {why: n for why, n in ledger.losses.items() if why not in REASONS or REASONS[why].missing}
         return cls(excluded, lost, max(0, ledger.pending))
+
+
+def until_pause(processes: Sequence[Process], at_pause: Mapping[str, Ledger] | None) -> Sequence[Process]:
+    """The processes with the ledgers that they had when `watch` paused a version, which is due on no later request.
+
+    What was pending then stays so only as far as it may still be pending, or may have been lost.
+    """
+    if at_pause is None:
+        return processes
+
+    def unknown(ledger: Ledger) -> int:
+        excluded, lost, pending = Missing.of(ledger)
+        return pending + sum([*excluded.values(), *lost.values(), *unintended(ledger.lost_runs).values()])
+
+    def cut(process: Process) -> Process:
+        then = at_pause.get(process.id, Ledger())
+        ended = max(0, min(then.pending, unknown(then) - unknown(process.ledger)))
+        then = then.replace(seen=then.seen - ended, enqueued=then.enqueued - ended, pending=then.pending - ended)
+        return process.replace(ledger=then)
+
+    return list(map(cut, processes))
 
 
 def own_ledger(

@@ -6,6 +6,7 @@ import os
 import sys
 from contextlib import suppress
 
+import msgspec
 import typer
 
 from shadowlane.cli import (
@@ -26,7 +27,7 @@ from shadowlane.cli import (
     worker,
 )
 from shadowlane.cli.options import say
-from shadowlane.errors import ShadowlaneError
+from shadowlane.errors import ShadowlaneError, damaged
 from shadowlane.plain import as_text
 
 app = typer.Typer(
@@ -76,6 +77,9 @@ def main() -> None:
         app(prog_name="shadowlane")
     except ShadowlaneError as error:
         say(str(error))
+        raise SystemExit(2) from None
+    except msgspec.DecodeError as error:  # A file or a reply is checked where it is read, so this is the store.
+        say(str(damaged(error)))
         raise SystemExit(2) from None
     except OSError as error:  # Such as a full disk, or a working folder that is gone.
         say(f"Cannot go on: {error}.")

@@ -119,8 +119,7 @@ class _Teller:
             self._begin("paused", of.variant, self._told("paused", of.variant), text, reason="gate")
 
     def halts(self) -> None:
-        by_watch = {name for name, _ in self._now.paused_versions}
-        halted = {name: self._told("halted", (name, None)) for name in self._now.halted if name not in by_watch}
+        halted = {name: self._told("halted", (name, None)) for name in self._now.halted}
         for key, told in self._memory.told.items():
             if key.startswith('["halted"') and not any(told is each for each in halted.values()):
                 told.state = ""

@@ -17,6 +17,7 @@ from shadowlane.analysis.results import SINCE, Finding
 from shadowlane.analysis.tool_call_summary import decisions
 from shadowlane.gate.gate import Checked, Gate, Result
 from shadowlane.report.format import bracket, number
+from shadowlane.running.pauses import by_watch
 from shadowlane.store.process import Process
 
 LATEST_RUNS = 20
@@ -72,7 +73,10 @@ def halted_candidates(processes: Sequence[Process]) -> set[str | None]:
     names = {ran.name for each in processes for ran in each.candidates}
     found: set[str | None] = set()
     for message in filter(None, messages):
-        found.update([name for name in names if repr(name) in message] or [None])
+        for name in names:  # A pause by `watch` has an event of its own.
+            message = message.replace(by_watch(name).message, "")
+        if message.strip():
+            found.update([name for name in names if repr(name) in message] or [None])
     return found
 
 

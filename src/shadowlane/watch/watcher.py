@@ -4,9 +4,11 @@ import time
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+import msgspec
+
 from shadowlane.analysis.experiment import ExperimentData, ExperimentReader
 from shadowlane.config import Config
-from shadowlane.errors import LockedOutError, ShadowlaneError
+from shadowlane.errors import LockedOutError, ShadowlaneError, damaged
 from shadowlane.gate.gate import chosen, gate
 from shadowlane.gate.requirements import field_paths, parse_all
 from shadowlane.scoring.command import BUILT_IN, Scoring
@@ -90,10 +92,10 @@ class Watcher:
                 if ours:
                     self._score(name, paced=not once)
                 self._look(name, decide=ours)
-        except ShadowlaneError as error:
+        except (ShadowlaneError, msgspec.DecodeError) as error:
             if isinstance(error, LockedOutError) or (names and self.experiment is None):
                 raise
-            self.health.note("store", error)
+            self.health.note("store", error if isinstance(error, ShadowlaneError) else damaged(error))
             self.sql.database.close()
             self.sql, self._reader, self._samples = SqlStore(self.store), None, []  # It may come back as another.
             return True
@@ -124,7 +126,8 @@ class Watcher:
         self._reader = self._reader or ExperimentReader(sql, name, config, fields=field_paths(self._requirements))
         data, candidates, figures = self._analysed(name, self._reader.read())
         if decide and config.watch.pause_failed:
-            pause_candidates(sql, name, [(*each.variant,) for each in candidates if each.result == "fail"])
+            failed = [(*each.variant,) for each in candidates if each.result == "fail"]
+            pause_candidates(sql, name, failed, self._reader.processes)
         status, paused, outbox = sql.quick_status(name), paused_candidates(sql, name), Outbox(sql, name, self._receiver)
         if decide:
             now = Observation(
