@@ -43,6 +43,12 @@ def test_a_result_that_changes_back_is_new_and_so_is_a_new_versions():
     assert told(0, NEXT._replace(result="pass", variant=Variant("next", "2"))) == ["pass"]
 
 
+def test_a_result_is_not_taken_back_for_scores_that_are_on_their_way():
+    told = Receiver()
+    assert told(0, NEXT._replace(result="pass"), scoring=True) == ["pass"]
+    assert [told(0, NEXT, scoring=each) for each in (True, False)] == [[], ["undecided"]]
+
+
 def test_a_gate_that_flaps_is_told_four_times_an_hour_and_its_last_result_in_the_end():
     for seed in range(20):
         told, choose, sent = Receiver(), random.Random(seed).choice, []

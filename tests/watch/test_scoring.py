@@ -1,6 +1,7 @@
 """The judge's daily budget, and what each round reads."""
 
 import json
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -14,6 +15,7 @@ from shadowlane.store.changes import CHUNK
 from shadowlane.store.schema import records
 from shadowlane.store.sql import SqlStore
 from shadowlane.watch import budget
+from shadowlane.watch import watcher as rounds
 from shadowlane.watch.budget import DAY, DailyBudget, spent_today
 from shadowlane.watch.watcher import Watcher
 from tests.scoring.judged import configure, in_sqlite, metrics
@@ -90,6 +92,26 @@ def test_the_gate_is_evaluated_while_the_judge_is_down(cli, sql, server, clock):
     server.script = lambda call: None
     cli("watch", "--once")
     assert tally(sql) == {"judged": 30}
+
+
+@in_sqlite
+def test_events_do_not_wait_for_a_judge_that_hangs(sql, location, server, clock, monkeypatch):
+    judged_by(server)
+    with open("shadowlane.toml", "a") as file:  # noqa: PTH123
+        file.write('[gate]\nrequire = ["changed_output_rate <= 10%"]')
+    sql.save(pairs(30))
+    monkeypatch.setattr(rounds, "LOOK_SECONDS", 0.05)
+    watcher, told, release = Watcher(location, None, load_config(None), "output", print), [], threading.Event()
+    server.script = lambda call: release.wait(60) and None
+
+    def deliver():
+        if not release.is_set():
+            told.extend(watcher.outbox(sql).waiting())
+            release.set()
+
+    watcher.round(once=False, deliver=deliver)
+    assert [each["result"] for each in told] == ["fail"]
+    assert watcher.outbox(sql).waiting() == told
 
 
 @in_sqlite

@@ -32,6 +32,7 @@ class Observation(NamedTuple):
     paused: bool = False  # The whole experiment is.
     seen: int = 0  # The ledger's count of requests.
     running: bool = False  # Some process is.
+    scoring: bool = False  # The round has not yet scored all that it will.
     traffic: Traffic | None = None
     quiet_seconds: float = 0.0
 
@@ -78,6 +79,8 @@ class _Teller:
         told = self._told("gate", of.variant)
         # A paused candidate gets no more runs, so nothing but the others' losses could move its result.
         if of.result in (None, told.state or "undecided") or (paused and of.result != "fail"):
+            return
+        if self._now.scoring and of.result == "undecided":  # The scores that it lacks may be on their way.
             return
         verb = {"pass": "passes the gate", "fail": "fails the gate", "undecided": "is undecided again"}[of.result]
         why = f": {'; '.join(of.unmet[:_MOST_LISTED])}" if of.unmet else ""

@@ -73,12 +73,12 @@ def run(watcher: Watcher, send: Callable[[Event], None], interval: float | None,
     """Returns the exit status. Without an `interval`, it does one round."""
     once = interval is None
     sender, stopped = _Sender(watcher, send, once=once), WORK_REMAINS if once else DONE
-    with _stopping_on_signals(watcher, stopped), suppress(KeyboardInterrupt):
+    with _stopping_on_signals(watcher, sender, stopped), suppress(KeyboardInterrupt):
         try:
             ready()
             while True:
                 due = time.monotonic() + (interval or float("inf"))
-                finished = watcher.round(once=once)
+                finished = watcher.round(once=once, deliver=(lambda: None) if once else sender.wake.set)
                 sender.wake.set()
                 while sender.thread.is_alive() and (left := due - time.monotonic()) > 0:
                     time.sleep(min(left, SIGNAL_SECONDS / (10 if once else 1)))
@@ -101,7 +101,7 @@ def _status(watcher: Watcher, finished: bool) -> int:
 
 
 @contextmanager
-def _stopping_on_signals(watcher: Watcher, status: int) -> Iterator[None]:
+def _stopping_on_signals(watcher: Watcher, sender: _Sender, status: int) -> Iterator[None]:
     """A judge's call or a scorer can take minutes. Ending in the middle of one loses nothing but that reply.
 
     The deadline stays afterwards, since Python's exit would wait for the judge's threads.
@@ -112,6 +112,7 @@ def _stopping_on_signals(watcher: Watcher, status: int) -> Iterator[None]:
     def stop(*_: object) -> None:
         if deadline.ident is None:
             deadline.start()
+            sender.stopped.set()  # The deadline could come between a new send and its note.
             watcher.scoring.stop()
             raise KeyboardInterrupt
 

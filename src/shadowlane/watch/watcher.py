@@ -1,7 +1,9 @@
 """One round: score what is new, evaluate the gate, pause what has failed, and store the events."""
 
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -14,6 +16,7 @@ from shadowlane.gate.requirements import field_paths, parse_all
 from shadowlane.scoring.command import BUILT_IN, Scoring
 from shadowlane.store.paused_candidates import pause_candidates, paused_candidates
 from shadowlane.store.sql import SqlStore
+from shadowlane.threads import start_daemon
 from shadowlane.watch import metrics
 from shadowlane.watch.budget import DEFAULT_USD, DailyBudget, spent_today
 from shadowlane.watch.claims import claimed
@@ -23,6 +26,8 @@ from shadowlane.watch.observation import CandidateState, candidate_states, halte
 from shadowlane.watch.outbox import Outbox
 
 Part = Literal["store", "judge", "gate", "webhook"]
+
+LOOK_SECONDS = 60.0  # Between two looks at an experiment that is still being scored.
 
 
 class Health:
@@ -81,8 +86,11 @@ class Watcher:
         last = Sample("watch_last_round_timestamp_seconds", self._last_round)
         return metrics.exposition(self.experiment, [*up, last, *self._samples])
 
-    def round(self, *, once: bool) -> bool:
-        """Returns False if another watcher has it in hand. It raises only for what no wait can mend."""
+    def round(self, *, once: bool, deliver: Callable[[], object] = lambda: None) -> bool:
+        """Returns False if another watcher has it in hand. It raises only for what no wait can mend.
+
+        `deliver` is called when events may have been stored before the round's end.
+        """
         names: list[str] = []
         try:
             names = self.sql.experiments()
@@ -90,7 +98,8 @@ class Watcher:
             # The other would otherwise pay for the same scores, or report on a half-scored experiment.
             with claimed(self.sql, name, "round", wait=True) as ours:
                 if ours:
-                    self._score(name, paced=not once)
+                    with self._looking_meanwhile(name, deliver):
+                        self._score(name, paced=not once)
                 self._look(name, decide=ours)
         except (ShadowlaneError, msgspec.DecodeError) as error:
             if isinstance(error, LockedOutError) or (names and self.experiment is None):
@@ -102,6 +111,24 @@ class Watcher:
         self.health.note("store")
         self._last_round = time.time()
         return ours
+
+    @contextmanager
+    def _looking_meanwhile(self, name: str, deliver: Callable[[], object]) -> Iterator[None]:
+        """A backlog, or a judge that hangs, can take hours. Failures and stopped traffic must not wait for that."""
+        scored = threading.Event()
+
+        def look() -> None:
+            while not scored.wait(LOOK_SECONDS):
+                with suppress(ShadowlaneError, msgspec.DecodeError):  # The look at the round's end tells of these.
+                    self._look(name, decide=True, scoring=True)
+                    deliver()
+
+        thread = start_daemon("look", look)
+        try:
+            yield
+        finally:
+            scored.set()
+            thread.join()
 
     def _score(self, name: str, *, paced: bool) -> None:
         if again := time.time() >= self._try_again_at:
@@ -121,7 +148,7 @@ class Watcher:
             spent = f" Today's judging has cost ${spent_today(self.sql, name):,.4f} of ${self._usd:,g}."
             self._say(f"Records scored: {records:,}.{spent if self._paid else ''}")
 
-    def _look(self, name: str, *, decide: bool) -> None:
+    def _look(self, name: str, *, decide: bool, scoring: bool = False) -> None:
         sql, config = self.sql, self._config
         self._reader = self._reader or ExperimentReader(sql, name, config, fields=field_paths(self._requirements))
         data, candidates, figures = self._analysed(name, self._reader.read())
@@ -139,6 +166,7 @@ class Watcher:
                 paused=status.paused,
                 seen=sum(each.ledger.seen for each in status.processes),
                 running=any(each.state == "running" for each in status.processes),
+                scoring=scoring,
                 traffic=traffic_of(data),
                 quiet_seconds=60 * config.watch.quiet_minutes,
             )
