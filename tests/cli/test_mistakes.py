@@ -30,6 +30,7 @@ READERS = {
     "ui": "ui --port {busy}",
     "outcomes": "outcomes outcomes.csv",
     "gate": "gate --require 'failure_rate <= 0.5'",
+    "watch": "watch --once",
     "export": "export",
     "purge": "purge --retention-days 9999",
     "forget": "forget --subject nobody",

@@ -62,9 +62,9 @@ def test_stored_records_are_compared_as_data_without_the_ignored_paths(sql, kept
     assert (rates(report.comparisons[0]), report.ignored, report.warnings) == ({"a": (2, 0.5)}, ["trace_id"], [])
 
 
-def test_a_report_on_plain_text_reads_no_output(monkeypatch):
+def test_a_report_on_plain_text_of_several_words_reads_no_output(monkeypatch):
     monkeypatch.setattr(experiment, "outputs_at", lambda *_: pytest.fail("It read a body."))
-    assert compared(("Yes.", "No."), (None, "```python\nx = {}\n```")).fields == {}
+    assert compared(("Yes, today.", "No, later."), (None, "```python\nx = {}\n```")).fields == {}
 
 
 def test_a_record_that_is_erased_during_the_report_is_unknown(monkeypatch):
