@@ -99,6 +99,31 @@ def test_any_other_framing_has_no_answer_also_in_an_old_record(make_shadow, capl
         assert run_view(record, run, ()) == pair_view(record, run, ()) == "framed"
 
 
+FRAMINGS = {
+    "sse": lambda token: f"data: {token}\n\n",
+    "named events": lambda token: f"event: token\r\nid: 7\r\ndata: {json.dumps(token)}\r\n\r\n",
+    "json in sse": lambda token: f"data: {json.dumps({'delta': {'text': token}})}\n\n".encode(),
+    "json lines": lambda token: json.dumps({"text": token}) + "\n",
+    "vercel": lambda token: f"0:{json.dumps(token)}\n",
+    "dicts": lambda token: {"type": "token", "content": token},
+    "sse dicts": lambda token: {"event": "message", "data": json.dumps({"text": token})},
+}
+
+
+@pytest.mark.parametrize("frame", FRAMINGS.values(), ids=FRAMINGS)
+def test_a_value_that_is_split_between_events_is_not_stored(make_shadow, frame):
+    def stored(tokens, **options):
+        record = captured(make_shadow, list(map(frame, tokens)), **options)
+        assert record.primary.output == record.candidates[0].output
+        return str(record.primary.output)
+
+    redact = sl.Redactor(key="k" * 32)
+    assert stored(["Write to ", "zelda", "@exam", "ple.org", " today."], redact=redact).startswith("[dropped:")
+    assert stored(["Use ", "sk-", "proj-Ab3dEf6h", "Ij9kLm2nOp5q", "Rs8tUv1wXy4z"]).startswith("[dropped:")
+    whole = stored(["Write to ", "zelda@example.org", " today."], redact=redact)
+    assert ("today" in whole, "zelda" in whole) == (True, False)
+
+
 def test_streamed_objects_are_framed_whatever_their_keys(make_shadow):
     assert answer_of(captured(make_shadow, [{"text": "五"}, {"text": "天"}]).primary) is None
 

@@ -12,6 +12,7 @@ from shadowlane.record import Record, Run
 from shadowlane.running.runner import Request, Runner
 from shadowlane.running.slowness import SLOW_SECONDS
 from shadowlane.running.spec import RecordSpec
+from shadowlane.running.split_values import without_split_values
 
 
 class Finished(NamedTuple):
@@ -62,7 +63,7 @@ def scrub_and_redact(
     if given.fingerprint:  # It has been stored before, so it holds only hashes of its subject and its credentials.
         record = hidden_as_in(given, record, keys_of(spec.redact))
     # Both sides go through `redact` together, so that a value which they share stays equal.
-    return record, redacted(record, redact)
+    return record, without_split_values(redacted(record, redact), redact)
 
 
 def _failed_or_slow(run: Run) -> bool:

@@ -16,6 +16,7 @@ from shadowlane.record import Api, Run
 
 _FIELD = re.compile(r"(?:data|event|id|retry)?:")
 _NUMBERED = re.compile(r'(?:[0-9a-z]:["\[{].*\n){2,}')  # The data stream of Vercel's AI SDK.
+_PAYLOAD = re.compile(r'(?!(?:event|id|retry)?:)(?:data: ?|[0-9a-z]:(?=["\[{]))?(.*)')
 _NEXT_OBJECT = re.compile(r"[\s\x1e]*+(?=\{|\Z)")
 _TWO_OBJECTS = re.compile(r"\}[\s\x1e]*+\{")
 _OPENING = re.compile(r'[\s\ufeff\x1e]*+(?:(?:data|event|id|retry)?:|\{|[0-9a-z]:["\[{])')
@@ -53,6 +54,23 @@ def is_framed(run: Run) -> bool:
     if not (isinstance(output, str) and _OPENING.match(output)):
         return False
     return _is_sse(output) or len(_objects(output)) > 1 or _NUMBERED.fullmatch(output) is not None
+
+
+def payloads(output: Any) -> list[Any]:
+    """What each event of a framed output carries, with the JSON in it read."""
+    if isinstance(output, list) and (text := _decoded(output)) is not None:
+        output = text
+    if isinstance(output, str):
+        lines = (_PAYLOAD.fullmatch(line) for line in output.removeprefix("\ufeff").splitlines())
+        output = _objects(output) or [each[1] for each in lines if each]
+    return [_unquoted(each) for each in as_data(output)]
+
+
+def _unquoted(payload: Any) -> Any:
+    if isinstance(payload, str) and payload.startswith('"'):
+        with suppress(ValueError):
+            return as_json_data(json.loads(payload))
+    return payload
 
 
 def _is_sse(text: str) -> bool:
