@@ -35,7 +35,7 @@ docs: $(VENV)/dev
 	$(BIN)/python -m tests.docs.reference
 
 bench: export LITELLM ?= $(abspath $(VENV)/litellm/bin/litellm)
-bench: $(VENV)/local $(if $(LITELLM),,$(VENV)/peers)
+bench: $(VENV)/local $(VENV)/duckdb $(if $(LITELLM),,$(VENV)/peers)
 	@command -v wrk >/dev/null || echo "Two benchmarks need programs. On Debian: apt-get install wrk nginx postgresql"
 	$(BIN)/python -m benchmarks $(ONLY)
 
@@ -52,6 +52,10 @@ $(VENV)/dev: pyproject.toml constraints.txt requirements-dev.txt | $(BIN)/pip
 
 $(VENV)/local: $(VENV)/dev requirements-ci.txt
 	$(INSTALL) --requirement requirements-ci.txt
+	touch $@
+
+$(VENV)/duckdb: | $(BIN)/pip
+	$(INSTALL) duckdb==2.0.1
 	touch $@
 
 # The proxy's peer has over a hundred dependencies, so it gets an environment of its own.
