@@ -34,7 +34,10 @@ METRICS = ("faithfulness", "answer_relevance")
 COMMAND = "from shadowlane.cli import main; main()"
 # From the child itself, since the peak that `wait4` gives starts at the parent's.
 PEAK = "import atexit, sys; atexit.register(lambda: sys.stderr.write(open('/proc/self/status').read())); "
-DUCKDB = "import duckdb, json; print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))"
+DUCKDB = (
+    "import duckdb, json; duckdb.sql('SET enable_progress_bar = false');"
+    "print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))"
+)
 
 
 def means_by_cohort(export):

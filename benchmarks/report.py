@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
+from shadowlane.analysis.input_traits import store_traits
 from shadowlane.record import Effects, Record, Run, Usage, new_id
 from shadowlane.store.sql import SqlStore
 
@@ -42,6 +43,7 @@ def fill(path, scores, start, stop):
     with SqlStore(path, create=True) as sql:
         for first in range(start, stop, 2000):
             sql.save(record(n, each) for n, each in enumerate(scores[first : first + 2000].tolist(), first))
+        store_traits(sql, sql.experiment(None))  # As `score` would have.
 
 
 def report(path, records):
