@@ -17,7 +17,8 @@ import numpy as np
 from benchmarks._peers import SLICE_PEERS
 from shadowlane.analysis.findings.attributes import Word, matching
 from shadowlane.analysis.findings.listed import findings
-from shadowlane.gate.bounds import Query, requirable
+from shadowlane.gate.bounded import Query
+from shadowlane.gate.bounds import requirable
 from shadowlane.gate.requirements import parse
 from shadowlane.gate.slices import broken_slices
 from shadowlane.ledger import Ledger

@@ -15,7 +15,8 @@ from shadowlane.analysis.window import WindowUsed
 from shadowlane.config import Acceptance, Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.advice import about_pairs, about_requests, not_required
-from shadowlane.gate.bounds import Bounded, FindBounds, Query, listed_name, requirable, with_unseen_requests
+from shadowlane.gate.bounded import Bounded, FindBounds, Query, with_unseen_requests
+from shadowlane.gate.bounds import listed_name, requirable
 from shadowlane.gate.requirements import Requirement, limited_by
 from shadowlane.gate.slices import BrokenSlice, about_slice, broken_slices
 from shadowlane.ledger import Ledger

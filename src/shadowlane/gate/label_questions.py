@@ -6,8 +6,8 @@ from typing import NamedTuple
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.labels import DELTA, LABEL_RATES, LabelRates, strata
 from shadowlane.errors import ShadowlaneError
-from shadowlane.gate.bounds import unknown_to_labels
 from shadowlane.gate.requirements import Requirement, limited_by, parse_all
+from shadowlane.gate.review_bounds import unknown_to_labels
 
 
 class Question(NamedTuple):

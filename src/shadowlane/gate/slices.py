@@ -14,7 +14,8 @@ from shadowlane.analysis.findings.screen import Target
 from shadowlane.analysis.findings.search import Part, Search, evidence
 from shadowlane.analysis.measures import Measure
 from shadowlane.analysis.unknowns import extremes
-from shadowlane.gate.bounds import Bounded, FindBounds, Query, listed_name, percentile_share
+from shadowlane.gate.bounded import Bounded, FindBounds, Query
+from shadowlane.gate.bounds import listed_name, percentile_share
 from shadowlane.record import Frozen
 from shadowlane.report.finding_blocks import described
 from shadowlane.report.format import bracket, count, number
