@@ -91,7 +91,7 @@ def test_a_new_reason_is_noticed(line):
 
 
 def test_the_manual_says_of_each_reason_what_the_table_does():
-    page = (Path(__file__).parents[2] / "docs" / "ledger.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/ledger.md").read_text("utf-8")
     evidence, counts, count = {}, set(), ""
     for row in page.partition("| Count |")[2].partition("\n\n")[0].splitlines()[2:]:
         first, names, kind = (cell.strip() for cell in row.split("|")[1:4])

@@ -17,7 +17,7 @@ from tests.promises import eventually
 
 ROOT = Path(__file__).parents[2]
 PAGES = [
-    str(path.relative_to(ROOT)) for name in ("README.md", "docs/*.md", "examples/*.md") for path in ROOT.glob(name)
+    str(path.relative_to(ROOT)) for name in ("README.md", "docs/**/*.md", "examples/*.md") for path in ROOT.glob(name)
 ]
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 SERVERS = ("shadowlane ui", "shadowlane proxy", "shadowlane worker", "gunicorn service")

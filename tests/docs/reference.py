@@ -1,4 +1,4 @@
-"""Writes docs/commands.md from the Typer app: `.venv/bin/python -m tests.docs.reference`."""
+"""Writes docs/reference/commands.md from the Typer app: `.venv/bin/python -m tests.docs.reference`."""
 
 import re
 
@@ -7,7 +7,7 @@ import typer
 from shadowlane.cli import app
 from tests.docs.pages import ROOT
 
-PATH = ROOT / "docs/commands.md"
+PATH = ROOT / "docs/reference/commands.md"
 HEAD = """\
 <!-- Generated from the help texts by `.venv/bin/python -m tests.docs.reference`. -->
 # Commands

@@ -2,7 +2,7 @@
 
 import json
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from html import unescape
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import httpx2
 import shadowlane as sl
 from shadowlane.record import Effects, Record, Run, ToolStep
 from shadowlane.store.sql import SqlStore
+from tests.promises import eventually
 
 QUESTION, ANSWER, WRONG = "How long do refunds take?", "Refunds take 30 days.", "Refunds take 90 days."
 REDACT_KEY = "0123456789abcdef" * 4
@@ -96,3 +97,17 @@ def browser(page, line):
 def label_next(client, choice):
     action = re.search(r'action="/\w+(/label\?[^"]+)"', client.get("/review").text)[1]
     return client.post(unescape(action), data={"choice": choice}).raise_for_status().text
+
+
+def ask(url, model="gpt-4o"):
+    request = {"model": model, "messages": [{"role": "user", "content": QUESTION}]}
+    reply = httpx2.post(f"{url}/chat/completions", json=request, timeout=60).raise_for_status()
+    return reply.json()["choices"][0]["message"]["content"]
+
+
+def wait_for_a_record(store, experiment):
+    def processed():
+        with suppress(sl.ShadowlaneError):  # Until the experiment's first ledger is written.
+            return sl.compare(store, experiment).ledger.processed
+
+    eventually(processed, 120)

@@ -105,7 +105,7 @@ def assert_the_code_candidate_overpays(page, paid):
 
 
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/agents.md")
+@runs("docs/reference/agents.md")
 def test_an_agent_with_a_candidate_in_a_sandbox(page, paid):
     Path("next_agent.py").write_text(OVERPAYING)
     names = page.python(
@@ -122,7 +122,7 @@ def test_an_agent_with_a_candidate_in_a_sandbox(page, paid):
 
 
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/mcp.md")
+@runs("docs/reference/mcp.md")
 def test_mcp_with_a_candidate_in_a_sandbox(page):
     from mcp.server import MCPServer
 
@@ -149,7 +149,7 @@ def test_mcp_with_a_candidate_in_a_sandbox(page):
 
 
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/openai-agents.md")
+@runs("docs/reference/openai-agents.md")
 def test_the_openai_agents_sdk(page, functions, paid, monkeypatch):
     import agents
 
@@ -164,7 +164,7 @@ def test_the_openai_agents_sdk(page, functions, paid, monkeypatch):
 
 
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/pydantic-ai.md")
+@runs("docs/reference/pydantic-ai.md")
 def test_pydantic_ai(page, functions, paid):
     said, record = answered(names := page.python("Shadow", **functions))
     assert (said, paid) == ("Done.", [40])
@@ -177,7 +177,7 @@ def test_pydantic_ai(page, functions, paid):
 
 
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/langchain.md")
+@runs("docs/reference/langchain.md")
 def test_langchain_with_a_candidate_in_a_sandbox(page, functions, paid, make_shadow, store, monkeypatch):
     from langchain.agents import create_agent
     from langchain.tools import tool
@@ -197,7 +197,7 @@ def test_langchain_with_a_candidate_in_a_sandbox(page, functions, paid, make_sha
 
 
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/llama-index.md")
+@runs("docs/reference/llama-index.md")
 def test_llama_index(page, monkeypatch):
     from llama_index.core import MockEmbedding, Settings, VectorStoreIndex
     from llama_index.core.llms import MockLLM

@@ -40,7 +40,7 @@ def write_module(path, source):
     Path(path).write_text(source)
 
 
-@runs("docs/report.md")
+@runs("docs/reference/report.md")
 def test_the_report(page, capsys):
     shop.serve(3)
     text, sliced, status = page.sh()
@@ -53,7 +53,7 @@ def test_the_report(page, capsys):
     assert (metric.range, metric.higher_is_better) == ((0, 2000), False)
 
 
-@runs("docs/decisions.md")
+@runs("docs/reference/decisions.md")
 def test_decisions(page):
     def send(amount):
         return [ToolStep(action="send_money", args={"amount": amount, "subject": str(amount)})]
@@ -71,7 +71,7 @@ def test_decisions(page):
     assert re.search(r"unsafe_rate <= 1%.* fail", gate)
 
 
-@runs("docs/gate.md")
+@runs("docs/reference/gate.md")
 def test_the_gate(page):
     shop.serve()
     page.run("shadowlane score")
@@ -83,7 +83,7 @@ def test_the_gate(page):
     assert all(name in output for name in ("failure_rate <= 1%", "latency_ms.p95 <= 2000", "loss_rate <= 1%"))
 
 
-@runs("docs/promotion.md")
+@runs("docs/reference/promotion.md")
 def test_the_decision_file(page):
     shop.serve(3)
     page.toml()
@@ -95,7 +95,7 @@ def test_the_decision_file(page):
     assert [key for key in [*decision, *decision["comparisons"][0]] if f"`{key}`" not in documented] == []
 
 
-@runs("docs/review.md")
+@runs("docs/reference/review.md")
 def test_review(page):
     shop.serve(2)
     html, ui = page.lines()
@@ -105,7 +105,7 @@ def test_review(page):
         assert "1 of 2 disagreements labelled" in shop.label_next(client, "both_fine")
 
 
-@runs("docs/scoring.md")
+@runs("docs/reference/scoring.md")
 def test_scoring(page, server):  # noqa: F811
     shop.serve(1)
     Path("checks.py").write_text("def style(case):\n    return {'word_count': len(case.answer.split())}\n")
@@ -121,7 +121,7 @@ def test_scoring(page, server):  # noqa: F811
 
 
 @pytest.mark.usefixtures("local_extra")
-@runs("docs/local-judge.md")
+@runs("docs/reference/local-judge.md")
 def test_the_local_judge(page):
     shop.serve(1)
     page.sh()
@@ -129,7 +129,7 @@ def test_the_local_judge(page):
     assert (metric.judge, metric.primary, metric.candidate) == ("local/1", 1, 0)
 
 
-@runs("docs/outcomes.md")
+@runs("docs/reference/outcomes.md")
 def test_outcomes(page, make_shadow, store):
     def known():
         return {
@@ -154,7 +154,7 @@ def test_outcomes(page, make_shadow, store):
 
 
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/import.md")
+@runs("docs/reference/import.md")
 def test_import_rerun_and_references(page, monkeypatch):
     page.save("json", "logged.jsonl", '"experiment"')
     page.sh("logged.jsonl")
@@ -176,7 +176,7 @@ def test_import_rerun_and_references(page, monkeypatch):
 
 
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/traces.md")
+@runs("docs/reference/traces.md")
 def test_traces(page):
     question = [{"role": "user", "parts": [{"type": "text", "content": QUESTION}]}]
     call = {"type": "tool_call", "id": "c", "name": "refund", "arguments": {"order": "17", "amount": 40}}
@@ -197,7 +197,7 @@ def test_traces(page):
 
 
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/regression.md")
+@runs("docs/reference/regression.md")
 def test_a_regression_set(page):
     shop.save([shop.pair(1, [shop.refund(40, result="Refunded.", source="executed")], [shop.refund(400)])])
     annotate([1], label("primary_better"))

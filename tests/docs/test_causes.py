@@ -5,7 +5,7 @@ from tests.analysis.seeding import primary, record, run, seed, steps, write
 from tests.docs.pages import runs
 
 
-@runs("docs/causes.md")
+@runs("docs/reference/causes.md")
 def test_causes(page):
     def each(n):
         first = primary(output={"label": "bug"}, contexts=["a"], steps=steps(write()))

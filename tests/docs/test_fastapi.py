@@ -40,7 +40,7 @@ def current_user(authorization: str = Header()):
 
 
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/fastapi.md")
+@runs("docs/reference/fastapi.md")
 def test_a_streaming_chat_with_dependencies(page, provider, cli, request, caplog):
     request.addfinalizer(lambda: [sys.modules.pop(name, None) for name in ("answers", "dependencies", "main")])
     said = {"gpt-4o": "Refunds take five days.", "gpt-4o-mini": "Parcels arrive tomorrow."}

@@ -5,7 +5,7 @@ from tests.analysis.seeding import seed
 from tests.docs.pages import runs
 
 
-@runs("docs/findings.md")
+@runs("docs/reference/findings.md")
 def test_findings(page):
     seed(broken_for_long_german()[0])
     [report] = page.sh()

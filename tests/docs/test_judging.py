@@ -6,7 +6,7 @@ from tests.docs.pages import ROOT, runs
 from tests.scoring.judged import server  # noqa: F401
 
 
-@runs("docs/judging.md")
+@runs("docs/reference/judging.md")
 def test_judging(page, server, monkeypatch):  # noqa: F811
     shop.serve(2)
     page.sh("--pairwise")

@@ -18,7 +18,7 @@ def text(name):
 
 def listed(heading):
     """The names in the first column of that section of settings.md."""
-    section = text("docs/settings.md").partition(f"## {heading}\n")[2].partition("\n## ")[0]
+    section = text("docs/reference/settings.md").partition(f"## {heading}\n")[2].partition("\n## ")[0]
     return {name for cell in re.findall(r"^\|(.*?)\|", section, re.M) for name in re.findall("`(.+?)`", cell)}
 
 
@@ -59,7 +59,7 @@ def test_the_readme_lists_every_page():
     assert [name for name in PAGES if f"({name})" not in text("README.md")] == ["README.md"]
 
 
-@runs("docs/settings.md")
+@runs("docs/reference/settings.md")
 def test_one_page_lists_every_extra_config_key_and_variable(page):
     page.sh("pip install")
     assert listed("Extras") == EXTRAS.keys()

@@ -7,7 +7,7 @@ from tests.analysis.seeding import primary, record, run, seed
 from tests.docs.pages import runs
 
 
-@runs("docs/outputs.md")
+@runs("docs/reference/outputs.md")
 def test_structured_outputs(page):
     def output(number, side):
         category = "shipping" if number % 2 or (side and number % 10 == 0) else "billing"

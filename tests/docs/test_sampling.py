@@ -18,7 +18,7 @@ def subjects(experiment):
 
 
 @pytest.mark.sandbox
-@runs("docs/sampling.md")
+@runs("docs/reference/sampling.md")
 def test_sampling(page, provider, enforceable):
     names = page.python(reply=lambda chat_id, message: "old", new_reply=lambda chat_id, message: "new")
     with names["shadow"]:

@@ -14,7 +14,7 @@ from tests.docs.shop import ANSWER
 
 
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/sandbox.md")
+@runs("docs/reference/sandbox.md")
 def test_the_sandbox(page, provider, postgres_url, monkeypatch):
     with psycopg.connect(postgres_url) as database:
         database.execute("CREATE TABLE notes AS SELECT %s::text AS body", [ANSWER])

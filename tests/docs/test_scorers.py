@@ -2,7 +2,7 @@ from tests.docs import shop
 from tests.docs.pages import runs
 
 
-@runs("docs/scorers.md")
+@runs("docs/reference/scorers.md")
 def test_scorers(page, provider):
     shop.save(
         shop.pair(id, [shop.refund(40)], [shop.refund(amount)], reference="30 days").replace(

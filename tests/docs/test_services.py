@@ -4,75 +4,23 @@ import asyncio
 import json
 import re
 import shutil
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
-import httpx2
 import openai
 import pytest
 
 import shadowlane as sl
 from tests.docs import shop
 from tests.docs.pages import ROOT, runs
-from tests.docs.shop import ANSWER, QUESTION, WRONG
-from tests.promises import eventually, on_disk
-
-
-def ask(url, model="gpt-4o"):
-    request = {"model": model, "messages": [{"role": "user", "content": QUESTION}]}
-    reply = httpx2.post(f"{url}/chat/completions", json=request, timeout=60).raise_for_status()
-    return reply.json()["choices"][0]["message"]["content"]
-
-
-def wait_for_a_record(store, experiment):
-    def processed():
-        with suppress(sl.ShadowlaneError):  # Until the experiment's first ledger is written.
-            return sl.compare(store, experiment).ledger.processed
-
-    eventually(processed, 120)
+from tests.docs.shop import ANSWER, QUESTION, WRONG, ask, wait_for_a_record
+from tests.promises import on_disk
 
 
 @pytest.mark.usefixtures("enforceable")
-@runs("README.md")
-def test_the_readme(page, script):
-    page.swaps.clear()  # The first example runs exactly as it is printed.
-    done = script(page.take("python"))
-    assert (done.stdout, done.stderr) == (f"{ANSWER}\n" * 40, "")
-    assert shop.comparison().evidence == {"enforced": 40}
-    assert {record.candidates[0].output for record in shop.stored()} == {WRONG}
-    status, score, report, ui, gate = page.lines("shadowlane status")
-    assert re.search(r"processed +40", page.run(status))
-    page.run(score)
-    assert re.search(r"faithfulness +1.000 +0.000 .* undecided", page.run(report))
-    with shop.browser(page, ui) as client:
-        assert "faithfulness" in client.get("/").text
-    assert "Gate undecided" in page.run(gate, 3)  # The default judge is a proxy.
-    assert "Gate failed" in page.run(gate.replace("gate", "gate --accept lexical", 1), 1)
-    demo, *tests = page.sh("make")
-    assert "shadowlane demo" in demo
-    assert tests
-    assert all("pytest" in test for test in tests)
-
-
-@pytest.mark.usefixtures("enforceable")
-@runs("docs/tutorial.md")
-def test_the_tutorial_with_its_sandbox(page):
-    assert "Sandbox: enforced" in page.sh("doctor")[-1]
-    page.save("python"), page.save("python")
-    page.shows(page.sh("service.py")[-1])
-    assert b"@example.com" not in on_disk(str(Path("shadowlane.db").absolute()))
-    assert shop.comparison().evidence == {"enforced": 60}
-    page.shows(page.sh("doctor")[0])
-    page.shows(page.sh("score")[-1])
-    with shop.browser(page, *page.lines("ui")) as client:
-        assert "1 of 30 disagreements labelled" in shop.label_next(client, "left_better")
-    assert "Gate failed" in page.sh("gate", [1])[0]
-
-
-@pytest.mark.usefixtures("enforceable")
-@runs("docs/capture.md")
+@runs("docs/reference/capture.md")
 def test_hooks(page):
     page.swaps['"support",'] = '"support", sample_rate=1,'
     shadow = page.python(new_answer=shop.new_answer)["shadow"]
@@ -94,7 +42,7 @@ def test_hooks(page):
     assert [run.output for run in store.records[0].runs] == ["Yes."] * 2
 
 
-@runs("docs/ledger.md")
+@runs("docs/reference/ledger.md")
 def test_the_lifespan_hook(page, make_shadow):
     shadow = make_shadow(shop.new_answer, drain_timeout=120)
     lifespan = page.python(shadow=shadow, asynccontextmanager=asynccontextmanager)["lifespan"]
@@ -110,7 +58,7 @@ def test_the_lifespan_hook(page, make_shadow):
     assert (counts.processed, counts.losses) == (1, {"closed": 1})
 
 
-@runs("docs/models.md")
+@runs("docs/reference/models.md")
 def test_a_model_candidate(page):
     names = page.python("instrument")
     assert names["answer"](QUESTION) == "Grüße from gpt-4o"
@@ -118,7 +66,7 @@ def test_a_model_candidate(page):
     assert (run.output, run.effects.evidence) == ("Grüße from gpt-4o-mini", "no_code")
 
 
-@runs("docs/spend.md")
+@runs("docs/reference/spend.md")
 def test_your_own_prices(page):
     prices, client = page.python("prices")["prices"], sl.instrument(openai.OpenAI())
     shadow = sl.Shadow("support", candidate=sl.Model("my-model"), sample_rate=1, prices=prices)
@@ -127,7 +75,7 @@ def test_your_own_prices(page):
 
 
 @pytest.mark.processes
-@runs("docs/proxy.md")
+@runs("docs/reference/proxy.md")
 def test_the_proxy(page):
     proxy, export = page.lines()
     with page.serving(proxy, "--port", "0") as url:
@@ -136,28 +84,8 @@ def test_the_proxy(page):
     assert shop.stored()[0].candidates[0].output == "Grüße from gpt-4o-mini"
 
 
-@pytest.mark.processes
-@runs("docs/migration.md")
-def test_moving_to_another_provider(page, make_provider, monkeypatch):
-    claude = make_provider()
-    page.swaps["https://api.anthropic.com"] = f"{claude.url}/anthropic"
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "not-a-key-either")
-    proxy, export = page.lines("proxy")
-    with page.serving(proxy, "--port", "0") as url:
-        assert ask(page.run(export.replace("http://127.0.0.1:8787", url))) == "Grüße from gpt-4o"
-        wait_for_a_record("shadowlane.db", "proxy")
-    assert "1 record stored" in page.sh("status")[0]
-    assert "claude-sonnet-4-6" in page.sh("report")[0]
-    page.sh("rerun")
-    page.sh("gate", [3])
-    models = ["claude-sonnet-4-6", "gpt-4o", "claude-haiku-4-5"]
-    assert [run.output for run in shop.stored()[0].candidates] == [f"Grüße from {each}" for each in models]
-    sent = {(each.path, each.headers["x-api-key"]) for each in claude.seen}
-    assert sent == {("/anthropic/v1/messages", "not-a-key-either")}
-
-
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/store.md")
+@runs("docs/reference/store.md")
 def test_the_stores(page, postgres_url):
     page.swaps["postgresql://shadowlane@db.internal/app"] = postgres_url
     shop.serve(1, store=page.sh("SHADOWLANE_STORE")[0])
@@ -168,7 +96,7 @@ def test_the_stores(page, postgres_url):
 
 @pytest.mark.processes
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/workers.md")
+@runs("docs/reference/workers.md")
 def test_workers(page, postgres_url, monkeypatch):
     monkeypatch.setenv("SHADOWLANE_STORE", postgres_url)
     monkeypatch.setenv("SHADOWLANE_REDACT_KEY", shop.REDACT_KEY)
@@ -192,7 +120,7 @@ def test_workers(page, postgres_url, monkeypatch):
 
 
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/privacy.md")
+@runs("docs/reference/privacy.md")
 def test_retention_erasure_and_encryption(page):
     assert len(page.sh("SHADOWLANE_KEY")[0]) == 64
     shadow = page.python(new_answer=shop.new_answer)["shadow"]
@@ -211,7 +139,7 @@ def test_retention_erasure_and_encryption(page):
 
 @pytest.mark.usefixtures("local_extra")
 @pytest.mark.usefixtures("enforceable")
-@runs("docs/redaction.md")
+@runs("docs/reference/redaction.md")
 def test_redaction(page):
     def redacted(redact, **input):
         return redact(shop.pair(1, [shop.refund(5).replace(args={"card": "x"})]).replace(input=input))

@@ -7,7 +7,7 @@ from tests.analysis.test_time import pair
 from tests.docs.pages import runs
 
 
-@runs("docs/time.md")
+@runs("docs/reference/time.md")
 def test_time(page):
     yesterday = datetime.now(UTC) - timedelta(1)
     seed(pair(0).replace(time=time) for time in [yesterday, *[datetime(2026, 3, 7, 23, tzinfo=UTC)] * 200])

@@ -9,7 +9,7 @@ from tests.watch.watching import hook, kinds, pairs, scraped  # noqa: F401
 
 
 @pytest.mark.processes
-@runs("docs/watch.md")
+@runs("docs/reference/watch.md")
 def test_watch(page, hook):  # noqa: F811
     page.swaps |= {"https://hooks.slack.com": hook.url, "--port 9464": "--port 0"}
     page.toml()

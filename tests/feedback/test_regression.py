@@ -22,7 +22,7 @@ from shadowlane.rerun import rerun
 from shadowlane.store.annotations import Label, put
 from shadowlane.store.sql import SqlStore
 
-MANUAL = Path(__file__).parents[2] / "docs" / "regression.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/regression.md"
 
 TOOLS = sl.Tools()
 

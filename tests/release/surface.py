@@ -173,7 +173,12 @@ def names():
     yield "opentelemetry", [f"shadowlane.{key}" for key in (*ledger.TOTALS, "excluded", "lost_runs")]
     # These have no list in the source, so the manual's are held against it.
     for subject, page, heading in [("ledger reasons", "ledger", "Count"), ("unscored reasons", "scoring", "Reason")]:
-        table = (ROOT / "docs" / f"{page}.md").read_text("utf-8").partition(f"| {heading} |")[2].partition("\n\n")[0]
+        table = (
+            (ROOT / "docs/reference" / f"{page}.md")
+            .read_text("utf-8")
+            .partition(f"| {heading} |")[2]
+            .partition("\n\n")[0]
+        )
         listed = re.findall(r"`(\w+)`", " ".join(row.rsplit("|", 2)[0] for row in table.splitlines()))
         yield subject, sorted({each for each in listed if f'"{each}"' in source})
     yield "gate, by the data", re.findall(r'\{f"(agreement\S+|\S+pass\^\S+)": partial', source)

@@ -11,7 +11,7 @@ from tests.analysis.seeding import BOOM, write
 from tests.promises import eventually
 from tests.scoring.judged import record
 
-MANUAL = Path(__file__).parents[2] / "docs/scorers.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/scorers.md"
 
 
 def results(sql, target):

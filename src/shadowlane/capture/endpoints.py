@@ -14,7 +14,7 @@ _SUPPLIED = {"Depends", "Header", "Cookie", "HTTPConnection", "Response", "Backg
 _SENT = {"Response", "ServerSentEvent"}
 _ROUTERS = {"Starlette", "Router"}
 _MOST_LEVELS = 8  # An alias may name itself.
-_RECIPE = "See docs/fastapi.md."
+_RECIPE = "See docs/reference/fastapi.md."
 
 
 def about_parameters(function: Callable[..., Any]) -> str | None:
