@@ -2,9 +2,11 @@
 
 from functools import partial
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from shadowlane import forks
 from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.cost import charge_for
 from shadowlane.record import Effects, Error
@@ -15,16 +17,17 @@ from shadowlane.running.candidate import Candidate
 from shadowlane.running.function import Parameters, PrimarySignature
 from shadowlane.running.pauses import Pause, after_429
 from shadowlane.running.relay.meter import Meter
-from shadowlane.running.relay.server import ChildRelay, Relay
 from shadowlane.running.sandbox import session
-from shadowlane.running.sandbox.child_handle import Child
 from shadowlane.running.sandbox.code import Code
 from shadowlane.running.sandbox.pool import ChildPool
 from shadowlane.running.sandbox.refusals import Refusal, advice, distinct, lacked
 from shadowlane.running.sandbox.starvation import ProcessorTime, StarvationWatch
 from shadowlane.running.sandbox_options import Sandbox
 
-_DIFFERS = "may not behave as it would in the service"
+if TYPE_CHECKING:
+    from shadowlane.running.relay.server import Relay
+    from shadowlane.running.sandbox.child_handle import Child
+
 _OWN_MESSAGE_CHARS = 300  # Of an error that is followed by advice.
 
 
@@ -50,7 +53,7 @@ class SandboxBackend(Backend):
         self._code.fit(signature)
 
     def start(self, resources: Resources) -> None:
-        self._relay = Relay(self.candidate.timeout, resources.log)
+        self._relay: Relay | None = None  # It comes with the first child.
         self._pool = ChildPool(self.candidate.name, self._new_child, self._prepare)
         self._processor_time = ProcessorTime()
         self._unsaid = {False: True, True: True}  # By whether a run failed: the log has not heard of its refusals.
@@ -87,12 +90,13 @@ class SandboxBackend(Backend):
 
     def reset(self) -> None:
         self._pool.reset()
-        self._relay.client.resume()
+        if self._relay:
+            self._relay.client.resume()
 
     def pause(self) -> Pause | None:
         if problem := self._pool.unavailable():
             return Pause("sandbox_unavailable", problem)
-        return after_429(self.candidate.name, self._relay.client) or super().pause()
+        return (self._relay and after_429(self.candidate.name, self._relay.client)) or super().pause()
 
     def stop(self) -> None:
         super().stop()
@@ -100,7 +104,8 @@ class SandboxBackend(Backend):
 
     def close(self) -> None:
         self._pool.close()
-        self._relay.client.close()
+        if self._relay:
+            self._relay.client.close()
 
     def _explained(self, error: Error | None, refusals: list[Refusal]) -> Error | None:
         """The error with what was refused. Without an error, the candidate may still have missed a setting."""
@@ -109,22 +114,29 @@ class SandboxBackend(Backend):
             return error
         text = advice(self._sandbox, shown)
         if self._unsaid.pop(error is not None, False):
-            ending = "failed" if error else _DIFFERS
+            ending = "failed" if error else "may not behave as it would in the service"
             self._resources.log.once(f"The candidate {self.candidate.name!r} {ending}. {text}")
         return error and error.shortened(_OWN_MESSAGE_CHARS).followed_by(text)
 
-    def _new_child(self) -> Child:
+    def _new_child(self) -> "Child":
+        """In the pool's thread, so that neither the service's start nor a request waits for these libraries."""
+        with forks.hold_off():
+            from shadowlane.running.relay.server import Relay
+            from shadowlane.running.sandbox.child_handle import Child
+
         resources = self._resources
+        self._relay = self._relay or Relay(self.candidate.timeout, resources.log)
         return Child(self._code.package, self._sandbox, resources.store, resources.all_cores, self.placeholders)
 
-    def _prepare(self, child: Child) -> None:
+    def _prepare(self, child: "Child") -> None:
+        assert self._relay
         if self._sandbox.enforce:
             child.prove()
         child.version = self._code.version()  # A deploy may have replaced the file since the service started.
         if child.version not in self.versions:
             self.versions.append(child.version)
         meter = Meter(self.candidate.name, self._resources, child.attempts_at_import)
-        child.relay = ChildRelay(self._relay, child.channel, meter)
+        child.relay = self._relay.serve(child.channel, meter)
         try:
             session.load(child, self._code, self._resources.proposer.catalogue)
         except ShadowlaneError as error:

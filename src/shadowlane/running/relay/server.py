@@ -33,6 +33,10 @@ class Relay:
         self.client, self.timeout, self.log = ModelClient(pause_on_429=True), httpx2.Timeout(timeout), log
         self.refused_fields: dict[str, set[str]] = {}  # By URL: what its server does not let us add to a request.
 
+    def serve(self, channel: socket.socket | None, meter: Meter) -> "ChildRelay":
+        """Answer the connections that one child hands over."""
+        return ChildRelay(self, channel, meter)
+
 
 class ChildRelay:
     """The relay's side of one child. A call counts against whatever `meter` is when it begins."""

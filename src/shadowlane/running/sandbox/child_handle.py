@@ -24,30 +24,15 @@ from shadowlane.running.function import Parameters
 from shadowlane.running.relay.environment import tiktoken_cache
 from shadowlane.running.relay.server import ChildRelay
 from shadowlane.running.sandbox import protocol, self_test, variables
+from shadowlane.running.sandbox.errors import ChildEndedError, UnprovenError
 from shadowlane.running.sandbox.refusals import Refusal, printable
 from shadowlane.running.sandbox.starvation import Load, runnable
 from shadowlane.running.sandbox.supervisor import TERMINATED, kill_descendants
 from shadowlane.running.sandbox_options import Sandbox, endpoint
 from shadowlane.store import SQLITE_SIDE_FILES, sqlite_ledger_folder, user_ledger_folder
 
-WAYS_OUT = (
-    "To run the candidate all the same, with nothing to keep it from acting, use Sandbox(enforce=False) for a separate "
-    "process. For this process, give it no Sandbox, and pass allow_unverified=True (--allow-unverified for a command)."
-)
-
 _RESOLVE_SECONDS = 1.0
 _decode = msgspec.json.Decoder(protocol.Message).decode
-
-
-class ChildEndedError(Exception):
-    """It died, or broke the protocol and was killed."""
-
-
-class UnprovenError(ShadowlaneError):
-    """The child is not shown to be confined, so it must get no input."""
-
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"{cause} {WAYS_OUT}")
 
 
 class Child:
@@ -195,11 +180,8 @@ class Child:
         except subprocess.TimeoutExpired:
             kill_descendants(self._process)
             self._supervisor.kill()
-        if os.name == "posix" and self._supervisor.returncode not in (
-            0,
-            TERMINATED,
-        ):  # It was killed before it could clear up.
-            with suppress(OSError):
+        if os.name == "posix" and self._supervisor.returncode not in (0, TERMINATED):
+            with suppress(OSError):  # It was killed before it could clear up.
                 os.killpg(self._supervisor.pid, signal.SIGKILL)
         if self.channel:
             with suppress(OSError):

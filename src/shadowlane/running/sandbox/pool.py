@@ -1,15 +1,21 @@
 """One candidate's child processes."""
 
+from __future__ import annotations
+
 import math
 import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
+from typing import TYPE_CHECKING
 
 from shadowlane.running.attempt import UnavailableError
-from shadowlane.running.sandbox.child_handle import Child, UnprovenError
+from shadowlane.running.sandbox.errors import UnprovenError
 from shadowlane.threads import CallThreads, StuckError, start_daemon
+
+if TYPE_CHECKING:
+    from shadowlane.running.sandbox.child_handle import Child
 
 START_SECONDS = 120.0
 RETRY_SECONDS = 5.0  # After a child could not start.

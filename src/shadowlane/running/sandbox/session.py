@@ -1,7 +1,7 @@
 """The service's side of loading a candidate into a child, and of one run there."""
 
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shadowlane.actions.descriptor import Call
 from shadowlane.actions.playback import Catalogue, Halted
@@ -15,15 +15,18 @@ from shadowlane.running.attempt import Attempt
 from shadowlane.running.calling import Outcome
 from shadowlane.running.on_loop import LoopRun
 from shadowlane.running.sandbox import protocol, state, variables
-from shadowlane.running.sandbox.child_handle import Child, ChildEndedError
 from shadowlane.running.sandbox.code import Code
+from shadowlane.running.sandbox.errors import ChildEndedError
 from shadowlane.running.sandbox.refusals import Refusal, distinct, printable
 from shadowlane.running.slowness import SlownessBreaker
+
+if TYPE_CHECKING:
+    from shadowlane.running.sandbox.child_handle import Child
 
 _NO_TOOLS = Catalogue({}, None, {})
 
 
-def load(child: Child, code: Code, catalogue: Catalogue | None) -> None:
+def load(child: "Child", code: Code, catalogue: Catalogue | None) -> None:
     """Have the child load the candidate."""
     returns = {name: each.returns for name, each in (catalogue or _NO_TOOLS).descriptors.items()}
     hints = code.signature.hints | (code.function.hints if code.function else {})
@@ -45,7 +48,7 @@ def load(child: Child, code: Code, catalogue: Catalogue | None) -> None:
     child.parameters = message.parameters
 
 
-def run(child: Child, attempt: Attempt, catalogue: Catalogue | None, refusals: list[Refusal]) -> Outcome:
+def run(child: "Child", attempt: Attempt, catalogue: Catalogue | None, refusals: list[Refusal]) -> Outcome:
     """Blocks until the child has answered or is killed, and adds to `refusals`. It is called in the run's context."""
     started, journal = perf_counter(), attempt.recorder.journal_now()
     while child.attempts_at_import.blocked:
