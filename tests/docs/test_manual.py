@@ -55,8 +55,18 @@ def test_links_lead_somewhere_and_flags_exist(name):
     assert set(flags.findall(text(name))) <= set(flags.findall(text(reference.PATH)))
 
 
-def test_the_readme_lists_every_page():
-    assert [name for name in PAGES if f"({name})" not in text("README.md")] == ["README.md"]
+def test_the_readme_or_the_index_of_the_reference_lists_every_page():
+    linked = {
+        (ROOT / index).parent / target
+        for index in ("README.md", "docs/reference/README.md")
+        for target in re.findall(r"\]\(([^)#]+)\)", text(index))
+    }
+    assert [name for name in PAGES if ROOT / name not in linked] == ["README.md"]
+
+
+def test_the_manual_outside_the_reference_stays_short():
+    names = [name for name in [*PAGES, "CHANGELOG.md"] if not name.startswith("docs/reference/")]
+    assert sum(len(text(name).split()) for name in names) <= 16_000
 
 
 @runs("docs/reference/settings.md")

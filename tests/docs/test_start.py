@@ -7,30 +7,42 @@ import pytest
 
 from tests.docs import shop
 from tests.docs.pages import runs
-from tests.docs.shop import ANSWER, WRONG
+from tests.docs.shop import ANSWER, WRONG, ask, wait_for_a_record
 from tests.promises import on_disk
 
 
 @pytest.mark.usefixtures("enforceable")
 @runs("README.md")
 def test_the_readme(page, script):
-    page.swaps.clear()  # The first example runs exactly as it is printed.
+    demo, test = page.sh("make")
+    assert "shadowlane demo" in demo
+    assert "pytest" in test
+
+    install, proxy, export = page.lines("proxy")
+    page.run(install)
+    with page.serving(proxy, "--port", "0", "--store", "proxy.db") as url:
+        assert ask(page.run(export.replace("http://127.0.0.1:8787", url))) == "Grüße from gpt-4o"
+        wait_for_a_record("proxy.db", "proxy")
+    assert shop.stored("proxy.db")[0].candidates[0].output == "Grüße from gpt-4o-mini"
+
+    page.swaps.clear()  # This example runs exactly as it is printed.
     done = script(page.take("python"))
     assert (done.stdout, done.stderr) == (f"{ANSWER}\n" * 40, "")
     assert shop.comparison().evidence == {"enforced": 40}
     assert {record.candidates[0].output for record in shop.stored()} == {WRONG}
-    status, score, report, ui, gate = page.lines("shadowlane status")
+    status, report, ui, gate = page.lines("shadowlane status")
     assert re.search(r"processed +40", page.run(status))
-    page.run(score)
-    assert re.search(r"faithfulness +1.000 +0.000 .* undecided", page.run(report))
+    assert "the output differs in 100" in page.run(report)
     with shop.browser(page, ui) as client:
-        assert "faithfulness" in client.get("/").text
-    assert "Gate undecided" in page.run(gate, 3)  # The default judge is a proxy.
-    assert "Gate failed" in page.run(gate.replace("gate", "gate --accept lexical", 1), 1)
-    demo, *tests = page.sh("make")
-    assert "shadowlane demo" in demo
-    assert tests
-    assert all("pytest" in test for test in tests)
+        assert "40 pairs" in client.get("/").text
+    assert "Gate failed" in page.run(gate, 1)
+
+
+@pytest.mark.usefixtures("enforceable")
+@runs("docs/start/install.md")
+def test_installing(page):
+    page.sh("pip install")
+    assert "Sandbox: enforced" in page.sh("doctor")[0]
 
 
 @pytest.mark.usefixtures("enforceable")
