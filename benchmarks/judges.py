@@ -1,4 +1,7 @@
-"""How well the judges agree with the people who labelled RAGTruth: `python -m benchmarks.judges [lexical|local]`."""
+"""How well the judges agree with the people who labelled RAGTruth: `python -m benchmarks.judges [lexical|local]`.
+
+The local judge takes about half an hour and decides nothing, so it is measured only when it is named.
+"""
 
 import hashlib
 import json
@@ -16,11 +19,9 @@ from shadowlane.scoring.sample import Sample
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "ragtruth" / "qa.jsonl"
 RESAMPLES = 2000
-# Each judge, its verdicts by claim, and its target per held-out answer.
-JUDGES = {
-    "lexical": (lambda: lexical.LEXICAL, lexical.verdicts, 0.75),
-    "local": (local.local_judge, local.verdicts, 0.80),
-}
+# Each judge, and its verdicts by claim.
+JUDGES = {"lexical": (lambda: lexical.LEXICAL, lexical.verdicts), "local": (local.local_judge, local.verdicts)}
+TARGET = 0.75  # The lexical judge's, per held-out answer.
 
 # The judge's suspicion, the length in characters, and whether people marked a hallucination.
 Row = tuple[float, int, bool]
@@ -88,14 +89,14 @@ def main(*names: str) -> None:
     if not DATA.is_file():
         print("Judges: skipped, needs ../shared/data/ragtruth/qa.jsonl.")
         return
-    for name in names or JUDGES:
+    for name in names or ["lexical"]:
         _measure(name)
 
 
 def _measure(which: str) -> None:
-    load, verdicts, target = JUDGES[which]
+    load, verdicts = JUDGES[which]
     judge = load()
-    print(f"AUROC on RAGTruth, with 95% bootstrap intervals over questions. Target: {target:.2f} per held-out answer.")
+    print(f"AUROC on RAGTruth, with 95% bootstrap intervals over questions. The lexical judge's target is {TARGET}.")
     print(f"{'half':<10}{'questions':<11}{'per':<10}{'n':<7}{judge.name:<25}{'length alone':<25}difference")
     for half, questions in halves(DATA).items():
         # Both units of a question together, while the local judge still remembers its models' outputs.
