@@ -216,10 +216,10 @@ def test_a_judge_that_the_labels_contradict_gives_no_finding(monkeypatch):
     assert not sl.compare(store).comparisons[0].findings
 
 
-def test_a_proxy_says_that_it_is_one():
+def test_a_rough_judge_says_that_it_is_one():
     [finding] = found(with_a_slice(scored(0.8, 0.1, "lexical/1"), scored(0.8, 0.8, "lexical/1")))
     assert finding.proxy
-    assert sentence(finding).startswith("faithfulness (a word-overlap proxy) is worse where plan = team")
+    assert sentence(finding).startswith("faithfulness (from a rough judge) is worse where plan = team")
 
 
 def test_failures_are_found_though_they_leave_the_score_unknown():

@@ -118,7 +118,7 @@ def test_the_judge_is_set_against_the_labelled_trial_and_a_tie_is_not_agreement(
     annotate([6], label("both_fine"), position=2)
     found = labels().judge_agreement["faithfulness"]
     assert (found.judge, found.n, found.agrees, found.ties, found.rate) == ("lexical/1", 4, agrees, 1, agrees / 4)
-    assert f"(lexical/1, a proxy) 4 {agrees} 1" in " ".join(invoke("report").stdout.split())
+    assert f"(lexical/1, a rough judge) 4 {agrees} 1" in " ".join(invoke("report").stdout.split())
 
 
 @pytest.mark.parametrize(("kind", "advice"), [("other", "shadowlane ui"), ("same", "nothing to label")])

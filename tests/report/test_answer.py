@@ -62,17 +62,17 @@ STATES = {
     [
         ("nothing", None, "Score both sides: shadowlane score"),
         ("nothing", "faithfulness.delta >= 0", "Score for faithfulness.delta."),
-        ("proxy", None, "A proxy gives no verdict"),
-        ("proxy", "faithfulness.delta >= 0", "See what holds the gate back"),
+        ("proxy", None, "A rough judge gives no verdict"),
+        ("proxy", "faithfulness.delta >= 0", "See why the gate is undecided"),
         ("model", None, "Label the disagreements in blind review. shadowlane ui"),
         ("model", "preference_rate.delta >= 0", "Label the disagreements"),
         ("close", None, r"Wait for about [\d,]+ more pairs."),
         ("close", "good.delta >= 0", r"Wait for about [\d,]+ more pairs."),
         ("better", None, r"List what must hold under \[gate\]"),
         ("better", "good.delta >= 0", "Promote it."),
-        ("worse", None, "Reject this version or mend it, unless its loss on good"),
+        ("worse", None, "Reject this version or fix it, unless its loss on good"),
         ("worse", "good.delta >= 0", "Reject this version."),
-        ("failing", None, "Mend the candidate's failures"),
+        ("failing", None, "Fix the candidate's failures"),
         ("unsafe", None, "Read the 2 unsafe pairs."),
         ("unsafe", "failure_rate <= 50%", "Read the 2 unsafe pairs."),
     ],
@@ -122,7 +122,7 @@ def test_a_rare_field_that_a_requirement_names_is_gated_as_the_gate_does_it():
 def test_a_gate_that_something_else_holds_back_says_what():
     seed(record(primary(scores={"good": 0.2}), run(scores={"good": 0.9})) for _ in range(60))
     require("good.delta >= 0")
-    assert re.match("Gate undecided.*--accept unverified.*Next: See what holds the gate back", answer())
+    assert re.match("Gate undecided.*--accept unverified.*Next: See why the gate is undecided", answer())
 
 
 def test_a_broken_slice_is_in_the_answer_and_no_text_leaves_its_name_out():

@@ -77,10 +77,10 @@ def test_the_whole_text_has_the_ledger_before_the_figures_and_fits_80_columns(cl
         "cost in USD per request unknown 0.000020 p50 unknown 0.000020 p95 unknown 0.000020 total",
         "total unknown unknown runs measured 0 of 41 40 of 41",
         "under different load",
-        "lexical/1 (a proxy",
+        "lexical/1 (a rough judge",
         "faithfulness 0.500 0.625 +0.125 [-0.",
         "undecided faithfulness: 40 pairs; 95% bootstrap interval [+0.",
-        "no verdict, because this judge measures word overlap",
+        "no verdict, because a rough judge cannot tell",
     ):
         assert fact in words(printed)
     assert max(map(len, printed.splitlines())) <= 80
@@ -101,10 +101,10 @@ def test_the_text_explains_what_a_metric_leaves_out(cli):
     printed = words(cli("report", "--all").stdout)
     assert "words 10.000 1,500.000 +1,490.000 [-1," in printed
     assert "undecided words: 2 pairs" in printed
-    assert "1 cluster, weighted equally; lower is better" in printed
+    assert "1 subject, weighted equally; lower is better" in printed
     assert "1 candidate run unscored (abstained)" in printed
-    assert "also judged by lexical/1 (a proxy" in printed
-    assert "A bootstrap interval needs 30 clusters" in printed
+    assert "also judged by lexical/1 (a rough judge" in printed
+    assert "A bootstrap interval needs pairs from 30 subjects" in printed
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "ascii"])

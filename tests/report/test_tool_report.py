@@ -241,6 +241,6 @@ def test_mistakes_in_the_config_file_show(cli):
     Path("shadowlane.toml").write_text('[tools]\nread = ["get"]\npolicy = "rules:policy"\n')
     [found] = json.loads(cli("report", "--format", "json").stdout)["comparisons"]
     assert (found["decisions"]["unsafe"], found["tools"]["unclassified"]) == (1, ["pay", "wire"])
-    assert "policy raised on 3 calls" in cli("gate", "--require", "unsafe_rate <= 1%", status=3).stdout
+    assert "policy raised an error on 3 calls" in cli("gate", "--require", "unsafe_rate <= 1%", status=3).stdout
     Path("rules.py").write_text("raise SystemExit(0)")
     assert "exits" in cli("gate", "--require", "unsafe_rate <= 1%", status=2).stderr

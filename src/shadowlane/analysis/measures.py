@@ -68,7 +68,7 @@ class Measure(NamedTuple):
     title: str = ""  # What tables and plots call a time or a spend.
     higher_is_better: bool = False
     about_tools: bool = False  # The text leaves it out where no run called a tool.
-    judged_by: str | None = None  # The metric whose judge finds the values, and may be a proxy.
+    judged_by: str | None = None  # The metric whose judge finds the values, and may be a rough judge.
     advice: str = "No pair has measured it."  # What the gate says then.
 
 

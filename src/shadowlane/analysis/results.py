@@ -19,8 +19,8 @@ WORD, SINCE = "@word", "@since"
 
 WHY: dict[Doubt, str] = {
     "out_of_range": "a value lies outside its range, which [metrics.NAME] in the config file declares",
-    "proxy": "this judge measures word overlap, which cannot name a winner",
-    "missing": "what is missing could reverse it",
+    "proxy": "a rough judge cannot tell which side is better",
+    "missing": "the missing evidence could reverse it",
     "contradicted": "the labels contradict this judge",
     "follows_order": "this judge's choice mostly follows the order of the answers, and such ties could hide losses",
 }
@@ -29,7 +29,7 @@ HOW: dict[Contradiction, str] = {
     "favours_candidate": "it favours the candidate where they do not",
     "favours_primary": "it favours the primary where they do not",
     "reversed": "they show that one side is better, and it shows that the other is",
-    "elsewhere": "it was wrong by the labels of another comparison, and this one's do not bear it out yet",
+    "elsewhere": "labels showed it to be wrong in another comparison, and have not yet confirmed it in this one",
 }
 
 
@@ -303,7 +303,7 @@ class Finding(Frozen, frozen=True, kw_only=True):
     delta: float
     anytime_interval: Interval  # It allows for the size of the search.
     delta_elsewhere: float
-    proxy: bool = False  # The judge measures word overlap.
+    proxy: bool = False  # The score is from a rough judge.
     also: list[str] = []  # The other measures that are proven worse in much the same pairs.
     examples: list[str]  # The ids of its worst pairs.
 

@@ -19,10 +19,10 @@ from shadowlane.stats.bootstrap import Floats
 
 Limited = Set[str]  # The names on which some requirement sets a limit: a lower one for a coverage, else an upper one.
 
-LIMIT_INCOMPLETE = "To count them apart, give incomplete_rate a requirement of its own."
+LIMIT_INCOMPLETE = "To accept some, give incomplete_rate an upper limit."
 ENDED_EARLY = (
-    "Runs that ended early could have gone either way. To count them apart, give the rate of their class a "
-    "requirement of its own: incomplete_rate, review_rate or unsafe_rate."
+    "Runs that ended early could have gone either way. To accept some, give the rate of their risk class an "
+    "upper limit: incomplete_rate, review_rate or unsafe_rate."
 )
 UNMEASURED = "Some runs did not measure it, and count as anything within its range."
 

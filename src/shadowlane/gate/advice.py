@@ -16,7 +16,7 @@ _ANYTHING = "could have had any value"
 def about_pairs(gaps: Mapping[Gap, int], metric: str | None) -> Iterator[str]:
     """One sentence on each gap in the pairs of one requirement, and one on how to close it."""
     causes: dict[Gap, tuple[str, str]] = {
-        "failed": ("in which a side failed", "Mend the failures, or give failure_rate an upper limit."),
+        "failed": ("in which a side failed", "Fix the failures, or give failure_rate an upper limit."),
         "stopped": (
             "in which a run stopped early",
             "To accept that, give the rate of each one's risk class an upper limit: incomplete_rate, review_rate or "

@@ -32,7 +32,7 @@ class Bounded(NamedTuple):
     seen: Estimate | None = None  # Of the known values alone, where `gaps` sets the two apart.
     gaps: dict[Gap, int] = {}
     out_of_range: bool = False
-    proxy: str | None = None  # The judge, if it is a proxy.
+    proxy: str | None = None  # The judge's name, if it is a rough one.
     metric: str | None = None  # The one whose coverage would accept the gaps in its scores.
     scored: str | None = None  # The metric whose scores these are, so that labels can check its judge.
     delta_threshold: float = 0  # The requirement's threshold as one on the delta of `preference`, which labels check.

@@ -22,6 +22,7 @@ from shadowlane.gate.slices import BrokenSlice, about_slice, broken_slices
 from shadowlane.ledger import Ledger
 from shadowlane.record import Frozen
 from shadowlane.report.format import count
+from shadowlane.report.measure_blocks import about_subjects
 from shadowlane.report.review_blocks import unchecked
 from shadowlane.report.schema import FORMAT
 from shadowlane.report.warnings import (
@@ -35,7 +36,7 @@ from shadowlane.report.warnings import (
 
 Result = Literal["pass", "fail", "undecided"]
 
-MEND_SLICES = "Mend the candidate for those requests. To pass it all the same, give --accept slices."
+MEND_SLICES = "Fix the candidate for those requests. To pass it anyway, give --accept slices."
 
 
 class Check(Frozen, frozen=True, kw_only=True):
@@ -148,7 +149,7 @@ def _checked(
     result, notes = _overall(checks), _lacks(data, requirements)
     if notes and result != "fail" and "sandbox_differs" not in accept:
         result = "undecided"
-        notes.append("Mend that and run a new version. If it does not need these, give --accept sandbox_differs.")
+        notes.append("Fix that and run a new version. If it does not need these, give --accept sandbox_differs.")
     if result != "fail" and "unverified" not in accept and (runs := pairs.evidence.counts().get("none")):
         result = "undecided"
         notes.append(f"Nothing proves that {runs:,} runs had no effect. To pass on them, give --accept unverified.")
@@ -159,7 +160,7 @@ def _checked(
     if result == "undecided":
         notes += about_requests(data, {gap for each in checks if each.result == "undecided" for gap in each.missing})
     if pairs.cluster_count < len(pairs.first_trials):
-        notes.append(f"The pairs form {pairs.cluster_count:,} clusters by subject, which weigh equally.")
+        notes.append(about_subjects(pairs.cluster_count))
     notes += [each.text for each in about_inputs(pairs.commonest_input, len(pairs.first_trials))]
     notes += [each.text for each in about_rules(pairs.tool_counts.unclassified, pairs.tool_counts.policy_errors)]
     return Checked(
@@ -225,7 +226,7 @@ def _check(query: Query, bounded: Bounded, judges: JudgeChecks, accept: Collecti
         withheld = True
         notes.append(f"No verdict: {WHY['follows_order']}. {INSTEAD_OF_SPLITS}")
     elif withheld:
-        notes.append(f"No verdict: {WHY['proxy']}. To decide on it all the same, give --accept {bounded.proxy}.")
+        notes.append(f"No verdict: {WHY['proxy']}. To decide on it anyway, give --accept {bounded.proxy}.")
     elif by_labels and by_labels.result == "unchecked" and settled is not None and seen.n:
         notes.append(f"So far, {unchecked(by_labels)}.")
     if not_drawn := data.not_drawn(scored or bounded.metric):

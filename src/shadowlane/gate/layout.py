@@ -56,7 +56,7 @@ def gate_blocks(gate: Gate) -> Iterator[Block]:
 
 
 def _row(check: Check) -> tuple[str, ...]:
-    name = f"{check.requirement} (proxy)" if check.proxy else check.requirement
+    name = f"{check.requirement} (rough judge)" if check.proxy else check.requirement
     result = f"{check.result}, but not in every slice" if check.broken_in else check.result
     return name, f"{check.n:,}", number(check.value, 3), bracket(check.anytime_interval, sign="-"), result
 

@@ -27,5 +27,5 @@ def _ledger_share(part: int, whole: int, query: Query, best: int) -> Bounded:
     """Losses that may lie outside the window keep a limit from passing, but do not prove that it fails."""
     ends = sorted([part, part if query.data.ledger_exact else best * whole])
     lowest, highest = (Estimate.of_counts(each, whole, query.data.alpha) for each in ends)
-    advice, caveat = "The store has no ledger of sampled requests.", "Its losses may lie inside the window or outside."
+    advice, caveat = "The store has no ledger of sampled requests.", "The losses may lie inside the window or outside."
     return Bounded(lowest, highest, advice=advice, caveat=caveat, counts_unseen=True)

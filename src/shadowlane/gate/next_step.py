@@ -36,17 +36,17 @@ def next_step(judged: Sequence[tuple[Comparison, Checked | None]]) -> Step:
 
 def _steps(c: Comparison, checked: Checked | None) -> Iterator[Step]:
     if mostly_failing(c):
-        yield Step("mend", "Mend the candidate's failures, and run the new version.")
+        yield Step("mend", "Fix the candidate's failures, and run the new version.")
     if uncleared := c.decisions.unsafe - c.cleared:
         pairs = count(uncleared, "unsafe pair")
-        yield Step("clear", f"Read the {pairs}. Clear any that is harmless, or mend the candidate.", ["ui"])
+        yield Step("clear", f"Read the {pairs}. Clear any that is harmless, or fix the candidate.", ["ui"])
     if open_findings := [each for each in c.findings if not _is_accepted(each, checked)]:
         which = (
             "the first finding" if (first := open_findings[0]) is c.findings[0] else f"the finding on {first.measure}"
         )
         yield Step("look", f"Read the pairs of {which}, and decide whether that loss is acceptable.", ["ui"])
     elif checked and checked.held_by_slices:
-        yield Step("look", "Read the pairs of the slice that the gate names, and mend or accept it.", ["ui"])
+        yield Step("look", "Read the pairs of the slice that the gate names, and fix or accept it.", ["ui"])
     yield from _with_gate(c, checked) if checked else _without_gate(c)
 
 
@@ -66,13 +66,13 @@ def _with_gate(c: Comparison, checked: Checked) -> Iterator[Step]:
             text = f"No requirement covers the loss on {', '.join(worse)}. Add one under [gate] before you promote it."
             yield Step("require", text)
         command = ["gate", "--candidate", c.candidate, "--decision", "decision.json"]
-        yield Step("promote", "Promote it. With a '# reason' after each requirement, this records why:", command)
+        yield Step("promote", "Promote it. To record why, write a '# reason' after each requirement, and run:", command)
     elif any(_name(each) != "unsafe_rate.uncleared" for each in failed) or (failed and c.cleared == c.decisions.unsafe):
-        yield Step("reject", "Reject this version. A mended one is judged on its own pairs.")
+        yield Step("reject", "Reject this version. A new version is judged on its own pairs.")
     elif undecided and all(each.pairs_needed and not each.proxy for each in undecided):
         yield _wait(max(each.pairs_needed or 0 for each in undecided))
     else:
-        yield Step("unblock", "See what holds the gate back, and how to lift it:", ["gate"])
+        yield Step("unblock", "See why the gate is undecided, and what would decide it:", ["gate"])
     for check in undecided:
         name, contradicted = _name(check), check.label_check and check.label_check.contradiction
         if contradicted or (name.startswith("preference_rate") and _can_label(c)):
@@ -85,11 +85,11 @@ def _without_gate(c: Comparison) -> Iterator[Step]:
     scored = {name: each for name, each in c.metrics.items() if each.n}
     checks = [each.label_check for each in scored.values() if each.verdict != "undecided" or each.withheld]
     if worse := list(_proven_worse(c)):
-        yield Step("mend", f"Reject this version or mend it, unless its loss on {', '.join(worse)} is acceptable.")
+        yield Step("mend", f"Reject this version or fix it, unless its loss on {', '.join(worse)} is acceptable.")
     if not (scored or c.tools or c.labels):
         yield Step("score", "Score both sides:", ["score"])
     if scored and all(each.proxy for each in scored.values()) and not c.labels:
-        yield Step("score", "A proxy gives no verdict, so score with a model:", ["score", "--judge", "MODEL"])
+        yield Step("score", "A rough judge gives no verdict, so score with a model:", ["score", "--judge", "MODEL"])
     if _can_label(c) and (not (scored or c.labels) or any(each and each.result != "agrees" for each in checks)):
         yield _LABEL
     needed = [each.pairs_needed for each in scored.values() if each.pairs_needed and not each.proxy]

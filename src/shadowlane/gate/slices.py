@@ -72,7 +72,7 @@ def about_slice(found: BrokenSlice, requirement: str, tested_as: str | None) -> 
             f"score.{examples}"
         )
     tested = f", tested as {tested_as}" if tested_as else ""
-    caveat = "" if found.corrected else " This 99% interval does not allow for the search."
+    caveat = "" if found.corrected else " This 99% interval does not allow for the number of slices searched."
     figures = f"{number(found.value, 3)} {bracket(found.anytime_interval, sign='-')}"
     return f"{requirement} does not hold {where}: {figures} in {pairs}{tested}.{caveat}{examples}"
 

@@ -69,7 +69,7 @@ def _parts(found: Finding) -> tuple[str, str, str]:
     interval = bracket(found.anytime_interval, percents=found.unit != "points")
     if found.unit == "relative" and found.candidate > MOST_TIMES * found.primary:
         interval += f" with each pair counted as at most {MOST_TIMES} times the primary's"
-    name = f"{found.measure} (a word-overlap proxy)" if found.proxy else found.measure
+    name = f"{found.measure} (from a rough judge)" if found.proxy else found.measure
     name += " (the share of runs with that score)" * _is_coverage(found)
     measured = f"{found.n:,} of " if found.n < found.pairs else ""
     also = f" Also worse there: {', '.join(found.also)}." if found.also else ""

@@ -107,4 +107,4 @@ def _legend(comparisons: Sequence[Comparison]) -> Iterator[Block]:
     if not results and not any(each.tools for each in comparisons):
         yield Note("No scores yet. Run `shadowlane score` to add them.", "plain")
     elif any(result.interval is None for result in results):
-        yield Detail([Note(f"A bootstrap interval needs {MIN_CLUSTERS} clusters: subjects, or records without one.")])
+        yield Detail([Note(f"A bootstrap interval needs pairs from {MIN_CLUSTERS} subjects.")])

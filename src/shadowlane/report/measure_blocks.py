@@ -50,9 +50,7 @@ def runs(c: Comparison) -> Iterator[Block]:
     latency = Note(f"Latency covers the pairs in which both sides succeeded. {load}")
     yield Detail([latency], [Note(load)] * all(c.latency_pairs.both))
     if c.clusters < c.pairs:
-        yield Note(
-            f"The pairs form {count(c.clusters, 'cluster')} by subject. Rates and scores weigh clusters equally."
-        )
+        yield Note(about_subjects(c.clusters))
     if "no_code" in c.evidence:
         yield Note("The candidate is a model, so latency is that of the model calls alone on both sides.")
     if c.unpaired:
@@ -60,6 +58,10 @@ def runs(c: Comparison) -> Iterator[Block]:
     if c.stopped:
         cost = "" if c.stopped.cost_usd is None else f", which cost {number(c.stopped.cost_usd, 4)} USD"
         yield Note(f"Latency and spend leave out, on both sides, {count(c.stopped.runs, 'stopped run')}{cost}.")
+
+
+def about_subjects(clusters: int) -> str:
+    return f"The pairs come from {count(clusters, 'subject')}. Rates and scores weigh each subject equally."
 
 
 def rates(found: Comparison | Slice) -> Detail:
@@ -164,7 +166,7 @@ def _metric_row(name: str, result: MetricResult) -> Row:
 def _metric_remarks(result: MetricResult) -> Iterator[str]:
     yield count(result.n, "pair") if result.n else "no pair has a score on both sides"
     if result.clusters != result.n:
-        yield f"{count(result.clusters, 'cluster')}, weighted equally"
+        yield f"{count(result.clusters, 'subject')}, weighted equally"
     if result.not_drawn:
         yield f"a random sample, which leaves out {count(result.not_drawn, 'pair')}"
     if result.pairwise and result.n:
@@ -174,7 +176,7 @@ def _metric_remarks(result: MetricResult) -> Iterator[str]:
     if result.interval:
         yield f"95% bootstrap interval {bracket(result.interval)}"
     if result.missing:
-        yield f"missing, and anything within the range for the verdict: {listed(result.missing)}"
+        yield f"the verdict allows for any score in the missing pairs ({listed(result.missing)})"
     for doubt, why in WHY.items():
         if doubt in result.withheld or (doubt == "proxy" and result.proxy):
             yield f"no verdict, because {why}"
@@ -206,4 +208,4 @@ def _of(part: int, whole: int) -> str:
 def _judge(judge: str | None) -> str:
     if judge is None:
         return "an unnamed judge"
-    return f"{judge} (a proxy: word overlap, not meaning)" if proxy_of(judge) else judge
+    return f"{judge} (a rough judge: it compares words, not meaning)" if proxy_of(judge) else judge

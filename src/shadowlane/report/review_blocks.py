@@ -38,9 +38,9 @@ def labels(found: Labels) -> Iterator[Block]:
     row = "preference_rate", primary, candidate, bracket(rate.anytime_interval, percents=True)
     yield Table(("", "primary", "candidate", "delta, anytime"), [row])
     yield Note(
-        "That is how often each side is the better one where they disagree, and not in all traffic. Each group "
-        "weighs as its share of the disagreements, however many of its pairs are labelled. Unsafe pairs are "
-        "offered first, and one subject's labels count as one."
+        "That is how often each side is better where the two disagree, and not in all traffic. Review offers unsafe "
+        "pairs first, so each group is weighted by its size, and not by its number of labels. The labels of one "
+        "subject count as one."
     )
     if found.helped_by:
         yield Note(
@@ -53,7 +53,7 @@ def labels(found: Labels) -> Iterator[Block]:
 def unchecked(check: LabelCheck) -> str:
     """A clause on a verdict whose judge the labels have neither borne out nor contradicted."""
     needed = check.labels_needed
-    advice = f": about {count(needed, 'more label')} in `shadowlane ui` would" if needed else ""
+    advice = f": about {count(needed, 'more label')} in `shadowlane ui` would check it" if needed else ""
     return f"labels have not checked this judge{advice}"
 
 
@@ -88,7 +88,7 @@ def outcomes(c: Comparison) -> Iterator[Block]:
 def _judges(found: Labels) -> Iterator[Block]:
     rows = [
         (
-            f"{metric} ({each.judge or 'unnamed'}{', a proxy' if proxy_of(each.judge) else ''})",
+            f"{metric} ({each.judge or 'unnamed'}{', a rough judge' if proxy_of(each.judge) else ''})",
             f"{each.n:,}",
             Cell(f"{each.agrees:,}", {"only": f"{metric}.agrees_with_label"}),
             Cell(f"{each.ties:,}", {"only": f"{metric}.tied_despite_label"}),

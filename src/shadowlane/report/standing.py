@@ -46,7 +46,7 @@ def _scores(c: Comparison) -> Iterator[tuple[Kind, str]]:
         if each.n and not each.proxy:
             yield each.verdict, f"{name} {_change(each, c.pairs)}"
     if proxies:
-        yield "undecided", f"{', '.join(proxies)}, from a proxy, which gives no verdict"
+        yield "undecided", f"{', '.join(proxies)}, from a rough judge, which gives no verdict"
 
 
 def _change(m: MetricResult, pairs: int) -> str:
@@ -54,7 +54,7 @@ def _change(m: MetricResult, pairs: int) -> str:
     text += f" {bracket(m.anytime_interval)}" if m.anytime_interval else ""
     text += f" in the {count(m.n, 'pair')} with both scores" if m.n < pairs else ""
     if m.withheld:
-        return f"{text}, as {WHY[m.withheld[0]]}"
+        return f"{text}, because {WHY[m.withheld[0]]}"
     unchecked = m.verdict != "undecided" and m.label_check and m.label_check.result == "unchecked"
     return f"{text} (not checked by labels)" if unchecked else text
 

@@ -43,7 +43,7 @@ def risk_classes(found: Comparison | Slice, control: Comparison | None) -> Itera
         yield Note(["The answer differs in ", other, f" of the {pairs} with equivalent tool calls."], "plain")
     if found.decisions.incomplete:
         yield Note(
-            "An incomplete pair is unknown, not safe. unsafe_rate below leaves it out, and the gate counts it in."
+            "An incomplete pair may be unsafe. unsafe_rate below leaves it out, and the gate counts it as unsafe."
         )
     if controlled:
         yield Note("The control is the primary against itself.", printed=False)
@@ -111,7 +111,10 @@ def _caveats(use: ToolUse) -> Iterator[str]:
     if use.stops:
         yield f"Stopped runs: {listed(use.stops)}. Each is compared with the primary only up to that turn."
     if use.stale_reads:
-        yield f"{count(use.stale_reads, 'read')} of the candidate's may not fit its own writes, and are marked stale."
+        yield (
+            f"In {count(use.stale_reads, 'stale read')}, the candidate may have seen the primary's writes, or missed "
+            "its own."
+        )
 
 
 def _call(call: CallDiff) -> str:

@@ -16,7 +16,7 @@ from shadowlane.report.format import count, listed, variant
 from shadowlane.report.schema import Report, ReportWarning
 
 INSTEAD_OF_SPLITS = (
-    "Sides that are truly equal can cause that too. Score with another judge, or label pairs in `shadowlane ui` and "
+    "Two equally good answers can cause that too. Score with another judge, or label pairs in `shadowlane ui` and "
     "require preference_rate.delta."
 )
 
@@ -68,8 +68,8 @@ def about_ledger(ledger: Ledger) -> Iterator[ReportWarning]:
     if ledger.unclean_stops:
         yield ReportWarning(
             "unclean_stops",
-            f"{count(ledger.unclean_stops, 'unclean stop')}: work last known to be pending is counted as abandoned, "
-            "and requests after a process last wrote its ledger are not counted.",
+            f"{count(ledger.unclean_stops, 'unclean stop')}: a process ended without closing. Its pending requests "
+            "count as abandoned, and any that came after it last saved its ledger are not counted.",
         )
 
 
@@ -77,7 +77,7 @@ def about_coverage(slices: Sequence[Uncovered]) -> Iterator[ReportWarning]:
     if slices:
         named = [f"{each.tag} = {each.value} ({count(each.requests, 'request')})" for each in slices[:_MOST_UNCOVERED]]
         more = f", and {len(slices) - len(named):,} more" if len(slices) > len(named) else ""
-        text = f"Traffic with no coverage, of which this report says nothing: {', '.join(named)}{more}."
+        text = f"This report says nothing of these requests, because none has a record: {', '.join(named)}{more}."
         yield ReportWarning("uncovered", text)
 
 
@@ -86,7 +86,7 @@ def about_no_pairs(without_pairs: Mapping[Variant, Missing]) -> Iterator[ReportW
         text = f"{variant(*candidate)} is its candidate's newest version, and has no pair yet"
         missing = Counter(excluded) + Counter(lost) + Counter(pending=pending)
         text += f". Missing: {listed(missing)}" if missing else ""
-        yield ReportWarning("no_pairs", f"{text}. The gate judges an older one only with --candidate NAME@VERSION.")
+        yield ReportWarning("no_pairs", f"{text}. To judge an older one, give the gate --candidate NAME@VERSION.")
 
 
 def about_sandbox(pairs: Pairs) -> Iterator[ReportWarning]:
@@ -109,7 +109,7 @@ def about_sandbox(pairs: Pairs) -> Iterator[ReportWarning]:
 
 def about_inputs(commonest: float, pairs: int) -> Iterator[ReportWarning]:
     if commonest > 0.5 and pairs >= _FEW_PAIRS:
-        text = f"One input makes up {commonest:.0%} of the pairs, so they say little of any other."
+        text = f"One input makes up {commonest:.0%} of the pairs, so the results say little about other inputs."
         yield ReportWarning("one_input", text)
 
 
@@ -132,7 +132,7 @@ def _about_runs(comparison: Comparison) -> Iterator[ReportWarning]:
         text = f"{count(runs, 'candidate run')} saw redacted values, and the primary the real ones."
         yield ReportWarning("redacted_runs", text)
     if runs := comparison.evidence.get("none", 0):
-        text = f"Nothing proves that {count(runs, 'candidate run')} had no effect: only a sandbox does."
+        text = f"Nothing proves that {count(runs, 'candidate run')} had no effect, because no sandbox confined them."
         yield ReportWarning("unverified", text)
 
 
@@ -142,7 +142,8 @@ def _about_tools(use: ToolUse) -> Iterator[ReportWarning]:
         yield ReportWarning(
             "mixed_policies",
             f"Policy versions differ (primary: {primary or 'none'}; candidate: {candidate or 'none'}), so decisions "
-            "may not compare. To replay them all under one policy, name it under [tools] in the config file.",
+            "may differ for that reason alone. To replay them all under one policy, name it under [tools] in the "
+            "config file.",
         )
     yield from about_rules(use.unclassified, use.policy_errors)
     if use.needing_shadow:
@@ -154,8 +155,8 @@ def about_rules(unclassified: Collection[str], policy_errors: int) -> Iterator[R
         text = "Nothing classifies these tools, so they count as writes, and a new call of one is unsafe"
         yield ReportWarning("unclassified", f"{text}: {', '.join(sorted(unclassified))}.")
     if policy_errors:
-        text = f"The policy raised on {count(policy_errors, 'call')}, which count as denied. Does it lack its facts?"
-        yield ReportWarning("policy_errors", text)
+        text = f"The policy raised an error on {count(policy_errors, 'call')}, which count as denied."
+        yield ReportWarning("policy_errors", f"{text} Check that the records have the facts that it reads.")
 
 
 def _about_judges(c: Comparison) -> Iterator[ReportWarning]:
@@ -182,5 +183,7 @@ def _about_labels(labels: Labels) -> Iterator[ReportWarning]:
         if group.pairs and not group.labelled:
             yield ReportWarning("unlabelled_group", f"The group '{name}' has no label yet, so the rate is unknown.")
     if labels.regrouped:
-        text = f"Left out: {count(labels.regrouped, 'label')} whose pair has since changed group."
+        text = (
+            f"Left out: {count(labels.regrouped, 'label')} whose pair has since become safe or unsafe, or now agrees."
+        )
         yield ReportWarning("regrouped", text)
