@@ -1,3 +1,4 @@
+import asyncio
 import hashlib
 import os
 from contextlib import ExitStack, suppress
@@ -7,6 +8,7 @@ import psutil
 import pytest
 
 import shadowlane as sl
+from shadowlane.remote import serve
 from shadowlane.store import erasure
 from shadowlane.store.process import Ran
 from shadowlane.store.sql import SqlStore
@@ -167,6 +169,25 @@ def test_a_worker_that_is_stopped_hands_its_unfinished_job_back(busy_worker, sta
     Path("release").touch()
     second = start_worker()
     assert [each.candidates[0].output for each in settled()[1]] == [second.pid]
+
+
+def test_jobs_are_fetched_together_and_those_never_begun_go_back_unblamed(app, location):
+    shadow, answer = app(PLAIN.format(""))
+    list(map(answer, "abcdef"))
+    shadow.flush()
+
+    def states():
+        return query(location, "SELECT status::text, priority FROM procrastinate_jobs ORDER BY id")
+
+    async def begin_two_and_stop():
+        async with serve._new_app(shadow._settings.sink.sql.database, room=lambda: 3).open_async() as queue:
+            worker = await queue.job_manager.register_worker()
+            assert [(await queue.job_manager.fetch_job(None, worker)).id for _ in range(2)] == [1, 2]
+            assert states() == [("doing", 0)] * 4 + [("todo", 0)] * 2
+            await queue.job_manager.unregister_worker(worker)
+
+    asyncio.run(begin_two_and_stop())
+    assert states() == [("doing", 0)] * 2 + [("todo", 0)] * 4
 
 
 def test_a_worker_stops_while_the_database_hangs(busy_worker, postgres):

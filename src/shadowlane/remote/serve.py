@@ -5,7 +5,8 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections import deque
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from typing import Any, Self, cast
 
@@ -32,6 +33,13 @@ _POLL_SECONDS = 0.2  # How often an idle worker asks for jobs. LISTEN would need
 _HAND_BACK_SECONDS = 3.0  # What the database gets, after the drain, to take back the unfinished jobs.
 # A backlog grows faster than PostgreSQL's statistics follow, and the planner then sorts all of it for each fetch.
 _BY_INDEX = "SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
+# Procrastinate's own function, called several times in one statement. With no job left, it gives a row of nulls.
+_FETCH = """
+WITH fetched AS MATERIALIZED (
+    SELECT procrastinate_fetch_job_v2(%(queues)s::varchar[], %(worker_id)s) AS job FROM generate_series(1, %(count)s)
+) SELECT (job).* FROM fetched WHERE (job).id IS NOT NULL
+"""
+_MOST_FETCHED = 16  # In one statement.
 _OUTAGES = (ConnectorException, psycopg.Error)
 
 
@@ -100,6 +108,28 @@ class _Cursor(psycopg.AsyncClientCursor[Any]):
 
 
 class _Manager(JobManager):
+    """Procrastinate's job manager, with fewer round trips for each job."""
+
+    def __init__(self, connector: procrastinate.PsycopgConnector, room: Callable[[], int]) -> None:
+        """`room` says how many more jobs the worker can hold."""
+        super().__init__(connector)
+        self._room, self._fetched, self._is_busy = room, deque[Job](), False
+
+    async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> Job | None:
+        """While jobs keep coming, fill all the worker's room with one statement."""
+        if not self._fetched:
+            count = max(1, min(self._room(), _MOST_FETCHED)) if self._is_busy else 1
+            rows = await self.connector.execute_query_all_async(_FETCH, queues=queues, worker_id=worker_id, count=count)
+            self._fetched.extend(map(Job.from_row, rows))
+            self._is_busy = len(rows) == count
+        return self._fetched.popleft() if self._fetched else None
+
+    async def unregister_worker(self, worker_id: int) -> None:
+        """Give back the jobs that were fetched and never begun, or they would count as having killed a worker."""
+        while self._fetched:
+            await self.retry_job(self._fetched.popleft())
+        await super().unregister_worker(worker_id)
+
     async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
         """A job that succeeded has left the queue already, in the transaction that stored its record."""
         if status != Status.SUCCEEDED:
@@ -112,17 +142,9 @@ async def _keep_working(database: Postgres, queue: str, worker: Worker, settings
         await asyncio.wrap_future(worker.take(context.job.id, context.job.priority))
 
     log, this_task = OnceLog(), asyncio.current_task()
+    capacity = 2 * settings.concurrency  # As many again are being loaded or stored.
     while this_task and not this_task.cancelling():  # An outage during the drain takes the cancellation's place.
-        connector = procrastinate.PsycopgConnector(
-            pool_factory=_unchecked_pool,
-            kwargs=database.parameters | {"autocommit": True, "cursor_factory": _Cursor},
-            min_size=1,
-            max_size=3,
-            timeout=5,
-            reconnect_timeout=5,
-        )
-        app = procrastinate.App(connector=connector)
-        app.job_manager = _Manager(connector)
+        app = _new_app(database, lambda: capacity - worker.jobs_in_hand)
         app.task(name=jobs.TASK, pass_context=True, retry=True)(run)
         rescue = None
         try:
@@ -132,7 +154,7 @@ async def _keep_working(database: Postgres, queue: str, worker: Worker, settings
                 rescue = asyncio.create_task(_rescue(app, queue))
                 await app.run_worker_async(
                     queues=[queue],
-                    concurrency=2 * settings.concurrency,  # As many again are being loaded or stored.
+                    concurrency=capacity,
                     delete_jobs="always",
                     install_signal_handlers=False,
                     shutdown_graceful_timeout=settings.drain_timeout,
@@ -147,6 +169,20 @@ async def _keep_working(database: Postgres, queue: str, worker: Worker, settings
             if rescue:
                 rescue.cancel()
         await asyncio.sleep(0 if this_task.cancelling() else _RETRY_SECONDS)
+
+
+def _new_app(database: Postgres, room: Callable[[], int]) -> procrastinate.App:
+    connector = procrastinate.PsycopgConnector(
+        pool_factory=_unchecked_pool,
+        kwargs=database.parameters | {"autocommit": True, "cursor_factory": _Cursor},
+        min_size=1,
+        max_size=3,
+        timeout=5,
+        reconnect_timeout=5,
+    )
+    app = procrastinate.App(connector=connector)
+    app.job_manager = _Manager(connector, room)
+    return app
 
 
 def _unchecked_pool(**options: Any) -> AsyncConnectionPool:

@@ -55,6 +55,10 @@ class Worker:
             start_daemon("worker", self._run_jobs)
         self._store_writer = start_daemon("store-writer", self._serve)
 
+    @property
+    def jobs_in_hand(self) -> int:
+        return len(self._in_hand)
+
     def take(self, key: int, deaths: int) -> Future[None]:
         """Done when the job has ended in the database. `deaths` is how many workers have gone silent with it."""
         if (done := self._in_hand.setdefault(key, fresh := Future[None]())) is fresh:
