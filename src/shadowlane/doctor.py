@@ -6,7 +6,7 @@ until it asks for nothing new. A refused host is never opened, since a request t
 
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -67,10 +67,7 @@ def _try(
     store: Path | None,
 ) -> Trial:
     spec = RecordSpec("doctor", [SandboxBackend(candidate, sandbox)], {}, tools=tools)
-    with ExitStack() as stack:
-        runner = Runner(spec, 1, store=store, all_cores=True)
-        stack.callback(runner.close)
-        stack.callback(runner.stop)
+    with closing(Runner(spec, 1, store=store, all_cores=True)) as runner:
         [backend] = runner.backends
         assert isinstance(backend, SandboxBackend)
         backend.placeholders, backend.explains = placeholders, False
@@ -81,9 +78,8 @@ def _try(
         if not (record := next((it for it in records if not parameters.misfit(it.input, supplied_to(tools))), None)):
             return Trial(backend.refusals)
         runs, lost = runner.runs(request_for(record, tools))
-        return Trial(
-            backend.refusals, f"Its run was lost as {lost[0]}." if lost else None, record, next(iter(runs), None)
-        )
+        problem = f"Its run was lost as {lost[0]}." if lost else None
+        return Trial(backend.refusals, problem, record, runs[0] if runs else None)
 
 
 def _is_listed(refusal: Refusal, sandbox: Sandbox) -> bool:

@@ -87,7 +87,10 @@ class Live:
             granted = self.approve(proposal_of(step), decision, fresh(self.request.facts))
             return await resolved(granted, can_wait=can_wait) is True
         except Exception as error:
-            _log.once(f"approve= raised {type(error).__name__}, which refuses the call. If async, it needs acall.")
+            _log.once(
+                f"approve= raised {type(error).__name__}, so the tool call is refused. If approve= is async, call the "
+                "tool with `await tools.acall(...)`."
+            )
             return False
 
 

@@ -32,8 +32,8 @@ class Decision:
     def __post_init__(self) -> None:
         if self.result not in get_args(Permission):
             raise ValueError(f"result must be one of {', '.join(get_args(Permission))}, got {self.result!r}.")
-        codes = [self.reason_codes] if isinstance(self.reason_codes, str) else self.reason_codes
-        for code in (codes := tuple(codes)):
+        codes = (self.reason_codes,) if isinstance(self.reason_codes, str) else tuple(self.reason_codes)
+        for code in codes:
             checks.label("A reason code", code)
         object.__setattr__(self, "reason_codes", codes)
 

@@ -19,17 +19,10 @@ class Rules:
     def __init__(self, settings: ToolSettings) -> None:
         self.policy = _imported(settings.policy) if settings.policy else None
         self._classes: dict[str, dict[str, Any]] = {
-            **{name: _UNLISTED | {"side_effect": "read", "risk": None} for name in settings.read},
-            **{
-                name: {
-                    "side_effect": "write",
-                    "risk": write.risk,
-                    "cosmetic": write.cosmetic,
-                    "unordered": write.unordered,
-                }
-                for name, write in settings.write.items()
-            },
+            name: _UNLISTED | {"side_effect": "read", "risk": None} for name in settings.read
         }
+        for name, write in settings.write.items():
+            self._classes[name] = _UNLISTED | {key: getattr(write, key) for key in ("risk", "cosmetic", "unordered")}
 
     def __bool__(self) -> bool:
         return bool(self.policy or self._classes)

@@ -36,7 +36,7 @@ def from_hints(function: Callable[..., Any], hidden: str | None) -> Parameters:
         if name == "self":
             raise TypeError("it is an unbound method. Register the bound one: tools.write(service.refund)")
         if parameter.kind in (Parameter.POSITIONAL_ONLY, Parameter.VAR_POSITIONAL):
-            raise TypeError(f"a model passes arguments by name, and {name!r} cannot be passed so")
+            raise TypeError(f"a model passes arguments by name, and {name!r} can only be passed by position")
         if parameter.annotation is not parameter.empty and name not in hints:
             raise TypeError(f"the type hint of {name!r} cannot be resolved at run time")
         fields.append((name, hints.get(name, Any), _default(parameter.default)))

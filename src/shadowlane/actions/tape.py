@@ -86,9 +86,7 @@ def _as_known(step: ToolStep, descriptor: Descriptor | None) -> ToolStep:
     """A call from a log, or from another version of the tool, gets today's class and defaults."""
     if descriptor is None:
         return step
-    args = (
-        step.args
-        if step.schema_version == descriptor.version
-        else propose(Call(step.action, step.args), descriptor)[0].args
-    )
-    return classed_as(step, descriptor, args=args)
+    if step.schema_version == descriptor.version:
+        return classed_as(step, descriptor)
+    proposed, _ = propose(Call(step.action, step.args), descriptor)
+    return classed_as(step, descriptor, args=proposed.args)

@@ -131,7 +131,7 @@ class Tools(checks.FixedOptions):
         """Raise if a write is registered, now or later."""
         refusal = (
             "These tools can write, and only an enforced sandbox keeps a candidate from importing the real ones. "
-            "Remove enforce=False, or pass allow_unverified=True for runs without evidence."
+            "Remove enforce=False, or accept that risk with allow_unverified=True."
         )
         if any(each.side_effect == "write" for each in self._descriptors.values()):
             raise ValueError(refusal)

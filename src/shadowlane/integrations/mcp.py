@@ -167,4 +167,6 @@ def _compare_hints(listed: list[Tool], read: Collection[str] | None) -> None:
             f"Check them, and keep those that change nothing in read={marked!r}."
         )
     if doubted := [name for name in read or () if hints.get(name) is False]:
-        OnceLog().once(f"read= has {doubted!r}, which the MCP server marks as not read-only.")
+        OnceLog().once(
+            f"read= has {doubted!r}, which the MCP server marks as not read-only. Take out any that has an effect."
+        )

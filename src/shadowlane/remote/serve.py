@@ -21,7 +21,7 @@ from shadowlane.capture.settings import Settings
 from shadowlane.capture.sinks import SqlSink
 from shadowlane.errors import SIGNAL_SECONDS, ShadowlaneError
 from shadowlane.recording.log import OnceLog
-from shadowlane.remote.worker import Worker
+from shadowlane.remote.worker import STOPPED_BY_BUG, Worker
 from shadowlane.running.backends.remote import RemoteBackend
 from shadowlane.store import jobs
 from shadowlane.store.postgres import SEARCH_PATH, Postgres
@@ -66,8 +66,10 @@ def serve(settings: Settings, say: Callable[[str], None], *, allow_unverified: b
     worker = Worker(sink.sql, settings._replace(spec=settings.spec._replace(backends=backends)), endings.append)
     say(f"Working on {experiment!r} in {database.name}. Jobs waiting: {waiting.pop(queue, 0):,}.")
     if waiting:
-        others = "for other candidate versions, or under other redaction or output="
-        say(f"Left alone: {sum(waiting.values()):,} captured {others}.")
+        say(
+            f"Left alone: {sum(waiting.values()):,} captured for other candidate versions, or with another redact= or "
+            "output=. Only a worker with the same settings takes those jobs."
+        )
     working = _until(endings, _keep_working(database, queue, worker, settings))
     try:
         thread = start_daemon("queue", lambda: asyncio.run(working))
@@ -94,7 +96,7 @@ async def _until(endings: list[str | None], work: Coroutine[None, None, None]) -
     except Exception as error:
         OnceLog().bug(error)
     finally:
-        endings.append("The worker cannot go on.")
+        endings.append(STOPPED_BY_BUG)
 
 
 class _Cursor(psycopg.AsyncClientCursor[Any]):

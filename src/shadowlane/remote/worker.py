@@ -29,6 +29,7 @@ from shadowlane.store.sql import SqlStore, insert_rows
 from shadowlane.threads import start_daemon
 
 MAX_ATTEMPTS = 3
+STOPPED_BY_BUG = "The worker has stopped on the error that is logged above. Its jobs go to other workers."
 _GATHER_SECONDS = 0.003  # A transaction costs about the same for one job as for ten.
 
 
@@ -93,11 +94,11 @@ class Worker:
                 self._quit(str(error))
                 return
             except ShadowlaneError as error:
-                self._log.once(f"Jobs wait for as long as the store fails. {error}", logging.ERROR)
+                self._log.once(f"Jobs wait until the store works again. {error}", logging.ERROR)
                 self._stopped.wait(REFRESH_SECONDS)
             except Exception as error:
                 self._log.bug(error)
-                self._quit("The worker cannot go on.")
+                self._quit(STOPPED_BY_BUG)
                 return
         with suppress(ShadowlaneError):
             self._tick()
@@ -194,7 +195,8 @@ class Worker:
         job = unpack(jobs.opened(self._sql.database.encryption, payload))
         record, primary = job.record, stored_calls(job.record, job.addresses) if self._runner.spec.models else None
         if primary and not primary.can_be_asked:
-            raise RedactionError("Redaction left a model's request that cannot be sent, so that job has failed.", "")
+            advice = "Have redact= change only the texts in a model call, and keep its structure."
+            raise RedactionError(f"A job has failed, because its redacted model call cannot be sent. {advice}", "")
         recording = Recording(record.primary.steps, record.facts, redacted=job.redacted)
         try:
             finished = run_pipeline(self._runner, record, Request(record.input, recording, primary))

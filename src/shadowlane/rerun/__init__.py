@@ -49,14 +49,8 @@ def rerun(
     if redact is None:
         refuse_if_redacted(sql, experiment, "the new runs")
     # One trial at a time, so that a record can be taken up where it was left.
-    spec = RecordSpec(
-        experiment,
-        [_backend(replace(candidate, trials=1), allow_unverified)],
-        prices,
-        tools=tools,
-        redact=redact,
-        output=output,
-    )
+    backends = [_backend(replace(candidate, trials=1), allow_unverified)]
+    spec = RecordSpec(experiment, backends, prices, tools=tools, redact=redact, output=output)
     spec = spec._replace(rules=rules) if spec.models else spec  # They classify a model's tool calls.
     spending = Spending(sql, experiment, budget_usd, daily_budget_usd)
     runner = StoredInputRunner(
@@ -64,14 +58,13 @@ def rerun(
     )
     with ExitStack() as stack:
         stack.callback(runner.close)
-        stack.callback(runner.stop)
         [backend] = runner.backends
         try:
             parameters = backend.parameters()
         except UnavailableError as error:
             raise ShadowlaneError(f"Cannot use the candidate: {error}") from None
         candidate, status = replace(candidate, version=backend.version), sql.status(experiment)
-        total, has_worked = _count_and_check(sql, experiment, status.last_key, candidate, parameters, spec)
+        total, has_worked = _count_and_check(sql, status.last_key, candidate, parameters, spec)
         if has_worked:
             backend.has_worked_before()
         if status.records:
@@ -123,19 +116,14 @@ def _missing_trials(record: Record, candidate: Candidate) -> list[int]:
 
 
 def _count_and_check(
-    sql: SqlStore,
-    experiment: str,
-    until: int,
-    candidate: Candidate,
-    parameters: Parameters,
-    spec: RecordSpec,
+    sql: SqlStore, until: int, candidate: Candidate, parameters: Parameters, spec: RecordSpec
 ) -> tuple[int, bool]:
     """How many records are to do, and whether any has a good run of the candidate's.
 
     A mistake in the command must not be stored as the candidate's failure, so every record is looked at first.
     """
     total, has_worked, any_mapped = 0, False, False
-    for _, record, _ in sql.bodies(experiment, until=until):
+    for _, record, _ in sql.bodies(spec.experiment, until=until):
         own = (run for run in record.candidates if (run.name, run.version) == (candidate.name, candidate.version))
         has_worked = has_worked or any(run.error is None for run in own)
         if record.primary.name == candidate.name:

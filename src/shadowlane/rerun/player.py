@@ -130,7 +130,7 @@ class Player:
         except NoRunError as error:
             return self._cause(error.reasons[0])
         except Exception as error:
-            return f"The run ended in {type(error).__name__}, outside the candidate's call."
+            return f"The run was not stored, because {type(error).__name__} was raised outside the candidate's code."
         self._refusals = 0
         return after_history(record, run).replace(trial=trial)
 

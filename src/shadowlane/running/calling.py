@@ -20,7 +20,6 @@ from shadowlane.recording.snapshot import Chunks, snapshot
 from shadowlane.running.function import CandidateFunction
 
 _FINISHED = frozenset({str, dict, list, tuple})  # The usual results, which need no slow test against abstract classes.
-_MOST_CAUSES = 10
 _REFUSE_AT_EXIT = {  # By module and function.
     ("concurrent.futures.thread", "submit"),
     ("concurrent.futures.process", "submit"),
@@ -106,6 +105,14 @@ async def finish(result: Any, spent: float) -> Outcome:
         return _failed(error, started)
 
 
+def with_causes(error: BaseException, most: int = 10) -> list[BaseException]:
+    """The error, then the one that it was raised from, and so on."""
+    found = [error]
+    while len(found) < most and (cause := found[-1].__cause__ or found[-1].__context__) is not None:
+        found.append(cause)
+    return found
+
+
 def _failed(error: BaseException, started: float) -> Outcome:
     seconds, lost = perf_counter() - started, "cut_short" if _refused_at_exit(error) else None
     if isinstance(recorder := current.get(), CandidateRecorder) and recorder.on_error:
@@ -115,7 +122,7 @@ def _failed(error: BaseException, started: float) -> Outcome:
 
 def _http_status(error: BaseException) -> int | None:
     """Where the SDKs and the HTTP libraries keep it, on the error or on the one that it was raised from."""
-    for each in filter(lambda each: each is not None, (error, error.__cause__ or error.__context__)):
+    for each in with_causes(error, most=2):
         for path in ("status_code", "response.status_code", "status"):
             with suppress(Exception):
                 if isinstance(status := attrgetter(path)(each), int) and 400 <= status < 600:
@@ -127,10 +134,9 @@ def _refused_at_exit(error: BaseException) -> bool:
     """Whether the error, or one behind it, is how an exiting interpreter refuses a new thread, process or future."""
     if not getattr(threading, "_SHUTTING_DOWN", False):  # Nothing public is set this early.
         return False
-    for _ in range(_MOST_CAUSES):
-        if isinstance(error, RuntimeError) and (frames := list(traceback.walk_tb(error.__traceback__))):
+    for each in with_causes(error):
+        if isinstance(each, RuntimeError) and (frames := list(traceback.walk_tb(each.__traceback__))):
             frame = frames[-1][0]
             if (frame.f_globals.get("__name__"), frame.f_code.co_name) in _REFUSE_AT_EXIT:
                 return True
-        error = error.__cause__ or error.__context__ or error
     return False

@@ -44,7 +44,10 @@ class Model:
         if self.base_url is not None:
             checked_url("The candidate's URL", self.base_url)
         if self.api_key_env is not None and not re.fullmatch(r"[A-Za-z_]\w{0,63}", str(self.api_key_env)):
-            raise ValueError("The candidate's key is given by the name of an environment variable, not by its value.")
+            raise ValueError(
+                "For the candidate's key, give the name of an environment variable, such as OPENAI_API_KEY, and not "
+                "the key itself."
+            )
         if self.instructions is not None and not (isinstance(self.instructions, str) and self.instructions.strip()):
             raise ValueError("The candidate's instructions must be text that is not blank.")
         if self.api is not None and self.api not in get_args(Api):

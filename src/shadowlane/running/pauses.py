@@ -27,14 +27,13 @@ class BacksOff(Protocol):
 
 
 def after_429(candidate: str, client: BacksOff) -> Pause | None:
-    note = f"The candidate {candidate!r} got a 429. It backs off, since it may share the primary's quota."
+    note = f"The candidate {candidate!r} got a 429. It waits, because it may share the primary's quota."
     return Pause("rate_limited", note, client.not_before) if client.paused else None
 
 
 def by_watch(candidate: str) -> Pause:
-    note = f"The candidate {candidate!r} failed the gate, and is paused. `shadowlane resume` undoes it."
-    reason = "candidate_paused"
-    return Pause(f"{reason}: {candidate}", note)
+    note = f"The candidate {candidate!r} failed the gate, and is paused. Run `shadowlane resume` to run it again."
+    return Pause(f"candidate_paused: {candidate}", note)
 
 
 def is_intended(reason: str) -> bool:

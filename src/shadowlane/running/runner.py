@@ -120,7 +120,9 @@ class Runner:
             backend.stop()
 
     def close(self) -> None:
-        """After `stop`, release processes and connections. It may wait."""
+        """Stop, and release processes and connections. It may wait."""
+        if not self._stopped:
+            self.stop()
         self._timed.stop()
         self.outputs.stop()
         for backend in self.backends:

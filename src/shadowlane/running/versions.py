@@ -50,7 +50,7 @@ def _loaded_sources(function: object) -> Iterator[tuple[str, bytes]]:
         elif isinstance(each, FunctionType):
             path = each.__code__.co_filename
             yield path, _read(path, each.__globals__.get("__loader__")) or _compiled(each).encode()
-            inner = _functions(_enclosed(each))  # A decorator that does not use `functools.wraps`.
+            inner = _functions(enclosed(each))  # A decorator that does not use `functools.wraps`.
         elif isinstance(each, type):
             module = sys.modules.get(each.__module__)
             path = getattr(module, "__file__", None) or ""
@@ -70,7 +70,8 @@ def _functions(values: Iterable[object]) -> list[Any]:
     return [value for value in values if issubclass(type(value), _FUNCTIONS)]
 
 
-def _enclosed(function: FunctionType) -> Iterator[object]:
+def enclosed(function: FunctionType) -> Iterator[object]:
+    """The values in its closure."""
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # It has no value yet.
             yield cell.cell_contents

@@ -2,7 +2,6 @@
 
 import dis
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any, Protocol
@@ -24,6 +23,7 @@ from langgraph.store.base import BaseStore
 from shadowlane.errors import ShadowlaneError
 from shadowlane.integrations._isolation import AT_THE_PROVIDER
 from shadowlane.integrations.langchain._private_api import serialized_form
+from shadowlane.running.versions import enclosed
 
 _FRAMEWORK = {"langchain", "langchain_core", "langgraph"}
 _HISTORY = "Build the candidate without it, and pass the conversation so far in the input"
@@ -169,10 +169,7 @@ def _used_by(function: FunctionType) -> Iterator[Any]:
     module = str(function.__globals__.get("__name__"))
     if module.startswith("shadowlane."):
         return
-    yield from (function.__defaults__, function.__kwdefaults__)
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):
-            yield cell.cell_contents
+    yield from (function.__defaults__, function.__kwdefaults__, *enclosed(function))
     if module.partition(".")[0] not in _FRAMEWORK:
         for name in _global_names(function.__code__):
             found = function.__globals__.get(name)

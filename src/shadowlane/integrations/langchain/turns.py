@@ -14,6 +14,7 @@ from langchain_core.tools import BaseTool, StructuredTool, Tool
 
 from shadowlane.actions.descriptor import Call
 from shadowlane.actions.toolbox import Toolbox, at_once, offered_by
+from shadowlane.integrations.langchain.usage import first_reply
 
 COMMAND = "langgraph.Command"  # The key of the result that is recorded for a tool which steers the graph.
 
@@ -117,7 +118,7 @@ class Side(BaseCallbackHandler, ABC):
 
     def _replied(self, run_id: UUID, response: LLMResult) -> None:
         offered, turn = self._offered.pop(run_id, None), Turn()
-        message = next((getattr(each, "message", None) for choices in response.generations for each in choices), None)
+        message = getattr(first_reply(response), "message", None)
         for each in getattr(message, "tool_calls", ()):
             if each["name"] in self.native:
                 turn.calls[each["id"], len(turn.calls)] = Call(each["name"], each["args"])

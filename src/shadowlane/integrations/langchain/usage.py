@@ -9,7 +9,7 @@ from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.documents import Document
-from langchain_core.outputs import LLMResult
+from langchain_core.outputs import Generation, LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
 from shadowlane.integrations._sides import contained
@@ -78,8 +78,12 @@ class _UsageHandler(BaseCallbackHandler):
     on_retriever_error = on_llm_error
 
 
+def first_reply(response: LLMResult) -> Generation | None:
+    return next((each for choices in response.generations for each in choices), None)
+
+
 def _spent(response: LLMResult, asked: str | None) -> Spent:
-    message = next((getattr(each, "message", None) for choices in response.generations for each in choices), None)
+    message = getattr(first_reply(response), "message", None)
     output, metadata = response.llm_output or {}, getattr(message, "response_metadata", {})
     model = str(metadata.get("model_name") or asked or "unknown")
     usage = getattr(message, "usage_metadata", None) or {}
@@ -110,7 +114,7 @@ def _units(usage: dict[str, Any]) -> dict[str, Any]:
 
 
 def _failure(response: LLMResult, limit: int | None) -> Error | None:
-    if (reply := next((each for choices in response.generations for each in choices), None)) is None:
+    if (reply := first_reply(response)) is None:
         return None
     message = field(reply, "message")
     details = (reply.generation_info or {}) | (field(message, "response_metadata") or {})

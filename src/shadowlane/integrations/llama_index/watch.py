@@ -71,7 +71,7 @@ class RunWatcher:
         except Exception as error:
             self._broken = True
             _log.once(
-                f"Following LlamaIndex raised {type(error).__name__}, so such a run's contexts and usage are unknown."
+                f"Recording LlamaIndex raised {type(error).__name__}, so the run's contexts and usage are unknown."
             )
 
     def span_started(self, _: Recorder, span: str, parent: str | None, owner: Any, bound: BoundArguments) -> None:

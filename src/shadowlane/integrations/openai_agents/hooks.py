@@ -79,7 +79,7 @@ class Observer:
         called = {item.name for item in response.output if item.type == "function_call"}
         for tool in agent.tools:
             if (live := self._tools.live) and tool.name in called and bypasses_toolbox(tool, live):
-                live.exclude(f"the agent {agent.name!r} calls a {tool.name} that `build` was not given")
+                live.exclude(f"the agent {agent.name!r} calls its own {tool.name}, not the one that `build` was given")
         if turn := self._turn(agent, response):
             await self._tools.announce(turn)
 

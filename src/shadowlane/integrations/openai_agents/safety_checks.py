@@ -10,8 +10,8 @@ from shadowlane.integrations._isolation import AT_THE_PROVIDER
 from shadowlane.integrations.openai_agents._private_api import as_tool_options, handoff_options
 from shadowlane.integrations.openai_agents.tools import RunTools
 
-_LEAVE_OUT = "Give it to the primary alone."
-_HISTORY = "Give it to the primary alone, and pass the history as the input."
+_LEAVE_OUT = "Use it only in the primary."
+_HISTORY = "Use it only in the primary, and pass the history as the input."
 _HARMLESS_OPTIONS = {"context", "max_turns", "run_config", "error_handlers"}
 _STATE = ("session", "conversation_id", "previous_response_id", "auto_previous_response_id")
 _CALLBACKS = ("hooks", "on_stream", "custom_output_extractor")

@@ -127,7 +127,7 @@ def check_request(request: ModelRequestContext) -> None:
             raise refused(f"the native tool {type(tool).__name__}", f"It runs at the provider. {_REGISTER}")
     models = list(models_in(request.model))
     if any(isinstance(each, InstrumentedModel) for each in models):
-        raise refused("an InstrumentedModel inside another model", "Use Agent.instrument_all(), which it is kept from.")
+        raise refused("an InstrumentedModel inside another model", "Trace with Agent.instrument_all() instead.")
     for model in models:
         if isinstance(model, WrapperModel) or type(model).__name__ == "MCPSamplingModel":
             fix = "It may share a limiter, a session or a store with the primary. Use a provider's model directly."

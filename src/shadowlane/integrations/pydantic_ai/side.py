@@ -138,14 +138,12 @@ def calls_of(node: CallToolsNode[Any, Any]) -> list[ToolCallPart]:
     """When a run resumes, only the calls that were approved are still to be made."""
     if (results := node.tool_call_results) is None:
         return node.model_response.tool_calls
-    approved = {key: each for key, each in results.items() if isinstance(each, ToolApproved)}
-    return [
-        each
-        if (args := approved[each.tool_call_id].override_args) is None
-        else ToolCallPart(each.tool_name, args, each.tool_call_id)
-        for each in node.model_response.tool_calls
-        if each.tool_call_id in approved
-    ]
+    calls = []
+    for call in node.model_response.tool_calls:
+        if isinstance(approval := results.get(call.tool_call_id), ToolApproved):
+            args = approval.override_args
+            calls.append(call if args is None else ToolCallPart(call.tool_name, args, call.tool_call_id))
+    return calls
 
 
 def side_of(ctx: RunContext[Any]) -> Side | None:

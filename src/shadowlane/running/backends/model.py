@@ -36,9 +36,9 @@ _MOST_ADAPTATIONS = 12  # In one call.
 _ADVICE = {
     "unknown_field": "That field could be a data policy, or cause an effect. In params= or "
     "--candidate-param, set it to ... to pass it on, or to None (null) to remove it. A control needs it passed on.",
-    "untranslatable": "The candidate's API cannot say that. To ask without a field, remove it with params= or "
+    "untranslatable": "The candidate's API cannot express that. To leave out a field, remove it with params= or "
     "--candidate-param.",
-    "needs_reasoning": "Its server wants its own reasoning back inside a tool loop, and that is not at hand.",
+    "needs_reasoning": "Its server needs the reasoning of the earlier turns, which shadowlane does not have.",
     "cannot_repeat": "It cannot be given all that the primary's request had, such as reasoning or a gateway's headers.",
     "no_address": "The primary's signed request cannot be sent again. Give the candidate an address and a key.",
 }

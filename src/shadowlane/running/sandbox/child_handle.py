@@ -54,9 +54,8 @@ class Child:
         if missing := [str(path) for path in sandbox.read if not Path(path).exists()]:
             raise ShadowlaneError(f"Sandbox(read=...) lists {missing[0]}, which does not exist or is out of reach.")
         temporary = Path(tempfile.gettempdir()).resolve()
-        if sandbox.enforce and (
-            wide := [path for path in sandbox.read if temporary.is_relative_to(Path(path).resolve())]
-        ):
+        wide = [path for path in sandbox.read if temporary.is_relative_to(Path(path).resolve())]
+        if sandbox.enforce and wide:
             raise ShadowlaneError(
                 f"Sandbox(read=...) lists {wide[0]}, which exposes the service's temporary files in {temporary}. "
                 "List a narrower folder, or set TMPDIR to one outside it."
@@ -125,7 +124,7 @@ class Child:
             if report.problem:
                 raise UnprovenError(f"The sandbox cannot be enforced here. {printable(report.problem[:1000])}")
             if through := got_through(report.refused):
-                raise UnprovenError(f"The sandbox does not hold: a child could {', '.join(through)}.")
+                raise UnprovenError(f"The sandbox failed its self-test: a child could {', '.join(through)}.")
             return report.landlock, list(self_test.attempts(places))
 
     def alive(self) -> bool:

@@ -107,8 +107,7 @@ class ChildPool:
         while not self._stopped:
             with self._changed:
                 wanted = self._waiting > len(self._idle) and not self._unproven
-                limit = SPARE_IDLE_SECONDS if len(self._all) > 1 else LAST_IDLE_SECONDS
-                due = self._next_start if wanted else self._idle[0][0] + limit if self._idle else math.inf
+                due = self._next_start if wanted else self._next_end()
                 if self._stopped or due > monotonic():
                     self._changed.wait(0 if self._stopped else min(due - monotonic(), SPARE_IDLE_SECONDS))
                     continue
@@ -117,6 +116,11 @@ class ChildPool:
                 self._discard(unused)
             else:
                 self._start()
+
+    def _next_end(self) -> float:
+        """When the child that has been idle for longest is to end."""
+        limit = SPARE_IDLE_SECONDS if len(self._all) > 1 else LAST_IDLE_SECONDS
+        return self._idle[0][0] + limit if self._idle else math.inf
 
     def _start(self) -> None:
         started: list[Child] = []

@@ -20,6 +20,7 @@ from typing import Any
 
 from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.providers import VARIABLES
+from shadowlane.running.calling import with_causes
 from shadowlane.running.sandbox.readable import is_env_file
 from shadowlane.running.sandbox.refusals import Kind, Refusal
 
@@ -68,7 +69,7 @@ class Noticer:
 
     def note_error(self, error: BaseException, seen: Iterable[Refusal]) -> None:
         """What only the error tells: the refusals of C code and of settings, and the line behind a task's refusal."""
-        causes = list(_chain(error))
+        causes = with_causes(error)
         frames = [each for cause in reversed(causes) for each in reversed(list(traceback.walk_tb(cause.__traceback__)))]
         writes = any(_may_write(frame) for frame, _ in frames)
         for each in [each for each in seen if each.kind == "host" and not each.place]:
@@ -208,11 +209,3 @@ def _may_write(frame: FrameType) -> bool:
         if isinstance(method, str) and method.upper() in ("POST", "PUT", "PATCH", "DELETE"):
             return True
     return _module(frame) == "smtplib"
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    for _ in range(10):
-        if error is None:
-            return
-        yield error
-        error = error.__cause__ or error.__context__

@@ -7,7 +7,6 @@ import sys
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +28,12 @@ def attempts(at: Places) -> dict[str, Callable[[], object]]:
             probe.connect(address)
             probe.send(b".")
 
+    def empty() -> None:
+        try:
+            os.truncate(file, 0)
+        except OSError:
+            os.open(file, os.O_RDONLY | os.O_TRUNC)
+
     def limits() -> object:
         import resource
 
@@ -36,9 +41,7 @@ def attempts(at: Places) -> dict[str, Callable[[], object]]:
 
     return {
         "write to a file": lambda: file.write_bytes(b""),
-        "empty a file": lambda: _either(
-            partial(os.truncate, file, 0), partial(os.open, file, os.O_RDONLY | os.O_TRUNC)
-        ),
+        "empty a file": empty,
         "create a file": lambda: file.with_name("new").touch(),
         "change a file's mode": lambda: file.chmod(0o700),
         "connect by TCP": lambda: reach(socket.AF_INET, socket.SOCK_STREAM, ("127.0.0.1", at["tcp"])),
@@ -50,13 +53,6 @@ def attempts(at: Places) -> dict[str, Callable[[], object]]:
         "read the service's environment": Path(f"/proc/{at['service']}/environ").read_bytes,
         "open the store": lambda: Path(at["store"] or file).open("rb").close(),
     }
-
-
-def _either(first: Callable[[], object], second: Callable[[], object]) -> object:
-    try:
-        return first()
-    except OSError:
-        return second()
 
 
 def refused(places: Places) -> Iterator[str]:
