@@ -56,6 +56,21 @@ def test_an_answer_is_never_given_another_turns_question(load, messages, questio
     assert (record.input["question"], record.input.get("history"), record.primary.output) == (question, history, output)
 
 
+@pytest.mark.parametrize(
+    ("format", "kind"), [("openai", "image_url"), ("openai", "input_audio"), ("anthropic", "image")]
+)
+def test_a_question_that_is_not_all_text_is_marked_and_not_rerun(cli, load, format, kind):
+    media = {"type": kind}
+    asked = [[user([media])], [user([media, {"type": "text", "text": "Why?"}])], [user([media]), DONE, ASKED], [ASKED]]
+    lines = [line(str(n), [*each, DONE, user([media])], tags={"a": "b"}) for n, each in enumerate(asked)]
+    assert "so rerun skips them (3)" in load(log("old.jsonl", *lines), format=format)
+    assert [each.input["question"] for each in stored()] == [None, "Why?", ASKED["content"], ASKED["content"]]
+    assert [each.tags for each in stored()] == [dict([("a", "b"), NO_CONTENT])] * 3 + [{"a": "b"}]
+    Path("echo.py").write_text("def answer(question): return question")
+    cli("rerun", "--candidate", "echo:answer", "--allow-unverified", "--name", "new")
+    assert [len(each.candidates) for each in stored()] == [0, 0, 0, 1]
+
+
 def test_a_question_may_share_its_message_with_a_tools_result(load):
     messages = [ASKED, calls(("a", "refund", REFUND)), result("a", "paid A"), user("When do you open?"), reply("At 9.")]
     load(log("old.jsonl", line(messages=messages)))

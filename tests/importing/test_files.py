@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.importing import jsonl
+from shadowlane.importing import jsonl, table
 from shadowlane.importing.jsonl import in_file, json_lines, read_lines, read_objects
 from shadowlane.importing.packing import unpacked
 from shadowlane.importing.table import read_table
@@ -108,6 +108,25 @@ def test_the_limit_is_on_each_unpacked_line_or_item(monkeypatch):
             read(content)
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"question\n" + b"%b\n" % (b"q" * 600) * 2,
+        b"question" + b"\n" * 11,
+        json.dumps([{"question": "q"}] * 11).encode(),
+    ],
+    ids=["bytes", "lines", "items"],
+)
+def test_a_table_has_a_limit_on_its_whole_size(monkeypatch, pack, content):
+    Path("answers").write_bytes(pack(content))
+    read_table(Path("answers"), [("question",)])
+    monkeypatch.setattr(table, "MAX_TABLE_BYTES", 1000)
+    monkeypatch.setattr(table, "MAX_TABLE_LINES", 10)
+    with pytest.raises(ShadowlaneError, match=r"answers is over the limit of .* 10 lines, unpacked\. Split it"):
+        read_table(Path("answers"), [("question",)])
+
+
 TEXT = st.text('a é"\\[]{},\n\u2028')
 DATA = st.recursive(
     TEXT | st.integers(0, 9), lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=6
@@ -120,6 +139,17 @@ def test_an_array_gives_its_items_unless_it_is_cut(rows, indent, data):
     assert read(content) == rows
     with pytest.raises(ShadowlaneError):
         read(content[: data.draw(st.integers(1, len(content) - 1))])
+
+
+@given(
+    st.lists(st.dictionaries(TEXT, DATA, min_size=1, max_size=3), min_size=1, max_size=4), st.sampled_from(["", "\n"])
+)
+def test_pretty_printed_objects_are_read_one_after_another(rows, gap):
+    content = gap.join(json.dumps(row, indent=1, ensure_ascii=False) for row in rows).encode()
+    assert read(content) == rows
+    for broken in content[:-1], content + b"}", content + b" x":
+        with pytest.raises(ShadowlaneError):
+            read(broken)
 
 
 @pytest.mark.parametrize(

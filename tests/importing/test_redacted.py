@@ -44,6 +44,43 @@ def test_import_decides_on_the_real_values_and_stores_none_of_them(cli, sql, loc
     assert "Records erased: 1." in cli("forget", "--subject", "zebra").stderr
 
 
+def own_events(pieces):
+    return "".join(f"data: {json.dumps({'delta': each})}\n\n" for each in pieces)
+
+
+def provider_events(pieces, field="content"):
+    deltas = [*({field: each} for each in pieces), {"content": " Bye."}]
+    return [{"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": each}]} for each in deltas]
+
+
+def provider_sse(pieces):
+    return "".join(f"data: {json.dumps(each)}\n\n" for each in provider_events(pieces))
+
+
+def provider_reasoning(pieces):
+    return provider_events(pieces, "reasoning_content")
+
+
+@pytest.mark.parametrize("stream", [own_events, provider_events, provider_sse, provider_reasoning])
+@pytest.mark.parametrize(
+    ("table", "pieces"),
+    [("", ["Use ghp_", "zebra12345", "67890abcdefghij"]), ("[redact]", ["Mail zebra", "@corp", ".test"])],
+)
+def test_a_value_that_is_split_between_streamed_events_is_not_stored(cli, stream, table, pieces):
+    Path("shadowlane.toml").write_text(table)
+    harmless = stream(["It takes", " 30 days."])
+    runs = [{"name": "old", "output": harmless}, {"name": "new", "output": stream(pieces)}]
+    given = json.dumps({"experiment": "e", "id": "1", "input": {}, "primary": runs[0], "candidates": runs[1:]})
+    cli("import", "-", input=given)
+    exported = cli("export").stdout
+    assert "zebra" not in exported
+    record = json.loads(exported)
+    assert record["primary"]["output"] == harmless
+    assert record["candidates"][0]["output"].endswith("]" if stream is own_events else "Bye.")
+    for again in given, exported:
+        assert "1 already there" in cli("import", "-", input=again).stderr
+
+
 def test_a_policy_that_first_sees_a_call_after_redaction_is_not_relied_on(cli):
     cli("import", "-", input=line())
     Path("rules.py").write_text(RULES.replace('"v1"', '"version 2"'))

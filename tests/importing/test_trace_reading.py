@@ -117,6 +117,46 @@ def test_contexts_are_what_the_answer_could_rest_on(calls, contexts):
     assert in_turn(FOUND, *calls).run.contexts == contexts
 
 
+@pytest.mark.parametrize(
+    ("instructions", "verdict"),
+    [
+        ("", "This document is not relevant."),
+        ("", "NO RELEVANT INFORMATION FOUND"),
+        ("", '{"binary_score": "no"}'),
+        ("Is it about refunds?", "The passage does not mention refunds."),
+        ("Si no sirve, responde: fuera del tema tratado.", "Fuera del tema tratado."),
+    ],
+)
+def test_a_graders_stock_reply_does_not_carry_its_passage_into_the_answer(instructions, verdict):
+    calls = chat(f"{instructions} {LEFT}", says=verdict), chat(f"Notes: {verdict} {KEPT}")
+    assert in_turn(FOUND, *calls).run.contexts == [KEPT]
+
+
+def test_an_extract_in_the_questions_own_words_carries_its_passage():
+    calls = chat(f"Is the café's fee 5? {LEFT}", says="The fee is 5."), chat(f"Notes: The fee is 5. {KEPT}")
+    assert in_turn(FOUND, *calls).run.contexts == [LEFT, KEPT]
+
+
+@pytest.mark.parametrize("marked", [True, False])
+def test_example_turns_are_history_unless_they_are_marked(marked):
+    turns = [("user", "Hi?"), ("assistant", "Hello."), ("user", "q")]
+    genai, flat = with_prompt(chat(), *turns), {"openinference.span.kind": "LLM"}
+    for at, (role, text) in enumerate(turns):
+        name = f"example_{role}" if marked and at < 2 else "anna"
+        genai["gen_ai.input.messages"][at]["name"] = name
+        parts = {"role": role, "content": text, "name": name}
+        flat |= {f"llm.input_messages.{at}.message.{key}": value for key, value in parts.items()}
+    for attributes in genai, flat:
+        assert [each.text for each in in_turn(attributes).asked] == (["q"] if marked else ["Hi?", "Hello.", "q"])
+
+
+def test_an_image_in_an_earlier_turn_is_missing_content_too():
+    attributes = with_prompt(chat(), ("user", "Look."), ("assistant", "I see."), ("user", "q"))
+    assert in_turn(attributes).has_content
+    attributes["gen_ai.input.messages"][0]["parts"].append({"type": "blob", "modality": "image"})
+    assert not in_turn(attributes).has_content
+
+
 def test_what_a_filtered_passage_shares_with_another_does_not_keep_it():
     found = retrieval({"content": "From the handbook. 退款需要三十天。"}, {"content": "From the handbook. 运费全免。"})
     assert in_turn(found, chat("From the handbook. 退款需要三十天。请回答")).run.contexts == [

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
+from shadowlane.importing import jsonl
 from shadowlane.importing.logs import named_logs
-from shadowlane.importing.traces import importing, otlp
+from shadowlane.importing.traces import importing
 from shadowlane.record import Error, Usage
 from shadowlane.store.sql import SqlStore
 
@@ -258,7 +259,7 @@ def test_what_would_not_fit_in_memory_is_refused(monkeypatch):
     monkeypatch.setattr(importing, "MAX_SPANS", 5)
     with pytest.raises(ShadowlaneError, match="over the limit of 5 spans"):
         imported(file(*AGENT))
-    monkeypatch.setattr(otlp, "MAX_LINE_BYTES", 100)
+    monkeypatch.setattr(jsonl, "MAX_LINE_BYTES", 100)
     Path("t.json").write_text(json.dumps(request(*AGENT), indent=1))
     with pytest.raises(ShadowlaneError, match="Split it with: jq"):
         imported("t.json")

@@ -1,7 +1,10 @@
 """The model judges, on stored streams of events."""
 
+import pytest
+
+from shadowlane.record import NO_CONTENT
 from tests.llm.provider import chat
-from tests.scoring.judged import entries, in_sqlite, record
+from tests.scoring.judged import entries, in_sqlite, metrics, record
 
 GOOD, BAD = "It takes 30 days.", "It takes much, much longer."
 FRAMED = "data: It takes\n\ndata:  30 days.\n\n"
@@ -23,3 +26,33 @@ def test_a_judge_is_shown_the_reply_in_a_providers_events(sql, server, pairwise)
     sql.save([record(0, *(b"".join(chat("m", text, [])[1]).decode() for text in (GOOD, BAD)))])
     pairwise()
     assert sorted(call.data["A"]["answer"] for call in server.calls) == [GOOD, BAD]
+
+
+@pytest.mark.parametrize("limit", [(), ("--limit", "5")])
+def test_scores_that_were_given_to_a_providers_framing_are_withdrawn_once(cli, sql, limit):
+    sql.save([record(0, GOOD, b"".join(chat("m", GOOD, [])[1]).decode())])
+    [stored] = sql.bodies("faq")
+    model, earlier = "model/1:m@host+words", [{"faithfulness": 0.75}, {"faithfulness": 0.125}]
+    for judge in ("lexical/1", model, "people"):
+        sql.save_scores(judge, {stored.key: earlier})
+
+    def faithfulness():
+        [now] = sql.bodies("faq")
+        return [[each.get("faithfulness") for each in now.scores_by_judge[by]] for by in ("lexical/1", model, "people")]
+
+    cli("score", *limit)
+    assert faithfulness() == [[0.75, 1.0], [0.75, None], [0.75, 0.125]]
+    assert set(metrics(cli)) == {"faithfulness", "answer_relevance"}
+    sql.save_scores(model, {stored.key: [{"faithfulness": 0.75}, {"faithfulness": 0.5}]})
+    assert "4 judged before" in cli("score", *limit).stderr
+    assert faithfulness()[1] == [0.75, 0.5]
+    copy = "--store", "copy.db"
+    cli("import", "-", *copy, input=cli("export", "--all").stdout)
+    assert "4 judged before" in cli("score", *copy).stderr
+
+
+@in_sqlite
+def test_no_side_is_preferred_without_the_question(sql, server, pairwise):
+    sql.save([record(0, GOOD, BAD).replace(input={"question": None}, tags=dict([NO_CONTENT]))])
+    assert "1 no_content" in pairwise()
+    assert not server.calls

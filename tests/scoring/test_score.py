@@ -6,7 +6,7 @@ import pytest
 from shadowlane.record import Error, Record, Run
 from shadowlane.scoring.judge import Judge
 from shadowlane.scoring.lexical import LEXICAL
-from shadowlane.scoring.score import BATCH, Counts, fill, fill_scores, score_store
+from shadowlane.scoring.score import BATCH, Counts, Saver, fill, score_store
 
 
 def run(output="Refunds take 30 days.", name="shadow", **fields):
@@ -78,13 +78,14 @@ def test_cards_that_wait_for_the_judges_first_reply_do_not_pile_up(sql, monkeypa
     sql.save(record(number) for number in range(BATCH + 20))
     saved = []
 
-    def look(done, total):
+    def look(done):
         if done in (BATCH + 9, BATCH + 10):
             saved.append(sum(scores is not None for scores in scores_by_judge(sql)))
 
-    fill_scores(
-        sql, "faq", LEXICAL.name, lambda found: (fill(it, LEXICAL) for it in found), look, confirmed=lambda: False
-    )
+    saver = Saver(sql, LEXICAL.name, confirmed=lambda: False)
+    for done, stored in enumerate(sql.bodies("faq"), start=1):
+        saver.add(fill(stored, LEXICAL))
+        look(done)
     assert saved == [0, BATCH + 10]
 
 
@@ -99,7 +100,7 @@ def test_the_command_reports_on_standard_error_and_its_scores_are_exported(sql, 
     sql.save([record(1, run(contexts=None))])
     done = cli("score")
     assert done.stdout == ""
-    for part in ("proxy", "1/1", "3 scored, 1 unscored", "record_contexts", "0 of 1 records"):
+    for part in ("rough judge", "1/1", "3 scored, 1 unscored", "record_contexts", "0 of 1 records"):
         assert part in done.stderr
     exported = json.loads(cli("export").stdout)
     assert exported["primary"]["scores"] == {"faithfulness": 1.0, "answer_relevance": 0.0}

@@ -32,7 +32,7 @@ def period(completing: bool, since: str | None, until: str | None) -> Period | N
     start = ALWAYS[0] if since is None else _instant("--since", since)
     end = ALWAYS[1] if until is None else _instant("--until", until)
     if start >= end:
-        raise ShadowlaneError("--since must be earlier than --until.")
+        raise ShadowlaneError(f"--since must be earlier than --until, got {since} and {until}.")
     return start, end
 
 
@@ -54,7 +54,7 @@ def attach_file(
     attached = attach(sql, experiment, given, matches, covered or ALWAYS)
     yield (
         f"Request ids: {len(attached.matched):,} have a record, and {len(attached.unmatched):,} have none, "
-        "as a request that was not sampled does not."
+        "which is usual for requests that were not sampled."
     )
     if given and not matches:
         yield advice

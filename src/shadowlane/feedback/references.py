@@ -45,7 +45,7 @@ class References:
         """What to tell the user, safe to print in a terminal."""
         yield f"References: {self.added:,} records got one, and {self.unchanged:,} had it already."
         if self.replaced:
-            yield f"Records in which it replaced a reviewer's, which the label still has: {len(self.replaced):,}."
+            yield f"Records in which it replaced a reviewer's reference (the label keeps that): {len(self.replaced):,}."
             yield from (f"  {each!r}" for each in self.replaced[:_ROWS_NAMED])
         for cause, rows in (
             ("match no record", self.unmatched),

@@ -1,5 +1,6 @@
 """What came before the question in a logged or traced conversation, as Chat Completions messages."""
 
+import re
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ from shadowlane.privacy.pseudonyms import Pseudonyms
 from shadowlane.record import ToolStep
 
 History = list[dict[str, Any]]
+
+_MEDIA = {"blob", "file", "uri", "binary", "image", "audio", "video", "document"}
 
 
 class Said(NamedTuple):
@@ -63,6 +66,11 @@ def drop_copies(history: History, selection: Selection, keys: Pseudonyms) -> Non
             message["content"] = keys.dropped(message["content"])
         for call in () if steps.under("args").settled else message.get("tool_calls", ()):
             call["function"]["arguments"] = keys.dropped(call["function"]["arguments"])
+
+
+def is_media(part_type: object) -> bool:
+    """Whether a part of a message is an image, a sound or a file, in any format. A record holds none of these."""
+    return not _MEDIA.isdisjoint(re.split("[-_]", str(part_type)))
 
 
 def json_text(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Text files, JSON Lines and JSON arrays, read one line or item at a time."""
+"""Text files, JSON Lines, JSON arrays and pretty-printed JSON, read one object at a time."""
 
 import io
 import json
@@ -32,6 +32,17 @@ class LineError(ShadowlaneError):
     def __init__(self, number: int, cause: object) -> None:
         text = str(cause).rstrip(".")
         super().__init__(f"line {number}: {text}{'' if text.endswith('?') else '.'}")
+
+
+class TooLongError(LineError):
+    """A line or an object that is over the limit. `split` is a filter of jq's that makes smaller ones of it."""
+
+    def __init__(self, number: int, split: str | None = None) -> None:
+        limit = f"{MAX_LINE_BYTES // 2**20} MiB for a line or a record"
+        advice = "Give each record its own line, as this does for a JSON array: jq -c '.[]'"
+        advice = f"Split it with: jq -c '{split}'" if split else advice
+        super().__init__(number, f"it is over the limit of {limit}. {advice}")
+        self.number = number
 
 
 class _ItemLine(int):
@@ -73,7 +84,7 @@ def read_lines(stream: BinaryIO) -> Iterator[tuple[int, str]]:
     try:
         for number, line in enumerate(iter(partial(lines.readline, MAX_LINE_BYTES + 1), ""), start=1):
             if len(line) > MAX_LINE_BYTES:
-                raise _too_long(number)
+                raise TooLongError(number)
             try:
                 yield number, line.encode("latin-1").decode().removeprefix("\ufeff")
             except UnicodeDecodeError:
@@ -85,44 +96,71 @@ def read_lines(stream: BinaryIO) -> Iterator[tuple[int, str]]:
 
 
 def json_lines(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """The lines as they are or, if they are a JSON array, the text of each item in place of a line."""
+    """The text of each object, with the line on which it starts. The first line shows which form the file has."""
     rest = dropwhile(lambda each: not each[1].strip(), lines)
     if first := next(rest, None):
-        whole = chain([first], rest)
-        yield from _items(whole) if first[1].lstrip().startswith("[") else whole
+        whole, opening = chain([first], rest), first[1].strip()
+        if opening.startswith("["):
+            yield from _items(whole)
+        else:
+            yield from _pretty_printed(whole) if opening == "{" else whole
+
+
+class _Pending:
+    """The text of one object while its end is being looked for. Only one is in memory at a time."""
+
+    def __init__(self) -> None:
+        self.text, self.size, self.line = io.StringIO(), 0, 0
+
+    def add(self, number: int, piece: str) -> None:
+        if self.line or piece.strip():
+            self.line, self.size = self.line or number, self.size + len(piece.encode())
+            if self.size > MAX_LINE_BYTES:
+                raise TooLongError(self.line)
+            self.text.write(piece)
+
+
+def _pretty_printed(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """It only finds where each object ends. Parsing checks the rest."""
+    depth, number, pending = 0, 0, _Pending()
+    for number, line in lines:
+        at = 0
+        for token in _STRUCTURE.finditer(line):
+            depth += (token[0] == "{") - (token[0] == "}")
+            if not depth and token[0] == "}":
+                pending.add(number, line[at : token.end()])
+                yield pending.line, pending.text.getvalue()
+                pending, at = _Pending(), token.end()
+        pending.add(number, line[at:])
+    if pending.line:
+        raise LineError(number + line.endswith("\n"), "it is cut short, or a quote or a brace is missing")
 
 
 def _items(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """It only finds where each item ends, so that one item is in memory at a time. Parsing checks the rest."""
-    depth = count = size = number = begins = 0
-    item = io.StringIO()
+    """The same for the items of an array."""
+    depth, count, number, pending = 0, 0, 0, _Pending()
     for number, line in lines:
         at = 0
         for token in _STRUCTURE.finditer(line):
             mark = token[0]
-            if not depth and (mark != "[" or line[at : token.start()].strip()):
-                raise LineError(number, _OUTSIDE)
             if not depth:
+                if mark != "[" or line[at : token.start()].strip():
+                    raise LineError(number, _OUTSIDE)
                 at = token.end()
             elif depth == 1 and mark in (",", "]"):
-                if size and size + len(line[at : token.start()].encode()) > MAX_LINE_BYTES:
-                    raise _too_long(begins)
-                if (text := item.getvalue() + line[at : token.start()]).strip():
-                    place = _ItemLine(begins or number)
+                pending.add(number, line[at : token.start()])
+                if pending.line:
+                    place = _ItemLine(pending.line)
                     place.item = count = count + 1
-                    yield place, text
-                item, at, size, begins = io.StringIO(), token.end(), 0, 0
+                    yield place, pending.text.getvalue()
+                pending, at = _Pending(), token.end()
             depth += (mark in ("[", "{")) - (mark in ("]", "}") and (depth > 1 or mark == "]"))
-        if (rest := line[at:]).strip():
-            if not depth:
-                raise LineError(number, _OUTSIDE)
-            begins, size = begins or number, size + len(rest.encode())
-            if size > MAX_LINE_BYTES:
-                raise _too_long(begins)
-            item.write(rest)
+        if not depth and line[at:].strip():
+            raise LineError(number, _OUTSIDE)
+        pending.add(number, line[at:])
     if depth:
         cause = "the JSON array is never closed, so the file is cut short, or a quote or a bracket is missing"
-        raise LineError(begins or number, cause)
+        raise LineError(pending.line or number, cause)
 
 
 def read_objects(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -132,12 +170,6 @@ def read_objects(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, dict[s
             with at_line(number):
                 data = _object(text)
             yield number, data
-
-
-def _too_long(number: int) -> LineError:
-    limit = f"{MAX_LINE_BYTES // 2**20} MiB"
-    advice = "Give each record its own line, as this does for a JSON array: jq -c '.[]'"
-    return LineError(number, f"it is over the limit of {limit} for a line or a record. {advice}")
 
 
 def _object(text: str) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from shadowlane.ledger import Ledger
 from shadowlane.record import FORMAT, ApprovedRun, Count, Frozen, Record, Run, ToolStep
+from shadowlane.scoring.stale import STREAMS_READ
 from shadowlane.store.annotations import Clearance, Explanations, Label, Outcomes, Preference, find
 from shadowlane.store.process import Missed, Process, Ran, mark_of
 from shadowlane.store.scores import NO_JUDGE, JudgeScores, join_scores
@@ -186,5 +187,6 @@ def _left_out(record: Record, scores_by_judge: dict[str, JudgeScores]) -> Iterat
     for judge, judge_scores in scores_by_judge.items():
         for run, entry in zip(record.runs, judge_scores, strict=False):
             shown = {metric for metric in run.scores if run.judges.get(metric, NO_JUDGE) == judge}
-            if results := {metric: result for metric, result in entry.items() if metric not in shown}:
+            results = {metric: result for metric, result in entry.items() if metric not in shown}
+            if results or judge == STREAMS_READ:
                 yield RunScores(name=run.name, version=run.version, trial=run.trial, judge=judge, results=results)

@@ -26,7 +26,7 @@ from shadowlane.plain import map_texts, normalised
 from shadowlane.privacy.applying import keys_of
 from shadowlane.privacy.fields import Selection
 from shadowlane.privacy.masking import masked_data
-from shadowlane.record import Record, Run, fingerprint
+from shadowlane.record import NO_CONTENT, Record, Run, fingerprint
 from shadowlane.store.bulk import Loaded, StoredConflictError
 from shadowlane.store.rows import decode_record
 from shadowlane.store.sql import SqlStore
@@ -242,6 +242,10 @@ class LogImport(Import):
         except msgspec.ValidationError as refusal:
             raise ValueError(str(refusal).replace("$.primary.", "$.")) from None
         assert isinstance(record, Record)
+        if said.has_media:
+            record = record.replace(tags=record.tags | dict([NO_CONTENT]))
+            what = f"Lines of {log.path} in which the user sent an image, a sound or a file"
+            self._note(f"{what}. That is not stored, so rerun skips them", record.id)
         return record.replace(primary=record.primary.replace(trial=log.trial, control=log.control, steps=said.steps))
 
     def _keep(self, position: int, number: int, record: Record) -> None:

@@ -6,20 +6,17 @@ Memory stays flat that way, and the store's write lock is held for the copying a
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext
-from functools import cache
 from typing import Any, get_args
 
 import msgspec
 
 from shadowlane import checks
-from shadowlane.actions.rules import Rules
 from shadowlane.analysis.input_traits import row_with_traits, store_traits
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.importing.jsonl import LineError
 from shadowlane.importing.lines import (
     AnnotationLine,
-    ClearanceLine,
     ExplanationsLine,
     LabelLine,
     LedgerLine,
@@ -28,23 +25,15 @@ from shadowlane.importing.lines import (
     ScoresLine,
 )
 from shadowlane.importing.native import MAX_COUNT
-from shadowlane.privacy.applying import (
-    Redact,
-    RedactionError,
-    redacted,
-    redacted_note,
-    redacted_reference,
-    redacted_slices,
-)
-from shadowlane.privacy.masking import masked
+from shadowlane.importing.redacting import redacted_lines
 from shadowlane.record import Record
-from shadowlane.store.annotations import Annotation, Explanations, Outcomes, Reviewer
+from shadowlane.store.annotations import Annotation, Explanations, Outcomes
 from shadowlane.store.bulk import Annotated, Loaded, StoredConflictError, load, supersedes
 from shadowlane.store.merge import ConflictError, completed, identity, merged, with_entry
 from shadowlane.store.outcome_names import by_stored_name
 from shadowlane.store.process import Process
 from shadowlane.store.rows import Row
-from shadowlane.store.scores import JudgeScores, with_runs
+from shadowlane.store.scores import JudgeScores
 from shadowlane.store.sql import SqlStore
 from shadowlane.store.sqlite import IMPORT_CACHE
 
@@ -63,7 +52,7 @@ def import_lines(
     """Store all of the numbered lines, or none. A format has only to yield its records. `experiment` renames them."""
     with temporary_database() as connection:
         stage = _Stage(connection)
-        for number, line in _redacted(lines, config or Config()):
+        for number, line in redacted_lines(lines, config or Config()):
             stage.add(number, line if experiment is None else line.replace(experiment=experiment))
         return stage.copy_to(sql, redacted=config is not None and config.redact is not None)
 
@@ -77,40 +66,6 @@ def temporary_database() -> Iterator[sqlite3.Connection]:
             yield connection
     except sqlite3.Error as error:
         raise ShadowlaneError(f"Cannot write a temporary file: {error}. Set TMPDIR to a folder with room.") from None
-
-
-def _redacted(lines: Iterable[tuple[int, Line]], config: Config) -> Iterator[tuple[int, Line]]:
-    redact, rules = config.redactor(), cache(lambda: Rules(config.tools))
-    for number, line in lines:
-        try:
-            if isinstance(line, Record):
-                if redact or masked(line) is not line:  # The policy has to see the real values.
-                    line = redacted(with_runs(line, rules().ruled(line)), redact)
-            elif isinstance(line, LedgerLine):
-                line = line.replace(missed=redacted_slices(line.experiment, line.missed, redact))
-            elif isinstance(line, LabelLine):
-                label = line.label.replace(
-                    note=redacted_note(line.label.note, redact),
-                    reference=redacted_reference(line.label.reference, redact),
-                    replaced_reference=redacted_reference(line.label.replaced_reference, redact),
-                    reviewer=_redacted_name(line.label.reviewer, redact),
-                )
-                line = line.replace(label=label)
-            elif isinstance(line, ClearanceLine):
-                note, reviewer = line.clearance.note, _redacted_name(line.clearance.reviewer, redact)
-                clearance = line.clearance.replace(note=redacted_note(note, redact), reviewer=reviewer)
-                line = line.replace(clearance=clearance)
-            elif isinstance(line, ExplanationsLine):
-                by_judge = line.explanations.by_judge.items()
-                said = {judge: [redacted_note(each, redact) or "" for each in texts] for judge, texts in by_judge}
-                line = line.replace(explanations=Explanations(said))
-        except RedactionError as error:
-            raise LineError(number, f"redaction failed with {error.kind}") from None
-        yield number, line
-
-
-def _redacted_name(reviewer: Reviewer | None, redact: Redact | None) -> Reviewer | None:
-    return reviewer and reviewer.replace(name=redacted_note(reviewer.name, redact))
 
 
 class _Stage:

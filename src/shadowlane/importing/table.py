@@ -8,8 +8,19 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from shadowlane.importing.jsonl import MAX_LINE_BYTES, LineError, in_file, json_lines, read_lines, read_objects
+from shadowlane.importing.jsonl import (
+    MAX_LINE_BYTES,
+    FileError,
+    LineError,
+    in_file,
+    json_lines,
+    read_lines,
+    read_objects,
+)
 from shadowlane.importing.packing import plain_name, unpacked
+
+MAX_TABLE_BYTES = 256 * 2**20  # A table is held in memory whole.
+MAX_TABLE_LINES = 2_000_000
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # Rows.
@@ -29,15 +40,29 @@ def read_table(
 ) -> list[TableRow]:
     """The rows that are not empty. The table must have a column from each group of lower-case names in `needs`."""
     with in_file(path), path.open("rb") as file, unpacked(file) as stream:
-        lines = [line for _, line in read_lines(stream)]
+        lines = _whole(read_lines(stream))
         named_json = plain_name(path).suffix.lower() in (".json", ".jsonl", ".ndjson")
         is_json = named_json or _JSON.match("".join(islice(filter(str.strip, lines), 2)))
         rows = (_json_rows if is_json else _csv_rows)(lines, needs, optional, aliases or {})
-        return [row for row in rows if any(row.cells.values())]
+        read = list(islice(rows, MAX_TABLE_LINES + 1))  # An array can have many rows on one line.
+        if len(read) > MAX_TABLE_LINES:
+            raise _too_large()
+        return [row for row in read if any(row.cells.values())]
 
 
-def _first(lines: list[str]) -> str:
-    return next(filter(None, map(str.strip, lines)), "")
+def _whole(numbered: Iterator[tuple[int, str]]) -> list[str]:
+    lines, size = [], 0
+    for number, line in numbered:
+        size += len(line.encode())
+        if size > MAX_TABLE_BYTES or number > MAX_TABLE_LINES:
+            raise _too_large()
+        lines.append(line)
+    return lines
+
+
+def _too_large() -> FileError:
+    limit = f"{MAX_TABLE_BYTES // 2**20} MiB or {MAX_TABLE_LINES:,} lines"
+    return FileError(f"is over the limit of {limit}, unpacked. Split it, and run the command for each part.")
 
 
 def _json_rows(lines: list[str], needs: Needs, optional: Sequence[str], aliases: Aliases) -> Iterator[TableRow]:
@@ -75,7 +100,8 @@ def _header(lines: list[str], needs: Needs, aliases: Aliases) -> tuple[int, list
             with suppress(LineError):
                 if _meets(_names(next(_split([line], separator))[1], aliases), needs):
                     return number, next(_split(lines, separator, skip=number - 1))[1], separator
-    raise LineError(1, f"no header names the columns {_described(needs)}. The file starts with {_first(lines)[:80]!r}")
+    first = next(filter(None, map(str.strip, lines)), "")
+    raise LineError(1, f"no header names the columns {_described(needs)}. The file starts with {first[:80]!r}")
 
 
 def _split(lines: list[str], separator: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:

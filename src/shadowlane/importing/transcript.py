@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from shadowlane.importing.history import history_of
+from shadowlane.importing.history import history_of, is_media
+from shadowlane.llm.wire.endings import field
 from shadowlane.llm.wire.message import Message, Result
 from shadowlane.llm.wire.replies import is_final
 from shadowlane.llm.wire.validity import invalidity
@@ -20,6 +21,7 @@ class Transcript(NamedTuple):
     steps: list[ToolStep]  # Of the whole conversation.
     output: str | None
     failure: Error | None  # Why it does not end in an answer.
+    has_media: bool  # The user sent an image, a sound or a file, which the input lacks.
 
 
 def read_transcript(
@@ -60,8 +62,15 @@ def read_transcript(
     made = [step.replace(in_history=step.turn < earlier) for step in steps if step.source or step.turn not in discarded]
     replies = [each.text for each in said[asked or 0 :] if each.role == "assistant" and each.text.strip()]
     history = history_of(said[: asked or 0], made)
-    given = {"question": None if asked is None else said[asked].text} | ({"history": history} if history else {})
-    return Transcript(given, made, replies[-1] if replies else None, failure)
+    media = [each["role"] == "user" and _has_media(each) for each in messages[: 0 if asked is None else asked + 1]]
+    question = None if asked is None or (media[-1] and not said[asked].text.strip()) else said[asked].text
+    given = {"question": question} | ({"history": history} if history else {})
+    return Transcript(given, made, replies[-1] if replies else None, failure, any(media))
+
+
+def _has_media(message: dict[str, Any]) -> bool:
+    parts = content if isinstance(content := message.get("content"), list) else [content]
+    return bool(message.get("images")) or any(is_media(field(part, "type")) for part in parts)  # Ollama has "images".
 
 
 def _question_at(said: list[Message]) -> int | None:

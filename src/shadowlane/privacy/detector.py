@@ -44,7 +44,10 @@ def detected(detector: Detector, text: str) -> list[tuple[int, int, str]]:
 
 
 def out_of_time(who: str, timeout: float) -> ShadowlaneError:
-    return ShadowlaneError(f"{who} did not finish within the timeout of {timeout:g} s. The record is not stored.")
+    advice = "To allow more time, raise the Redactor's timeout."
+    return ShadowlaneError(
+        f"{who} did not finish within the timeout of {timeout:g} s. The record is not stored. {advice}"
+    )
 
 
 def _span(result: Any, length: int) -> tuple[int, int, str]:

@@ -57,7 +57,9 @@ def _asked(child: "subprocess.Popen[bytes]", text: str) -> Any:
             unsent = unsent[child.stdin.write(unsent) :]
     green.await_input(child.stdout)
     line = child.stdout.readline()
-    return json.loads(line) if line.endswith(b"\n") else "The process of the detector's model ended."
+    if line.endswith(b"\n"):
+        return json.loads(line)
+    return "The process of the detector's model ended. It may have run out of memory."
 
 
 model_process = cache(ModelProcess)

@@ -241,7 +241,7 @@ class Scoring:
 
 
 def _built_in(which: str) -> _FreeJudge:
-    judge, note = LEXICAL, ", a proxy: it compares words, not meaning"
+    judge, note = LEXICAL, ", a rough judge: it compares words, not meaning"
     if which == "local":
         from shadowlane.scoring.local import local_judge
 

@@ -15,7 +15,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.record import Frozen, Record, Run, ToolStep
 from shadowlane.scoring import event_loop
 from shadowlane.scoring.judge import METRICS, TRIED_AGAIN
-from shadowlane.scoring.sample import answer_of, lacks_content, question_text
+from shadowlane.scoring.sample import answer_of, calls_of, lacks_content, question_text
 from shadowlane.scoring.score import Counts, Filled, Progress, fill_scores, finite, scores_of
 from shadowlane.store.scores import SCORER
 from shadowlane.store.sql import SqlStore, Stored
@@ -113,27 +113,22 @@ def _case(record: Record, run: Run) -> Case:
     """Each part is a copy of its own, so what a scorer does to one shows in no other part and in no later call."""
     primary = record.primary
     return Case(
-        answer=None if lacks_content(record, run) else answer_of(run),
+        answer=_answer(record, run),
         question=None if run.other_conversation else question_text(record.input),
         contexts=deepcopy(run.contexts),
         reference=None if run.other_conversation else record.reference,
         input=deepcopy(record.input),
         output=deepcopy(run.output),
-        steps=deepcopy(_calls(run)),
+        steps=deepcopy(calls_of(run)),
         tags=dict(record.tags),
-        primary=deepcopy(primary.replace(steps=_calls(primary))),
-        primary_answer=None
-        if primary.error or primary.stopped or lacks_content(record, primary)
-        else answer_of(primary),
+        primary=deepcopy(primary.replace(steps=calls_of(primary))),
+        primary_answer=_answer(record, primary),
         is_primary=run is primary,
     )
 
 
-def _calls(run: Run) -> list[ToolStep]:
-    """Without a toolbox they are its model's proposals. A regression case's `steps` may hold the rejected write."""
-    if run.approved_runs is None:
-        return run.steps or run._proposals
-    return min(run.approved_runs, key=lambda each: bool(each.stopped)).steps if run.approved_runs else []
+def _answer(record: Record, run: Run) -> str | None:
+    return None if run.error or run.stopped or lacks_content(record, run) else answer_of(run)
 
 
 def _score(value: object) -> float | str:

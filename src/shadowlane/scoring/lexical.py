@@ -1,4 +1,4 @@
-"""The lexical judge: a claim is supported when the contexts hold its words. It is a proxy, and needs no model."""
+"""The lexical judge: a claim is supported when the contexts hold its words. It is rough, and needs no model."""
 
 import re
 from collections.abc import Callable, Set

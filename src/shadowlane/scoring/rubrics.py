@@ -8,7 +8,7 @@ import msgspec
 
 from shadowlane.privacy.applying import Redact, RedactionError, identity_of, redacted_note
 from shadowlane.privacy.pseudonyms import is_dropped
-from shadowlane.record import Record, Run
+from shadowlane.record import NO_CONTENT, Record, Run
 from shadowlane.scoring import rubric_prompts
 from shadowlane.scoring.criteria import Criterion
 from shadowlane.scoring.judge import Postponed, Unscored
@@ -89,8 +89,11 @@ class RubricJudge:
                 yield position, self._view(record, run)
 
     def _view(self, record: Record, run: Run) -> View | str:
-        if self._rubric is None and record.input and all(map(is_dropped, record.input.values())):
-            return "dropped"  # Nobody can say which answer is better without the request.
+        if self._rubric is None:  # Nobody can say which answer is better without the request.
+            if record.input and all(map(is_dropped, record.input.values())):
+                return "dropped"
+            if NO_CONTENT in record.tags.items() and record.input.get("question") is None:
+                return "no_content"
         return (pair_view if self._pairwise else run_view)(record, run, self._ignore)
 
     def _prompts(self, view: View | str) -> list[Prompt[Verdict]]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from shadowlane.llm.wire.framing import is_framed, unframed
 from shadowlane.privacy.pseudonyms import is_dropped
-from shadowlane.record import NO_CONTENT, Frozen, Record, Run
+from shadowlane.record import NO_CONTENT, Frozen, Record, Run, ToolStep
 
 QUESTION_FIELDS = ("question", "query", "q", "prompt", "message", "messages", "input", "text")
 ANSWER_FIELDS = ("answer", "response", "output", "result", "summary", "reply", "content", "text", "message")
@@ -52,6 +52,13 @@ def lacks_content(record: Record, run: Run) -> bool:
 def answer_of(run: Run) -> str | None:
     """The answer in its output, which may be a provider's chunks. None if there is no text to be had."""
     return None if is_framed(run) else answer_text(unframed(run.output))
+
+
+def calls_of(run: Run) -> list[ToolStep]:
+    """Without a toolbox they are its model's proposals. A regression case's `steps` may hold the rejected write."""
+    if run.approved_runs is None:
+        return run.steps or run._proposals
+    return min(run.approved_runs, key=lambda each: bool(each.stopped)).steps if run.approved_runs else []
 
 
 def question_text(value: Any) -> str | None:

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, SupportsFloat
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.llm.wire.framing import is_framed, unframed
 from shadowlane.record import Record, Run
 from shadowlane.scoring.judge import ASKED_AGAIN, REFERENCE_METRICS, Judge, Postponed, Scorer, has_reference
 from shadowlane.scoring.lexical import LEXICAL
 from shadowlane.scoring.sample import sample_of
-from shadowlane.store.scores import LONGER, PAIRWISE, SCORER, SPLIT, JudgeScores, drawn
+from shadowlane.scoring.stale import without_stale_scores
+from shadowlane.store.scores import LONGER, SPLIT, JudgeScores, drawn
 from shadowlane.store.sql import SqlStore, Stored
 
 BATCH = 200
@@ -99,20 +99,18 @@ def fill_scores(
     judge: str,
     filler: Callable[[Iterable[Stored[Record]]], Iterable[Filled]],
     progress: Progress,
-    *,
-    confirmed: Callable[[], bool] = lambda: True,
 ) -> Counts:
     """Save the scores that `filler` changes."""
     status = sql.status(experiment)
-    saver, finished = Saver(sql, judge, confirmed), False
+    saver = Saver(sql, judge, confirmed=lambda: True)
     try:
         # Live traffic may arrive faster than it is scored, so the end is fixed at the start.
-        for filled in filler(sql.bodies(experiment, until=status.last_key)):
+        records = sql.bodies(experiment, until=status.last_key)
+        for filled in filler(without_stale_scores(sql, each) for each in records):
             saver.add(filled)
             progress(saver.counts.records, status.records)
-        finished = True
     finally:
-        saver.save(anyway=finished)
+        saver.save(anyway=True)
     return saver.counts
 
 
@@ -120,18 +118,7 @@ def scores_of(stored: Stored[Record], judge: str) -> JudgeScores:
     """A copy of the judge's scores, with an entry for every run. What a limit left out counts as not scored yet."""
     runs = len(stored.value.runs)
     judge_scores = drawn(stored.scores_by_judge.get(judge, [])[:runs])
-    if not judge.startswith(SCORER):
-        for run, entry in zip(stored.value.runs, judge_scores, strict=False):
-            if entry and _judged_the_framing(entry, [run, *[stored.value.primary] * judge.startswith(PAIRWISE)]):
-                entry.clear()
     return judge_scores + [{} for _ in range(len(judge_scores), runs)]
-
-
-def _judged_the_framing(entry: Mapping[str, float | str], runs: list[Run]) -> bool:
-    """Whether the entry was made from a stream's events as they stood, which says nothing of the answer."""
-    if any(map(is_framed, runs)):
-        return not {"framed", "failed", "stopped"}.issuperset(entry.values())
-    return "no_answer" in entry.values() and unframed(runs[0].output) is not runs[0].output
 
 
 def metrics_due(record: Record, metrics: Iterable[str]) -> list[str]:

@@ -16,7 +16,7 @@ from shadowlane.plain import map_texts, normalised
 from shadowlane.privacy.pseudonyms import is_dropped
 from shadowlane.privacy.requests import is_request
 from shadowlane.record import Record, Run, ToolStep, fingerprint
-from shadowlane.scoring.sample import answer_text, unjudgeable
+from shadowlane.scoring.sample import answer_text, calls_of, unjudgeable
 
 # The fields of a request, in any of the three APIs, that only steer the server.
 _SETTINGS = {
@@ -57,12 +57,9 @@ def run_view(record: Record, run: Run, ignore: Sequence[str]) -> View | str:
     """One run, or the reason why it cannot be judged."""
     if reason := _unjudgeable(record, run):
         return reason
-    calls = run.steps or run._proposals
-    if run.approved_runs is not None:  # A regression case's `steps` may hold a write that was rejected.
-        calls = next((each.steps for each in run.approved_runs if not each.stopped), [])
     in_history = is_model(run) or (run is record.primary and not any(map(_has_result, run.steps)))
     [output] = _outputs([unframed(run.output)], ignore)
-    return View(_shared(record, history=in_history), [_side(run, calls, output, results=True)])
+    return View(_shared(record, history=in_history), [_side(run, calls_of(run), output, results=True)])
 
 
 def pair_view(record: Record, candidate: Run, ignore: Sequence[str]) -> View | str:

@@ -33,7 +33,7 @@ class Activity(Frozen, frozen=True, kw_only=True, omit_defaults=True):
     usage: Usage | None = None
     cost: Amount | None = None
     partial: bool = False  # Some of what a model replied, or of what a tool was given, may be missing.
-    media: bool = False  # The user's last message has more than text.
+    media: bool = False  # A message of the user's has more than text.
     replied_in_media: bool = False
     ending: str | None = None  # The provider's word for why a model's reply ended.
     refused: bool = False

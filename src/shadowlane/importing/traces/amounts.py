@@ -43,7 +43,9 @@ def amounts(attrs: dict[str, Any]) -> dict[str, Any]:
         usage = msgspec.convert(counts, Usage, strict=False)
         cost = msgspec.convert(if_known(first(attrs, *_COST)), Amount | None, strict=False)
     except msgspec.ValidationError as error:
-        raise ValueError(f"a token count or its cost is no such number: {error}") from None
+        raise ValueError(
+            f"a token count must be a whole number, and neither it nor a cost may be negative: {error}"
+        ) from None
     model = text_of(first(attrs, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model"))
     if usage.input_tokens == 0 and not usage.output_tokens:  # A library's default, when the provider told it nothing.
         usage, cost = Usage(), cost or None

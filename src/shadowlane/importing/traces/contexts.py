@@ -8,12 +8,18 @@ import msgspec
 
 from shadowlane.importing.traces.activity import Activity
 from shadowlane.importing.traces.tree import Node
+from shadowlane.scoring.words import content_words, vocabulary
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u9fff"  # Scripts in which a word's end is not marked.
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _ESCAPE = re.compile(r"\\{1,8}(?:[nrtf]|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|U000([0-9a-fA-F]{5}))")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
 _MIN_WORDS = 3  # A shorter piece of a passage may be in a prompt by chance.
+_GRADING = vocabulary(
+    "relevant irrelevant related unrelated useful helpful unhelpful sufficient insufficient enough applicable contain "
+    "found nothing none match address query topic user asked retrieved chunk excerpt content output binary score grade "
+    "verdict true false null seems appears highly directly partly partially keep discard"
+)
 
 
 def contexts_of(nodes: list[Node], output: str | None) -> list[str] | None:
@@ -22,7 +28,7 @@ def contexts_of(nodes: list[Node], output: str | None) -> list[str] | None:
     calls = [node for node in nodes if node.span.kind == "model" and not node.inside("retrieval", "rerank")]
     if not (passages and calls):
         return passages
-    sources = _sources(calls, _words(output or ""), "|".join(map(_words, passages)))
+    sources = _sources(calls, _words(output or ""), list(map(_words, passages)))
     # A tool's result stays in the prompt of each later call, but only the first of them lists it.
     results = [_result_words(node.span) for node in calls]
     prompt = "|".join([*map(_prompt_words, sources), *results])
@@ -48,7 +54,7 @@ def _retrieved(nodes: list[Node]) -> list[str] | None:
     return [text for texts in found for text in texts or ()] if found and None not in found else None
 
 
-def _sources(calls: list[Node], answer: str, passages: str) -> list[Activity]:
+def _sources(calls: list[Node], answer: str, passages: list[str]) -> list[Activity]:
     """The call that wrote the answer, and each whose reply went into it. A call that grades a passage is neither."""
     own = [node.span for node in calls if not node.inside("tool")] or [calls[-1].span]
     writers = (span for span in reversed(own) if span.text and answer in _words(span.text))
@@ -56,13 +62,25 @@ def _sources(calls: list[Node], answer: str, passages: str) -> list[Activity]:
     found, later = [], [answer]
     for span in (node.span for node in reversed(calls)):
         reply = _words(span.text or "")
-        # A grader's "no" or "not relevant" may be in a later prompt by chance.
-        telling = len(reply.split()) >= (2 if reply in passages else _MIN_WORDS)
-        if span is writer or (telling and any(reply in text for text in later)):
+        if span is writer or (any(reply in text for text in later) and _tells(reply, _prompt_words(span), passages)):
             found.append(span)
             later.append(_prompt_words(span))
         later.append(_result_words(span))
     return found
+
+
+def _tells(reply: str, prompt: str, passages: list[str]) -> bool:
+    """Whether a reply passes on something of its prompt's passages, or is only a verdict such as "not relevant".
+
+    A verdict is made of words about grading and of words that the rest of the prompt dictates.
+    """
+    if len(reply.split()) < (2 if any(reply in each for each in passages) else _MIN_WORDS):
+        return False
+    shown = [each for each in passages if each.strip() and each in prompt]
+    for each in shown:
+        prompt = prompt.replace(each, " | ")
+    dictated = vocabulary(prompt) - vocabulary(" ".join(shown)) if shown else frozenset()
+    return any(not word.occurs_in(_GRADING) and not word.occurs_in(dictated) for word in content_words(reply))
 
 
 def _part_in(prompt: str, passage: str) -> str:

@@ -6,18 +6,21 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.importing.jsonl import MAX_LINE_BYTES, at_line
+from shadowlane.importing.jsonl import MAX_LINE_BYTES, TooLongError, at_line, read_objects
 from shadowlane.importing.logs import Import, Log
 from shadowlane.importing.traces.activity import Activity
 from shadowlane.importing.traces.conventions import activity, is_truncated
 from shadowlane.importing.traces.history import input_of
-from shadowlane.importing.traces.otlp import Span, read_documents, spans_of
+from shadowlane.importing.traces.otlp import Span, spans_of
 from shadowlane.importing.traces.runs import Traced, read_trace
 from shadowlane.plain import normalised
 from shadowlane.record import NO_CONTENT, Record, fingerprint
 
 MAX_SPANS = 10_000  # In one trace.
 
+_ONE_SPAN_A_LINE = (
+    "[.] | flatten[].resourceSpans[].scopeSpans[] | .spans = (.spans[] | [.]) | {resourceSpans: [{scopeSpans: [.]}]}"
+)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _decode = msgspec.json.Decoder(Activity).decode
 
@@ -37,10 +40,13 @@ class TraceImport(Import):
         execute = self._stage.execute
         execute("CREATE TABLE IF NOT EXISTS traces (log, trace, line, start, asked, subject, body, spans, pair)")
         execute("CREATE TABLE spans (trace, id, line, body, UNIQUE (trace, id))")
-        for number, document in read_documents(lines):
-            with at_line(number):
-                for span in spans_of(document):
-                    self._keep_span(number, span)
+        try:
+            for number, document in read_objects(lines):
+                with at_line(number):
+                    for span in spans_of(document):
+                        self._keep_span(number, span)
+        except TooLongError as error:
+            raise TooLongError(error.number, _ONE_SPAN_A_LINE) from None
         sizes = "SELECT trace, min(line), count(*), sum(length(body)) FROM spans GROUP BY trace"
         for trace, number, count, size in execute(sizes):
             with at_line(number, f"trace {trace}: "):
@@ -86,7 +92,7 @@ class TraceImport(Import):
     def _keep_trace(self, position: int, number: int, trace: str, traced: Traced, spans: str) -> None:
         log = self._logs[position]
         findings = {
-            "that lack message content, or whose question is not all text, which are neither paired nor rerun. "
+            "that lack message content, or in which the user sent more than text, which are neither paired nor rerun. "
             "Turn on content capture in the instrumentation, and export whole traces": not traced.has_content,
             "that lack document text in a retrieval or a prompt, so faithfulness cannot be scored": traced.run.contexts
             is None,

@@ -1,17 +1,17 @@
 """A span's messages, in the OpenTelemetry GenAI or the OpenInference conventions."""
 
-import re
 from typing import Any
 
 import msgspec
 
+from shadowlane.importing.history import is_media
 from shadowlane.importing.traces.attributes import indexed, listed, text_of
 from shadowlane.importing.traces.content import tool_result
 from shadowlane.llm.wire.endings import ending_of
 from shadowlane.llm.wire.message import Call, Message, Result, refuse_if_call, spoken, without_commentary
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
-_MEDIA = {"blob", "file", "uri", "binary", "image", "audio", "video", "document"}
+_EXAMPLE_NAMES = ("example_user", "example_assistant")  # How OpenAI advises to mark the example turns of a prompt.
 
 
 def messages(attrs: dict[str, Any], side: str) -> list[Message]:
@@ -22,7 +22,7 @@ def messages(attrs: dict[str, Any], side: str) -> list[Message]:
 
 
 def has_media(attrs: dict[str, Any], side: str) -> bool:
-    """Whether the user's last message, or on the side "output" the model's, has more than text."""
+    """Whether a message of the user's, or on the side "output" of the model's, has more than text."""
     author = "user" if side == "input" else "assistant"
     if (key := f"gen_ai.{side}.messages") in attrs:
         messages = [(each.get("role"), each["parts"]) for each in listed(attrs, key)]
@@ -31,8 +31,8 @@ def has_media(attrs: dict[str, Any], side: str) -> bool:
         flattened = indexed(attrs, f"llm.{side}_messages")
         messages = [(each.get("message.role"), indexed(each, "message.contents")) for each in flattened]
         type_key = "message_content.type"
-    last: Any = next((parts for role, parts in reversed(messages) if _role(role, author) == author), [])
-    return any(_MEDIA.intersection(re.split("[-_]", str(part.get(type_key)))) for part in last)
+    own = [part for role, parts in messages if _role(role, author) == author for part in parts]
+    return any(is_media(part.get(type_key)) for part in own)
 
 
 class _Part(msgspec.Struct):
@@ -51,6 +51,7 @@ class _Part(msgspec.Struct):
 class _Message(msgspec.Struct):
     parts: list[_Part]
     role: str | None = None
+    name: Any = None
 
 
 def _genai_message(data: Any, default: str) -> Message:
@@ -58,7 +59,7 @@ def _genai_message(data: Any, default: str) -> Message:
         message = msgspec.convert(data, _Message)
     except msgspec.ValidationError as error:
         raise ValueError(f"a message is not as the GenAI conventions have it: {error}") from None
-    role, texts, calls, results = _role(message.role, default), [], [], []
+    role, texts, calls, results = _role(message.role, default, message.name), [], [], []
     for part in message.parts:
         if part.type in ("text", "refusal"):
             texts.append((text_of(part.content) or "", part.phase == "commentary"))
@@ -75,7 +76,7 @@ def _genai_message(data: Any, default: str) -> Message:
 
 
 def _flat_message(attrs: dict[str, Any], default: str) -> Message:
-    role = _role(attrs.get("message.role"), default)
+    role = _role(attrs.get("message.role"), default, attrs.get("message.name"))
     parts = [each for each in indexed(attrs, "message.contents") if each.get("message_content.type", "text") == "text"]
     texts = [text_of(each.get("message_content.text")) or "" for each in parts]
     texts = texts if any(texts) else [text_of(attrs.get("message.content")) or ""]
@@ -101,6 +102,7 @@ def _id(value: Any) -> str | None:
     return None if value in (None, "") else str(value)
 
 
-def _role(role: Any, default: str) -> str:
-    name = str(role or default).lower()
+def _role(role: Any, default: str, speaker: Any = None) -> str:
+    """An example turn is part of the instructions, and not of the conversation."""
+    name = "system" if speaker in _EXAMPLE_NAMES else str(role or default).lower()
     return _ROLES.get(name, name)

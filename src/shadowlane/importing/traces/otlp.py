@@ -1,21 +1,14 @@
 """OTLP JSON, as spans with plain attributes."""
 
 import base64
-import io
-import json
-import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, dropwhile
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from shadowlane.importing.jsonl import MAX_LINE_BYTES, LineError, read_objects
-from shadowlane.plain import LENIENT, MAX_DEPTH, TooDeepError, as_json_data, too_deep
+from shadowlane.plain import as_json_data
 
-_NOT_SPACE = re.compile(r"\S")
-_SPLIT = "jq -c '.resourceSpans[].scopeSpans[] | .spans = (.spans[] | [.]) | {resourceSpans: [{scopeSpans: [.]}]}'"
 _REMOTE_PARENT = 0x300
 _OTHER_SIGNALS = {"resourceLogs", "resourceMetrics", "resourceProfiles"}
 
@@ -125,39 +118,6 @@ class _Resource(_Wire):
 
 class _Request(_Wire):
     resource_spans: list[_Resource] | None = None
-
-
-def read_documents(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each export request with the line on which it starts."""
-    number, first = next(dropwhile(lambda each: not each[1].strip(), lines), (1, ""))
-    if first.strip() not in ("{", "["):
-        return read_objects(chain([(number, first)], lines))
-    text = io.StringIO()
-    for line in chain([first], (line for _, line in lines)):
-        text.write(line)
-        if text.tell() > MAX_LINE_BYTES:
-            limit = MAX_LINE_BYTES // 2**20
-            raise LineError(number, f"a pretty-printed file may have {limit} MiB. Split it with: {_SPLIT}")
-    return _pretty_printed(text.getvalue(), number)
-
-
-def _pretty_printed(text: str, first: int) -> Iterator[tuple[int, dict[str, Any]]]:
-    number, at = first, 0
-    try:
-        while start := _NOT_SPACE.search(text, at):
-            number += text.count("\n", at, start.start())
-            document, at = LENIENT.raw_decode(text, start.start())
-            if not isinstance(document, dict):
-                raise LineError(number, "it is not a JSON object.")
-            if too_deep(document):
-                raise RecursionError
-            yield number, as_json_data(document)
-            number += text.count("\n", start.start(), at)
-    except json.JSONDecodeError as error:
-        cause = f"it is cut short or not JSON ({error.msg}: column {error.colno})"
-        raise LineError(first + error.lineno - 1, cause) from None
-    except RecursionError:
-        raise LineError(number, TooDeepError(MAX_DEPTH)) from None
 
 
 def spans_of(document: dict[str, Any]) -> Iterator[Span]:

@@ -27,7 +27,7 @@ def tree(spans: Sequence[Activity]) -> list[Node]:
     for node in nodes.values():
         above = nodes.get(node.span.parent or "")
         if above and (above is node or node in above.within()):
-            raise ValueError(f"the span {node.span.id} is its own ancestor")
+            raise ValueError(f"the span {node.span.id} is its own ancestor. Check its parentSpanId")
         node.above = above
     return list(nodes.values())
 

@@ -1,0 +1,75 @@
+"""The lines of an import, masked and redacted as a capture would have been."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+
+from shadowlane.actions.rules import Rules
+from shadowlane.config import Config
+from shadowlane.importing.jsonl import LineError
+from shadowlane.importing.lines import ClearanceLine, ExplanationsLine, LabelLine, LedgerLine, Line
+from shadowlane.llm.wire.framing import payloads, unframed
+from shadowlane.privacy.applying import (
+    Redact,
+    RedactionError,
+    redacted,
+    redacted_note,
+    redacted_reference,
+    redacted_slices,
+)
+from shadowlane.privacy.masking import masked
+from shadowlane.record import Record, Run
+from shadowlane.running.split_values import without_split_values
+from shadowlane.store.annotations import Explanations, Reviewer
+from shadowlane.store.scores import with_runs
+
+
+def redacted_lines(lines: Iterable[tuple[int, Line]], config: Config) -> Iterator[tuple[int, Line]]:
+    redact, rules = config.redactor(), cache(lambda: Rules(config.tools))
+    for number, line in lines:
+        try:
+            yield number, _record(line, redact, rules) if isinstance(line, Record) else _other_line(line, redact)
+        except RedactionError as error:
+            cause = f"redaction failed with {error.kind}. Check [redact] in the config file"
+            raise LineError(number, cause) from None
+
+
+def _record(record: Record, redact: Redact | None, rules: Callable[[], Rules]) -> Record:
+    record = with_runs(record, [_with_stream_read(run, record, redact) for run in record.runs])
+    if redact or masked(record) is not record:  # The policy has to see the real values.
+        record = redacted(with_runs(record, rules().ruled(record)), redact)
+    return without_split_values(record, redact)
+
+
+def _with_stream_read(run: Run, record: Record, redact: Redact | None) -> Run:
+    """A provider's events become their reply if they hold something to redact, which is found only in a whole text."""
+    if (reply := unframed(run.output)) is run.output:
+        return run
+    # Wrapped, they are no provider's, so every field is searched and not only the reply.
+    events = Run(name=run.name, output=[{"event": each} for each in payloads(run.output)], output_form="chunks")
+    checked = without_split_values(record.replace(primary=events, candidates=[]), redact)
+    return run if checked.primary == events else run.replace(output=reply)
+
+
+def _other_line(line: Line, redact: Redact | None) -> Line:
+    if isinstance(line, LedgerLine):
+        return line.replace(missed=redacted_slices(line.experiment, line.missed, redact))
+    if isinstance(line, LabelLine):
+        label = line.label.replace(
+            note=redacted_note(line.label.note, redact),
+            reference=redacted_reference(line.label.reference, redact),
+            replaced_reference=redacted_reference(line.label.replaced_reference, redact),
+            reviewer=_reviewer(line.label.reviewer, redact),
+        )
+        return line.replace(label=label)
+    if isinstance(line, ClearanceLine):
+        note, reviewer = redacted_note(line.clearance.note, redact), _reviewer(line.clearance.reviewer, redact)
+        return line.replace(clearance=line.clearance.replace(note=note, reviewer=reviewer))
+    if isinstance(line, ExplanationsLine):
+        by_judge = line.explanations.by_judge.items()
+        reasons = {judge: [redacted_note(each, redact) or "" for each in texts] for judge, texts in by_judge}
+        return line.replace(explanations=Explanations(reasons))
+    return line
+
+
+def _reviewer(reviewer: Reviewer | None, redact: Redact | None) -> Reviewer | None:
+    return reviewer and reviewer.replace(name=redacted_note(reviewer.name, redact))
