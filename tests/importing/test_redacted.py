@@ -64,13 +64,18 @@ def provider_reasoning(pieces):
 @pytest.mark.parametrize("stream", [own_events, provider_events, provider_sse, provider_reasoning])
 @pytest.mark.parametrize(
     ("table", "pieces"),
-    [("", ["Use ghp_", "zebra12345", "67890abcdefghij"]), ("[redact]", ["Mail zebra", "@corp", ".test"])],
+    [
+        ("", ["Use ghp_", "zebra12345", "67890abcdefghij"]),
+        ("", ["Try zebra", "-horse-77"]),
+        ("[redact]", ["Mail zebra", "@corp", ".test"]),
+    ],
 )
 def test_a_value_that_is_split_between_streamed_events_is_not_stored(cli, stream, table, pieces):
     Path("shadowlane.toml").write_text(table)
+    asked = {"password": "zebra-horse-77"} if "Try zebra" in pieces else {}
     harmless = stream(["It takes", " 30 days."])
     runs = [{"name": "old", "output": harmless}, {"name": "new", "output": stream(pieces)}]
-    given = json.dumps({"experiment": "e", "id": "1", "input": {}, "primary": runs[0], "candidates": runs[1:]})
+    given = json.dumps({"experiment": "e", "id": "1", "input": asked, "primary": runs[0], "candidates": runs[1:]})
     cli("import", "-", input=given)
     exported = cli("export").stdout
     assert "zebra" not in exported

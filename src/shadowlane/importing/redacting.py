@@ -35,9 +35,11 @@ def redacted_lines(lines: Iterable[tuple[int, Line]], config: Config) -> Iterato
 
 def _record(record: Record, redact: Redact | None, rules: Callable[[], Rules]) -> Record:
     record = with_runs(record, [_with_stream_read(run, record, redact) for run in record.runs])
-    if redact or masked(record) is not record:  # The policy has to see the real values.
-        record = redacted(with_runs(record, rules().ruled(record)), redact)
-    return without_split_values(record, redact)
+    if not redact and masked(record) is record:
+        return without_split_values(record, redact)
+    stored = redacted(with_runs(record, rules().ruled(record)), redact)  # The policy has to see the real values.
+    # Beside the real input and subject, a split copy of either is found too.
+    return with_runs(stored, without_split_values(with_runs(record, stored.runs), redact).runs)
 
 
 def _with_stream_read(run: Run, record: Record, redact: Redact | None) -> Run:
