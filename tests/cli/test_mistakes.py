@@ -308,3 +308,11 @@ def test_an_absent_extra_gives_its_install_command(refuses, monkeypatch, line, p
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, package, None)
     refuses(line, f"[{extra}]")
+
+
+def test_after_the_demo_a_missing_store_points_to_the_demos(run):
+    hint = "--store shadowlane-demo.db"
+    assert hint not in run("report").stderr
+    Path("shadowlane-demo.db").touch()
+    assert hint in run("report").stderr
+    assert hint not in run("report", "--store", "other.db").stderr

@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
@@ -26,50 +27,43 @@ from shadowlane.cli import (
     watch,
     worker,
 )
-from shadowlane.cli.options import say
+from shadowlane.cli.help import Command, Commands
+from shadowlane.cli.options import DEFAULT_STORE, say
+from shadowlane.demo import DEMO_STORE
 from shadowlane.errors import ShadowlaneError, damaged
 from shadowlane.plain import as_text
 
+_GROUPS: dict[str, list[Callable[..., None]]] = {  # In the order in which people use them.
+    "Get started": [demo.demo, doctor.doctor],
+    "Collect runs of the primary and a candidate": [proxy.proxy, imports.import_, rerun.rerun, worker.worker],
+    "Control a running experiment": [control.status, control.set_, control.pause, control.resume],
+    "Compare the runs, and decide": [score.score, report.report, ui.ui, outcomes.outcomes, gate.gate, watch.watch],
+    "Manage the stored data": [export.export, erase.purge, erase.forget, erase.rekey],
+}
+
 app = typer.Typer(
-    help="Try a new RAG pipeline, prompt, model or agent on live traffic.",
+    cls=Commands,
+    help="Try a new model, prompt, retriever or agent (the candidate) on live traffic. Your users keep getting the "
+    "answers of the present one (the primary).\n\n"
+    "Begin with `shadowlane demo`. Then collect runs of your own, with `proxy` or with a shadowlane.Shadow in your "
+    "code, and go on to `score`, `report` and `gate`.",
+    epilog="Run `shadowlane COMMAND --help` for an example and the command's options.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (  # In the order that a user meets them.
-    demo.demo,
-    doctor.doctor,
-    proxy.proxy,
-    imports.import_,
-    control.status,
-    control.set_,
-    control.pause,
-    control.resume,
-    worker.worker,
-    rerun.rerun,
-    score.score,
-    report.report,
-    ui.ui,
-    outcomes.outcomes,
-    gate.gate,
-    watch.watch,
-    export.export,
-    erase.purge,
-    erase.forget,
-    erase.rekey,
-):
-    app.command(command.__name__.removesuffix("_"))(command)
+for title, commands in _GROUPS.items():
+    for command in commands:
+        app.command(command.__name__.removesuffix("_"), cls=Command, rich_help_panel=title)(command)
 
 
 def main() -> None:
     for name in ("stdin", "stdout"):
         if getattr(sys, name) is None:  # It was closed, as with `>&-`.
             setattr(sys, name, open(os.devnull, "r+"))  # noqa: PTH123, SIM115
-    if sys.argv[1:2] in (
-        ["report"],
-        ["gate"],
-    ):  # The cycle collector would take a fifth of their time, and find nothing.
+    if sys.argv[1:2] in (["report"], ["gate"]):
+        # The cycle collector would take a fifth of their time, and find nothing.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
     try:
@@ -77,6 +71,8 @@ def main() -> None:
         app(prog_name="shadowlane")
     except ShadowlaneError as error:
         say(str(error))
+        if DEFAULT_STORE in str(error) and not os.path.lexists(DEFAULT_STORE) and os.path.lexists(DEMO_STORE):
+            say(f"To use the demo's records, add: --store {DEMO_STORE}")
         raise SystemExit(2) from None
     except msgspec.DecodeError as error:  # A file or a reply is checked where it is read, so this is the store.
         say(str(damaged(error)))

@@ -3,8 +3,7 @@
 import getpass
 import socket
 from datetime import UTC, datetime
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 import typer
@@ -26,25 +25,25 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.plain import as_text
 
 _ESTIMATES = (
-    "Every pair counts alike, so a period at a higher rate weighs more in the estimates. "
-    "`--since` keeps a report or a gate to one rate."
+    "Every pair counts the same, so a period at a higher rate weighs more in the estimates. "
+    "To use only the pairs from now on, give `report` or `gate` a --since."
 )
-
-
-class StatusFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
 
 
 def status(
     experiment: EveryExperiment = None,
     output: Annotated[
-        StatusFormat, typer.Option("--format", help="JSON is one line for each experiment.")
-    ] = StatusFormat.TEXT,
+        Literal["text", "json"], typer.Option("--format", help="With json, each experiment is one line.")
+    ] = "text",
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Show what became of every request, the sample rate, and the state of the processes."""
+    """Show how many requests were seen, stored and lost.
+
+    It also shows the sample rate, the processes that are running, and anything that is paused or failing.
+
+    Example: shadowlane status support
+    """
     from shadowlane.report.status import status_blocks, status_of
     from shadowlane.report.terminal import print_text
     from shadowlane.store.sql import SqlStore
@@ -53,7 +52,7 @@ def status(
     with SqlStore(store) as sql:
         names = sql.experiments() if experiment is None else []
         found = [status_of(sql, name) for name in names or [sql.experiment(experiment)]]
-    if output is StatusFormat.JSON:
+    if output == "json":
         write(msgspec.json.encode(each) + b"\n" for each in found)
     else:
         print_text(block for each in found for block in status_blocks(each))
@@ -64,20 +63,25 @@ def set_(
     sample_rate: Annotated[
         float | None, typer.Option(metavar="RATE", help="The share of requests to shadow, from 0 to 1.")
     ] = None,
-    reset: Annotated[bool, typer.Option("--reset", help="Return to the rate in the code.")] = False,
+    reset: Annotated[bool, typer.Option("--reset", help="Return to the rate that each process started with.")] = False,
     new: Annotated[
-        bool, typer.Option("--new", help="Accept an experiment, or a store, that is not there yet.")
+        bool, typer.Option("--new", help="Set the rate even if the experiment or the store does not exist yet.")
     ] = False,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Change the sample rate in every process and proxy that uses this store, without a deploy."""
+    """Change the sample rate, without a deploy.
+
+    Every service and proxy that runs the experiment on this store follows within seconds.
+
+    Example: shadowlane set support --sample-rate 0.2
+    """
     from shadowlane.store.rates import RateSetting, set_rate
     from shadowlane.store.sql import SqlStore
 
     load_config(config)
     if reset == (sample_rate is not None):
-        raise ShadowlaneError("Pass either --sample-rate or --reset.")
+        raise ShadowlaneError("Pass either --sample-rate, as in --sample-rate 0.05 for 5% of requests, or --reset.")
     if new and (reset or experiment is None or "://" in experiment):  # A URL may hold a password.
         raise ShadowlaneError("--new needs the experiment's name and --sample-rate.")
     setting = None
@@ -106,7 +110,12 @@ def set_(
 
 
 def pause(experiment: Experiment = None, store: Store = DEFAULT_STORE, config: ConfigFile = None) -> None:
-    """Stop shadowing in every process that uses this store. The primary keeps serving."""
+    """Stop shadowing. The primary keeps serving.
+
+    Every process that runs the experiment on this store follows within seconds.
+
+    Example: shadowlane pause support
+    """
     with opened(store, experiment, config) as (sql, name, _):
         sql.set_paused(name, True)
     say(f"Paused {name!r}. Running processes follow within a second or two; `shadowlane resume` undoes it.")
@@ -120,7 +129,12 @@ def resume(
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Shadow again after a pause, and run the candidates that `watch` has paused."""
+    """Start shadowing again after a pause.
+
+    It also resumes the candidates that `shadowlane watch` has paused.
+
+    Example: shadowlane resume support
+    """
     from shadowlane.report.format import variant
     from shadowlane.store.paused_candidates import resume_candidates
 

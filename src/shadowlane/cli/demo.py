@@ -15,7 +15,13 @@ if TYPE_CHECKING:
 
 
 def demo() -> None:
-    """Shadow a RAG pipeline and an agent, and report on both. Needs no key or download; writes shadowlane-demo.db."""
+    """See two example experiments. It needs no key and no download.
+
+    It shadows a RAG pipeline and an agent on made-up requests, and reports on both. The records go to
+    shadowlane-demo.db in this folder, where you can try the other commands on them.
+
+    Example: shadowlane demo
+    """
     from shadowlane.capture.shadow import disabled
     from shadowlane.config import ignoring_the_file
     from shadowlane.demo import rag, support
@@ -28,10 +34,10 @@ def demo() -> None:
         _show_rag(sql, unverified)
         _show_agent(sql, unverified)
     say(
-        f"\nThose are the openings of two reports. The records are in {PATH}:\n"
+        "\nThose were the first lines of two reports. Try these commands next:\n"
         f"  shadowlane report {support.EXPERIMENT} --store {PATH}\n"
         f"  shadowlane gate {rag.EXPERIMENT} --store {PATH} --require 'correct.delta >= 0'\n"
-        "The gate holds the better average back. `shadowlane ui` needs the ui extra."
+        "That gate does not pass: spelling is better on average, but fails long requests."
     )
 
 
@@ -45,10 +51,10 @@ def _show_rag(sql: "SqlStore", unverified: bool) -> None:
     messages = [message for message, _ in reference.messages(questions)]
     say(
         f"Asking {len(messages)} made-up questions about the Python reference on this machine.\n"
-        f"  primary   finds {rag.SOURCES} passages with BM25 and quotes the opening of the best one.\n"
+        f"  primary   searches for {rag.SOURCES} passages, and quotes the opening of the best one.\n"
         "  spelling  corrects the question's spelling first. Is it safe to ship?\n"
-        "Both follow fixed rules: no language model is involved. `correct` checks each\n"
-        "answer against the known one. No request is tagged.\n"
+        "Both follow fixed rules: no language model is involved. The score `correct` is 1\n"
+        "for a right answer and 0 for a wrong one. Brackets hold 95% intervals.\n"
     )
     rag.serve(passages, messages, PATH, allow_unverified=unverified)
     CustomScorer("shadowlane.demo.rag:correct").score(sql, rag.EXPERIMENT, lambda done, total: None)
@@ -72,7 +78,7 @@ def _show_agent(sql: "SqlStore", unverified: bool) -> None:
         f"\nAnswering {len(support.TICKETS)} made-up tickets, with a real SQLite order book and outbox.\n"
         f"  primary      refunds faulty orders (over ${AGENTS_LIMIT} needs approval) and replies.\n"
         "  by-sentence  takes each sentence as a complaint of its own.\n"
-        "  control      is the primary again.\n"
+        "  control      is the primary again, to show what differs by chance.\n"
         "All are rule-based. Is by-sentence safe to ship?\n"
     )
     with TemporaryDirectory(prefix="shadowlane-demo-") as folder:
@@ -88,7 +94,7 @@ def _show_agent(sql: "SqlStore", unverified: bool) -> None:
             say(f"  {each.table:<20} {each.rows:>4} rows, for {each.by_primary} calls by the primary")
         say(f"  {'orders paid twice':<20} {support.refunded_twice(shop):>4}")
     if all(each.same for each in audits):
-        say("Row for row, the book and the outbox hold the primary's effects alone.")
+        say("Every row is from a call by the primary. The candidates changed nothing.")
     else:
         say("Some rows match no stored call of the primary's. The ledger above shows whether records were lost.")
 

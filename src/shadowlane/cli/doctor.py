@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Store, ToolsName, checking, importable, tools_named
+from shadowlane.cli.options import (
+    DEFAULT_STORE,
+    ConfigFile,
+    Store,
+    Timeout,
+    ToolsName,
+    checking,
+    importable,
+    tools_named,
+)
 from shadowlane.config import load_config
 from shadowlane.errors import ShadowlaneError
 
@@ -22,21 +31,24 @@ _RECORDS = 20  # Of each experiment, among which to look for an input that fits.
 
 def doctor(
     target: Annotated[
-        str | None,
-        typer.Argument(metavar="[PKG.MOD:FUNC]", callback=importable, help="A candidate to try.", show_default=False),
+        str | None, typer.Argument(metavar="MODULE:NAME", callback=importable, help="A candidate function to try.")
     ] = None,
     *,
-    experiment: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Whose newest input to run it on. Default: any that fits.")
-    ] = None,
     tools: ToolsName = None,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The time after which its run has failed.")] = 60.0,
+    experiment: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Run it on the newest request of this experiment. Default: any that fits."),
+    ] = None,
+    timeout: Timeout = 60.0,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Say what this machine can enforce. Given a candidate, try it in a sandbox, and list all that it was refused.
+    """Check that the sandbox works here, and try a candidate in it.
 
-    Nothing is stored. Exits 1 if the candidate fails or is refused something.
+    Given a candidate, it lists everything that the sandbox refused it, and says how to allow what it needs. Nothing is
+    stored. The exit status is 1 if the candidate fails or is refused something.
+
+    Example: shadowlane doctor app.rag:answer_v2
     """
     from shadowlane.doctor import examine
     from shadowlane.running.candidate import Candidate

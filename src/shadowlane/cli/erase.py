@@ -19,13 +19,19 @@ def purge(
         float | None,
         typer.Option(
             metavar="DAYS",
-            help="How long records are kept. Default: what the service last set, or else the config file.",
+            help="Erase what is older than this. Default: the retention that the service last set, or else the config "
+            "file's.",
         ),
     ] = None,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Erase the records that are older than their retention, with their scores, and the counts by tag that are."""
+    """Erase old records.
+
+    Their scores go with them, and so do the ledger's old counts by tag.
+
+    Example: shadowlane purge --retention-days 30
+    """
     from shadowlane.store import erasure
     from shadowlane.store.sql import SqlStore
 
@@ -47,15 +53,21 @@ def forget(
     experiment: EveryExperiment = None,
     *,
     subjects: Annotated[
-        list[str], typer.Option("--subject", metavar="ID", help="The person, as given to tag(subject=). Repeatable.")
+        list[str], typer.Option("--subject", metavar="ID", help="The person's id, as in tag(subject=). Repeatable.")
     ],
     untagged: Annotated[
-        bool, typer.Option("--untagged", help="Also erase the records that have no subject and hold the id.")
+        bool, typer.Option("--untagged", help="Also erase records without a subject in which the id appears.")
     ] = False,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Erase a person's records, scores, queued jobs and counts by tag. Exits 2 if some may remain."""
+    """Erase everything that is stored about one person.
+
+    That is their records, scores and queued jobs, and the ledger's counts by tag that name them. The exit status is 2
+    if something may remain.
+
+    Example: shadowlane forget --subject customer-4711
+    """
     from shadowlane.privacy.restoring import Restorer, built_in_forms
     from shadowlane.store import erasure
     from shadowlane.store.mentions import Ids, mentions
@@ -108,7 +120,13 @@ def forget(
 
 
 def rekey(store: Store = DEFAULT_STORE, config: ConfigFile = None) -> None:
-    """Encrypt the whole store with the first key in SHADOWLANE_KEY. Services can keep running."""
+    """Encrypt a store, or change its key.
+
+    Everything is encrypted with the first key in SHADOWLANE_KEY. List any older keys after it, with commas between
+    them. Services can keep running.
+
+    Example: shadowlane rekey --store shadowlane.db
+    """
     from shadowlane.store.rekey import rekey as encrypt
     from shadowlane.store.sql import SqlStore
 

@@ -14,15 +14,19 @@ from shadowlane.errors import ShadowlaneError
 def export(
     experiment: Experiment = None,
     everything: Annotated[
-        bool, typer.Option("--all", help="Add the ledger, all scores, labels and outcomes, to rebuild a report.")
+        bool,
+        typer.Option("--all", help="Add all else that a report needs: the ledger, scores, labels and outcomes."),
     ] = False,
     regression: Annotated[
-        bool, typer.Option("--regression", help="Write the labelled pairs instead, as cases for rerun and pytest.")
+        bool, typer.Option("--regression", help="Write only the labelled pairs, as test cases for rerun and pytest.")
     ] = False,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Write the records as JSON Lines, oldest first."""
+    """Print the records as JSON Lines, oldest first.
+
+    Example: shadowlane export --all > backup.jsonl
+    """
     from shadowlane.feedback.regression import cases
     from shadowlane.importing.lines import export_lines
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Judge, Store
-from shadowlane.cli.report import Format, Output, Since, Until, show
+from shadowlane.cli.report import Format, Since, Until, show
 from shadowlane.config import DEFAULT_PATH, Acceptance, load_config
 from shadowlane.errors import ShadowlaneError
 
@@ -19,36 +19,43 @@ def gate(
         list[str] | None,
         typer.Option(metavar="TEXT", help="A requirement, such as 'faithfulness.delta >= -0.02'. Repeatable."),
     ] = None,
-    accept: Annotated[
-        list[Acceptance] | None,
-        typer.Option(
-            metavar="lexical|local|unverified|sandbox_differs|slices",
-            help="Decide on that proxy's scores, or pass despite runs that may have had effects, runs that lacked "
-            "something in their sandbox, or slices that break a requirement. Repeatable.",
-        ),
-    ] = None,
     candidate: Annotated[
         str | None,
         typer.Option(
             metavar="NAME[@VERSION]",
-            help="The candidate to decide on. Default: the newest version of each but a control.",
+            help="The candidate to decide on. Default: the newest version of each candidate, without controls.",
         ),
+    ] = None,
+    output: Annotated[Format, typer.Option("--format", help="Use markdown for a pull request.")] = "text",
+    since: Since = None,
+    until: Until = None,
+    accept: Annotated[
+        list[Acceptance] | None,
+        typer.Option(
+            metavar="WHAT",
+            help="Accept something that would hold back a pass. `lexical` or `local`: the scores of that rough judge. "
+            "`unverified`: runs that may have had effects. `sandbox_differs`: runs that lacked something in their "
+            "sandbox. `slices`: slices that break a requirement. Repeatable.",
+        ),
+    ] = None,
+    decision: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also save the decision as JSON. Each requirement must end in '# a reason'."),
     ] = None,
     primary: Annotated[
         str | None, typer.Option(metavar="NAME[@VERSION]", help="The primary to compare with. Default: every version.")
     ] = None,
-    decision: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Also write the decision as JSON. Each requirement then needs a '# reason'."),
-    ] = None,
-    since: Since = None,
-    until: Until = None,
     judge: Judge = None,
-    output: Output = Format.TEXT,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Decide on promotion. Exits with 0 to pass, 1 to fail, and 3 if the evidence is not enough."""
+    """Decide whether a candidate meets your requirements.
+
+    Give them with --require, or under [gate] in the config file. The exit status is 0 for a pass, 1 for a fail, and 3
+    if the evidence is not yet enough.
+
+    Example: shadowlane gate --require 'failure_rate <= 1%'
+    """
     from shadowlane.analysis.experiment import read_experiment
     from shadowlane.analysis.window import window_of
     from shadowlane.gate import decision_file as deciding
@@ -62,8 +69,8 @@ def gate(
     requirements = parse_all([*settings.gate.require, *(require or ())])
     if not requirements:
         raise ShadowlaneError(
-            "The gate has no default thresholds. Give --require 'faithfulness.delta >= -0.02', "
-            "or list requirements under [gate] in the config file."
+            "The gate has no default thresholds. Say what the candidate must meet, as in "
+            "--require 'failure_rate <= 1%', or list requirements under [gate] in the config file."
         )
     reasons = deciding.reasoned(requirements) if decision else []
     accepted = {*settings.gate.accept, *(accept or ())}

@@ -2,9 +2,8 @@
 
 import sys
 from contextlib import nullcontext
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -17,47 +16,47 @@ if TYPE_CHECKING:
     from shadowlane.store.bulk import Loaded
 
 _USAGE = (
-    "Give a FILE of records, or message logs or traces as: "
-    "import --format openai|anthropic|otlp --experiment NAME --primary FILE [--candidate FILE]"
+    "Give a FILE of records. For message logs or traces, write:\n"
+    "  shadowlane import --format openai|anthropic|otlp --experiment NAME --primary FILE [--candidate FILE]"
 )
-
-
-class LogFormat(StrEnum):
-    OPENAI = "openai"
-    ANTHROPIC = "anthropic"
-    OTLP = "otlp"
 
 
 def import_(
     file: Annotated[
         str | None,
         typer.Argument(
-            metavar="[FILE]", help="JSON Lines or a JSON array of records, gzipped or not, or - for standard input."
+            metavar="FILE", help="Records, as JSON Lines or a JSON array. It may be gzipped, or - for standard input."
         ),
     ] = None,
     experiment: Annotated[
-        str | None, typer.Option("--experiment", metavar="NAME", help="Store every line under this experiment.")
+        str | None, typer.Option(metavar="NAME", help="The experiment to store them under. Logs and traces need one.")
     ] = None,
     log_format: Annotated[
-        LogFormat | None, typer.Option("--format", help="Read message logs or traces instead of FILE.")
+        Literal["openai", "anthropic", "otlp"] | None,
+        typer.Option("--format", help="Read message logs (openai, anthropic) or traces (otlp), in place of FILE."),
     ] = None,
-    primary: Annotated[Path | None, typer.Option("--primary", metavar="FILE", help="The primary's log.")] = None,
+    primary: Annotated[Path | None, typer.Option(metavar="FILE", help="The primary's log.")] = None,
     candidates: Annotated[
-        list[Path] | None, typer.Option("--candidate", metavar="FILE", help="The candidate's log. Repeat for trials.")
+        list[Path] | None,
+        typer.Option("--candidate", metavar="FILE", help="The candidate's log. Repeat it for several trials."),
     ] = None,
-    control: Annotated[
-        Path | None, typer.Option("--control", metavar="FILE", help="The log of another run of the primary.")
-    ] = None,
+    control: Annotated[Path | None, typer.Option(metavar="FILE", help="The log of another run of the primary.")] = None,
     name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="The candidate's name. Default: its first file's.")
+        str | None, typer.Option("--name", metavar="NAME", help="The candidate's name. Default: its first file's name.")
     ] = None,
     primary_name: Annotated[
-        str | None, typer.Option("--primary-name", metavar="NAME", help="The primary's name. Default: its file's.")
+        str | None, typer.Option(metavar="NAME", help="The primary's name. Default: the name of its file.")
     ] = None,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Add records, message logs or traces to a store, all of them or none. Importing twice adds nothing."""
+    """Add exported records, message logs or traces to a store.
+
+    Give a FILE of records, or else --format, --experiment and --primary. If anything is wrong, nothing is added.
+    Importing the same data again adds nothing.
+
+    Example: shadowlane import --format openai --experiment support --primary old.jsonl --candidate new.jsonl
+    """
     from shadowlane.importing.logs import READERS, LogImport, named_logs
     from shadowlane.importing.traces.importing import TraceImport
     from shadowlane.store.sql import SqlStore
@@ -73,12 +72,13 @@ def import_(
         return
     if log_format is None or experiment is None or primary is None:
         needed = {"--format": log_format, "--experiment": experiment, "--primary": primary}
-        raise ShadowlaneError(f"Missing {', '.join(key for key, value in needed.items() if value is None)}. {_USAGE}")
+        missing = [option for option, value in needed.items() if value is None]
+        raise ShadowlaneError(_USAGE if missing == list(needed) else f"Missing {', '.join(missing)}. {_USAGE}")
     with checking():
         logs = named_logs(primary, candidates or [], control, primary_name=primary_name, name=name)
     importing = (
         TraceImport(logs, experiment, settings)
-        if log_format is LogFormat.OTLP
+        if log_format == "otlp"
         else LogImport(logs, READERS[log_format], experiment, settings)
     )
     try:

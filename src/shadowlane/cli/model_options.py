@@ -1,8 +1,9 @@
 """The options that describe a model candidate, which `proxy`, `worker` and `rerun` share."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self, cast
 
 import typer
 
@@ -16,54 +17,73 @@ if TYPE_CHECKING:
     from shadowlane.running.spec import RecordSpec
 
 ModelName = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The model to try. Default: each request's own model.")
+    str | None, typer.Option(metavar="NAME", help="The model to try. Default: the one that each request names.")
 ]
-Instructions = Annotated[Path | None, typer.Option(metavar="FILE", help="Text that replaces the system prompt.")]
-Url = Annotated[str | None, typer.Option(metavar="URL", help="The candidate's server. Default: the upstream.")]
+Instructions = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A system prompt to try, in place of each request's own.")
+]
+Url = Annotated[
+    str | None, typer.Option(metavar="URL", help="The candidate's server. Default: the proxy's --upstream.")
+]
 OwnKey = Annotated[
-    str | None, typer.Option(metavar="VAR", help="The variable with the candidate's key. Default: none is sent.")
+    str | None,
+    typer.Option(metavar="VAR", help="The environment variable with the candidate's API key. Default: no key is sent."),
 ]
 ApiName = Annotated[
     str | None,
-    typer.Option(metavar="API", help="chat, responses or anthropic. Default: what its URL shows, or the primary's."),
+    typer.Option(
+        metavar="API",
+        help="The API of the candidate's server: chat, responses or anthropic. "
+        "Default: the one that its URL shows, or else the primary's.",
+    ),
 ]
 Params = Annotated[
     list[str] | None,
-    typer.Option(metavar="KEY=JSON", help="A field to set in its requests. null removes it. May be repeated."),
+    typer.Option(
+        metavar="KEY=JSON",
+        help="Set a field in the candidate's requests, as in temperature=0.2. The value null removes it. Repeatable.",
+    ),
 ]
-Control = Annotated[bool, typer.Option("--control", help="Also ask the primary's own model again.")]
+Control = Annotated[
+    bool, typer.Option("--control", help="Also ask the primary's model again, to see how much it differs from itself.")
+]
 DailyBudget = Annotated[
-    float | None, typer.Option(metavar="USD", help="The most that candidates spend in a day (UTC).")
+    float | None, typer.Option(metavar="USD", help="The most that candidates may spend in a day (UTC).")
 ]
-Name = Annotated[str, typer.Option(metavar="NAME", help="The experiment's name.")]
-Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="The time after which a candidate's run has failed.")]
+Name = Annotated[str, typer.Option(metavar="NAME", help="The name of the experiment that gets the records.")]
 
 
 class ModelOptions(NamedTuple):
-    model: str | None
-    instructions: Path | None
-    url: str | None
-    api: str | None
-    params: list[str] | None
-    key_env: str | None
+    candidate_model: str | None
+    candidate_instructions: Path | None
+    candidate_url: str | None
+    candidate_api: str | None
+    candidate_param: list[str] | None
+    candidate_key_env: str | None
     control: bool
     timeout: float
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """From all the arguments of a command, which has a parameter for each field."""
+        return cls._make(arguments[name] for name in cls._fields)
 
     @property
     def differs(self) -> bool:
         """Whether they describe a candidate that is not the primary again."""
-        return bool(self.params) or any(each is not None for each in self[:4])
+        changes = self.candidate_model, self.candidate_instructions, self.candidate_url, self.candidate_api
+        return bool(self.candidate_param) or any(each is not None for each in changes)
 
     def target(self) -> "Model":
         from shadowlane.running.model_candidate import PRIMARYS_MODEL, Model
 
         return Model(
-            PRIMARYS_MODEL if self.model is None else self.model,
-            base_url=self.url,
-            api_key_env=self.key_env,
-            instructions=None if self.instructions is None else _text(self.instructions),
-            api=cast(Api | None, self.api),  # `Model` checks it.
-            params=dict(map(_param, self.params)) if self.params else None,
+            PRIMARYS_MODEL if self.candidate_model is None else self.candidate_model,
+            base_url=self.candidate_url,
+            api_key_env=self.candidate_key_env,
+            instructions=None if self.candidate_instructions is None else _text(self.candidate_instructions),
+            api=cast(Api | None, self.candidate_api),  # `Model` checks it.
+            params=dict(map(_param, self.candidate_param)) if self.candidate_param else None,
         )
 
     def spec(self, experiment: str, daily_budget_usd: float | None, config: Config, *, remote: bool) -> "RecordSpec":
@@ -83,7 +103,7 @@ class ModelOptions(NamedTuple):
         candidates = [Candidate(target := self.target(), timeout=self.timeout)]
         if self.control:
             # A worker has no caller's key, and its own may go only to the server that it is for.
-            key_env = self.key_env if remote and self.url is None else None
+            key_env = self.candidate_key_env if remote and self.candidate_url is None else None
             same = Model(PRIMARYS_MODEL, api_key_env=key_env, params=for_control(target.params or {}))
             candidates.append(Candidate(same, name="control", control=True, timeout=self.timeout))
         check_budget("--daily-budget-usd", daily_budget_usd, candidates, config.prices)

@@ -19,28 +19,36 @@ if TYPE_CHECKING:
 DEFAULT_STORE = "shadowlane.db"
 WORK_REMAINS = 3  # The exit status of a command that has to be run again.
 
-Experiment = Annotated[str | None, typer.Argument(help="Optional when the store holds one.", show_default=False)]
-EveryExperiment = Annotated[str | None, typer.Argument(help="Default: every experiment.", show_default=False)]
+Experiment = Annotated[
+    str | None,
+    typer.Argument(metavar="EXPERIMENT", help="The experiment's name. Leave it out if the store has only one."),
+]
+EveryExperiment = Annotated[
+    str | None, typer.Argument(metavar="EXPERIMENT", help="The experiment's name. Default: every experiment.")
+]
 Store = Annotated[
     str,
     typer.Option(
-        "--store", envvar="SHADOWLANE_STORE", metavar="PATH|URL", help="A SQLite file, or a postgresql:// URL."
+        envvar="SHADOWLANE_STORE", metavar="PATH|URL", help="Where records are kept: a SQLite file or a PostgreSQL URL."
     ),
 ]
 ConfigFile = Annotated[
-    Path | None, typer.Option("--config", metavar="FILE", help="The config file. Default: shadowlane.toml, if present.")
+    Path | None, typer.Option(metavar="FILE", help="The config file. Default: shadowlane.toml, if present.")
 ]
 ToolsName = Annotated[
     str | None,
-    typer.Option("--tools", metavar="PKG.MOD:TOOLS", help="An agent's Tools. Recorded calls are played back."),
+    typer.Option(metavar="MODULE:NAME", help="For an agent, its shadowlane.Tools. Recorded calls are played back."),
 ]
 AllowUnverified = Annotated[
     bool,
-    typer.Option("--allow-unverified", help="Run the candidate in this process, where nothing keeps it from acting."),
+    typer.Option("--allow-unverified", help="Run the candidate without a sandbox, so that nothing stops its effects."),
 ]
 Judge = Annotated[
-    str | None, typer.Option("--judge", metavar="NAME", help="Whose scores to prefer, where several judges scored.")
+    str | None, typer.Option(metavar="NAME", help="The judge whose scores to use, if several have scored a metric.")
 ]
+Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="A candidate's run fails if it takes longer.")]
+Concurrency = Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How many requests to work on at once.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="The port to listen on. 0 picks a free one.")]
 
 
 @contextmanager
@@ -63,9 +71,11 @@ def importable(value: Any) -> Any:
 def tools_named(name: str | None) -> "Tools | None":
     from shadowlane.actions.tools import Tools
 
+    if not name:
+        return None
     with checking():
-        if not isinstance(tools := checks.imported(name) if name else None, Tools) and name:
-            raise ValueError(f"--tools {name} must name a shadowlane.Tools.")
+        if not isinstance(tools := checks.imported(name), Tools):
+            raise ValueError(f"--tools {name} must name a shadowlane.Tools, and is a {type(tools).__name__}.")
     return tools
 
 

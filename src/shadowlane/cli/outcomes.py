@@ -10,22 +10,28 @@ from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Store,
 
 def outcomes(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="CSV or JSON Lines with request_id, outcome and, optionally, value.")
+        Path,
+        typer.Argument(metavar="FILE", help="CSV or JSON Lines with request_id, outcome and, optionally, value."),
     ],
     experiment: Experiment = None,
     complete: Annotated[
-        bool, typer.Option("--complete", help='The file lists every event, so other requests get "no".')
+        bool, typer.Option("--complete", help="The file is complete: a request that it omits did not have the outcome.")
     ] = False,
     since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="With --complete: leave earlier requests unknown.")
+        str | None, typer.Option(metavar="TIME", help="With --complete, leave requests before this time unknown.")
     ] = None,
     until: Annotated[
-        str | None, typer.Option(metavar="TIME", help="With --complete: requests from then on are too young to tell.")
+        str | None, typer.Option(metavar="TIME", help="With --complete, leave requests from this time on unknown.")
     ] = None,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Attach what happened afterwards, such as a reopened ticket, to the records with those request ids."""
+    """Add what happened after a request, such as a reopened ticket.
+
+    Each row is matched to a record by its request id.
+
+    Example: shadowlane outcomes reopened.csv --complete
+    """
     from shadowlane.feedback.outcome_file import attach_file, period
 
     covered = period(complete, since, until)

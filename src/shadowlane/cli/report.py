@@ -3,9 +3,8 @@
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from enum import StrEnum
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 import typer
@@ -14,29 +13,17 @@ from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, Experiment, Judge,
 from shadowlane.errors import ShadowlaneError
 from shadowlane.report.blocks import Block, shortened
 
+Format = Literal["text", "json", "markdown"]
 
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    MARKDOWN = "markdown"
-
-
-class ReportFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    MARKDOWN = "markdown"
-    HTML = "html"
-
-
-Output = Annotated[Format, typer.Option("--format", help="Markdown suits a pull-request comment.")]
 Since = Annotated[
     str | None,
     typer.Option(
-        metavar="TIME", help="Only requests from this date or time (UTC unless it has a zone), or 24h or 7d ago."
+        metavar="TIME",
+        help="Use only requests from this time on: a date, a time (UTC unless it has a zone), or an age such as 24h.",
     ),
 ]
 Until = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Only requests before this time. A date includes all of that day.")
+    str | None, typer.Option(metavar="TIME", help="Use only requests before this time. A date includes that whole day.")
 ]
 
 
@@ -44,10 +31,10 @@ def show(result: msgspec.Struct, blocks: Iterable[Block], output: Format) -> Non
     from shadowlane.report.markdown import print_markdown
     from shadowlane.report.terminal import print_text
 
-    if output is Format.JSON:
+    if output == "json":
         write([msgspec.json.format(msgspec.json.encode(result)), b"\n"])
     else:
-        (print_markdown if output is Format.MARKDOWN else print_text)(blocks)
+        (print_markdown if output == "markdown" else print_text)(blocks)
         sys.stdout.flush()
 
 
@@ -55,52 +42,63 @@ def report(
     experiment: Experiment = None,
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="TAG", help="Also slice by this tag or trait, or by day or hour. Repeatable."),
+        typer.Option(
+            metavar="TAG",
+            help="Also compare for each value of a tag, of a trait such as language, or of day or hour. Repeatable.",
+        ),
     ] = None,
+    output: Annotated[
+        Literal[Format, "html"],
+        typer.Option("--format", help="Use markdown for a pull request, and html for a file with plots and examples."),
+    ] = "text",
+    everything: Annotated[
+        bool, typer.Option("--all", help="Print every table and row. JSON and HTML always have them all.")
+    ] = False,
     since: Since = None,
     until: Until = None,
-    judge: Judge = None,
     worst: Annotated[
-        int, typer.Option(min=0, metavar="N", help="List the worst N pairs, and with --all their calls.")
+        int, typer.Option(min=0, metavar="N", help="How many of the worst pairs to list. --all adds their tool calls.")
     ] = 5,
-    everything: Annotated[
-        bool, typer.Option("--all", help="Print every table and row. The JSON and the HTML always have them.")
+    judge: Judge = None,
+    no_text: Annotated[
+        bool, typer.Option("--no-text", help="Leave the text of requests and answers out of the HTML.")
     ] = False,
-    output: Annotated[
-        ReportFormat, typer.Option("--format", help="Markdown suits a pull-request comment, and HTML a ticket.")
-    ] = ReportFormat.TEXT,
-    no_text: Annotated[bool, typer.Option("--no-text", help="Leave all request text out of the HTML.")] = False,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Compare each candidate with the primary: failures, latency, spend, scores and tool calls."""
+    """Show how each candidate compares with the primary.
+
+    The report begins with the answer and the next step. Then come failures, latency, cost, scores and tool calls.
+
+    Example: shadowlane report --by language --since 7d
+    """
     from shadowlane.analysis.experiment import read_experiment
     from shadowlane.analysis.window import window_of
     from shadowlane.gate.answer import answer_blocks, answer_of, required_fields
     from shadowlane.report.compare import report_of
     from shadowlane.report.layout import report_blocks
 
-    if no_text and output is not ReportFormat.HTML:
-        raise ShadowlaneError("--no-text is for --format html.")
+    if no_text and output != "html":
+        raise ShadowlaneError("--no-text works only with --format html. Add that, or leave it out.")
     window = window_of(since, until)
     with opened(store, experiment, config) as (sql, name, settings):
         # The JSON has no answer, and equals what `compare` returns.
-        fields = () if output is ReportFormat.JSON else required_fields(settings)
+        fields = () if output == "json" else required_fields(settings)
         data = read_experiment(sql, name, settings, by=by or (), judge=judge, fields=fields, window=window)
-        if output is ReportFormat.HTML:
+        if output == "html":
             from shadowlane.web.cache import CachedExperiment
             from shadowlane.web.overview import page
 
             cached = CachedExperiment(sql, name, settings, data)
             write([page(cached, by or None, worst, live=False, with_text=not no_text)])
-        elif output is ReportFormat.JSON:
-            show(report_of(name, data, worst), (), Format.JSON)
+        elif output == "json":
+            show(report_of(name, data, worst), (), "json")
         else:
             found = report_of(name, data, worst)
             flags = {"--store": store, "--config": config, "--judge": judge, "--since": since, "--until": until}
             answer = answer_blocks(answer_of(found, data, settings), partial(_arguments, experiment, flags))
             blocks = [*answer, *report_blocks(found)]
-            show(found, blocks if everything else shortened(blocks), Format(output))
+            show(found, blocks if everything else shortened(blocks), output)
 
 
 def _arguments(experiment: str | None, flags: Mapping[str, object], command: str) -> list[str]:

@@ -11,9 +11,11 @@ from shadowlane.cli.options import (
     DEFAULT_STORE,
     WORK_REMAINS,
     AllowUnverified,
+    Concurrency,
     ConfigFile,
     Experiment,
     Store,
+    Timeout,
     ToolsName,
     checking,
     importable,
@@ -31,50 +33,56 @@ def rerun(
     target: Annotated[
         str | None,
         typer.Option(
-            "--candidate", metavar="PKG.MOD:FUNC", callback=importable, help="The candidate, called as func(**input)."
+            "--candidate",
+            metavar="MODULE:NAME",
+            callback=importable,
+            help="The function to try. It gets each stored input as keyword arguments.",
         ),
     ] = None,
-    candidate_model: models.ModelName = None,
-    candidate_instructions: models.Instructions = None,
-    candidate_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="In place of --candidate: ask this server the stored model calls.")
-    ] = None,
-    candidate_api: models.ApiName = None,
-    candidate_param: models.Params = None,
-    candidate_key_env: models.OwnKey = None,
     name: Annotated[
         str | None,
-        typer.Option("--name", metavar="NAME", help="The candidate's name in reports. Default for a model: shadow."),
-    ] = None,
-    version: Annotated[
-        str | None,
-        typer.Option(metavar="TEXT", help="Its version. Default: a hash of its module's source, or the model."),
-    ] = None,
-    trials: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Runs for each record.")] = 1,
-    timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", help="The time after which a run is stored as failed.")
-    ] = 60.0,
-    concurrency: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="Records worked on at once.")] = 4,
-    control: Annotated[bool, typer.Option("--control", help="The candidate is the primary again.")] = False,
-    budget_usd: Annotated[
-        float | None, typer.Option(metavar="USD", help="Start no further run once this command has spent so much.")
-    ] = None,
-    daily_budget_usd: models.DailyBudget = None,
-    output: Annotated[
-        str | None,
-        typer.Option(
-            metavar="PKG.MOD:FUNC", callback=importable, help="The output= that the records were captured with."
-        ),
+        typer.Option("--name", metavar="NAME", help="The candidate's name. Default for a model: shadow."),
     ] = None,
     tools: ToolsName = None,
+    candidate_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="To try a model in place of a function: its server."),
+    ] = None,
+    candidate_model: models.ModelName = None,
+    candidate_key_env: models.OwnKey = None,
+    candidate_instructions: models.Instructions = None,
+    candidate_api: models.ApiName = None,
+    candidate_param: models.Params = None,
+    budget_usd: Annotated[
+        float | None, typer.Option(metavar="USD", help="Start no further run once this command has spent this much.")
+    ] = None,
+    daily_budget_usd: models.DailyBudget = None,
+    version: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="The candidate's version. Default: a hash of its module, or the model."),
+    ] = None,
+    trials: Annotated[int, typer.Option(min=1, max=1000, metavar="N", help="How often to run each request.")] = 1,
+    control: Annotated[
+        bool, typer.Option("--control", help="Store the runs as a control: the candidate is the primary again.")
+    ] = False,
+    timeout: Timeout = 60.0,
+    concurrency: Concurrency = 4,
+    output: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE:NAME", callback=importable, help="The Shadow's output= function, if it had one."),
+    ] = None,
     allow_unverified: AllowUnverified = False,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Play the stored inputs through a new candidate, in a sandbox. Records that it has run on are skipped.
+    """Run a new candidate on the requests that are already stored.
 
-    Exits 3 if work remains.
+    A function runs in a sandbox, and a model is sent the stored model calls. Requests that the candidate has run on
+    before are skipped. The exit status is 3 if work remains: run the same command to go on.
+
+    Example: shadowlane rerun --candidate app.rag:answer_v2 --name v2
     """
+    model = models.ModelOptions.among(locals())
     from shadowlane.analysis.input_traits import store_traits
     from shadowlane.capture.budget import check_budget
     from shadowlane.rerun import rerun as play
@@ -82,22 +90,15 @@ def rerun(
     from shadowlane.running.sandbox_options import configured
 
     with checking():
-        model = models.ModelOptions(
-            candidate_model,
-            candidate_instructions,
-            candidate_url,
-            candidate_api,
-            candidate_param,
-            candidate_key_env,
-            control,
-            timeout,
-        )
         if target and (model.differs or candidate_key_env):
             raise ValueError("--candidate names code. Leave out the --candidate-* options, which describe a model.")
         if not (target or candidate_url):
-            raise ValueError("Give --candidate, or for a model --candidate-url, since records hold no address.")
+            raise ValueError(
+                "Say what to try. For a function, give --candidate MODULE:NAME and --name. "
+                "For a model, give --candidate-url, because the records do not hold its server's address."
+            )
         if target and name is None:
-            raise ValueError("Give the candidate a --name, for records and reports.")
+            raise ValueError("Give the candidate a --name, such as v2. Records and reports call it by that name.")
         name = ("control" if control else "shadow") if name is None else name
         sandbox = None if allow_unverified or not target else configured(load_config(config))
         candidate = Candidate(

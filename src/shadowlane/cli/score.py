@@ -27,46 +27,60 @@ def score(
     judge: Annotated[
         str | None,
         typer.Option(
-            metavar="lexical|local|MODEL",
-            help="The judge: word overlap, models on this machine, or a model at --judge-url. Default: lexical.",
+            metavar="NAME",
+            help="The name of a model to judge with, or one of two rough judges: `lexical` counts shared words, and "
+            "`local` runs small models on this machine. Default: lexical.",
         ),
-    ] = None,
-    judge_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="MODEL's server. Default: OpenAI, or Anthropic for its API.")
-    ] = None,
-    judge_api: Annotated[
-        Literal["chat", "responses", "anthropic"] | None,
-        typer.Option(help="The server's API. Default: what its address shows, or else chat."),
-    ] = None,
-    embedding_model: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="A model at the same server, for answer relevance.")
-    ] = None,
-    concurrency: Annotated[
-        int | None, typer.Option(min=1, max=MOST_CONCURRENCY, metavar="N", help="Calls to MODEL at once. Default: 4.")
     ] = None,
     pairwise: Annotated[
         bool | None,
-        typer.Option("--pairwise/--no-pairwise", help="Ask MODEL which run is better, in place of the four metrics."),
+        typer.Option(
+            "--pairwise/--no-pairwise", help="Ask the model which run is better, in place of the four RAG metrics."
+        ),
+    ] = None,
+    scorer: Annotated[
+        list[str] | None, typer.Option(metavar="MODULE:NAME", help="A scoring function of your own. Repeatable.")
     ] = None,
     limit: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Score a random sample of N of the unscored records.")
+        int | None, typer.Option(min=1, metavar="N", help="Score only a random sample of N unscored records.")
     ] = None,
     budget_usd: Annotated[
-        float | None, typer.Option(metavar="USD", help="Score a random sample that costs up to this much at MODEL.")
+        float | None, typer.Option(metavar="USD", help="Score only a random sample that costs up to this much.")
     ] = None,
     references: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Reference answers: CSV or JSON Lines with question or id, and reference."),
+        typer.Option(
+            metavar="FILE",
+            help="Known good answers, as CSV or JSON Lines. Each row has `reference`, and `question` or `id`.",
+        ),
     ] = None,
-    scorer: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PKG.MOD:FUNC", help="A scorer of your own. Repeatable."),
+    judge_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="The model's server. Default: OpenAI, or Anthropic if that is --judge-api."),
     ] = None,
-    rescore: Annotated[bool, typer.Option("--rescore", help="Discard each --scorer's stored scores first.")] = False,
+    judge_api: Annotated[
+        Literal["chat", "responses", "anthropic"] | None,
+        typer.Option(help="The API of that server. Default: the one that its URL shows, or else chat."),
+    ] = None,
+    embedding_model: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="An embedding model on that server, to score answer relevance.")
+    ] = None,
+    concurrency: Annotated[
+        int | None,
+        typer.Option(min=1, max=MOST_CONCURRENCY, metavar="N", help="How many calls to make at once. Default: 4."),
+    ] = None,
+    rescore: Annotated[
+        bool, typer.Option("--rescore", help="First discard the stored scores of each --scorer.")
+    ] = False,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Score the primary's and the candidates' runs. Those judged before are skipped. Exits 3 if work remains."""
+    """Score the stored answers, with a judge or your own function.
+
+    Runs that were scored before are skipped. The exit status is 3 if work remains: run the same command to go on.
+
+    Example: shadowlane score --judge gpt-4o-mini --pairwise --limit 200
+    """
     from shadowlane.analysis.input_traits import store_traits
     from shadowlane.feedback.references import add_references
     from shadowlane.scoring.command import Scoring

@@ -6,28 +6,31 @@ from typing import Annotated
 
 import typer
 
-from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Judge, Store, say
+from shadowlane.cli.options import DEFAULT_STORE, ConfigFile, EveryExperiment, Judge, Port, Store, say
 from shadowlane.config import load_config
 
 
 def ui(
     experiment: EveryExperiment = None,
-    port: Annotated[
-        int, typer.Option(min=0, max=65535, metavar="N", help="The port to listen on. 0 picks a free one.")
-    ] = 8765,
+    port: Port = 8765,
     host: Annotated[
         str,
-        typer.Option(metavar="ADDRESS", help="The address to listen on. Any but loopback needs SHADOWLANE_UI_TOKEN."),
+        typer.Option(metavar="ADDRESS", help="Where to listen. Beyond this machine, set SHADOWLANE_UI_TOKEN."),
     ] = "127.0.0.1",
     allow_host: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A host name under which it is reached. It needs the token too. Repeatable."),
+        typer.Option(metavar="NAME", help="Also answer to this host name. It needs SHADOWLANE_UI_TOKEN. Repeatable."),
     ] = None,
     judge: Judge = None,
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Serve the report, its pairs and the blind review queue to a browser. It prints a link that signs in."""
+    """Read the report, and browse and label pairs, in a browser.
+
+    It starts a web server, and prints a link that signs you in.
+
+    Example: shadowlane ui --store shadowlane-demo.db
+    """
     import asyncio
 
     from shadowlane.store.sql import SqlStore

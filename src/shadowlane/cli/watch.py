@@ -14,23 +14,31 @@ from shadowlane.errors import ShadowlaneError
 
 def watch(
     experiment: Experiment = None,
-    once: Annotated[bool, typer.Option("--once", help="Do one round, for cron. Exits 3 if work remains.")] = False,
-    interval: Annotated[float, typer.Option(metavar="SECONDS", help="From one round's start to the next.")] = 60.0,
     webhook: Annotated[
         str | None,
         typer.Option(
             envvar="SHADOWLANE_WEBHOOK", metavar="URL", help="Where to post each event. Default: standard output."
         ),
     ] = None,
+    once: Annotated[
+        bool, typer.Option("--once", help="Do one round and exit, as for cron. The exit status is 3 if work remains.")
+    ] = False,
+    interval: Annotated[float, typer.Option(metavar="SECONDS", help="How often a round starts.")] = 60.0,
     port: Annotated[
         int | None,
         typer.Option(min=0, max=65535, metavar="N", help="Serve Prometheus metrics on this port. 0 picks a free one."),
     ] = None,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address that they are served on.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to serve the metrics on.")] = "127.0.0.1",
     store: Store = DEFAULT_STORE,
     config: ConfigFile = None,
 ) -> None:
-    """Score new pairs within a daily budget, evaluate the config file's gate, and report what changes."""
+    """Keep scoring and running the gate, and tell you what changes.
+
+    Each round scores the new pairs, within a daily budget, and checks the requirements under [gate] in the config
+    file. A new result, a new finding or a fault is sent as an event.
+
+    Example: shadowlane watch --interval 300 --port 9464
+    """
     from shadowlane.watch.loop import run
     from shadowlane.watch.metrics import serving
     from shadowlane.watch.watcher import Watcher

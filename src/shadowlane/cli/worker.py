@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shadowlane import checks
-from shadowlane.cli import model_options as options
-from shadowlane.cli.options import AllowUnverified, ConfigFile, checking, importable, say
+from shadowlane.cli import model_options as models
+from shadowlane.cli.options import AllowUnverified, ConfigFile, Timeout, checking, importable, say
 from shadowlane.config import load_config
 from shadowlane.errors import ShadowlaneError
 
@@ -19,53 +19,49 @@ if TYPE_CHECKING:
 def worker(
     shadow: Annotated[
         str | None,
-        typer.Argument(
-            metavar="[PKG.MOD:SHADOW]", callback=importable, help="A Shadow with remote=True.", show_default=False
-        ),
+        typer.Argument(metavar="MODULE:NAME", callback=importable, help="Your Shadow, which has remote=True."),
     ] = None,
     *,
     concurrency: Annotated[
         int | None,
-        typer.Option(min=1, max=1000, metavar="N", help="Jobs worked on at once. Default: the Shadow's, or 4."),
+        typer.Option(min=1, max=1000, metavar="N", help="How many jobs to run at once. Default: the Shadow's, or 4."),
     ] = None,
     store: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="PostgreSQL. Default: the Shadow's or, for a proxy, SHADOWLANE_STORE."),
+        typer.Option(metavar="URL", help="The PostgreSQL store. Default: the Shadow's. For a proxy: SHADOWLANE_STORE."),
     ] = None,
-    candidate_model: options.ModelName = None,
-    candidate_instructions: options.Instructions = None,
-    candidate_url: options.Url = None,
-    candidate_api: options.ApiName = None,
-    candidate_param: options.Params = None,
-    candidate_key_env: options.OwnKey = None,
-    control: options.Control = False,
-    daily_budget_usd: options.DailyBudget = None,
-    experiment: options.Name = "proxy",
-    timeout: options.Timeout = 60.0,
     allow_unverified: AllowUnverified = False,
+    candidate_model: models.ModelName = None,
+    candidate_instructions: models.Instructions = None,
+    candidate_url: models.Url = None,
+    candidate_key_env: models.OwnKey = None,
+    candidate_api: models.ApiName = None,
+    candidate_param: models.Params = None,
+    control: models.Control = False,
+    daily_budget_usd: models.DailyBudget = None,
+    experiment: models.Name = "proxy",
+    timeout: Timeout = 60.0,
     config: ConfigFile = None,
 ) -> None:
-    """Run candidates on what a service has captured. For `proxy --remote`, give its options in place of a Shadow."""
+    """Run candidates apart from the service, on jobs that it queued.
+
+    Name the service's Shadow. To work for `shadowlane proxy --remote`, name none, and repeat the proxy's options from
+    --candidate-model to --timeout below.
+
+    Example: shadowlane worker app.shadowing:shadow --concurrency 8
+    """
+    model = models.ModelOptions.among(locals())
     from shadowlane.capture.settings import DRAIN_TIMEOUT, Settings
     from shadowlane.capture.shadow import disabled
     from shadowlane.capture.sinks import sink_for
 
     if disabled():
-        raise ShadowlaneError("SHADOWLANE_DISABLED is set, so no candidate is run here.")
-    model = options.ModelOptions(
-        candidate_model,
-        candidate_instructions,
-        candidate_url,
-        candidate_api,
-        candidate_param,
-        candidate_key_env,
-        control,
-        timeout,
-    )
+        raise ShadowlaneError("SHADOWLANE_DISABLED is set, so no candidate is run here. Unset it to start a worker.")
     loaded = load_config(config)
     with checking():
         if shadow:
-            if model.differs or (*model[-3:], daily_budget_usd, experiment) != (None, False, 60.0, None, "proxy"):
+            others = candidate_key_env, control, timeout, daily_budget_usd, experiment
+            if model.differs or others != (None, False, 60.0, None, "proxy"):
                 raise ValueError(f"{shadow} describes its own candidates. Leave out the options of a proxy.")
             settings = _settings_of(shadow)
             if store:
@@ -75,7 +71,10 @@ def worker(
             sink = sink_for(store or os.environ.get("SHADOWLANE_STORE") or "none", spec, loaded.retention_days)
             settings = Settings(spec, 0.0, 0, 4, DRAIN_TIMEOUT, daily_budget_usd, sink)
         else:
-            raise ValueError("Name a Shadow, as pkg.mod:shadow, or give the --candidate-* options of the proxy.")
+            raise ValueError(
+                "Name a Shadow, as in `shadowlane worker app.shadowing:shadow`. "
+                "To work for a proxy, give that proxy's --candidate-* options instead."
+            )
 
     from shadowlane.remote.serve import serve
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from shadowlane.demo import rag, support
+from shadowlane.demo import DEMO_STORE, rag, support
 from shadowlane.errors import ShadowlaneError
 from shadowlane.store import SQLITE_SIDE_FILES
 from shadowlane.store.sql import SqlStore
 
-PATH = Path("shadowlane-demo.db")
+PATH = Path(DEMO_STORE)
 EXPERIMENTS = {rag.EXPERIMENT, support.EXPERIMENT}
 
 
