@@ -99,3 +99,15 @@ def test_traffic_has_stopped_only_when_the_silence_is_unusual():
     assert stopped({0: {}, 5000: {"paused": True}, 5800: {}, 6000: {}}) == [6000]
     assert stopped({5000: {"running": True}, 6000: {"seen": 9}, 7000: {"seen": 20}}) == []  # At a sample rate of 0.
     assert stopped({0: {"traffic": None}, 10**6: {"traffic": None}}) == []
+
+
+def test_workers_have_stopped_when_jobs_wait_and_none_ends():
+    def stopped(rounds):
+        told = Receiver()
+        return [time for time, seen in rounds.items() if told(time, **{"quiet_seconds": 900, "jobs_waiting": 3} | seen)]
+
+    ended = {"jobs_ended": 1}
+    assert stopped({0: {}, 900: {}, 901: {"jobs_waiting": 9}, 5000: {}, 6000: ended, 7000: ended}) == [901, 7000]
+    assert stopped({at * 1000: {"jobs_ended": at} for at in range(5)}) == []  # A backlog that is being worked on.
+    assert stopped({0: {"jobs_waiting": 0}, 5000: {}, 5900: {}, 6000: {}}) == [6000]
+    assert stopped({0: {}, 5000: {"paused": True}, 5800: {}, 6000: {}}) == []

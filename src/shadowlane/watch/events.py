@@ -15,7 +15,9 @@ from shadowlane.store.paused_candidates import Version
 from shadowlane.watch.observation import CandidateState, Traffic
 
 Event = dict[str, Any]
+Subject = tuple[str | None, str | None]  # A candidate's name and version.
 
+_EXPERIMENT: Subject = None, None  # The subject of an event that is about no candidate.
 HOUR = 3600
 MOST_AN_HOUR = {"gate": 4, "finding": 2}  # Of one kind about one version. Any other kind has 1.
 _MOST_LISTED = 3
@@ -35,6 +37,8 @@ class Observation(NamedTuple):
     scoring: bool = False  # The round has not yet scored all that it will.
     traffic: Traffic | None = None
     quiet_seconds: float = 0.0
+    jobs_waiting: int = 0  # For a worker.
+    jobs_ended: int = 0  # By workers, so far.
 
 
 class Told(msgspec.Struct):
@@ -49,6 +53,8 @@ class Memory(msgspec.Struct):
     told: dict[str, Told] = {}
     seen: int | None = None
     active: float = 0.0  # When the ledger's count last changed, or the experiment was last seen to be paused.
+    jobs_ended: int | None = None
+    jobs_stuck_since: float | None = None  # Since then jobs have waited, and no worker has ended one.
 
 
 def new_events(memory: Memory, now: Observation) -> list[Event]:
@@ -63,6 +69,7 @@ def new_events(memory: Memory, now: Observation) -> list[Event]:
         teller.pause(each, paused)
     teller.halts()
     teller.traffic()
+    teller.workers()
     return teller.events
 
 
@@ -131,7 +138,7 @@ class _Teller:
             self._begin("paused", (name, None), halted[name], text, reason="halted")
 
     def traffic(self) -> None:
-        memory, now, told = self._memory, self._now, self._told("traffic_stopped", (None, None))
+        memory, now, told = self._memory, self._now, self._told("traffic_stopped", _EXPERIMENT)
         # Requests count even if they give no record, as at a sample rate of 0. A first look cannot tell if any come.
         if now.paused or (now.running if memory.seen is None else now.seen != memory.seen):
             memory.active = now.time
@@ -142,17 +149,31 @@ class _Teller:
                 told.state = ""
             else:
                 text = f"Traffic has stopped: no request has been seen for {count(round(quiet / 60), 'minute')}."
-                self._begin("traffic_stopped", (None, None), told, text, quiet_seconds=round(quiet))
+                self._begin("traffic_stopped", _EXPERIMENT, told, text, quiet_seconds=round(quiet))
 
-    def _told(self, kind: str, about: tuple[str | None, str | None]) -> Told:
+    def workers(self) -> None:
+        memory, now, told = self._memory, self._now, self._told("workers_stopped", _EXPERIMENT)
+        ended, memory.jobs_ended = now.jobs_ended != memory.jobs_ended, now.jobs_ended
+        if now.paused or not now.jobs_waiting:
+            memory.jobs_stuck_since, told.state = None, ""
+        elif ended or memory.jobs_stuck_since is None:
+            memory.jobs_stuck_since, told.state = now.time, ""
+        elif (quiet := now.time - memory.jobs_stuck_since) > now.quiet_seconds:
+            text = (
+                f"No worker has ended a job for {count(round(quiet / 60), 'minute')}, with "
+                f"{count(now.jobs_waiting, 'job')} waiting. Check that `shadowlane worker` runs, and read its log."
+            )
+            self._begin("workers_stopped", _EXPERIMENT, told, text, jobs=now.jobs_waiting, quiet_seconds=round(quiet))
+
+    def _told(self, kind: str, about: Subject) -> Told:
         return self._memory.told.setdefault(msgspec.json.encode([kind, *about]).decode(), Told())
 
-    def _begin(self, kind: str, about: tuple[str | None, str | None], told: Told, text: str, **more: object) -> None:
+    def _begin(self, kind: str, about: Subject, told: Told, text: str, **more: object) -> None:
         """Tell of a state that lasts, once."""
         if not told.state and self._tell(kind, about, told, text, **more):
             told.state = "told"
 
-    def _tell(self, kind: str, about: tuple[str | None, str | None], told: Told, text: str, **more: object) -> bool:
+    def _tell(self, kind: str, about: Subject, told: Told, text: str, **more: object) -> bool:
         now, (name, version) = self._now, about
         told.times = [each for each in told.times if each > now.time - HOUR]
         if len(told.times) >= MOST_AN_HOUR.get(kind, 1):

@@ -14,6 +14,7 @@ from shadowlane.errors import LockedOutError, ShadowlaneError, damaged
 from shadowlane.gate.gate import chosen, gate
 from shadowlane.gate.requirements import field_paths, parse_all
 from shadowlane.scoring.command import BUILT_IN, Scoring
+from shadowlane.store.job_ends import ended_by_workers
 from shadowlane.store.paused_candidates import pause_candidates, paused_candidates
 from shadowlane.store.sql import SqlStore
 from shadowlane.threads import start_daemon
@@ -169,6 +170,8 @@ class Watcher:
                 scoring=scoring,
                 traffic=traffic_of(data),
                 quiet_seconds=60 * config.watch.quiet_minutes,
+                jobs_waiting=sum(each.ledger.pending for each in status.processes if each.remote),
+                jobs_ended=ended_by_workers(sql, name),
             )
             outbox.add(now)
         self._samples = [
