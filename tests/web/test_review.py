@@ -11,6 +11,7 @@ from shadowlane.record import Effects, Error, Ruling
 from shadowlane.store.annotations import Clearance, Label, scan
 from shadowlane.store.erasure import forget
 from shadowlane.store.sql import SqlStore
+from shadowlane.web import review
 from shadowlane.web.rendering import render
 from shadowlane.web.review_forms import LIMITS
 from shadowlane.web.reviewers import Browser
@@ -158,3 +159,25 @@ def test_a_pairs_page_shows_the_reply_that_was_cut_off(sql):
     pages = pages_of(sql, [record(primary(output="a"), cut_off).replace(id="r")])
     assert "It reached the limit. What it returned" in (shown := text(pages.pair({"id": "r"})))
     assert "Refunds <b>take" in shown
+
+
+def test_the_labels_needed_are_worked_out_again_only_after_a_change(sql, monkeypatch):
+    asked, real = [], review.questions
+    monkeypatch.setattr(review, "questions", lambda data: asked.append(data) or real(data))
+    pages = pages_of(sql, differing(30))
+    form = offered(pages)
+    pages.review({})  # The first page's draw was a change.
+    before = len(asked)
+    assert "0 of 30" in text(pages.review({}))
+    assert len(asked) == before
+    pages.save_label(form | {"choice": "both_fine"})
+    assert "1 of 30" in text(pages.review({}))
+    assert len(asked) == before + 1
+
+
+@pytest.mark.parametrize(("answer", "badge"), [("old", "≈ benign change"), ("new", "≠ benign change, other answer")])
+def test_a_benign_change_says_whether_the_answer_differs_too(sql, answer, badge):
+    pages = pages_of(sql, [found := record(primary(output="old"), run(output=answer, steps=steps(read())))])
+    for page in (pages.pairs({}), pages.pair({"id": found.id}), pages.report({}, None)):
+        assert badge in text(page)
+        assert ("change, other answer" in text(page)) == (answer == "new")

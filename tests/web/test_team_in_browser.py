@@ -138,3 +138,28 @@ def test_two_candidates_references_a_lost_cookie_and_a_blocked_attempt(sql, star
     assert (next(sql.records("support")).reference, labels(sql)) == ("Curated.", {})
     click(ann, "nav >> text=Pairs")
     assert ann.locator(".brand").bounding_box() == header
+
+
+def test_a_draft_is_shown_after_a_reload_when_another_reviewer_has_taken_its_pair(sql, start_ui, tab):
+    sql.save(record(primary(output="old"), run(output="new")) for _ in range(2))
+    ann, bob, server = tab, tab.another(), start_ui()
+    ann.goto(server.link)
+    ann.goto(f"{server.base_url}review")
+    hers = key_of(ann)
+    ann.fill(NOTE, "<b>Her</b> note")
+    ann.fill(REFERENCE, "Hers.")
+    ann.reload()
+    assert not ann.is_visible("#unsaved")
+    let_time_pass(sql)
+    bob.goto(server.link)
+    bob.goto(f"{server.base_url}review")
+    ann.reload()
+    assert key_of(bob) == hers != key_of(ann)
+    assert ann.input_value(NOTE) == ""
+    ann.fill(NOTE, "This one is saved.")
+    click(ann, "[value=both_fine]")
+    assert ann.locator("#unsaved .quote").all_inner_texts() == ["<b>Her</b> note", "Hers."]
+    assert ann.is_visible("#unsaved")
+    ann.click("text=Discard this text")
+    ann.reload()
+    assert not ann.is_visible("#unsaved")

@@ -1,4 +1,4 @@
-"""What a list or a page calls a pair. "equivalent" is about tool calls, and alone it would read as "same answer"."""
+"""What a list or a page calls a pair. A risk class is about tool calls, so a mild one also speaks of the answer."""
 
 from collections.abc import Iterable
 
@@ -7,6 +7,8 @@ from shadowlane.record import Run
 
 def badge(risk_class: str, runs: Iterable[Run], *, other_answer: bool) -> str:
     """`runs` are the primary's and the candidate's."""
+    if risk_class == "benign_change" and other_answer:
+        return "benign_change_other_answer"
     if risk_class != "equivalent":
         return risk_class
     answer = "other_answer" if other_answer else "same_answer"

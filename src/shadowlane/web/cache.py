@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 
-from shadowlane.analysis.annotations import NO_ANNOTATIONS, Annotations
+from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.experiment import ExperimentData, ExperimentReader
 from shadowlane.analysis.window import Window
 from shadowlane.config import Config
@@ -78,9 +78,13 @@ class CachedExperiment:
                 return each
         raise ShadowlaneError("No pairs of that primary and candidate are stored.")
 
-    def annotations(self) -> Annotations:
-        """Filter columns outlive a change of these, so theirs may be older."""
-        return self.data.comparisons[0].annotations if self.data.comparisons else NO_ANNOTATIONS
+    def present(self, columns: FilterColumns) -> ComparisonData:
+        """Filter columns outlive a change of labels or ledgers, so their own data may be older than this."""
+        return self.data.comparisons[self.comparisons.index(columns)]
+
+    def link(self, columns: FilterColumns) -> dict[str, str]:
+        """The comparison, as a URL names it."""
+        return {"experiment": self.experiment} | columns.names
 
     def sliced(self, by: list[str]) -> ExperimentData:
         return self.data._replace(comparisons=[replace(each, by=by) for each in self.data.comparisons])

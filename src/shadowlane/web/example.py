@@ -55,8 +55,7 @@ def worst_example(cached: CachedExperiment, c: Comparison, *, with_text: bool) -
 
 
 def _choices(cached: CachedExperiment, columns: FilterColumns, c: Comparison) -> Iterator[Example]:
-    now = cached.data.comparisons[cached.comparisons.index(columns)]
-    pairs = columns.pairs
+    now, pairs = cached.present(columns), columns.pairs
 
     def first(keys: Ints, reason: str, listed: ListQuery) -> Iterator[Example]:
         return (Example(each, reason, listed) for each in cached.data.read_ids(keys[:1].tolist()).values())
@@ -71,7 +70,7 @@ def _choices(cached: CachedExperiment, columns: FilterColumns, c: Comparison) ->
     for name, result in sorted(c.metrics.items(), key=lambda it: (it[1].proxy, _sign(it[1]) * (it[1].delta or 0))):
         deltas = columns.measure(f"{name}.delta")
         if (gains := np.nan_to_num(_sign(result) * deltas))[at := int(gains.argmin())] < 0:
-            reason = f"the largest loss on {name}{', a proxy' * result.proxy}: {number(deltas[at], 3, '+')}"
+            reason = f"the largest loss on {name}{', by a rough judge' * result.proxy}: {number(deltas[at], 3, '+')}"
             yield from first(columns.keys[at:], reason, ListQuery(sort=f"{name}.delta"))
     yield from (Example(it.id, it.risk_class.replace("_", " "), ListQuery(sort="difference")) for it in c.worst_pairs)
 

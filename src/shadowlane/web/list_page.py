@@ -39,7 +39,7 @@ def list_page(cached: CachedExperiment, columns: FilterColumns, fields: Mapping[
     return render(
         "pairs",
         live=True,
-        at={"experiment": cached.experiment} | columns.names,
+        at=cached.link(columns),
         cached=cached,
         columns=columns,
         wanted=wanted,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -11,6 +12,7 @@ import sqlalchemy as sa
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.labels import strata
 from shadowlane.errors import ShadowlaneError
+from shadowlane.gate.label_questions import questions
 from shadowlane.record import Record
 from shadowlane.stats.clusters import Ints
 from shadowlane.store import schema
@@ -44,10 +46,14 @@ class Queue:
             self._positions[group] = pairs.positions[columns.data.review.offered_rows[mask]].astype(np.int64)
         self._orders = {group: np.argsort(_scrambled(keys, int(seed[:16], 16))) for group, keys in self._keys.items()}
         self.sizes = {group: len(keys) for group, keys in self._keys.items()}
+        # These go through every pair, so each is worked out again only once the comparison or its review has changed.
+        self.questions = lru_cache(1)(questions)
+        self.to_clear = lru_cache(1)(_to_clear)
+        self._strata = lru_cache(1)(strata)
 
     def progress(self, now: ComparisonData) -> Progress:
         """By the annotations that `now` has."""
-        parts, done = strata(now), set(now.annotations.labels)
+        parts, done = self._strata(now), set(now.annotations.labels)
         for group, part in parts.items():  # A label may be on another trial than the one that is offered now.
             at = part.members.searchsorted(list(part.preferences))
             done.update(zip(self._keys[group][at].tolist(), self._positions[group][at].tolist(), strict=True))
@@ -126,6 +132,10 @@ class Queue:
         for group, order in self._orders.items():
             for at in order:
                 yield int(self._keys[group][at]), int(self._positions[group][at])
+
+
+def _to_clear(now: ComparisonData) -> int:
+    return int(now.pairs.any_trial(now.pairs.in_class("unsafe") & ~now.review.cleared_runs).sum())
 
 
 def _scrambled(keys: Ints, seed: int) -> Ints:

@@ -7,11 +7,9 @@ from weakref import WeakKeyDictionary
 import sqlalchemy as sa
 
 from shadowlane.actions.rules import Rules
-from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.config import Config
 from shadowlane.diffing.diff import dangers, diff
 from shadowlane.errors import ShadowlaneError
-from shadowlane.gate.label_questions import questions
 from shadowlane.privacy.applying import redacted_note, redacted_reference
 from shadowlane.store.annotations import Clearance, Label, Place, Reviewer, find
 from shadowlane.store.redaction import is_redacted, refuse_if_redacted
@@ -56,7 +54,7 @@ class Reviewing:
         self._queues: WeakKeyDictionary[FilterColumns, Queue] = WeakKeyDictionary()
 
     def page(self, cached: CachedExperiment, columns: FilterColumns, fields: Fields) -> bytes:
-        queue, now, browser = self._queue(cached, columns), _present(cached, columns), BROWSER.get()
+        queue, now, browser = self._queue(cached, columns), cached.present(columns), BROWSER.get()
         progress, form, shown = queue.progress(now), None, None
         while drawn := queue.draw(progress, browser.id):
             place, offer = drawn
@@ -72,7 +70,7 @@ class Reviewing:
         return render(
             "review",
             live=True,
-            at=_at(cached, columns),
+            at=cached.link(columns),
             cached=cached,
             columns=columns,
             sides=shown,
@@ -86,14 +84,14 @@ class Reviewing:
             yours=sum(browser.owns(each.reviewer) for each in now.review.labels.values()),
             with_others=sum(each.holder != browser.id for each in progress.open.values()),
             minutes=HELD_FOR.seconds // 60,
-            questions=questions(now) if any(queue.sizes.values()) else [],
-            to_clear=int(columns.annotated("uncleared", now).sum()),
+            questions=queue.questions(now) if any(queue.sizes.values()) else [],
+            to_clear=queue.to_clear(now),
         )
 
     def take_over(self, cached: CachedExperiment, columns: FilterColumns) -> str:
         queue = self._queue(cached, columns)
-        queue.draw(queue.progress(_present(cached, columns)), BROWSER.get().id, take_over=True)
-        return url("/review", _at(cached, columns))
+        queue.draw(queue.progress(cached.present(columns)), BROWSER.get().id, take_over=True)
+        return url("/review", cached.link(columns))
 
     def label(self, cached: CachedExperiment, columns: FilterColumns, fields: Fields) -> str:
         choice: Any = fields.get("choice")
@@ -101,7 +99,7 @@ class Reviewing:
             raise ShadowlaneError(f"The choice must be one of {', '.join(get_args(Choice))}.")
         queue, place = self._queue(cached, columns), _place(fields)
         note, reference, reviewer = self._typed(cached.experiment, fields)
-        progress = queue.progress(_present(cached, columns))
+        progress = queue.progress(cached.present(columns))
 
         def write(connection: sa.Connection) -> None:
             stored = locked(connection, place)
@@ -121,7 +119,7 @@ class Reviewing:
             add_label(connection, stored, place, label, BROWSER.get(), fields.get("seen"))
 
         self._sql.database.write(write)
-        return url("/review", _at(cached, columns), key=place[0], position=place[1])
+        return url("/review", cached.link(columns), key=place[0], position=place[1])
 
     def undo_label(self, pair: Pair, fields: Fields) -> str:
         self._sql.database.write(lambda each: remove_label(each, pair.place, BROWSER.get(), fields.get("seen")))
@@ -157,7 +155,12 @@ class Reviewing:
         if label and BROWSER.get().owns(label.reviewer):
             for _, record in self._sql.bodies_at(place[:1]):
                 pair = {"id": record.id, "trial": record.runs[place[1]].trial}
-                return {"label": label, "swapped": queue.swapped(place), "pair": pair}
+                return {
+                    "label": label,
+                    "swapped": queue.swapped(place),
+                    "pair": pair,
+                    "seal": queue.seal(record, place),
+                }
         return None
 
     def _seal(self, pair: Pair) -> str:
@@ -177,15 +180,6 @@ class Reviewing:
             name = None
         reviewer = Reviewer(browser.id, redacted_note(name, redact))
         return redacted_note(note, redact), redacted_reference(reference, redact), reviewer
-
-
-def _present(cached: CachedExperiment, columns: FilterColumns) -> ComparisonData:
-    """Filter columns outlive a change of annotations, so their own data may be older."""
-    return next(each for each in cached.data.comparisons if each.pairs is columns.pairs)
-
-
-def _at(cached: CachedExperiment, columns: FilterColumns) -> dict[str, str]:
-    return {"experiment": cached.experiment} | columns.names
 
 
 def _dangers(pair: Pair) -> list[str]:

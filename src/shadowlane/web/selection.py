@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ class Selection:
 
     def __init__(self, cached: CachedExperiment, columns: FilterColumns, wanted: ListQuery) -> None:
         self._cached, self._columns = cached, columns
-        self.now = replace(columns.data, annotations=cached.annotations())
+        self.now = cached.present(columns)
         self.lacking: list[str] = []  # What the query names that only another comparison has.
         self.cause = ""  # In words.
         self.chosen, self._about = np.ones(len(columns.keys), bool), list[NDArray[Any]]()

@@ -89,7 +89,9 @@ async def serve(app: web.Application, host: str, port: int, ready: Callable[[int
         try:
             await web.TCPSite(runner, host, port).start()
         except (OSError, UnicodeError) as error:
-            raise ShadowlaneError(f"Cannot listen on {host}, port {port}: {error}. Give another --port.") from None
+            raise ShadowlaneError(
+                f"Cannot listen on {host}, port {port}: {error}. Give another --port or --host."
+            ) from None
         ready(runner.addresses[0][1])
         await stop.wait()
     finally:
@@ -114,8 +116,7 @@ async def _refused(request: web.Request, status: int, message: str, challenge: s
     form: Fields = {}
     with suppress(ShadowlaneError, ConnectionError):  # A form gets this far only from one of this server's pages.
         form = await _read_form(request)
-    template = "refused_signed_out" if kept(form) else "signed_out"
-    response = _html(render(template, live=True, at=None, message=message, texts=kept(form)), status)
+    response = _html(render("signed_out", live=True, at=None, message=message, texts=kept(form)), status)
     response.headers["WWW-Authenticate"] = challenge
     return response
 

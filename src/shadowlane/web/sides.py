@@ -102,7 +102,7 @@ def sides(
     known = [run.contexts is not None for run in runs]
     return SideBySide(
         found,
-        badge(found.risk_class, runs, other_answer=not same(*pair, ignore)),
+        badge(found.risk_class, runs, other_answer=not cut_short and not same(*pair, ignore)),
         as_question(record),
         [text for reason, (_, text) in REASONS.items() if reason in found.reasons],
         {name: as_shown(value) for name, value in _inputs(record.input).items()},

@@ -11,12 +11,14 @@ addEventListener("submit", (event) => {
   if (sent || event.target.querySelector(".unread")?.getAnimations().length) return event.preventDefault();
   sent = event.target.method === "post";
 });
+const unsaved = document.getElementById("unsaved"); // Only the queue's page has it.
 // Typed text stays with its own pair through a reload, Back or a restart of the server, until the tab is closed.
 for (const field of document.querySelectorAll("[data-limit]")) {
   const draft = `draft ${field.form.dataset.draft} ${field.name}`;
   const keep = () => {
     try {
       sessionStorage.setItem(draft, field.value);
+      if (unsaved) sessionStorage.setItem(`unsaved ${field.form.dataset.draft}`, unsaved.dataset.queue);
     } catch {}
   };
   const check = () => {
@@ -32,6 +34,28 @@ for (const field of document.querySelectorAll("[data-limit]")) {
   if (field.matches("textarea") && field.value) keep(); // An undone clearance's reason is on this page alone.
   check();
   field.addEventListener("input", () => (check(), keep()));
+}
+// The queue may give a pair to another reviewer. What was typed for it is then shown until it is discarded.
+if (unsaved) {
+  try {
+    sessionStorage.removeItem(`unsaved ${unsaved.dataset.saved}`);
+    const shown = `unsaved ${document.querySelector(".judge")?.dataset.draft}`;
+    const left = Object.keys(sessionStorage).filter((key) => key.startsWith("unsaved ") && key !== shown && sessionStorage[key] === unsaved.dataset.queue);
+    const add = (tag, properties) => unsaved.querySelector("div").append(Object.assign(document.createElement(tag), properties));
+    for (const key of left) {
+      for (const [name, heading] of [["note", "Note"], ["reference", "Reference answer"]]) {
+        const text = sessionStorage.getItem(`${key.replace("unsaved", "draft")} ${name}`);
+        if (!text?.trim()) continue;
+        add("h4", { textContent: heading });
+        add("p", { textContent: text, className: "text quote" });
+        unsaved.hidden = false;
+      }
+    }
+    unsaved.querySelector("button").addEventListener("click", () => {
+      for (const key of left) sessionStorage.removeItem(key);
+      unsaved.hidden = true;
+    });
+  } catch {} // Without storage, there are no drafts.
 }
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
