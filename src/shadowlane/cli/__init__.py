@@ -4,8 +4,8 @@ import atexit
 import gc
 import os
 import sys
-from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 import typer
@@ -33,7 +33,7 @@ from shadowlane.demo import DEMO_STORE
 from shadowlane.errors import ShadowlaneError, damaged
 from shadowlane.plain import as_text
 
-_GROUPS: dict[str, list[Callable[..., None]]] = {  # In the order in which people use them.
+_GROUPS: dict[str, list[Any]] = {  # In the order in which people use them.
     "Get started": [demo.demo, doctor.doctor],
     "Collect runs of the primary and a candidate": [proxy.proxy, imports.import_, rerun.rerun, worker.worker],
     "Control a running experiment": [control.status, control.set_, control.pause, control.resume],
