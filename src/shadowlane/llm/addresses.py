@@ -5,7 +5,7 @@ import re
 import urllib.request
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import httpx2
@@ -160,22 +160,31 @@ def for_server(url: httpx2.URL, request: Json, primary: HttpCall | None = None) 
     return request
 
 
+class _Nearness(NamedTuple):
+    """What a URL shares with the primary's."""
+
+    origin: bool
+    gateway: bool
+    server: bool
+
+
 def at_primarys_server(primary: HttpCall, url: httpx2.URL) -> bool:
     """Whether the URL has the primary's origin and base. Below another base, a gateway may have another provider."""
-    return _at_primarys_origin(primary, url) and _server(url) == _server(_parsed(primary.url))
+    return _nearness(primary.url, url).server
 
 
 def at_primarys_gateway(primary: HttpCall, url: httpx2.URL) -> bool:
     """Whether the URL may reach the program that the primary called: its origin, or that by another local name."""
-    theirs = _parsed(primary.url)
-    return _at_primarys_origin(primary, url) or (url.port == theirs.port and {url.host, theirs.host} <= _LOOPBACK)
-
-
-def _at_primarys_origin(primary: HttpCall, url: httpx2.URL) -> bool:
-    return origin(url) == origin(_parsed(primary.url))
+    return _nearness(primary.url, url).gateway
 
 
 @lru_cache(maxsize=256)
+def _nearness(primarys: str, url: httpx2.URL) -> _Nearness:
+    theirs = _parsed(primarys)
+    same, local = origin(url) == origin(theirs), url.port == theirs.port and {url.host, theirs.host} <= _LOOPBACK
+    return _Nearness(same, same or local, same and _server(url) == _server(theirs))
+
+
 def _server(url: httpx2.URL) -> tuple[str, str]:
     if known_host(url.host):
         return "", ""
@@ -212,16 +221,17 @@ def candidate_headers(
     The primary's key goes there too, unless the candidate has its own or may be another provider's.
     Raises `RefusedError` if the gateway's headers are needed and were not stored.
     """
-    api, given, same_server = api or primary.api, primary.headers, at_primarys_server(primary, url)
+    api, given = api or primary.api, primary.headers
+    same_origin, same_gateway, same_server = _nearness(primary.url, url)
     headers = _format_headers(primary, url, api)
     if cloud := cloud_path(url.path):  # The body has the version, and on Bedrock the betas.
         headers = {} if cloud.cloud == "bedrock" else headers
         headers.pop("anthropic-version", None)
-    if at_primarys_gateway(primary, url):
+    if same_gateway:
         if primary.lacks_headers:
             raise RefusedError("cannot_repeat")
         own = of_kind(given, "gateway") | (of_kind(given, "route") if same_server else {})
-        headers |= for_candidate(own if _at_primarys_origin(primary, url) else without_secrets(own), model)
+        headers |= for_candidate(own if same_origin else without_secrets(own), model)
     if key_variable:
         shown = of_kind(given, "key") if primary.api == api and not primary.cloud else {}
         guess = [name for name in shown if same_server or name == "authorization"]
@@ -249,7 +259,7 @@ def _format_headers(primary: HttpCall, url: httpx2.URL, api: Api) -> dict[str, s
         return {}
     given = primary.format_headers if primary.api == api else {}
     headers = {"anthropic-version": given.get("anthropic-version", FIRST_VERSION)}
-    return headers | given if primary.cloud or at_primarys_server(primary, url) else headers
+    return headers | given if given and (primary.cloud or at_primarys_server(primary, url)) else headers
 
 
 def _may_cross_over(primary: HttpCall, url: httpx2.URL, api: Api, model: str) -> bool:

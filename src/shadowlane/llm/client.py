@@ -4,18 +4,17 @@ import math
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from email.utils import mktime_tz, parsedate_tz
-from functools import lru_cache
 from typing import TypeVar
 
 import httpx2
 import msgspec
 
-from shadowlane import forks
-from shadowlane.llm.addresses import outbound_proxy
+from shadowlane.llm.connections import Connections, Response, Session
 from shadowlane.llm.http_call import HttpCall
+from shadowlane.llm.wire.errors import is_temporary
 from shadowlane.llm.wire.streams import Json
 from shadowlane.record import Api
 
@@ -26,15 +25,12 @@ FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 1.0, 60.0  # Of all calls, after a 
 SDK_ATTEMPTS = 3
 _LONGEST_WAIT_SECONDS = 120.0  # A call is not tried again if its server asks for more.
 _LONGEST_RETRY_AFTER = 3600.0
-# The callers' threads bound the connections. Servers commonly drop an idle one after 5 s.
-_LIMITS = httpx2.Limits(max_connections=None, keepalive_expiry=4)
-_parsed = lru_cache(maxsize=64)(httpx2.URL)
 
 
 class CallError(Exception):
     """A call that gave no usable reply. It has no `status` if the connection failed or the server is down.
 
-    It is `temporary` if the caller says so, or if its status does.
+    It is `temporary` if the caller says so, or if its status does. A 501 is not: the server lacks what was asked for.
     """
 
     def __init__(
@@ -42,21 +38,21 @@ class CallError(Exception):
     ) -> None:
         super().__init__(cause)
         self.status, self.retry_after = status, retry_after
-        self.temporary = temporary or status is None or status in (408, 409, 429) or (status >= 500 and status != 501)
+        self.temporary = temporary or status is None or (is_temporary(status) and status != 501)
 
 
 class ModelClient:
     """The connections of one candidate or judge, and the pause that all its threads share, as they share a quota.
 
     Args:
-        session: Act as an ordinary HTTP client, which keeps cookies, adds headers of its own and logs URLs. That is
-            not for a candidate, whose URL may hold the primary's key.
+        session: Connect with a `Session`. That is not for a candidate, whose URL may hold the primary's key.
         pause_on_429: Begin a pause whenever the server answers 429.
     """
 
+    new_connections: type[Connections] = Connections  # The proxy's second process has faster ones.
+
     def __init__(self, *, session: bool = False, pause_on_429: bool = False) -> None:
-        self._session = httpx2.Client(limits=_LIMITS) if session else None
-        self._transports: dict[str | None, httpx2.HTTPTransport] = {}  # By outbound proxy.
+        self._connections = Session() if session else self.new_connections()
         self._pause_on_429 = pause_on_429
         self._stopped = threading.Event()
         self.not_before, self._next_pause = 0.0, FIRST_PAUSE_SECONDS
@@ -64,7 +60,9 @@ class ModelClient:
     def send(self, http_call: HttpCall, timeout: httpx2.Timeout, deadline: float = math.inf) -> None:
         """Make the call once, and gather its reply until `deadline`, by `perf_counter`. Raises `httpx2.HTTPError`."""
         try:
-            with closing(self.open(http_call, timeout, http_call.body)) as response:
+            response = self._connections.fetch(http_call.url, http_call.headers, http_call.body, timeout)
+            with closing(response):
+                self._answered(http_call, response)
                 for chunk in response.iter_bytes():
                     http_call.receive(chunk)
                     if http_call.too_large or time.perf_counter() > deadline:
@@ -75,12 +73,8 @@ class ModelClient:
 
     def open(self, http_call: HttpCall, timeout: httpx2.Timeout, body: bytes) -> httpx2.Response:
         """Send `body` for the call, and return the response unread. Raises `httpx2.HTTPError`."""
-        response = self._response(http_call, timeout, body)
-        http_call.answered(response.status_code, response.headers.get("content-type", ""))
-        http_call.retry_after = _wait_asked_for(response.headers)
-        http_call.should_retry = {"true": True, "false": False}.get(response.headers.get("x-should-retry", ""))
-        if self._pause_on_429:
-            self._back_off(http_call)
+        response = self._connections.post(http_call.url, http_call.headers, body, timeout)
+        self._answered(http_call, response)
         return response
 
     def retried(self, call: Callable[[], T], attempts: int, deadline: float = math.inf) -> T:
@@ -122,22 +116,15 @@ class ModelClient:
         self._stopped.set()
 
     def close(self) -> None:
-        for connections in filter(None, [self._session, *self._transports.values()]):
-            connections.close()
+        self._connections.close()
 
-    def _response(self, http_call: HttpCall, timeout: httpx2.Timeout, body: bytes) -> httpx2.Response:
-        url = _parsed(http_call.url)
-        headers = http_call.headers | {"content-type": "application/json"}
-        if self._session:
-            request = self._session.build_request("POST", url, headers=headers, content=body, timeout=timeout)
-            return self._session.send(request, stream=True)
-        if (proxy := outbound_proxy(url.scheme, url.host)) not in self._transports:
-            with forks.hold_off():  # OpenSSL loads its certificates.
-                self._transports.setdefault(proxy, httpx2.HTTPTransport(limits=_LIMITS, proxy=proxy))
-        headers = {"host": url.netloc.decode(), **headers, "user-agent": "shadowlane", "content-length": str(len(body))}
-        extensions = {"timeout": timeout.as_dict()}  # With `content=`, the library would rebuild the headers twice.
-        request = httpx2.Request("POST", url, headers=headers, stream=httpx2.ByteStream(body), extensions=extensions)
-        return self._transports[proxy].handle_request(request)
+    def _answered(self, http_call: HttpCall, response: Response) -> None:
+        headers = response.headers
+        http_call.answered(response.status_code, headers.get("content-type", ""))
+        http_call.retry_after = _wait_asked_for(headers)
+        http_call.should_retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
+        if self._pause_on_429:
+            self._back_off(http_call)
 
     def _back_off(self, http_call: HttpCall) -> None:
         if http_call.status == 429:
@@ -164,13 +151,14 @@ def sdk_would_retry(http_call: HttpCall) -> bool:
         return status == 200 and broken and http_call.should_retry is not False
     if http_call.should_retry is not None:
         return http_call.should_retry
-    return status in (408, 409, 429) or status >= 500
+    return is_temporary(status)
 
 
-def _wait_asked_for(headers: httpx2.Headers) -> float | None:
-    with suppress(KeyError, ValueError):
-        return max(0.0, float(headers["retry-after-ms"]) / 1000)
-    return retry_after(headers.get("retry-after", ""))
+def _wait_asked_for(headers: Mapping[str, str]) -> float | None:
+    if "retry-after-ms" in headers:
+        with suppress(ValueError):
+            return max(0.0, float(headers["retry-after-ms"]) / 1000)
+    return retry_after(headers["retry-after"]) if "retry-after" in headers else None
 
 
 def retry_after(header: str) -> float | None:

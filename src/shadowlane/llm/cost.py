@@ -1,5 +1,6 @@
 """From a run's model calls to its usage, its cost and what it is charged to a budget."""
 
+import re
 from collections.abc import Mapping
 
 from shadowlane.config import Price
@@ -11,7 +12,7 @@ from shadowlane.llm.wire.usage import MODES, modes_of
 from shadowlane.recording.recorder import Billing, Ending, Recorder, Spent, checksum
 
 _UNSEEN_OUTPUT_TOKENS = 4096
-_MODE_KEYS = [f'"{key}"'.encode() for key in MODES]
+_MODE_KEY = re.compile(f'"({"|".join(MODES)})"'.encode())
 
 
 def account(recorder: Recorder, http_call: HttpCall) -> None:
@@ -63,7 +64,7 @@ def charge_for(call: Spent, prices: Mapping[str, Price]) -> float | None:
 def _billing(http_call: HttpCall) -> Billing:
     """The reply says which tier served it. Where it does not, the one that was asked for counts."""
     billing = http_call.reply.billing
-    if not any(key in http_call.body for key in _MODE_KEYS):
+    if not _MODE_KEY.search(http_call.body):
         return billing
     return billing._replace(modes=modes_of(dict(billing.modes), unscreened(http_call.body)))
 

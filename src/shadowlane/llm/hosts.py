@@ -54,6 +54,7 @@ def is_bedrock(name: str) -> bool:
     return known_host(name) is _HOSTS[_BEDROCK]
 
 
+@lru_cache(maxsize=64)
 def maker_of(model: str) -> str:
     """The provider that a gateway would pick by the model's name, or "" if the name does not tell."""
     if "/" in model:

@@ -3,10 +3,8 @@
 import json
 import re
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
-from functools import cached_property
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from shadowlane.llm.headers import of_kind, secrets_in, sorted_out
 from shadowlane.llm.wire.clouds import EVENT_STREAM, as_server_sent, unwrapped
@@ -26,12 +24,15 @@ _SHORTEST_KEY = 6
 _COUNT = re.compile(rb'"(?:prompt|input|(completion|output))_tokens":\s*(\d{1,15})')
 
 
-class _Cached(cached_property[T]):
+class _Cached(Generic[T]):
     """A `cached_property` without Python 3.11's one lock for all instances, which would make a request wait."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
-        super().__init__(compute)
-        self.lock = nullcontext()
+        self._compute = compute
+
+    def __get__(self, call: "HttpCall", owner: object) -> T:
+        value = vars(call)[self._compute.__name__] = self._compute(call)
+        return value
 
 
 class HttpCall:

@@ -52,8 +52,8 @@ def cost_of(call: Spent, prices: Mapping[str, Price]) -> Cost | None:
     cost = None
     if call.input_tokens is not None and call.output_tokens is not None:
         read, written = int(call.input_tokens), int(call.output_tokens)
-        whole = Pass(None, (read, written, int(call.cached_tokens or 0), int(call.cache_write_tokens or 0)))
-        passes = call.billing.passes or [whole._replace(details=call.billing.details)]
+        tokens = read, written, int(call.cached_tokens or 0), int(call.cache_write_tokens or 0)
+        passes = call.billing.passes or [Pass(None, tokens, call.billing.details)]
         costs = [_cost_of_pass(each, call, prices) for each in passes]
         if costs[-1] and all(costs):
             cost = Cost(sum(each.usd for each in costs if each), costs[-1].price_list)

@@ -26,6 +26,7 @@ from shadowlane.capture.record_builder import Built, LostError, RecordBuilder
 from shadowlane.capture.remote_job import as_job
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.sinks import Item, as_record
+from shadowlane.llm.client import ModelClient
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.prices import load_list_prices
 from shadowlane.proxy.run_counts import RunCounts
@@ -39,6 +40,7 @@ T = TypeVar("T")
 _ROUND_SECONDS = 0.01
 _DIED = "The process that asks the candidate ended. Its work is counted as failed, and it is started again."
 _NICENESS = 10
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # A round's jobs are freed before so many gather, so few are ever walked.
 _FIRST_WAIT, _LONGEST_WAIT = 1.0, 60.0  # Between starts. It doubles with each process that did not last the longest.
 _ASK_AGAIN_SECONDS = 1.0  # About a pause whose end is not known. Only the answer to a job tells of it.
 
@@ -174,10 +176,16 @@ def _main(spec: RecordSpec, concurrency: int, pipe: Connection, stop: Connection
     for number in (signal.SIGINT, signal.SIGTERM):  # They reach the whole group, and the drain still needs this.
         signal.signal(number, signal.SIG_IGN)
     load_list_prices()
+    with suppress(ModuleNotFoundError):  # Without httptools, httpx2 does the same work more slowly.
+        from shadowlane.proxy.connections import DirectConnections
+
+        ModelClient.new_connections = DirectConnections
     with suppress(AttributeError, OSError):
-        os.nice(_NICENESS)  # On Linux, only threads that start later inherit this and the next.
+        os.nice(_NICENESS)  # On Linux, only threads that start later inherit this and the next two.
         # One thread runs at a time, and handing the interpreter lock from core to core took two fifths of that time.
         os.sched_setaffinity(0, [random.choice(list(os.sched_getaffinity(0)))])
+        # A thread that wakes then waits its turn, and does not interrupt the one that holds that lock.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     charges: deque[tuple[str, float | None]] = deque()
     finished: deque[tuple[int, Built | LostError]] = deque()
     waiting: SimpleQueue[tuple[int, Job]] = SimpleQueue()
@@ -220,6 +228,7 @@ def _main(spec: RecordSpec, concurrency: int, pipe: Connection, stop: Connection
     for _ in range(concurrency):
         start_daemon("worker", work)
     gc.freeze()  # The collector need not walk the modules and the price list again.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     pipe.send(None)
     start_daemon("exchange", exchange)
     stop.poll(None)

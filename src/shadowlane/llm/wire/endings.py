@@ -61,7 +61,7 @@ def is_continued(ending: str | None) -> bool:
 
 def ending_of(holder: Any) -> str | None:
     """The ending of a choice of Chat Completions, or of a message of Anthropic's."""
-    return _first_text(*(field(holder, key) for key in ENDING_KEYS))
+    return _first_text(field(holder, "finish_reason"), field(holder, "stop_reason"))
 
 
 def status_of(response: Any) -> str | None:
@@ -72,14 +72,17 @@ def status_of(response: Any) -> str | None:
 def token_limit(request: Any) -> int | None:
     """The most tokens that a request allows. A logger may have written the number as text, or with a point."""
     for key in LIMIT_KEYS:
-        with suppress(ValueError, msgspec.ValidationError):
-            limit: int = msgspec.convert(field(request, key), Count, strict=False)
-            return limit
+        if (given := field(request, key)) is not None:
+            with suppress(ValueError, msgspec.ValidationError):
+                limit: int = msgspec.convert(given, Count, strict=False)
+                return limit
     return None
 
 
 def field(owner: Any, name: str) -> Any:
     """A provider's data is a mapping on the wire, and an object of its SDK in a framework."""
+    if owner is None:
+        return None
     return owner.get(name) if isinstance(owner, (dict, Mapping)) else getattr(owner, name, None)
 
 
@@ -88,4 +91,7 @@ def _word(ending: str | None) -> str:
 
 
 def _first_text(*values: Any) -> str | None:
-    return next((each for each in values if isinstance(each, str) and each), None)
+    for each in values:
+        if each and isinstance(each, str):
+            return each
+    return None

@@ -16,6 +16,11 @@ _TITLE = re.compile(r"<title>([^<]*)", re.IGNORECASE)
 _BINARY = re.compile(r"[\x00-\x08]")
 
 
+def is_temporary(status: int) -> bool:
+    """Whether the providers' SDKs try a call again after this HTTP status."""
+    return status in (408, 409, 429) or status >= 500
+
+
 def unwrapped(body: Any) -> Any:
     """The body or event as it is, or if it is an error in another shape, with that under "error"."""
     match body:

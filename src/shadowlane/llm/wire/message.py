@@ -38,6 +38,7 @@ class Message(NamedTuple):
     refused: bool = False
     media: bool = False  # It has audio or an image, which may be all of a reply.
     glued: str | None = None  # See `Reply.glued`.
+    texts: tuple[str, ...] = ()  # See `Reply.messages`.
 
     def failure(self, limit: int | None) -> Error | None:
         """Why this reply is no answer to a request for at most `limit` tokens."""

@@ -50,6 +50,8 @@ class Mirrored(NamedTuple):
         if ends := [at for stop in self.stops if stop and (at := reply.text.find(stop)) >= 0]:
             text = reply.text[: min(ends)]
             return reply._replace(text=text, calls=(), failure=failure_of(None, empty=not text.strip()))
+        if not self.tool_names:
+            return reply
         calls = tuple(each._replace(name=self.tool_names.get(each.name, each.name)) for each in reply.calls)
         return reply._replace(calls=calls)
 

@@ -29,9 +29,7 @@ class Reply(NamedTuple):
     calls: tuple[Call, ...] = ()
     tokens: Tokens = Tokens()
     error: Error | None = None  # No whole reply of a model's arrived.
-    failure: Error | None = (
-        None  # One arrived, with its text and tokens, and is no answer: it was cut off, for example.
-    )
+    failure: Error | None = None  # One arrived, with its text and tokens, and is no answer, such as one cut off.
     billing: Billing = Billing()
     glued: str | None = None  # The text with its commentary, if it has any, as the OpenAI SDK's `output_text` gives it.
     final: bool = False  # Its text is the answer: it has no tool call or media, and is not to be continued.
@@ -39,7 +37,7 @@ class Reply(NamedTuple):
 
     def held_to(self, schema: str | None) -> "Reply":
         """The reply as this schema judges it, whichever judged it before."""
-        if not self.final or (self.failure and self.failure.type != INVALID):
+        if not self.final or (self.failure.type != INVALID if self.failure else schema is None):
             return self
         failure = invalidity(self.text, schema)
         if failure and self.messages and not any(invalidity(each, schema) for each in self.messages):
@@ -72,9 +70,9 @@ def read_reply(api: Api, status: int, data: bytes, *, streamed: bool, limit: int
         message = message_of(body)
         failure = message.failure(limit)
         calls = () if failure else tuple(message.calls)
-        reply = Reply(model, message.text, calls, tokens, None, failure, billing, message.glued, is_final(message))
-        said = tuple(filter(str.strip, _read_items(body)[1])) if api == "responses" else ()
-        return reply._replace(messages=said) if len(said) > 1 else reply
+        return Reply(
+            model, message.text, calls, tokens, None, failure, billing, message.glued, is_final(message), message.texts
+        )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, msgspec.ValidationError):
         # No detail, which could quote the reply's reasoning.
         return Reply(error=Error("UnreadableReply", "The reply is not in the format of the API that was called."))
@@ -106,15 +104,11 @@ def _chat(body: Json) -> Message:
 
 
 def _anthropic(body: Json) -> Message:
-    return anthropic.read_message({"role": "assistant", "content": body["content"]})._replace(ending=ending_of(body))
+    return anthropic.read_message({"role": "assistant", "content": body["content"], "stop_reason": ending_of(body)})
 
 
 def _responses(body: Json) -> Message:
-    return _read_items(body)[0]
-
-
-def _read_items(body: Json) -> tuple[Message, list[str]]:
-    """A response as one message, and the texts that make up its answer."""
+    """A response's items as one message."""
     texts: list[tuple[str, bool]] = []
     calls, refused, marked = [], False, 0
     for item in body["output"]:
@@ -128,7 +122,9 @@ def _read_items(body: Json) -> tuple[Message, list[str]]:
     # What the model said before a hosted tool's call was on the way to its answer too.
     said = without_commentary([(text, is_commentary or at < marked) for at, (text, is_commentary) in enumerate(texts)])
     glued = "".join(text for text, _ in texts) if len(said) < len(texts) else None
-    return Message("assistant", spoken("assistant", said), calls, [], status_of(body), refused, glued=glued), said
+    text, apart = spoken("assistant", said), tuple(filter(str.strip, said))
+    several = apart if len(apart) > 1 else ()
+    return Message("assistant", text, calls, [], status_of(body), refused, glued=glued, texts=several)
 
 
 _READERS: dict[Api, tuple[Callable[[Any], Json], Callable[[Json], Message]]] = {

@@ -82,11 +82,12 @@ def output_counts(call: Spent) -> set[float | None]:
 
 def counted(numbers: Numbers) -> Tokens:
     """The counts in a server's usage, with each token in them once."""
-    read, written, total, reasoning = (_first(numbers, names) for names in (_PROMPT, _COMPLETION, _TOTAL, _REASONING))
+    read, written = _first(numbers, _PROMPT), _first(numbers, _COMPLETION)
+    total, reasoning = _first(numbers, _TOTAL), _first(numbers, _REASONING)
     cached, caching = _first(numbers, _CACHED), _first(numbers, _CACHE_WRITTEN)
     if read is None and total and written is not None:
         read = max(0, total - written)
-    if read is not None and (apart := sum(int(numbers.get(name, 0)) for name in _APART)):
+    if read is not None and (apart := sum([int(numbers[name]) for name in _APART if name in numbers])):
         # Gateways copy these fields beside a prompt's count that may hold them already. The total tells which.
         rest = total and total - read - apart - (written or 0)
         included = rest not in (0, reasoning) if total else "prompt_tokens" in numbers
@@ -148,7 +149,8 @@ def _stated(numbers: Numbers, *, is_byok: bool) -> float | None:
 
 def _passes(usage: Any, tokens: Tokens, numbers: Numbers) -> tuple[Pass, ...]:
     """Anthropic's own counts leave out compaction, an advisor, and a model that gave way to its fallback."""
-    listed = _list(field(usage, "iterations"))
+    if not (listed := _list(field(usage, "iterations"))):
+        return ()
     kinds = [field(each, "type") for each in listed]
     if all(kind == "message" for kind in kinds) or tokens.output is None:
         return ()
