@@ -189,8 +189,10 @@ class HttpCall:
         if self.status is None:
             reply = Reply(error=Error("ConnectionError", "The server gave no reply."))
         else:
-            limit = token_limit(self._fields)
-            reply = read_reply(self.api, self.status, self._plain_reply, streamed=self._streamed, limit=limit)
+            limit, model = token_limit(fields := self._fields), str(fields.get("model"))
+            reply = read_reply(
+                self.api, self.status, self._plain_reply, streamed=self._streamed, limit=limit, asked_for=model
+            )
         if reply.error is None:
             return reply.held_to(self.schema)
         return reply._replace(error=self.masked(self.broke or reply.error).shortened())

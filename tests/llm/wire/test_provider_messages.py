@@ -13,7 +13,7 @@ READERS = pytest.mark.parametrize("read", [chat.read_message, anthropic.read_mes
         ("<thinking>a\nb</thinking>\n\nDone.", "Done."),
         ("<THINKING>a</THINKING><think>b</think>One <think>c</think>.", "One <think>c</think>."),
         ("<thinking>cut sho", ""),
-        ("prefilled</thinking> Done.", "Done."),
+        ("prefilled\n</thinking>\n\nDone.", "Done."),
         ("  x < y, <b>thinking</b>\n", "  x < y, <b>thinking</b>\n"),
     ],
 )
@@ -22,6 +22,12 @@ def test_thinking_sections_are_dropped_and_other_text_is_untouched(read, text, s
     parts = [{"type": "text", "text": text[:4]}, {"type": "text", "text": text[4:]}]
     assert read({"role": "assistant", "content": parts}).text == said
     assert read({"role": "user", "content": text}).text == text
+
+
+@READERS
+def test_the_models_name_tells_whether_a_closer_in_a_line_ends_reasoning(read):
+    message = {"role": "assistant", "content": "prefilled</thinking> Done."}
+    assert (read(message, "GLM-4.7").text, read(message).text) == ("Done.", message["content"])
 
 
 @READERS

@@ -10,6 +10,7 @@ from shadowlane.llm.wire import anthropic, chat
 from shadowlane.llm.wire.embedded import without_reasoning
 from shadowlane.llm.wire.reasoning import answer_in
 from shadowlane.llm.wire.replies import read_reply
+from shadowlane.llm.wire.requests import screened
 from tests.llm import provider
 
 TAGS = [
@@ -37,6 +38,7 @@ MENTIONS = [
     "用CLOSE来结束。",
     "CLOSE",
 ]
+PREFILLED = "deepseek-ai/DeepSeek-V3.1"  # Its template opens the section in the prompt.
 LEADING_MENTIONS = ["OPEN opens a draft.", "OPEN and CLOSE are tags.", "OPEN...CLOSE holds a draft.", "OPEN"]
 
 
@@ -54,11 +56,12 @@ def streamed(api, *events):
 
 @pytest.mark.parametrize("tags", TAGS)
 def test_leading_reasoning_goes_in_each_form_and_an_answer_that_names_its_tags_stays_whole(tags):
-    for form in ("OPEN\nHm.\nCLOSE\n\n", " OPENHm.CLOSE", "Hm.\nCLOSE\n\n", 'I will say "Yes".CLOSE', "CLOSE"):
-        assert answer_in(filled(f"{form}Yes", tags)) == "Yes"
+    for form in ("OPEN\nHm.\nCLOSE\n\n", " OPENHm.CLOSE", "Hm.\nCLOSE\n\n", "CLOSE"):
+        assert answer_in(filled(f"{form}Yes", tags)) == answer_in(filled(f"{form}Yes", tags), PREFILLED) == "Yes"
+    assert answer_in(filled('I will say "Yes".CLOSEYes', tags), PREFILLED) == "Yes"
     assert answer_in(filled("OPEN\nHm, the user", tags)) == answer_in(filled("Hm.\nCLOSE\n\n", tags)) == ""
     for mention in (filled(each, tags) for each in MENTIONS):
-        assert answer_in(mention) == mention
+        assert answer_in(mention) == answer_in(mention, PREFILLED) == mention
         assert answer_in(filled("OPEN\nHm.\nCLOSE\n\n", tags) + mention) == mention
 
 
@@ -167,7 +170,7 @@ def test_a_closer_belongs_to_an_opener_in_the_answer_and_otherwise_to_the_templa
         "Approve. CLOSE Done.",
         "Like so:\n```\nHm.\nCLOSE\n\nYes\n```",
     ):
-        assert answer_in(filled(answer, tags)) == filled(answer, tags)
+        assert answer_in(filled(answer, tags)) == answer_in(filled(answer, tags), PREFILLED) == filled(answer, tags)
     thoughts = (
         "So I will answer:",
         "回答如下\uff1a",
@@ -184,3 +187,32 @@ def test_a_closer_belongs_to_an_opener_in_the_answer_and_otherwise_to_the_templa
 def test_reasoning_may_end_with_the_mark_that_its_answer_begins_with(answer):
     assert answer_in(f"<think>They want {answer}</think>{answer}") == answer
     assert answer_in('<think>They ask about "</think>" and so') == ""
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
+@pytest.mark.parametrize(
+    ("gap", "cut_for"),
+    [
+        ("</think>", {PREFILLED}),
+        ("</think>\n", {PREFILLED}),
+        ("\n</think>\n", {PREFILLED}),
+        ("\n</think>\n\n", {PREFILLED, "my-model"}),
+    ],
+)
+def test_a_closer_without_an_opener_ends_reasoning_only_if_a_template_can_have_opened_it(api, gap, cut_for):
+    text = f"Approve.{gap}Done."
+    for model in (PREFILLED, "my-model", "gpt-5", "us.anthropic.claude-haiku-4-5", "o3"):
+        answer = "Done." if model in cut_for else text
+        reply = whole(api, getattr(provider, api)(model, text, [])[0])
+        assert reply.text == without_reasoning(text, {reply.glued: reply.text}) == answer
+        request = {"model": model, "messages": [{"role": "assistant", "content": text}]}
+        for kept in (screened("chat", json.dumps(request).encode()).request, without_reasoning(request, {})):
+            assert kept["messages"][0]["content"] == answer
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from([" ", "\n", "\n\n", ".", "No", *(tag for tags in TAGS for tag in tags)]), max_size=6))
+def test_nothing_is_cut_from_an_answer_that_has_begun(pieces):
+    text = "Yes" + "".join(pieces)
+    assert answer_in(text, "gpt-5") == text
+    assert answer_in(text) == text or any(f"\n{closer}\n\n" in text for _, closer in TAGS)

@@ -9,6 +9,7 @@ from shadowlane.llm.wire.message import (
     Call,
     Message,
     Result,
+    as_given,
     refuse_if_call,
     result_content,
     spoken,
@@ -51,7 +52,7 @@ class _Message(msgspec.Struct):
     function_call: Any = None
 
 
-def read_message(data: Any) -> Message:
+def read_message(data: Any, model: str = "") -> Message:
     """Raises ValueError, or the ValidationError of msgspec, for anything but such a message."""
     message = msgspec.convert(data, _Message)
     if message.tool_calls or message.function_call:
@@ -72,4 +73,6 @@ def read_message(data: Any) -> Message:
             results.append(block.result())
         else:
             refuse_if_call(block.type, "Write a call as a tool_use block")
-    return Message(message.role, spoken(message.role, without_commentary(texts)), calls, results, ending_of(data))
+    said = without_commentary(texts)
+    text = spoken(message.role, said, model)
+    return Message(message.role, text, calls, results, ending_of(data), glued=as_given(said, text))

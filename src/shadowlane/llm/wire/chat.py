@@ -9,6 +9,7 @@ from shadowlane.llm.wire.message import (
     Call,
     Message,
     Result,
+    as_given,
     refuse_if_call,
     result_content,
     spoken,
@@ -68,7 +69,7 @@ class _Message(msgspec.Struct):
     error: Any = None
 
 
-def read_message(data: Any) -> Message:
+def read_message(data: Any, model: str = "") -> Message:
     """Raises ValueError, or the ValidationError of msgspec, for anything but such a message."""
     if isinstance(data, dict) and "role" not in data and "type" in data:
         raise ValueError(f"it is an item of type {data['type']!r}, with no role. Convert it to Chat Completions")
@@ -86,11 +87,11 @@ def read_message(data: Any) -> Message:
     if message.function_call and not calls:
         calls = [_ToolCall(function=message.function_call).call()]
     texts = [] if data.get("channel") == "analysis" else texts_of(message.content)
-    text = spoken(message.role, texts) or message.refusal or ""
+    text = spoken(message.role, texts, model) or message.refusal or ""
     kinds = {field(part, "type") for part in message.content} if isinstance(message.content, list) else set()
     refused = bool(message.refusal) or "refusal" in kinds
     media = any(map(data.get, MEDIA_KEYS)) or "image_url" in kinds
-    return Message(message.role, text, calls, [], ending_of(data), refused, media)
+    return Message(message.role, text, calls, [], ending_of(data), refused, media, as_given(texts, text))
 
 
 def texts_of(content: Any) -> list[str]:

@@ -16,21 +16,30 @@ _BLOCKS = {
 _SAID = ("content", "text", "parts")
 
 
-def without_reasoning(value: Any, replies: Mapping[str, str], *, models: bool = False) -> Any:
-    """`replies` are the texts by which a reply is known outside its message, each with the answer in it."""
+def without_reasoning(value: Any, replies: Mapping[str, str], *, models: bool = False, name: str = "") -> Any:
+    """The data without reasoning.
+
+    Args:
+        replies: The texts by which a reply is known outside its message, each with the answer in it.
+        models: The value is something that a model said.
+        name: The model that the data around the value names.
+    """
     if isinstance(value, str):
         if value in replies:
             return replies[value]
-        answer = answer_in(value)
+        answer = answer_in(value, name)
         return answer if models or answer in replies else value
     if isinstance(value, list | tuple):
-        return [without_reasoning(each, replies, models=models) for each in value if not _is_reasoning(each, models)]
+        kept = (each for each in value if not _is_reasoning(each, models))
+        return [without_reasoning(each, replies, models=models, name=name) for each in kept]
     if not isinstance(value, dict):
         return value
     models = models or value.get("role") in ("assistant", "model")
-    said = _SAID if models else ()
+    said, name = _SAID if models else (), named if isinstance(named := value.get("model"), str) else name
     return {
-        key: without_reasoning(each, replies, models=key in said or (key == "delta" and isinstance(each, dict)))
+        key: without_reasoning(
+            each, replies, models=key in said or (key == "delta" and isinstance(each, dict)), name=name
+        )
         for key, each in value.items()
         if not (_is_reasoning(each) or (models and key in REASONING))
     }

@@ -46,11 +46,16 @@ class Message(NamedTuple):
         return failure_of(self.ending, empty=empty, refused=self.refused, limit=limit)
 
 
-def spoken(role: str, texts: list[str]) -> str:
+def spoken(role: str, texts: list[str], model: str = "") -> str:
     """Only the model reasons: the same tags in anyone else's text are content."""
     if role != "assistant":
         return "\n".join(texts)
-    return answer_in("".join(texts))  # Citations split a reply in the middle of a sentence.
+    return answer_in("".join(texts), model)  # Citations split a reply in the middle of a sentence.
+
+
+def as_given(texts: list[str], answer: str) -> str | None:
+    """A reply's texts as an SDK joins them, if they hold more than its answer."""
+    return whole if len(whole := "".join(texts)) > len(answer) else None
 
 
 def without_commentary(texts: list[tuple[str, bool]]) -> list[str]:

@@ -33,6 +33,11 @@ _CLOSER_OF = {
 }
 _MOST_MENTIONS = 20
 
+# Some templates open the section in the prompt, so that a reply has only the closer. An answer can have one too, and
+# the model's name tells which it is. The first kind of model may have such a template, and the second never does.
+_OPENS = re.compile(r"deepseek|qwen|qwq|glm|minimax|kimi|nemotron|exaone|olmo|step-?3|seed-oss|gpt-oss", _FLAGS)
+_NEVER_OPENS = re.compile(r"(?<![a-z0-9])(gpt-\d|o\d(?![a-z0-9])|claude|gemini|grok)", _FLAGS)
+
 # What follows a tag that is a word of a sentence.
 _GOES_ON = re.compile(r"[,;:!?)\]}’”»」』。，、]|['.](?!\w)|</| +(?![A-Z])[^\W\d]| +\(|\Z")
 _PLACEHOLDER = re.compile("[ .…/]*")
@@ -46,7 +51,7 @@ _LAST_TOKEN = re.compile(r"<\|(?:return|end)\|>\s*\Z")
 _BARE_CHANNELS = re.compile(r"\s*analysis(?:\w.*?(?<![\s`'\"])assistantfinal|(?:We|The|User|Need) .*)", re.DOTALL)
 
 
-def answer_in(text: str) -> str:
+def answer_in(text: str, model: str = "") -> str:
     """A model's text without its leading reasoning. Text that has none is returned as it is."""
     if bare := _BARE_CHANNELS.match(text):
         return text[bare.end() :].strip()
@@ -56,7 +61,7 @@ def answer_in(text: str) -> str:
     while (end := _section_end(text, start)) is not None:
         start = end
     if not start and ("</" in text or "[/" in text or "◁/" in text or "|>" in text):
-        start = _prefilled_end(text)
+        start = _prefilled_end(text, model)
     return text[start:].strip() if start else text
 
 
@@ -72,8 +77,14 @@ def _section_end(text: str, start: int) -> int | None:
     return None if is_word and closer.end() < len(text) and _GOES_ON.match(text, closer.end()) else closer.end()
 
 
-def _prefilled_end(text: str) -> int:
-    """Where a section ends that the prompt's template opened, or 0. A closer belongs first to an opener in the text."""
+def _prefilled_end(text: str, model: str) -> int:
+    """Where a section ends that the prompt's template opened, or 0. A closer belongs first to an opener in the text.
+
+    To cut an answer would make different answers equal. So unless the model is known to have such a template, the
+    closer must have nothing before it, or be laid out exactly as templates lay it out.
+    """
+    if not (opens := _OPENS.search(model)) and _NEVER_OPENS.search(model):
+        return 0
     opened: dict[str, bool] = {}  # Whether each opener that is not closed yet reads as a word of a sentence.
     for _, tag in zip(range(_MOST_MENTIONS), _TAG.finditer(text), strict=False):
         before, after = text[: tag.start()], text[tag.end() :]
@@ -84,7 +95,8 @@ def _prefilled_end(text: str) -> int:
             continue
         own = opened.pop(_OPENER_OF[tag[0].lower()], None)
         as_in_templates = before.endswith("\n") and after.startswith("\n\n")
-        if (as_in_templates and own is not False) or (own is None and not _is_word(before, after)):
+        may_be_bare = own is None and (opens or not before.strip())
+        if (as_in_templates and own is not False) or (may_be_bare and not _is_word(before, after)):
             return tag.end()
     return 0
 

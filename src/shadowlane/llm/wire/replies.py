@@ -8,7 +8,7 @@ import msgspec
 
 from shadowlane.llm.wire import anthropic, chat, errors, streams
 from shadowlane.llm.wire.endings import ending_of, field, is_continued, status_of
-from shadowlane.llm.wire.message import Call, Message, spoken, without_commentary
+from shadowlane.llm.wire.message import Call, Message, as_given, spoken, without_commentary
 from shadowlane.llm.wire.streams import Json
 from shadowlane.llm.wire.usage import Tokens as Tokens
 from shadowlane.llm.wire.usage import read_usage
@@ -31,7 +31,9 @@ class Reply(NamedTuple):
     error: Error | None = None  # No whole reply of a model's arrived.
     failure: Error | None = None  # One arrived, with its text and tokens, and is no answer, such as one cut off.
     billing: Billing = Billing()
-    glued: str | None = None  # The text with its commentary, if it has any, as the OpenAI SDK's `output_text` gives it.
+    glued: str | None = (
+        None  # The text as an SDK gives it, with any reasoning or commentary that the server left in it.
+    )
     final: bool = False  # Its text is the answer: it has no tool call or media, and is not to be continued.
     messages: tuple[str, ...] = ()  # The texts that `text` joins, if a response has several.
 
@@ -50,8 +52,10 @@ def is_final(message: Message) -> bool:
     return not (message.calls or message.media or is_continued(message.ending))
 
 
-def read_reply(api: Api, status: int, data: bytes, *, streamed: bool, limit: int | None = None) -> Reply:
-    """Whatever the bytes are, the result is a reply. `limit` is the most tokens that the request allowed."""
+def read_reply(
+    api: Api, status: int, data: bytes, *, streamed: bool, limit: int | None = None, asked_for: str = ""
+) -> Reply:
+    """Whatever the bytes are, the result is a reply. `limit` and `asked_for` are the request's tokens and model."""
     assemble, message_of = _READERS[api]
     if status != 200:
         return Reply(error=Error(f"HTTP{status}", error_message(data)))
@@ -67,7 +71,7 @@ def read_reply(api: Api, status: int, data: bytes, *, streamed: bool, limit: int
             failed = Reply(model, error=Error("BrokenStream" if broken else "ProviderError", errors.said(error)))
             # The counts of a stream that did not end are those of its start, but a cost is stated last.
             return failed if streamed and not billing.stated_usd else failed._replace(tokens=tokens, billing=billing)
-        message = message_of(body)
+        message = message_of(body, model or asked_for)
         failure = message.failure(limit)
         calls = () if failure else tuple(message.calls)
         return Reply(
@@ -98,16 +102,18 @@ def _error_of_choice(body: Json) -> Any:
     return None
 
 
-def _chat(body: Json) -> Message:
+def _chat(body: Json, model: str) -> Message:
     choice = body["choices"][0]
-    return chat.read_message({**choice["message"], "role": "assistant"})._replace(ending=ending_of(choice))
+    return chat.read_message({**choice["message"], "role": "assistant"}, model)._replace(ending=ending_of(choice))
 
 
-def _anthropic(body: Json) -> Message:
-    return anthropic.read_message({"role": "assistant", "content": body["content"], "stop_reason": ending_of(body)})
+def _anthropic(body: Json, model: str) -> Message:
+    return anthropic.read_message(
+        {"role": "assistant", "content": body["content"], "stop_reason": ending_of(body)}, model
+    )
 
 
-def _responses(body: Json) -> Message:
+def _responses(body: Json, model: str) -> Message:
     """A response's items as one message."""
     texts: list[tuple[str, bool]] = []
     calls, refused, marked = [], False, 0
@@ -121,13 +127,12 @@ def _responses(body: Json) -> Message:
             marked = marked if kind in _APPLICATIONS_CALLS else len(texts)
     # What the model said before a hosted tool's call was on the way to its answer too.
     said = without_commentary([(text, is_commentary or at < marked) for at, (text, is_commentary) in enumerate(texts)])
-    glued = "".join(text for text, _ in texts) if len(said) < len(texts) else None
-    text, apart = spoken("assistant", said), tuple(filter(str.strip, said))
-    several = apart if len(apart) > 1 else ()
+    text, apart = spoken("assistant", said, model), tuple(filter(str.strip, said))
+    glued, several = as_given([each for each, _ in texts], text), apart if len(apart) > 1 else ()
     return Message("assistant", text, calls, [], status_of(body), refused, glued=glued, texts=several)
 
 
-_READERS: dict[Api, tuple[Callable[[Any], Json], Callable[[Json], Message]]] = {
+_READERS: dict[Api, tuple[Callable[[Any], Json], Callable[[Json, str], Message]]] = {
     "chat": (streams.chat, _chat),
     "responses": (streams.responses, _responses),
     "anthropic": (streams.anthropic, _anthropic),

@@ -71,12 +71,12 @@ class _Screen:
     """Copies the allowed parts of one request, and collects the names of what it `removed`."""
 
     def __init__(self, api: Api) -> None:
-        self._api = api
+        self._api, self._model = api, ""
         self.removed: set[str] = set()
         self.unknown: list[tuple[Json, str]] = []  # Each field that we do not know, with the object that has it.
 
     def request(self, given: Json) -> Json:
-        api = self._api
+        api, self._model = self._api, str(given.get("model"))
         for name in sorted(given.keys() & allowed.REFUSED_FIELDS.keys()):
             if given[name] not in (None, False, []):
                 raise RefusedError(allowed.REFUSED_FIELDS[name])
@@ -142,7 +142,7 @@ class _Screen:
         return parts
 
     def _text(self, text: str, role: str | None) -> str:
-        if role == "assistant" and (said := spoken(role, [text])) != text:
+        if role == "assistant" and (said := spoken(role, [text], self._model)) != text:
             self.removed.add("reasoning")
             return said
         return text
