@@ -49,7 +49,8 @@ class Mirrored(NamedTuple):
         """The reply with the primary's names of tools, and ended where the primary's stop sequences would end it."""
         if ends := [at for stop in self.stops if stop and (at := reply.text.find(stop)) >= 0]:
             text = reply.text[: min(ends)]
-            return reply._replace(text=text, calls=(), failure=failure_of(None, empty=not text.strip()))
+            failure = failure_of(None, empty=not text.strip())
+            return reply._replace(text=text, calls=(), failure=failure, final=True, messages=())
         if not self.tool_names:
             return reply
         calls = tuple(each._replace(name=self.tool_names.get(each.name, each.name)) for each in reply.calls)

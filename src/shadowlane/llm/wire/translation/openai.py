@@ -13,7 +13,6 @@ from shadowlane.llm.wire.translation.question import (
     Question,
     Tool,
     UntranslatableError,
-    joined,
     mapping,
     one_of,
     optional,
@@ -106,10 +105,12 @@ def result(question: Question, call: Call) -> list[Part]:
     if not call.failed:
         return call.result
     question.removed.add("tool_result.is_error")
-    text = joined(call.result)
-    if not text.lstrip().lower().startswith("error"):
-        text = f"Error: {text}" if text else "Error"
-    return [text, *(part for part in call.result if not isinstance(part, str))]
+    first, *others = call.result or [""]
+    if not isinstance(first, str):
+        return ["Error", *call.result]
+    if not first.lstrip().lower().startswith("error"):
+        first = f"Error: {first}" if first else "Error"
+    return [first, *others]
 
 
 def _fitted(question: Question, schema: Json, strict: bool, loss: str) -> tuple[Json, bool]:
