@@ -1,6 +1,8 @@
 """Ten minutes of mixed load on one service, whose memory, threads and descriptors must stay flat.
 
-SOAK_SECONDS sets another duration. This process watches, plays the provider and the operator, and is not measured.
+`shadowlane watch` runs beside it, under the same limits. SOAK_SECONDS sets another duration. This process takes the
+samples, plays the provider, the webhook and the operator, and is not measured. Sandboxes get only idle processor time,
+so run it on a machine that has some.
 """
 
 import asyncio
@@ -13,9 +15,11 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count, islice
+from pathlib import Path
 
 import msgspec
 import psutil
@@ -26,7 +30,17 @@ from shadowlane.ledger import Ledger, total
 LIMITS = {"RSS MB": 1.05, "threads": 1.1, "descriptors": 1.1}  # Of the last fifth over the second.
 CYCLES = 20  # Each has a burst, a pause and a report.
 GAP_SECONDS, BURST, CAPACITY, TIMEOUT = 0.1, 150, 24, 1.0
-EXPERIMENTS = ("sync", "async", "stream", "async-stream", "agent", "model")
+# Each experiment, and the evidence that its runs must have. The two streams keep the in-process backends under load.
+EXPERIMENTS = {
+    "sync": "enforced",
+    "async": "enforced",
+    "stream": "none",
+    "async-stream": "none",
+    "agent": "enforced",
+    "relay": "enforced",
+    "model": "no_code",
+}
+WATCHED, CONFIG = "sync", '[gate]\nrequire = ["failure_rate <= 50%", "loss_rate <= 0.1%"]\n'  # Bursts fail the second.
 PASSAGE = "Refunds are paid to the original method within thirty days. " * 16
 
 
@@ -93,6 +107,27 @@ def candidate_agent(question, *, tools):
     return tools.call("refund", {"amount": 1}) if question.endswith("7") else agent(question, tools=tools)
 
 
+@cache
+def client():
+    """In a sandbox, the variables that it reads lead to the relay."""
+    import openai
+
+    return sl.instrument(openai.OpenAI(max_retries=0))
+
+
+def complete(model, question):
+    reply = client().chat.completions.create(model=model, messages=[{"role": "user", "content": question}])
+    return reply.choices[0].message.content
+
+
+def ask(question):
+    return complete("gpt-4o", question)
+
+
+def candidate_ask(question):
+    return complete("gpt-4o-mini", question)
+
+
 class Provider(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True  # Or each reply waits 40 ms between its headers and its body.
     protocol_version, wbufsize = "HTTP/1.1", -1
@@ -107,6 +142,10 @@ class Provider(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if self.path == "/events":
+            self.server.events.append(request)
+            self.reply(200, {})
+            return
         question = request["messages"][0]["content"]
         choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": f"About {question}"}}
         usage = {"prompt_tokens": 20, "completion_tokens": 20}
@@ -115,6 +154,9 @@ class Provider(BaseHTTPRequestHandler):
             time.sleep(delay_for(question) if request["model"] == "gpt-4o-mini" else 0)
         except LookupError:
             status, reply = 500, {"error": {"message": "Overloaded."}}
+        self.reply(status, reply)
+
+    def reply(self, status, reply):
         self.send_response(status)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", len(body := json.dumps(reply).encode()))
@@ -125,33 +167,32 @@ class Provider(BaseHTTPRequestHandler):
         pass
 
 
-def experiments(store, url):
+def experiments(store):
     """The shadows by name, and for each a coroutine function that makes one request and checks its answer."""
-    import openai
-
-    client, tools = sl.instrument(openai.OpenAI(base_url=url, api_key="soak", max_retries=0)), sl.Tools()
+    tools = sl.Tools()
     tools.read(order)
     tools.write(refund)
-    shadows, redactor = {}, sl.Redactor(key="a key for the soak and nothing else")
+    shadows, redactor = {}, sl.Redactor()
 
-    def shadowed(name, function, target, sandbox=None, **options):
-        trying = [sl.Candidate(target, timeout=TIMEOUT, sandbox=sandbox)]
-        if sandbox:  # A timeout replaces the child, and only one that lives throughout can show a leak.
-            trying.append(sl.Candidate(target, name="patient", timeout=600, sandbox=sandbox))
+    def shadowed(name, function, target, **options):
+        trying = [sl.Candidate(target, timeout=TIMEOUT)]
+        if EXPERIMENTS[name] == "enforced":
+            # A timeout replaces the child, and only one that lives throughout can show a leak.
+            trying.append(sl.Candidate(target, name="patient", timeout=600))
+            options["concurrency"] = 1
         common = {"sample_rate": 0.5, "store": store, "capacity": CAPACITY, "drain_timeout": 60, "redact": redactor}
-        shadows[name] = sl.Shadow(name, candidate=trying, allow_unverified=not sandbox, **common, **options)
+        shadows[name] = sl.Shadow(name, candidate=trying, **common, **options)
         return shadows[name].wrap(function)
-
-    def ask(question):
-        reply = client.chat.completions.create(model="gpt-4o", messages=[{"role": "user", "content": question}])
-        return reply.choices[0].message.content
 
     plain = shadowed("sync", answer, candidate)
     waited = shadowed("async", answer_async, candidate_async)
-    streamed = shadowed("stream", stream, candidate)
-    streamed_async = shadowed("async-stream", stream_async, candidate_async)
-    acting = shadowed("agent", agent, "benchmarks.soak:candidate_agent", sl.Sandbox(), tools=tools, concurrency=1)
-    asking = shadowed("model", ask, sl.Model("gpt-4o-mini"), daily_budget_usd=1000)
+    streamed = shadowed("stream", stream, candidate, allow_unverified=True)
+    streamed_async = shadowed("async-stream", stream_async, candidate_async, allow_unverified=True)
+    acting = shadowed("agent", agent, "benchmarks.soak:candidate_agent", tools=tools)
+    asking = {
+        "relay": shadowed("relay", ask, candidate_ask, daily_budget_usd=1000),
+        "model": shadowed("model", ask, sl.Model("gpt-4o-mini"), daily_budget_usd=1000),
+    }
 
     async def request(name, question):
         expected = f"About {question}"
@@ -168,15 +209,15 @@ def experiments(store, url):
         elif name == "agent":
             assert acting(question) == f"refunded {len(question)}"
         else:
-            assert await asyncio.to_thread(asking, question) == expected
+            assert await asyncio.to_thread(asking[name], question) == expected
 
     return shadows, request
 
 
-async def serve(store, url, seconds):
+async def serve(store, seconds):
     """The service. It prints a line when it is ready, and one with its counts when it has closed."""
     logging.getLogger("shadowlane").setLevel(logging.ERROR)
-    shadows, request = experiments(store, url)
+    shadows, request = experiments(store)
     for name, shadow in shadows.items():
         await request(name, question_for(0))
         await asyncio.to_thread(shadow.flush)
@@ -200,7 +241,7 @@ async def serve(store, url, seconds):
 def operate(sql, seconds, failures):
     started = time.monotonic()
     for cycle in range(CYCLES):
-        name = EXPERIMENTS[cycle % len(EXPERIMENTS)]
+        name = list(EXPERIMENTS)[cycle % len(EXPERIMENTS)]
         for share, paused in ((0.3, True), (0.5, False)):
             time.sleep(max(0, started + (cycle + share) * seconds / CYCLES - time.monotonic()))
             sql.set_paused(name, paused)
@@ -217,12 +258,29 @@ def usage_of(processes):
         return [sum(column) for column in zip(*each, strict=True)] or None
 
 
-def watch(service, seconds):
-    """Samples of the service and of its children, in five consecutive parts."""
-    samples = {who: [[] for _ in range(5)] for who in ("service", "children")}
+@contextmanager
+def watching(store, url, failures):
+    """Runs `shadowlane watch`, which has to stop cleanly on leaving, and to have logged no trouble."""
+    (config := Path(store).with_name("watch.toml")).write_text(CONFIG)
+    command = [sys.executable, "-m", "shadowlane", "watch", WATCHED, "--store", store, "--config", config]
+    with psutil.Popen(
+        [*command, "--interval=2", f"--webhook={url}/events"], stderr=subprocess.PIPE, text=True
+    ) as watcher:
+        try:
+            yield watcher
+        finally:
+            watcher.terminate()
+        said = [line for line in watcher.stderr if not line.startswith(("Watching every", "Records scored"))]
+        if watcher.wait() or said:
+            failures.append(f"watch ended with {watcher.wait()} and said {said!r}")
+
+
+def sample(service, watcher, seconds):
+    """Samples of the service, its children and the watcher, in five consecutive parts."""
+    samples = {who: [[] for _ in range(5)] for who in ("service", "children", "watch")}
     started, spent, cores = time.monotonic(), sum(service.cpu_times()[:4]), 0
     while (elapsed := time.monotonic() - started) < seconds and service.poll() is None:
-        for who, processes in (("service", [service]), ("children", service.children(recursive=True))):
+        for who, processes in zip(samples, ([service], service.children(recursive=True), [watcher]), strict=True):
             if usage := usage_of(processes):
                 samples[who][int(elapsed / seconds * 5)].append(usage)
         cores = (sum(service.cpu_times()[:4]) - spent) / seconds
@@ -249,8 +307,8 @@ def growth(samples):
 def accounts(sql, counted):
     for name, (sent, ledger) in counted.items():
         status = sql.status(name)
-        errors = (run.error for record in sql.records(name) for run in record.candidates)
-        runs = Counter(error.type if error else "ok" for error in errors)
+        stored = [run for record in sql.records(name) for run in record.candidates]
+        runs = Counter(run.error.type if run.error else "ok" for run in stored)
         print(f"{name}: {ledger.seen:,} seen, losses {ledger.losses}, runs {dict(runs.most_common())}")
         ended = ledger.processed + ledger.dropped + ledger.failed + ledger.abandoned
         holds = {
@@ -262,7 +320,13 @@ def accounts(sql, counted):
             "no capture failed": not ledger.failed and "internal_error" not in ledger.excluded,
             "the queue drained": not ledger.abandoned,
             "the candidate ran": runs["ok"],
+            "it ran where it should": {run.effects.evidence for run in stored} == {EXPERIMENTS[name]},
         }
+        if name in ("relay", "model"):
+            holds["each answer has its cost"] = all(run.cost_usd for run in stored if not run.error)
+        if name == WATCHED:
+            print(f"watch scored {(scored := sum(bool(run.scores) for run in stored)):,} of those runs")
+            holds["watch kept up with the scoring"] = scored >= 0.9 * runs["ok"]
         yield from (f"in {name} it is false that {promise}" for promise, kept in holds.items() if not kept)
     print(total(ledger for _, ledger in counted.values()))
 
@@ -272,20 +336,27 @@ def main():
 
     seconds, failures = float(os.environ.get("SOAK_SECONDS", 600)), []
     with tempfile.TemporaryDirectory() as folder, ThreadingHTTPServer(("127.0.0.1", 0), Provider) as provider:
+        provider.events = []
         threading.Thread(target=provider.serve_forever, daemon=True).start()
-        store, url = f"{folder}/soak.db", f"http://127.0.0.1:{provider.server_port}/v1"
-        source = f"import asyncio, benchmarks.soak as soak; asyncio.run(soak.serve{store, url, seconds})"
+        store, url = f"{folder}/soak.db", f"http://127.0.0.1:{provider.server_port}"
+        os.environ.update(OPENAI_BASE_URL=f"{url}/v1", OPENAI_API_KEY="soak", NO_PROXY="127.0.0.1")
+        os.environ["SHADOWLANE_REDACT_KEY"] = "a key for the soak and nothing else"
+        source = f"import asyncio, benchmarks.soak as soak; asyncio.run(soak.serve{store, seconds})"
         with psutil.Popen([sys.executable, "-c", source], stdout=subprocess.PIPE) as service, SqlStore(store) as sql:
             if not service.stdout.readline():
                 sys.exit("The service did not start.")
             operator = threading.Thread(target=operate, args=(sql, seconds, failures), daemon=True)
             operator.start()
-            samples, counts = watch(service, seconds), service.stdout.read()
+            with watching(store, url, failures) as watcher:
+                samples, counts = sample(service, watcher, seconds), service.stdout.read()
             if service.wait():
                 sys.exit("The service failed.")
             operator.join()
             failures += growth(samples)
             failures += accounts(sql, msgspec.json.decode(counts, type=dict[str, tuple[int, Ledger]]))
         provider.shutdown()
+    print(f"watch posted {dict(Counter(event['event'] for event in provider.events))}")
+    if not any(event["result"] == "fail" for event in provider.events):
+        failures.append("watch did not post that the gate fails")
     if failures:
         sys.exit(f"Failed: {'; '.join(failures)}.")
