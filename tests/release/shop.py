@@ -1,4 +1,4 @@
-"""The made-up service behind the files in 0.1/. Their config file names `policy` and `names`."""
+"""The made-up service behind each release's files. Their config files name some of these functions."""
 
 import re
 
@@ -13,6 +13,10 @@ tools = sl.Tools(policy=policy)
 
 def names(text):
     return [(*found.span(), "PERSON") for found in re.finditer("Customer Zero", text)]
+
+
+def without_input(record):
+    return record.replace(input={})
 
 
 @tools.read
@@ -56,6 +60,13 @@ def asking(client):
         return said.content
 
     return agent
+
+
+def scripted(request):
+    """The replies to `asking`. The model "new" refunds too much for order 2."""
+    order = int(request["messages"][0]["content"][-2])
+    amount = 500 if (order, request["model"]) == (2, "new") else 10
+    return PASSAGE, [("refund", {"order": order, "amount": amount, "note": "as asked"})]
 
 
 def word_count(case):

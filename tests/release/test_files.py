@@ -1,9 +1,10 @@
-"""What release 0.1 wrote, every later one reads. Never mend a failure here by writing the files again."""
+"""What a release wrote, every later one reads. Never mend a failure here by writing the files again."""
 
 import json
 import os
 import shutil
 import sqlite3
+import tomllib
 from contextlib import closing
 from pathlib import Path
 
@@ -16,47 +17,52 @@ import shadowlane as sl
 from shadowlane.capture import remote_job
 from shadowlane.config import load_config
 from shadowlane.scoring.replies import _Outcome
-from shadowlane.store import schema
+from shadowlane.store import annotations, schema
 from shadowlane.store.schema import judgements
 from shadowlane.store.sql import SqlStore
-from tests.cli.conftest import run  # noqa: F401
 from tests.postgres import query
+from tests.promises import assert_adds_up, eventually
 from tests.release import shop
+from tests.remote.conftest import start_worker  # noqa: F401
 
-FILES = Path(__file__).with_name("0.1")
-CONFIG = FILES / "every-key.toml"
+HERE = Path(__file__).parent
+FORMATS = {"0.1": 1, "format-2": 2, "0.2": 3}  # By folder. Format 2 was between two releases, and has fewer files.
+RELEASES = ("0.1", "0.2")
+SHOPS = [
+    *(f"{each}/{name}" for each in RELEASES for name in ("plain.sqlite", "encrypted.sqlite", "export.jsonl")),
+    *(f"format-2/{name}.{ending}" for name in ("plain", "redacted") for ending in ("sqlite", "jsonl")),
+    *(pytest.param(f"{each}/postgresql.sql", marks=pytest.mark.postgres) for each in RELEASES),
+]
+REDACTED = ["0.1/encrypted.sqlite", "format-2/redacted.sqlite", "0.2/encrypted.sqlite"]
+
+
+@pytest.fixture(params=RELEASES)
+def release(request):
+    return request.param
 
 
 @pytest.fixture
-def command(run):  # noqa: F811
-    def command(*args, status=0):
-        done = run(*args)
-        assert done.returncode == status, done.stderr
-        return done
+def restore(request, monkeypatch, cli):
+    """Makes a store from a released file, with its keys in the environment. Commands take it as their default."""
 
-    return command
+    def restore(name):
+        path, where = HERE / name, "shadowlane.db"
+        if path.stem in ("encrypted", "queued", "watched"):
+            monkeypatch.setenv("SHADOWLANE_KEY", shop.KEYS["SHADOWLANE_KEY"])
+        if path.stem in ("encrypted", "queued", "redacted"):
+            monkeypatch.setenv("SHADOWLANE_REDACT_KEY", shop.KEYS["SHADOWLANE_REDACT_KEY"])
+        if path.suffix == ".sql":
+            query(where := request.getfixturevalue("postgres_url"), path.read_text("utf-8"))
+            if path.stem == "postgresql":  # It has only our own tables.
+                query(where, SchemaManager.get_schema())
+        elif path.suffix == ".jsonl":
+            cli("import", path, "--store", where)
+        else:
+            shutil.copy(path, where)
+        monkeypatch.setenv("SHADOWLANE_STORE", where)
+        return where
 
-
-@pytest.fixture
-def restored(postgres_url):
-    query(postgres_url, (FILES / "postgresql.sql").read_text("utf-8"))
-    query(postgres_url, SchemaManager.get_schema())
-    return postgres_url
-
-
-@pytest.fixture(params=["plain.sqlite", "encrypted.sqlite", "postgresql.sql", "export.jsonl"])
-def released(request, monkeypatch, command):
-    """A copy of each store. Commands take it as their default."""
-    where = "copy.db"
-    if request.param == "postgresql.sql":
-        where = request.getfixturevalue("restored")
-    elif request.param == "export.jsonl":
-        command("import", FILES / request.param, "--store", where)
-    else:
-        shutil.copy(FILES / request.param, where)
-    for name, value in {"SHADOWLANE_STORE": where, **(shop.KEYS if "encrypted" in request.param else {})}.items():
-        monkeypatch.setenv(name, value)
-    return where
+    return restore
 
 
 def part_of(now, then):
@@ -73,8 +79,13 @@ def lines(text):
     return [json.loads(line) for line in text.splitlines()]
 
 
-def test_the_records_are_read(released):
-    with SqlStore(released) as sql:
+def read(name):
+    return lines((HERE / name).read_text("utf-8"))
+
+
+@pytest.mark.parametrize("name", SHOPS)
+def test_the_records_are_read(restore, name):
+    with SqlStore(restore(name)) as sql:
         records = {each.input["order"]: each for each in sql.records("shop")}
     assert sorted(records) == [0, 1, 2, 3, 4, 5, 6, 7]
     record, [candidate] = records[2], records[2].candidates
@@ -99,8 +110,9 @@ def test_the_records_are_read(released):
     assert records[3].reference == "It takes a month."
 
 
-def test_the_report_has_the_same_figures(released):
-    report = sl.compare(released, "shop")
+@pytest.mark.parametrize("name", SHOPS)
+def test_the_report_has_the_same_figures(restore, name):
+    report = sl.compare(restore(name), "shop")
     ledger, [found] = report.ledger, report.comparisons
     assert (ledger.seen, ledger.processed) == (10, 9)
     assert (ledger.excluded, ledger.erased) == ({"privacy_excluded": 1}, {"forgotten": 1})
@@ -118,56 +130,73 @@ def test_the_report_has_the_same_figures(released):
     assert [(outcome[group].n, outcome[group].happened) for group in ("agreed", "differed")] == [(1, 0), (1, 1)]
 
 
-def test_a_service_goes_on_writing_and_a_subject_is_still_found(released, command):
-    with shop.shadow("shop", released, redact=sl.Redactor() if "SHADOWLANE_KEY" in os.environ else None) as shadow:
+@pytest.mark.parametrize("name", SHOPS)
+def test_a_service_goes_on_writing_and_a_subject_is_still_found(restore, name, cli):
+    released = restore(name)
+    with shop.shadow(
+        "shop", released, redact=sl.Redactor() if "SHADOWLANE_REDACT_KEY" in os.environ else None
+    ) as shadow:
         shadow.wrap(shop.primary)("How long?", 20)
-    assert "Records erased: 1." in command("forget", "--subject", "user-5").stderr
+    assert "Records erased: 1." in cli("forget", "--subject", "user-5").stderr
     assert sl.add_outcomes(released, {"request-6": {"reopened": True}}, experiment="shop").changed == 1
     report = sl.compare(released, "shop")
     assert (report.ledger.processed, report.comparisons[0].pairs) == (10, 8)
 
 
-@pytest.mark.parametrize("released", ["encrypted.sqlite"], indirect=True)
-def test_an_experiment_that_the_release_redacted_takes_nothing_unredacted(released):
-    with shop.shadow("shop", released) as shadow:
+@pytest.mark.parametrize("name", REDACTED)
+def test_an_experiment_that_was_redacted_takes_nothing_unredacted(restore, name):
+    with shop.shadow("shop", restore(name)) as shadow:
         shadow.wrap(shop.primary)("How long?", 20)
     ledger = shadow.counts()
     assert (ledger.processed, ledger.losses | ledger.excluded) == (0, {"unredacted": 1})
 
 
-def test_a_reader_leaves_the_format_as_it_is_and_a_writer_raises_it(command):
+@pytest.mark.parametrize(("folder", "then"), FORMATS.items())
+def test_a_reader_leaves_the_format_as_it_is_and_a_writer_raises_it(restore, cli, folder, then):
     def version():
         with closing(sqlite3.connect("shadowlane.db")) as connection:
             return connection.execute(f"SELECT version FROM {schema.format_version.name}").fetchone()[0]
 
-    shutil.copy(FILES / "plain.sqlite", "shadowlane.db")
-    for words, expected in [("report", 1), ("status", 1), ("export", 1), ("pause", schema.current_version())]:
-        command(words)
+    restore(f"{folder}/plain.sqlite")
+    for words, expected in [("report", then), ("status", then), ("export", then), ("pause", schema.current_version())]:
+        cli(words)
         assert version() == expected
 
 
-def test_every_key_that_was_written_is_still_written(command):
-    shutil.copy(FILES / "plain.sqlite", "shadowlane.db")
-    for name, line, read in [
-        ("report.json", "report --format json --by cohort", json.loads),
-        ("export.jsonl", "export --all", lines),
-        ("regression.jsonl", "export --regression", lines),
-    ]:
-        then = read((FILES / name).read_text("utf-8"))
-        if name == "report.json":  # Format 1 averaged the primary's amounts over a pair whose candidate had none.
-            for amount in then["comparisons"][0]["per_request"].values():
-                amount["primary"]["measured_runs"] = amount["candidate"]["measured_runs"]
-        assert part_of(read(command(*line.split()).stdout), then) == then
+@pytest.mark.parametrize(
+    ("store", "written", "line"),
+    [
+        *((f"{each}/plain.sqlite", f"{each}/export.jsonl", "export --all") for each in RELEASES),
+        *((f"{each}/plain.sqlite", f"{each}/regression.jsonl", "export --regression") for each in RELEASES),
+        *((f"{each}/plain.sqlite", f"{each}/report.json", "report --format json --by cohort") for each in RELEASES),
+        *(
+            (f"{stem}.{ending}", f"{stem}.jsonl", "export --all")
+            for stem in ("0.1/models", "format-2/plain", "format-2/redacted", "0.2/models", "0.2/watched")
+            for ending in ("sqlite", "jsonl")
+        ),
+    ],
+)
+def test_every_key_that_was_written_is_still_written(restore, cli, store, written, line):
+    restore(store)
+    parse = json.loads if line.startswith("report") else lines
+    then = parse((HERE / written).read_text("utf-8"))
+    if written == "0.1/report.json":  # Format 1 averaged the primary's amounts over a pair whose candidate had none.
+        for amount in then["comparisons"][0]["per_request"].values():
+            amount["primary"]["measured_runs"] = amount["candidate"]["measured_runs"]
+    if written == "0.2/report.json":  # Its sentences are for people, and may be reworded.
+        for each in (*then["warnings"], *then["comparisons"][0]["causes"]):
+            del each["text"]
+    assert part_of(parse(cli(*line.split()).stdout), then) == then
 
 
-def test_the_same_keys_open_the_store_and_make_the_same_pseudonyms(command, monkeypatch):
-    assert b"refund" not in Path(shutil.copy(FILES / "encrypted.sqlite", "shadowlane.db")).read_bytes()
-    assert "SHADOWLANE_KEY" in command("export", status=2).stderr
+def test_the_same_keys_open_the_store_and_make_the_same_pseudonyms(release, cli, monkeypatch):
+    assert b"refund" not in Path(shutil.copy(HERE / release / "encrypted.sqlite", "shadowlane.db")).read_bytes()
+    assert "SHADOWLANE_KEY" in cli("export", status=2).stderr
     for name, value in shop.KEYS.items():
         monkeypatch.setenv(name, value)
-    stored = lines(command("export").stdout)[0]
+    stored = lines(cli("export").stdout)[0]
     assert "buyer0" not in stored["input"]["question"]
-    raw = msgspec.json.decode((FILES / "export.jsonl").read_bytes().splitlines()[0], type=sl.Record)
+    raw = msgspec.convert(read(f"{release}/export.jsonl")[0], sl.Record)
     again = sl.Redactor()(raw)
     assert (again.input, again.subject, again.fingerprint) == (
         stored["input"],
@@ -176,7 +205,9 @@ def test_the_same_keys_open_the_store_and_make_the_same_pseudonyms(command, monk
     )
 
 
-def test_a_queued_job_is_still_one_for_the_same_worker(restored):
+@pytest.mark.postgres
+def test_a_queued_job_is_still_one_for_the_same_worker(restore, release):
+    restored = restore(f"{release}/postgresql.sql")
     [(queue, payload)] = query(restored, "SELECT queue, payload FROM shadowlane_jobs")
     assert queue == remote_job.queue_name("queued", [sl.Candidate(shop.candidate, name="new", version="2")], None)
     assert remote_job.unpack(payload).record.request_id == "request-5"
@@ -184,14 +215,34 @@ def test_a_queued_job_is_still_one_for_the_same_worker(restored):
     assert (ledger.enqueued, ledger.pending, ledger.losses) == (2, 1, {"forgotten": 1})
 
 
+@pytest.mark.postgres
+def test_todays_workers_finish_the_queued_jobs(restore, release, start_worker, provider, monkeypatch):  # noqa: F811
+    def pending(name):
+        return sum(each.ledger.pending for each in sql.status(name).processes)
+
+    url, names, provider.script = restore(f"{release}/queued.sql"), ("versioned", "redacted", "asked"), shop.scripted
+    query(url, "UPDATE shadowlane_jobs SET time = extract(epoch FROM now())")  # A job expires after a day.
+    for name, value in {"OPENAI_BASE_URL": f"{provider.url}/v1", "OPENAI_API_KEY": "k", "NO_PROXY": "*"}.items():
+        monkeypatch.setenv(name, value)
+    with SqlStore(url) as sql:
+        assert list(map(pending, names)) == [2, 2, 2]
+        for name in names:
+            start_worker(f"tests.release.queues:{name}", cwd=HERE.parents[1])
+        eventually(lambda: not any(map(pending, names)), 90)
+        runs = {name: [run for each in sql.records(name) for run in each.candidates] for name in names}
+    for name in names:
+        assert_adds_up(ledger := (report := sl.compare(url, name)).ledger)
+        assert (ledger.seen, ledger.processed, [run.error for run in runs[name]]) == (2, 2, [None, None])
+        assert [(each.pairs, each.decisions.equivalent, each.decisions.unsafe) for each in report.comparisons] == [
+            (2, 1, 1)
+        ]
+    assert all(run.saw_redacted for run in runs["redacted"])
+    assert query(url, "SELECT key FROM shadowlane_jobs UNION SELECT id FROM procrastinate_jobs") == []
+
+
 @pytest.mark.parametrize("name", ["models.sqlite", "models.jsonl"])
-def test_model_calls_and_a_model_judges_scores_are_read(command, name):
-    if name.endswith("jsonl"):
-        command("import", FILES / name)
-    else:
-        shutil.copy(FILES / name, "shadowlane.db")
-    then = lines((FILES / "models.jsonl").read_text("utf-8"))
-    assert part_of(lines(command("export", "--all").stdout), then) == then
+def test_model_calls_and_a_model_judges_scores_are_read(restore, release, name):
+    restore(f"{release}/{name}")
     with SqlStore("shadowlane.db") as sql:
         _, record = sql.records("asked")
     [call], [candidate] = record.primary.model_calls, record.candidates
@@ -201,19 +252,19 @@ def test_model_calls_and_a_model_judges_scores_are_read(command, name):
     assert (found.pairs, found.decisions.equivalent, found.metrics["faithfulness"].n) == (2, 1, 2)
 
 
-def test_what_a_model_judge_was_paid_for_is_still_read():
-    with SqlStore(shutil.copy(FILES / "models.sqlite", "shadowlane.db")) as sql:
+def test_what_a_model_judge_was_paid_for_is_still_read(restore, release):
+    with SqlStore(restore(f"{release}/models.sqlite")) as sql:
         replies = sql.database.read(lambda connection: connection.scalars(sa.select(judgements.c.reply)).all())
     outcomes = [msgspec.json.decode(reply, type=_Outcome) for reply in replies]
     assert all(each.value and not each.reason for each in outcomes)
     assert "A refund takes 30 days" in str(outcomes)
 
 
-def test_the_regression_set_is_imported_and_rerun(command):
-    command("import", FILES / "regression.jsonl")
+def test_the_regression_set_is_imported_and_rerun(restore, release, cli):
+    restore(f"{release}/regression.jsonl")
     for name in ("primary", "candidate"):
         tools = ("--tools", "tests.release.shop:tools", "--allow-unverified")
-        command("rerun", "--candidate", f"tests.release.shop:{name}", "--name", f"the {name}", *tools)
+        cli("rerun", "--candidate", f"tests.release.shop:{name}", "--name", f"the {name}", *tools)
     with SqlStore("shadowlane.db") as sql:
         records = {each.input["order"]: each for each in sql.records(sql.experiment(None))}
     assert {order: each.reference for order, each in records.items()} == {1: None, 3: "It takes a month."}
@@ -221,8 +272,8 @@ def test_the_regression_set_is_imported_and_rerun(command):
     assert [each.pairs for each in sl.compare("shadowlane.db").comparisons] == [2, 2]
 
 
-def test_the_config_file_means_the_same(command, monkeypatch):
-    config = load_config(CONFIG)
+def test_the_config_file_means_the_same(release, monkeypatch):
+    config = load_config(HERE / release / "every-key.toml")
     assert (config.retention_days, config.tools.read, config.tools.write["refund"].risk) == (36500, ["total"], "high")
     assert (config.metrics["word_count"].range, config.metrics["word_count"].higher_is_better) == ((0, 2000), False)
     assert msgspec.structs.astuple(config.prices["house-model"])[:4] == (0.5, 2, 0.05, 0.75)
@@ -235,11 +286,46 @@ def test_the_config_file_means_the_same(command, monkeypatch):
     assert [word for word in ("Zero", "EMP-", "gold", "today") if word in redacted] == ["today"]
 
 
-def test_the_gate_and_compare_read_the_config_file_as_report_does(command):
-    shutil.copy(FILES / "plain.sqlite", "shadowlane.db")
-    shutil.copy(CONFIG, "shadowlane.toml")
+def test_the_gate_and_compare_read_the_config_file_as_report_does(restore, release, cli):
+    restore(f"{release}/plain.sqlite")
+    shutil.copy(HERE / release / "every-key.toml", "shadowlane.toml")
     report = sl.compare("shadowlane.db")
     assert not report.comparisons[0].metrics["word_count"].higher_is_better
-    assert json.loads(msgspec.json.encode(report)) == json.loads(command("report", "--format", "json").stdout)
-    [gated] = json.loads(command("gate", "--format", "json", status=3).stdout)["comparisons"]
+    assert json.loads(msgspec.json.encode(report)) == json.loads(cli("report", "--format", "json").stdout)
+    [gated] = json.loads(cli("gate", "--format", "json", status=3).stdout)["comparisons"]
     assert [each["result"] for each in gated["checks"]] == ["pass", "undecided"]
+
+
+def test_the_config_keys_that_0_2_added_mean_the_same():
+    config = load_config(HERE / "0.2/every-key.toml")
+    written = tomllib.loads((HERE / "0.2/every-key.toml").read_text("utf-8"))
+    for table in ("output", "score", "judges", "sandbox", "watch", "prices", "tools", "gate"):
+        assert part_of(json.loads(msgspec.json.encode(getattr(config, table))), written[table]) == written[table]
+    record = msgspec.convert(read("0.2/export.jsonl")[0], sl.Record)
+    assert load_config(HERE / "0.2/own-redact.toml").redactor()(record).input == {} != record.input
+
+
+@pytest.mark.parametrize("name", ["0.2/watched.sqlite", pytest.param("0.2/queued.sql", marks=pytest.mark.postgres)])
+def test_what_watch_set_and_a_reviewer_stored_still_holds(restore, cli, name):
+    store = restore(name)
+    status = json.loads(cli("status", "watched", "--format", "json").stdout)
+    [paused] = status["paused_candidates"]
+    assert (paused["candidate"], len(paused["version"]), status["override"]["sample_rate"]) == ("failing", 8, 0.25)
+    assert (status["records"], status["ledger"]["lost_runs"]) == (9, {"candidate_paused: failing": 1})
+    [failing] = [each for each in sl.compare(store, "watched").comparisons if each.candidate == "failing"]
+    assert (failing.pairs, failing.failures.candidate, failing.metrics["preference"].candidate) == (8, 6, 0)
+    with SqlStore(store) as sql:
+        labels, offers, reasons = (
+            [each for _, each in annotations.scan(sql, "watched", kind)]
+            for kind in (annotations.Label, annotations.Offer, annotations.Explanations)
+        )
+        assert {(each.primary.output, each.primary.output_form) for each in sql.records("watched")} == {
+            (shop.PASSAGE, "mapped")
+        }
+    [label] = labels
+    assert (label.reviewer.name, [each.holder for each in offers]) == ("A reviewer", [label.reviewer.id] * 2)
+    assert "It has the right number of days." in str(reasons)
+
+    Path("shadowlane.toml").write_text('gate.require = ["failure_rate <= 1%"]\nwatch.pause_failed = true\n')
+    assert cli("watch", "watched", "--once").stdout == ""  # It remembers that it has told of the failure.
+    assert "runs again" in cli("resume", "watched", "--candidate", "failing").stderr
