@@ -69,7 +69,9 @@ def imports():
 
     print(f"import shadowlane: {seconds('import shadowlane') * 1000:.1f} ms (target: under 100)")
     built = seconds("import shadowlane; shadowlane.Shadow('x', candidate=lambda: 0)")
-    print(f"  and building the first Shadow, with a SQLite store: {built * 1000:.0f} ms")
+    print(f"  and building the first Shadow, with a SQLite store: {built * 1000:.0f} ms (target: at most 150)")
+    loaded = seconds("import shadowlane; shadowlane.Shadow('x', candidate=lambda: 0); import shadowlane.store.sql")
+    print(f"  until the SQL library has loaded in the background: {loaded * 1000:.0f} ms")
 
 
 def unsampled():

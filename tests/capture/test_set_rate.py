@@ -128,6 +128,39 @@ def test_requests_before_the_first_read_are_held_to_a_lower_rate(make_shadow, cl
     assert not key or set(ran) == {n for n in range(200) if is_in("test", n, rate)}
 
 
+@pytest.mark.parametrize("store_is_first", [False, True])
+@pytest.mark.parametrize(
+    ("rate", "options", "counts"),
+    [
+        (1, {}, (0, {}, 1)),
+        (1, {"conversation": echo}, (0, {}, 1)),
+        (1, {"eligible": lambda question: "staff"}, (0, {"staff": 1}, 0)),
+        (0, {}, (1, {}, 0)),
+        (0, {"eligible": lambda question: "staff"}, (1, {}, 0)),
+    ],
+)
+def test_a_higher_rate_reaches_a_process_that_serves_one_request(
+    make_shadow, cli, monkeypatch, rate, options, counts, store_is_first
+):
+    cli("set", "test", "--sample-rate", rate, "--new")
+    may_read, paused = threading.Event(), SqlStore.paused
+    monkeypatch.setattr(SqlStore, "paused", lambda *arguments: may_read.wait() and paused(*arguments))
+
+    def primary(question):
+        if store_is_first:
+            may_read.set()
+            shadow.flush()
+        return question
+
+    with make_shadow(sample_rate=0, store="shadowlane.db", **options) as shadow:
+        assert shadow.wrap(primary)("q") == "q"
+        assert shadow.counts().seen == 1
+        may_read.set()
+    ledger = sl.compare("shadowlane.db").ledger
+    assert (ledger.seen, (ledger.not_sampled, ledger.excluded, ledger.processed)) == (1, counts)
+    assert ledger == shadow.counts()
+
+
 def test_a_damaged_value_changes_nothing(service, cli, caplog):
     stored = service(0)
     cli("set", "--sample-rate", 1)

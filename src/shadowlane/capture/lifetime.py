@@ -3,26 +3,34 @@
 import asyncio
 import math
 import os
+import sys
 import threading
 import time
 import weakref
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import partial
+from importlib import import_module
 from itertools import zip_longest
 from time import monotonic
+from typing import TYPE_CHECKING
 
 from shadowlane import green
-from shadowlane.capture import exiting, handover, telemetry
-from shadowlane.capture.dispatcher import Dispatcher
+from shadowlane.capture import exiting, loading, telemetry
 from shadowlane.capture.queue import Job
 from shadowlane.capture.sampler import Sampler
 from shadowlane.capture.settings import Settings
-from shadowlane.capture.store_writer import StoreWriter
+from shadowlane.capture.sinks import SqlSink
 from shadowlane.recording.log import OnceLog
 from shadowlane.threads import start_daemon
 
+if TYPE_CHECKING:  # `Lifetime.load` imports these, and most of the pipeline with them.
+    from shadowlane.capture.dispatcher import Dispatcher
+    from shadowlane.capture.handover import Handover
+    from shadowlane.capture.store_writer import StoreWriter
+
 _POLL_SECONDS = 0.002
+_LOADING_SECONDS = 30.0
 _STALL_SECONDS = 2.0
 _PACKING_SECONDS = 0.5
 
@@ -30,7 +38,7 @@ _PACKING_SECONDS = 0.5
 class Lifetime:
     """Owns an experiment's sampler, and the threads that the first request in each process starts."""
 
-    def __init__(self, settings: Settings, dispatcher: type[Dispatcher] = Dispatcher) -> None:
+    def __init__(self, settings: Settings, dispatcher: "type[Dispatcher] | None" = None) -> None:
         self._settings, self._new_dispatcher = settings, dispatcher
         self._log = OnceLog(f"{settings.spec.experiment}: ")
         self._deadline: float | None = None  # Of the drain, once closing has begun.
@@ -49,8 +57,21 @@ class Lifetime:
         self._lock = threading.RLock()
 
     @property
-    def dispatcher(self) -> Dispatcher | None:
+    def dispatcher(self) -> "Dispatcher | None":
         return self._dispatcher
+
+    def load(self) -> None:
+        """Import what the threads will need, in the background if that is slow."""
+        slowest = "store.sql" if isinstance(self._settings.sink, SqlSink) else "capture.handover"
+        (loading.then if f"shadowlane.{slowest}" in sys.modules else loading.begin)(self._load)
+
+    def _load(self) -> None:
+        try:
+            import_module("shadowlane.capture.handover")
+            self._settings.sink.load()
+            telemetry.register()
+        except Exception as error:
+            self._could_not_start(error)
 
     def start(self) -> None:
         # Whoever loses the race goes on at once. Its job waits in the queue.
@@ -65,18 +86,28 @@ class Lifetime:
                     self._log.once(f"Shadowing is off, and nothing is stored: {cause}")
                 elif self._deadline is None:
                     _close_at_exit(self)
-                    if green.is_on():
-                        self._hub = green.OwnHub(self._dispatch)
-                    else:
-                        self._dispatch()
+                    loading.then(self._start_threads)
         except Exception as error:
-            self._log.once(f"Shadowing could not start, so sampled requests are dropped: {error!r}")
-            self.queue.accepting = False
+            self._could_not_start(error)
         finally:
             self._lock.release()
 
+    def _start_threads(self) -> None:
+        try:
+            if green.is_on():
+                self._hub = green.OwnHub(self._dispatch)
+            else:
+                self._dispatch()
+        except Exception as error:
+            self._could_not_start(error)
+
+    def _could_not_start(self, error: Exception) -> None:
+        self._log.once(f"Shadowing could not start, so sampled requests are dropped: {error!r}")
+        self.queue.accepting = False
+
     def flush(self, timeout: float | None) -> bool:
         queue, deadline = self.queue, monotonic() + (math.inf if timeout is None else timeout)
+        _sleep(self._until_under_way(deadline, deadline - monotonic()))
         if self._needs_this_loop(earlier := queue.pending.copy()):
             self._log.once("flush() would block the loop that candidates need. Use asyncio.to_thread(flush).")
             return False
@@ -113,7 +144,15 @@ class Lifetime:
             self._dispatcher.writer.publish()  # Requests that came after `close`.
 
     def _dispatch(self) -> None:
-        self._dispatcher = self._new_dispatcher(self._settings, self.sampler, self._log)
+        from shadowlane.capture.dispatcher import Dispatcher
+
+        self._dispatcher = (self._new_dispatcher or Dispatcher)(self._settings, self.sampler, self._log)
+
+    def _until_under_way(self, loading_deadline: float, store_seconds: float) -> Iterator[float]:
+        """Wait until the threads have started, and the store has said whether a first request is sampled after all."""
+        yield from _until(lambda: loading.is_done() or not self.sampler.started, loading_deadline)
+        if self._dispatcher and self.sampler.undecided:
+            yield from _until(self._dispatcher.writer.asked_store.is_set, monotonic() + store_seconds)
 
     def _tell(self, function: Callable[[], object]) -> None:
         """Call a method of the dispatcher's where that runs."""
@@ -126,14 +165,20 @@ class Lifetime:
     def _closing(self, *, exits: bool = False) -> Generator[float, None, None]:
         """Yields the seconds to sleep whenever it has to wait, so that it serves both `close` and `aclose`."""
         patience = exiting.patience(self._settings.drain_timeout, exits=exits)
-        with self._lock:
-            self.queue.accepting = False
-            if self._deadline is None:
-                self._deadline = monotonic() + max(0.0, patience.candidates - self._drained_early)
-        keep = patience.before_handover is not None and handover.is_possible(self._settings)
-        leaving = None
-        if keep and exits and self._dispatcher:  # Not at `close`, after which the process may go on for long.
-            leaving = handover.Handover(self._settings, self.queue, self._dispatcher, self._log)
+        try:
+            yield from self._until_under_way(monotonic() + _LOADING_SECONDS, patience.last_write)
+        finally:
+            with self._lock:
+                self.queue.accepting = False
+                if self._deadline is None:
+                    self._deadline = monotonic() + max(0.0, patience.candidates - self._drained_early)
+        keep, leaving = False, None
+        if self._dispatcher and patience.before_handover is not None:
+            from shadowlane.capture import handover
+
+            keep = handover.is_possible(self._settings)
+            if keep and exits:  # Not at `close`, after which the process may go on for long.
+                leaving = handover.Handover(self._settings, self.queue, self._dispatcher, self._log)
         try:
             yield from _until(lambda: not (self.queue.pending or self.queue.uncovered.unredacted()), self._deadline)
             if self._dispatcher and self.queue.pending and patience.storing:
@@ -150,7 +195,7 @@ class Lifetime:
         if self._dispatcher:
             yield from _last_write(self._dispatcher.writer, stopped_at, patience.last_write)
 
-    def _hand_over(self, leaving: handover.Handover) -> Iterator[float]:
+    def _hand_over(self, leaving: "Handover") -> Iterator[float]:
         self.queue.abandon_all(keep=True)
         if self.queue.abandoned and leaving.claim():
             deadline = monotonic() + _PACKING_SECONDS
@@ -178,7 +223,7 @@ class Lifetime:
             return self._stopped_at
 
 
-def _last_write(writer: StoreWriter, stopped_at: float, seconds: float) -> Iterator[float]:
+def _last_write(writer: "StoreWriter", stopped_at: float, seconds: float) -> Iterator[float]:
     """Wait for the store. If it has not taken the ledger in half of the time, use the rest to leave that in a file."""
     half = seconds / 2
     yield from _until(lambda: not writer.thread.is_alive(), stopped_at + half)
@@ -226,6 +271,7 @@ def _close_at_exit(lifetime: Lifetime) -> None:
 
 
 def _drain_early() -> None:
+    loading.wait(_LOADING_SECONDS)
     started = monotonic()
     for lifetime in list(_started):
         lifetime.drain_early(started)

@@ -7,7 +7,7 @@ import time
 from _queue import SimpleQueue
 from _thread import RLock  # Both are shared with requests, so they must not be gevent's.
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from time import monotonic
 from typing import Any
@@ -43,6 +43,7 @@ class Job(msgspec.Struct, eq=False):
     lost_runs: Sequence[str] = ()  # The reason for each run that its record lacks.
     item: Any = None  # Its record in the form that the sink takes, once that is built.
     early: bool = False  # It was sampled before the store had said which rate holds.
+    draw: float | None = None  # If the rate did not sample it, and a higher one in the store still may.
     streamed: bool = False  # The primary yielded chunks. For `output=`, `output` is their list.
     conversation: str | None = None  # Its key, which is the subject of a record that is given none.
 
@@ -71,7 +72,7 @@ class CaptureQueue:
         self._capacity = capacity
         self._bytes = 0
         self._growth: deque[tuple[Job, int]] = deque()
-        self._processed = self._saved_late = self._excluded_late = 0
+        self._processed = self._saved_late = self._excluded_late = self._sampled_late = 0
         self._excluded: Counter[str] = Counter()
         self._losses: Counter[str] = Counter()
         self._lost_runs: Counter[str] = Counter()
@@ -168,6 +169,12 @@ class CaptureQueue:
                 self._excluded_late += 1
                 next(self.not_sampled)
 
+    def resample(self, count: Callable[[], None]) -> None:
+        """Take back one request that was counted as not sampled, and let `count` count it anew in that instant."""
+        with self._lock:
+            self._sampled_late += 1
+            count()
+
     def abandon_all(self, *, keep: bool = False) -> int:
         with self._lock:
             self.accepting, self._ended = False, True
@@ -201,8 +208,8 @@ class CaptureQueue:
                 processed += len(saving) + self._saved_late
                 pending -= in_time
                 losses["drain_timeout"] -= len(saving) - in_time + self._saved_late
+            not_sampled = int(repr(self.not_sampled).removeprefix("count(").removesuffix(")")) - self._sampled_late
         lost_runs.update(reason for job in saving or () for reason in job.lost_runs)
-        not_sampled = int(repr(self.not_sampled).removeprefix("count(").removesuffix(")"))
         enqueued = processed + pending + losses.total()
         return lost(+losses).replace(
             seen=not_sampled + sum(excluded.values()) + enqueued,
@@ -215,10 +222,12 @@ class CaptureQueue:
         )
 
     def counters(self) -> Ledger:
-        """The ledger for metrics. A counter must not fall, so `enqueued` keeps the jobs that were then excluded."""
+        """The ledger for metrics. A counter must not fall, so it keeps the requests that then moved to another one."""
         with self._lock:
             ledger = self.ledger()
-            return ledger.replace(enqueued=ledger.enqueued + self._excluded_late)
+            return ledger.replace(
+                enqueued=ledger.enqueued + self._excluded_late, not_sampled=ledger.not_sampled + self._sampled_late
+            )
 
     def _add_growth(self) -> None:
         while self._growth:

@@ -1,9 +1,11 @@
 """Keeps a process at the sample rate that its store gives, or else at the code's."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from shadowlane.capture.sampler import Sampler
 from shadowlane.capture.settings import Settings
+from shadowlane.errors import ShadowlaneError
 from shadowlane.recording.log import OnceLog
 from shadowlane.store.process import DAMAGED_RATE
 
@@ -18,8 +20,14 @@ class RateFollower:
     def rate(self) -> float:
         return self._sampler.rate
 
-    def refresh(self) -> None:
-        """Raises ShadowlaneError if the store fails. The last known rate then holds."""
+    def refresh(self, *, store_answers: bool) -> None:
+        """If the store fails, the last known rate holds. A store that has just failed is not waited for again."""
+        with suppress(ShadowlaneError):
+            if store_answers:
+                self._read()
+        self._sampler.decide()
+
+    def _read(self) -> None:
         setting = self._settings.sink.read_rate(self._settings.spec.experiment)
         if setting == "damaged":
             self._log.once(DAMAGED_RATE)

@@ -1,7 +1,10 @@
 """The steps on the request path: decide whether to sample, take a snapshot, and queue the job."""
 
+from _thread import get_ident
 from asyncio import _get_running_loop
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from random import Random
 from time import time
 from typing import Any
@@ -13,6 +16,7 @@ from shadowlane.capture.footprint import footprint
 from shadowlane.capture.inputs import Args, ExcludedError, Inputs, Kwargs
 from shadowlane.capture.queue import MAX_QUEUE_BYTES, CaptureQueue, Job
 from shadowlane.capture.settings import Settings
+from shadowlane.capture.sinks import SqlSink
 from shadowlane.llm.http_call import MAX_WIRE_BYTES, HttpCall
 from shadowlane.record import Error
 from shadowlane.recording import strays
@@ -39,6 +43,7 @@ class Sampler:
         self._conversations = None if key_function is None else Conversations(settings.spec.experiment, key_function)
         self.set_rate(settings.sample_rate)
         self._has_model_candidate = bool(settings.spec.models)
+        self._keeps_first = isinstance(settings.sink, SqlSink) and not settings.spec.proxied
         self._check_price = price_check(settings)
         self._sampled = 1, 1  # The memory and the serialised bytes of that sample. Older captures count for less.
         self.keeps_chunks, self.saw_result = settings.spec.output is not None, False
@@ -57,6 +62,10 @@ class Sampler:
         self.started = False
         self._first_rate = self.rate
         self.rate_is_checked = False  # Whether the store has said which rate holds.
+        # A process may serve only one request, before it knows the stored rate. So its first is copied in any case.
+        self._first_callers: set[int] = set()  # That request's thread, between `should_sample` and `begin`.
+        self.undecided: list[Job] = []  # That request, counted as not sampled, until `decide`.
+        self._may_decide = False
         return self.queue
 
     def disable(self) -> None:
@@ -70,6 +79,9 @@ class Sampler:
             return False
         if not self.started:
             self._start()
+            if self._keeps_first and self.rate < 1 and self.queue.accepting:
+                self._first_callers.add(get_ident())
+                return True
         chance = self._chance
         if chance and (chance == 1.0 or self._random() < chance):
             return True
@@ -91,17 +103,23 @@ class Sampler:
 
         The proxy gives `key_arguments`, since its key comes from the headers, which are no part of the input.
         """
-        if (conversations := self._conversations) is None:
+        conversations = self._conversations
+        if is_first := self._first_callers and get_ident() in self._first_callers:
+            self._first_callers.remove(get_ident())
+        elif conversations is None:
             return self._begin(args, kwargs)
-        key = conversations.key(*self.inputs.without_receiver(key_arguments or args, kwargs))
+        key = conversations and conversations.key(*self.inputs.without_receiver(key_arguments or args, kwargs))
         # A request without a key is drawn too. Otherwise it would weigh more among the missing than it does in traffic.
-        draw = conversations.draw(key) if isinstance(key, str) else self._random()
-        if draw >= self.rate:
+        draw = conversations.draw(key) if conversations and isinstance(key, str) else self._random()
+        is_drawn = draw < self.rate
+        if not (is_drawn or is_first):
             return _unwatched(NOT_SAMPLED)
         job = self._begin(args, kwargs)
+        if not is_drawn:
+            job.draw, job.early = draw, False
         if isinstance(key, str):
             job.conversation, job.size = key, job.size + len(key)
-        elif not job.excluded:  # A pause, and what `eligible` says, come first.
+        elif key and not job.excluded:  # A pause, and what `eligible` says, come first.
             job.excluded = self.reason_for(key)
         return job
 
@@ -146,15 +164,32 @@ class Sampler:
                 if self._has_model_candidate or recorder.attachments:
                     job.size += self._wire_size(recorder.attached(HttpCall))
                 job.loop = _get_running_loop()
-                if self.queue.offer(job):
-                    return
             except Exception as fault:
                 job.excluded = self.reason_for(fault)
+        if job.draw is None:
+            self._count(job)
+        else:
+            next(self._not_sampled)
+            self.undecided.append(job)
+            if self._may_decide:
+                self.decide()
+
+    def decide(self) -> None:
+        """Once the store has been asked for its rate: sample the first request after all, if that rate covers it."""
+        self._may_decide = True
+        with suppress(IndexError):  # Another thread may be deciding too.
+            while job := self.undecided.pop():
+                if job.draw is not None and job.draw < self.rate:
+                    self.queue.resample(partial(self._count, job))
+
+    def _count(self, job: Job) -> None:
         if job.excluded:
             self.queue.exclude(job.excluded)
+        elif self.queue.offer(job):
+            return
         try:
-            if recorder.tags or recorder.journal:
-                self.queue.uncovered.count(recorder, job.conversation)
+            if job.recorder.tags or job.recorder.journal:
+                self.queue.uncovered.count(job.recorder, job.conversation)
         except Exception as fault:
             self._log.bug(fault)
 

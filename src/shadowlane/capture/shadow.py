@@ -7,14 +7,14 @@ from typing import Any, ParamSpec, Self, TypeVar, cast, overload
 
 from shadowlane import checks
 from shadowlane.actions.tools import Tools
-from shadowlane.capture import endpoints, telemetry
+from shadowlane.capture import endpoints
 from shadowlane.capture.agent_types import Agent
 from shadowlane.capture.budget import check_budget
 from shadowlane.capture.inputs import Hooks, Inputs
 from shadowlane.capture.lifetime import Lifetime
 from shadowlane.capture.queue import Failure
 from shadowlane.capture.settings import DRAIN_TIMEOUT, Settings
-from shadowlane.capture.sinks import REMOTE_CAPACITY, Saves, UserSink, sink_for
+from shadowlane.capture.sinks import REMOTE_CAPACITY, Saves, Sink, UserSink, sink_for
 from shadowlane.capture.toolbox_injection import WithToolbox, without_tools
 from shadowlane.capture.wrappers import wrapper_for
 from shadowlane.config import privacy_settings
@@ -39,7 +39,8 @@ CandidateLike = Candidate | Model | Callable[..., Any]
 class Shadow(checks.FixedOptions):
     """Runs candidates on a sample of a function's calls, after the caller has its answer, and stores both sides.
 
-    No thread is started and no file is made before the first call.
+    Building the first one loads the SQL library in a thread that then ends. No other thread is started, and no file is
+    made, before the first call.
 
     Args:
         name: The experiment's name in the store.
@@ -162,7 +163,9 @@ class Shadow(checks.FixedOptions):
             output=output,
         )
         # A disabled one needs neither its store's extra nor its key.
-        sink = UserSink(MemoryStore()) if self._disabled else sink_for(store, spec, retention_days, remote_capacity)
+        sink: Sink = UserSink(MemoryStore())
+        if not self._disabled:
+            sink = sink_for(store, spec, retention_days, remote_capacity, may_load_later=True)
         self._settings = Settings(
             spec, float(sample_rate), capacity, concurrency, drain_timeout, daily_budget_usd, sink, conversation
         )
@@ -170,7 +173,7 @@ class Shadow(checks.FixedOptions):
         if self._disabled:
             self._lifetime.sampler.disable()
         else:
-            telemetry.register()
+            self._lifetime.load()
 
     @overload
     def wrap(self, function: Agent[R], /) -> Callable[..., R]: ...

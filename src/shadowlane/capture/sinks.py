@@ -12,16 +12,18 @@ from shadowlane.capture.share import Find
 from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.record import Record
-from shadowlane.running.pipeline import Finished
 from shadowlane.running.spec import RecordSpec
+from shadowlane.store import KEY_VARIABLE
+from shadowlane.store.location import sqlite_path
 from shadowlane.store.memory import MemoryStore
 from shadowlane.store.process import Process
 
 if TYPE_CHECKING:
+    from shadowlane.running.pipeline import Finished
     from shadowlane.store.rows import Row
 
 Item: TypeAlias = "Row | Record"  # What a SqlSink or a UserSink saves.
-Prepare = Callable[[Finished, Iterable[HttpCall]], Item]
+Prepare = Callable[["Finished", Iterable[HttpCall]], Item]
 State = Callable[[Mapping[int, str]], Process]  # Of the items that the store refuses, by position, with the reason.
 
 REMOTE_CAPACITY = 10_000
@@ -32,7 +34,7 @@ class Saves(Protocol):
     def save(self, records: list[Record], /) -> object: ...
 
 
-def as_record(finished: Finished, http_calls: Iterable[HttpCall]) -> "Row":
+def as_record(finished: "Finished", http_calls: Iterable[HttpCall]) -> "Row":
     from shadowlane.store.rows import to_row  # A service with a sink of its own never loads the SQL library.
 
     return to_row(finished.record)
@@ -44,29 +46,48 @@ class SqlSink:
     batch, gather_seconds = 500, 0.01
 
     def __init__(
-        self, location: str | os.PathLike[str], spec: RecordSpec, retention_days: float | None, remote_capacity: int
+        self,
+        location: str | os.PathLike[str],
+        spec: RecordSpec,
+        retention_days: float | None,
+        remote_capacity: int,
+        *,
+        may_load_later: bool = False,
     ) -> None:
-        # Imported at construction, which is start-up, so that no request waits for it.
+        """Raises ValueError. If it may, and no check needs the SQL library, it leaves `load` to its owner."""
+        self._location, self._spec, self._remote_capacity = location, spec, remote_capacity
+        self.retention_days, self.is_loaded = retention_days, False
+        self._has_key = bool(os.environ.get(KEY_VARIABLE))
+        try:
+            if may_load_later and (path := sqlite_path(location)) and not (self._has_key or spec.remote):
+                self._location = path.absolute()  # The working folder may change meanwhile.
+            else:
+                self.load()
+        except ShadowlaneError as error:
+            raise ValueError(str(error)) from None
+
+    def load(self) -> None:
+        """Import the SQL library, and prepare the calls. The store itself is opened by the first of those."""
+        if self.is_loaded:
+            return
         from shadowlane.capture import remote_job
         from shadowlane.capture.retention import Retention
         from shadowlane.store import commit, encryption, jobs, ledgers, paused_candidates, rates, redaction, spend
         from shadowlane.store.sql import SqlStore
 
-        try:
-            self.sql = sql = SqlStore(location, create=True)
-        except ShadowlaneError as error:
-            raise ValueError(str(error)) from None
+        spec = self._spec
+        self.sql = sql = SqlStore(self._location, create=True, encrypt=self._has_key)
         sql.database.for_service = sql.database.follows_path = True
-        self.path, self.retention_days, self.queue = sql.database.path, retention_days, None
+        self.path, self.queue = sql.database.path, None
         # With these, another process opens the same store.
-        self.location = os.fspath(self.path or location)
-        self.variables = {encryption.KEY_VARIABLE: " ".join(encryption.given_keys())}
+        self.location = os.fspath(self.path or self._location)
+        self.variables = {KEY_VARIABLE: " ".join(encryption.given_keys() if self._has_key else ())}
         if spec.remote:
             if self.path:
                 raise ValueError(_NEEDS_POSTGRESQL)
             candidates = [each.candidate for each in spec.backends]
             name = remote_job.queue_name(spec.experiment, candidates, spec.redact, mapped=spec.output is not None)
-            self.queue = jobs.Queue(name, remote_capacity)
+            self.queue = jobs.Queue(name, self._remote_capacity)
         self.prepare: Prepare = remote_job.as_job if spec.remote else as_record
         redacts = spec.redact is not None
         self.commit: Callable[[Sequence[Any], State], None]
@@ -76,11 +97,12 @@ class SqlSink:
         self.took_effect = partial(commit.took_effect, sql)
         self.sync_spend = partial(spend.sync_spend, sql)
         self.read_rate = partial(rates.read_rate, sql)
-        self._new_retention = partial(Retention, sql, spec.experiment, retention_days)
+        self._new_retention = partial(Retention, sql, spec.experiment, self.retention_days)
         self.set_up()
         self._find = lambda connection, process: ledgers.find_process(connection, spec.experiment, process)
         self.ledger_folder = sql.database.ledger_folder
         self.paused, self.close = sql.paused, sql.database.close
+        self.is_loaded = True
 
     def set_up(self) -> None:
         """Begin what is done once in each store."""
@@ -111,7 +133,10 @@ class UserSink:
         )
         self._store = store
 
-    def prepare(self, finished: Finished, http_calls: Iterable[HttpCall]) -> Record:
+    def load(self) -> None:
+        """It needs no library."""
+
+    def prepare(self, finished: "Finished", http_calls: Iterable[HttpCall]) -> Record:
         return finished.record
 
     def size(self, item: Any) -> int:
@@ -157,9 +182,11 @@ def sink_for(
     spec: RecordSpec,
     retention_days: float | None,
     remote_capacity: int = REMOTE_CAPACITY,
+    *,
+    may_load_later: bool = False,
 ) -> Sink:
     if isinstance(store, str | os.PathLike):
-        return SqlSink(store, spec, retention_days, remote_capacity)
+        return SqlSink(store, spec, retention_days, remote_capacity, may_load_later=may_load_later)
     if spec.remote:
         raise ValueError(_NEEDS_POSTGRESQL)
     if retention_days is not None:

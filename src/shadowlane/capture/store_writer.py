@@ -128,9 +128,7 @@ class StoreWriter:
                 if answered or time.monotonic() >= next_refresh:
                     with suppress(ShadowlaneError):  # `publish` reports the cause.
                         self._controls.refresh()
-                    with suppress(ShadowlaneError):
-                        if self._controls.answered:  # A store that hangs is not waited for twice.
-                            self._rate.refresh()
+                    self._rate.refresh(store_answers=self._controls.answered)
                     self._check_health()
                     self.asked_store.set()
                     self.publish()

@@ -3,15 +3,17 @@
 from _queue import SimpleQueue
 from _thread import RLock
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from shadowlane import green
 from shadowlane.actions.traits import traits
 from shadowlane.plain import as_text
-from shadowlane.privacy.applying import Redact, recounted, redacted_tags
-from shadowlane.privacy.masking import masked_data
 from shadowlane.recording.recorder import Recorder
 from shadowlane.store.process import Missed
 from shadowlane.threads import start_daemon
+
+if TYPE_CHECKING:  # Masking is slow to import, and no request needs it. `Lifetime.load` imports it.
+    from shadowlane.privacy.applying import Redact
 
 MAX_NAMES = 20
 MAX_VALUES = 50
@@ -47,11 +49,12 @@ class UncoveredCounts:
                             self._new_tags.put((name, value, tags.get("subject") or conversation))
                             self._tags += 1
 
-    def redact_with(self, experiment: str, redact: Redact) -> None:
+    def redact_with(self, experiment: str, redact: "Redact") -> None:
         """Redact each new tag on a thread of its own.
 
         The store writer must go on while `redact` hangs, and requests are dropped just when no worker is free.
         """
+        from shadowlane.privacy.applying import redacted_tags
 
         def work() -> None:
             while (tag := green.receive(self._new_tags)) and not self._stopped:
@@ -72,11 +75,15 @@ class UncoveredCounts:
         self._new_tags.put(None)
 
     def stored(self) -> Missed:
+        from shadowlane.privacy.applying import recounted
+
         with self._lock:
             counts = {key: dict(values) for key, values in self._counts.copy().items()}
         return recounted(counts, self._shown)
 
     def _shown(self, key: tuple[bool, str], value: str) -> dict[str, str]:
+        from shadowlane.privacy.masking import masked_data
+
         is_tag, name = key
         if is_tag and self._redacted is not None:
             return self._redacted.get((name, value), {})

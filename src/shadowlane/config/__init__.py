@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import StrEnum
@@ -13,11 +13,11 @@ import msgspec
 
 from shadowlane import checks
 from shadowlane.config.judges import Rubric, Score, check_rubrics
-from shadowlane.config.toml import read_toml
 from shadowlane.errors import ShadowlaneError
-from shadowlane.privacy.applying import Redact
 from shadowlane.privacy.pseudonyms import KEY_VARIABLE
-from shadowlane.record import Amount, Frozen, Risk
+from shadowlane.record import Amount, Frozen, Record, Risk
+
+Redact = Callable[[Record], Record]  # As in `privacy.applying`, which is slow to import.
 
 DEFAULT_PATH = Path("shadowlane.toml")
 _ignored = ContextVar("shadowlane_ignores_config", default=False)
@@ -197,6 +197,8 @@ def privacy_settings(redact: Redact | None, retention_days: float | None) -> tup
 def _read(path: Path | None) -> Config:
     if path is None and not os.path.lexists(DEFAULT_PATH):  # A broken link must not turn redaction off.
         return Config()
+    from shadowlane.config.toml import read_toml
+
     path = path or DEFAULT_PATH
     try:
         return read_toml(path, Config)

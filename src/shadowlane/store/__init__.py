@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+KEY_VARIABLE = "SHADOWLANE_KEY"
 SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")  # What SQLite adds to a path for the other parts of its database.
 
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from shadowlane.errors import LockedOutError, ShadowlaneError, missing_extra
+from shadowlane.store import KEY_VARIABLE as KEY_VARIABLE
 
-KEY_VARIABLE = "SHADOWLANE_KEY"
 CLEAR = "none"  # In place of a key's id.
 
 _MIN_KEY_CHARS = 16

@@ -13,17 +13,19 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from shadowlane.errors import ShadowlaneError
+from shadowlane.errors import ShadowlaneError, missing_extra
 from shadowlane.record import Record
 from shadowlane.store import ledger_files
 from shadowlane.store.changes import note, note_keys
+from shadowlane.store.database import Database
 from shadowlane.store.dialects import hold, insert, upsert
 from shadowlane.store.ledgers import ensure_experiments, read_processes, take_in
-from shadowlane.store.location import database_at
+from shadowlane.store.location import sqlite_path
 from shadowlane.store.process import MARK, Process
 from shadowlane.store.rows import Row, Scored, decode_record, decode_scores, request_digest, subject_digest, to_row
 from shadowlane.store.schema import bodies, experiments, records, scores
 from shadowlane.store.scores import JudgeScores, join_scores
+from shadowlane.store.sqlite import Sqlite
 from shadowlane.store.summary import RecordSummary
 
 T = TypeVar("T")
@@ -57,8 +59,13 @@ class Status(NamedTuple):
 class SqlStore:
     """A store in SQLite or PostgreSQL. A `location` of None is a store in memory."""
 
-    def __init__(self, location: str | os.PathLike[str] | None, *, create: bool = False) -> None:
-        self.database = database_at(location, create=create)
+    def __init__(self, location: str | os.PathLike[str] | None, *, create: bool = False, encrypt: bool = True) -> None:
+        """Without `encrypt`, a SQLite store takes no key from the environment."""
+        self.database: Database
+        if location is not None and sqlite_path(location) is None:
+            self.database = _postgres(os.fspath(location).strip(), create=create)
+        else:
+            self.database = Sqlite(None if location is None else sqlite_path(location), create=create, encrypt=encrypt)
 
     def __enter__(self) -> Self:
         return self
@@ -208,6 +215,14 @@ class SqlStore:
                 yield Stored(after, decode(blob), scores_by_key[after])
             if len(rows) < page:
                 return
+
+
+def _postgres(url: str, *, create: bool) -> Database:
+    try:
+        from shadowlane.store.postgres import Postgres
+    except ImportError:
+        raise missing_extra("PostgreSQL", "postgres") from None
+    return Postgres(url, create=create)
 
 
 def pages(items: Iterable[T], size: int = PAGE) -> Iterator[list[T]]:

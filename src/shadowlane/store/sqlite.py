@@ -1,10 +1,7 @@
 """A store in one SQLite file."""
 
-import os
 import sqlite3
-import threading
 import time
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,13 +11,12 @@ from typing import cast
 import sqlalchemy as sa
 
 from shadowlane.errors import ShadowlaneError
-from shadowlane.store import sqlite_files, sqlite_ledger_folder
+from shadowlane.store import sqlite_files, sqlite_forks, sqlite_ledger_folder
 from shadowlane.store.database import LOCK_WAIT_SECONDS, Database, T, Work
 from shadowlane.store.schema import experiments
 from shadowlane.store.sqlite_header import HeaderWatch, count_write
 
 _BUSY_SECONDS = 0.005  # The wait is made of short tries, because a fork has to sit out the one in progress.
-_FORK_WAIT_SECONDS = 5.0
 _CHECKPOINT, _CHECKPOINT_SECONDS = "PRAGMA wal_checkpoint(TRUNCATE)", 1.0
 _PRAGMAS = ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", "secure_delete = ON")
 IMPORT_CACHE = "cache_size = -65536"  # In KiB. Ids come in any order, so their index should stay in memory.
@@ -29,8 +25,8 @@ IMPORT_CACHE = "cache_size = -65536"  # In KiB. Ids come in any order, so their 
 class Sqlite(Database):
     """The database of a store in a file. A `path` of None is a database in memory."""
 
-    def __init__(self, path: Path | None, *, create: bool) -> None:
-        super().__init__(str(path), "sqlite", create=create, encrypt=path is not None)
+    def __init__(self, path: Path | None, *, create: bool, encrypt: bool = True) -> None:
+        super().__init__(str(path), "sqlite", create=create, encrypt=encrypt and path is not None)
         self.path = path and path.absolute()
         self.ledger_folder = path and sqlite_ledger_folder(path)
         self._files: sqlite_files.OpenFiles | None = None
@@ -38,8 +34,7 @@ class Sqlite(Database):
         self._header: HeaderWatch | None = None
         self._overwritten: sqlite_files.FileId | None = None  # The file that something was copied over.
         sa.event.listen(self._engine, "handle_error", _keep_the_connection)
-        with _forks.lock:
-            _forks.databases.add(self)
+        sqlite_forks.close_before_forks(self)
 
     def wipe(self) -> None:
         """Deleting zeroes a row. Older copies stay in the log and, where it once moved, in a page's free space."""
@@ -68,7 +63,7 @@ class Sqlite(Database):
                 self.read(lambda connection: None)
 
     def _transact(self, work: Work[T], *, wait: bool = True) -> T:
-        if self.path in _forks.spoilt:
+        if self.path in sqlite_forks.spoilt:
             raise ShadowlaneError(f"This process was forked while {self.name} was stuck in use. Restart it.")
         return super()._transact(work, wait=wait)
 
@@ -158,38 +153,3 @@ def _without_transaction(statement: str, connection: sa.Connection) -> object:
     with connection.begin():
         result = connection.exec_driver_sql(statement)
         return result.returns_rows and result.scalar()
-
-
-class _Forks:
-    """Closes every file before a fork.
-
-    SQLite tracks its file locks in process memory. A child that inherits an open connection believes that it holds
-    locks which it does not, and the parent may then delete the write-ahead log under it.
-    """
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.databases: weakref.WeakSet[Sqlite] = weakref.WeakSet()
-        self.spoilt: set[Path] = set()
-        self._held: list[Sqlite] = []
-
-    def before(self) -> None:
-        self.lock.acquire()
-        for database in self.databases:
-            if database.path and database._lock.acquire(timeout=_FORK_WAIT_SECONDS):
-                self._held.append(database)
-                database._disconnect()
-
-    def after(self) -> None:
-        while self._held:
-            self._held.pop()._lock.release()
-        self.lock.release()
-
-    def after_in_child(self) -> None:
-        self.spoilt |= {each.path for each in self.databases if each.path and each not in self._held}
-        self.after()
-
-
-_forks = _Forks()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_forks.before, after_in_parent=_forks.after, after_in_child=_forks.after_in_child)
