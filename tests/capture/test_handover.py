@@ -132,7 +132,7 @@ commit.commit, options["candidate"] = never_returns, None
 def test_remote_jobs_are_handed_over_and_a_full_backlog_refuses_them(postgres_url, monkeypatch):
     monkeypatch.setenv("SHADOWLANE_STORE", postgres_url)
     before = "options.update(remote=True, remote_capacity=500, candidate='json:dumps')"
-    before += "; lifetime.Dispatcher._serve = lambda self: None"  # The worker itself builds no job.
+    before += "; handover.Dispatcher._serve = lambda self: None"  # The worker itself builds no job.
     with worker(before=before) as recycle:
         recycle()
     eventually(lambda: ledger(postgres_url).losses == {"backlog_full": 100}, 90)
@@ -141,7 +141,7 @@ def test_remote_jobs_are_handed_over_and_a_full_backlog_refuses_them(postgres_ur
 
 AGENT = """
 import enum, json, sys, threading, httpx2, openai, shadowlane as sl
-from shadowlane.capture import exiting
+from shadowlane.capture import exiting, loading
 open("imports", "a").write("once")
 
 class Name(enum.StrEnum):
@@ -171,7 +171,7 @@ def main(store, with_tools):
     )
     answer = shadow.wrap(primary if with_tools else lambda question: primary(question))
     [answer("Write to anna@example.com") for _ in range(5)]
-    shadow._lifetime._dispatcher.writer.asked_store.wait()
+    loading.wait(), shadow._lifetime._dispatcher.writer.asked_store.wait()
     exiting.patience = lambda *_, **__: exiting.Patience(0.1, before_handover=0 if store == "handed.db" else None)
 """
 
@@ -191,6 +191,24 @@ def test_a_record_that_was_handed_over_is_what_the_worker_would_have_stored(scri
     assert Path("imports").read_text() == "once"
     assert handed == records("kept.db")
     assert all(part in handed[0] for part in (b"cost_usd", b"proposals", b"contexts"))
+
+
+def test_captures_that_the_stored_rate_does_not_cover_are_not_handed_over(script, cli):
+    cli("set", "test", "--sample-rate", 0, "--new")
+    said = script("""
+        import threading, shadowlane as sl
+        from shadowlane.capture import dispatcher, exiting
+        from shadowlane.store.sql import SqlStore
+
+        dispatcher.Dispatcher._serve = lambda self: None  # As if each worker thread were busy.
+        may_read, paused = threading.Event(), SqlStore.paused
+        SqlStore.paused = lambda *arguments: may_read.wait() and paused(*arguments)
+        shadow = sl.Shadow("test", candidate=None, sample_rate=1)
+        list(map(shadow.wrap(lambda n: n), range(5)))
+        may_read.set(), shadow._lifetime._dispatcher.writer.asked_store.wait()
+        exiting.patience = lambda *_, **__: exiting.Patience(0, last_write=30, before_handover=0)
+    """).stderr
+    assert (said, ledger().seen, ledger().not_sampled) == ("", 5, 5)
 
 
 @pytest.mark.parametrize("end", ["the store answers", "killed", "out of time"])

@@ -123,9 +123,10 @@ class Dispatcher:
 
     def _admits(self, job: Job) -> bool:
         """Whether its candidates may run. If not, it has been counted."""
-        if self._sampler.takes_back(job):
-            self._queue.unsample(job)
-        elif self._controls.paused is None:
+        self._sampler.take_back(job)
+        if job not in self._queue.pending:
+            return False
+        if self._controls.paused is None:
             advice = "No candidate runs until the store can be read, because the experiment may be paused."
             self._finish(job, LostError("store_error", advice, ShadowlaneError.__name__))
         elif refusal := self._queue.refusal:

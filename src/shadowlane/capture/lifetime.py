@@ -196,6 +196,8 @@ class Lifetime:
             yield from _last_write(self._dispatcher.writer, stopped_at, patience.last_write)
 
     def _hand_over(self, leaving: "Handover") -> Iterator[float]:
+        for job in self.queue.pending.copy():
+            self.sampler.take_back(job)
         self.queue.abandon_all(keep=True)
         if self.queue.abandoned and leaving.claim():
             deadline = monotonic() + _PACKING_SECONDS

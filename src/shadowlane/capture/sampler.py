@@ -193,16 +193,19 @@ class Sampler:
         except Exception as fault:
             self._log.bug(fault)
 
-    def takes_back(self, job: Job) -> bool:
-        """Off the request path: whether a job was sampled before the store had answered, and its rate says otherwise.
+    def take_back(self, job: Job) -> None:
+        """Count a job as not sampled, if it was sampled before the store had answered, and that rate says otherwise.
 
         Without this, a lower rate would never hold in processes that each serve one request.
         """
-        if not job.early:
-            return False
-        if self._conversations and job.conversation:
-            return self._conversations.draw(job.conversation) >= self.rate
-        return self._random() * self._first_rate >= self.rate
+        if job.early:
+            job.early = False
+            if self._conversations and job.conversation:
+                draw = self._conversations.draw(job.conversation)
+            else:
+                draw = self._random() * self._first_rate
+            if draw >= self.rate:
+                self.queue.unsample(job)
 
     def _measure(self, job: Job) -> None:
         """Turn its size from serialised bytes into memory."""

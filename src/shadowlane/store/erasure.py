@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import zip_longest
 
-import msgspec
 import sqlalchemy as sa
 
 from shadowlane.store import tag_counts
@@ -18,7 +17,7 @@ from shadowlane.store.mentions import Ids, Mentions
 from shadowlane.store.rows import subject_digest
 from shadowlane.store.schema import experiments, forgotten, jobs, records
 from shadowlane.store.sql import PAGE, SqlStore, pages
-from shadowlane.store.summary import RecordSummary
+from shadowlane.store.summary import decode_summary
 
 DAY = 86_400.0
 JOB_DAYS = 1.0  # Or the jobs of a version that no worker runs any more would wait for good.
@@ -103,7 +102,7 @@ def _forget_tags(sql: SqlStore, experiment: str, ids: Ids, theirs: sa.ColumnElem
         sa.select(records.c.key, records.c.outline).where(theirs, _within(records, experiment))
     )
     keys = {key for key, _ in outlines}
-    own = {value for _, each in outlines for value in msgspec.json.decode(each, type=RecordSummary).tags.values()}
+    own = {value for _, each in outlines for value in decode_summary(each).tags.values()}
     for key, summary, _ in sql.summaries(experiment) if own else ():
         if key not in keys:
             own.difference_update(summary.tags.values())

@@ -25,7 +25,7 @@ def rekey(sql: SqlStore) -> None:
 
     def finish(connection: sa.Connection) -> None:
         if encryption.in_use[0] != encryption.newest:
-            raise ShadowlaneError("Another rekey, to another key, was started meanwhile.")
+            raise ShadowlaneError("Another rekey, to another key, was started meanwhile. Let that one finish.")
         schema.use_keys(connection, database.name, [encryption.newest])
 
     database.write(begin, alone=True)

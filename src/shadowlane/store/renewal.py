@@ -7,9 +7,8 @@ import sqlalchemy as sa
 
 from shadowlane.store.schema import records
 from shadowlane.store.sql import SqlStore
-from shadowlane.store.summary import RecordSummary
+from shadowlane.store.summary import RecordSummary, decode_summary
 
-_decode = msgspec.json.Decoder(RecordSummary).decode
 _UPDATE = sa.update(records).where(records.c.key == sa.bindparam("at"))
 
 
@@ -24,7 +23,7 @@ def renew_summaries(sql: SqlStore, old: Mapping[int, RecordSummary], new: Mappin
 
     def write(connection: sa.Connection) -> None:
         stored = connection.execute(query.with_for_update(key_share=True, skip_locked=True))
-        if rows := [{"at": key, "outline": encoded[key]} for key, outline in stored if _decode(outline) == old[key]]:
+        if rows := [{"at": key, "outline": encoded[key]} for key, blob in stored if decode_summary(blob) == old[key]]:
             connection.execute(_UPDATE, rows)
 
     sql.database.try_write(write)

@@ -26,7 +26,7 @@ from shadowlane.store.rows import Row, Scored, decode_record, decode_scores, req
 from shadowlane.store.schema import bodies, experiments, records, scores
 from shadowlane.store.scores import JudgeScores, join_scores
 from shadowlane.store.sqlite import Sqlite
-from shadowlane.store.summary import RecordSummary
+from shadowlane.store.summary import RecordSummary, decode_summary
 
 T = TypeVar("T")
 
@@ -34,8 +34,6 @@ PAGE = 500  # The most values that one query names.
 
 # The ends of a page. Each joined table is told them, or PostgreSQL would read it from its start for every page.
 _AFTER, _LAST = sa.bindparam("after", type_=sa.BigInteger), sa.bindparam("last", type_=sa.BigInteger)
-
-_decode_summary = msgspec.json.Decoder(RecordSummary).decode
 
 
 class Stored(NamedTuple, Generic[T]):
@@ -166,7 +164,7 @@ class SqlStore:
         return self.database.read(lambda connection: {found for each in queries for found in connection.scalars(each)})
 
     def summaries(self, experiment: str, *, until: int | None = None) -> Iterator[Stored[RecordSummary]]:
-        return self._scan(sa.select(records.c.key, records.c.outline), _decode_summary, experiment, until, page=5000)
+        return self._scan(sa.select(records.c.key, records.c.outline), decode_summary, experiment, until, page=5000)
 
     def bodies(self, experiment: str, *, until: int | None = None) -> Iterator[Stored[Record]]:
         """The records. Their scores come beside them, and not in their runs."""
@@ -287,7 +285,7 @@ def find_rows(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> d
     found = connection.execute(query).all()
     scores_by_key, rows = find_scores(connection, [row.key for row in found]), {}
     for key, experiment, record_id, encoded, body in found:
-        summary = _decode_summary(encoded)
+        summary = decode_summary(encoded)
         rows[key] = Row(experiment, record_id, summary.time, summary.subject, None, encoded, body, scores_by_key[key])
     return rows
 
@@ -302,7 +300,7 @@ def replace_rows(connection: sa.Connection, revised: Mapping[int, Scored]) -> No
     """For up to a page of records that `find_rows` has locked. Their inputs and facts must stay as they are."""
     if revised:
         stored = connection.execute(sa.select(records.c.key, records.c.outline).where(records.c.key.in_(list(revised))))
-        rows = {key: _revised_row(_decode_summary(old), revised[key].record) for key, old in stored}
+        rows = {key: _revised_row(decode_summary(old), revised[key].record) for key, old in stored}
         for column, field in ((records.c.outline, "summary"), (bodies.c.body, "body")):
             update = sa.update(column.table).where(column.table.c.key == sa.bindparam("at"))
             connection.execute(update, [{"at": key, column.name: getattr(row, field)} for key, row in rows.items()])
@@ -313,7 +311,7 @@ def replace_rows(connection: sa.Connection, revised: Mapping[int, Scored]) -> No
 def _revised_row(old: RecordSummary, record: Record) -> Row:
     """It keeps its traits, and the sign that an earlier release stored it, whose facts may hold credentials."""
     row = to_row(record)
-    new = _decode_summary(row.summary)
+    new = decode_summary(row.summary)
     new = replace(new, traits=old.traits, structured=None if old.structured is None else new.structured)
     return row._replace(summary=msgspec.json.encode(new))
 

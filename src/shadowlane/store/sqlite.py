@@ -64,7 +64,9 @@ class Sqlite(Database):
 
     def _transact(self, work: Work[T], *, wait: bool = True) -> T:
         if self.path in sqlite_forks.spoilt:
-            raise ShadowlaneError(f"This process was forked while {self.name} was stuck in use. Restart it.")
+            raise ShadowlaneError(
+                f"This process cannot use {self.name}, because it was forked during a transaction. Restart the process."
+            )
         return super()._transact(work, wait=wait)
 
     def _connect(self) -> sqlite3.Connection:

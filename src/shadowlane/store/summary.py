@@ -61,6 +61,9 @@ class RecordSummary(msgspec.Struct, frozen=True, array_like=True, gc=False):
     traits: InputTraits | None = None  # A service leaves them to the first command that needs them.
 
 
+decode_summary = msgspec.json.Decoder(RecordSummary).decode
+
+
 def summarise(record: Record) -> RecordSummary:
     runs = record.runs
     return RecordSummary(
