@@ -104,6 +104,7 @@ def test_celerys_ledger_is_exact(tasks_per_child, script):
     options = f"-c 2 --max-tasks-per-child {tasks_per_child} --without-mingle --without-gossip".split()
     with running("celery", "-A", "tasks", "worker", *options):
         eventually(lambda: len([*Path("queue").glob("done*")]) == 6, 90)
+    eventually(lambda: not sl.compare("shadowlane.db").ledger.pending, 90)  # A slow child hands its capture over.
     ledger, records = stored()
     assert (ledger.seen, ledger.processed, ledger.unclean_stops) == (6, 6, 0)
     assert sorted(record.primary.output for record in records) == list(range(6))

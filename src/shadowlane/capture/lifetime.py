@@ -121,7 +121,7 @@ class Lifetime:
 
     def close(self) -> None:
         if self._needs_this_loop(self.queue.pending.copy()):
-            self._log.once("Async candidates cannot run during close(): use aclose().")
+            self._log.once("close() blocks the event loop that async candidates need, so use aclose() there.")
         with closing(self._closing()) as waits:
             _sleep(waits)
 

@@ -178,7 +178,7 @@ class StoreWriter:
             self._in_doubt, self._published = write, None
             self.leave_ledger()
         except BaseException as error:
-            cause = str(error) if isinstance(error, ShadowlaneError) else f"Its save raised {type(error).__name__}."
+            cause = str(error) if isinstance(error, ShadowlaneError) else f"Its save() raised {type(error).__name__}."
             self._log.once(f"Captures fail for as long as the store does. {cause}", logging.ERROR)
             self._fail(jobs, type(error).__name__)
             self.leave_ledger()
