@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from importlib import _bootstrap  # type: ignore[attr-defined]
+from importlib import import_module
 from typing import Any
 
 # Their fork hooks must be in place before the thread imports the modules that rely on them, and must run after ours.
@@ -24,6 +24,7 @@ _HOSTS = ("gevent", "eventlet", "uwsgi")
 _ONE_AT_A_TIME = frozenset({"shadowlane", "sqlalchemy", "opentelemetry", *_HOSTS})
 _IMPORT_WAIT_SECONDS = 5.0  # The thread that waits may hold a lock which ours needs.
 
+_bootstrap: Any = import_module("importlib._bootstrap")
 _lock = RLock()
 _work: deque[Callable[[], None]] = deque()
 _thread: threading.Thread | None = None
