@@ -100,8 +100,8 @@ def test_a_rate_can_be_set_before_the_first_request_but_not_for_a_misspelt_name(
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((), "either --sample-rate or --reset"),
-        (("--reset", "--sample-rate", 0), "either --sample-rate or --reset"),
+        ((), "Pass either --sample-rate"),
+        (("--reset", "--sample-rate", 0), "Pass either --sample-rate"),
         (("--sample-rate", 5), "use 0.05"),
         (("--sample-rate", "nan"), "between 0 and 1"),
         (("--sample-rate", 1, "--new"), "needs the experiment's name"),
