@@ -150,7 +150,7 @@ def test_a_returned_list_and_a_models_own_json_lines_are_not_framed(make_shadow)
 def test_score_and_the_report_name_output_and_replace_a_score_of_the_framing(make_shadow, cli):
     with make_shadow(streaming(FRAMED["sse"]), store="shadowlane.db") as shadow:
         list(shadow.wrap(streaming(FRAMED["sse"]))("q"))
-    assert "framed: the output is a stream of events; give the Shadow output=" in cli("score").stderr
+    assert "framed: the output is a stream of events. Give the Shadow output=" in cli("score").stderr
     with SqlStore("shadowlane.db") as sql:
         [record] = sql.bodies("test")
         [judge] = record.scores_by_judge

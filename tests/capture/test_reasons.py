@@ -32,6 +32,8 @@ def texts(node):
     match node:
         case ast.Constant(str(text)) if text:
             return {text}
+        case ast.JoinedStr([ast.Constant(str(text)), *_]) if text.endswith(": "):
+            return {text.removesuffix(": ")}
         case ast.IfExp():
             return texts(node.body) | texts(node.orelse)
         case ast.BoolOp(values=parts) | ast.Tuple(elts=parts) | ast.Dict(keys=parts):
