@@ -75,7 +75,8 @@ def test_the_table_has_the_reasons_that_the_source_can_give_and_no_other():
 
 
 def test_each_reason_for_a_loss_says_where_it_counts():
-    assert in_the_source(takers=LOSING, only_calls=True) <= {*LOSSES, "wrong_set_up"}  # That one excludes.
+    excluding = {"wrong_set_up", "candidate_paused"}
+    assert in_the_source(takers=LOSING, only_calls=True) <= {*LOSSES, *excluding}
 
 
 @pytest.mark.parametrize(
