@@ -5,6 +5,7 @@ The questions are XQuAD's, in English, German and Chinese. The tags, scores, fai
 
 import argparse
 import json
+import math
 import subprocess
 import sys
 import tempfile
@@ -31,6 +32,7 @@ HARMED = {
     "a word": {"@word": "year"},
 }
 NOT_WORSE = parse("a.delta >= -0.02")
+LATELY = [(1000, 100), (3000, 100), (2000, 200)]
 PEERS_WORDS = 50
 PEERS = ["pysubgroup==0.9.0", "sliceline==0.3.0"]
 
@@ -54,9 +56,38 @@ def main():
             experiments = (slices.harmed(questions, where, score, n) for n in range(options.runs))
             first, held = np.mean([(slices.finds_it_first(each, where), holds_back(each)) for each in experiments], 0)
             print(f"{kind}; {name}: first in {first:.1%} (target: 80%), breaks the gate in {held:.1%}", flush=True)
+    for size, last in LATELY:
+        experiments = (slices.lately_worse(questions, n, size, last) for n in range(options.runs))
+        found, held = np.mean([(slices.finds_a_time(each), holds_back(each)) for each in experiments], 0)
+        print(f"0.85 to 0.5 in the last {last} of {size:,}: found in {found:.1%}, breaks the gate in {held:.1%}")
+    for before, after, size in ((0.8, 0.5, slices.HARMED), (0.85, 0.5, 100)):
+        for alpha in (1e-4, 2e-5, 1e-5):
+            anytime, once = oracle(before, after, size, alpha)
+            print(
+                f"an oracle on {size} pairs from {before} to {after}, at {alpha:g}: "
+                f"{anytime:.0%} by the best bet, {once:.0%} if it looks only once"
+            )
     with tempfile.TemporaryDirectory() as folder:
         if options.peer_runs and (python := SLICE_PEERS or python_with_peers(folder)):
             beside_peers(questions, options.peer_runs, python)
+
+
+def oracle(before, after, size, alpha):
+    """The exact power of two tests that are told the slice, and have its share of the 5%, on independent 0/1 scores.
+
+    The first is also told the loss, and makes the bet that gains most on it. The second is the sign test.
+    """
+    loses, wins = before * (1 - after), (1 - before) * after
+    bet, anytime, once = (loses - wins) / (loses + wins), 0, 0
+    for differing in range(size + 1):
+        chance = math.comb(size, differing) * (1 - loses - wins) ** (size - differing)
+        tail = 0
+        for lost in range(differing, -1, -1):
+            ways, won = math.comb(differing, lost), differing - lost
+            tail += ways / 2**differing
+            anytime += chance * ways * loses**lost * wins**won * ((1 + bet) ** lost * (1 - bet) ** won >= 1 / alpha)
+            once += chance * ways * loses**lost * wins**won * (tail <= alpha)
+    return anytime, once
 
 
 def python_with_peers(folder):

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import shadowlane as sl
-from shadowlane.analysis.findings import attributes
 from shadowlane.analysis.findings.attributes import matching
+from shadowlane.analysis.findings.families import attributes
 from shadowlane.analysis.findings.listed import MOST_FINDINGS, findings
 from shadowlane.analysis.findings.screen import Condition, Target, screen
 from shadowlane.analysis.findings.search import Search
+from shadowlane.analysis.findings.since import share_of_start
 from shadowlane.analysis.pairs import Coded
 from shadowlane.analysis.results import LabelCheck
 from shadowlane.config import Config, Metric
@@ -73,7 +74,7 @@ def test_the_shares_of_all_slices_add_up_to_no_more_than_the_whole(monkeypatch):
     )
     screen(Search(data)._families, [Target(random.uniform(-1, 1, 3000), (-1, 1), 0, 0.05)], 3000, None)
     assert 0.7 < sum(shares) <= 1
-    assert 0.8 < sum(map(attributes._share_of_start, range(2**16))) < 1
+    assert 0.8 < sum(map(share_of_start, range(2**16))) < 1
 
 
 def test_a_description_selects_the_very_records_that_were_searched():
@@ -81,12 +82,12 @@ def test_a_description_selects_the_very_records_that_were_searched():
     tools = Coded(np.arange(300, dtype=np.int32) % 4 - 1, ["find", "find\0refund", "refund\0wire"])
     data = replace(data, pairs=replace(data.pairs, tags=data.pairs.tags | {"action": tools, "@since": tools}))
     search = Search(data)
-    for attribute, _ in attributes.attributes(data.pairs, search.order):
+    for attribute, _ in attributes(data.pairs, search.order):
         places, codes = attribute.met_by(np.arange(300))
         for code, value in enumerate(attribute.values):
             members = attribute.having(value)
             assert set(np.flatnonzero(members)) == set(places[codes == code])
-            part = search._part((Condition(attribute, value),), 0.05)
+            part = search._suspect((Condition(attribute, value),), 0.05)
             assert (matching(data.pairs, search.where(part)) == search.runs(members)).all()
 
 
@@ -118,6 +119,11 @@ def test_a_candidate_that_lately_got_worse_is_one_finding_from_the_time_of_the_c
     [finding] = found(numbered(scored(0.8, 0.8 if n < 873 else 0.3)(n) for n in range(1000)))
     assert (finding.where, finding.pairs) == ({"@since": (MORNING + timedelta(minutes=873)).isoformat()}, 127)
     assert "worse since 2026-03-02 23:33:00 UTC" in sentence(finding)
+
+
+def test_a_noisy_score_that_fell_in_the_last_tenth_is_usually_found():
+    experiments = (slices.lately_worse(made_up_questions(), seed, 2000, 200) for seed in range(20))
+    assert sum(map(slices.finds_a_time, experiments)) >= 16
 
 
 def test_a_change_in_one_slice_names_both_the_time_and_the_slice():

@@ -165,6 +165,17 @@ def harmed(questions, where, score, seed):
     return with_the_usual(random, data, {"a": score(random, np.where(matching(data.pairs, where), -LOSS, GAIN))})
 
 
+def lately_worse(questions, seed, size=1000, last=100):
+    """The candidate falls from 0.85 to 0.5 in the last requests."""
+    random = np.random.default_rng(seed)
+    deltas = np.where(np.arange(size) < size - last, 0, -0.35)
+    return with_the_usual(random, questions.traffic(random, size), {"a": binary(random, deltas, 0.85)})
+
+
+def finds_a_time(data):
+    return any(each.measure == "a" and "@since" in each.where for each in findings(data))
+
+
 def is_much_the_same(rows, others):
     return (rows & others).sum() >= 0.8 * (rows | others).sum()
 

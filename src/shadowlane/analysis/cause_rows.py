@@ -42,7 +42,7 @@ class CauseRows:
         if not change.detail:
             change = change if len(self.changes) < MOST_CHANGES or change in self._codes else RARER
             return self._entered(change, self._codes)
-        plain = change._replace(detail=())
+        plain = Change(change.kind, change.subject, (), change.rank)
         if len(self.changes) >= MOST_CHANGES and plain not in self._details:
             return self._code(RARER)
         details = self._details[plain]

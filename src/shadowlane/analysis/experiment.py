@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from operator import attrgetter, is_
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
@@ -54,18 +54,15 @@ class ExperimentData(NamedTuple):
     other_tags: Sequence[str] = ()  # Tags and facts that the pairs lack, for their number or that of their values.
 
 
-def read_experiment(
-    sql: SqlStore,
-    experiment: str,
-    config: Config,
-    *,
-    by: Sequence[str] = (),
-    judge: str | None = None,
-    fields: Sequence[str] = (),
-    window: Window | None = None,
-) -> ExperimentData:
-    """The comparisons are sliced by the tags in `by`. The paths in `fields` are measured however rare they are."""
-    return ExperimentReader(sql, experiment, config, by=by, judge=judge, fields=fields, window=window).read()
+class ReadOptions(TypedDict, total=False):
+    by: Sequence[str]  # The tags and traits to slice by.
+    judge: str | None  # It is shown in place of the others wherever it scored a pair.
+    fields: Sequence[str]  # Paths of the output that are measured however rare they are.
+    window: Window | None
+
+
+def read_experiment(sql: SqlStore, experiment: str, config: Config, **options: Unpack[ReadOptions]) -> ExperimentData:
+    return ExperimentReader(sql, experiment, config, **options).read()
 
 
 class _Columns(NamedTuple):
@@ -83,22 +80,13 @@ class ExperimentReader:
     It is for one thread at a time. What it has returned never changes, so any thread can go on using that.
     """
 
-    def __init__(
-        self,
-        sql: SqlStore,
-        experiment: str,
-        config: Config,
-        *,
-        by: Sequence[str] = (),
-        judge: str | None = None,
-        fields: Sequence[str] = (),
-        window: Window | None = None,
-    ) -> None:
-        self._sql, self._experiment, self._config, self._judge, self._fields = sql, experiment, config, judge, fields
-        self._by, self._fetch = list(dict.fromkeys(by)), partial(_ruled_runs, sql, Rules(config.tools))
-        self._window, self._read_ids = window, partial(ids_at, sql)
-        self._chunks = ChunkReader(sql, experiment, self._fetch, self._by, window)
-        self._columns = _Columns([], [], OutputColumns(config.output.ignore, fields), [])
+    def __init__(self, sql: SqlStore, experiment: str, config: Config, **options: Unpack[ReadOptions]) -> None:
+        self._sql, self._experiment, self._config = sql, experiment, config
+        self._by, self._fields = list(dict.fromkeys(options.get("by", ()))), options.get("fields", ())
+        self._judge, self._window = options.get("judge"), options.get("window")
+        self._fetch, self._read_ids = partial(_ruled_runs, sql, Rules(config.tools)), partial(ids_at, sql)
+        self._chunks = ChunkReader(sql, experiment, self._fetch, self._by, self._window)
+        self._columns = _Columns([], [], OutputColumns(config.output.ignore, self._fields), [])
         self._annotations: tuple[list[Annotations], Annotations] = [], NO_ANNOTATIONS  # By chunk, and joined.
         self._latest: tuple[list[Process], ExperimentData] | None = None
         self._at_pause: dict[Version, Ledgers] = {}

@@ -1,4 +1,4 @@
-"""Whether the labels bear a judge out, or contradict it.
+"""Whether the labels confirm a judge, or contradict it.
 
 A label says which side is better overall. So does the metric `preference`, and it must match the labels. Any other
 metric measures one quality, which may really differ from what people prefer. It is contradicted only if it ranks the

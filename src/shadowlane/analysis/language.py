@@ -6,13 +6,12 @@ from functools import cache, lru_cache
 from typing import Any
 
 from shadowlane.analysis.function_words import ENGLISH, NOT_ENGLISH
-from shadowlane.analysis.prose import HAN, MARKS, UNSPACED, length_of, prose
+from shadowlane.analysis.prose import HAN, LETTERS, UNSPACED, length_of, prose
 
 _READ, _CLASSIFIED = 600, 200  # Characters before, and after, all but prose is taken out.
 _FEWEST_WORDS, _FEWEST_LETTERS = 3, 10
 _LEAST_PROBABILITY = 0.5
 _NO_LANGUAGE = "zxx"
-_WORD = re.compile(rf"(?:[^\W\d_]+|[{MARKS}]+)+")
 _WITHOUT_SPACES = re.compile(f"[{HAN}{UNSPACED}\u3040-\u30ff\uac00-\ud7af]")
 _ONLY_ENGLISH = frozenset(
     {"the", "what", "which", "when", "where", "who", "why", "how", "and", "with", "this", "that", "you", "please"}
@@ -32,7 +31,7 @@ def model_failed() -> bool:
 
 @lru_cache(maxsize=4096)
 def _language(text: str) -> str | None:
-    words = _WORD.findall(text.lower())
+    words = LETTERS.findall(text.lower())
     if length_of("".join(words)) < _FEWEST_LETTERS or (len(words) < _FEWEST_WORDS and not _WITHOUT_SPACES.search(text)):
         return None
     if text.isascii() and _is_plainly_english(words):

@@ -114,9 +114,7 @@ def _reasons(scores: Scores) -> dict[str, int]:
 
 def _direction(lowest: Estimate, highest: Estimate) -> int:
     """1 if the whole interval is above 0, -1 if it is below, and otherwise 0."""
-    return (
-        1 if lowest.interval and lowest.interval[0] > 0 else -1 if highest.interval and highest.interval[1] < 0 else 0
-    )
+    return 1 if lowest.side > 0 else -1 if highest.side < 0 else 0
 
 
 def _rate(data: ComparisonData, measure: Measure) -> Rate:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from shadowlane.analysis.cause_rows import CauseRows
-from shadowlane.diffing.changes import field_changes
+from shadowlane.diffing.changes import field_changes, short_json
 from shadowlane.diffing.fields import ABSENT, Field, Seen, compare_fields, field_at, find_fields
 from shadowlane.diffing.outputs import as_data, remove
 from shadowlane.diffing.paths import Every, Path, parse_path, written
@@ -24,7 +24,6 @@ ReadOutputs = Callable[[list[int]], Iterable[tuple[int, Compared]]]  # By the re
 MISSING, OTHER = "(missing)", "(other)"  # No JSON looks like these.
 FEW_VALUES = 12
 
-_LONGEST_VALUE = 60
 _MOST_CELLS = 300  # Of one confusion table.
 _MOST_SAMPLED_BYTES = 2**21
 
@@ -107,7 +106,7 @@ class OutputColumns:
         self.rows.append(row)
         self._bits += (held << self._shift | differing).to_bytes(self._width, "little")
         if differing:
-            self.causes.add(row, field_changes(self._whole, primary, candidate))
+            self.causes.add(row, field_changes(self._whole, primary, candidate, differing))
         confusions = self.confusions[comparison]
         for field in [each for each in confusions if held & each.bit]:
             before = _label(primary, field)
@@ -154,14 +153,12 @@ def _required_path(text: str) -> Path:
 
 
 def _label(data: Any, field: Field) -> str:
-    """The value as JSON, if it is a short one."""
+    """The field's value, as the table of values shows it."""
     for key in field.path:
         data = data.get(key, ABSENT) if isinstance(data, dict) else ABSENT
     if data is ABSENT:
         return MISSING
-    if isinstance(data, dict | list) or len(text := msgspec.json.encode(data).decode()) > _LONGEST_VALUE:
-        return OTHER
-    return text
+    return OTHER if isinstance(data, (dict, list)) else short_json(data) or OTHER
 
 
 def sampled(count: int, most: int = 500) -> Ints:

@@ -4,9 +4,10 @@ import re
 import unicodedata
 
 HAN = "\u3400-\u4dbf\u4e00-\u9fff"
-MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0970-\u0dff\u0e31-\u0e4e\u0eb1-\u0ecd"
-MARKS += "\u102b-\u103e\u17b6-\u17d3"  # With the letters among them. `\w` matches no vowel sign.
+_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0970-\u0dff\u0e31-\u0e4e\u0eb1-\u0ecd"
+_MARKS += "\u102b-\u103e\u17b6-\u17d3"  # With the letters among them. `\w` matches no vowel sign.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer.
+LETTERS = re.compile(rf"(?:[^\W\d_]+|[{_MARKS}]+)+")  # One word, in a script that has spaces.
 
 # A pseudonym or a mask, another tool's marker such as [EMAIL], and a tag of markup.
 _MARKER = re.compile(r"\[\w+:[0-9a-f]+\]|\[[A-Z][A-Z0-9_ ]*\]|</?\w+>")

@@ -319,13 +319,18 @@ class Cause(Frozen, frozen=True, kw_only=True):
     examples: list[str]  # The ids of some of them.
 
 
-class Comparison(Frozen, frozen=True, kw_only=True):
-    """One version of the primary against one version of a candidate. A total is None unless every run measured it."""
+class Named(Frozen, frozen=True, kw_only=True):
+    """The two sides of a comparison."""
 
     primary: str
     primary_version: str | None
     candidate: str
     candidate_version: str | None
+
+
+class Comparison(Named, frozen=True, kw_only=True):
+    """One version of the primary against one version of a candidate. A total is None unless every run measured it."""
+
     control: bool
     newest: bool  # This is the candidate's newest version.
     control_used: tuple[str, str | None] | None  # The name and version of the control that it is set against.

@@ -209,9 +209,8 @@ def _evidence(flags: Any) -> int:
 
 def _spread(table: NDArray[Any], codes: NDArray[Any]) -> NDArray[Any]:
     """`table[codes]`, which takes no memory if the table has one value."""
-    if (
-        table.dtype != np.bool_ and len(np.unique(table)) == 1
-    ):  # Masks are small, and faster to combine if they are real.
+    # Masks are small, and faster to combine if they are real.
+    if table.dtype != np.bool_ and len(np.unique(table)) == 1:
         return np.broadcast_to(table[0], len(codes))
     return table.take(codes) if table.any() else np.zeros(len(codes), table.dtype)
 

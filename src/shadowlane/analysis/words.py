@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shadowlane.analysis.function_words import CHINESE, FUNCTION_WORDS
-from shadowlane.analysis.prose import HAN, MARKS, UNSPACED, prose
+from shadowlane.analysis.prose import HAN, LETTERS, UNSPACED, prose
 from shadowlane.analysis.question import question_of
 from shadowlane.record import Record
 from shadowlane.stats.clusters import Ints
@@ -22,7 +22,6 @@ NO_WORDS = bytes(MOST_WORDS * CODE.itemsize)
 _END = 500  # The characters that are read at each end. A question comes before or after what is pasted.
 _SHORTEST, _LONG_ENOUGH, _LONGEST = 3, 6, 30
 _ASCII_WORD = re.compile("[a-z]+")
-_WORD = re.compile(rf"(?:[^\W\d_]+|[{MARKS}]+)+")
 _OTHER_SCRIPT = re.compile(f"([{HAN}]+)|([{UNSPACED}]+)|([\u30a1-\u30fa\u30fc\uac00-\ud7af]+)|[\u3040-\u309f]+")
 _CHINESE_FUNCTION = re.compile(f"[{CHINESE}]")
 _CUT_WORD = re.compile(r"[^\s]{0,100}")
@@ -75,7 +74,7 @@ def _words(text: str) -> list[str]:
             pieces += [run[at : at + 2] for run in _CHINESE_FUNCTION.split(han) for at in range(len(run) - 1)]
             pieces += [unspaced[at : at + 4] for at in range(len(unspaced) - 3)]
             pieces += [whole] if 1 < len(whole) <= _LONGEST else []
-        spaced = _WORD.findall(_OTHER_SCRIPT.sub(" ", text))
+        spaced = LETTERS.findall(_OTHER_SCRIPT.sub(" ", text))
     return [word for word in spaced if _SHORTEST <= len(word) <= _LONGEST and word not in FUNCTION_WORDS] + pieces
 
 
@@ -89,4 +88,6 @@ class Words(NamedTuple):
         return Words(self.table, self.at[rows])
 
     def having(self, code: int) -> NDArray[np.bool_]:
-        return np.asarray((self.table == code).any(axis=1)[self.at])
+        found = np.zeros(len(self.table), bool)
+        found[np.flatnonzero(self.table == code) // MOST_WORDS] = True  # Several times faster than `any` along rows.
+        return found[self.at]

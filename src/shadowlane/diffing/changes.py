@@ -57,12 +57,15 @@ def call_changes(found: Diff, primary: Run, candidate: Run) -> list[Change]:
     return list(dict.fromkeys(changes))
 
 
-def field_changes(whole: Field, before: Any, after: Any) -> list[Change]:
-    """For two outputs that differ, as data. A record's summary says how two plain texts do, but not their words."""
+def field_changes(whole: Field, before: Any, after: Any, differing: int) -> list[Change]:
+    """For two outputs that differ, as data, and the bits of the fields at which they do.
+
+    A record's summary says how two plain texts differ, but not their words.
+    """
     if isinstance(before, str | None) and isinstance(after, str | None):
-        old, new = _short(before), _short(after)
+        old, new = short_json(before), short_json(after)
         return [Change("word", "", (old, new))] if old and new and text_change(before, after) == "word" else []
-    return list(dict.fromkeys(_of_field(whole, before, after)))
+    return list(dict.fromkeys(_of_field(whole, before, after, differing)))
 
 
 def _whole_run(found: Diff, candidate: Run) -> Iterator[Change]:
@@ -138,7 +141,7 @@ def _arguments(before: ToolStep, after: ToolStep) -> list[str]:
     return [shortened(name) for name in before.args | after.args if value(before, name) != value(after, name)]
 
 
-def _of_field(field: Field, before: Any, after: Any) -> Iterator[Change]:
+def _of_field(field: Field, before: Any, after: Any, differing: int) -> Iterator[Change]:
     """At the deepest fields that account for the difference."""
     name = shortened(field.name)
     if before is ABSENT or after is ABSENT:
@@ -150,11 +153,14 @@ def _of_field(field: Field, before: Any, after: Any) -> Iterator[Change]:
     elif isinstance(before, list) and isinstance(after, list) and _items(before) == _items(after):
         yield Change("reorders_items", name)
     elif isinstance(before, dict | list) and type(before) is type(after):
-        differing = (each for each in inner_values(field, before, after) if not equal(*each[1:]))
-        yield from [change for each in differing for change in _of_field(*each)] or [Change("changes_value", name)]
+        deeper: list[Change] = []
+        for inner, one, other in inner_values(field, before, after):
+            if inner.bit & differing and not equal(one, other):  # One field stands for all the items of a list.
+                deeper += _of_field(inner, one, other, differing)
+        yield from deeper or [Change("changes_value", name)]
     elif isinstance(before, dict | list) or isinstance(after, dict | list):
         yield Change("not_json" if isinstance(after, str) and not name else "changes_type", name)
-    elif (old := _short(before)) and (new := _short(after)):
+    elif (old := short_json(before)) and (new := short_json(after)):
         yield Change("changes_value", name, () if Every.KEY in field.path else (old, new))
     else:
         kind = text_change(before, after)
@@ -169,7 +175,7 @@ def _items(values: list[Any]) -> Counter[bytes]:
     return Counter(msgspec.json.encode(each, order="sorted") for each in values)
 
 
-def _short(value: Any) -> str | None:
+def short_json(value: Any) -> str | None:
     """The value as JSON, if it is a short one."""
     if isinstance(value, str) and len(value) > _LONGEST_VALUE:
         return None

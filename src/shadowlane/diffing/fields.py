@@ -69,25 +69,27 @@ def field_at(found: list[Field], path: Path) -> Field:
 def compare_fields(field: Field, a: Any, b: Any) -> tuple[int, int]:
     """The bits of the fields at and below this one that either side has, and of those at which the two differ."""
     held, differing = field.bit, 0
-    if field.inner:
-        for inner, one, other in inner_values(field, a, b):
-            if inner.inner:
-                more_held, more_differing = compare_fields(inner, one, other)
-                held, differing = held | more_held, differing | more_differing
-            else:
-                held |= inner.bit
-                differing |= 0 if equal(one, other) else inner.bit
+    for inner, one, other in inner_values(field, a, b):
+        if inner.inner:
+            more_held, more_differing = compare_fields(inner, one, other)
+            held, differing = held | more_held, differing | more_differing
+        else:
+            held |= inner.bit
+            if one is not other and not equal(one, other):
+                differing |= inner.bit
     return held, differing | field.bit if differing or not equal(a, b) else 0
 
 
 def inner_values(field: Field, a: Any, b: Any) -> Iterator[tuple[Field, Any, Any]]:
-    if items := field.inner.get(Every.ITEM):
-        lists = (each if isinstance(each, list) else () for each in (a, b))
-        for one, other in zip_longest(*lists, fillvalue=ABSENT):
+    """Each item or key that either side has, with its field and the two sides' values."""
+    if (isinstance(a, list) or isinstance(b, list)) and (items := field.inner.get(Every.ITEM)):
+        for one, other in zip_longest(
+            a if isinstance(a, list) else (), b if isinstance(b, list) else (), fillvalue=ABSENT
+        ):
             yield items, one, other
-    a, b, others = a if isinstance(a, dict) else {}, b if isinstance(b, dict) else {}, field.inner.get(Every.KEY)
+    a, b = a if isinstance(a, dict) else {}, b if isinstance(b, dict) else {}
     for key in a | b:
-        if inner := field.inner.get(key, others):
+        if inner := field.inner.get(key) or field.inner.get(Every.KEY):
             yield inner, a.get(key, ABSENT), b.get(key, ABSENT)
 
 

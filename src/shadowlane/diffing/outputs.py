@@ -49,7 +49,8 @@ def remove(data: Any, path: Path) -> bool:
 
 def equal(a: Any, b: Any) -> bool:
     """For what `as_data` gives. Python's own == takes True for 1."""
-    return bool(a == b) and _same_types(a, b)
+    # Equal texts of the two settle it far sooner than a walk, which is left for keys in another order.
+    return bool(a == b) and (type(a) is str or repr(a) == repr(b) or _same_types(a, b))
 
 
 def _same_types(a: Any, b: Any) -> bool:

@@ -13,6 +13,8 @@ class Every(Enum):
     ITEM = "[]"
     KEY = "*"
 
+    __hash__ = object.__hash__  # An enum's own is Python code, and these are looked up for every output.
+
 
 Step = str | int | Every
 Path = tuple[Step, ...]

@@ -52,7 +52,7 @@ def about_requests(data: ComparisonData, gaps: Collection[Gap]) -> Iterator[str]
         yield f"{count(pending, 'pending request')} could have any value. Wait for their runs, or start a worker."
     if "unpaired" in gaps:
         yield (
-            f"{data.pairs.unpaired:,} records have no run of this candidate, and it may have crashed on them. "
+            f"{count(data.pairs.unpaired, 'record')} had no run of this candidate, which may have crashed there. "
             "Run `shadowlane rerun`, or give unpaired_rate an upper limit."
         )
 

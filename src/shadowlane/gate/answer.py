@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from shadowlane.analysis.experiment import ExperimentData
-from shadowlane.analysis.results import Comparison
+from shadowlane.analysis.results import Comparison, Named
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.gate import MEND_SLICES, Check, Checked, Gate, about_slices, chosen, gate
@@ -15,7 +15,7 @@ from shadowlane.gate.layout import gate_blocks
 from shadowlane.gate.next_step import FIX_REQUIREMENT, NO_PAIRS, WIDEN, Step, next_step
 from shadowlane.gate.requirements import field_paths, parse_all
 from shadowlane.report.blocks import Block, Gap, Group, Heading, Note
-from shadowlane.report.format import bracket, comparison_link, count, number, variant
+from shadowlane.report.format import against, bracket, comparison_link, count, number
 from shadowlane.report.layout import leading
 from shadowlane.report.schema import Report
 from shadowlane.report.standing import Standing, standing, standing_blocks
@@ -86,9 +86,8 @@ def answer_blocks(answer: Answer, arguments: Callable[[str], Sequence[str]] = la
             yield from _unmet(each, named=len(answer.gate.comparisons) > 1)
     for found in answer.standings:
         c = found.comparison
-        names = f"{variant(c.candidate, c.candidate_version)} against {variant(c.primary, c.primary_version)}"
         role = ", the control" if c.control else "" if c.newest else ", an older version"
-        heading = Heading(f"In {count(c.pairs, 'pair')}, {names}{role}")
+        heading = Heading(f"In {count(c.pairs, 'pair')}, {against(c)}{role}")
         yield Group([heading, *standing_blocks(found)], where=comparison_link(c))
     if not answer.standings:
         yield Heading("No pairs lie in the window." if answer.windowed else "No pairs are stored yet.")
@@ -103,10 +102,7 @@ def answer_blocks(answer: Answer, arguments: Callable[[str], Sequence[str]] = la
 
 def _unmet(checked: Checked, named: bool) -> Iterator[Note]:
     if named:
-        candidate = variant(checked.candidate, checked.candidate_version)
-        yield Note(
-            f"{candidate} against {variant(checked.primary, checked.primary_version)}: {checked.result}.", "plain"
-        )
+        yield Note(f"{against(checked)}: {checked.result}.", "plain")
     unmet = [each for each in checked.checks if each.result != "pass"]
     for each in unmet:
         figures = f"{number(each.value, 3)} {bracket(each.anytime_interval, '-')}" if each.n else "not measured"
@@ -120,5 +116,5 @@ def _unmet(checked: Checked, named: bool) -> Iterator[Note]:
     yield from (Note(note, "item" if named else "plain") for note in notes)
 
 
-def _names(c: Comparison | Checked) -> tuple[str, str | None, str, str | None]:
+def _names(c: Named) -> tuple[str, str | None, str, str | None]:
     return c.primary, c.primary_version, c.candidate, c.candidate_version

@@ -8,11 +8,7 @@ from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import Estimate, widened
 from shadowlane.analysis.pairs import Mask
 from shadowlane.analysis.results import Gap
-from shadowlane.analysis.unknowns import (
-    Limited,
-    unfinished,
-    unseen_requests,
-)
+from shadowlane.analysis.unknowns import Limited, unfinished, unseen_requests
 from shadowlane.gate.requirements import Requirement
 
 

@@ -10,7 +10,7 @@ from shadowlane.analysis.estimates import pairs_to_decide
 from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.judge_checks import JudgeChecks
 from shadowlane.analysis.pairs import Variant
-from shadowlane.analysis.results import HOW, WHY, Gap, LabelCheck
+from shadowlane.analysis.results import HOW, WHY, Gap, LabelCheck, Named
 from shadowlane.analysis.window import WindowUsed
 from shadowlane.config import Acceptance, Config
 from shadowlane.errors import ShadowlaneError
@@ -40,6 +40,8 @@ MEND_SLICES = "Fix the candidate for those requests. To pass it anyway, give --a
 
 
 class Check(Frozen, frozen=True, kw_only=True):
+    """The result of one requirement in one comparison."""
+
     requirement: str
     tested_as: str | None
     result: Result
@@ -55,11 +57,9 @@ class Check(Frozen, frozen=True, kw_only=True):
     broken_in: list[BrokenSlice] = []  # Only a requirement that holds overall is checked in slices.
 
 
-class Checked(Frozen, frozen=True, kw_only=True):
-    primary: str
-    primary_version: str | None
-    candidate: str
-    candidate_version: str | None
+class Checked(Named, frozen=True, kw_only=True):
+    """The gate's result for one comparison."""
+
     pairs: int
     result: Result
     notes: list[str]
@@ -73,6 +73,8 @@ class Checked(Frozen, frozen=True, kw_only=True):
 
 
 class Gate(Frozen, frozen=True, kw_only=True):
+    """The JSON of `shadowlane gate`."""
+
     format: int = FORMAT
     experiment: str | None
     result: Result
@@ -152,7 +154,9 @@ def _checked(
         notes.append("Fix that and run a new version. If it does not need these, give --accept sandbox_differs.")
     if result != "fail" and "unverified" not in accept and (runs := pairs.evidence.counts().get("none")):
         result = "undecided"
-        notes.append(f"Nothing proves that {runs:,} runs had no effect. To pass on them, give --accept unverified.")
+        notes.append(
+            f"Nothing proves that {count(runs, 'run')} had no effect. To pass anyway, give --accept unverified."
+        )
     notes += about_slices(checks)
     if result != "fail" and "slices" not in accept and broken:
         result = "undecided"
@@ -189,19 +193,7 @@ def _lacks(data: ComparisonData, requirements: Sequence[Requirement]) -> list[st
 def _check(query: Query, bounded: Bounded, judges: JudgeChecks, accept: Collection[Acceptance]) -> Check:
     data, requirement, scored = query.data, query.requirement, bounded.scored
     lowest, highest, tested = bounded.lowest, bounded.highest, bounded.restated or requirement
-    if requirement.percent and not _is_share(bounded):
-        raise ShadowlaneError(
-            f"{requirement.name} is not a share, so {requirement.text!r} would mean {requirement.threshold:g} in its "
-            "own unit, and not a change by that percentage. Write the amount itself, without %."
-        )
-    # "<= 1" is a slip for 1%. "<= 100%" is meant, and lifts what a limit on that rate lifts.
-    always = tested.settled_by(lowest.bounds) and math.isfinite(lowest.bounds[0]) and not tested.percent
-    if always or not lowest.bounds[0] <= tested.threshold <= lowest.bounds[1]:
-        low, high = lowest.bounds
-        raise ShadowlaneError(
-            f"{requirement.name} lies between {low:g} and {high:g}, so {requirement.text!r} tests nothing. "
-            "Write 5% or 0.05 for a share, or declare a score's range in the config file."
-        )
+    _refuse_mistakes(requirement, bounded)
     interval = lowest.interval and highest.interval and (lowest.interval[0], highest.interval[1])
     settled = tested.settled_by(interval) if interval else None
     exact = lowest.mean == highest.mean
@@ -247,6 +239,23 @@ def _check(query: Query, bounded: Bounded, judges: JudgeChecks, accept: Collecti
         else None,
         notes=notes,
     )
+
+
+def _refuse_mistakes(requirement: Requirement, bounded: Bounded) -> None:
+    tested, bounds = bounded.restated or requirement, bounded.lowest.bounds
+    if requirement.percent and not _is_share(bounded):
+        raise ShadowlaneError(
+            f"{requirement.name} is not a share, so {requirement.text!r} would mean {requirement.threshold:g} in its "
+            "own unit, and not a change by that percentage. Write the amount itself, without %."
+        )
+    # "<= 1" is a slip for 1%. "<= 100%" is meant, and lifts what a limit on that rate lifts.
+    always = tested.settled_by(bounds) and math.isfinite(bounds[0]) and not tested.percent
+    if always or not bounds[0] <= tested.threshold <= bounds[1]:
+        low, high = bounds
+        raise ShadowlaneError(
+            f"{requirement.name} lies between {low:g} and {high:g}, so {requirement.text!r} tests nothing. "
+            "Write 5% or 0.05 for a share, or declare a score's range in the config file."
+        )
 
 
 def _is_share(bounded: Bounded) -> bool:

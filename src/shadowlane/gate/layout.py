@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from shadowlane.gate.gate import Check, Checked, Gate
 from shadowlane.gate.slices import BrokenSlice
 from shadowlane.report.blocks import Block, Heading, Note, Table
-from shadowlane.report.format import bracket, count, number, variant
+from shadowlane.report.format import against, bracket, count, number
 from shadowlane.report.ledger_blocks import window_blocks
 
 _ANSWERS = {
@@ -41,9 +41,7 @@ def gate_blocks(gate: Gate) -> Iterator[Block]:
     if not gate.comparisons and not gate.notes:
         yield Note("No pairs are stored yet.", "plain")
     for each in gate.comparisons:
-        candidate = variant(each.candidate, each.candidate_version)
-        primary = variant(each.primary, each.primary_version)
-        yield Heading(f"{candidate} against {primary}, {count(each.pairs, 'pair')}: {each.result}")
+        yield Heading(f"{against(each)}, {count(each.pairs, 'pair')}: {each.result}")
         yield Table(("requirement", "n", "value", "anytime interval", "result"), list(map(_row, each.checks)))
         for check in each.checks:
             if remarks := _remarks(check):

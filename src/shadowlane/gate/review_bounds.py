@@ -6,14 +6,7 @@ from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.labels import BOTH_WRONG, LabelRates, strata
 from shadowlane.analysis.results import Gap
 from shadowlane.analysis.review_state import agreement, disagreeing_runs
-from shadowlane.analysis.unknowns import (
-    LIMIT_INCOMPLETE,
-    Limited,
-    ended_early,
-    filled,
-    unfinished,
-    unseen_requests,
-)
+from shadowlane.analysis.unknowns import LIMIT_INCOMPLETE, Limited, ended_early, filled, unfinished, unseen_requests
 from shadowlane.gate.bounded import Bounded, Query, with_unfinished
 from shadowlane.report.format import count
 

@@ -9,9 +9,9 @@ import numpy as np
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.estimates import SHARE, difference
 from shadowlane.analysis.findings.harms import COVERAGE, Harm, harm, searched, sides
-from shadowlane.analysis.findings.listed import is_finding
+from shadowlane.analysis.findings.proof import evidence, is_finding
 from shadowlane.analysis.findings.screen import Target
-from shadowlane.analysis.findings.search import Part, Search, evidence
+from shadowlane.analysis.findings.search import Search, Suspect
 from shadowlane.analysis.measures import Measure
 from shadowlane.analysis.unknowns import extremes
 from shadowlane.gate.bounded import Bounded, FindBounds, Query
@@ -57,9 +57,9 @@ def broken_slices(
     every: list[_Test | _Gap] = [*tests, *gaps]
     found = search.proven([each.target for each in every], [each.proves for each in every])
     broken: dict[str, list[BrokenSlice]] = {}
-    for test, parts in zip(every, found, strict=True):
-        for part in parts:
-            broken.setdefault(test.query.requirement.text, []).append(test.described(part))
+    for test, suspects in zip(every, found, strict=True):
+        for suspect in suspects:
+            broken.setdefault(test.query.requirement.text, []).append(test.described(suspect))
     return broken
 
 
@@ -92,38 +92,39 @@ class _Test:
         self._harmed = Target(self._worse.values, self._worse.bounds, 0, alpha)
         self.target = Target(values, bounds, limit, alpha, also=self._harmed)
 
-    def proves(self, part: Part, target: Target) -> bool:
-        search, worse, milder = self._search, self._worse, -math.log(max(part.alpha, _MILDER_ALPHA))
-        if (breaks := self._evidence(part)) < milder:
+    def proves(self, suspect: Suspect, target: Target) -> bool:
+        """The slice breaks the requirement, and the candidate is worse there than the primary."""
+        search, worse, milder = self._search, self._worse, -math.log(max(suspect.alpha, _MILDER_ALPHA))
+        if (breaks := self._evidence(suspect)) < milder:
             return False
-        if not len(new := search.means(target.values, part.members)) or new.mean() <= target.floor:
+        if not len(new := search.means(target.values, suspect.members)) or new.mean() <= target.floor:
             return False
-        if corrected := breaks >= -math.log(part.alpha):
-            if evidence(search.means(worse.least, part.members), worse.bounds, 0) < milder:
+        if corrected := breaks >= suspect.evidence_needed:
+            if evidence(search.means(worse.least, suspect.members), worse.bounds, 0) < milder:
                 return False
-        elif not is_finding(search, worse, part, self._harmed):
+        elif not is_finding(search, worse, suspect, self._harmed):
             return False
-        bounded = self.bounded(part, corrected)
+        bounded = self.bounded(suspect, corrected)
         return (bounded.restated or self.query.requirement).settled_by(_interval(bounded)) is False
 
-    def described(self, part: Part) -> BrokenSlice:
-        bounded = self.bounded(part, corrected := self._evidence(part) >= -math.log(part.alpha))
+    def described(self, suspect: Suspect) -> BrokenSlice:
+        bounded = self.bounded(suspect, corrected := self._evidence(suspect) >= suspect.evidence_needed)
         return BrokenSlice(
-            where=self._search.where(part),
-            pairs=int(np.count_nonzero(part.members)),
+            where=self._search.where(suspect),
+            pairs=suspect.size,
             value=(bounded.seen or bounded.lowest).mean,
             anytime_interval=_interval(bounded),
             corrected=corrected,
-            examples=self._search.examples(part, self.target.values),
+            examples=self._search.examples(suspect, self.target.values),
         )
 
-    def _evidence(self, part: Part) -> float:
-        return evidence(self._search.means(self.target.values, part.members), self.target.bounds, self.target.floor)
+    def _evidence(self, suspect: Suspect) -> float:
+        return evidence(self._search.means(self.target.values, suspect.members), self.target.bounds, self.target.floor)
 
-    def bounded(self, part: Part, corrected: bool) -> Bounded:
+    def bounded(self, suspect: Suspect, corrected: bool) -> Bounded:
         """The last word is that of the code which checks the requirement overall, with the same judge."""
         data, metric = self.query.data, self.measure.judged_by
-        own = data.slice(self._search.runs(part.members), 2 * (part.alpha if corrected else _MILDER_ALPHA))
+        own = data.slice(self._search.runs(suspect.members), 2 * (suspect.alpha if corrected else _MILDER_ALPHA))
         if metric:
             own = replace(own, pairs=replace(own.pairs, preferred_judge=data.pairs.metrics[metric].judges[0]))
         return self._find(self.query._replace(data=own))
@@ -164,23 +165,23 @@ class _Gap:
         self._worse = Harm(values, values, difference(SHARE), "share")
         self.target = Target(values, self._worse.bounds, 0, alpha)
 
-    def proves(self, part: Part, target: Target) -> bool:
+    def proves(self, suspect: Suspect, target: Target) -> bool:
         """The gap is proven, and is wide enough to decide the requirement."""
-        if not is_finding(self._search, self._worse, part, target):
+        if not is_finding(self._search, self._worse, suspect, target):
             return False
-        bounded = self._test.bounded(part, corrected=True)
+        bounded = self._test.bounded(suspect, corrected=True)
         low, high = bounded.lowest.mean, bounded.highest.mean
         return low is not None and high is not None and not self.query.requirement.settled_by((low, high))
 
-    def described(self, part: Part) -> BrokenSlice:
+    def described(self, suspect: Suspect) -> BrokenSlice:
         return BrokenSlice(
-            where=self._search.where(part),
-            pairs=int(np.count_nonzero(part.members)),
+            where=self._search.where(suspect),
+            pairs=suspect.size,
             value=None,
-            anytime_interval=_interval(self._test.bounded(part, corrected=True)),
+            anytime_interval=_interval(self._test.bounded(suspect, corrected=True)),
             corrected=True,
-            unscored=int(np.count_nonzero(part.members & (self.target.values > 0))),
-            examples=self._search.examples(part, self.target.values),
+            unscored=int(np.count_nonzero(suspect.members & (self.target.values > 0))),
+            examples=self._search.examples(suspect, self.target.values),
         )
 
 

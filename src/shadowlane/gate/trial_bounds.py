@@ -4,9 +4,7 @@ import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
 from shadowlane.analysis.trials import pass_hat_k, success_scores, varied_writes
-from shadowlane.analysis.unknowns import (
-    UNMEASURED,
-)
+from shadowlane.analysis.unknowns import UNMEASURED
 from shadowlane.gate.bounded import Bounded, Query, with_gaps, with_unfinished
 from shadowlane.ledger import unintended
 from shadowlane.stats.bootstrap import Floats

@@ -1,11 +1,10 @@
 """The report on one experiment in a store."""
 
 import os
-from collections.abc import Sequence
+from typing import Unpack
 
-from shadowlane.analysis.experiment import ExperimentData, read_experiment
+from shadowlane.analysis.experiment import ExperimentData, ReadOptions, read_experiment
 from shadowlane.analysis.summary import summarize
-from shadowlane.analysis.window import Window
 from shadowlane.config import Config, load_config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.report.output_blocks import about_ignored
@@ -25,17 +24,8 @@ def compare(store: str | os.PathLike[str] | MemoryStore, experiment: str | None 
         return build_report(sql, sql.experiment(experiment), load_config(None))
 
 
-def build_report(
-    sql: SqlStore,
-    experiment: str,
-    config: Config,
-    *,
-    by: Sequence[str] = (),
-    judge: str | None = None,
-    worst: int = WORST_PAIRS,
-    window: Window | None = None,
-) -> Report:
-    return report_of(experiment, read_experiment(sql, experiment, config, by=by, judge=judge, window=window), worst)
+def build_report(sql: SqlStore, experiment: str, config: Config, **options: Unpack[ReadOptions]) -> Report:
+    return report_of(experiment, read_experiment(sql, experiment, config, **options), WORST_PAIRS)
 
 
 def report_of(experiment: str, data: ExperimentData, worst: int) -> Report:

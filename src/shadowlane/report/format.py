@@ -6,7 +6,7 @@ from math import floor, log10
 from typing import Any, TypeVar
 
 from shadowlane.analysis.pairs import Variant
-from shadowlane.analysis.results import Agreement, Comparison, FieldAgreement
+from shadowlane.analysis.results import Agreement, Comparison, FieldAgreement, Named
 from shadowlane.report.blocks import Cell, Link
 
 UNKNOWN = "unknown"
@@ -15,6 +15,11 @@ A = TypeVar("A", Agreement, FieldAgreement)
 
 def variant(name: str, version: str | None) -> str:
     return name if version is None else f"{name} ({version})"
+
+
+def against(c: Named, role: str = "") -> str:
+    """Such as "short (v2) against primary". `role` follows the candidate's name."""
+    return f"{variant(c.candidate, c.candidate_version)}{role} against {variant(c.primary, c.primary_version)}"
 
 
 def comparison_link(c: Comparison) -> dict[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from shadowlane.analysis.results import Comparison
 from shadowlane.report import cause_blocks, measure_blocks, output_blocks, review_blocks, slice_blocks, tool_blocks
 from shadowlane.report.blocks import Block, Detail, Gap, Group, Heading, Note, Plot, Topic
-from shadowlane.report.format import comparison_link, count, listed, percent, variant
+from shadowlane.report.format import against, comparison_link, count, listed, percent
 from shadowlane.report.ledger_blocks import ledger_blocks, window_blocks
 from shadowlane.report.schema import Report
 from shadowlane.report.warnings import about_comparison, about_ledger, as_notes
@@ -73,9 +73,8 @@ def _in_a_line(c: Comparison) -> Note:
 
 
 def _heading(c: Comparison) -> Heading:
-    candidate, primary = variant(c.candidate, c.candidate_version), variant(c.primary, c.primary_version)
     role = ", the control," if c.control else "" if c.newest else ", an older version,"
-    return Heading(f"{candidate}{role} against {primary}: {count(c.pairs, 'pair')}")
+    return Heading(f"{against(c, role)}: {count(c.pairs, 'pair')}")
 
 
 def _comparison(c: Comparison, report: Report) -> Iterator[Block]:

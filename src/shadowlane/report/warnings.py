@@ -12,7 +12,7 @@ from shadowlane.analysis.results import HOW, Comparison, Labels, ToolUse, Uncove
 from shadowlane.analysis.window import WindowUsed
 from shadowlane.ledger import Ledger
 from shadowlane.report.blocks import Note
-from shadowlane.report.format import count, listed, variant
+from shadowlane.report.format import against, count, listed, variant
 from shadowlane.report.schema import Report, ReportWarning
 
 INSTEAD_OF_SPLITS = (
@@ -38,8 +38,7 @@ def about_comparison(c: Comparison, report: Report) -> list[ReportWarning]:
     found += _about_tools(c.tools) if c.tools else ()
     found += _about_labels(c.labels) if c.labels else ()
     found += _about_judges(c)
-    names = f"{variant(c.candidate, c.candidate_version)} against {variant(c.primary, c.primary_version)}"
-    return [each.replace(text=f"{names}: {each.text}") for each in found] if len(report.comparisons) > 1 else found
+    return [each.replace(text=f"{against(c)}: {each.text}") for each in found] if len(report.comparisons) > 1 else found
 
 
 def as_notes(warnings: Iterable[ReportWarning]) -> list[Note]:

@@ -10,31 +10,40 @@ from typing import NamedTuple
 import numpy as np
 
 from shadowlane.analysis.comparison_data import ComparisonData
-from shadowlane.analysis.findings.attributes import FEWEST, Since, Word, attributes
-from shadowlane.analysis.findings.screen import Condition, Family, Lead, Target, families, screen
+from shadowlane.analysis.findings.attributes import FEWEST, Word
+from shadowlane.analysis.findings.families import Family, families
+from shadowlane.analysis.findings.screen import Condition, Lead, Target, screen
+from shadowlane.analysis.findings.since import Since
 from shadowlane.analysis.pairs import Mask
 from shadowlane.analysis.results import SINCE, WORD
 from shadowlane.analysis.words import words_in
-from shadowlane.stats.anytime import Bounds, Sample
 from shadowlane.stats.bootstrap import Floats
 from shadowlane.stats.clusters import Ints
 
 _EXAMPLES = 3
 _ROUNDS = 4  # Each finds one slice of a target.
 _RIVALS = 6  # How many proven descriptions of it are compared.
-_FAMILIES_AGAIN = 60
+_FAMILIES_AGAIN = 60  # How many are screened after the first round.
 _TRIED_RECORDS, _LEAST_TRIES, _MOST_TRIES = 1e7, 20, 200  # A try reads every record, so a large search has fewer.
 
 
-class Part(NamedTuple):
+class Suspect(NamedTuple):
     """A slice that is put to the proof."""
 
     conditions: tuple[Condition, ...]
     members: Mask  # For each record.
     alpha: float  # Its own chance of a false finding.
 
+    @property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.members))
 
-Proof = Callable[[Part, Target], bool]  # The target has no values in the slices that were found before.
+    @property
+    def evidence_needed(self) -> float:
+        return -math.log(self.alpha)
+
+
+Proof = Callable[[Suspect, Target], bool]  # The target has no values in the slices that were found before.
 
 
 class Search:
@@ -69,47 +78,49 @@ class Search:
         counts = np.bincount(clusters := self._clusters[records][known])
         return np.asarray(np.bincount(clusters, own[known])[counts > 0] / counts[counts > 0], float)
 
-    def proven(self, targets: Sequence[Target], proofs: Sequence[Proof]) -> list[list[Part]]:
-        """For each target, slices that pass its proof. None of them is there only for what it shares with another."""
-        found: list[list[Part]] = [[] for _ in targets]
+    def proven(self, targets: Sequence[Target], proofs: Sequence[Proof]) -> list[list[Suspect]]:
+        """For each target, slices that pass its proof.
+
+        One harm makes many leads. So each round takes one slice, and the next looks again without its records.
+        """
+        found: list[list[Suspect]] = [[] for _ in targets]
         live = {at: each for at, each in enumerate(targets) if not each.rounded.hopeless}
         covered = {at: np.zeros(self.records, bool) for at in live}
         searched = self._families if live and self.data.pairs.cluster_count > FEWEST else []
-        # One harm makes many leads. So each round takes one slice, and the next looks again without its records.
         for _ in range(_ROUNDS):
-            again: list[Lead] = []
-            for at, leads in zip(
-                list(live), screen(searched, list(live.values()), self.records, self._clusters), strict=True
-            ):
-                if part := self._best(target := live.pop(at), proofs[at], leads):
-                    if 2 * np.count_nonzero(part.members & covered[at]) < np.count_nonzero(part.members):
-                        found[at].append(part)
-                    covered[at] |= part.members
-                    live[at] = replace(target, values=np.where(part.members, np.nan, target.values))
-                    again += leads
-            ranked = (each.family for each in sorted(again, key=lambda each: -each.promise))
+            screened = screen(searched, list(live.values()), self.records, self._clusters)
+            fruitful: list[Lead] = []
+            for at, leads in zip(list(live), screened, strict=True):
+                target = live.pop(at)
+                if best := self._best(target, proofs[at], leads):
+                    if 2 * np.count_nonzero(best.members & covered[at]) < best.size:  # Most of it is new.
+                        found[at].append(best)
+                    covered[at] |= best.members
+                    live[at] = replace(target, values=np.where(best.members, np.nan, target.values))
+                    fruitful += leads
+            ranked = (each.family for each in sorted(fruitful, key=lambda each: -each.promise))
             searched = list(dict.fromkeys([*ranked, *searched]))[:_FAMILIES_AGAIN]
         return found
 
-    def examples(self, part: Part, values: Floats) -> list[str]:
+    def examples(self, suspect: Suspect, values: Floats) -> list[str]:
         """The ids of the slice's records with the highest values. Of equal ones, the newest."""
-        records = np.flatnonzero(part.members & ~np.isnan(values))
+        records = np.flatnonzero(suspect.members & ~np.isnan(values))
         places = self.order[records]
         keys = self.data.pairs.by_record.codes[places[np.lexsort((-places, -values[records]))[:_EXAMPLES]]].tolist()
         ids = {key: record.id for key, record in self.data.bodies(keys)}
         return [ids[key] for key in keys if key in ids]
 
-    def where(self, part: Part) -> dict[str, str | None]:
+    def where(self, suspect: Suspect) -> dict[str, str | None]:
         """Only the codes of words are at hand, so a record of the slice spells them. Empty if those were erased."""
         where: dict[str, str | None] = {}
-        for attribute, value in part.conditions:
+        for attribute, value in suspect.conditions:
             if isinstance(attribute, Since):
                 where[SINCE] = datetime.fromtimestamp(value, UTC).isoformat()
             elif not isinstance(attribute, Word):
                 where[attribute.key] = value
-        if not (codes := [value for attribute, value in part.conditions if isinstance(attribute, Word)]):
+        if not (codes := [value for attribute, value in suspect.conditions if isinstance(attribute, Word)]):
             return where
-        keys = self.data.pairs.by_record.codes[self.order[np.flatnonzero(part.members)[:FEWEST]]]
+        keys = self.data.pairs.by_record.codes[self.order[np.flatnonzero(suspect.members)[:FEWEST]]]
         for _, record in self.data.bodies(keys.tolist()):
             if (words := words_in(record)).keys() >= set(codes):
                 return where | {WORD: " ".join(sorted(words[code] for code in codes))}
@@ -117,35 +128,40 @@ class Search:
 
     @cached_property
     def _families(self) -> list[Family]:
-        return families(attributes(self.data.pairs, self.order))
+        return families(self.data.pairs, self.order)
 
-    def _best(self, target: Target, proof: Proof, leads: list[Lead]) -> Part | None:
+    def _best(self, target: Target, proof: Proof, leads: list[Lead]) -> Suspect | None:
         """Of the first few leads that are proven, the likeliest: it must fit the harm, and a large share helps it."""
-        rivals: list[tuple[Part, float]] = []
+        if not (rivals := self._rivals(target, proof, leads)):
+            return None
+        everyone = self.means(target.values)
+        fits = [_fit(self.means(target.values, suspect.members), everyone) for suspect, _ in rivals]
+        noise = max(max(fits)[1], float(everyone.var()), 1e-12)
+        scores = [explained / noise / 2 + prior for (explained, _), (_, prior) in zip(fits, rivals, strict=True)]
+        return rivals[int(np.argmax(scores))][0]
+
+    def _rivals(self, target: Target, proof: Proof, leads: list[Lead]) -> list[tuple[Suspect, float]]:
+        """The first few slices that are proven, each with the log of how likely its description is beforehand."""
+        rivals: list[tuple[Suspect, float]] = []
         tried: set[tuple[Condition, ...]] = set()
-        retimed: set[tuple[Condition, ...]] = set()  # What goes with the time in a slice that is among the rivals.
+        retimed: set[tuple[Condition, ...]] = set()  # The other condition of each rival that has a time.
         for lead in leads[: int(np.clip(_TRIED_RECORDS / self.records, _LEAST_TRIES, _MOST_TRIES))]:
             for each in self._with_simpler(lead):
                 timed = isinstance(each.conditions[0].attribute, Since)
                 if each.conditions in tried or (timed and each.conditions[1:] in retimed):
                     continue
                 tried.add(each.conditions)
-                if proof(part := self._part(each.conditions, each.share * target.alpha), target):
+                suspect = self._suspect(each.conditions, each.share * target.alpha)
+                if proof(suspect, target):
                     if timed:
-                        part = self._retimed(part, target, proof)
+                        suspect = self._retimed(suspect, target, proof)
                         retimed.add(each.conditions[1:])
-                    rivals.append((part, math.log(each.share) - len(each.conditions)))
+                    rivals.append((suspect, math.log(each.share) - len(each.conditions)))
                 elif each is lead:
                     break
             if len(rivals) >= _RIVALS:
                 break
-        if not rivals:
-            return None
-        everyone = self.means(target.values)
-        fits = [_fit(self.means(target.values, part.members), everyone) for part, _ in rivals]
-        noise = max(max(fits)[1], float(everyone.var()), 1e-12)
-        scores = [explained / noise / 2 + prior for (explained, _), (_, prior) in zip(fits, rivals, strict=True)]
-        return rivals[int(np.argmax(scores))][0]
+        return rivals
 
     def _with_simpler(self, lead: Lead) -> Iterator[Lead]:
         """The lead, and then each of its two conditions alone."""
@@ -155,29 +171,19 @@ class Search:
             share = family.share * attribute.shares[attribute.values.index(value)]
             yield Lead((Condition(attribute, value),), share, family)
 
-    def _part(self, conditions: tuple[Condition, ...], alpha: float) -> Part:
+    def _suspect(self, conditions: tuple[Condition, ...], alpha: float) -> Suspect:
         members = [attribute.having(value) for attribute, value in conditions]
-        return Part(conditions, members[0] & members[-1], alpha)
+        return Suspect(conditions, members[0] & members[-1], alpha)
 
-    def _retimed(self, part: Part, target: Target, proof: Proof) -> Part:
+    def _retimed(self, suspect: Suspect, target: Target, proof: Proof) -> Suspect:
         """The screen knows only a few windows. The start is moved to the change, if the slice is then still proven."""
-        (since, start), *others = part.conditions
+        (since, start), *others = suspect.conditions
         assert isinstance(since, Since)
         among = others[0].attribute.having(others[0].value) if others else np.ones(self.records, bool)
         if (change := since.change(target.values, among)) is None or not (share := since.share_of(change)):
-            return part
-        moved = self._part((Condition(since, change), *others), part.alpha * share / since.share_of(start))
-        return moved if proof(moved, target) else part
-
-
-def evidence(means: Floats, bounds: Bounds, above: float) -> float:
-    """That the true mean is above this. A proof with the chance `alpha` of being false takes -log(alpha)."""
-    if not len(means) or means.mean() <= above:
-        return 0
-    if above <= bounds[0]:
-        return math.inf
-    sample = Sample(means, bounds, repeats=np.ones(len(means)))
-    return sample.log_wealth((above - bounds[0]) / (bounds[1] - bounds[0]), upward=True)
+            return suspect
+        moved = self._suspect((Condition(since, change), *others), suspect.alpha * share / since.share_of(start))
+        return moved if proof(moved, target) else suspect
 
 
 def _fit(own: Floats, everyone: Floats) -> tuple[float, float]:
