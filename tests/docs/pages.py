@@ -49,9 +49,7 @@ class Page:
         text = block.content
         for old, new in self.swaps.items():
             text = text.replace(old, new)
-        assert not re.search(r"(?<!file)://(?![^/\s]*127\.0\.0\.1)|:443\b", text), (
-            f"Add this address to `swaps`:\n{text}"
-        )
+        assert not re.search(r"://(?![^/\s]*127\.0\.0\.1)|:443\b", text), f"Add this address to `swaps`:\n{text}"
         return text
 
     def save(self, language, path=None, holding=""):
@@ -133,7 +131,7 @@ def checked(done, status):
 def check_install(requirements):
     """tests/test_install.py really installs. Here an extra must exist, and a package be one that the tests use."""
     for requirement in requirements:
-        if ours := re.fullmatch(r"(?:/path/to/)?shadowlane\[(.+)\](?: @ git\+file:.+)?", requirement):
+        if ours := re.fullmatch(r"(?:/path/to/)?shadowlane(?:-\S+\.whl)?\[(.+)\](?: @ git\+\S+)?", requirement):
             assert set(ours[1].split(",")) <= EXTRAS.keys()
         else:
             assert requirement in (ROOT / "requirements-dev.txt").read_text().split()

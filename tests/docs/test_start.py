@@ -41,6 +41,7 @@ def test_the_readme(page, script):
 @pytest.mark.usefixtures("enforceable")
 @runs("docs/start/install.md")
 def test_installing(page):
+    page.swaps["git.example.com"] = "127.0.0.1"
     page.sh("pip install")
     assert "Sandbox: enforced" in page.sh("doctor")[0]
 
