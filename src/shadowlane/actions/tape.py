@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from shadowlane.actions.arguments import identity
 from shadowlane.actions.descriptor import Call, Descriptor, classed_as, propose
-from shadowlane.privacy.masking import masked_data
 from shadowlane.record import ToolStep
 
 
@@ -67,6 +66,8 @@ class Tape:
     def _like(self, step: ToolStep) -> list[int]:
         """The positions of equal calls with the same decision. An outcome under another one says nothing here."""
         ruled = step.policy and step.policy.result
+        from shadowlane.privacy.masking import masked_data  # Slow to import, and no service needs it to start.
+
         # A stored call has a mask where a candidate may give its own copy of the credential.
         found = self._by_call.get(_key(step)) or self._by_call.get(_key(step.replace(args=masked_data(step.args))), [])
         equal = [(position, self._steps[position].policy) for position in found]

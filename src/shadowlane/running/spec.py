@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from shadowlane.actions.tools import Tools
-from shadowlane.config import Price, ToolSettings
-from shadowlane.privacy.applying import Redact
+from shadowlane.config import Price, Redact, ToolSettings
 from shadowlane.running.backends.base import Backend
 from shadowlane.running.backends.remote import RemoteBackend
 from shadowlane.running.model_candidate import Model
