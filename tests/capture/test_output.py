@@ -124,6 +124,16 @@ def test_a_value_that_is_split_between_events_is_not_stored(make_shadow, frame):
     assert ("today" in whole, "zelda" in whole) == (True, False)
 
 
+def test_a_split_copy_of_the_inputs_password_is_not_stored(make_shadow):
+    def echo(password):
+        for token in ("You typed ", password[:6], password[6:], "."):
+            yield {"type": "token", "content": token}
+
+    with make_shadow(echo, store=(store := sl.MemoryStore())) as shadow:
+        list(shadow.wrap(echo)("Tr0ub4dor-horse-staple"))
+    assert [str(run.output)[:9] for run in store.records[0].runs] == ["[dropped:"] * 2
+
+
 def test_streamed_objects_are_framed_whatever_their_keys(make_shadow):
     assert answer_of(captured(make_shadow, [{"text": "五"}, {"text": "天"}]).primary) is None
 

@@ -111,7 +111,7 @@ class Output(Frozen, frozen=True):
 class Watch(Frozen, frozen=True):
     daily_budget_usd: float | None = None  # For the judge. By default `[score] budget_usd`, or else 1.
     pause_failed: bool = False
-    quiet_minutes: float = 15.0  # The shortest silence that can mean that traffic has stopped.
+    quiet_minutes: float = 15.0  # The shortest silence that can mean that traffic or workers have stopped.
 
     def __post_init__(self) -> None:
         for name in ("daily_budget_usd", "quiet_minutes"):

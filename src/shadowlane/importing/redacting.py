@@ -38,8 +38,7 @@ def _record(record: Record, redact: Redact | None, rules: Callable[[], Rules]) -
     if not redact and masked(record) is record:
         return without_split_values(record, redact)
     stored = redacted(with_runs(record, rules().ruled(record)), redact)  # The policy has to see the real values.
-    # Beside the real input and subject, a split copy of either is found too.
-    return with_runs(stored, without_split_values(with_runs(record, stored.runs), redact).runs)
+    return without_split_values(stored, redact, record)
 
 
 def _with_stream_read(run: Run, record: Record, redact: Redact | None) -> Run:

@@ -63,7 +63,7 @@ def scrub_and_redact(
     if given.fingerprint:  # It has been stored before, so it holds only hashes of its subject and its credentials.
         record = hidden_as_in(given, record, keys_of(spec.redact))
     # Both sides go through `redact` together, so that a value which they share stays equal.
-    return record, without_split_values(redacted(record, redact), redact)
+    return record, without_split_values(redacted(record, redact), redact, record)
 
 
 def _failed_or_slow(run: Run) -> bool:

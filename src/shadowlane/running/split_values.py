@@ -10,8 +10,11 @@ from shadowlane.privacy.pseudonyms import NO_KEY, Pseudonyms
 from shadowlane.record import Record, Run
 
 
-def without_split_values(stored: Record, redact: Redact | None) -> Record:
-    """Drop each framed output of a redacted record in whose joined text there is still something to redact."""
+def without_split_values(stored: Record, redact: Redact | None, original: Record | None = None) -> Record:
+    """Drop each framed output of a redacted record in whose joined text there is still something to redact.
+
+    The text is searched beside the input and the subject of the `original`, so that a copy of either is found too.
+    """
     if not any(map(is_framed, stored.runs)):
         return stored
     keys = keys_of(redact) or Pseudonyms(NO_KEY)
@@ -21,7 +24,7 @@ def without_split_values(stored: Record, redact: Redact | None) -> Record:
             return run
         text = _joined(payloads(run.output))
         with suppress(RedactionError):
-            probe = stored.replace(primary=run.replace(output=text), candidates=[])
+            probe = (original or stored).replace(primary=run.replace(output=text), candidates=[])
             if redacted(probe, redact).primary.output == text:
                 return run
         return run.replace(output=keys.dropped(run.output))
