@@ -159,7 +159,10 @@ class HttpCall:
         if timed:
             self._ended = perf_counter()
         if len(self.received) + len(chunk) > MAX_WIRE_BYTES:
-            self.too_large, self.broke = True, Error("TooLargeError", "The reply is over the limit.")
+            self.too_large, self.broke = (
+                True,
+                Error("TooLargeError", f"The reply is over the limit of {MAX_WIRE_BYTES // 2**20} MiB."),
+            )
         else:
             self.received += chunk
 

@@ -26,7 +26,10 @@ def instrument(client: Client) -> Client:
     """Make an OpenAI or Anthropic client record its model calls inside a sampled run. Returns the same client."""
     http = getattr(client, "_client", None)
     if http is None or not isinstance(getattr(http, "event_hooks", None), dict):
-        raise TypeError(f"instrument takes a client of the openai or anthropic SDK, got a {type(client).__name__}.")
+        raise TypeError(
+            f"instrument takes a client of the openai or anthropic SDK, got a {type(client).__name__}. "
+            "Pass one such as openai.OpenAI(). For any other client, call record_usage."
+        )
     # Hooks and not a wrapper of `send`, whose presence changes how the OpenAI SDK retries.
     hooks = (
         (_on_async_request, _on_async_response)

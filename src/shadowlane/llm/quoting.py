@@ -5,7 +5,7 @@ import re
 
 from shadowlane.llm.http_call import HttpCall, without_keys
 from shadowlane.llm.wire.requests import unscreened
-from shadowlane.llm.wire.system_prompt import texts_in
+from shadowlane.llm.wire.streams import texts_in
 from shadowlane.privacy.masking import masked_data
 
 _LONGEST_MESSAGE = 400

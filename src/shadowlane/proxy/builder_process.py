@@ -38,7 +38,10 @@ from shadowlane.threads import start_daemon
 T = TypeVar("T")
 
 _ROUND_SECONDS = 0.01
-_DIED = "The process that asks the candidate ended. Its work is counted as failed, and it is started again."
+_DIED = (
+    "The process that asks the candidate ended. Its work is counted as failed, and it is started again. "
+    "If this repeats, check whether the machine is short of memory."
+)
 _NICENESS = 10
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000  # A round's jobs are freed before so many gather, so few are ever walked.
 _FIRST_WAIT, _LONGEST_WAIT = 1.0, 60.0  # Between starts. It doubles with each process that did not last the longest.

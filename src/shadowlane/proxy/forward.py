@@ -83,7 +83,8 @@ class Forwarder:
         except _FAILURES as error:
             if capture:
                 capture.broke(error)
-            return _own_error(502, f"The shadowlane proxy got no reply from its upstream: {type(error).__name__}.")
+            cause = f"The shadowlane proxy got no reply from its upstream: {type(error).__name__}."
+            return _own_error(502, f"{cause} Check --upstream, and that the server runs.")
         finally:
             self._in_flight -= 1
             if self._stopping:

@@ -101,5 +101,8 @@ def _metrics(lifetime: Lifetime, experiment: str) -> ProxyMetrics:
 
 def _without_detail(record: logging.LogRecord) -> bool:
     if record.exc_info and record.exc_info[0]:
-        record.msg, record.args, record.exc_info = f"A request failed with {record.exc_info[0].__name__}.", (), None
+        record.msg = (
+            f"A request failed with {record.exc_info[0].__name__}. The detail is left out, as it may hold a key."
+        )
+        record.args, record.exc_info = (), None
     return True

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from shadowlane.llm.wire.streams import texts_in
+
 _LONGEST_BODY, _LONGEST_MESSAGE, _MOST_MESSAGES, _DEEPEST = 2**18, 1000, 20, 4
 _TEXT = r""""(?:[^"\\]|\\.)*+(?:"|\\?\Z)|'(?:[^'\\]|\\.)*+(?:'|\\?\Z)"""
 # Gateways put one error inside another as JSON, as Python's `repr` or cut short, so no parser reads them all.
@@ -23,12 +25,7 @@ def complaints(body: bytes) -> list[str]:
 
 def words(value: Any) -> str:
     """The words of all the texts in a value, in a form in which a quotation can be looked for."""
-    found, left = [], [value]
-    while left:
-        if isinstance(each := left.pop(), str):
-            found += _WORD.findall(each.lower())
-        elif isinstance(each, dict | list):
-            left += each.values() if isinstance(each, dict) else each
+    found = [word for text in texts_in(value) for word in _WORD.findall(text.lower())]
     return f" {' '.join(found)} "
 
 

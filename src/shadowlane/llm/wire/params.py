@@ -25,12 +25,16 @@ def checked_params(given: Mapping[str, Any]) -> Json:
         try:
             params[name] = value if value is ... else json.loads(json.dumps(value, allow_nan=False))
         except (TypeError, ValueError, RecursionError):
-            raise ValueError(f"The value of the candidate's parameter {name!r} is not JSON data.") from None
+            raise ValueError(
+                f"The value of the candidate's parameter {name!r} is not JSON data. "
+                "Give text, a finite number, a bool, a list or a dict, or None to remove the field."
+            ) from None
         if name in _NOT_PARAMETERS:
             raise ValueError(f"{name!r} cannot be a parameter of the candidate's. {_NOT_PARAMETERS[name]}")
         if value is not ... and _could_act(name, params[name]):
             raise ValueError(
-                f"The candidate's parameter {name!r} is malformed, or could make its provider act or store."
+                f"The candidate's parameter {name!r} is malformed, or could make its provider act or store. "
+                "Correct its value, or leave it out."
             )
     return params
 

@@ -56,12 +56,11 @@ def read_reply(
     api: Api, status: int, data: bytes, *, streamed: bool, limit: int | None = None, asked_for: str = ""
 ) -> Reply:
     """Whatever the bytes are, the result is a reply. `limit` and `asked_for` are the request's tokens and model."""
-    assemble, message_of = _READERS[api]
     if status != 200:
         return Reply(error=Error(f"HTTP{status}", error_message(data)))
     try:
         if streamed:
-            body = as_json_data(assemble(streams.events(data)))
+            body = as_json_data(streams.ASSEMBLERS[api](streams.events(data)))
         else:
             body = errors.unwrapped(parse_json(_decode(data, "surrogatepass")[0]))
         model = _model(body)
@@ -71,7 +70,7 @@ def read_reply(
             failed = Reply(model, error=Error("BrokenStream" if broken else "ProviderError", errors.said(error)))
             # The counts of a stream that did not end are those of its start, but a cost is stated last.
             return failed if streamed and not billing.stated_usd else failed._replace(tokens=tokens, billing=billing)
-        message = message_of(body, model or asked_for)
+        message = _READERS[api](body, model or asked_for)
         failure = message.failure(limit)
         calls = () if failure else tuple(message.calls)
         return Reply(
@@ -132,8 +131,4 @@ def _responses(body: Json, model: str) -> Message:
     return Message("assistant", text, calls, [], status_of(body), refused, glued=glued, texts=several)
 
 
-_READERS: dict[Api, tuple[Callable[[Any], Json], Callable[[Json, str], Message]]] = {
-    "chat": (streams.chat, _chat),
-    "responses": (streams.responses, _responses),
-    "anthropic": (streams.anthropic, _anthropic),
-}
+_READERS: dict[Api, Callable[[Json, str], Message]] = {"chat": _chat, "responses": _responses, "anthropic": _anthropic}

@@ -1,7 +1,7 @@
 """A streamed reply, put together as the body that it would have been without streaming."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +9,7 @@ from shadowlane.actions.arguments import parse_arguments
 from shadowlane.llm.wire.chat import MEDIA_KEYS, texts_of
 from shadowlane.llm.wire.errors import unwrapped
 from shadowlane.plain import LENIENT
+from shadowlane.record import Api
 
 Json = dict[str, Any]
 
@@ -17,6 +18,15 @@ _CUT_SHORT = {"error": {"type": "BrokenStream", "message": "The stream ended bef
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "message_stop", "error")
 _OF_THE_REPLY = {"model", "error", "service_tier", "usage", "x_groq", "usageMetadata", "timings"}
 _LAST_EVENTS = 4  # Usage, and a part of the next event, may follow the one that ends a reply.
+
+
+def texts_in(data: Any) -> Iterator[str]:
+    """Every text among the values of JSON data, at any depth."""
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, dict | list):
+        for each in data.values() if isinstance(data, dict) else data:
+            yield from texts_in(each)
 
 
 def events(stream: bytes) -> Iterator[Json]:
@@ -48,14 +58,9 @@ def has_ended(stream: bytes) -> bool:
 
 def delta_bytes(stream: bytes) -> int:
     """How much the model wrote, reasoning included, without the envelope that every event repeats."""
-
-    def size(value: Any) -> int:
-        if isinstance(value, dict | list):
-            return sum(map(size, value.values() if isinstance(value, dict) else value))
-        return len(value.encode(errors="replace")) if isinstance(value, str) else 0
-
     with suppress(ValueError, TypeError, AttributeError, RecursionError):
-        return sum(size(each.get("delta")) for event in events(stream) for each in event.get("choices") or [event])
+        deltas = [each.get("delta") for event in events(stream) for each in event.get("choices") or [event]]
+        return sum(len(text.encode(errors="replace")) for text in texts_in(deltas))
     return len(stream)
 
 
@@ -124,6 +129,9 @@ def anthropic(chunks: Iterable[Json]) -> Json:
         elif any(pieces):
             block["input"] = _joined(pieces)
     return body | {"content": [block for block, _ in blocks]}
+
+
+ASSEMBLERS: dict[Api, Callable[[Iterable[Json]], Json]] = {"chat": chat, "responses": responses, "anthropic": anthropic}
 
 
 class _ChatCalls:

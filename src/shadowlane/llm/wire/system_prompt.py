@@ -1,12 +1,14 @@
 """Another system prompt in a request, and the retrieved passages that go with the old one."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
-from shadowlane.llm.wire.streams import Json
+from shadowlane.llm.wire.streams import Json, texts_in
 from shadowlane.record import Api
+
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 
 
 def with_instructions(api: Api, request: Json, instructions: str) -> tuple[Json, Any]:
@@ -32,23 +34,12 @@ def still_given(passages: Sequence[str], replaced: Any, sent: Any) -> list[str]:
     return [each for each in passages if len((own := _phrases([each])) & new) >= len(own & old)]
 
 
-def texts_in(data: Any) -> Iterator[str]:
-    if isinstance(data, str):
-        yield data
-    elif isinstance(data, dict | list):
-        for each in data.values() if isinstance(data, dict) else data:
-            yield from texts_in(each)
-
-
 def _phrases(texts: Iterable[str]) -> set[object]:
     found = set[object]()
     for text in texts:
         words = re.findall(r"\w+", _ESCAPE.sub(_unescaped, text).lower())
         found.update(words, pairwise(words))
     return found
-
-
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 
 
 def _unescaped(escape: re.Match[str]) -> str:

@@ -1,26 +1,17 @@
 """A request in one API, asked in another. Each API has a reader and a writer, and a `Question` lies between them."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from shadowlane.llm.wire.streams import Json
 from shadowlane.llm.wire.translation import anthropic, chat, responses
 from shadowlane.llm.wire.translation.identifiers import rename_calls, rename_tools
-from shadowlane.llm.wire.translation.question import MALFORMED, Question, UntranslatableError
+from shadowlane.llm.wire.translation.question import MALFORMED, UntranslatableError
 from shadowlane.record import Api
 
 __all__ = ["Translated", "UntranslatableError", "translated"]
 
-_READERS: dict[Api, Callable[[Json], Question]] = {
-    "chat": chat.read,
-    "responses": responses.read,
-    "anthropic": anthropic.read,
-}
-_WRITERS: dict[Api, Callable[[Question], Json]] = {
-    "chat": chat.write,
-    "responses": responses.write,
-    "anthropic": anthropic.write,
-}
+_READERS = {"chat": chat.read, "responses": responses.read, "anthropic": anthropic.read}
+_WRITERS = {"chat": chat.write, "responses": responses.write, "anthropic": anthropic.write}
 
 
 class Translated(NamedTuple):
