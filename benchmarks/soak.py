@@ -16,7 +16,6 @@ import threading
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
-from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count, islice
 from pathlib import Path
@@ -107,27 +106,6 @@ def candidate_agent(question, *, tools):
     return tools.call("refund", {"amount": 1}) if question.endswith("7") else agent(question, tools=tools)
 
 
-@cache
-def client():
-    """In a sandbox, the variables that it reads lead to the relay."""
-    import openai
-
-    return sl.instrument(openai.OpenAI(max_retries=0))
-
-
-def complete(model, question):
-    reply = client().chat.completions.create(model=model, messages=[{"role": "user", "content": question}])
-    return reply.choices[0].message.content
-
-
-def ask(question):
-    return complete("gpt-4o", question)
-
-
-def candidate_ask(question):
-    return complete("gpt-4o-mini", question)
-
-
 class Provider(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True  # Or each reply waits 40 ms between its headers and its body.
     protocol_version, wbufsize = "HTTP/1.1", -1
@@ -169,6 +147,8 @@ class Provider(BaseHTTPRequestHandler):
 
 def experiments(store):
     """The shadows by name, and for each a coroutine function that makes one request and checks its answer."""
+    from benchmarks._relayed import ask, candidate_ask
+
     tools = sl.Tools()
     tools.read(order)
     tools.write(refund)
@@ -218,9 +198,12 @@ async def serve(store, seconds):
     """The service. It prints a line when it is ready, and one with its counts when it has closed."""
     logging.getLogger("shadowlane").setLevel(logging.ERROR)
     shadows, request = experiments(store)
+    warming = Counter()
     for name, shadow in shadows.items():
-        await request(name, question_for(0))
-        await asyncio.to_thread(shadow.flush)
+        while not shadow.counts().enqueued:  # Until one is sampled, so that every child has started.
+            warming[name] += 1
+            await request(name, question_for(0))
+        await asyncio.to_thread(shadow.flush, 120)
     print(flush=True)
     started = time.monotonic()
 
@@ -233,7 +216,7 @@ async def serve(store, seconds):
                 await request(name, question_for(number))
             await asyncio.sleep(GAP_SECONDS)
         await shadows[name].aclose()
-        return name, (next(numbers), shadows[name].counts())
+        return name, (warming[name] + next(numbers) - 1, shadows[name].counts())
 
     print(msgspec.json.encode(dict(await asyncio.gather(*map(load, shadows)))).decode())
 
@@ -300,7 +283,7 @@ def growth(samples):
             levels = [sorted(usage[at] for usage in fifth)[len(fifth) * 3 // 4] for fifth in fifths]
             ratio = levels[4] / levels[1]
             print(f"{f'{who} {what}':22}{''.join(f'{each:8.1f}' for each in levels)}{ratio:12.3f}{limit:7.2f}")
-            if ratio > limit:
+            if ratio > limit and levels[4] > levels[1] + 1:  # In watch, one thread or descriptor comes and goes.
                 yield f"{what} of the {who} grew"
 
 
