@@ -1,5 +1,7 @@
 """The first Shadow leaves its slow imports to a thread. Each script holds that thread inside the SQL library."""
 
+from pathlib import Path
+
 import pytest
 
 import shadowlane as sl
@@ -97,6 +99,77 @@ shadow.close()
 print(may_go_on.is_set(), importlib._bootstrap._find_and_load is before)
 """
     assert script(HELD + source).stdout.split() == ["True", "True"]
+    assert counts() == (1, 1, 0)
+
+
+@pytest.mark.parametrize("module", ["sqlite3.dbapi2", "importlib.resources"])
+def test_the_application_takes_turns_in_the_standard_packages_too(script, module):
+    source = f"""
+shadow, answer = build()
+sys.modules.pop("{module}", None)
+go_on_once_in("wait")
+import {module}
+print(may_go_on.is_set())
+may_go_on.set()
+"""
+    assert script(HELD + source).stdout.split() == ["True"]
+
+
+def test_warnings_and_tracebacks_of_an_import_name_the_importer(script):
+    Path("old.py").write_text("import warnings; warnings.warn('old', DeprecationWarning, stacklevel=2)")
+    source = """
+import traceback, warnings
+sys.path.append(os.getcwd())
+build()
+with warnings.catch_warnings(record=True, action="always") as caught:
+    import old
+try:
+    import absent
+except ImportError as error:
+    print(caught[0].filename == build.__code__.co_filename, len(traceback.extract_tb(error.__traceback__)))
+may_go_on.set()
+"""
+    assert script(HELD + source).stdout.split() == ["True", "1"]
+
+
+def test_no_thread_is_started_while_another_is_importing_the_library(script):
+    source = """
+def hold(event, arguments):
+    if event == "import" and arguments[0] == "sqlalchemy.engine.base":
+        entered.set()
+        may_go_on.wait()
+
+sl.Shadow
+sys.addaudithook(hold)
+threading.Thread(target=__import__, args=["sqlalchemy"]).start()
+entered.wait()
+go_on_once_in("_load")
+shadow, answer = build(candidate=None)
+may_go_on.set()
+answer("q")
+shadow.close()
+print(importers["shadowlane.store.sql"])
+"""
+    assert script(HELD + source).stdout.split() == ["MainThread"]
+    assert counts() == (1, 1, 0)
+
+
+def test_work_that_raises_stops_no_later_work_and_another_wrapper_of_imports_stays(script):
+    source = """
+import importlib._bootstrap as bootstrap, logging
+logging.basicConfig(filename="log")
+from shadowlane.capture import loading
+shadow, answer = build(candidate=None)
+loading.then(sys.exit)
+answer("q")
+ours = bootstrap._find_and_load
+bootstrap._find_and_load = theirs = lambda *arguments, **options: ours(*arguments, **options)
+may_go_on.set()
+shadow.close()
+print(bootstrap._find_and_load is theirs)
+"""
+    assert script(HELD + source).stdout.split() == ["True"]
+    assert "raised SystemExit" in Path("log").read_text()
     assert counts() == (1, 1, 0)
 
 

@@ -161,6 +161,20 @@ def test_a_higher_rate_reaches_a_process_that_serves_one_request(
     assert ledger == shadow.counts()
 
 
+def test_a_lower_rate_holds_for_a_request_whose_hook_was_running_when_the_store_answered(make_shadow, cli, monkeypatch):
+    cli("set", "test", "--sample-rate", 0, "--new")
+    may_read, paused = threading.Event(), SqlStore.paused
+    monkeypatch.setattr(SqlStore, "paused", lambda *arguments: may_read.wait() and paused(*arguments))
+
+    def eligible(question):
+        may_read.set()
+        shadow.flush()
+
+    with make_shadow(sample_rate=1, store="shadowlane.db", eligible=eligible) as shadow:
+        shadow.wrap(echo)("q")
+    assert (shadow.counts().not_sampled, shadow.counts().processed) == (1, 0)
+
+
 def test_a_damaged_value_changes_nothing(service, cli, caplog):
     stored = service(0)
     cli("set", "--sample-rate", 1)

@@ -151,7 +151,7 @@ class Lifetime:
     def _until_under_way(self, loading_deadline: float, store_seconds: float) -> Iterator[float]:
         """Wait until the threads have started, and the store has said whether a first request is sampled after all."""
         yield from _until(lambda: loading.is_done() or not self.sampler.started, loading_deadline)
-        if self._dispatcher and self.sampler.undecided:
+        if self._dispatcher and self.sampler.kept_first:
             yield from _until(self._dispatcher.writer.asked_store.is_set, monotonic() + store_seconds)
 
     def _tell(self, function: Callable[[], object]) -> None:

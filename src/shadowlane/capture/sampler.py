@@ -43,7 +43,7 @@ class Sampler:
         self._conversations = None if key_function is None else Conversations(settings.spec.experiment, key_function)
         self.set_rate(settings.sample_rate)
         self._has_model_candidate = bool(settings.spec.models)
-        self._keeps_first = isinstance(settings.sink, SqlSink) and not settings.spec.proxied
+        self._copies_first = isinstance(settings.sink, SqlSink) and not settings.spec.proxied
         self._check_price = price_check(settings)
         self._sampled = 1, 1  # The memory and the serialised bytes of that sample. Older captures count for less.
         self.keeps_chunks, self.saw_result = settings.spec.output is not None, False
@@ -64,7 +64,8 @@ class Sampler:
         self.rate_is_checked = False  # Whether the store has said which rate holds.
         # A process may serve only one request, before it knows the stored rate. So its first is copied in any case.
         self._first_callers: set[int] = set()  # That request's thread, between `should_sample` and `begin`.
-        self.undecided: list[Job] = []  # That request, counted as not sampled, until `decide`.
+        self._undecided: list[Job] = []  # That request, counted as not sampled, until `decide`.
+        self.kept_first = False  # It stays set, so that closing also waits for a `decide` that is under way.
         self._may_decide = False
         return self.queue
 
@@ -79,7 +80,7 @@ class Sampler:
             return False
         if not self.started:
             self._start()
-            if self._keeps_first and self.rate < 1 and self.queue.accepting:
+            if self._copies_first and self.rate < 1 and self.queue.accepting:
                 self._first_callers.add(get_ident())
                 return True
         chance = self._chance
@@ -126,9 +127,10 @@ class Sampler:
     def _begin(self, args: Args, kwargs: Kwargs) -> Job:
         if reason := self.queue.refusal:
             return _unwatched(reason)
+        early = not self.rate_is_checked  # The store may answer while the hooks run.
         try:
             arguments, size = self.inputs.take(args, kwargs)
-            return Job(time(), arguments, size, Recorder(_current(), strays.count), early=not self.rate_is_checked)
+            return Job(time(), arguments, size, Recorder(_current(), strays.count), early=early)
         except Exception as error:
             return Job(0.0, ((), {}, None), 0, Recorder(_current()), self.reason_for(error))
 
@@ -170,7 +172,8 @@ class Sampler:
             self._count(job)
         else:
             next(self._not_sampled)
-            self.undecided.append(job)
+            self.kept_first = True
+            self._undecided.append(job)
             if self._may_decide:
                 self.decide()
 
@@ -178,7 +181,7 @@ class Sampler:
         """Once the store has been asked for its rate: sample the first request after all, if that rate covers it."""
         self._may_decide = True
         with suppress(IndexError):  # Another thread may be deciding too.
-            while job := self.undecided.pop():
+            while job := self._undecided.pop():
                 if job.draw is not None and job.draw < self.rate:
                     self.queue.resample(partial(self._count, job))
 
