@@ -25,6 +25,7 @@ REASONS = {
     "budget_excluded": Reason(OUTSIDE),
     "over_budget": Reason(OUTSIDE, "dropped"),
     "retry": Reason(OUTSIDE),
+    "own_call": Reason(OUTSIDE),
     "unsupported_route": Reason(OUTSIDE),
     "not_a_model": Reason(OUTSIDE, "dropped"),
     "no_model_call": Reason(OUTSIDE),

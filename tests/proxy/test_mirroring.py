@@ -21,6 +21,7 @@ from shadowlane.recording.recorder import Recorder
 from shadowlane.running.spec import RecordSpec
 from shadowlane.store.process import Ran
 from shadowlane.store.sql import SqlStore
+from tests.docs import shop
 from tests.llm.clients import APIS, KEY, ask, client_for, create
 from tests.llm.provider import SECRET_THOUGHT, sse
 from tests.promises import eventually
@@ -73,6 +74,17 @@ def test_tags_come_from_headers_that_are_not_forwarded_and_a_retry_is_no_new_sam
     assert (record["subject"], record["request_id"], record["tags"]) == ("u1", "r1", {"cohort": "beta"})
     assert ledger.excluded == {"retry": 1}
     assert not [name for each in provider.seen for name in each.headers if "shadowlane" in name.lower()]
+
+
+def test_a_judge_that_has_the_applications_base_url_adds_no_records(start_proxy, provider, cli, monkeypatch):
+    proxy = start_proxy(provider.url)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{proxy.url}/v1")
+    with SqlStore("judged.db", create=True) as sql:
+        sql.save([shop.pair("judged")])
+    cli("score", "--store", "judged.db", "--pairwise", "--judge", "gpt-4.1")
+    assert provider.seen
+    ledger, records = proxy.stop()
+    assert (ledger.excluded, records) == ({"own_call": len(provider.seen)}, [])
 
 
 def test_tool_calls_are_steps_with_the_config_files_classes_beside_a_control(start_proxy, provider, cli):

@@ -88,6 +88,11 @@ def proxy(
         into = sink.sql.database.name
         sampling = f"Shadowing {100 * sample_rate:g}% into {into}, unless `shadowlane set` says otherwise."
     else:
-        sampling = "Pass --sample-rate to shadow, or use `shadowlane set`."
+        sampling = "Nothing is shadowed, because the sample rate is 0. Pass --sample-rate, or use `shadowlane set`."
     settings = Settings(spec, sample_rate, capacity, concurrency, drain_timeout, daily_budget_usd, sink, key)
-    serve(settings, url, host, port, lambda address: say(f"Listening on {address}\n{sampling}"))
+
+    def ready(address: str) -> None:
+        variables = f"OPENAI_BASE_URL={address}/v1 or ANTHROPIC_BASE_URL={address}"
+        say(f"Listening on {address}\n{sampling}\nStart the application with {variables}")
+
+    serve(settings, url, host, port, ready)

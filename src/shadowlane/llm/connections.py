@@ -9,6 +9,7 @@ import httpx2
 from shadowlane import forks
 from shadowlane.llm.addresses import outbound_proxy
 
+USER_AGENT = "shadowlane"  # The proxy knows our own calls by it.
 IDLE_SECONDS = 4  # Servers commonly drop an idle connection after 5 s.
 _LIMITS = httpx2.Limits(max_connections=None, keepalive_expiry=IDLE_SECONDS)  # The callers' threads bound them.
 _parsed = lru_cache(maxsize=64)(httpx2.URL)
@@ -62,7 +63,7 @@ class Session(Connections):
         self._client = httpx2.Client(limits=_LIMITS)
 
     def post(self, url: str, headers: dict[str, str], body: bytes, timeout: httpx2.Timeout) -> httpx2.Response:
-        headers = headers | {"content-type": "application/json"}
+        headers = headers | {"content-type": "application/json", "user-agent": USER_AGENT}
         request = self._client.build_request("POST", url, headers=headers, content=body, timeout=timeout)
         return self._client.send(request, stream=True)
 
@@ -71,5 +72,5 @@ class Session(Connections):
 
 
 def with_own_headers(headers: dict[str, str], host: str, body: bytes) -> dict[str, str]:
-    own = {"content-type": "application/json", "user-agent": "shadowlane", "content-length": str(len(body))}
+    own = {"content-type": "application/json", "user-agent": USER_AGENT, "content-length": str(len(body))}
     return {"host": host, **headers, **own}

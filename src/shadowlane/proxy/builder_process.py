@@ -29,6 +29,7 @@ from shadowlane.capture.sinks import Item, as_record
 from shadowlane.llm.client import ModelClient
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.prices import load_list_prices
+from shadowlane.proxy.connections import DirectConnections
 from shadowlane.proxy.run_counts import RunCounts
 from shadowlane.running.pauses import HaltReasons, Pause, halt_reasons
 from shadowlane.running.pipeline import Finished
@@ -179,10 +180,7 @@ def _main(spec: RecordSpec, concurrency: int, pipe: Connection, stop: Connection
     for number in (signal.SIGINT, signal.SIGTERM):  # They reach the whole group, and the drain still needs this.
         signal.signal(number, signal.SIG_IGN)
     load_list_prices()
-    with suppress(ModuleNotFoundError):  # Without httptools, httpx2 does the same work more slowly.
-        from shadowlane.proxy.connections import DirectConnections
-
-        ModelClient.new_connections = DirectConnections
+    ModelClient.new_connections = DirectConnections
     with suppress(AttributeError, OSError):
         os.nice(_NICENESS)  # On Linux, only threads that start later inherit this and the next two.
         # One thread runs at a time, and handing the interpreter lock from core to core took two fifths of that time.

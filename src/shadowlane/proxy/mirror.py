@@ -7,6 +7,7 @@ import httpx2
 
 from shadowlane.capture.queue import Job
 from shadowlane.capture.sampler import NOT_SAMPLED, Sampler
+from shadowlane.llm.connections import USER_AGENT
 from shadowlane.llm.http_call import MAX_WIRE_BYTES, HttpCall
 from shadowlane.llm.wire.paths import api_at
 from shadowlane.proxy.open_files import ADVICE
@@ -57,6 +58,8 @@ class Capture:
             job.excluded = "unsupported_route"
         elif headers.get("x-stainless-retry-count", "0") != "0":
             job.excluded = "retry"
+        elif headers.get("user-agent") == USER_AGENT:  # A judge or a candidate that has the application's base URL.
+            job.excluded = "own_call"
         return cls(sampler, job, api, url, headers)
 
     def give_way(self) -> None:

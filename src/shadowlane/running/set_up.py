@@ -87,7 +87,7 @@ class SetUp:
         if status in (403, 407):
             return "its key"
         if status in (404, 405, 410, 415, 501) or 300 <= status < 400 or call.foreign or status != call.status:
-            return "its name, its address and its API"
+            return f"its name, its address and its API, which was {call.api!r}"
         return "its name and its parameters" if status in (400, 422) else None
 
     def _note(self, call: HttpCall, wrong: str, *, general: bool, counts: bool = True) -> None:
