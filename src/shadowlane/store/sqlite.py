@@ -38,9 +38,9 @@ class Sqlite(Database):
 
     def wipe(self) -> None:
         """Deleting zeroes a row. Older copies stay in the log and, where it once moved, in a page's free space."""
-        deadline = time.monotonic() + LOCK_WAIT_SECONDS
         try:
             self._transact(partial(_without_transaction, "VACUUM"))
+            deadline = time.monotonic() + LOCK_WAIT_SECONDS  # Only now, since a large file takes longer than that.
             while not self.empty_log():
                 if time.monotonic() > deadline:
                     raise ShadowlaneError(f"Another process keeps {self.name} in a transaction.")
