@@ -181,7 +181,7 @@ def test_each_absent_extra_gives_its_install_command(core):
         for (program, *arguments), extra in ways:
             done = attempt(folder / "venv/bin" / program, *arguments, cwd=folder, timeout=60)
             assert done.returncode, arguments
-            assert f'pip install ".[{extra}]"' in done.stderr, (arguments, done.stderr)
+            assert f"with [{extra}] after its name or path" in done.stderr, (arguments, done.stderr)
             assert "Traceback" not in done.stderr, (arguments, done.stderr)
 
 

@@ -22,4 +22,7 @@ def damaged(cause: Exception) -> ShadowlaneError:
 
 
 def missing_extra(what: str, extra: str) -> ShadowlaneError:
-    return ShadowlaneError(f'{what} is an extra. In shadowlane\'s source folder, run: pip install ".[{extra}]"')
+    return ShadowlaneError(
+        f"{what} needs the extra {extra!r}. Install shadowlane again as you did before, with [{extra}] after its name "
+        f'or path, as in: pip install "/path/to/shadowlane[{extra}]"'
+    )

@@ -332,7 +332,7 @@ def test_without_the_extra_the_error_gives_the_install_command(script):
         except ShadowlaneError as error:
             print(error)
     """)
-    assert 'pip install ".[redact]"' in done.stdout
+    assert "with [redact] after its name or path" in done.stdout
 
 
 def bare(**fields):
