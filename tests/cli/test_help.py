@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from importlib import metadata
 
 import pytest
 
@@ -33,3 +34,16 @@ def test_a_commands_help_fits_and_has_an_example_that_it_accepts(run, name):
     assert words[:2] == ["shadowlane", name]
     context = built_once(app).commands[name].make_context(name, words[2:])  # It raises for a wrong option or value.
     assert context.args == []
+
+
+def test_version_prints_the_installed_version_and_the_help_names_it(run):
+    assert run("--version").stdout == f"shadowlane {metadata.version('shadowlane')}\n"
+    assert "`shadowlane --version`" in " ".join(run("--help").stdout.split())
+
+
+def test_rerun_says_what_a_model_needs_beside_its_name(run):
+    meaning = (
+        re.sub(r"\s", "", run("rerun", "--help").stdout).partition("--candidate-modelNAME")[2].partition("Default")[0]
+    )
+    assert "--candidate-url" in meaning
+    assert "--candidate-key-env" in meaning

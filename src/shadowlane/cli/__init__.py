@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import typer
@@ -47,7 +47,8 @@ app = typer.Typer(
     "answers of the present one (the primary).\n\n"
     "Begin with `shadowlane demo`. Then collect runs of your own, with `proxy` or with a shadowlane.Shadow in your "
     "code, and go on to `score`, `report` and `gate`.",
-    epilog="Run `shadowlane COMMAND --help` for an example and the command's options.",
+    epilog="Run `shadowlane COMMAND --help` for an example and the command's options, and "
+    "`shadowlane --version` for the installed version.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -56,6 +57,19 @@ app = typer.Typer(
 for title, commands in _GROUPS.items():
     for command in commands:
         app.command(command.__name__.removesuffix("_"), cls=Command, rich_help_panel=title)(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(doctor.version_line())
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

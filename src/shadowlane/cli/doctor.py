@@ -70,10 +70,14 @@ def doctor(
         raise typer.Exit(1)
 
 
+def version_line() -> str:
+    return f"shadowlane {metadata.version('shadowlane')}"
+
+
 def _show_machine(*, whole: bool) -> bool:
     from shadowlane.running.sandbox.probe import probe
 
-    typer.echo(f"shadowlane {metadata.version('shadowlane')}")
+    typer.echo(version_line())
     typer.echo(f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {platform.platform()}")
     try:
         landlock, refused = probe()

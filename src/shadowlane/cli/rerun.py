@@ -48,7 +48,14 @@ def rerun(
         str | None,
         typer.Option(metavar="URL", help="To try a model in place of a function: its server."),
     ] = None,
-    candidate_model: models.ModelName = None,
+    candidate_model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The model to try. Records hold no address or key, so give --candidate-url and, if the server needs "
+            "a key, --candidate-key-env, even for the primary's provider. Default: the model that each request names.",
+        ),
+    ] = None,
     candidate_key_env: models.OwnKey = None,
     candidate_instructions: models.Instructions = None,
     candidate_api: models.ApiName = None,
@@ -95,7 +102,8 @@ def rerun(
         if not (target or candidate_url):
             raise ValueError(
                 "Say what to try. For a function, give --candidate MODULE:NAME and --name. "
-                "For a model, give --candidate-url, because the records do not hold its server's address."
+                "For a model, give --candidate-url, because the records do not hold its server's address. "
+                "If the server needs a key, give --candidate-key-env too."
             )
         if target and name is None:
             raise ValueError("Give the candidate a --name, such as v2. Records and reports call it by that name.")
@@ -154,4 +162,4 @@ def rerun(
         say(f"Not run, and not stored: {counts.not_run.total():,}. {counts.not_run.most_common(1)[0][0]}")
         say("Run the same command to go on.")
         raise typer.Exit(WORK_REMAINS)
-    say("Next: shadowlane score, then shadowlane report")
+    say("Next: shadowlane report")
