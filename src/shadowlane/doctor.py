@@ -18,6 +18,7 @@ from shadowlane.rerun.requests import request_for, supplied_to
 from shadowlane.running.attempt import UnavailableError
 from shadowlane.running.backends.sandbox import SandboxBackend
 from shadowlane.running.candidate import Candidate
+from shadowlane.running.function import Parameters
 from shadowlane.running.relay.environment import WORTHLESS_KEY
 from shadowlane.running.runner import Runner
 from shadowlane.running.sandbox import variables
@@ -29,13 +30,14 @@ MOST_TRIES = 20
 
 
 class Trial(NamedTuple):
-    """One start of the candidate. It has a `problem`, or else a `run` if some record fitted it."""
+    """One start of the candidate. It has a `problem`, a `run`, or a reason why it was `not_run`."""
 
     refusals: list[Refusal]
     problem: str | None = None
     record: Record | None = None
     run: Run | None = None
     made_up: Sequence[str] = ()  # The variables that got a placeholder.
+    not_run: str | None = None  # Why a candidate that loads was not run.
 
 
 def examine(
@@ -76,10 +78,18 @@ def _try(
         except UnavailableError as error:
             return Trial(backend.refusals, error.cause)
         if not (record := next((it for it in records if not parameters.misfit(it.input, supplied_to(tools))), None)):
-            return Trial(backend.refusals)
+            return Trial(backend.refusals, not_run=_why_not_run(parameters, records, tools))
         runs, lost = runner.runs(request_for(record, tools))
         problem = f"Its run was lost as {lost[0]}." if lost else None
         return Trial(backend.refusals, problem, record, runs[0] if runs else None)
+
+
+def _why_not_run(parameters: Parameters, records: Sequence[Record], tools: Tools | None) -> str:
+    if not records:
+        return "no input is stored."
+    if "tools" in parameters.required and not tools:
+        return "it takes a toolbox. Add --tools MODULE:NAME."
+    return f"no stored input fits it. For the newest, {parameters.misfit(records[0].input, supplied_to(tools))}."
 
 
 def _is_listed(refusal: Refusal, sandbox: Sandbox) -> bool:

@@ -81,7 +81,8 @@ def test_a_module_that_connects_at_import_is_told_what_to_do(
 def test_a_run_that_fails_on_a_refusal_says_so_in_the_log_once_and_in_the_report(sandboxed, runs, caplog, cli):
     Path("prompt.txt").touch()
     runs(sandboxed("def run(question):\n return open('prompt.txt').read()"), 1, 2, 3, store="shadowlane.db")
-    advice = 'did not let it read prompt.txt (at trying.py:4). To allow the reads, use Sandbox(read=["prompt.txt"]).'
+    advice = "did not let it read prompt.txt (at trying.py:4). To allow the reads, use "
+    advice += 'sl.Candidate(..., sandbox=sl.Sandbox(read=["prompt.txt"])).'
     assert [advice in each for each in caplog.messages] == [True]
     assert advice in " ".join(cli("report").stdout.split())
 
@@ -90,7 +91,7 @@ def test_a_setting_that_silently_falls_back_is_named_in_the_log(sandboxed, runs,
     monkeypatch.setenv("TOP_K", "9")
     [run] = runs(sandboxed("def run(question): return os.getenv('TOP_K', '3'), os.getenv('NOT_SET_ANYWHERE')"))
     [message] = caplog.messages
-    assert (run.output, message.endswith('use Sandbox(env=["TOP_K"]).')) == (["3", None], True)
+    assert (run.output, message.endswith('sandbox=sl.Sandbox(env=["TOP_K"])).')) == (["3", None], True)
 
 
 def test_settings_that_take_their_defaults_are_named_in_the_report_and_can_come_from_a_dotenv(
@@ -236,7 +237,7 @@ def test_doctor_lists_every_refusal_in_one_go_and_its_sandbox_allows_the_reads(
     ):
         assert line in printed
     suggested = {"env": ["INDEX_NAME", "APP_REGION"], "hosts": [host], "read": ["prompt.txt", "notes", "index.db"]}
-    assert eval(re.search("sandbox=(.*)", printed)[1]) == sl.Sandbox(**suggested)
+    assert eval(re.search(r"sl.Candidate\(\.\.\., sandbox=(.*)\)", printed)[1]) == sl.Sandbox(**suggested)
     assert (".env" in printed.replace("os.environ", ""), search.seen, payments.seen, Path("out.txt").exists()) == (
         False,
         [],
@@ -252,9 +253,32 @@ def test_doctor_lists_every_refusal_in_one_go_and_its_sandbox_allows_the_reads(
 
 def test_doctor_passes_a_candidate_that_needs_nothing_and_stores_nothing(sandboxed, runs, cli):
     sandboxed("def run(question): return question")
-    assert "loads. It was not run, because no input is stored" in cli("doctor", "trying:run").stdout
+    assert "loads, but was not run: no input is stored" in cli("doctor", "trying:run").stdout
     assert not Path("shadowlane.db").exists()
     runs(lambda question: 0, store="shadowlane.db")
     assert "refused it nothing.\n\ntrying:run ran on the record" in cli("doctor", "trying:run").stdout
     assert len(json.loads(cli("export").stdout)["candidates"]) == 1
     assert "No module named 'absent'" in cli("doctor", "absent:run", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("source", "status", "said"),
+    [
+        ("def run(question, tools): ...", 0, "loads, but was not run: it takes a toolbox. Add --tools MODULE:NAME."),
+        ("def run(query): ...", 0, "no stored input fits it. For the newest, it has no parameter 'question'."),
+        ("import absent", 1, "cannot run."),
+        ("def run(question): return 1 / 0", 1, "failed on the record"),
+    ],
+)
+def test_doctor_does_not_read_as_a_success_unless_the_candidate_ran(sandboxed, runs, cli, source, status, said):
+    sandboxed(source)
+    runs(lambda question: 0, store="shadowlane.db")
+    printed = cli("doctor", "trying:run", status=status).stdout
+    assert said in printed
+    assert "refused it nothing" not in printed
+
+
+def test_rerun_leaves_it_to_the_report_to_ask_for_scores(sandboxed, runs, cli):
+    sandboxed("def run(question): return question")
+    runs(lambda question: 0, store="shadowlane.db")
+    assert cli("rerun", "--candidate", "trying:run", "--name", "again").stderr.endswith("Next: shadowlane report\n")

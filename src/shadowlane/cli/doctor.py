@@ -65,7 +65,7 @@ def doctor(
     with checking():
         trial = examine(candidate, sandbox, records, known, file)
     _show_refusals(trial, sandbox)
-    _show_ending(target, trial, bool(records))
+    _show_ending(target, trial)
     if trial.refusals or trial.problem or (trial.run and trial.run.error):
         raise typer.Exit(1)
 
@@ -118,20 +118,21 @@ def _show_refusals(trial: "Trial", sandbox: "Sandbox") -> None:
     from shadowlane.running.sandbox.refusals import allowing, as_code, cautions, options_of, printable
 
     if not trial.refusals:
-        typer.echo("\nThe sandbox refused it nothing.")
+        if trial.run and not trial.run.error:  # Otherwise it would read as a success.
+            typer.echo("\nThe sandbox refused it nothing.")
         return
     typer.echo("\nThe sandbox did not let it:")
     for each in trial.refusals:
         typer.echo(f"  {each}" + (f"\n      {printable(each.code)}" if each.code else ""))
     if (needed := allowing(sandbox, trial.refusals)) != sandbox:
-        typer.echo(f"\nTo allow the reads, give the candidate:\n  sandbox=sl.{as_code(needed)}")
+        typer.echo(f"\nTo allow the reads, use:\n  {as_code(needed)}")
         typer.echo("For rerun and doctor, put the same in the config file:\n  [sandbox]")
         typer.echo("\n".join(printable(f"  {name} = {value}") for name, value in options_of(needed).items()))
     if notes := cautions(trial.refusals):
         typer.echo("\n".join(["", *notes]))
 
 
-def _show_ending(target: str, trial: "Trial", any_stored: bool) -> None:
+def _show_ending(target: str, trial: "Trial") -> None:
     from shadowlane.running.sandbox.refusals import printable
 
     given = any(each.kind in ("file", "variable") for each in trial.refusals)
@@ -141,8 +142,7 @@ def _show_ending(target: str, trial: "Trial", any_stored: bool) -> None:
     if trial.problem:
         typer.echo(f"\n{start} cannot run. {trial.problem}")
     elif not (trial.record and trial.run):
-        cause = "no stored input fits its parameters (an agent needs --tools)" if any_stored else "no input is stored"
-        typer.echo(f"\n{start} loads. It was not run, because {cause}.")
+        typer.echo(f"\n{start} loads, but was not run: {trial.not_run}")
     elif error := trial.run.error:
         failure = printable(f"{trial.record.id} with {error.type}: {' '.join(error.message.split())}")
         typer.echo(f"\n{start} failed on the record {failure}")

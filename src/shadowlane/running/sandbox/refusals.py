@@ -85,7 +85,8 @@ def options_of(sandbox: Sandbox) -> dict[str, str]:
 
 
 def as_code(sandbox: Sandbox) -> str:
-    return printable(f"Sandbox({', '.join(f'{name}={value}' for name, value in options_of(sandbox).items())})")
+    options = ", ".join(f"{name}={value}" for name, value in options_of(sandbox).items())
+    return printable(f"sl.Candidate(..., sandbox=sl.Sandbox({options}))")
 
 
 def cautions(refusals: list[Refusal]) -> list[str]:
