@@ -68,7 +68,10 @@ def test_a_mended_scorer_gets_the_runs_that_it_failed_and_rescore_gets_all(sql, 
     Path("mine.py").write_text("def f(case): return {'a': 1}")
     cli("score", "--scorer", "mine:f")
     assert results(sql, "mine:f") == [{"a": 1}, {"a": 0.5}]
-    assert "0 scored, 0 unscored, 4 judged before" in cli("score", "--scorer", "mine:f", "--rescore").stderr
+    assert (
+        "Gave 0 scores, one for each run and metric. Skipped 4 judged before.\n"
+        in cli("score", "--scorer", "mine:f", "--rescore").stderr
+    )
     assert results(sql, "mine:f") == [{"a": 1}, {"a": 1}]
 
 

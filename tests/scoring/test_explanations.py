@@ -112,7 +112,7 @@ def test_a_reason_is_encrypted_and_outlasts_a_change_of_key(server, pairwise, cl
     monkeypatch.setenv("SHADOWLANE_KEY", f"new-{KEY}")
     with SqlStore(location) as sql:
         sql.save([record(1, "old", "new")])
-        assert "It will make 0 calls" in pairwise()
+        assert "It will make no calls" in pairwise()
         assert reasons(sql) == ["zebra"] * 2
     assert b"zebra" not in on_disk(location)
 

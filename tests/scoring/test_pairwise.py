@@ -31,7 +31,7 @@ def test_each_candidate_is_judged_in_both_orders_and_equal_runs_cost_nothing(sql
     sql.save([record(0, BAD, GOOD), record(1, GOOD, "No.", GOOD), record(2, "Yes", "Non"), record(3, GOOD)])
     printed = pairwise()
     assert "It will make 6 calls for 3 records" in printed
-    assert "4 scored, 0 unscored, 0 judged before" in printed
+    assert "Gave 4 scores, one for each run and metric.\n" in printed
     assert server.tasks() == ["pairwise"] * 6
     assert [entry for entry in entries(sql) if entry] == [
         {"preference": 1, "preference.split": 0, "preference.longer": 0},
@@ -43,8 +43,8 @@ def test_each_candidate_is_judged_in_both_orders_and_equal_runs_cost_nothing(sql
     assert (found["judge"], found["n"]) == (JUDGE, 3)
     assert [found["pairwise"][key] for key in ("wins", "ties", "losses")] == [1, 1, 1]
     printed = pairwise()
-    assert "It will make 0 calls" in printed
-    assert "0 scored, 0 unscored, 4 judged before" in printed
+    assert "It will make no calls" in printed
+    assert "Gave 0 scores, one for each run and metric. Skipped 4 judged before.\n" in printed
     assert len(server.calls) == 6
 
 
@@ -144,7 +144,7 @@ def test_an_ignored_path_applies_to_pairs_that_were_judged_before(sql, server, p
     pairwise()
     assert entries(sql)[1]["preference"] == 1
     configure('[output]\nignore = ["trace"]')
-    assert "It will make 0 calls" in pairwise()
+    assert "It will make no calls" in pairwise()
     assert entries(sql) == [{}, {"preference": 0.5}]
 
 
@@ -173,7 +173,7 @@ def test_the_proxys_records_are_judged_in_every_api(start_proxy, provider, serve
     for api in APIS:
         ask(client_for(api, proxy.url), api, f"Hi in {api}")
     proxy.stop()
-    assert "3 scored, 0 unscored" in pairwise()
+    assert "Gave 3 scores, one for each run and metric.\n" in pairwise()
     for api in APIS:
         asked = [call.data for call in server.calls if f"Hi in {api}" in json.dumps(call.data["conversation"])]
         assert [data["A"] for data in asked] == [{"answer": f"Grüße from {side}"} for side in ("old", "new")]

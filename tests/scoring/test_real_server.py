@@ -31,7 +31,7 @@ def test_a_real_server_gives_every_run_a_score_or_a_reason_and_is_paid_once(sql,
     assert [metric["judge"] for metric in metrics.values()] == ["model/1:smol@127.0.0.1+smol"] * 4
 
     printed = cli("score", *options).stderr
-    assert "0 scored, 2 unscored, 10 judged before" in printed
+    assert "Gave 0 scores, one for each run and metric. Skipped 10 judged before. 2 could not be given:" in printed
     assert "spend on smol: 1 calls" in printed  # The one that shows that the server takes other texts.
 
 

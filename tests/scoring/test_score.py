@@ -100,7 +100,13 @@ def test_the_command_reports_on_standard_error_and_its_scores_are_exported(sql, 
     sql.save([record(1, run(contexts=None))])
     done = cli("score")
     assert done.stdout == ""
-    for part in ("rough judge", "1/1", "3 scored, 1 unscored", "record_contexts", "0 of 1 records"):
+    for part in (
+        "rough judge",
+        "1/1",
+        "Gave 3 scores, one for each run and metric. 1 could not be given:",
+        "record_contexts",
+        "0 of 1 records",
+    ):
         assert part in done.stderr
     exported = json.loads(cli("export").stdout)
     assert exported["primary"]["scores"] == {"faithfulness": 1.0, "answer_relevance": 0.0}
@@ -118,7 +124,11 @@ def test_the_context_metrics_wait_for_a_reference(sql, cli, tmp_path):
     }
     (tmp_path / "known.csv").write_text("id,reference\n1,30 days\nmissing,Paris\n")
     printed = cli("score", "--references", "known.csv").stderr
-    for part in ("'missing'", "4 scored, 0 unscored, 6 judged before", "1 of 2 records"):
+    for part in (
+        "'missing'",
+        "Gave 4 scores, one for each run and metric. Skipped 6 judged before.\n",
+        "1 of 2 records",
+    ):
         assert part in printed
     first, second = scores_by_judge(sql)
     assert [(entry["context_precision"], entry["context_recall"]) for entry in first] == [(1, 1), (0.5, 1)]

@@ -22,7 +22,7 @@ from shadowlane.scoring.replies import Replies
 from shadowlane.scoring.rubrics import Privacy, RubricJudge
 from shadowlane.scoring.score import Counts, Progress, score_store
 from shadowlane.scoring.spend import Budget, Spend
-from shadowlane.scoring.summary import on_references, summary
+from shadowlane.scoring.summary import on_calls, on_references, summary
 from shadowlane.store.judgements import drop_scores
 from shadowlane.store.redaction import is_redacted
 from shadowlane.store.scores import is_left_out
@@ -184,9 +184,8 @@ class Scoring:
         if self._kept is None:  # The count reads every record that waits.
             with self._working():
                 calls = paid.calls(records)
-            bound = "at most " if calls and (budget or not all(judge.exact for judge in judges)) else ""
-            within = f", and stop before it passes ${budget.usd:,g}" if budget else ""
-            self._say(f"It will make {bound}{calls:,} calls for {len(records):,} records, apart from retries{within}.")
+            exact = all(judge.exact for judge in judges)
+            self._say(on_calls(calls, len(records), exact=exact, budget_usd=budget.usd if budget else None))
         self._calling = True
         try:
             with self._working() as progress:

@@ -34,12 +34,29 @@ _REASONS = {
 
 def summary(counts: Counts) -> Iterator[str]:
     unscored, before = counts.unscored.total(), counts.already_judged
-    yield f"By run and metric: {counts.scored:,} scored, {unscored:,} unscored, {before:,} judged before."
+    skipped = f" Skipped {before:,} judged before." if before else ""
+    lacking = f" {unscored:,} could not be given:" if unscored else ""
+    yield f"Gave {_count(counts.scored, 'score')}, one for each run and metric.{skipped}{lacking}"
     for reason, count in counts.unscored.most_common():
         yield f"  {count:,} {reason}" + (f": {_REASONS[reason]}" if reason in _REASONS else "")
+
+
+def on_calls(calls: int, records: int, *, exact: bool, budget_usd: float | None) -> str:
+    if not records:
+        return "It will make no calls, because no record waits for a score."
+    if not calls:
+        why = "the answers are equal, cannot be judged, or have a stored reply from the judge"
+        return f"It will make no calls for {_count(records, 'record')}, because {why}."
+    bound = "" if exact and budget_usd is None else "at most "
+    within = "" if budget_usd is None else f", and stop before it passes ${budget_usd:,g}"
+    return f"It will make {bound}{_count(calls, 'call')} for {_count(records, 'record')}, apart from retries{within}."
 
 
 def on_references(with_reference: int, records: int) -> str:
     advice = "" if with_reference else " Add some with --references FILE."
     which = f"the {with_reference:,} of {records:,} records that have a reference"
     return f"Context precision and recall ran on {which}.{advice}"
+
+
+def _count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
