@@ -241,6 +241,9 @@ def test_a_scorer_that_raised_has_not_passed_a_metric_over(found, missing):
 def test_what_the_candidate_invents_where_the_primary_abstains_is_not_hidden_by_a_limit_on_its_own_abstentions():
     scored = {"faithfulness": 0.9}
     seed_judged("model", (300, {}, scored, scored), (300, {}, {"faithfulness": "abstained"}, {"faithfulness": 0.0}))
+    [note] = gate(NOT_WORSE)["comparisons"][0]["checks"][0]["notes"]
+    assert note.startswith("In 300 pairs the primary abstained")
+    assert "Require faithfulness.candidate instead" in note
     assert gate(NOT_WORSE, "abstention_rate <= 5%")["result"] == "undecided"
     assert gate("faithfulness.candidate >= 0.8", "faithfulness.coverage >= 10%")["result"] == "fail"
 

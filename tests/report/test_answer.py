@@ -69,7 +69,7 @@ STATES = {
         ("close", None, r"Wait for about [\d,]+ more pairs."),
         ("close", "good.delta >= 0", r"Wait for about [\d,]+ more pairs."),
         ("better", None, r"List what must hold under \[gate\]"),
-        ("better", "good.delta >= 0", "Promote it."),
+        ("better", "good.delta >= 0", "Start a small rollout."),
         ("worse", None, "Reject this version or fix it, unless its loss on good"),
         ("worse", "good.delta >= 0", "Reject this version."),
         ("failing", None, "Fix the candidate's failures"),
@@ -144,7 +144,7 @@ def test_a_broken_slice_is_in_the_answer_and_no_text_leaves_its_name_out():
 @pytest.mark.parametrize(
     ("accept", "more", "result", "step"),
     [
-        (["slices"], [], "passed", "Promote it."),
+        (["slices"], [], "passed", "Start a small rollout."),
         (["slices"], ["failure_rate <= 0.1%"], "undecided: not enough evidence", "Wait for about"),
         ([], ["failure_rate <= 0.1%"], "undecided: a slice breaks", "Read the pairs of the first finding"),
     ],
@@ -172,7 +172,7 @@ def test_a_proven_loss_that_no_requirement_covers_is_not_followed_by_promote():
     require("good.delta >= 0")
     assert re.match("Gate passed.*Next: No requirement covers the loss on kind", answer())
     require("good.delta >= 0", "kind.delta >= -0.9")
-    assert "Next: Promote it." in answer()
+    assert "Next: Start a small rollout." in answer()
 
 
 def test_a_score_that_some_pairs_lack_says_how_many_have_it():
@@ -216,14 +216,14 @@ def test_each_candidate_has_its_own_step():
     runs = [run(name, scores={"good": score}, **SAFE) for name, score in (("up", 1), ("down", 0))]
     seed(record(primary(scores={"good": 0.5}), *runs) for _ in range(60))
     require("good.delta >= 0", "failure_rate <= 50%")
-    assert re.search("^Gate failed.*Next for up: Promote", answer())
+    assert re.search("^Gate failed.*Next for up: Start a small rollout", answer())
     assert "Next for down: Reject" in answer()
 
 
 def test_cleared_pairs_are_still_named_and_need_no_step():
     seed(map(refunding, range(60)))
     annotate([1, 2], clearance().replace(reasons=["high_risk", "changed_write"]))
-    assert "Worse: 2 unsafe pairs (2 cleared in review)." in answer()
+    assert "Worse: 2 unsafe pairs (2 cleared in review), such as where the candidate changes" in answer()
     assert "Read the" not in answer()
 
 
@@ -257,11 +257,11 @@ def test_the_short_text_keeps_every_loss_unknown_and_warning():
     seed(records, [process("running", **counts, **reasons)])
     assert "Nothing proves that 40 candidate runs had no effect" in answer()
     for fact in (
-        "1,046 requests seen, 1,000 not sampled, 40 processed, 1 pending, 2 excluded (privacy 2)",
-        "3 lost (queue_full 3), and 5 runs lost from processed records (internal_error 5).",
+        "1,046 requests seen, 1,000 not sampled, 40 processed, 1 pending, 2 excluded (2 privacy)",
+        "3 lost (3 queue_full), and 5 runs lost from processed records (5 internal_error).",
         "Unknown on both sides: latency, input tokens, output tokens.",
         "runs measured 39 of 40 39 of 40",
-        "0 on both sides in 40 pairs: failure_rate.",
+        "failure_rate is 0 on both sides in 40 pairs.",
     ):
         assert fact in said()
 

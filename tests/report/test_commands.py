@@ -126,8 +126,8 @@ def test_status_shows_every_experiment_and_why_running_processes_halted(cli, tra
     billing, support = words(cli("status").stdout).split("Ledger of ")[1:]
     assert billing.startswith("billing No process has counted a request")
     assert "Paused" in billing
-    assert billing.count("Halted: Over budget.") == 1
-    assert "Not paused. 41 records stored. Processes: 0 running, 1 closed, 1 stopped uncleanly." in support
+    assert billing.count("Problem in a running process: Over budget.") == 1
+    assert "Not paused by hand. 41 records stored. Processes: 0 running, 1 closed, 1 stopped uncleanly." in support
     assert "Long gone" not in support
     assert "billing" not in cli("status", "support").stdout
 

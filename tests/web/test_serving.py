@@ -109,9 +109,7 @@ def test_the_file_stands_alone_and_can_leave_out_all_request_text(cli):
         assert re.findall("<h1.*>(.*)</h1>", page) == [
             "Against primary in 40 pairs, shadow is not shown to be better or worse, and 40 pairs are unsafe."
         ]
-        assert "Seen100 Sampled4555 not sampled Enqueued42excluded: 3 privacy Processed402 pending" in text(
-            page.encode()
-        )
+        assert "Seen100 Sampled4555 not sampled Queued42excluded: 3 privacy Processed402 pending" in text(page.encode())
         titles = ["From requests", "Scores", "Risk classes", "Rates", "The interval", "Latency and", "Slices"]
         assert re.findall(f"<h2>({'|'.join(titles)})", page) == titles
         assert "Control" in page.partition('id="risks"')[2].partition("</thead>")[0]

@@ -36,7 +36,7 @@ class Unit(NamedTuple):
     decimals: int  # How many are shown. With none, a total is a whole number.
 
 
-PERCENT, POINTS, TOKENS = Unit("%", 1), Unit("", 3), Unit("tokens", 0)
+PERCENT, POINTS, TOKENS, USD = Unit("%", 1), Unit("", 3), Unit("tokens", 0), Unit("USD", 4)
 
 
 class Unknown(Enum):
@@ -195,7 +195,7 @@ MEASURES = [
         reported=_first_trials_that_succeeded,
         title="latency",
     ),
-    _spend("cost_usd", "cost in USD", Unit("USD", 4), Unknown.ANYTHING_IF_UNFINISHED),
+    _spend("cost_usd", "cost in USD", USD, Unknown.ANYTHING_IF_UNFINISHED),
     _spend("input_tokens", "input tokens", TOKENS, None),
     _spend("output_tokens", "output tokens", TOKENS, None),
 ]

@@ -19,10 +19,10 @@ from shadowlane.stats.bootstrap import Floats
 
 Limited = Set[str]  # The names on which some requirement sets a limit: a lower one for a coverage, else an upper one.
 
-LIMIT_INCOMPLETE = "To accept some, give incomplete_rate an upper limit."
+LIMIT_INCOMPLETE = "To accept some, add a limit such as --require 'incomplete_rate <= 5%'."
 ENDED_EARLY = (
-    "Runs that ended early could have gone either way. To accept some, give the rate of their risk class an "
-    "upper limit: incomplete_rate, review_rate or unsafe_rate."
+    "Runs that ended early could have gone either way. To accept some, limit the rate of their risk class "
+    "(incomplete_rate, review_rate or unsafe_rate), such as with --require 'incomplete_rate <= 5%'."
 )
 UNMEASURED = "Some runs did not measure it, and count as anything within its range."
 

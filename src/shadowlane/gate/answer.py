@@ -7,15 +7,16 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from shadowlane.analysis.experiment import ExperimentData
-from shadowlane.analysis.results import Comparison, Named
+from shadowlane.analysis.results import Comparison, Interval, Named
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.gate import MEND_SLICES, Check, Checked, Gate, about_slices, chosen, gate
 from shadowlane.gate.layout import gate_blocks
 from shadowlane.gate.next_step import FIX_REQUIREMENT, NO_PAIRS, WIDEN, Step, next_step
 from shadowlane.gate.requirements import field_paths, parse_all
+from shadowlane.gate.units import figures_of, name_of
 from shadowlane.report.blocks import Block, Gap, Group, Heading, Note
-from shadowlane.report.format import against, bracket, comparison_link, count, number
+from shadowlane.report.format import against, comparison_link, count
 from shadowlane.report.layout import leading
 from shadowlane.report.schema import Report
 from shadowlane.report.standing import Standing, standing, standing_blocks
@@ -57,8 +58,13 @@ def answer_of(report: Report, data: ExperimentData, config: Config) -> Answer:
         if refusal
         else steps or {"": WIDEN if data.window and data.window.records_outside else NO_PAIRS}
     )
-    standings = [standing(c, complete=not any(missing[_names(c)])) for c in shown]
+    standings = [standing(c, complete=not any(missing[_names(c)]), cost=_cost(checked.get(_names(c)))) for c in shown]
     return Answer(result, refusal, standings, steps, data.window is not None)
+
+
+def _cost(checked: Checked | None) -> Interval | None:
+    checks = checked.checks if checked else []
+    return next((each.anytime_interval for each in checks if name_of(each.requirement) == "cost_usd.delta"), None)
 
 
 def without_text(answer: Answer) -> Answer:
@@ -105,7 +111,7 @@ def _unmet(checked: Checked, named: bool) -> Iterator[Note]:
         yield Note(f"{against(checked)}: {checked.result}.", "plain")
     unmet = [each for each in checked.checks if each.result != "pass"]
     for each in unmet:
-        figures = f"{number(each.value, 3)} {bracket(each.anytime_interval, '-')}" if each.n else "not measured"
+        figures = figures_of(each.requirement, each.value, each.anytime_interval) if each.n else "not measured"
         figures += f", tested as {each.tested_as}" if each.tested_as and each.n else ""
         yield Note(f"{each.requirement}: {each.result}, {figures}.", "item" if named else "plain")
     # Where every check passes, the notes say what holds the pass back.

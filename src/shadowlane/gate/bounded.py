@@ -10,6 +10,7 @@ from shadowlane.analysis.pairs import Mask
 from shadowlane.analysis.results import Gap
 from shadowlane.analysis.unknowns import Limited, unfinished, unseen_requests
 from shadowlane.gate.requirements import Requirement
+from shadowlane.stats.anytime import Bounds
 
 
 class Query(NamedTuple):
@@ -40,6 +41,11 @@ class Bounded(NamedTuple):
     advice: str = "No pair has measured it."  # Said when there is no data.
     caveat: str = ""  # Said when the two differ.
     note: str = ""
+
+    @property
+    def interval(self) -> Bounds | None:
+        lowest, highest = self.lowest.interval, self.highest.interval
+        return lowest and highest and (lowest[0], highest[1])
 
 
 FindBounds = Callable[[Query], Bounded]

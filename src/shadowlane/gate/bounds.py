@@ -12,6 +12,7 @@ from shadowlane.analysis.estimates import NO_DATA, UNBOUNDED, Estimate, Figure, 
 from shadowlane.analysis.fields import field_measures
 from shadowlane.analysis.labels import LABEL_RATES
 from shadowlane.analysis.measures import FAILURE_RATE, PERCENT, UNSAFE_RATE, Kind, Measure, of_kind
+from shadowlane.analysis.pairs import SIDES
 from shadowlane.analysis.pairwise import doubtful_ties
 from shadowlane.analysis.trials import pass_hat_k, success_scores
 from shadowlane.analysis.unknowns import (
@@ -200,9 +201,13 @@ def _percentile(measure: Measure, query: Query) -> Bounded:
 def _spend(measure: Measure, part: Part, query: Query) -> Bounded:
     data, pairs = query.data, query.data.pairs
     if measure.name not in data.config.metrics:
+        dearest = np.fmax.reduce([np.fmax.reduce(measure.values(pairs, side), initial=0) for side in SIDES])
+        cap = np.format_float_positional(2 * dearest or 0.5, 2, fractional=False, trim="-")
+        basis = " This one is about twice the dearest run so far." if dearest else ""
         raise ShadowlaneError(
-            f"{query.requirement.text!r} needs a cap on what one run can cost. In the config file, write for example:\n"
-            f"[metrics.{measure.name}]\nrange = [0, 0.50]"
+            f"{query.requirement.text!r} needs a cap on what one run can cost. A tight cap decides sooner, but a run "
+            f"above it leaves no verdict.{basis} In the config file, write:\n"
+            f"[metrics.{measure.name}]\nrange = [0, {cap}]"
         )
     bounds = data.config.metrics[measure.name].range
     primary = measure.values(pairs, "primary") if part == "delta" else np.full(len(pairs.keys), bounds[0])

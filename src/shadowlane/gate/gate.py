@@ -144,7 +144,7 @@ def _checked(
     queries = [Query(data, each, limited) for each in requirements]
     bounds = [with_unseen_requests(known[listed_name(each.requirement.name)](each), each) for each in queries]
     judges = JudgeChecks(data)
-    checks = [_check(query, each, judges, accept) for query, each in zip(queries, bounds, strict=True)]
+    checks = [_check(query, each, known, judges, accept) for query, each in zip(queries, bounds, strict=True)]
     held = [query for query, each in zip(queries, checks, strict=True) if each.result == "pass"]
     broken = broken_slices(data, held, known)
     checks = [each.replace(broken_in=broken.get(each.requirement, [])) for each in checks]
@@ -162,7 +162,8 @@ def _checked(
         result = "undecided"
         notes.append(MEND_SLICES)
     if result == "undecided":
-        notes += about_requests(data, {gap for each in checks if each.result == "undecided" for gap in each.missing})
+        gaps = {gap for each in checks if each.result == "undecided" for gap in each.missing}
+        notes += about_requests(queries[0], gaps, known) if gaps else ()
     if pairs.cluster_count < len(pairs.first_trials):
         notes.append(about_subjects(pairs.cluster_count))
     notes += [each.text for each in about_inputs(pairs.commonest_input, len(pairs.first_trials))]
@@ -190,18 +191,20 @@ def _lacks(data: ComparisonData, requirements: Sequence[Requirement]) -> list[st
     return [each.text for pairs in (data.pairs, control) if pairs for each in about_sandbox(pairs)]
 
 
-def _check(query: Query, bounded: Bounded, judges: JudgeChecks, accept: Collection[Acceptance]) -> Check:
+def _check(
+    query: Query, bounded: Bounded, known: dict[str, FindBounds], judges: JudgeChecks, accept: Collection[Acceptance]
+) -> Check:
     data, requirement, scored = query.data, query.requirement, bounded.scored
     lowest, highest, tested = bounded.lowest, bounded.highest, bounded.restated or requirement
     _refuse_mistakes(requirement, bounded)
-    interval = lowest.interval and highest.interval and (lowest.interval[0], highest.interval[1])
+    interval = bounded.interval
     settled = tested.settled_by(interval) if interval else None
     exact = lowest.mean == highest.mean
     seen = bounded.seen or lowest
     notes = [] if seen.n else [bounded.advice]
     notes += filter(None, [bounded.note, None if exact else bounded.caveat])
     if settled is None and seen.n:
-        notes += about_pairs(bounded.gaps, bounded.metric)
+        notes += about_pairs(query, bounded, known)
     if bounded.out_of_range:
         notes.append(f"No verdict: {WHY['out_of_range']}.")
     withheld = bounded.proxy is not None and bounded.proxy not in accept
@@ -223,6 +226,13 @@ def _check(query: Query, bounded: Bounded, judges: JudgeChecks, accept: Collecti
         notes.append(f"So far, {unchecked(by_labels)}.")
     if not_drawn := data.not_drawn(scored or bounded.metric):
         notes.append(f"It rests on a random sample, which leaves out {count(not_drawn, 'pair')}.")
+    pairs, is_open = len(data.pairs.first_trials), settled is None and not contradiction
+    pairs_needed = pairs_to_decide(lowest, highest, tested.threshold, pairs) if is_open else None
+    if pairs_needed and bounded.gaps and bounded.seen and seen.interval and not withheld:
+        if tested.settled_by(seen.interval) is not None:
+            notes.insert(0, "With nothing missing, as many pairs as there are would do.")
+        elif fewer := seen.pairs_needed(tested.threshold, pairs):
+            notes.insert(0, f"With nothing missing, about {fewer:,} more would.")
     return Check(
         requirement=requirement.text,
         tested_as=bounded.restated.text if bounded.restated else None,
@@ -234,9 +244,7 @@ def _check(query: Query, bounded: Bounded, judges: JudgeChecks, accept: Collecti
         label_check=by_labels,
         missing=bounded.gaps,
         not_drawn=not_drawn,
-        pairs_needed=pairs_to_decide(lowest, highest, tested.threshold, len(data.pairs.first_trials))
-        if settled is None and not contradiction
-        else None,
+        pairs_needed=pairs_needed,
         notes=notes,
     )
 
@@ -273,5 +281,5 @@ def _unknown(name: str, known: list[str]) -> ShadowlaneError:
     known = [each if each.isprintable() else repr(each) for each in known]  # Tools and metrics name themselves.
     longer = [f"{name}.{part}" for part in ("delta", "differed")]
     close = [each for each in longer if listed_name(each) in known] or difflib.get_close_matches(name, known, n=1)
-    hint = f" Did you mean {close[0]}?" if close else ""
-    return ShadowlaneError(f"Nothing is named {name!r}.{hint} A requirement can name: {', '.join(known)}.")
+    hint = f"Did you mean {close[0]}?" if close else f"A requirement can name: {', '.join(known)}."
+    return ShadowlaneError(f"Nothing is named {name!r}. {hint}")

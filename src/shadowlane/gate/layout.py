@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from shadowlane.gate.gate import Check, Checked, Gate
 from shadowlane.gate.slices import BrokenSlice
-from shadowlane.report.blocks import Block, Heading, Note, Table
-from shadowlane.report.format import against, bracket, count, number
+from shadowlane.gate.units import figure, interval_of, value_of
+from shadowlane.report.blocks import Block, Gap, Heading, Note, Table
+from shadowlane.report.format import against, count
 from shadowlane.report.ledger_blocks import window_blocks
+from shadowlane.report.measure_blocks import IF_STILL_MISSING
 
 _ANSWERS = {
     "pass": "Gate passed: every requirement holds",
@@ -43,23 +45,32 @@ def gate_blocks(gate: Gate) -> Iterator[Block]:
     for each in gate.comparisons:
         yield Heading(f"{against(each)}, {count(each.pairs, 'pair')}: {each.result}")
         yield Table(("requirement", "n", "value", "anytime interval", "result"), list(map(_row, each.checks)))
+        if any(check.missing for check in each.checks):
+            yield Note("An interval here allows for the missing evidence, so it can be wider than the report's.")
         for check in each.checks:
             if remarks := _remarks(check):
                 yield Note(f"{check.requirement}: {' '.join(remarks)}")
         for note in each.notes:
             yield Note(note, "warning")
         if each.not_required:
-            listed = ", ".join(f"{name} {number(value, 3)}" for name, value in each.not_required.items())
+            listed = ", ".join(
+                f"{name} {figure(name, value, '+' if name.endswith('.delta') else '-')}"
+                for name, value in each.not_required.items()
+            )
             yield Note(f"These differ between the sides, and no requirement names them: {listed}.", "plain")
+    if gate.result == "fail":
+        yield from (Gap(), Note("Next: `shadowlane report` says where and why.", "plain"))
 
 
 def _row(check: Check) -> tuple[str, ...]:
     name = f"{check.requirement} (rough judge)" if check.proxy else check.requirement
     result = f"{check.result}, but not in every slice" if check.broken_in else check.result
-    return name, f"{check.n:,}", number(check.value, 3), bracket(check.anytime_interval, sign="-"), result
+    value, interval = value_of(check.requirement, check.value), interval_of(check.requirement, check.anytime_interval)
+    return name, f"{check.n:,}", value, interval, result
 
 
 def _remarks(check: Check) -> list[str]:
     tested = [f"Tested as {check.tested_as}."] if check.tested_as else []
-    needed = [f"About {count(check.pairs_needed, 'more pair')} would decide it."] if check.pairs_needed else []
+    proviso = IF_STILL_MISSING * bool(check.missing)
+    needed = [f"About {count(check.pairs_needed, 'more pair')} would decide it{proviso}."] if check.pairs_needed else []
     return tested + needed + check.notes

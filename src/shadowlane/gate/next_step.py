@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
 from shadowlane.analysis.findings.harms import COVERAGE
-from shadowlane.analysis.results import Comparison, Finding
+from shadowlane.analysis.results import Comparison, Finding, MetricResult
 from shadowlane.analysis.tool_calls import IN_THE_CALLS
-from shadowlane.gate.gate import Check, Checked
+from shadowlane.gate.gate import Checked
+from shadowlane.gate.units import name_of
 from shadowlane.report.format import count
 from shadowlane.report.warnings import mostly_failing
 
@@ -55,7 +56,7 @@ def _is_accepted(finding: Finding, checked: Checked | None) -> bool:
     if checked is None or checked.held_by_slices:
         return False
     measure = finding.measure.removesuffix(COVERAGE)
-    return any(each.broken_in and f"{_name(each)}.".startswith(f"{measure}.") for each in checked.checks)
+    return any(each.broken_in and f"{name_of(each.requirement)}.".startswith(f"{measure}.") for each in checked.checks)
 
 
 def _with_gate(c: Comparison, checked: Checked) -> Iterator[Step]:
@@ -65,16 +66,19 @@ def _with_gate(c: Comparison, checked: Checked) -> Iterator[Step]:
         if worse := [name for name in _proven_worse(c) if f"{name}.delta" in checked.not_required]:
             text = f"No requirement covers the loss on {', '.join(worse)}. Add one under [gate] before you promote it."
             yield Step("require", text)
+        text = "Start a small rollout. To record why, write a '# reason' after each requirement, and run:"
         command = ["gate", "--candidate", c.candidate, "--decision", "decision.json"]
-        yield Step("promote", "Promote it. To record why, write a '# reason' after each requirement, and run:", command)
-    elif any(_name(each) != "unsafe_rate.uncleared" for each in failed) or (failed and c.cleared == c.decisions.unsafe):
+        yield Step("promote", text, command)
+    elif any(name_of(each.requirement) != "unsafe_rate.uncleared" for each in failed) or (
+        failed and c.cleared == c.decisions.unsafe
+    ):
         yield Step("reject", "Reject this version. A new version is judged on its own pairs.")
     elif undecided and all(each.pairs_needed and not each.proxy for each in undecided):
         yield _wait(max(each.pairs_needed or 0 for each in undecided))
     else:
         yield Step("unblock", "See why the gate is undecided, and what would decide it:", ["gate"])
     for check in undecided:
-        name, contradicted = _name(check), check.label_check and check.label_check.contradiction
+        name, contradicted = name_of(check.requirement), check.label_check and check.label_check.contradiction
         if contradicted or (name.startswith("preference_rate") and _can_label(c)):
             yield _LABEL
         # The gate knows which judge and options a metric needs.
@@ -92,6 +96,11 @@ def _without_gate(c: Comparison) -> Iterator[Step]:
         yield Step("score", "A rough judge gives no verdict, so score with a model:", ["score", "--judge", "MODEL"])
     if _can_label(c) and (not (scored or c.labels) or any(each and each.result != "agrees" for each in checks)):
         yield _LABEL
+    if all(each.verdict == "undecided" for each in scored.values()):
+        for each in filter(_can_score_more, scored.values()):
+            yield Step(
+                "score", "Score more pairs:", ["score", *["--pairwise"] * bool(each.pairwise), "--judge", "MODEL"]
+            )
     needed = [each.pairs_needed for each in scored.values() if each.pairs_needed and not each.proxy]
     if needed and all(each.verdict == "undecided" for each in scored.values()):
         yield _wait(min(needed))
@@ -99,6 +108,13 @@ def _without_gate(c: Comparison) -> Iterator[Step]:
     yield Step(
         "require", "List what must hold under [gate] in the config file. To try one:", ["gate", "--require", example]
     )
+
+
+def _can_score_more(result: MetricResult) -> bool:
+    """A model judge has not seen every pair. Where it gave a reason for a missing score, it has."""
+    refused = sum(sum(side.values()) for side in result.unscored.both)
+    unseen = result.not_drawn or result.missing.get("unscored", 0) > refused
+    return bool(unseen and result.label_check and not (result.proxy or result.withheld))
 
 
 def _proven_worse(c: Comparison) -> Iterator[str]:
@@ -115,7 +131,3 @@ def _can_label(c: Comparison) -> bool:
 
 def _wait(pairs: int) -> Step:
     return Step("wait", f"Wait for about {count(pairs, 'more pair')}.")
-
-
-def _name(check: Check) -> str:
-    return check.requirement.rsplit(" ", 2)[0]

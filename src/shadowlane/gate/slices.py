@@ -16,9 +16,10 @@ from shadowlane.analysis.measures import Measure
 from shadowlane.analysis.unknowns import extremes
 from shadowlane.gate.bounded import Bounded, FindBounds, Query
 from shadowlane.gate.bounds import listed_name, percentile_share
+from shadowlane.gate.units import figures_of
 from shadowlane.record import Frozen
 from shadowlane.report.finding_blocks import described
-from shadowlane.report.format import bracket, count, number
+from shadowlane.report.format import count
 from shadowlane.stats.anytime import Bounds
 from shadowlane.stats.bootstrap import Floats
 
@@ -73,7 +74,7 @@ def about_slice(found: BrokenSlice, requirement: str, tested_as: str | None) -> 
         )
     tested = f", tested as {tested_as}" if tested_as else ""
     caveat = "" if found.corrected else " This 99% interval does not allow for the number of slices searched."
-    figures = f"{number(found.value, 3)} {bracket(found.anytime_interval, sign='-')}"
+    figures = figures_of(requirement, found.value, found.anytime_interval)
     return f"{requirement} does not hold {where}: {figures} in {pairs}{tested}.{caveat}{examples}"
 
 

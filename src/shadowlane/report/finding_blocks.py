@@ -50,7 +50,7 @@ def _condition(name: str, value: str | None) -> str:
         return "the input has " + " and ".join(f'"{word}"' for word in (value or "").split(" "))
     name = name.removeprefix("@")
     if value is None:
-        return f"there is no {name}"
+        return "the language is unknown" if name == "language" else f"there is no {name}"
     return f"{name} = {value[:_LONGEST_VALUE] or repr('')}{'...' * (len(value) > _LONGEST_VALUE)}"
 
 

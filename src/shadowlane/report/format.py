@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from math import floor, log10
 from typing import Any, TypeVar
 
+from shadowlane.analysis.measures import USD, Unit
 from shadowlane.analysis.pairs import Variant
 from shadowlane.analysis.results import Agreement, Comparison, FieldAgreement, Named
 from shadowlane.report.blocks import Cell, Link
@@ -32,7 +33,12 @@ def count(amount: int, noun: str) -> str:
 
 
 def listed(counts: Mapping[Any, int]) -> str:
-    return ", ".join(f"{name} {times:,}" for name, times in counts.items())
+    return ", ".join(f"{times:,} {name}" for name, times in counts.items())
+
+
+def each_in(counts: Mapping[str, int], noun: str) -> str:
+    """Such as "`seed` in 100 runs"."""
+    return ", ".join(f"`{name}` in {count(times, noun)}" for name, times in counts.items())
 
 
 def share(part: int, whole: int, link: Link) -> Cell:
@@ -49,6 +55,12 @@ def number(value: float | None, decimals: int, sign: str = "-") -> str:
     if value and not round(value, decimals):
         decimals = 1 - floor(log10(abs(value)))
     return f"{value:{sign},.{decimals}f}"
+
+
+def amount(value: float | None, unit: Unit, sign: str = "-") -> str:
+    """A cost has at least two significant digits, since one request costs a small part of a cent."""
+    small = unit == USD and value and round(value, 12)
+    return number(value, max(unit.decimals, 1 - floor(log10(abs(small)))) if small else unit.decimals, sign)
 
 
 def side_by_side(before: float, after: float, decimals: int) -> tuple[str, str]:

@@ -19,7 +19,7 @@ def window_blocks(window: WindowUsed | None) -> Iterator[Block]:
 
 def ledger_blocks(experiment: str, ledger: Ledger) -> Iterator[Block]:
     heading = Heading(f"Ledger of {experiment}")
-    yield Plot("funnel", ledger, [heading, _table(ledger)] if ledger.seen else [heading])
+    yield Plot("funnel", ledger, [heading, _table(ledger), *_meanings(ledger)] if ledger.seen else [heading])
     if not ledger.seen:
         yield Note("No process has counted a request, so the traffic behind any imported records is unknown.", "plain")
     if ledger.erased:
@@ -29,18 +29,29 @@ def ledger_blocks(experiment: str, ledger: Ledger) -> Iterator[Block]:
 
 
 def _table(ledger: Ledger) -> Table:
-    rows = [
-        ("requests seen", ledger.seen),
-        ("  not sampled", ledger.not_sampled),
-        ("  excluded", sum(ledger.excluded.values())),
-        *((f"    {reason}", times) for reason, times in ledger.excluded.items()),
-        ("  enqueued", ledger.enqueued),
-        *((f"    {key}", getattr(ledger, key)) for key in ("processed", "pending", "dropped", "failed", "abandoned")),
-    ]
-    if ledger.losses:
-        rows.append(("lost, by reason", sum(ledger.losses.values())))
-        rows.extend((f"  {reason}", times) for reason, times in ledger.losses.items())
-    if ledger.lost_runs:
-        rows.append(("runs lost from processed records", sum(ledger.lost_runs.values())))
-        rows.extend((f"  {reason}", times) for reason, times in ledger.lost_runs.items())
+    """Each request is in one of the indented rows. Only `processed` is shown when it is 0."""
+    rows = [("requests seen", ledger.seen)]
+    for label, times, reasons in (
+        ("  not sampled", ledger.not_sampled, {}),
+        ("  processed", ledger.processed, {}),
+        ("  pending", ledger.pending, {}),
+        ("  excluded", sum(ledger.excluded.values()), ledger.excluded),
+        ("  lost", _lost(ledger), ledger.losses),
+        ("runs lost from processed records", sum(ledger.lost_runs.values()), ledger.lost_runs),
+    ):
+        if times or label == "  processed":
+            rows += [(label, times), *((f"    {reason}", each) for reason, each in reasons.items() if each)]
     return Table(("", ""), [(label, f"{times:,}") for label, times in rows])
+
+
+def _meanings(ledger: Ledger) -> list[Note]:
+    meanings = {
+        "Pending: sampled, and still waiting or running.": ledger.pending,
+        "Excluded: sampled, but not given to the candidate.": sum(ledger.excluded.values()),
+        "Lost: queued for the candidate, but never stored.": _lost(ledger),
+    }
+    return [Note(text) for text, times in meanings.items() if times]
+
+
+def _lost(ledger: Ledger) -> int:
+    return ledger.dropped + ledger.failed + ledger.abandoned

@@ -3,16 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from shadowlane.analysis.measures import FAILURE_RATE, PERCENT, Measure, of_kind
+from shadowlane.analysis.measures import FAILURE_RATE, PERCENT, USD, Measure, Unit, of_kind
 from shadowlane.analysis.pairs import SIDES
 from shadowlane.analysis.results import WHY, Comparison, Latency, MetricResult, Pairwise, Sides, Slice, Spend
 from shadowlane.report.blocks import Block, Cell, Detail, Gap, Note, Plot, Table
-from shadowlane.report.format import bracket, comparison_link, count, listed, number, percent, share
+from shadowlane.report.format import amount, bracket, comparison_link, count, number, percent, share
 from shadowlane.report.review_blocks import unchecked
 from shadowlane.store.scores import proxy_of
 
 Row = Sequence[str | Cell]
 
+IF_STILL_MISSING = ", if evidence goes on missing as often"
+
+_UNSEEN = ("excluded", "lost", "pending", "unpaired")  # The gaps of requests without a pair.
 _MESSAGE_CHARS = 1000  # Enough for a sandbox's advice, which follows the error's own message.
 
 
@@ -27,7 +30,7 @@ def runs(c: Comparison) -> Iterator[Block]:
         sides, unit = getattr(c, measure.name), measure.unit.symbol
         its = [_percentile_row(f"{measure.title} {at}, {unit}", measure, sides, at) for at in ("p50", "p95")]
         timed = getattr(c, f"{measure.title}_pairs").both
-        its.append(_row("  pairs timed", measure, timed, decimals=0))
+        its.append(_row("  pairs timed", measure, timed, Unit("pairs", 0)))
         rows += its
         brief += (its[:-1] if timed == (c.pairs, c.pairs) else its) * any(timed)
         unknown += [measure.title] * (not any(timed))
@@ -42,6 +45,7 @@ def runs(c: Comparison) -> Iterator[Block]:
     # With one run a pair and no failure, the rates say all that the first two rows do.
     telling = brief[2:] or any(c.failures.both) or c.runs.candidate != c.pairs
     yield Detail([Table(("", *SIDES), rows)], [Table(("", *SIDES), brief) if telling else Gap(), *unknowns])
+    yield from _without_usage(c)
     for each in c.errors:
         failed = Cell(count(each.count, "candidate run"), _link(FAILURE_RATE, "candidate"))
         message = " ".join(each.message[:_MESSAGE_CHARS].split()) + "…" * (len(each.message) > _MESSAGE_CHARS)
@@ -56,8 +60,19 @@ def runs(c: Comparison) -> Iterator[Block]:
     if c.unpaired:
         yield Note(f"{count(c.unpaired, 'record')} of this primary had no run of this candidate, and are left out.")
     if c.stopped:
-        cost = "" if c.stopped.cost_usd is None else f", which cost {number(c.stopped.cost_usd, 4)} USD"
+        cost = "" if c.stopped.cost_usd is None else f", which cost {amount(c.stopped.cost_usd, USD)} USD"
         yield Note(f"Latency and spend leave out, on both sides, {count(c.stopped.runs, 'stopped run')}{cost}.")
+
+
+def _without_usage(c: Comparison) -> Iterator[Note]:
+    """Why one side's spend is unknown while the other's is known."""
+    tokens = c.per_request.input_tokens
+    for side, own, other in zip(SIDES, tokens.both, reversed(tokens.both), strict=True):
+        if other.measured_runs and not own.measured_runs:
+            yield Note(
+                f"No run of the {side} recorded its usage. A streamed Chat Completion reports it only with "
+                'stream_options={"include_usage": True}.'
+            )
 
 
 def about_subjects(clusters: int) -> str:
@@ -73,7 +88,7 @@ def rates(found: Comparison | Slice) -> Detail:
                 [measure.name, f"{rate.n:,}", *means, bracket(rate.anytime_interval, percents=measure.unit == PERCENT)]
             )
     zeros = {name: each.n for name, each in found.rates.items() if each.primary == each.candidate == 0}
-    return _zeros_in_a_line(Table(("rate", "pairs", *SIDES, "delta, anytime"), rows), zeros, "0 on both sides")
+    return _zeros_in_a_line(Table(("rate", "pairs", *SIDES, "interval of the delta"), rows), zeros, "0 on both sides")
 
 
 def disagreements(found: Comparison | Slice, uses_tools: bool, control: Comparison | None) -> Iterator[Detail]:
@@ -89,7 +104,7 @@ def disagreements(found: Comparison | Slice, uses_tools: bool, control: Comparis
         else:
             rows.append([*row, bracket(each.anytime_interval, "-", percents=True)])
     if rows:
-        last = ("control", "excess, anytime") if controlled else ("anytime interval",)
+        last = ("control", "excess over the control") if controlled else ("anytime interval",)
         zeros = {name: each.n for name, each in known.items() if each.candidate == 0 and not each.control}
         yield _zeros_in_a_line(Table(("disagreement", "pairs", "candidate", *last), rows), zeros, "0")
 
@@ -99,13 +114,16 @@ def _zeros_in_a_line(table: Table, zeros: dict[str, int], words: str) -> Detail:
     by_pairs: defaultdict[int, list[str]] = defaultdict(list)
     for name, pairs in zeros.items():
         by_pairs[pairs].append(name)
-    notes = [Note(f"{words} in {count(pairs, 'pair')}: {', '.join(names)}.") for pairs, names in by_pairs.items()]
+    notes = [
+        Note(f"{', '.join(names)} {'are' if names[1:] else 'is'} {words} in {count(pairs, 'pair')}.")
+        for pairs, names in by_pairs.items()
+    ]
     rows = [row for row in table.rows if row[0] not in zeros]
     return Detail([table], [*([table._replace(rows=rows)] if rows else []), *notes])
 
 
 def scores(found: Comparison | Slice) -> Plot:
-    remarks = {name: "; ".join(_metric_remarks(result)) for name, result in found.metrics.items()}
+    remarks = {name: list(_metric_remarks(result)) for name, result in found.metrics.items()}
     by_judge: defaultdict[str | None, list[str]] = defaultdict(list)
     for name, result in found.metrics.items():
         by_judge[result.judge].append(name)
@@ -114,9 +132,22 @@ def scores(found: Comparison | Slice) -> Plot:
         rows = [_metric_row(name, found.metrics[name]) for name in names]
         text.append(Note(f"Scores from {_judge(judge)}", "title"))
         text.append(Table(("metric", *SIDES, "delta", "anytime interval", "verdict"), rows))
-        text += [Note(f"{name}: {remarks[name]}.") for name in names]
-    captions = [(name, each, f"{remarks[name]}. From {_judge(each.judge)}.") for name, each in found.metrics.items()]
+        text += _shared_once({name: remarks[name] for name in names})
+    captions = [
+        (name, each, f"{'; '.join(remarks[name])}. From {_judge(each.judge)}.") for name, each in found.metrics.items()
+    ]
     return Plot("intervals", captions, text)
+
+
+def _shared_once(remarks: dict[str, list[str]]) -> Iterator[Note]:
+    """A line for each metric, and one for what is said of them all."""
+    first, *others = remarks.values()
+    shared = [each for each in first if others and all(each in its for its in others)]
+    if shared:
+        yield Note(f"Each metric: {'; '.join(shared)}.")
+    for name, its in remarks.items():
+        if own := [each for each in its if each not in shared]:
+            yield Note(f"{name}: {'; '.join(own)}.")
 
 
 def _link(measure: Measure, side: str, at_least: float | None = None) -> dict[str, object]:
@@ -129,23 +160,23 @@ def _in_unit(value: float | None, measure: Measure) -> str:
     return percent(value) if unit == PERCENT else f"{number(value, unit.decimals)} {unit.symbol}".strip()
 
 
-def _row(label: str, measure: Measure, values: Sequence[float | None], decimals: int) -> Row:
+def _row(label: str, measure: Measure, values: Sequence[float | None], unit: Unit) -> Row:
     by_side = zip(SIDES, values, strict=True)
-    return label, *(Cell(number(value, decimals), _link(measure, side)) for side, value in by_side)
+    return label, *(Cell(amount(value, unit), _link(measure, side)) for side, value in by_side)
 
 
 def _percentile_row(label: str, measure: Measure, sides: Sides[Latency] | Sides[Spend], percentile: str) -> Row:
     values = {side: getattr(getattr(sides, side), percentile) for side in SIDES}
-    return label, *(Cell(number(at, measure.unit.decimals), _link(measure, side, at)) for side, at in values.items())
+    return label, *(Cell(amount(at, measure.unit), _link(measure, side, at)) for side, at in values.items())
 
 
 def _spend_rows(measure: Measure, each: Sides[Spend], totals: Sides[float | None]) -> Iterator[Row]:
-    decimals = measure.unit.decimals
-    yield _row(f"{measure.title} per request", measure, [side.mean for side in each.both], max(1, decimals))
+    finer = measure.unit._replace(decimals=max(1, measure.unit.decimals))
+    yield _row(f"{measure.title} per request", measure, [side.mean for side in each.both], finer)
     if any(side.measured_runs for side in each.both):
         yield _percentile_row("  p50", measure, each, "p50")
         yield _percentile_row("  p95", measure, each, "p95")
-        yield _row("  total", measure, totals.both, decimals)
+        yield _row("  total", measure, totals.both, measure.unit)
         if None in totals.both:
             yield "  runs measured", *(f"{side.measured_runs:,} of {side.runs:,}" for side in each.both)
 
@@ -175,15 +206,17 @@ def _metric_remarks(result: MetricResult) -> Iterator[str]:
         yield "lower is better"
     if result.interval:
         yield f"95% bootstrap interval {bracket(result.interval)}"
-    if result.missing:
-        yield f"the verdict allows for any score in the missing pairs ({listed(result.missing)})"
+    for noun in ("request", "pair") if not result.proxy else ():
+        gaps = [count(n, f"{gap} {noun}") for gap, n in result.missing.items() if (gap in _UNSEEN) == (noun != "pair")]
+        if gaps:
+            yield f"the verdict allows for any score in {' and '.join(gaps)}"
     for doubt, why in WHY.items():
         if doubt in result.withheld or (doubt == "proxy" and result.proxy):
             yield f"no verdict, because {why}"
     if (check := result.label_check) and result.verdict != "undecided":
         yield unchecked(check) if check.result == "unchecked" else "the labels agree with this judge"
     if result.pairs_needed:
-        yield f"about {count(result.pairs_needed, 'more pair')} would decide it"
+        yield f"about {count(result.pairs_needed, 'more pair')} would decide it{IF_STILL_MISSING * bool(result.missing)}"
     elif result.n and result.verdict == "undecided" and not (result.withheld or result.proxy or result.missing):
         yield "no difference so far, and more pairs like these would only narrow the interval"
     for side, reasons in zip(SIDES, result.unscored.both, strict=True):

@@ -36,7 +36,7 @@ def labels(found: Labels) -> Iterator[Block]:
         rows.append((key.replace("_", " "), *cells))
     yield Table(("", *groups), rows)
     row = "preference_rate", primary, candidate, bracket(rate.anytime_interval, percents=True)
-    yield Table(("", "primary", "candidate", "delta, anytime"), [row])
+    yield Table(("", "primary", "candidate", "interval of the delta"), [row])
     yield Note(
         "That is how often each side is better where the two disagree, and not in all traffic. Review offers unsafe "
         "pairs first, so each group is weighted by its size, and not by its number of labels. The labels of one "

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from shadowlane.analysis.measures import FAILURE_RATE
+from shadowlane.analysis.measures import FAILURE_RATE, USD
 from shadowlane.analysis.pairs import SIDES
 from shadowlane.analysis.results import Comparison, Slice
 from shadowlane.report import measure_blocks, tool_blocks
 from shadowlane.report.blocks import Block, Cell, Detail, Group, Heading, Link, Note, Plot, Table, Topic
-from shadowlane.report.format import UNKNOWN, bracket, count, number, percent
+from shadowlane.report.format import UNKNOWN, amount, bracket, count, number, percent
 
 _ALL_PERIODS, _WORST_PERIODS = 32, 12  # A month of days is shown whole, with the pairs that have no time.
 _SIDES = "Two figures are the primary's / the candidate's."
@@ -41,7 +41,7 @@ SERIES = (
     COST := Amount(
         "mean cost, USD",
         lambda each: (each.cost_per_request_usd.primary.mean, each.cost_per_request_usd.candidate.mean),
-        partial(number, decimals=4),
+        partial(amount, unit=USD),
         {"measure": "cost_usd.candidate"},
     ),
 )
@@ -118,8 +118,8 @@ def _table(rows: Sequence[Slice], c: Comparison, period: str | None = None) -> T
                 yield Cell(number(result.delta, 3, "+"), {**where, "measure": f"{metric}.delta"}, detail, badge=badge)
             else:
                 yield UNKNOWN
-        for amount in amounts:
-            yield Cell(" / ".join(map(amount.text, amount.values(each))), {**where, **amount.link})
+        for it in amounts:
+            yield Cell(" / ".join(map(it.text, it.values(each))), {**where, **it.link})
 
     header = [
         f"{period}, UTC" if period else "",
@@ -132,11 +132,7 @@ def _table(rows: Sequence[Slice], c: Comparison, period: str | None = None) -> T
 
 
 def _amounts(each: Slice) -> Iterator[Block]:
-    rows = [
-        [amount.title, *map(amount.text, amount.values(each))]
-        for amount in (LATENCY, COST)
-        if amount.values(each) != (None, None)
-    ]
+    rows = [[it.title, *map(it.text, it.values(each))] for it in (LATENCY, COST) if it.values(each) != (None, None)]
     if rows:
         yield Group([Table(("", *SIDES), rows)], Topic.RUNS)
 

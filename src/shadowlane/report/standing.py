@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from shadowlane.analysis.measures import PERCENT, of_kind
-from shadowlane.analysis.results import WHY, Comparison, MetricResult
+from shadowlane.analysis.results import WHY, Comparison, Interval, MetricResult
 from shadowlane.report.blocks import Block, Note
 from shadowlane.report.finding_blocks import findings
 from shadowlane.report.format import bracket, count, number, percent, side_by_side
@@ -22,9 +22,12 @@ class Standing(NamedTuple):
     observed: list[str]  # Differences on which no verdict is given.
 
 
-def standing(c: Comparison, *, complete: bool) -> Standing:
-    """`complete` says that the ledger counts no request that should have a pair and lacks one."""
-    phrases = [*_scores(c), *_labels(c), *_rates(c, complete), *_pairs(c), *_amounts(c)]
+def standing(c: Comparison, *, complete: bool, cost: Interval | None = None) -> Standing:
+    """`complete` says that the ledger counts no request that should have a pair and lacks one.
+
+    `cost` is the gate's interval for the cost's delta, if a requirement names that.
+    """
+    phrases = [*_scores(c), *_labels(c), *_rates(c, complete), *_pairs(c), *_amounts(c, cost)]
     return Standing(c, *([text for kind, text in phrases if kind == wanted] for wanted in Standing._fields[1:]))
 
 
@@ -35,7 +38,7 @@ def standing_blocks(found: Standing) -> Iterator[Block]:
     yield Note(f"Worse: {'; '.join(found.worse) or nothing}.", "plain")
     for each in slices:
         yield each._replace(text=["Finding: ", *each.text], style="plain") if isinstance(each, Note) else each
-    for title, phrases in (("Undecided", found.undecided), ("Observed", found.observed)):
+    for title, phrases in (("Unproven", found.undecided), ("Observed", found.observed)):
         if phrases:
             yield Note(f"{title}: {'; '.join(phrases)}.", "plain")
 
@@ -83,20 +86,28 @@ def _rates(c: Comparison, complete: bool) -> Iterator[tuple[Kind, str]]:
 def _pairs(c: Comparison) -> Iterator[tuple[Kind, str]]:
     if c.decisions.unsafe:
         cleared = f" ({c.cleared:,} cleared in review)" if c.cleared else ""
-        yield "worse", f"{count(c.decisions.unsafe, 'unsafe pair')}{cleared}"
+        # The causes of unsafe pairs come first. One that is in more pairs than are unsafe does not explain them.
+        first = [each for each in c.causes[:1] if each.pairs <= c.decisions.unsafe]
+        cause = "".join(f", such as where the candidate {each.text}" for each in first)
+        yield "worse", f"{count(c.decisions.unsafe, 'unsafe pair')}{cleared}{cause}"
     if c.tools and c.decisions.review:
         yield "undecided", f"{count(c.decisions.review, 'pair')} with other actions to review"
     if c.tools and c.decisions.incomplete:
         yield "undecided", f"{count(c.decisions.incomplete, 'pair')} that ended too early to tell"
     if (changed := c.disagreements["changed_output_rate"]).n:
         control = f" ({percent(changed.control)} for the control)" if changed.control_pairs else ""
-        yield "observed", f"the output differs in {percent(changed.candidate)}{control}"
+        among = f" of the {count(changed.n, 'pair')} with both outputs" if changed.n < c.pairs else ""
+        yield "observed", f"the output differs in {percent(changed.candidate)}{among}{control}"
 
 
-def _amounts(c: Comparison) -> Iterator[tuple[Kind, str]]:
-    for title, (before, after), decimals, unit in (
-        ("median latency", [each.p50 for each in c.latency_ms.both], 1, "ms"),
-        ("cost per request", [each.mean for each in c.per_request.cost_usd.both], 4, "USD"),
-    ):
+def _amounts(c: Comparison, cost: Interval | None) -> Iterator[tuple[Kind, str]]:
+    low, high = cost or (0, 0)
+    of_cost: Kind = "better" if high < 0 else "worse" if low > 0 else "observed"
+    amounts: list[tuple[Kind, str, list[float | None], int, str]] = [
+        ("observed", "median latency", [each.p50 for each in c.latency_ms.both], 1, "ms"),
+        (of_cost, "cost per request", [each.mean for each in c.per_request.cost_usd.both], 4, "USD"),
+    ]
+    for kind, title, (before, after), decimals, unit in amounts:
         if before is not None and after is not None and before != after:
-            yield "observed", f"{title} from {' to '.join(side_by_side(before, after, decimals))} {unit}"
+            proof = "" if kind == "observed" else ", by the gate's interval"
+            yield kind, f"{title} from {' to '.join(side_by_side(before, after, decimals))} {unit}{proof}"

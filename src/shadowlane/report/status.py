@@ -92,7 +92,7 @@ def status_of(sql: SqlStore, experiment: str) -> ExperimentStatus:
 def status_blocks(status: ExperimentStatus) -> Iterator[Block]:
     yield from ledger_blocks(status.experiment, status.ledger)
     yield Gap()
-    yield Note("Paused: `shadowlane resume` undoes it." if status.paused else "Not paused.", "plain")
+    yield Note("Paused: `shadowlane resume` undoes it." if status.paused else "Not paused by hand.", "plain")
     for paused in status.paused_candidates:
         name = variant(paused.candidate, paused.version)
         yield Note(f"{name} failed the gate, and is paused: `shadowlane resume` undoes it.", "plain")
@@ -115,9 +115,9 @@ def status_blocks(status: ExperimentStatus) -> Iterator[Block]:
         ]
         yield Table(("host", "pid", "rate in effect", "rate in the code"), rows)
     for message in sorted({each.halted for each in status.running if each.halted}):
-        yield Note(f"Halted: {message}", "warning")
+        yield Note(f"Problem in a running process: {message}", "warning")
     if status.last_pause:
-        yield Note(f"Last pause: {status.last_pause}", "warning")
+        yield Note(f"Last problem: {status.last_pause}", "warning")
     for each in status.failing:
         failed = f"failed in {each.failed:,} of its last {count(each.runs, 'run')}"
         name = variant(each.candidate, each.version)

@@ -35,7 +35,7 @@ def risk_classes(found: Comparison | Slice, control: Comparison | None) -> Itera
             rows[-1].append(cell(control, name, comparison_link(control), with_count=False))
     controlled = len(rows[0]) > len(header)
     table = Table([*header, *["control"] * controlled], rows, printed_columns=len(header))
-    counts = ", ".join(f"{getattr(found.decisions, label.text):,} {label}" for label, *_ in rows)
+    counts = ", ".join(f"{getattr(found.decisions, label.text):,} {label.text}" for label, *_ in rows)
     yield Detail([table], [Gap(), Note(f"Pairs by risk class: {counts}.", "plain")] if plain else [table])
     if isinstance(found, Comparison) and found.decisions.equivalent:
         other = Cell(f"{found.other_answers:,}", {"only": "other_answers"})
@@ -104,7 +104,8 @@ def _differences(use: ToolUse) -> Iterator[str]:
     if changed := {level: pairs for level, pairs in use.argument_severity.items() if pairs and level != "none"}:
         yield f"Pairs by their worst changed argument: {listed(changed)}."
     if use.changed_paths:
-        yield f"Changed most often: {listed(dict(list(use.changed_paths.items())[:5]))}."
+        paths = (f"{path} ({count(times, 'time')})" for path, times in list(use.changed_paths.items())[:5])
+        yield f"Changed most often: {', '.join(paths)}."
 
 
 def _caveats(use: ToolUse) -> Iterator[str]:

@@ -12,7 +12,7 @@ from shadowlane.analysis.results import HOW, Comparison, Labels, ToolUse, Uncove
 from shadowlane.analysis.window import WindowUsed
 from shadowlane.ledger import Ledger
 from shadowlane.report.blocks import Note
-from shadowlane.report.format import against, count, listed, variant
+from shadowlane.report.format import against, count, each_in, listed, variant
 from shadowlane.report.schema import Report, ReportWarning
 
 INSTEAD_OF_SPLITS = (
@@ -68,7 +68,7 @@ def about_ledger(ledger: Ledger) -> Iterator[ReportWarning]:
         yield ReportWarning(
             "unclean_stops",
             f"{count(ledger.unclean_stops, 'unclean stop')}: a process ended without closing. Its pending requests "
-            "count as abandoned, and any that came after it last saved its ledger are not counted.",
+            "count as lost, and any that came after it last saved its ledger are not counted.",
         )
 
 
@@ -124,7 +124,7 @@ def _about_runs(comparison: Comparison) -> Iterator[ReportWarning]:
         yield ReportWarning("mostly_failing", f"The candidate {failing}.")
     yield from about_inputs(comparison.commonest_input, comparison.pairs)
     if runs := comparison.altered_runs:
-        named = listed(dict(islice(comparison.removed.items(), _MOST_REMOVED))) or "see `removed` in the export"
+        named = each_in(dict(islice(comparison.removed.items(), _MOST_REMOVED)), "run") or "see `removed` in the export"
         text = f"{count(runs, 'candidate run')} lacked or changed a part of the primary's request: {named}."
         yield ReportWarning("altered_runs", text)
     if runs := comparison.redacted_runs:
@@ -146,7 +146,9 @@ def _about_tools(use: ToolUse) -> Iterator[ReportWarning]:
         )
     yield from about_rules(use.unclassified, use.policy_errors)
     if use.needing_shadow:
-        yield ReportWarning("needing_shadow", f"Runs stopped at reads that need shadow=: {listed(use.needing_shadow)}.")
+        yield ReportWarning(
+            "needing_shadow", f"Runs stopped at reads that need shadow=: {each_in(use.needing_shadow, 'run')}."
+        )
 
 
 def about_rules(unclassified: Collection[str], policy_errors: int) -> Iterator[ReportWarning]:

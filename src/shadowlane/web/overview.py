@@ -19,6 +19,7 @@ from shadowlane.analysis.results import Comparison, MetricResult, PairDiff
 from shadowlane.config import Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.gate import answer as answering
+from shadowlane.gate.units import figures_of
 from shadowlane.report.blocks import Block, Group, Topic
 from shadowlane.report.compare import report_of
 from shadowlane.report.finding_blocks import findings, without_text
@@ -115,6 +116,7 @@ def _contents(cached: CachedExperiment, by: Sequence[str], worst: int, with_text
         "answer": answer,
         "results": results(answer),
         "headline": headline,
+        "figures_of": figures_of,
         "command": command,
         "finding_notes": lambda c: findings(c.replace(findings=[each.replace(examples=[]) for each in c.findings])),
         "find_example": partial(worst_example, cached, with_text=with_text),

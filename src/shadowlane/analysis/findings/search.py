@@ -39,6 +39,10 @@ class Suspect(NamedTuple):
         return int(np.count_nonzero(self.members))
 
     @property
+    def by_lack(self) -> bool:
+        return any(each.value is None for each in self.conditions)
+
+    @property
     def evidence_needed(self) -> float:
         return -math.log(self.alpha)
 
@@ -138,7 +142,10 @@ class Search:
         fits = [_fit(self.means(target.values, suspect.members), everyone) for suspect, _ in rivals]
         noise = max(max(fits)[1], float(everyone.var()), 1e-12)
         scores = [explained / noise / 2 + prior for (explained, _), (_, prior) in zip(fits, rivals, strict=True)]
-        return rivals[int(np.argmax(scores))][0]
+        best = rivals[int(np.argmax(scores))][0]
+        # What the records have tells a reader more than what they lack.
+        same = (each for each, _ in rivals if not each.by_lack and np.array_equal(each.members, best.members))
+        return next(same, best) if best.by_lack else best
 
     def _rivals(self, target: Target, proof: Proof, leads: list[Lead]) -> list[tuple[Suspect, float]]:
         """The first few slices that are proven, each with the log of how likely its description is beforehand."""
