@@ -65,7 +65,8 @@ def test_there_is_no_default_threshold_and_the_config_file_can_hold_them(cli):
 @pytest.mark.parametrize(
     ("requirement", "message"),
     [
-        ("faithfullness.delta >= 0", "Did you mean faithfulness.delta.*context_recall.delta.*failure_rate"),
+        ("faithfullness.delta >= 0", r"Did you mean faithfulness.delta\?$"),
+        ("zzzz >= 0", "can name.*context_recall.delta.*failure_rate"),
         ("faithfulness >= 0", "Did you mean faithfulness.delta"),
         ("failure_rate <= 5", "between 0 and 1"),
         ("failure_rate = 0", "Cannot read"),
@@ -187,4 +188,4 @@ def test_markdown_opens_with_the_answer_and_has_a_row_for_each_requirement(cli):
     lines = cli("gate", "--require", NOT_WORSE, "--format", "markdown", status=FAIL).stdout.splitlines()
     assert lines[0].startswith("### Gate failed")
     assert any(line.startswith("| faithfulness.delta \\>= -0.05 | 200 | -0.300 |") for line in lines)
-    assert "labels have not checked this judge" in lines[-2]
+    assert "labels have not checked this judge" in lines[-4]

@@ -169,7 +169,7 @@ def test_a_newest_version_without_one_pair_is_not_passed_on_the_older_ones():
     seed(pairs(300, version="1"), [ran(300, "1"), ran(0, "2", losses={"drain_timeout": 15})])
     found = gate(FEW_FAIL)
     assert (found["result"], found["comparisons"]) == ("undecided", [])
-    assert "drain_timeout 15" in found["notes"][0]
+    assert "15 drain_timeout" in found["notes"][0]
     assert "no_pairs" in [each.code for each in sl.compare(STORE).warnings]
     assert gate(FEW_FAIL, more=["--candidate", "shadow@1"])["result"] == "pass"
 
@@ -308,5 +308,5 @@ def test_a_pass_lists_what_differs_and_was_not_required():
     [found] = gate(FEW_FAIL)["comparisons"]
     differing = {"changed_output_rate": 1, "review_rate": 1, "changed_writes_rate": 1, "faithfulness.delta": -0.1}
     assert found["not_required"] == pytest.approx(differing)
-    assert "changed_writes_rate 1.000" in " ".join(invoke("gate", *requiring(FEW_FAIL)).stdout.split())
+    assert "changed_writes_rate 100.0%" in " ".join(invoke("gate", *requiring(FEW_FAIL)).stdout.split())
     assert "faithfulness.delta" not in gate("faithfulness.delta >= -0.5")["comparisons"][0]["not_required"]

@@ -59,7 +59,7 @@ def test_what_a_translation_loses_is_named_in_the_run_and_in_the_report(mirror, 
     report = sl.compare(store)
     assert removed(store) == ["frequency_penalty", "seed"]
     assert report.comparisons[0].removed == {"frequency_penalty": 1, "seed": 1}
-    assert "`frequency_penalty` in 1 run, `seed` in 1 run" in next(
+    assert "frequency_penalty in 1 run, seed in 1 run" in next(
         each.text for each in report.warnings if each.code == "altered_runs"
     )
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.units import figures_of
+from shadowlane.record import Usage
 from shadowlane.report.finding_blocks import described
 from shadowlane.report.format import each_in
 from tests.analysis.reviewing import invoke, requiring
@@ -16,7 +18,10 @@ from tests.report.test_answer import SAFE, answer, refunding, require, said, sco
 
 
 def gated(*requirements):
-    return " ".join(invoke("gate", *requiring(*requirements)).output.split())
+    try:
+        return " ".join(invoke("gate", *requiring(*requirements)).output.split())
+    except ShadowlaneError as error:
+        return str(error)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +45,7 @@ def test_a_failed_gate_ends_with_a_step_and_the_report_names_the_cause():
     seed(refunding(n % 3) for n in range(60))
     assert re.search(r"60 66\.7% \[.*%\] fail .*Next: `shadowlane report` says", gated("unsafe_rate <= 1%"))
     assert "40 unsafe pairs, such as where the candidate changes the argument `amount`" in answer()
-    assert "0 benign_change, 20 equivalent." in said()
+    assert "0 benign_change, 20 with equivalent tool calls." in said()
 
 
 @pytest.mark.parametrize("gap", ["lost", "excluded", "unpaired", "failed", "unscored"])
@@ -81,7 +86,7 @@ def test_a_small_cost_has_two_digits_a_cap_that_fits_and_a_proven_saving_is_bett
 
 
 def test_a_side_without_usage_is_explained():
-    seed(record(primary(), run(input_tokens=5)) for _ in range(3))
+    seed(record(primary(), run(usage=Usage(input_tokens=5, output_tokens=5))) for _ in range(3))
     assert "No run of the primary recorded its usage. A streamed" in said()
 
 
@@ -107,10 +112,10 @@ def test_a_slice_is_named_by_what_it_has_before_what_it_lacks():
 
 
 def test_a_count_does_not_read_as_a_value():
-    assert each_in({"seed": 100}, "run") == "`seed` in 100 runs"
+    assert each_in({"seed": 100}, "run") == "seed in 100 runs"
 
 
 def test_the_ledger_has_plain_rows_and_no_zeros(cli):
     seed(pairs(5), [process(seen=8, enqueued=8, processed=5, abandoned=3, losses={"drain_timeout": 3})])
     shown = " ".join(cli("status").stdout.split())
-    assert "requests seen 8 processed 5 lost 3 drain_timeout 3 Lost: queued for the candidate" in shown
+    assert "requests seen 8 queued for the candidate 8 processed 5 lost 3 drain_timeout 3 Lost: queued, but" in shown

@@ -61,7 +61,7 @@ def test_the_report_is_a_vector_of_what_differs(cli):
     assert [each.risk_class for each in rest] == ["incomplete", "benign_change"]
     text = " ".join(cli("report", "--worst", "2", "--all").stdout.split())
     assert "refund: changed in amount (policy: primary allow, candidate deny)" in text
-    assert "need shadow=: stock 1" in text
+    assert "need shadow=: stock in 1 run" in text
     assert "is incomplete" not in text
 
 

@@ -37,8 +37,8 @@ def listed(counts: Mapping[Any, int]) -> str:
 
 
 def each_in(counts: Mapping[str, int], noun: str) -> str:
-    """Such as "`seed` in 100 runs"."""
-    return ", ".join(f"`{name}` in {count(times, noun)}" for name, times in counts.items())
+    """Such as "seed in 100 runs"."""
+    return ", ".join(f"{name} in {count(times, noun)}" for name, times in counts.items())
 
 
 def share(part: int, whole: int, link: Link) -> Cell:

@@ -1,6 +1,6 @@
 """The blocks on what became of every request, for the report and for `status`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from shadowlane.analysis.window import WindowUsed
 from shadowlane.ledger import Ledger
@@ -29,26 +29,32 @@ def ledger_blocks(experiment: str, ledger: Ledger) -> Iterator[Block]:
 
 
 def _table(ledger: Ledger) -> Table:
-    """Each request is in one of the indented rows. Only `processed` is shown when it is 0."""
-    rows = [("requests seen", ledger.seen)]
-    for label, times, reasons in (
-        ("  not sampled", ledger.not_sampled, {}),
-        ("  processed", ledger.processed, {}),
-        ("  pending", ledger.pending, {}),
-        ("  excluded", sum(ledger.excluded.values()), ledger.excluded),
-        ("  lost", _lost(ledger), ledger.losses),
-        ("runs lost from processed records", sum(ledger.lost_runs.values()), ledger.lost_runs),
-    ):
-        if times or label == "  processed":
-            rows += [(label, times), *((f"    {reason}", each) for reason, each in reasons.items() if each)]
-    return Table(("", ""), [(label, f"{times:,}") for label, times in rows])
+    """A row is the sum of those indented under it. Only `processed` is shown when it is 0."""
+
+    def rows(depth: int, label: str, times: int, reasons: Mapping[str, int] | None = None) -> list[tuple[str, str]]:
+        below = [row for reason, each in (reasons or {}).items() for row in rows(depth + 1, reason, each)]
+        return [("  " * depth + label, f"{times:,}"), *below] if times or label == "processed" else []
+
+    queued = rows(1, "queued for the candidate", ledger.enqueued) if ledger.enqueued != ledger.processed else []
+    depth = 1 + len(queued)
+    found = [
+        *rows(0, "requests seen", ledger.seen),
+        *rows(1, "not sampled", ledger.not_sampled),
+        *rows(1, "excluded", sum(ledger.excluded.values()), ledger.excluded),
+        *queued,
+        *rows(depth, "processed", ledger.processed),
+        *rows(depth, "pending", ledger.pending),
+        *rows(depth, "lost", _lost(ledger), ledger.losses),
+        *rows(0, "runs lost from processed records", sum(ledger.lost_runs.values()), ledger.lost_runs),
+    ]
+    return Table(("", ""), found)
 
 
 def _meanings(ledger: Ledger) -> list[Note]:
     meanings = {
-        "Pending: sampled, and still waiting or running.": ledger.pending,
+        "Pending: queued, and still waiting or running.": ledger.pending,
         "Excluded: sampled, but not given to the candidate.": sum(ledger.excluded.values()),
-        "Lost: queued for the candidate, but never stored.": _lost(ledger),
+        "Lost: queued, but never stored.": _lost(ledger),
     }
     return [Note(text) for text, times in meanings.items() if times]
 

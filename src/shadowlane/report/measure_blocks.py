@@ -216,7 +216,8 @@ def _metric_remarks(result: MetricResult) -> Iterator[str]:
     if (check := result.label_check) and result.verdict != "undecided":
         yield unchecked(check) if check.result == "unchecked" else "the labels agree with this judge"
     if result.pairs_needed:
-        yield f"about {count(result.pairs_needed, 'more pair')} would decide it{IF_STILL_MISSING * bool(result.missing)}"
+        proviso = IF_STILL_MISSING * bool(result.missing)
+        yield f"about {count(result.pairs_needed, 'more pair')} would decide it{proviso}"
     elif result.n and result.verdict == "undecided" and not (result.withheld or result.proxy or result.missing):
         yield "no difference so far, and more pairs like these would only narrow the interval"
     for side, reasons in zip(SIDES, result.unscored.both, strict=True):

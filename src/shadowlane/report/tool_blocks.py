@@ -35,7 +35,8 @@ def risk_classes(found: Comparison | Slice, control: Comparison | None) -> Itera
             rows[-1].append(cell(control, name, comparison_link(control), with_count=False))
     controlled = len(rows[0]) > len(header)
     table = Table([*header, *["control"] * controlled], rows, printed_columns=len(header))
-    counts = ", ".join(f"{getattr(found.decisions, label.text):,} {label.text}" for label, *_ in rows)
+    names = [(label.text, f"with {label}" if label.detail else label.text) for label, *_ in rows]
+    counts = ", ".join(f"{getattr(found.decisions, name):,} {words}" for name, words in names)
     yield Detail([table], [Gap(), Note(f"Pairs by risk class: {counts}.", "plain")] if plain else [table])
     if isinstance(found, Comparison) and found.decisions.equivalent:
         other = Cell(f"{found.other_answers:,}", {"only": "other_answers"})
