@@ -192,7 +192,7 @@ def test_traces(page):
     spans = [span(1, question, calling), span(2, [*question, calling, result], done)]
     shop.write_lines("traces.jsonl", [{"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}])
     write_module("ideas/agent.py", AGENT.replace("def agent", "def answer"))
-    assert re.search(r"\b1\s+equivalent\s+tool\s+calls", page.sh()[-1])
+    assert re.search(r"\b1\s+with\s+equivalent\s+tool\s+calls", page.sh()[-1])
     assert [run.output for run in shop.stored()[0].runs] == ["Done.", "Refunded."]
 
 
@@ -203,7 +203,9 @@ def test_a_regression_set(page):
     annotate([1], label("primary_better"))
     page.sh("--regression")
     write_module("support.py", f"{AGENT}\ndef answer(question):\n    return {ANSWER!r}\n")
-    assert re.search(r"next \(\w{8}\) against approved.*\b1\s+equivalent\s+tool\s+calls", page.sh("rerun")[-1], re.S)
+    assert re.search(
+        r"next \(\w{8}\) against approved.*\b1\s+with\s+equivalent\s+tool\s+calls", page.sh("rerun")[-1], re.S
+    )
 
     names = page.python("pytest")
     [case], test = names["CASES"], names["test_the_answer_is_an_approved_one"]

@@ -102,12 +102,9 @@ def test_a_judge_that_has_seen_few_pairs_is_asked_to_see_more():
 
 
 def test_a_slice_is_named_by_what_it_has_before_what_it_lacks():
-    harmed, others = scored(1, 0), scored(0.5, 0.5)
-    seed(
-        [harmed.replace(id=f"a{n}", tags={"kind": "code"}) for n in range(40)]
-        + [others.replace(id=f"b{n}", tags={"area": "all", "kind": f"k{n % 8}"}) for n in range(200)]
-    )
-    assert "good is worse where kind = code:" in answer()
+    asked = [("Timeout?", scored(1, 0))] * 30 + [("How do I get a refund for this?", scored(1, 1))] * 90
+    seed(each.replace(id=f"r{n}", input={"question": question}) for n, (question, each) in enumerate(asked))
+    assert 'good is worse where the input has "timeout":' in answer()
     assert described({"language": None}) == "where the language is unknown"
 
 
