@@ -47,7 +47,7 @@ def test_the_demo_catches_the_double_refund_and_only_the_primary_has_effects(cli
 
     tables = re.findall(r"(\w+) +(\d+) rows, for \2 calls by the primary", done.stderr)
     assert [table for table, rows in tables if int(rows)] == ["refunds", "approval_requests", "outbox"]
-    assert re.search(r"orders paid twice +0\n.*the primary's effects alone", done.stderr)
+    assert re.search(r"orders paid twice +0\nEvery row is from a call by the primary", done.stderr)
     assert not list(tmp_path.glob("shadowlane-*/"))
 
 
