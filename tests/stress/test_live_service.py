@@ -1,6 +1,7 @@
 """What happens to a service in gunicorn when a worker is killed, or when long commands use its store."""
 
 import json
+import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -84,6 +85,21 @@ def test_sigkill_of_a_busy_worker_costs_only_its_own_work_and_the_gate_knows(cli
     assert comparison["checks"][0]["missing"]["lost"] >= STUCK
     assert "unclean_stop" in " ".join(comparison["notes"])
     gate(cli, "failure_rate <= 50%", "loss_rate <= 100%", status=0)  # So it was the loss that held the pass back.
+
+
+def test_a_request_that_kills_its_process_before_it_is_counted_is_still_missing_evidence(script, cli):
+    source = """
+        import os, signal, shadowlane as sl
+        shadow = sl.Shadow("test", candidate=lambda n: n, sample_rate=1, allow_unverified=True)
+        answer = shadow.wrap(lambda n: n if n < 100 else os.kill(os.getpid(), signal.SIGKILL))
+        list(map(answer, range(100))), shadow.flush(50), answer(100)
+    """
+    script(source, status=-signal.SIGKILL)
+    done = cli("gate", "--require", "failure_rate <= 90%", "--accept", "unverified", "--format", "json")
+    answer = json.loads(done.stdout)
+    assert (answer["ledger"]["seen"], answer["ledger"]["abandoned"]) == (100, 0)  # The counts stay exact.
+    assert answer["comparisons"][0]["checks"][0]["missing"].get("lost", 0) >= 1
+    assert "1 unclean stop" in " ".join(answer["notes"])
 
 
 def test_report_forget_and_purge_beside_a_service_fail_no_request_and_bring_nothing_back(location):

@@ -1,5 +1,6 @@
 """Which requests each candidate should have been seen on and was not, by the ledgers of the processes that ran it."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,6 +11,8 @@ from shadowlane.analysis.pairs import Pairs
 from shadowlane.analysis.window import Selection, reaches_outside, span
 from shadowlane.ledger import CANDIDATE_PAUSED, REASONS, Ledger, our_reason, total, unintended
 from shadowlane.store.process import Process, Ran
+
+_UNSAVED_SECONDS = 0.5  # How often a process saves a ledger that has changed.
 
 
 class Missing(NamedTuple):
@@ -72,8 +75,21 @@ def own_ledger(
             return True
         return any(not each.any_version for each in ran) or process.updated >= int(began())  # Exports hold seconds.
 
-    own = list(filter(ran_it, processes))
+    own = list(filter(ran_it, map(_with_unsaved, processes)))
     return ledger_of(own, [pairs], selection) if own else None
+
+
+def _with_unsaved(process: Process) -> Process:
+    """A process that was killed also lost the requests since its last save, of which nothing is stored.
+
+    Their number is estimated from its mean rate, and is at least one, since a request may be what killed it.
+    """
+    if not process.ledger.unclean_stops:
+        return process
+    seconds = max(1, int(process.updated) - process.started)  # Exports hold seconds.
+    unsaved = max(1, math.ceil(process.ledger.enqueued / seconds * _UNSAVED_SECONDS))
+    taken = Ledger(seen=unsaved, enqueued=unsaved, abandoned=unsaved, losses={"unclean_stop": unsaved})
+    return process.replace(ledger=total([process.ledger, taken]))
 
 
 def ledger_of(processes: Sequence[Process], found: Sequence[Pairs], selection: Selection | None) -> Ledger:

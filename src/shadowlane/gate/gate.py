@@ -28,6 +28,7 @@ from shadowlane.report.schema import FORMAT
 from shadowlane.report.warnings import (
     INSTEAD_OF_SPLITS,
     about_inputs,
+    about_ledger,
     about_no_pairs,
     about_rules,
     about_sandbox,
@@ -102,7 +103,7 @@ def gate(
     notes = [each.text for each in about_no_pairs(data.without_pairs)]
     result = _overall(checked)
     result = "undecided" if notes and result == "pass" else result
-    notes += [each.text for each in about_window(data.window)]
+    notes += [each.text for each in (*about_window(data.window), *about_ledger(ledger))]
     return Gate(
         experiment=experiment, result=result, notes=notes, window=data.window, ledger=ledger, comparisons=checked
     )

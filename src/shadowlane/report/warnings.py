@@ -68,7 +68,8 @@ def about_ledger(ledger: Ledger) -> Iterator[ReportWarning]:
         yield ReportWarning(
             "unclean_stops",
             f"{count(ledger.unclean_stops, 'unclean stop')}: a process ended without closing. Its pending requests "
-            "count as lost, and any that came after it last saved its ledger are not counted.",
+            "count as lost. The ledger lacks any that came after its last save, so verdicts also allow for half "
+            "a second of its usual traffic.",
         )
 
 
