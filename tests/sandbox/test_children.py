@@ -342,3 +342,9 @@ def test_a_child_that_cannot_be_started_leaves_no_folder(sandboxed, runs, monkey
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
     monkeypatch.setattr(sys, "executable", str(tmp_path / "absent"))
     assert (runs(sandboxed("")), list(temporary.iterdir())) == ([], [])
+
+
+def test_status_gives_the_cause_after_the_service_has_stopped(sandboxed, runs, cli):
+    runs(sandboxed("raise LookupError('no index')"), store="shadowlane.db")
+    printed = " ".join(cli("status").stdout.split())
+    assert "no index" in printed.partition("Last problem, which no running process reports now:")[2]

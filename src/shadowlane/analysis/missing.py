@@ -131,9 +131,9 @@ def with_lost_runs(pairs: Pairs, ledger: Ledger | None, processes: Iterable[Proc
     return pairs if unpaired == pairs.unpaired else replace(pairs, unpaired=unpaired)
 
 
-def set_up_fault(processes: Sequence[Process]) -> str | None:
-    """Why a candidate was last paused as `wrong_set_up`, unless a process has been started since."""
-    if not any("wrong_set_up" in each.ledger.excluded | each.ledger.lost_runs for each in processes):
+def set_up_fault(processes: Sequence[Process], reason: str = "wrong_set_up") -> str | None:
+    """Why a candidate was last paused for this reason, unless a process has been started since."""
+    if not any(reason in each.ledger.excluded | each.ledger.losses | each.ledger.lost_runs for each in processes):
         return None
     last = max((each for each in processes if each.last_halt), key=lambda each: each.updated, default=None)
     return last.last_halt if last and all(each.started <= last.updated for each in processes) else None

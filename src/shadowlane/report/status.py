@@ -72,7 +72,7 @@ def status_of(sql: SqlStore, experiment: str) -> ExperimentStatus:
         for each in status.processes
         if each.state == "running"
     ]
-    fault = set_up_fault(status.processes)
+    fault = set_up_fault(status.processes) or set_up_fault(status.processes, "sandbox_unavailable")
     return ExperimentStatus(
         experiment=experiment,
         ledger=ledger,
@@ -117,7 +117,7 @@ def status_blocks(status: ExperimentStatus) -> Iterator[Block]:
     for message in sorted({each.halted for each in status.running if each.halted}):
         yield Note(f"Problem in a running process: {message}", "warning")
     if status.last_pause:
-        yield Note(f"Last problem: {status.last_pause}", "warning")
+        yield Note(f"Last problem, which no running process reports now: {status.last_pause}", "warning")
     for each in status.failing:
         failed = f"failed in {each.failed:,} of its last {count(each.runs, 'run')}"
         name = variant(each.candidate, each.version)

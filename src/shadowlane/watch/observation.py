@@ -16,7 +16,7 @@ from shadowlane.analysis.pairs import NO_CODE, Variant
 from shadowlane.analysis.results import SINCE, Finding
 from shadowlane.analysis.tool_call_summary import decisions
 from shadowlane.gate.gate import Checked, Gate, Result
-from shadowlane.report.format import bracket, number
+from shadowlane.gate.units import figures_of
 from shadowlane.running.pauses import by_watch
 from shadowlane.store.process import Process
 
@@ -85,7 +85,7 @@ def _state(variant: Variant, comparisons: list[ComparisonData], checked: list[Ch
     result: Result = "fail" if "fail" in results else "pass" if results == {"pass"} else "undecided"
     unmet = [
         f"{check.requirement} is "
-        + (f"at {number(check.value, 3)} {bracket(check.anytime_interval, '-')}" if check.n else "not measured")
+        + (f"at {figures_of(check.requirement, check.value, check.anytime_interval)}" if check.n else "not measured")
         for each in checked
         for check in each.checks
         if check.result == result != "pass"
