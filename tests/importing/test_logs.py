@@ -247,3 +247,9 @@ def test_an_imported_question_can_be_rerun_and_scored(cli, load):
     [record] = stored()
     assert record.candidates[0].output == "REFUND ORDER A."
     assert record.primary.scores["answer_relevance"] > 0
+
+
+def test_the_logged_model_shows_whether_a_bare_closing_tag_ends_reasoning(load):
+    messages = ASKED, {"role": "assistant", "content": "Hm.</think>Yes"}
+    load(log("a.jsonl", line("1", messages, model="glm-4.7"), line("2", messages, model="gpt-4o")))
+    assert {each.id: each.primary.output for each in stored()} == {"1": "Yes", "2": "Hm.</think>Yes"}

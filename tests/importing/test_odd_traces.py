@@ -137,3 +137,16 @@ def test_a_key_that_a_failed_tool_quotes_is_not_stored():
 def test_a_trace_is_not_compared_with_itself():
     with pytest.raises(ShadowlaneError, match="the very same spans"):
         imported(file(span(1, PAY)), file(span(1, PAY), name="new.json"))
+
+
+@pytest.mark.parametrize(("model", "answer"), [("glm-4.7", "Yes"), ("gpt-4o", "Hm.</think>Yes")])
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        chat("q", says="Hm.</think>Yes"),
+        {"openinference.span.kind": "LLM", "llm.output_messages.0.message.content": "Hm.</think>Yes"},
+        agent() | {"input.value": "q", "output.value": "Hm.</think>Yes"},
+    ],
+)
+def test_the_traced_model_shows_whether_a_bare_closing_tag_ends_reasoning(attributes, model, answer):
+    assert record_of(span(1, attributes | {"gen_ai.request.model": model})).primary.output == answer

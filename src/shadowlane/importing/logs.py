@@ -231,7 +231,7 @@ class LogImport(Import):
         # A line's `status` can also be a ticket's or HTTP's, so only the two bad ones of Responses are endings.
         ending = ending_of(data) or (status_of(data) if data.get("status") in ("incomplete", "failed") else None)
         schema = schema_of({key: data[key] for key in formats})
-        said = read_transcript(data["messages"], self._read, ending, token_limit(data), schema)
+        said = read_transcript(data["messages"], self._read, ending, token_limit(data), schema, str(data.get("model")))
         error = data.get("error") or msgspec.to_builtins(said.failure)
         if isinstance(error, str):
             error = {"type": "Error", "message": error}

@@ -13,7 +13,7 @@ from shadowlane.llm.wire.replies import is_final
 from shadowlane.llm.wire.validity import invalidity
 from shadowlane.record import Error, ToolStep
 
-Reader = Callable[[Any], Message]
+Reader = Callable[[Any, str], Message]  # From a message and its model's name.
 
 
 class Transcript(NamedTuple):
@@ -25,9 +25,9 @@ class Transcript(NamedTuple):
 
 
 def read_transcript(
-    messages: list[Any], read: Reader, ending: str | None, limit: int | None, schema: str | None = None
+    messages: list[Any], read: Reader, ending: str | None, limit: int | None, schema: str | None = None, model: str = ""
 ) -> Transcript:
-    """`ending` is that of the last reply, if its message has none. `limit` and `schema` are the request's."""
+    """`ending` is that of the last reply, if its message has none. The rest are the request's."""
     said: list[Message] = []
     failure: Error | None = Error("NoReply", "The log has no assistant message.")
     last, turn = None, 0
@@ -36,7 +36,7 @@ def read_transcript(
     waiting: dict[str | int | None, list[int]] = {}  # By a call's id: the positions of steps without a result.
     for number, data in enumerate(messages, start=1):
         try:
-            said.append(message := read(data))
+            said.append(message := read(data, model))
             if message.role == "assistant":
                 last = message
             elif message.calls:

@@ -37,6 +37,10 @@ _OTHER_TOKENS = {
 _COST = ("llm.cost.total", "operation.cost", "gen_ai.usage.cost")
 
 
+def model_of(attrs: dict[str, Any]) -> str | None:
+    return text_of(first(attrs, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model"))
+
+
 def amounts(attrs: dict[str, Any]) -> dict[str, Any]:
     counts = {name: if_known(first(attrs, *keys), MAX_COUNT) for name, keys in _TOKENS.items()}
     try:
@@ -46,12 +50,11 @@ def amounts(attrs: dict[str, Any]) -> dict[str, Any]:
         raise ValueError(
             f"a token count must be a whole number, and neither it nor a cost may be negative: {error}"
         ) from None
-    model = text_of(first(attrs, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model"))
     if usage.input_tokens == 0 and not usage.output_tokens:  # A library's default, when the provider told it nothing.
         usage, cost = Usage(), cost or None
     elif usage.input_tokens:
         usage = usage.replace(output_tokens=_with_reasoning(usage, attrs))
-    return {"usage": None if usage == Usage() else usage, "cost": cost, "model": model}
+    return {"usage": None if usage == Usage() else usage, "cost": cost, "model": model_of(attrs)}
 
 
 def _with_reasoning(usage: Usage, attrs: dict[str, Any]) -> int | None:

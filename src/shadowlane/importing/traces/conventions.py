@@ -6,7 +6,7 @@ from typing import Any
 
 from shadowlane.importing.history import Said
 from shadowlane.importing.traces.activity import Activity, Kind
-from shadowlane.importing.traces.amounts import amounts
+from shadowlane.importing.traces.amounts import amounts, model_of
 from shadowlane.importing.traces.attributes import decoded, first, indexed, listed, text_of
 from shadowlane.importing.traces.content import prints_thoughts, tool_result, without_credentials
 from shadowlane.importing.traces.history import conversation
@@ -115,7 +115,8 @@ def _conversation(attrs: dict[str, Any], kind: Kind) -> dict[str, Any]:
         question = _value(attrs, "input", "question", "query", "input")
         # "final_result" is Pydantic AI's, whose agent span has no other place for the answer.
         answer = text_of(attrs.get("final_result")) or _value(attrs, "output", "answer", "output", "result", "response")
-        text = text or (spoken("assistant", [answer]) if answer and not prints_thoughts(answer) else None)
+        model = model_of(attrs) or ""
+        text = text or (spoken("assistant", [answer], model) if answer and not prints_thoughts(answer) else None)
         return {"asked": asked or _asking(question), "text": text, "calls": calls}
     others = [each.text for at, each in enumerate(given) if at >= end or each.role not in ("user", "assistant")]
     since = max((at for at, each in enumerate(given) if each.role == "assistant"), default=-1)
