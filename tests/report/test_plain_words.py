@@ -85,6 +85,19 @@ def test_a_small_cost_has_two_digits_a_cap_that_fits_and_a_proven_saving_is_bett
     assert "Better: cost per request from 0.00200 to 0.00012 USD" in answer()
 
 
+def test_a_cost_that_rose_is_not_better_because_it_fell_for_most_subjects():
+    def costing(usd, subject):
+        return record(primary(cost_usd=0.002), run(cost_usd=usd, **SAFE)).replace(subject=subject)
+
+    seed([*(costing(0.0001, f"user-{n}") for n in range(60)), *(costing(0.004, "busy") for _ in range(90))])
+    Path("shadowlane.toml").write_text(
+        "[gate]\nrequire = ['cost_usd.delta < 0']\n[metrics.cost_usd]\nrange = [0, 0.004]"
+    )
+    assert "Gate passed" in (text := answer())
+    assert "Better: nothing is proven" in text
+    assert "cost per request from 0.0020 to 0.0024 USD" in text.partition("Observed:")[2]
+
+
 def test_a_side_without_usage_is_explained():
     seed(record(primary(), run(usage=Usage(input_tokens=5, output_tokens=5))) for _ in range(3))
     assert "No run of the primary recorded its usage. A streamed" in said()

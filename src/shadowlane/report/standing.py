@@ -101,11 +101,13 @@ def _pairs(c: Comparison) -> Iterator[tuple[Kind, str]]:
 
 
 def _amounts(c: Comparison, cost: Interval | None) -> Iterator[tuple[Kind, str]]:
-    low, high = cost or (0, 0)
-    of_cost: Kind = "better" if high < 0 else "worse" if low > 0 else "observed"
+    (low, high), means = cost or (0, 0), [each.mean for each in c.per_request.cost_usd.both]
+    # The interval weighs each subject equally, so a few busy subjects can move the mean per request the other way.
+    rise = (means[1] or 0) - (means[0] or 0)
+    of_cost: Kind = "better" if max(high, rise) < 0 else "worse" if min(low, rise) > 0 else "observed"
     amounts: list[tuple[Kind, str, list[float | None], int, str]] = [
         ("observed", "median latency", [each.p50 for each in c.latency_ms.both], 1, "ms"),
-        (of_cost, "cost per request", [each.mean for each in c.per_request.cost_usd.both], 4, "USD"),
+        (of_cost, "cost per request", means, 4, "USD"),
     ]
     for kind, title, (before, after), decimals, unit in amounts:
         if before is not None and after is not None and before != after:
