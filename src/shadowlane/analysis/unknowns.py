@@ -14,6 +14,7 @@ from shadowlane.analysis.estimates import Estimate, Figure, Part
 from shadowlane.analysis.measures import Measure, Unknown
 from shadowlane.analysis.pairs import Mask, Pairs
 from shadowlane.analysis.results import Gap
+from shadowlane.llm.wire.errors import is_temporary
 from shadowlane.stats.anytime import Bounds
 from shadowlane.stats.bootstrap import Floats
 
@@ -26,7 +27,8 @@ ENDED_EARLY = (
 )
 UNMEASURED = "Some runs did not measure it, and count as anything within its range."
 
-_TEMPORARY = re.compile(r"HTTP(408|409|429|5..)|\w*(Connect|Timeout|Protocol|Read)\w*")
+_HTTP_ERROR = re.compile(r"HTTP(\d{3})")
+_NETWORK_ERROR = re.compile(r"\w*(Connect|Timeout|Protocol|Read)\w*")
 _FAILURE_LIMITS = frozenset({"failure_rate", "failure_rate.delta"})
 
 
@@ -123,8 +125,14 @@ def unfinished(pairs: Pairs, limited: Limited) -> dict[Gap, Mask]:
 
 def with_fewer_tries(pairs: Pairs) -> Mask:
     """Where the primary ended in an error that a model candidate would have tried again, as in the proxy."""
-    temporary = [name for name in pairs.primary_error_types.names if _TEMPORARY.fullmatch(name)]
+    temporary = filter(_is_tried_again, pairs.primary_error_types.names)
     return pairs.primary_error_types.among(*temporary) & pairs.evidence.among("no_code")
+
+
+def _is_tried_again(error_type: str) -> bool:
+    if status := _HTTP_ERROR.fullmatch(error_type):
+        return is_temporary(int(status[1]))
+    return _NETWORK_ERROR.fullmatch(error_type) is not None
 
 
 def filled(values: Floats, bounds: Bounds, among: Mask | bool = True) -> tuple[Floats, Floats]:
