@@ -52,9 +52,9 @@ def restore(request, monkeypatch, cli):
         if path.stem in ("encrypted", "queued", "redacted"):
             monkeypatch.setenv("SHADOWLANE_REDACT_KEY", shop.KEYS["SHADOWLANE_REDACT_KEY"])
         if path.suffix == ".sql":
-            query(where := request.getfixturevalue("postgres_url"), path.read_text("utf-8"))
-            if path.stem == "postgresql":  # It has only our own tables.
-                query(where, SchemaManager.get_schema())
+            own_tables, _, jobs = path.read_text("utf-8").partition("-- Jobs\n")
+            query(where := request.getfixturevalue("postgres_url"), own_tables)
+            query(where, SchemaManager.get_schema() + jobs)  # A dump holds none of Procrastinate's code.
         elif path.suffix == ".jsonl":
             cli("import", path, "--store", where)
         else:

@@ -126,7 +126,11 @@ def queue_jobs(url):
 def dump(url, *options):
     command = [programs() / "pg_dump", "--inserts", "--no-owner", "--no-privileges", *options, url]
     dumped = subprocess.run(command, stdout=subprocess.PIPE, check=True, text=True)
-    return re.sub(r"(?m)^(--.*|\\.*|SET (?!check_function_bodies).*|)\n", "", dumped.stdout)
+    return re.sub(r"(?m)^(--.*|\\.*|SET .*|)\n", "", dumped.stdout)
+
+
+def own_tables(url):
+    return "CREATE SCHEMA shadowlane;\n" + dump(url, "--table", "shadowlane.shadowlane_*")
 
 
 def main(folder):
@@ -140,15 +144,16 @@ def main(folder):
         fill(url := server.new_database())
         serve(shop.shadow("queued", url, remote=True), [5, 18])
         command("forget --subject user-18", url)
-        own_tables = dump(url, "--table", "shadowlane.shadowlane_*")
-        (folder / "postgresql.sql").write_text(f"CREATE SCHEMA shadowlane;\n{own_tables}", "utf-8")
+        (folder / "postgresql.sql").write_text(own_tables(url), "utf-8")
         with patch.dict(os.environ, shop.KEYS):
             fill(str(folder / "encrypted.sqlite"), sl.Redactor())
             fill_watched(watched := str(folder / "watched.sqlite"))
             (folder / "watched.jsonl").write_bytes(command("export --all", watched))
             queue_jobs(url := server.new_database())
             fill_watched(url)
-            (folder / "queued.sql").write_text(dump(url), "utf-8")  # With Procrastinate's tables.
+            jobs = dump(url, "--data-only", "--table", "shadowlane.procrastinate_jobs")
+            jobs = "".join(line for line in jobs.splitlines(keepends=True) if "search_path" not in line)
+            (folder / "queued.sql").write_text(f"{own_tables(url)}-- Jobs\n{jobs}", "utf-8")
 
 
 if __name__ == "__main__":
