@@ -10,6 +10,7 @@ import msgspec
 from shadowlane.errors import ShadowlaneError
 from shadowlane.llm.addresses import outbound_proxy
 from shadowlane.llm.client import retry_after
+from shadowlane.llm.connections import USER_AGENT
 from shadowlane.watch.events import Event
 
 _TIMEOUT = httpx2.Timeout(10.0)
@@ -28,7 +29,7 @@ class Webhook:
             parsed = httpx2.URL(url.strip())
         if not (parsed and parsed.scheme in ("http", "https") and _is_address(parsed)):
             raise ShadowlaneError("The webhook must be a URL that begins with https:// or http://.")
-        self._url, self._headers = parsed, {"content-type": "application/json", "user-agent": "shadowlane"}
+        self._url, self._headers = parsed, {"content-type": "application/json", "user-agent": USER_AGENT}
         if parsed.userinfo:
             self._headers["authorization"] = (
                 "Basic " + b64encode(f"{parsed.username}:{parsed.password}".encode()).decode()
