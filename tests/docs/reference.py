@@ -16,8 +16,8 @@ HEAD = """\
 Data goes to standard output, and messages to standard error. Exit status 2 means bad input or usage, and a closed pipe
 gives a quiet 1. On Ctrl-C, `proxy`, `worker` and `ui` stop cleanly with 0, and the others exit with 130.
 
-`shadowlane COMMAND --help` prints the same as this page. `MODULE:NAME` names a Python object, as in `app.rag:answer`.
-Many commands share these options:
+`shadowlane COMMAND --help` prints the same as this page, and `shadowlane --version` the installed version.
+`MODULE:NAME` names a Python object, as in `app.rag:answer`. Many commands share these options:
 """
 SHARED = ("store", "config")
 

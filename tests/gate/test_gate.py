@@ -156,6 +156,26 @@ def test_cost_is_gated_under_its_cap_and_an_unknown_is_not_free(last, status):
     assert gate("cost_usd.delta <= 0") == gate("cost_usd.candidate <= 0.03") == status
 
 
+GOOD, BAD = {"cost_usd": 0.01, "latency_ms": 10, "score": 0.9}, {"cost_usd": 0.09, "latency_ms": 3000, "score": 0.3}
+
+
+@pytest.mark.parametrize(
+    ("light", "busy", "status"), [(GOOD, GOOD, PASS), (GOOD, BAD, WAIT), (BAD, GOOD, FAIL), (BAD, BAD, FAIL)]
+)
+def test_a_pass_must_hold_for_the_average_request_as_well_as_the_average_subject(cli, light, busy, status):
+    Path("shadowlane.toml").write_text("[metrics.cost_usd]\nrange = [0, 0.1]")
+    runs = [(f"light {n}", light) for n in range(300)] + [(f"busy {n % 3}", busy) for n in range(900)]
+    seed([record(primary(score=0.8, judge="model", cost_usd=0.05), proven(**its), subject=who) for who, its in runs])
+    requirements = "cost_usd.delta <= 0", "cost_usd.candidate <= 0.05", "latency_ms.p90 <= 2000", NOT_WORSE
+    words = [word for each in requirements for word in ("--require", each)]
+    checks = json.loads(cli("gate", *words, "--format", "json", status=status).stdout)["comparisons"][0]["checks"]
+    assert {each["result"] for each in checks} == {{PASS: "pass", FAIL: "fail", WAIT: "undecided"}[status]}
+    assert checks[1]["value"] == pytest.approx((300 * light["cost_usd"] + 3 * busy["cost_usd"]) / 303)
+    assert [each["pairs_needed"] for each in checks] == [None] * 4
+    assert {"busiest subjects" in " ".join(each["notes"]) for each in checks} == {status == WAIT}
+    assert ("the mean over requests is 0.0700 USD" in " ".join(checks[1]["notes"])) == (status == WAIT)
+
+
 def test_coverage_and_loss_come_from_the_ledger():
     seed(pairs(1))
     assert gate("loss_rate <= 0.5") == WAIT

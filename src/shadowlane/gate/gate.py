@@ -15,8 +15,9 @@ from shadowlane.analysis.window import WindowUsed
 from shadowlane.config import Acceptance, Config
 from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.advice import about_pairs, about_requests, not_required
-from shadowlane.gate.bounded import Bounded, FindBounds, Query, with_unseen_requests
+from shadowlane.gate.bounded import Bounded, FindBounds, Query
 from shadowlane.gate.bounds import listed_name, requirable
+from shadowlane.gate.by_request import deciding_bounds, without_subjects
 from shadowlane.gate.requirements import Requirement, limited_by
 from shadowlane.gate.slices import BrokenSlice, about_slice, broken_slices
 from shadowlane.ledger import Ledger
@@ -143,7 +144,8 @@ def _checked(
 ) -> Checked:
     pairs, limited = data.pairs, limited_by(requirements)
     queries = [Query(data, each, limited) for each in requirements]
-    bounds = [with_unseen_requests(known[listed_name(each.requirement.name)](each), each) for each in queries]
+    requests = without_subjects(data)
+    bounds = [deciding_bounds(known[listed_name(each.requirement.name)], each, requests) for each in queries]
     judges = JudgeChecks(data)
     checks = [_check(query, each, known, judges, accept) for query, each in zip(queries, bounds, strict=True)]
     held = [query for query, each in zip(queries, checks, strict=True) if each.result == "pass"]
@@ -165,7 +167,7 @@ def _checked(
     if result == "undecided":
         gaps = {gap for each in checks if each.result == "undecided" for gap in each.missing}
         notes += about_requests(queries[0], gaps, known) if gaps else ()
-    if pairs.cluster_count < len(pairs.first_trials):
+    if requests:
         notes.append(about_subjects(pairs.cluster_count))
     notes += [each.text for each in about_inputs(pairs.commonest_input, len(pairs.first_trials))]
     notes += [each.text for each in about_rules(pairs.tool_counts.unclassified, pairs.tool_counts.policy_errors)]
