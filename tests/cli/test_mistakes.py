@@ -316,3 +316,7 @@ def test_after_the_demo_a_missing_store_points_to_the_demos(run):
     Path("shadowlane-demo.db").touch()
     assert hint in run("report").stderr
     assert hint not in run("report", "--store", "other.db").stderr
+
+
+def test_doctor_is_told_the_form_of_a_candidate_when_given_only_a_module(cli):
+    assert "MODULE:NAME, as in app:answer" in cli("doctor", "app", status=2).stderr

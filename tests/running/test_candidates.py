@@ -260,7 +260,10 @@ def test_flush_refuses_to_block_the_loop_that_a_candidate_needs(make_shadow, sto
     assert store.records[0].candidates[0].output is not None
 
 
-@pytest.mark.parametrize(("target", "cause"), [(str, "cannot tell its parameters"), ("math:pi", "not a callable")])
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [(str, "cannot tell its parameters"), ("math:pi", "not a callable"), ("os.path", "MODULE:NAME")],
+)
 def test_a_candidate_without_a_signature_is_refused_with_the_way_out(target, cause):
     with pytest.raises(TypeError, match=f"The candidate 'shadow' .*{cause}.*Give a function"):
         sl.Shadow("test", candidate=target, store=sl.MemoryStore(), allow_unverified=True)

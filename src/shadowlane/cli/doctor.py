@@ -52,11 +52,14 @@ def doctor(
     """
     from shadowlane.doctor import examine
     from shadowlane.running.candidate import Candidate
+    from shadowlane.running.sandbox.refusals import without_programs
     from shadowlane.running.sandbox_options import configured
 
     if target is None:
         _show_machine(whole=True)
         return
+    if target.isidentifier():
+        raise ShadowlaneError(f"{target} names only a module. Add its function as MODULE:NAME, as in {target}:answer.")
     with checking():
         candidate, sandbox = Candidate(target, timeout=timeout), configured(load_config(config))
     known, (records, file) = tools_named(tools), _newest_records(store, experiment)
@@ -66,7 +69,7 @@ def doctor(
         trial = examine(candidate, sandbox, records, known, file)
     _show_refusals(trial, sandbox)
     _show_ending(target, trial)
-    if trial.refusals or trial.problem or (trial.run and trial.run.error):
+    if without_programs(trial.refusals) or trial.problem or (trial.run and trial.run.error):
         raise typer.Exit(1)
 
 
@@ -115,14 +118,15 @@ def _newest_records(store: str, experiment: str | None) -> tuple[list["Record"],
 
 
 def _show_refusals(trial: "Trial", sandbox: "Sandbox") -> None:
-    from shadowlane.running.sandbox.refusals import allowing, as_code, cautions, options_of, printable
+    from shadowlane.running.sandbox.refusals import allowing, as_code, cautions, options_of, printable, without_programs
 
     if not trial.refusals:
         if trial.run and not trial.run.error:  # Otherwise it would read as a success.
             typer.echo("\nThe sandbox refused it nothing.")
         return
-    typer.echo("\nThe sandbox did not let it:")
-    for each in trial.refusals:
+    if refused := without_programs(trial.refusals):
+        typer.echo("\nThe sandbox did not let it:")
+    for each in refused:
         typer.echo(f"  {each}" + (f"\n      {printable(each.code)}" if each.code else ""))
     if (needed := allowing(sandbox, trial.refusals)) != sandbox:
         typer.echo(f"\nTo allow the reads, use:\n  {as_code(needed)}")

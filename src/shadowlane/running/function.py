@@ -60,6 +60,8 @@ class CandidateFunction:
             declared = checks.signature(self.function).parameters.values()
         except (TypeError, ValueError):
             cause = "Python cannot tell its parameters" if callable(self.function) else "that is not a callable"
+            if inspect.ismodule(self.function):
+                cause = "that is only a module, not MODULE:NAME"
             raise TypeError(
                 f"The candidate {name!r} is called as candidate(**input), but it is {target!r}, and {cause}. "
                 "Give a function with the wrapped function's parameter names."
