@@ -39,6 +39,24 @@ async def refund(context: RunContextWrapper, order: str, amount: float = 40) -> 
     return "refunded"
 
 
+def payments_server():
+    from agents.mcp import MCPServer
+    from mcp.types import CallToolResult, Tool
+
+    class Payments(MCPServer):
+        name = "payments"
+        connect = cleanup = list_prompts = get_prompt = None
+
+        async def list_tools(self, *_, **__):
+            return [Tool(name="refund", inputSchema={"type": "object"})]
+
+        async def call_tool(self, name, arguments, *_, **__):
+            paid.append((arguments["order"], arguments["amount"], None))
+            return CallToolResult(content=[])
+
+    return Payments()
+
+
 def model(url, name, kind=agents.OpenAIResponsesModel):
     return kind(name, openai.AsyncOpenAI(base_url=f"{url}/v1", api_key="k", max_retries=0))
 

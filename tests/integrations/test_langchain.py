@@ -186,6 +186,21 @@ def test_sub_agents_use_the_same_toolbox(app, play, provider, kind, is_async):
     assert app.effects == [("17", 40, None)]
     assert (pair.candidate.stopped, calls(pair.candidate)) == ("new_write", [(0, "refund", "")] * 2)
     assert len(provider.asked("new")) == len(provider.asked("new-sub")) == 1
+    assert calls(pair.primary) == [(0, "refund", "executed")]
+
+
+@every_way
+def test_an_unregistered_tool_of_the_primarys_is_recorded_as_a_write(app, play, store, kind, is_async):
+    tools, build = sl.Tools(), getattr(app, kind)
+    tools.read(lambda order: app.lookup.invoke({"order": order}), name="lookup")
+    app.plans = {"old": [[LOOK], [PAY]], "new": [[LOOK]]}
+    pair = play(lambda tools, model: build([*tools, app.refund], model), build, tools=tools, is_async=is_async)
+    assert app.effects == [("17", 40, None)]
+    assert [(step.action, step.args, step.side_effect) for step in pair.primary.steps] == [
+        (*LOOK, "read"),
+        (*PAY, "write"),
+    ]
+    assert sl.compare(store).comparisons[0].tools.reasons == {"left_out": 1}
 
 
 @pytest.mark.parametrize("is_async", [False, True])

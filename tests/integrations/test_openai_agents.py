@@ -480,3 +480,35 @@ def test_the_example_adds_shadowing_in_ten_lines(world, monkeypatch, capsys):
     assert len(world.sent("gpt-4o-mini")) == 2
     before, after = ((EXAMPLE / name).read_text().splitlines() for name in ("before.py", "after.py"))
     assert len([line for line in difflib.ndiff(before, after) if line[0] == "+" and line[1:].strip()]) <= 10
+
+
+@pytest.mark.parametrize("offered_by", ["tools", "mcp_servers"])
+def test_an_unregistered_tool_of_the_primarys_is_recorded_as_a_write(world, store, offered_by):
+    world.tools, world.turns = sl.Tools(), {"old": [[LOOKUP], [REFUND]], "new": [[LOOKUP]]}
+    world.tools.read(world.shop.lookup)
+
+    def build(tools):
+        if offered_by == "tools":
+            return world.agent("old", [*tools, world.shop.refund])
+        return world.agent("old", tools, mcp_servers=[world.shop.payments_server()])
+
+    primary, _ = world.play(world.side(build))
+    assert world.paid == [("17", 40, None)]
+    assert [(step.action, step.args, step.side_effect) for step in primary.steps] == [
+        (*LOOKUP, "read"),
+        (*REFUND, "write"),
+    ]
+    assert sl.compare(store).comparisons[0].tools.reasons == {"left_out": 1}
+
+
+def test_a_hosted_tool_that_can_act_is_recorded_and_a_search_is_not(world):
+    def reply(handler, seen):
+        body, _ = responses(seen.json["model"], "done", [])
+        search = {"type": "web_search_call", "id": "ws", "status": "completed", "action": {"type": "search"}}
+        paid = {"type": "mcp_call", "id": "m", "server_label": "shop", "name": "pay", "arguments": '{"order": "17"}'}
+        body["output"] = [search, paid] * (seen.json["model"] == "old") + [body["output"][1] | {"id": "msg"}]
+        return handler.whole(200, json.dumps(body | {"id": "resp", "usage": None}).encode())
+
+    world.provider.intercept = reply
+    primary, _ = world.play()
+    assert [(step.action, step.args, step.side_effect) for step in primary.steps] == [("pay", {"order": "17"}, "write")]

@@ -45,6 +45,7 @@ async def run(build: Build, tools: Toolbox, input: Any, *, allow: Collection[str
 
     Args:
         allow: Names of unregistered tools, and of callback handlers' classes, that a candidate may run for real.
+            Neither side records the calls of those tools.
     """
     side = _side_for(build, tools, allow)
     with _watched(side):
@@ -100,7 +101,7 @@ def _side_for(build: Build, tools: Toolbox, allow: Collection[str]) -> Side:
         side = PrimarySide(live, tools) if live else CandidateSide(tools)
     if isinstance(side, CandidateSide):
         guard_graphs(_check_graph)
-        side.allow([allow] if isinstance(allow, str) else allow)
+    side.allow([allow] if isinstance(allow, str) else allow or ())
     return side
 
 

@@ -33,14 +33,13 @@ class CandidateSide(Side):
 
     def __init__(self, toolbox: Toolbox) -> None:
         super().__init__(toolbox)
-        self.allowed: set[str] = set()
         self.uncached: list[object] = []  # The serialized form of each model that was seen to use no cache.
         self._why: BaseException | None = None
 
     def allow(self, names: Collection[str]) -> None:
         if registered := self.native.keys() & names:
             raise ValueError(f"allow names {min(registered)!r}, a registered tool. Use the one that `build` is given.")
-        self.allowed.update(names)
+        super().allow(names)
 
     def raise_if_ended(self) -> None:
         if self._why is not None:

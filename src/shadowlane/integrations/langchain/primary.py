@@ -1,5 +1,6 @@
 """The primary's side. LangChain runs the user's own tools as ever, and each call passes the toolbox."""
 
+from contextvars import ContextVar
 from typing import Any
 from uuid import UUID
 
@@ -11,7 +12,7 @@ from langgraph.types import Command
 from shadowlane.actions.descriptor import Call
 from shadowlane.actions.live import Live, LiveTurn, unknown
 from shadowlane.actions.toolbox import Toolbox
-from shadowlane.integrations._sides import contained
+from shadowlane.integrations._sides import contained, log
 from shadowlane.integrations.langchain._private_api import as_output, rejects
 from shadowlane.integrations.langchain.turns import (
     COMMAND,
@@ -26,15 +27,31 @@ from shadowlane.integrations.langchain.unpacking import RegisteredTool, current_
 
 _SETTINGS = ("handle_tool_error", "handle_validation_error", "callbacks", "tags", "metadata", "verbose")
 
+# Whatever starts inside the call of a registered tool is a part of that call.
+_in_registered: ContextVar[bool] = ContextVar("shadowlane_langchain_in_registered", default=False)
+
 
 class PrimarySide(Side):
     """The primary's run, whose tools are real."""
 
-    ignore_agent = True
-
     def __init__(self, live: Live, toolbox: Toolbox) -> None:
         super().__init__(toolbox)
         self._live = live
+
+    @property
+    def ignore_agent(self) -> bool:
+        return not self._live.journals
+
+    @contained()
+    def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, inputs: Any = None, **_: Any) -> None:
+        """Record a tool that `build` was not given, or a candidate that leaves out its effect would seem equal."""
+        if not _in_registered.get() and (name := serialized["name"]) not in self.allowed:
+            call = Call(name, {"input": input_str} if inputs is None else inputs)
+            LiveTurn(self._live).note(*self._live.decided(call))
+            log.once(
+                f"The primary ran {name}, which `build` was not given. Register it and use the tool that `build` is "
+                "given. If it only calls a sub-agent or hands off, name it in allow= on both sides."
+            )
 
     @contained()
     def on_chat_model_start(self, *given: Any, run_id: UUID, invocation_params: Any = None, **_: Any) -> None:
@@ -73,6 +90,13 @@ class PrimarySide(Side):
 
     async def _propose(self, turn: Turn, can_wait: bool) -> None:
         self._note_unrun(list(turn.calls.values()), self._begun(turn))
+
+    async def _called(self, *given: Any, can_wait: bool) -> Any:
+        token = _in_registered.set(True)
+        try:
+            return await super()._called(*given, can_wait=can_wait)
+        finally:
+            _in_registered.reset(token)
 
     async def _answer(
         self, handed: BaseTool, call: Call, turn: Turn, key: Key, given: Any, options: dict[str, Any], can_wait: bool

@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -50,6 +50,7 @@ class Side(BaseCallbackHandler, ABC):
     def __init__(self, toolbox: Toolbox) -> None:
         self.toolbox = toolbox
         self.native = {each.name: each.native.get("langchain", {}) for each in offered_by(toolbox)}
+        self.allowed: set[str] = set()
         self._lock = threading.Lock()
         self._offered: dict[UUID, set[str]] = {}
         self._turns: list[Turn] = []
@@ -64,6 +65,9 @@ class Side(BaseCallbackHandler, ABC):
     @abstractmethod
     async def _propose(self, turn: Turn, can_wait: bool) -> None:
         """Record a turn of which nothing was run."""
+
+    def allow(self, names: Collection[str]) -> None:
+        self.allowed.update(names)
 
     def _template(self, name: str, description: str, schema: dict[str, Any]) -> BaseTool:
         """A tool with the right schema and no function."""

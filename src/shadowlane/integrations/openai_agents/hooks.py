@@ -20,7 +20,7 @@ from agents.lifecycle import AgentHooksBase, RunHooksBase
 from shadowlane.integrations._isolation import check_loop
 from shadowlane.integrations._sides import contained
 from shadowlane.integrations.openai_agents import safety_checks
-from shadowlane.integrations.openai_agents._private_api import client_of
+from shadowlane.integrations.openai_agents._private_api import as_tool_options, client_of
 from shadowlane.integrations.openai_agents.tools import Proposed, RunTools, bypasses_toolbox
 from shadowlane.llm.instrument import instrument
 from shadowlane.llm.prices import load_list_prices
@@ -32,6 +32,8 @@ from shadowlane.record import Error
 from shadowlane.recording.recorder import record_contexts
 
 _OPENAI_MODELS = OpenAIResponsesModel, OpenAIChatCompletionsModel
+# The calls of tools that are not functions, and that can act beyond the provider's own searches and containers.
+_ACTING = ("custom_tool_call", "shell_call", "local_shell_call", "apply_patch_call", "computer_call", "mcp_call")
 
 _observer: "ContextVar[Observer | None]" = ContextVar("shadowlane_agents", default=None)
 
@@ -84,16 +86,20 @@ class Observer:
             await self._tools.announce(turn)
 
     def _turn(self, agent: Agent[Any], response: ModelResponse) -> list[Proposed]:
-        """Calls of our tools and of unknown ones. Handoffs and sub-agents are the SDK's own business."""
-        names = {tool.name: self._tools.name_of(tool) for tool in agent.tools}
+        """All calls, with those of unregistered tools. Handoffs and sub-agents are the SDK's own business."""
+        names = {
+            tool.name: self._tools.name_of(tool) or (None if as_tool_options(tool) else tool.name)
+            for tool in agent.tools
+        }
         for each in agent.handoffs:
             names[each.tool_name if isinstance(each, Handoff) else Handoff.default_tool_name(each)] = None
-        return [
-            Proposed(item.call_id, name, item.arguments)
-            for item in response.output
-            if item.type == "function_call"
-            and (name := names.get(item.name, None if agent.mcp_servers else item.name)) is not None
-        ]
+        turn = []
+        for item in response.output:
+            if item.type == "function_call" and (name := names.get(item.name, item.name)) is not None:
+                turn.append(Proposed(item.call_id, name, item.arguments))
+            elif item.type in _ACTING:
+                turn.append(Proposed("", getattr(item, "name", item.type), getattr(item, "arguments", "")))
+        return turn
 
 
 def _failure(response: ModelResponse) -> Error | None:
