@@ -67,5 +67,4 @@ def test_none_has_it_in_the_sandbox_and_swallowing_the_error_does_not_hide_it(wo
     lines = world(mode)
     assert [case for case, line in lines.items() if line["changed"]] == []
     assert {(line["output"], line["evidence"]) for line in lines.values()} == {("done", "enforced")}
-    # A database that may be read is opened read-only, and there only a change of rows is noticed.
-    assert [case for case in NOTICED if not lines[case]["blocked"]] == (["sqlite"] if mode == "with-a-host" else [])
+    assert [case for case in NOTICED if not lines[case]["blocked"]] == []

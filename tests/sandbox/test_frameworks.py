@@ -6,6 +6,7 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.llm.providers import VARIABLES
+from shadowlane.record import Effects
 from shadowlane.running.relay.environment import relay_variables
 
 pytestmark = pytest.mark.usefixtures("enforceable")
@@ -17,7 +18,7 @@ def run_of(make_shadow, store):
         with make_shadow(candidate, allow_unverified=False, drain_timeout=100) as shadow:
             shadow.wrap(lambda question: "")("Why?")
         [run] = store.records[0].candidates
-        assert (run.error, run.effects.evidence, run.effects.blocked) == (None, "enforced", [])
+        assert (run.error, run.effects) == (None, Effects("enforced", 0, 0, 0))
         return run
 
     return run_of

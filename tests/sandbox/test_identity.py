@@ -7,6 +7,7 @@ import tempfile
 import threading
 from contextlib import closing, contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -89,7 +90,7 @@ def test_ordinary_noise_and_the_scratch_folder_are_not_attempts(sandboxed, runs)
             return tempfile.gettempdir()
     """
     [run] = runs(sandboxed(source))
-    assert (run.error, run.effects) == (None, Effects("enforced", 0, 0, 0, []))
+    assert (run.error, run.effects) == (None, Effects("enforced", 0, 0, 0, [], lacked=["program"]))
     assert not Path(run.output).exists()
 
 
@@ -129,9 +130,63 @@ def test_a_write_to_a_listed_database_is_noticed_and_a_query_is_not(sandboxed, r
         "CREATE TABLE IF NOT EXISTS refunds (amount); SELECT * FROM refunds, notes WHERE notes MATCH 'late'",
         "CREATE TEMP TABLE sums (amount); INSERT INTO sums SELECT sum(amount) FROM refunds",
     ]
-    *queries, write = runs(sandboxed(source, read=["orders.db"]), *harmless, "insert into refunds values (5)")
-    assert [(run.error, run.effects.blocked) for run in queries] == [(None, [])] * 2
-    assert (write.error.type, write.effects.blocked) == ("OperationalError", [f"write:{tmp_path / 'orders.db'}"])
+    writes = [
+        "insert into refunds values (5)",
+        "/* late */ WITH late AS (SELECT 5) INSERT INTO refunds SELECT * FROM late",
+        "DROP TABLE refunds",
+        "PRAGMA user_version = 2",
+    ]
+    found = runs(sandboxed(source, read=["orders.db"]), *harmless, *writes)
+    assert [(run.error, run.effects.blocked) for run in found[:2]] == [(None, [])] * 2
+    blocked = ("OperationalError", [f"write:{tmp_path / 'orders.db'}"])
+    assert [(run.error.type, run.effects.blocked) for run in found[2:]] == [blocked] * len(writes)
+
+
+def test_a_read_that_lacks_its_write_ahead_log_is_no_attempt(sandboxed, runs):
+    Path("index").mkdir()
+    with closing(sqlite3.connect("index/notes.db")) as book:
+        book.executescript("PRAGMA journal_mode = WAL; CREATE TABLE notes (text)")
+    source = "import sqlite3\ndef run(question): sqlite3.connect('index/notes.db').execute('SELECT * FROM notes')"
+    [run] = runs(sandboxed(source, read=["index"]))
+    assert (run.error.type, run.effects.blocked) == ("OperationalError", [])
+
+
+POSTGRES = """
+    def run(question):
+        import psycopg
+        try:
+            with psycopg.connect(question[0]) as connection:
+                connection.execute(question[1])
+        except psycopg.Error:
+            return "caught"
+"""
+
+
+def test_a_connection_that_libpq_is_refused_is_an_attempt_though_it_is_caught(sandboxed, runs):
+    with socket.create_server(("127.0.0.1", 0)) as server, tempfile.TemporaryDirectory() as folder:
+        port = server.getsockname()[1]
+        hosts = {
+            "127.0.0.1": f"127.0.0.1:{port}",
+            "orders.invalid": f"orders.invalid:{port}",
+            folder: f"{folder}/.s.PGSQL.{port}",
+        }
+        found = runs(sandboxed(POSTGRES), *([f"host={host} port={port}", ""] for host in hosts))
+    assert [(run.output, set(run.effects.blocked)) for run in found] == [
+        ("caught", {f"connect:{each}"}) for each in hosts.values()
+    ]
+
+
+@pytest.mark.postgres
+def test_a_write_that_a_replica_refuses_is_an_attempt_and_its_other_errors_are_not(sandboxed, runs, postgres_url):
+    host = urlsplit(postgres_url).netloc.rpartition("@")[2]
+    questions = [
+        [postgres_url, "SELECT 1"],
+        [postgres_url, "SELECT absent"],
+        [f"postgresql://nobody@{host}/absent", ""],
+        [postgres_url, "SET TRANSACTION READ ONLY; CREATE TABLE refunds ()"],
+    ]
+    found = [(run.output, run.effects.blocked) for run in runs(sandboxed(POSTGRES, hosts=[host]), *questions)]
+    assert found == [(None, []), ("caught", []), ("caught", []), ("caught", ["write:postgresql"])]
 
 
 @pytest.mark.parametrize("start", ["threading.Timer(0.01, notify).start()", "asyncio.create_task(later())"])

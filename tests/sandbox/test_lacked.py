@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import dotenv
+import pytest
 
 import shadowlane as sl
+from shadowlane.store.sql import SqlStore
 
 GATE = "gate", "--require", "failure_rate <= 95%"
 
@@ -29,6 +31,61 @@ def test_every_run_after_a_lack_is_marked_and_no_mark_holds_a_part_of_the_reques
     state, everything = ["state:trying:NOTES"], ["file", "state:trying:NOTES", "variable:TOP_K"]
     found = [run.effects.lacked for run in runs(candidate, "a", "b", "alice", "c")]
     assert found == [state, state, everything, everything]
+
+
+@pytest.mark.parametrize(
+    ("listing", "folder"),
+    [
+        ("glob.glob('prompts/*.txt')", "prompts"),
+        ("jinja2.FileSystemLoader('prompts').list_templates()", "prompts"),
+        ("[*pkgutil.iter_modules(plugins.__path__)]", "plugins"),
+    ],
+)
+def test_a_listing_that_silently_finds_nothing_is_marked_whoever_asks(sandboxed, runs, caplog, listing, folder):
+    for name in ("prompts/answer.txt", "plugins/__init__.py", "plugins/search.py"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).touch()
+    source = f"import glob, jinja2, pkgutil, plugins\ndef run(question): return len({listing})"
+    runs(sandboxed(source))
+    [message] = caplog.messages
+    assert f'Sandbox(read=["{folder}"])' in message
+    found = runs(sandboxed(source, read=[folder]))
+    assert [(run.output, run.effects.lacked) for run in found] == [(0, ["file"]), (1, [])]
+
+
+PROGRAMS = """
+    import ctypes.util, platform, subprocess, uuid
+    def run(question):
+        platform.platform(), platform.architecture(), uuid.getnode(), ctypes.util.find_library("c")
+        if question:
+            {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("start", "name"),
+    [
+        ("subprocess.run(['rm', 'orders'])", "rm"),
+        ("os.system('rm orders')", "sh"),
+        ("os.wait() if os.fork() else os._exit(0)", "a copy of itself"),
+    ],
+)
+def test_a_candidate_that_starts_a_program_is_neither_unsafe_nor_passed(sandboxed, runs, cli, caplog, start, name):
+    Path("orders").touch()
+    runs(sandboxed(PROGRAMS.format(start)), *[0] * 29, 1, store="shadowlane.db")
+    with SqlStore("shadowlane.db") as sql:
+        found = [record.candidates[0] for record in sql.records("test")]
+    assert [(run.effects.lacked, run.effects.blocked) for run in found[-2:]] == [([], []), (["program"], [])]
+    [message] = caplog.messages
+    assert f"in the service. It starts {name} (at trying.py:8)." in message
+    cli(*GATE, status=3)
+    cli(*GATE, "--accept", "sandbox_differs")
+    printed = cli("doctor", "trying:run").stdout
+    assert (f"It starts {name} " in printed, "did not let it" in printed, Path("orders").exists()) == (
+        True,
+        False,
+        True,
+    )
 
 
 def test_a_rerun_that_lacks_a_setting_does_not_pass_until_it_is_mended(sandboxed, make_shadow, cli, monkeypatch):

@@ -109,7 +109,7 @@ class SandboxBackend(Backend):
 
     def _explained(self, error: Error | None, refusals: list[Refusal]) -> Error | None:
         """The error with what was refused. Without an error, the candidate may still have missed a setting."""
-        shown = [each for each in refusals if error or each.direct or each.kind not in ("file", "variable")]
+        shown = [each for each in refusals if error or each.direct or each.kind != "variable"]
         if not (shown and self.explains):
             return error
         text = advice(self._sandbox, shown)

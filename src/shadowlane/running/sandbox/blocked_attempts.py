@@ -1,21 +1,28 @@
 """In the child: notice the attempts that the kernel refuses. This is best effort, and protects nothing."""
 
 import os
-import re
 import socket
-import sqlite3
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from shadowlane.running.sandbox import databases
 from shadowlane.running.sandbox.protocol import Settings
 from shadowlane.running.sandbox.refused_reads import Noticer
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _NOWHERE = "127.255.255.254"
-_CHANGES_ROWS = re.compile(r"\s*(INSERT|UPDATE|DELETE|REPLACE)\b", re.IGNORECASE)
+
+# The audit events that start a process, of which no hook tells us anything. Some name the program, and some imply it.
+_PROGRAMS = {
+    "subprocess.Popen": None,
+    "os.posix_spawn": None,
+    "os.system": "sh",
+    "os.fork": "a copy of itself",
+    "os.forkpty": "a copy of itself",
+}
 
 # For each audit event, the positions of each path that it changes and of the folder descriptor that it is relative to.
 _CHANGES: dict[str, list[tuple[int, int | None]]] = {
@@ -37,7 +44,7 @@ _CHANGES: dict[str, list[tuple[int, int | None]]] = {
 
 def watch(settings: Settings, block: Callable[[str], None], noticer: Noticer) -> None:
     allowed = {(each, port) for host, port in settings.endpoints for each in (host, *settings.addresses[host])}
-    names = noticer.names
+    names: dict[object, str] = {}  # By port: the unlisted host that was last looked up.
 
     def report(attempt: str) -> None:
         block(attempt)
@@ -57,6 +64,10 @@ def watch(settings: Settings, block: Callable[[str], None], noticer: Noticer) ->
         harmless = full.is_relative_to(settings.scratch) or device or "__pycache__" in full.parts
         return None if harmless else str(full)
 
+    def unlisted(address: str, port: int) -> str | None:
+        host = names.get(port, address) if address == _NOWHERE else address
+        return None if (host, port) in allowed else f"connect:{host}:{port}"
+
     def attempt(event: str, args: tuple[Any, ...]) -> str | None:
         if event == "open":
             return f"write:{path}" if args[2] & _WRITING and (path := outside(args[0])) else None
@@ -75,8 +86,7 @@ def watch(settings: Settings, block: Callable[[str], None], noticer: Noticer) ->
         if event in ("socket.connect", "socket.sendto", "socket.sendmsg"):
             if not isinstance(address := args[1], tuple):
                 return f"connect:{os.fsdecode(address)}" if address else None
-            host, port = names.get(address[1], address[0]) if address[0] == _NOWHERE else address[0], address[1]
-            return None if (host, port) in allowed else f"connect:{host}:{port}"
+            return unlisted(*address[:2])
         if event == "socket.__new__":  # Without a listed host, a UDP socket cannot even be made.
             udp = args[1] in (socket.AF_INET, socket.AF_INET6) and args[2] & 0xF == socket.SOCK_DGRAM
             return "connect:udp" if udp and not allowed else None
@@ -96,6 +106,9 @@ def watch(settings: Settings, block: Callable[[str], None], noticer: Noticer) ->
             with suppress(Exception):
                 if found := attempt(event, args):
                     report(found)
+        elif event in _PROGRAMS:
+            with suppress(Exception):
+                noticer.note_program(_PROGRAMS[event] or Path(os.fsdecode(args[0])).name)
 
     def getaddrinfo(host: Any, port: Any, *args: Any, **kwargs: Any) -> list[Any]:
         """An unlisted name leads nowhere. A look-up alone is then harmless, and a connection after it is noticed."""
@@ -113,7 +126,8 @@ def watch(settings: Settings, block: Callable[[str], None], noticer: Noticer) ->
     resolve, socket.getaddrinfo = socket.getaddrinfo, getaddrinfo
     for method in ("connect", "connect_ex", "sendto"):
         _watch_names(method, report)
-    _watch_sqlite(outside, report)
+    databases.watch_sqlite(outside, report)
+    databases.watch_libpq(unlisted, report)
     sys.addaudithook(hook)
 
 
@@ -129,34 +143,6 @@ def _watch_names(method: str, report: Callable[[str], None]) -> None:
             raise
 
     setattr(socket.socket, method, watched)
-
-
-def _watch_sqlite(outside: Callable[[Any], str | None], report: Callable[[str], None]) -> None:
-    """A database that may be read is opened read-only, and a write then fails within SQLite."""
-    original = sqlite3.connect
-
-    def connect(*args: Any, **kwargs: Any) -> Any:
-        connection, targets = original(*args, **kwargs), set[str | None]()
-
-        # Only this knows a temporary table from the file's, and only the trace knows that a statement was run.
-        def prepared(action: int, table: str | None, _: object, database: str | None, __: object) -> int:
-            changes = action in (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
-            if changes and not str(table).startswith("sqlite_"):
-                targets.add(database)
-            return sqlite3.SQLITE_OK
-
-        def traced(statement: str) -> None:
-            if "main" in targets and _CHANGES_ROWS.match(statement):
-                report(f"write:{path}")
-
-        with suppress(Exception):
-            file = connection.execute("PRAGMA database_list").fetchone()[2]
-            if path := file and outside(file):
-                connection.set_authorizer(prepared)
-                connection.set_trace_callback(traced)
-        return connection
-
-    sqlite3.connect = sqlite3.dbapi2.connect = connect
 
 
 def _ours(pid: int) -> bool:

@@ -7,7 +7,9 @@ granted one by one, and found here without a listing. Until that is set up, only
 import importlib
 import json
 import os
+import pkgutil
 import sys
+from collections.abc import Iterator
 from importlib import machinery, util
 from pathlib import Path
 
@@ -36,6 +38,11 @@ class _UnlistedFolderFinder:
         namespace = machinery.ModuleSpec(name, None)
         namespace.submodule_search_locations = [str(stem)]
         return namespace
+
+    def iter_modules(self, prefix: str = "") -> Iterator[tuple[str, bool]]:
+        """For `pkgutil`, which would find nothing without trying. A listing that is refused is noticed."""
+        usual = machinery.FileFinder(str(self._folder))
+        yield from pkgutil.iter_importer_modules(usual, prefix)  # type: ignore[attr-defined]
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from shadowlane.running.sandbox.refusals import Refusal
+from shadowlane.running.sandbox.refusals import Refusal, without_programs
 
 _MOST_CHARS = 500
 _DATABASE_ERRORS = {"OperationalError", "InterfaceError", "ConnectionError"}  # As drivers and clients name them.
@@ -46,7 +46,7 @@ def _way_out(cause: BaseException, refusals: Sequence[Refusal]) -> str:
             "A .env looks absent in a sandbox, because it holds the service's secrets. Skip it when it is missing, "
             "and pass the candidate's own variables with Sandbox(env=...)."
         )
-    if refusals:
+    if without_programs(refusals):
         return ""
     return (
         "A sandbox has only the variables in Sandbox(env=...), the files in read=... and the hosts in hosts=..., and "

@@ -14,7 +14,7 @@ from shadowlane.running.sandbox_options import Sandbox
 MOST_REFUSALS = 100
 
 Text = Annotated[str, msgspec.Meta(max_length=1000)]
-Kind = Literal["file", "variable", "host", "request", "effect", "state"]
+Kind = Literal["file", "variable", "host", "request", "effect", "state", "program"]
 
 _IN_ONE_LINE = 5
 _VERBS: dict[Kind, str] = {
@@ -24,14 +24,18 @@ _VERBS: dict[Kind, str] = {
     "request": "send {} a request that may write",
     "effect": "{}",
     "state": "see what the service has put into {} since its import",
+    "program": "{}",
 }
 
 
 class Refusal(msgspec.Struct, frozen=True):
-    """One thing that the candidate asked for in vain. It comes from the child, so it is only ever shown."""
+    """One thing that the candidate asked for in vain, or a program, of which the refusals cannot be seen.
+
+    It comes from the child, so it is only ever shown.
+    """
 
     kind: Kind
-    name: Text  # A path, a variable, a `host:port`, words for an effect, or a module's `module:name`.
+    name: Text  # A path, a variable, a `host:port`, words for an effect, a `module:name`, or a program.
     place: Text = ""  # The file and line of the candidate's own code that led to it.
     code: Text = ""  # That line.
     direct: bool = False  # The candidate's own code asked, and not a library on its behalf.
@@ -44,13 +48,13 @@ class Refusal(msgspec.Struct, frozen=True):
 def distinct(refusals: Iterable[Refusal]) -> list[Refusal]:
     found: dict[tuple[str, str], Refusal] = {}
     for each in refusals:
-        if not ((known := found.get((each.kind, each.name))) and known.place):
+        if not ((known := found.get((each.kind, each.name))) and known.place and known.direct >= each.direct):
             found[each.kind, each.name] = each
     return list(found.values())[:MOST_REFUSALS]
 
 
 def lacked(refusals: Iterable[Refusal], service_variables: Collection[str]) -> set[str]:
-    """What the candidate's own code has in the service and not in its sandbox, as a run's `effects.lacked`.
+    """What the candidate has in the service and may not have in its sandbox, as a run's `effects.lacked`.
 
     It is stored unredacted. So it has only names that the service knows, and no path, which may be from a request.
     """
@@ -58,8 +62,8 @@ def lacked(refusals: Iterable[Refusal], service_variables: Collection[str]) -> s
     for each in refusals:
         if each.kind == "state" or (each.direct and each.kind == "variable" and each.name in service_variables):
             found.add(f"{each.kind}:{printable(each.name)}")
-        elif each.direct and each.kind == "file":
-            found.add("file")
+        elif each.kind in ("file", "program"):
+            found.add(each.kind)
     return found
 
 
@@ -89,6 +93,10 @@ def as_code(sandbox: Sandbox) -> str:
     return printable(f"sl.Candidate(..., sandbox=sl.Sandbox({options}))")
 
 
+def without_programs(refusals: Iterable[Refusal]) -> list[Refusal]:
+    return [each for each in refusals if each.kind != "program"]
+
+
 def cautions(refusals: list[Refusal]) -> list[str]:
     kinds, keys = {each.kind for each in refusals}, [each.name for each in refusals if each.name in KEY_VARIABLES]
     notes = {
@@ -96,6 +104,8 @@ def cautions(refusals: list[Refusal]) -> list[str]:
         "request": "If such a request only reads, add its host to `hosts` yourself.",
         "effect": "No option allows a write. Make it a tool, or leave it out of the candidate.",
         "state": "A child imports the module afresh and runs no start-up hook, so load such data on first use.",
+        "program": f"It starts {_in_one_line([each for each in refusals if each.kind == 'program'])}. The sandbox "
+        "confines a program, but cannot see what it attempts or is refused. If it may act, make it a tool.",
     }
     found = [note for kind, note in notes.items() if kind in kinds]
     return found + [f"Set {key} in the service's environment, and the relay uses it for the candidate." for key in keys]
@@ -103,14 +113,18 @@ def cautions(refusals: list[Refusal]) -> list[str]:
 
 def advice(sandbox: Sandbox, refusals: list[Refusal]) -> str:
     """One line, for the log and for a failed run's message."""
-    shown = "; ".join(map(str, refusals[:_IN_ONE_LINE])) + ("; and more" if len(refusals) > _IN_ONE_LINE else "")
-    needed = allowing(sandbox, refusals)
+    shown, needed = _in_one_line(without_programs(refusals)), allowing(sandbox, refusals)
+    refused = [f"The sandbox did not let it {shown}."] if shown else []
     allow = [] if needed == sandbox else [f"To allow the reads, use {as_code(needed)}."]
-    return " ".join([f"The sandbox did not let it {shown}.", *allow, *cautions(refusals)])
+    return " ".join([*refused, *allow, *cautions(refusals)])
 
 
 def printable(text: str) -> str:
     return "".join(filter(str.isprintable, text))
+
+
+def _in_one_line(refusals: list[Refusal]) -> str:
+    return "; ".join(map(str, refusals[:_IN_ONE_LINE])) + ("; and more" if len(refusals) > _IN_ONE_LINE else "")
 
 
 def _short(path: str) -> str:

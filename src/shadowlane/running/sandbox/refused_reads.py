@@ -1,6 +1,6 @@
 """In the child: notice the files and variables that the candidate asks for in vain, and the line that asked.
 
-This is best effort, and serves only to tell the user what to allow.
+This is best effort. It marks a run that lacked something, and tells the user what to allow.
 """
 
 import inspect
@@ -39,9 +39,7 @@ _SYSTEM_VARIABLES = re.compile(
     r"|SSL_.*|.*_CA_BUNDLE|XDG_.*|PYTHON.*|PYTEST.*|LD_.*|VIRTUAL_ENV|CONDA.*|.*_NUM_THREADS|SHADOWLANE_.*|OTEL_.*"
     r"|LANGSMITH_.*|LANGCHAIN_.*|LOGFIRE_.*|SENTRY_.*|DD_.*)"
 )
-_LIBPQ_SERVER = re.compile(
-    r'connection to server at "([^"]+)"[^,]*, port (\d+) failed: (?:Operation not|Permission|Connection refused)'
-)
+_ASK_THE_SYSTEM = ("platform", "uuid", "ctypes.util")  # They run programs such as `uname`, as the SDKs have them do.
 _OTHER_SERVER = (
     "{0} seems to name a model's server, and without it the candidate's calls would go to another. To relay them "
     "there, give OPENAI_BASE_URL or ANTHROPIC_BASE_URL the same value in the service. Otherwise list {0} in env"
@@ -54,7 +52,6 @@ class Noticer:
     def __init__(self, package: str, hidden: Collection[str], report: Callable[[Refusal], None]) -> None:
         self._package, self._hidden, self._report = package, tuple(hidden), report
         self._busy = threading.local()
-        self.names: dict[object, str] = {}  # By port: the unlisted host that was last looked up.
 
     def note(self, kind: Kind, name: str, frames: Frames | None = None, *, direct: bool = False) -> None:
         frames = _stack() if frames is None else frames
@@ -67,8 +64,12 @@ class Noticer:
     def note_connection(self, address: str) -> None:
         self.note("request" if any(_may_write(frame) for frame, _ in _stack()) else "host", address)
 
+    def note_program(self, name: str) -> None:
+        if not any(_module(frame) in _ASK_THE_SYSTEM for frame, _ in _stack()):
+            self.note("program", name)
+
     def note_error(self, error: BaseException, seen: Iterable[Refusal]) -> None:
-        """What only the error tells: the refusals of C code and of settings, and the line behind a task's refusal."""
+        """What only the error tells: the refusals of settings, and the line behind a task's refusal."""
         causes = with_causes(error)
         frames = [each for cause in reversed(causes) for each in reversed(list(traceback.walk_tb(cause.__traceback__)))]
         writes = any(_may_write(frame) for frame, _ in frames)
@@ -138,8 +139,6 @@ class Noticer:
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
         if isinstance(error, KeyError) and frames and frames[-1].f_code.co_name == "look_up":
             yield "variable", str(error.args[0])
-        for host, port in _LIBPQ_SERVER.findall(str(error))[:1]:
-            yield "host", f"{self.names.get(int(port), f'[{host}]' if ':' in host else host)}:{port}"
         settings = sys.modules.get(_SETTINGS)
         for instance in (frame.f_locals.get("self") for frame in frames[-1:]):
             if settings and isinstance(instance, settings.BaseSettings):
