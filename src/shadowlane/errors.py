@@ -13,6 +13,10 @@ class LockedOutError(ShadowlaneError):
     """The store needs a key, or a release, that this process lacks. Waiting will not help."""
 
 
+class BusyError(ShadowlaneError):
+    """Another process kept the store locked. The transaction had no effect, and may work later."""
+
+
 class InDoubtError(ShadowlaneError):
     """The connection broke during a commit, which may or may not have taken effect."""
 

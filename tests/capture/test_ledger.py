@@ -1,6 +1,5 @@
 import asyncio
 import contextlib
-import sqlite3
 import sys
 import threading
 import time
@@ -12,7 +11,6 @@ import pytest
 
 import shadowlane as sl
 from shadowlane.capture import queue
-from shadowlane.store import database
 from shadowlane.store.sql import SqlStore
 from tests.promises import assert_adds_up, echo, eventually
 
@@ -254,21 +252,6 @@ def test_nothing_unredacted_reaches_the_file_not_even_as_a_hash(make_shadow):
     with SqlStore("private.db") as sql:
         first, second = sql.records("test")
     assert first.fingerprint == second.fingerprint is not None
-
-
-def test_a_locked_store_gives_counted_failures_and_capture_recovers(make_shadow, monkeypatch):
-    monkeypatch.setattr(database, "LOCK_WAIT_SECONDS", 0.1)
-    with make_shadow(store="locked.db") as shadow:
-        answer = shadow.wrap(echo)
-        answer("before")
-        shadow.flush()
-        with contextlib.closing(sqlite3.connect("locked.db")) as other:
-            other.execute("BEGIN IMMEDIATE")
-            answer("during")
-            shadow.flush()
-        answer("after")
-    ledger = sl.compare("locked.db").ledger
-    assert (ledger.processed, ledger.losses) == (2, {"store_error": 1})
 
 
 def test_a_store_that_cannot_be_opened_never_fails_the_primary(make_shadow, caplog):

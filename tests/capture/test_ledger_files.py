@@ -30,7 +30,7 @@ def locked():
 
 @pytest.fixture
 def serve(make_shadow, monkeypatch):
-    """One process's whole life. A write gives up at once on a locked store."""
+    """One process's whole life. It gives up at once on a locked store."""
     monkeypatch.setattr(database, "LOCK_WAIT_SECONDS", 0)
 
     def primary(question):
@@ -38,12 +38,12 @@ def serve(make_shadow, monkeypatch):
         return question
 
     def serve(*questions, **options):
-        with make_shadow(**{"store": "shadowlane.db"} | options) as shadow:
+        with make_shadow(**{"store": "shadowlane.db", "drain_timeout": 0} | options) as shadow:
             list(map(shadow.wrap(primary), questions))
         shadow._lifetime._dispatcher.writer.thread.join()
         return shadow.counts()
 
-    serve("first")
+    serve("first", drain_timeout=30)
     return serve
 
 
@@ -52,8 +52,8 @@ def test_a_reader_sees_the_losses_while_the_store_is_locked_and_takes_them_in_on
         serve("a", "b")
         [(path, left)] = [(path, path.read_bytes()) for path in FOLDER.iterdir()]
         ledger = sl.compare("shadowlane.db").ledger
-        assert (ledger.seen, ledger.processed, ledger.losses, ledger.unclean_stops) == (3, 1, {"store_error": 2}, 0)
-    assert "store_error 2" in " ".join(cli("status").stdout.split())
+        assert (ledger.seen, ledger.processed, ledger.losses, ledger.unclean_stops) == (3, 1, {"drain_timeout": 2}, 0)
+    assert "drain_timeout 2" in " ".join(cli("status").stdout.split())
     assert (FOLDER.exists(), sl.compare("shadowlane.db").ledger) == (False, ledger)
     FOLDER.mkdir()
     path.write_bytes(left)  # As if the reader had died before it could remove the file.
@@ -65,13 +65,13 @@ def test_the_next_writer_takes_them_in(serve, make_shadow):
         serve("a")
     make_shadow(store="shadowlane.db").wrap(echo)("b")
     eventually(lambda: not FOLDER.exists())
-    assert sl.compare("shadowlane.db").ledger.losses == {"store_error": 1}
+    assert sl.compare("shadowlane.db").ledger.losses == {"drain_timeout": 1}
 
 
 def test_an_experiment_that_the_store_has_never_heard_of_is_found(serve):
     with locked():
         serve("a", name="new")
-        assert sl.compare("shadowlane.db", experiment="new").ledger.losses == {"store_error": 1}
+        assert sl.compare("shadowlane.db", experiment="new").ledger.losses == {"drain_timeout": 1}
 
 
 def test_the_file_is_private_and_holds_only_counts(serve):
@@ -87,11 +87,10 @@ def test_a_process_whose_store_works_again_leaves_no_file(serve, make_shadow):
     answer = (shadow := make_shadow(store="shadowlane.db")).wrap(echo)
     with locked():
         answer("a")
-        shadow.flush()
-        assert FOLDER.exists()
+        eventually(FOLDER.exists)
     answer("b")
     shadow.flush()
-    assert (FOLDER.exists(), sl.compare("shadowlane.db").ledger.losses) == (False, {"store_error": 1})
+    assert (FOLDER.exists(), sl.compare("shadowlane.db").ledger.processed) == (False, 3)
 
 
 def test_a_process_that_ends_while_its_write_still_waits_is_counted(serve, script):
@@ -108,19 +107,21 @@ def test_a_process_that_ends_while_its_write_still_waits_is_counted(serve, scrip
 
 def test_a_process_that_is_killed_while_the_store_is_locked_is_an_unclean_stop(serve, script):
     source = """
-        import os, signal
+        import os, signal, time
+        from pathlib import Path
         import shadowlane as sl
-        from shadowlane.store import database
+        from shadowlane.store import database, ledger_files
         database.LOCK_WAIT_SECONDS = 0
         shadow = sl.Shadow("test", candidate=lambda n: n, sample_rate=1, allow_unverified=True)
         shadow.wrap(lambda n: n)(1)
-        shadow.flush()
+        while not any(each.ledger.pending for each in ledger_files.read(Path("shadowlane.db-ledgers")).values()):
+            time.sleep(0.01)
         os.kill(os.getpid(), signal.SIGKILL)
     """
     with locked():
         script(source, status=-signal.SIGKILL)
     ledger = sl.compare("shadowlane.db").ledger
-    assert (ledger.losses, ledger.unclean_stops, FOLDER.exists()) == ({"store_error": 1}, 1, False)
+    assert (ledger.losses, ledger.unclean_stops, FOLDER.exists()) == ({"unclean_stop": 1}, 1, False)
 
 
 def test_close_does_not_wait_for_a_disk_that_hangs(serve, make_shadow, monkeypatch):
@@ -143,7 +144,7 @@ def test_a_damaged_file_is_named_and_costs_no_other(serve, caplog):
     with locked():
         serve("a")
     (FOLDER / "damaged.json").write_bytes(b"\xff")
-    assert sl.compare("shadowlane.db").ledger.losses == {"store_error": 1}
+    assert sl.compare("shadowlane.db").ledger.losses == {"drain_timeout": 1}
     assert "damaged.json cannot be read" in caplog.text
 
 
@@ -162,9 +163,9 @@ def test_what_only_the_store_knows_survives_a_later_file():
 @pytest.mark.postgres
 def test_losses_while_postgresql_is_down_reach_it_later(serve):
     with running_server() as server:
-        serve("a", store=(url := server.new_database()))
+        serve("a", store=(url := server.new_database()), drain_timeout=30)
         server.crash()
-        serve("b", "c", store=url)
+        serve("b", "c", store=url, drain_timeout=30)
         assert len(list(user_ledger_folder().rglob("*.json"))) == 1
         server.start()
         assert sl.compare(url).ledger.losses == {"store_error": 2}

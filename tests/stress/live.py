@@ -158,7 +158,7 @@ def commands_beside_a_service(location, size, run, *, quiet_seconds=0):
         assert ledger.erased == {"forgotten": size // 100, "expired": size // 2}
         assert len(live) == len(set(live)) == ledger.processed
         assert sql.status("test").records == size + ledger.processed - sum(ledger.erased.values())
-        assert ledger.losses.keys() <= {"forgotten", "store_error", "queue_full"}  # The last two, if a lock is long.
+        assert ledger.losses.keys() <= {"forgotten", "queue_full"}  # The second, if a lock is long.
         assert not [each.id for each in sql.records("test") if each.subject == "leaver" or each.time.year == 2020]
     if "://" not in location:  # PostgreSQL keeps dead rows until it vacuums.
         assert not any(word in on_disk(location) for word in (b"leaver", b"outdated"))

@@ -14,7 +14,7 @@ from shadowlane.capture.queue import CaptureQueue, Job
 from shadowlane.capture.rate_follower import RateFollower
 from shadowlane.capture.settings import Settings
 from shadowlane.capture.sinks import Item
-from shadowlane.errors import InDoubtError, ShadowlaneError
+from shadowlane.errors import BusyError, InDoubtError, ShadowlaneError
 from shadowlane.ledger import lost, total
 from shadowlane.recording.log import OnceLog
 from shadowlane.store.ledger_files import LedgerFile
@@ -126,11 +126,7 @@ class StoreWriter:
             answered = [self._requests.popleft() for _ in range(len(self._requests))]
             try:
                 if answered or time.monotonic() >= next_refresh:
-                    with suppress(ShadowlaneError):  # `publish` reports the cause.
-                        self._controls.refresh()
-                    self._rate.refresh(store_answers=self._controls.answered)
-                    self._check_health()
-                    self.asked_store.set()
+                    self._read_controls()
                     self.publish()
                     with suppress(ShadowlaneError):
                         self._sink.tidy()
@@ -151,6 +147,16 @@ class StoreWriter:
             self._controls.sync_spend()
         self.publish()
         self._on_stop()
+
+    def _read_controls(self) -> None:
+        try:
+            self._controls.refresh()
+        except ShadowlaneError as error:  # `publish` reports the cause.
+            if isinstance(error, BusyError) and self._controls.paused is None:
+                return  # The jobs stay in the queue until the store can say whether their candidates may run.
+        self._rate.refresh(store_answers=self._controls.answered)
+        self._check_health()
+        self.asked_store.set()
 
     def _save_ready(self) -> None:
         taken = [self._ready.popleft() for _ in range(min(len(self._ready), self._sink.batch))]
@@ -176,6 +182,10 @@ class StoreWriter:
             self._sink.commit([item for _, item in batch], process)
         except InDoubtError:  # These stay pending until the store can say what became of them.
             self._in_doubt, self._published = write, None
+            self.leave_ledger()
+        except BusyError as error:  # These stay pending, within the queue's bounds. Each try looks for erasures anew.
+            self._ready.extendleft(reversed(batch))
+            self._log.once(f"Captures wait in the queue for as long as the store is locked. {error}")
             self.leave_ledger()
         except BaseException as error:
             cause = str(error) if isinstance(error, ShadowlaneError) else f"Its save() raised {type(error).__name__}."

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from shadowlane.errors import ShadowlaneError
+from shadowlane.errors import BusyError, ShadowlaneError
 from shadowlane.store import changes, schema
 from shadowlane.store.dialects import hold
 from shadowlane.store.encryption import CLEAR, KEY_VARIABLE, Encryption, given_keys
@@ -107,7 +107,11 @@ class Database(ABC):
     def _in_transaction(self, connection: sa.Connection, work: Work[T], *, write: bool) -> T: ...
 
     @abstractmethod
-    def _is_worth_retrying(self, cause: BaseException, *, was_open: bool) -> bool: ...
+    def _is_busy(self, cause: BaseException) -> bool: ...
+
+    def _is_gone(self, cause: BaseException) -> bool:
+        """A server that restarts is waited for, once. One that is known to be down is not."""
+        return False
 
     def _configure(self, connection: sa.Connection, *, new: bool) -> None:  # noqa: B027
         """Apply settings, once the database is known to be a store or empty."""
@@ -148,12 +152,13 @@ class Database(ABC):
                     return work(self._connection or self._open())
                 except (sa.exc.DBAPIError, OSError) as error:
                     cause = getattr(error, "orig", error)
-                    give_up = not self._is_worth_retrying(cause, was_open=was_open) or time.monotonic() > deadline
+                    busy = self._is_busy(cause)
+                    give_up = not (busy or (was_open and self._is_gone(cause))) or time.monotonic() > deadline
                     if give_up or getattr(error, "connection_invalidated", False):
                         self._disconnect()
                         pause = 0.1
                     if give_up:
-                        raise ShadowlaneError(self._failure(cause)) from None
+                        raise (BusyError if busy else ShadowlaneError)(self._failure(cause)) from None
             time.sleep(pause)
 
     def _open(self) -> sa.Connection:

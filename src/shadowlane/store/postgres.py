@@ -99,11 +99,12 @@ class Postgres(Database):
             raise
         return result
 
-    def _is_worth_retrying(self, cause: BaseException, *, was_open: bool) -> bool:
-        """A server that restarts is waited for, once. One that is known to be down is not."""
+    def _is_busy(self, cause: BaseException) -> bool:
+        return getattr(cause, "sqlstate", None) in _CONTENTION
+
+    def _is_gone(self, cause: BaseException) -> bool:
         state = getattr(cause, "sqlstate", None) or "08"
-        gone = isinstance(cause, psycopg.OperationalError) and state.startswith(("08", "57P"))
-        return state in _CONTENTION or (gone and was_open)
+        return isinstance(cause, psycopg.OperationalError) and state.startswith(("08", "57P"))
 
     def _migrate(self, connection: sa.Connection) -> None:
         # IF NOT EXISTS would ask for the right to create one, even where an administrator already has.

@@ -93,7 +93,7 @@ class Sqlite(Database):
                 count_write(connection)
             return work(connection)
 
-    def _is_worth_retrying(self, cause: BaseException, *, was_open: bool) -> bool:
+    def _is_busy(self, cause: BaseException) -> bool:
         return getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY")
 
     def _configure(self, connection: sa.Connection, *, new: bool) -> None:
