@@ -60,21 +60,19 @@ _ADDRESS = re.compile(
     r"|://(?:localhost|[0-9]++(?:\.[0-9]++){3}):[0-9]{1,5}+[/,?;#]"
     r"|://[^:]++:[0-9]{3,5}+(?=[/,?;])(?:[\w./-]*+(?<=/)@\Z|[\w./,:-]*+[?;][\w.-]{1,40}+=)"
 )
-# By the words that a text must hold for each: the addresses of Go's MySQL driver and of Oracle, commands and SQL.
-_IN_LOGIN = {
-    "@tcp(": re.compile(r""":([^\s:"\0]{1,200})@tcp\("""),
-    "jdbc:oracle": re.compile(r"""jdbc:oracle:(?:thin|oci):\w{1,100}+/([^\s@"\0]{1,200}+)@"""),
-    "curl": re.compile(
-        r"""curl(?:(?!curl)[^\0])*?[ '](?:-u|--user)(?:',)? ["']?[^\s:"'\0]{1,100}+:([^\s"'\\\0]{1,200}+)"""
-    ),
-    "mysql": re.compile(  # Only options, each with one word at most, stand between the command and its password.
-        r"""mysql\w{0,8}+(?:[ '",]{1,4}+(?:-(?!p)[^\s'",\0]{1,100}+|[^\s'",\0-][^\s'",\0]{0,100}+(?=[ '",]{1,4}+-)))"""
-        r"""{0,20}+[ '",]{1,4}+-p(?!ort\b|[0-9]++:)["']?([^\s"'\\\0]{1,200}+)"""
-    ),
-    "'": re.compile(
-        r"'(?<= ')(?:(?<=PASSWORD ')|(?<=with password ')|(?i:(?<=identified by ')))([^\s'\0][^\n'\0]{0,200}+)'"
-    ),
-}
+_IN_MYSQL_ADDRESS = re.compile(r""":([^\s:"\0]{1,200})@tcp\(""")  # As Go's driver writes it.
+_IN_ORACLE_ADDRESS = re.compile(r"""jdbc:oracle:(?:thin|oci):\w{1,100}+/([^\s@"\0]{1,200}+)@""")
+_IN_CURL = re.compile(
+    r"""curl(?:(?!curl)[^\0])*?[ '](?:-u|--user)(?:',)? ["']?[^\s:"'\0]{1,100}+:([^\s"'\\\0]{1,200}+)"""
+)
+_IN_MYSQL = re.compile(  # Only options, each with one word at most, stand between the command and its password.
+    r"""mysql\w{0,8}+(?:[ '",]{1,4}+(?:-(?!p)[^\s'",\0]{1,100}+|[^\s'",\0-][^\s'",\0]{0,100}+(?=[ '",]{1,4}+-)))"""
+    r"""{0,20}+[ '",]{1,4}+-p(?!ort\b|[0-9]++:)["']?([^\s"'\\\0]{1,200}+)"""
+)
+_DASHES = re.compile(r"""-(?<=[ '",-]-)[-up]""")  # Those two commands and a private key all hold this.
+_IN_SQL = re.compile(
+    r"'(?<= ')(?:(?<=PASSWORD ')|(?<=with password ')|(?i:(?<=identified by ')))([^\s'\0][^\n'\0]{0,200}+)'"
+)
 _UNWORDLIKE = re.compile("[0-9=]|[a-z][A-Z]{2}")
 # It needs a digit, and not as in "12-character" or "SHA256-hashed", to be told from the rest of a sentence.
 _TOLD = re.compile(
@@ -90,10 +88,15 @@ _SAYS_SECRET = Cue(
 def by_form(text: str) -> list[Found]:
     """The credentials that need no name."""
     found = [Found(*match.span(), "secret", match[0]) for match in _known(text)]
-    if "-----BEGIN" in text:
+    # Each search reads the whole text, but one for a single character is fifty times as fast.
+    patterns = [_IN_SQL] if "'" in text else []
+    if "-" in text and _DASHES.search(text):
         found += (Found(*each.span(), "secret", "".join(each[0].split())) for each in _PRIVATE_KEY.finditer(text))
-    logins = [each.span(1) for words, login in _IN_LOGIN.items() if words in text for each in login.finditer(text)]
-    if "@" in text:
+        patterns += _IN_CURL, _IN_MYSQL
+    if has_at := "@" in text:
+        patterns += [_IN_MYSQL_ADDRESS, _IN_ORACLE_ADDRESS] if "@tcp(" in text else [_IN_ORACLE_ADDRESS]
+    logins = [each.span(1) for pattern in patterns for each in pattern.finditer(text)]
+    if has_at:
         logins += _in_urls(text)
     for start, end in logins:
         if is_credential(value := unquote(text[start:end]), "sure"):

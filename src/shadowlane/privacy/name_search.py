@@ -47,10 +47,11 @@ _CODE = re.compile(
 def names_in(text: str) -> Iterator[tuple[int, re.Match[str]]]:
     """Where each such name starts, and the sign after it, in order. Those that code follows are left out."""
     size, backwards = len(text), text[::-1]
-    names = [each.span() for each in _OPTION.finditer(text) if naming(each[0])]
+    names = [each.span() for each in _OPTION.finditer(text) if naming(each[0])] if "-" in text else []
     for needed, pattern in _BACKWARDS.items():
-        words = pattern.findall(backwards) if needed in text else []
-        if wanted := set(filter(_may_name, set(words))):  # Most texts have none, and are spared a match for each word.
+        words = needed in text and pattern.findall(backwards)
+        # Most texts have none, and are spared a match for each word.
+        if words and (wanted := set(filter(_may_name, set(words)))):
             matches = compress(pattern.finditer(backwards), map(wanted.__contains__, words))
             names += [(size - each.end(), size - each.start(1)) for each in matches]
     for start, end in sorted(names):

@@ -1,6 +1,7 @@
 """A record without its texts: all that a report needs of most records, and a fraction of their size."""
 
 import zlib
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -66,15 +67,16 @@ decode_summary = msgspec.json.Decoder(RecordSummary).decode
 
 def summarise(record: Record) -> RecordSummary:
     runs = record.runs
+    compared = [compared_outputs(runs[0], run) for run in runs]
     return RecordSummary(
         record.time.timestamp() if record.time else None,
         record.subject if record.subject and not record.subject.isspace() else None,  # Anonymous is not one user.
         record.tags,
         any(run.steps or run._proposals or (run.effects and run.effects.seen) for run in runs),
-        [_flags(run, record) for run in runs],
+        [_flags(run, record, *pair) for run, pair in zip(runs, compared, strict=True)],
         [UNKNOWN if amount is None else amount for run in runs for amount in _amounts(run)],
         _input_code(record) if record.input else 0,
-        any(is_structured(each) for run in runs for each in (run.output, *compared_outputs(runs[0], run))),
+        any(map(is_structured, chain([run.output for run in runs], *compared))),
     )
 
 
@@ -88,11 +90,10 @@ def _input_code(record: Record) -> int:
     return zlib.crc32(of_input.encode())
 
 
-def _flags(run: Run, record: Record) -> RunFlags:
+def _flags(run: Run, record: Record, before: Any, after: Any) -> RunFlags:
     primary = record.primary
     finished = run is not primary and not (run.error or run.stopped or primary.error or primary.stopped)
-    before, after = compared_outputs(primary, run) if finished else (None, None)
-    changed, had, has = before != after, primary.contexts, run.contexts
+    changed, had, has = finished and before != after, primary.contexts, run.contexts
     retrieved = finished and has is not None and had is not None
     removed = sorted({name for call in run.model_calls for name in call.removed}) if run.model_calls else ()
     return RunFlags(
