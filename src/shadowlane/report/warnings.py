@@ -99,6 +99,7 @@ def about_sandbox(pairs: Pairs) -> Iterator[ReportWarning]:
         "variable": f"It lacked variables: add env={json.dumps(names.get('variable'))} to its Sandbox.",
         "state": f"It lacked what the service put into {', '.join(names.get('state', ()))}: load that on first use.",
         "file": "It could not read a file, which the log and `shadowlane doctor` name: add it to `read`.",
+        "program": "It started a program, whose attempts cannot be seen: if that may act, make it a tool.",
     }
     text = (
         f"In {count(sum(runs.values()), 'run')}, {variant(*pairs.candidate_variant)} may not have behaved as it would"
