@@ -30,7 +30,6 @@ NOT_SAMPLED = "\n"
 _current = current.get
 # Measuring memory costs as much as the snapshot. So small captures are estimated, from a sample of those that wait.
 _SMALL_BYTES, _FEW, _ONE_IN = 16 * 1024, 8, 7  # The clock's last digits choose the sample.
-_NOTHING_RECORDED = Recorder(open=False)  # A job's own would be half of the objects that it keeps in memory.
 _TOO_MANY_OBJECTS = f"Requests are excluded because their data takes over {MAX_QUEUE_BYTES // 2**20} MiB of memory."
 
 
@@ -166,8 +165,6 @@ class Sampler:
                     job.size = job.size * self._sampled[0] // self._sampled[1]
                 if self._has_model_candidate or recorder.attachments:
                     job.size += self._wire_size(recorder.attached(HttpCall))
-                elif not (recorder.calls or recorder.tags or recorder.retrievals or recorder.journal):
-                    job.recorder = _NOTHING_RECORDED
                 job.loop = _get_running_loop()
             except Exception as fault:
                 job.excluded = self.reason_for(fault)
