@@ -110,3 +110,24 @@ def test_without_usage_reasoning_is_charged_by_its_bytes(serve, provider, stream
     )
     counts = serve(4, daily_budget_usd=7, prices={"new": {"input": 0, "output": 1000}})  # Just over 4 USD a call.
     assert (counts.processed, counts.excluded) == (2, {"budget_excluded": 2})
+
+
+@pytest.mark.parametrize(
+    ("turns", "trials", "usd", "calls", "losses", "lost_runs"),
+    [
+        (5, 1, 2, 2, {"over_budget": 1}, {}),
+        (1, 5, 2, 2, {}, {"over_budget": 3}),
+        (3, 1, 3.5, 4, {"over_budget": 1}, {}),
+    ],
+)
+def test_a_model_is_asked_nothing_once_the_budget_is_spent(
+    make_shadow, provider, turns, trials, usd, calls, losses, lost_runs
+):
+    client = sl.instrument(client_for("chat", provider.url))
+    candidate = sl.Candidate(sl.Model("new"), trials=trials)
+    with make_shadow(candidate, daily_budget_usd=usd, prices=DOLLAR_A_CALL) as shadow:
+        answer = shadow.wrap(lambda: [ask(client, "chat", "Hi") for _ in range(turns)])
+        for _ in range(3):
+            answer()
+            shadow.flush()
+    assert (len(provider.asked("new")), shadow.counts().losses, shadow.counts().lost_runs) == (calls, losses, lost_runs)

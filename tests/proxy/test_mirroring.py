@@ -113,6 +113,15 @@ def test_two_running_proxies_share_one_budget(start_proxy, provider):
     assert (second.stop()[0].excluded, len(provider.asked("new"))) == ({"budget_excluded": 1}, 1)
 
 
+@pytest.mark.parametrize(("usd", "runs", "lost_runs"), [(1, 1, {"over_budget": 1}), (1.5, 2, {})])
+def test_the_control_is_not_asked_if_the_candidate_has_spent_the_budget(start_proxy, provider, usd, runs, lost_runs):
+    Path("shadowlane.toml").write_text("".join(f"[prices.{n}]\ninput = 10_000\noutput = 0\n" for n in ("old", "new")))
+    proxy = start_proxy(provider.url, "--control", "--daily-budget-usd", usd)
+    proxy.http.post(CHAT, json=REQUEST)
+    ledger, [record] = proxy.stop()
+    assert (len(provider.seen), len(record["candidates"]), ledger.lost_runs) == (1 + runs, runs, lost_runs)
+
+
 def test_a_malformed_request_does_not_put_its_key_in_the_log(start_proxy, provider):
     proxy = start_proxy(provider.url)
     proxy.http.post(CHAT, json=REQUEST)

@@ -61,11 +61,12 @@ class _Answer(NamedTuple):
 class _Child:
     """The second process. It answers each message on its pipe after `_ROUND_SECONDS`."""
 
-    def __init__(self, spec: RecordSpec, concurrency: int) -> None:
+    def __init__(self, settings: Settings) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
         stop_end, self.stopper = context.Pipe(duplex=False)  # Closing it ends the runs.
-        self.process = context.Process(target=_main, args=(spec, concurrency, far_end, stop_end), daemon=True)
+        arguments = settings.spec, settings.concurrency, settings.daily_budget_usd is not None, far_end, stop_end
+        self.process = context.Process(target=_main, args=arguments, daemon=True)
         self.process.start()
         stop_end.close()
         far_end.close()
@@ -95,7 +96,7 @@ class BuilderProcess:
 
     def __init__(self, settings: Settings, budget: Budget) -> None:
         self._settings, self._budget, self._stopped = settings, budget, threading.Event()
-        self._child = _Child(settings.spec, settings.concurrency) if settings.sample_rate else None
+        self._child = _Child(settings) if settings.sample_rate else None
         self._pauses: list[tuple[float, Pause | None]] = [(0.0, None)] * len(settings.spec.backends)  # With their ends.
         self._resets, self._wait, self._finished_last = 0, _FIRST_WAIT, 0
         self.paused_versions: Collection[tuple[str, str | None]] = ()
@@ -108,7 +109,7 @@ class BuilderProcess:
     def start(self) -> None:
         """Start the second process, if a rate of 0 has not needed one so far."""
         if self._child is None:
-            self._child = _Child(self._settings.spec, self._settings.concurrency)
+            self._child = _Child(self._settings)
             if self._stopped.is_set():
                 self._child.process.kill()
 
@@ -128,7 +129,7 @@ class BuilderProcess:
         for job in jobs:
             job.loop, self.in_hand[id(job)] = None, job
         try:
-            message = [(id(job), job) for job in jobs], self._resets, self.paused_versions
+            message = [(id(job), job) for job in jobs], self._resets, self.paused_versions, self._budget.spent()
             answer = (busy or self._living()).ask(message)
         except Exception as error:
             lost = LostError("worker_died", _DIED, type(error).__name__)
@@ -170,13 +171,43 @@ class BuilderProcess:
             if not self._stopped.wait(self._child.ended + wait - monotonic()):
                 self._wait = min(2 * wait, _LONGEST_WAIT)
                 self._child.started = self._child.ended = monotonic()  # The next wait counts from here if this fails.
-                self._child = _Child(self._settings.spec, self._settings.concurrency)
+                self._child = _Child(self._settings)
             if self._stopped.is_set():
                 self._child.process.kill()
         return self._child
 
 
-def _main(spec: RecordSpec, concurrency: int, pipe: Connection, stop: Connection) -> None:
+class _Charges:
+    """What the second process spends. The budget is in the first, which says in each message whether it is spent."""
+
+    def __init__(self) -> None:
+        self._unsent: deque[tuple[str, float | None]] = deque()
+        self._changed = threading.Condition()
+        self._sent = self._counted = 0
+        self._spent: str | None = None
+
+    def add(self, candidate: str, usd: float | None) -> None:
+        self._unsent.append((candidate, usd))
+
+    def take(self) -> list[tuple[str, float | None]]:
+        with self._changed:
+            self._sent += len(taken := _emptied(self._unsent))
+        return taken
+
+    def told(self, spent: str | None) -> None:
+        with self._changed:
+            self._spent, self._counted = spent, self._sent
+            self._changed.notify_all()
+
+    def spent(self) -> str | None:
+        """As `Budget.spent`. It waits until the first process has counted the charges so far."""
+        with self._changed:
+            made = self._sent + len(self._unsent)
+            self._changed.wait_for(lambda: self._counted >= made)
+            return self._spent
+
+
+def _main(spec: RecordSpec, concurrency: int, capped: bool, pipe: Connection, stop: Connection) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # They reach the whole group, and the drain still needs this.
         signal.signal(number, signal.SIG_IGN)
     load_list_prices()
@@ -187,7 +218,7 @@ def _main(spec: RecordSpec, concurrency: int, pipe: Connection, stop: Connection
         os.sched_setaffinity(0, [random.choice(list(os.sched_getaffinity(0)))])
         # A thread that wakes then waits its turn, and does not interrupt the one that holds that lock.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    charges: deque[tuple[str, float | None]] = deque()
+    charges = _Charges()
     finished: deque[tuple[int, Built | LostError]] = deque()
     waiting: SimpleQueue[tuple[int, Job]] = SimpleQueue()
     runs: deque[tuple[str, str | None]] = deque()
@@ -196,7 +227,8 @@ def _main(spec: RecordSpec, concurrency: int, pipe: Connection, stop: Connection
         runs.extend((run.name, run.error.type if run.error else None) for run in done.record.candidates)
         return (as_job if spec.remote else as_record)(done, http_calls)
 
-    builder = RecordBuilder(spec, concurrency, lambda *charge: charges.append(charge), prepare, Inputs.none())
+    over_budget = charges.spent if capped else None
+    builder = RecordBuilder(spec, concurrency, charges.add, prepare, Inputs.none(), over_budget=over_budget)
 
     def build(number: int, job: Job) -> None:
         try:
@@ -216,14 +248,15 @@ def _main(spec: RecordSpec, concurrency: int, pipe: Connection, stop: Connection
         resets_done = 0
         with suppress(Exception):
             while True:
-                jobs, resets, builder.paused_versions = pipe.recv()
+                jobs, resets, builder.paused_versions, spent = pipe.recv()
+                charges.told(spent)
                 if resets > resets_done:
                     resets_done = resets
                     builder.reset()
                 while jobs:
                     waiting.put(jobs.pop(0))
                 time.sleep(_ROUND_SECONDS)
-                pipe.send(_Answer(_emptied(finished), _emptied(charges), builder.pauses(), _emptied(runs)))
+                pipe.send(_Answer(_emptied(finished), charges.take(), builder.pauses(), _emptied(runs)))
         os._exit(0)  # Whatever broke the pipe, the first process would wait on it for ever.
 
     for _ in range(concurrency):

@@ -11,6 +11,7 @@ import httpx2
 from shadowlane.llm import addresses
 from shadowlane.llm.adapting import Adaptations
 from shadowlane.llm.client import SDK_ATTEMPTS, CallError, ModelClient, new_call, sdk_would_retry
+from shadowlane.llm.cost import charge_for, spent_on
 from shadowlane.llm.http_call import HttpCall
 from shadowlane.llm.proposals import model_call
 from shadowlane.llm.scrubbing import unreasoned
@@ -142,14 +143,26 @@ class ModelBackend(Backend):
             for step in self._resources.proposer.steps(call, number, primary.facts):
                 recorder.note(object(), step)
             alike.append(_proposed(call) == _proposed(turn.primary))
+            if not last:
+                self._charge(call, attempt)
         recorder.retrievals += _retrievals(primary.retrievals, turns, attempt)
         output = unreasoned(primary.output, primary.http_calls)
         if not alike[-1] or (not all(alike) and holds_calls(output)):
             output = None  # Its shape would show the primary's tool calls as the candidate's.
         return Outcome(_in_place_of(turn.primary.reply.text, output, call.reply.text), seconds=seconds)
 
+    def _charge(self, call: HttpCall, attempt: Attempt) -> None:
+        """Now, so that the next call is checked against it. What is left is charged at the end of the run."""
+        if self._resources.over_budget:
+            usd = charge_for(spent_on(call), self._resources.prices)
+            if attempt.recorder.open:
+                attempt.recorder.charged += usd or 0
+                self._resources.charge(self.candidate.name, usd)
+
     def _ask(self, turn: _Turn, attempt: Attempt, deadline: float) -> tuple[HttpCall, float]:
         """The call that counts, and the seconds of the tries before it. Raises RefusedError if none counts."""
+        if self._resources.over_budget and self._resources.over_budget():
+            raise RefusedError("over_budget")
         asked, url = turn.mirrored, str(turn.url)
         fixed = {*self._changes.params, *(asked.request.keys() - {"store"} if self._changes.control else ())}
         lowered: Json = {}  # For this request alone, since the room for an answer depends on the prompt.
