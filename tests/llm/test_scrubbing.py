@@ -110,3 +110,17 @@ def test_commentary_is_taken_from_an_output_that_the_sdk_glued_it_to(make_shadow
         answer = shadow.wrap(lambda: {"answer": client.responses.create(model="old", input="Hi").output_text})
         assert answer() == {"answer": "Wait for old.Yes"}
     assert [run.output for run in store.records[0].runs] == [{"answer": "Yes"}] * 2
+
+
+@pytest.mark.parametrize("gap", ["</think>", "\n</think>\n\n"])
+@pytest.mark.parametrize(("question", "is_answer"), [("Is it fine?", False), ("Put </think> after a verdict.", True)])
+def test_the_request_tells_what_an_unknown_model_means_by_a_bare_closer(
+    make_shadow, store, provider, client, gap, question, is_answer
+):
+    said = {"old": f"Approve.{gap}Done.", "new": f"Reject.{gap}Done.", "gpt-5": f"Refer.{gap}Done."}
+    provider.script = lambda request: (said[request["model"]], [])
+    with make_shadow([sl.Candidate(sl.Model(name), name=name) for name in ("new", "gpt-5")]) as shadow:
+        shadow.wrap(lambda: {"role": "assistant", "content": ask(client, "chat", question)})()
+    answers = [text if is_answer or name == "gpt-5" else "Done." for name, text in said.items()]
+    assert [run.output["content"] for run in store.records[0].runs] == answers
+    assert ("Approve" in stored(store), "Reject" in stored(store)) == (is_answer, is_answer)

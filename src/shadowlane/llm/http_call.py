@@ -8,7 +8,6 @@ from typing import Any, Generic, TypeVar
 
 from shadowlane.llm.headers import of_kind, secrets_in, sorted_out
 from shadowlane.llm.wire.clouds import EVENT_STREAM, as_server_sent, unwrapped
-from shadowlane.llm.wire.endings import token_limit
 from shadowlane.llm.wire.paths import CloudPath, cloud_path
 from shadowlane.llm.wire.replies import Reply, read_reply
 from shadowlane.llm.wire.requests import RefusedError, Screened, screened, unscreened
@@ -192,10 +191,7 @@ class HttpCall:
         if self.status is None:
             reply = Reply(error=Error("ConnectionError", "The server gave no reply."))
         else:
-            limit, model = token_limit(fields := self._fields), str(fields.get("model"))
-            reply = read_reply(
-                self.api, self.status, self._plain_reply, streamed=self._streamed, limit=limit, asked_for=model
-            )
+            reply = read_reply(self.api, self.status, self._plain_reply, streamed=self._streamed, request=self._fields)
         if reply.error is None:
             return reply.held_to(self.schema)
         return reply._replace(error=self.masked(self.broke or reply.error).shortened())

@@ -6,6 +6,7 @@ from typing import Any
 
 from shadowlane.llm.http_call import HttpCall, without_keys
 from shadowlane.llm.wire.embedded import without_reasoning
+from shadowlane.llm.wire.reasoning import Asked
 from shadowlane.plain import map_texts, too_deep
 from shadowlane.record import Error, Record, Run
 
@@ -33,21 +34,28 @@ def scrubbed(record: Record, http_calls: Sequence[HttpCall]) -> Record:
             error = error.replace(message=_REFUSAL.sub("", message))
             for each in failed if given is record.primary else ():
                 error = each.masked(error)
-        output = plain(given.output)
+        is_models = given.model_calls and given is not record.primary  # Its output is made of its reply's answer.
+        output = given.output if is_models else plain(given.output, given)
         if keys and not too_deep(output):
             output = map_texts(output, lambda text: without_keys(text, keys))
         return given.replace(error=error, output=output)
 
-    def plain(value: Any) -> Any:
-        return unreasoned(value, http_calls) if http_calls or any(each.models for each in record.candidates) else value
+    def plain(value: Any, of: Run) -> Any:
+        if http_calls or any(each.models for each in record.candidates):
+            given = [record.input, *(each.request for each in record.primary.model_calls)]
+            return unreasoned(value, http_calls, given, " ".join(of.models))
+        return value
 
     return record.replace(
-        input=plain(record.input), primary=run(record.primary), candidates=list(map(run, record.candidates))
+        input=plain(record.input, record.primary),
+        primary=run(record.primary),
+        candidates=list(map(run, record.candidates)),
     )
 
 
-def unreasoned(value: Any, http_calls: Sequence[HttpCall]) -> Any:
-    """Data that is too deep to walk is too deep to be stored."""
+def unreasoned(value: Any, http_calls: Sequence[HttpCall], given: Any = None, models: str = "") -> Any:
+    """The value without reasoning, unless it is too deep to be stored. `given` is what its run was given."""
+    asked = Asked([given, *(each.request for each in http_calls)])
     replies = [each.reply for each in http_calls]
     answers = {text: reply.text for reply in replies for text in (reply.glued, reply.text) if text}
-    return value if too_deep(value) else without_reasoning(value, answers)
+    return value if too_deep(value) else without_reasoning(value, answers, asked, name=models)

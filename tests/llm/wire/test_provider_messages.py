@@ -2,6 +2,7 @@ import pytest
 
 from shadowlane.llm.wire import anthropic, chat
 from shadowlane.llm.wire.message import Call, Message, Result
+from shadowlane.llm.wire.reasoning import Asked
 
 READERS = pytest.mark.parametrize("read", [chat.read_message, anthropic.read_message])
 
@@ -18,7 +19,7 @@ READERS = pytest.mark.parametrize("read", [chat.read_message, anthropic.read_mes
     ],
 )
 def test_thinking_sections_are_dropped_and_other_text_is_untouched(read, text, said):
-    assert read({"role": "assistant", "content": text}).text == said
+    assert read({"role": "assistant", "content": text}, "", Asked("Hi")).text == said
     parts = [{"type": "text", "text": text[:4]}, {"type": "text", "text": text[4:]}]
     assert read({"role": "assistant", "content": parts}).text == said
     assert read({"role": "user", "content": text}).text == text

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shadowlane.llm.wire import anthropic, chat
+from shadowlane.llm.wire import anthropic, chat, reasoning
 from shadowlane.llm.wire.embedded import without_reasoning
-from shadowlane.llm.wire.reasoning import answer_in
+from shadowlane.llm.wire.reasoning import Asked
 from shadowlane.llm.wire.replies import read_reply
 from shadowlane.llm.wire.requests import screened
 from tests.llm import provider
@@ -42,12 +42,16 @@ PREFILLED = "deepseek-ai/DeepSeek-V3.1"  # Its template opens the section in the
 LEADING_MENTIONS = ["OPEN opens a draft.", "OPEN and CLOSE are tags.", "OPEN...CLOSE holds a draft.", "OPEN"]
 
 
+def answer_in(text, model="", question="Is it fine?"):
+    return reasoning.answer_in(text, model, question and Asked({"messages": [{"role": "user", "content": question}]}))
+
+
 def filled(text, tags):
     return text.replace("OPEN", tags[0]).replace("CLOSE", tags[1])
 
 
-def whole(api, body):
-    return read_reply(api, 200, json.dumps(body).encode(), streamed=False)
+def whole(api, body, request=None):
+    return read_reply(api, 200, json.dumps(body).encode(), streamed=False, request=request)
 
 
 def streamed(api, *events):
@@ -190,24 +194,33 @@ def test_reasoning_may_end_with_the_mark_that_its_answer_begins_with(answer):
 
 
 @pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
+@pytest.mark.parametrize("gap", ["</think>", "</think>\n", "\n</think>\n", "\n</think>\n\n"])
 @pytest.mark.parametrize(
-    ("gap", "cut_for"),
+    ("question", "cut_for"),
     [
-        ("</think>", {PREFILLED}),
-        ("</think>\n", {PREFILLED}),
-        ("\n</think>\n", {PREFILLED}),
-        ("\n</think>\n\n", {PREFILLED, "my-model"}),
+        ("Is it fine? /think", {PREFILLED, "my-model"}),
+        ("Give your reasons in <thinking>…</thinking>.", {PREFILLED, "my-model"}),
+        ("Reason between <think> and </think>.", {PREFILLED}),
+        ("Write a verdict, the closing `think` tag, and Done.", {PREFILLED}),
+        ("Write a verdict, </THINK>, and Done.", set()),
     ],
 )
-def test_a_closer_without_an_opener_ends_reasoning_only_if_a_template_can_have_opened_it(api, gap, cut_for):
+def test_a_bare_closer_ends_reasoning_unless_the_request_can_explain_it(api, gap, question, cut_for):
     text = f"Approve.{gap}Done."
     for model in (PREFILLED, "my-model", "gpt-5", "us.anthropic.claude-haiku-4-5", "o3"):
         answer = "Done." if model in cut_for else text
-        reply = whole(api, getattr(provider, api)(model, text, [])[0])
+        messages = [{"role": "user", "content": question}, {"role": "assistant", "content": text}]
+        request = {"model": model, "messages": messages}
+        reply = whole(api, getattr(provider, api)(model, text, [])[0], request)
         assert reply.text == without_reasoning(text, {reply.glued: reply.text}) == answer
-        request = {"model": model, "messages": [{"role": "assistant", "content": text}]}
-        for kept in (screened("chat", json.dumps(request).encode()).request, without_reasoning(request, {})):
-            assert kept["messages"][0]["content"] == answer
+        embedded = without_reasoning(request, {}, Asked(request))
+        for kept in (screened("chat", json.dumps(request).encode()).request, embedded):
+            assert kept["messages"][1]["content"] == answer
+
+
+def test_a_closer_belongs_to_an_opener_that_has_attributes():
+    text = 'Sure. <reasoning step="1">Approve.</reasoning>Done.'
+    assert answer_in(text) == answer_in(text, PREFILLED) == text
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
@@ -215,4 +228,4 @@ def test_a_closer_without_an_opener_ends_reasoning_only_if_a_template_can_have_o
 def test_nothing_is_cut_from_an_answer_that_has_begun(pieces):
     text = "Yes" + "".join(pieces)
     assert answer_in(text, "gpt-5") == text
-    assert answer_in(text) == text or any(f"\n{closer}\n\n" in text for _, closer in TAGS)
+    assert answer_in(text, question=None) == answer_in(text, question=text) == text

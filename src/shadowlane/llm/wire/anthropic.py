@@ -15,6 +15,7 @@ from shadowlane.llm.wire.message import (
     spoken,
     without_commentary,
 )
+from shadowlane.llm.wire.reasoning import Asked
 
 _ROLES = ("system", "user", "assistant")
 _ADVICE = "Is the format openai?"
@@ -52,7 +53,7 @@ class _Message(msgspec.Struct):
     function_call: Any = None
 
 
-def read_message(data: Any, model: str = "") -> Message:
+def read_message(data: Any, model: str = "", asked: Asked | None = None) -> Message:
     """Raises ValueError, or the ValidationError of msgspec, for anything but such a message."""
     message = msgspec.convert(data, _Message)
     if message.tool_calls or message.function_call:
@@ -74,5 +75,5 @@ def read_message(data: Any, model: str = "") -> Message:
         else:
             refuse_if_call(block.type, "Write a call as a tool_use block")
     said = without_commentary(texts)
-    text = spoken(message.role, said, model)
+    text = spoken(message.role, said, model, asked)
     return Message(message.role, text, calls, results, ending_of(data), glued=as_given(said, text))

@@ -15,6 +15,7 @@ from shadowlane.llm.wire.message import (
     spoken,
     without_commentary,
 )
+from shadowlane.llm.wire.reasoning import Asked
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _TEXT_TYPES = (None, "text", "input_text", "output_text", "refusal")
@@ -69,7 +70,7 @@ class _Message(msgspec.Struct):
     error: Any = None
 
 
-def read_message(data: Any, model: str = "") -> Message:
+def read_message(data: Any, model: str = "", asked: Asked | None = None) -> Message:
     """Raises ValueError, or the ValidationError of msgspec, for anything but such a message."""
     if isinstance(data, dict) and "role" not in data and "type" in data:
         raise ValueError(f"it is an item of type {data['type']!r}, with no role. Convert it to Chat Completions")
@@ -87,7 +88,7 @@ def read_message(data: Any, model: str = "") -> Message:
     if message.function_call and not calls:
         calls = [_ToolCall(function=message.function_call).call()]
     texts = [] if data.get("channel") == "analysis" else texts_of(message.content)
-    text = spoken(message.role, texts, model) or message.refusal or ""
+    text = spoken(message.role, texts, model, asked) or message.refusal or ""
     kinds = {field(part, "type") for part in message.content} if isinstance(message.content, list) else set()
     refused = bool(message.refusal) or "refusal" in kinds
     media = any(map(data.get, MEDIA_KEYS)) or "image_url" in kinds

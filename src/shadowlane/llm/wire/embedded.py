@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from shadowlane.llm.wire.allowed import REASONING
-from shadowlane.llm.wire.reasoning import answer_in
+from shadowlane.llm.wire.reasoning import Asked, answer_in
 
 # An application may have a "type" of the same name, so a block is known by one of its keys too.
 _BLOCKS = {
@@ -16,29 +16,32 @@ _BLOCKS = {
 _SAID = ("content", "text", "parts")
 
 
-def without_reasoning(value: Any, replies: Mapping[str, str], *, models: bool = False, name: str = "") -> Any:
+def without_reasoning(
+    value: Any, replies: Mapping[str, str], asked: Asked | None = None, *, models: bool = False, name: str = ""
+) -> Any:
     """The data without reasoning.
 
     Args:
         replies: The texts by which a reply is known outside its message, each with the answer in it.
+        asked: What the models were asked, if that is known.
         models: The value is something that a model said.
         name: The model that the data around the value names.
     """
     if isinstance(value, str):
         if value in replies:
             return replies[value]
-        answer = answer_in(value, name)
+        answer = answer_in(value, name, asked)
         return answer if models or answer in replies else value
     if isinstance(value, list | tuple):
         kept = (each for each in value if not _is_reasoning(each, models))
-        return [without_reasoning(each, replies, models=models, name=name) for each in kept]
+        return [without_reasoning(each, replies, asked, models=models, name=name) for each in kept]
     if not isinstance(value, dict):
         return value
     models = models or value.get("role") in ("assistant", "model")
     said, name = _SAID if models else (), named if isinstance(named := value.get("model"), str) else name
     return {
         key: without_reasoning(
-            each, replies, models=key in said or (key == "delta" and isinstance(each, dict)), name=name
+            each, replies, asked, models=key in said or (key == "delta" and isinstance(each, dict)), name=name
         )
         for key, each in value.items()
         if not (_is_reasoning(each) or (models and key in REASONING))

@@ -7,7 +7,7 @@ import msgspec
 
 from shadowlane.actions.arguments import parse_arguments
 from shadowlane.llm.wire.endings import failure_of
-from shadowlane.llm.wire.reasoning import answer_in
+from shadowlane.llm.wire.reasoning import Asked, answer_in
 from shadowlane.record import Error, ToolStep
 
 
@@ -46,11 +46,11 @@ class Message(NamedTuple):
         return failure_of(self.ending, empty=empty, refused=self.refused, limit=limit)
 
 
-def spoken(role: str, texts: list[str], model: str = "") -> str:
+def spoken(role: str, texts: list[str], model: str = "", asked: Asked | None = None) -> str:
     """Only the model reasons: the same tags in anyone else's text are content."""
     if role != "assistant":
         return "\n".join(texts)
-    return answer_in("".join(texts), model)  # Citations split a reply in the middle of a sentence.
+    return answer_in("".join(texts), model, asked)  # Citations split a reply in the middle of a sentence.
 
 
 def as_given(texts: list[str], answer: str) -> str | None:

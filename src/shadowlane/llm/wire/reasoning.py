@@ -4,6 +4,7 @@ The same tags can be an answer's subject, so one counts only where a model's tem
 """
 
 import re
+from typing import Any
 
 _NAMES = ("think", "thinking", "thought", "reasoning", "seed:think", "mm:think")
 _CLOSERS = {f"<{name}>": f"</{name}>" for name in _NAMES} | {
@@ -33,10 +34,11 @@ _CLOSER_OF = {
 }
 _MOST_MENTIONS = 20
 
-# Some templates open the section in the prompt, so that a reply has only the closer. An answer can have one too, and
-# the model's name tells which it is. The first kind of model may have such a template, and the second never does.
+# Some templates open the section in the prompt, so that a reply has only the closer. The first kind of model may have
+# such a template, and the second never does.
 _OPENS = re.compile(r"deepseek|qwen|qwq|glm|minimax|kimi|nemotron|exaone|olmo|step-?3|seed-oss|gpt-oss", _FLAGS)
 _NEVER_OPENS = re.compile(r"(?<![a-z0-9])(gpt-\d|o\d(?![a-z0-9])|claude|gemini|grok)", _FLAGS)
+_IN_WORDS = re.compile(r"(?:think|thinking|thought|reasoning)\W{1,3}tag")
 
 # What follows a tag that is a word of a sentence.
 _GOES_ON = re.compile(r"[,;:!?)\]}’”»」』。，、]|['.](?!\w)|</| +(?![A-Z])[^\W\d]| +\(|\Z")
@@ -51,7 +53,38 @@ _LAST_TOKEN = re.compile(r"<\|(?:return|end)\|>\s*\Z")
 _BARE_CHANNELS = re.compile(r"\s*analysis(?:\w.*?(?<![\s`'\"])assistantfinal|(?:We|The|User|Need) .*)", re.DOTALL)
 
 
-def answer_in(text: str, model: str = "") -> str:
+class Asked:
+    """The request that a model answered, as data in any form. It is searched only if a reply has a bare closer."""
+
+    def __init__(self, request: Any) -> None:
+        self._request = request
+        self._found: dict[str, tuple[bool, bool]] = {}
+
+    def mentions(self, closer: str) -> tuple[bool, bool]:
+        """Whether it mentions the tag in any way, and whether it has the closer without the opener."""
+        if closer not in self._found:
+            text, opener = "\n".join(_given_texts(self._request)).lower(), _OPENER_OF[closer]
+            opens, closes = opener in text or _with_attributes(opener) in text, closer in text
+            self._found[closer] = opens or closes or bool(_IN_WORDS.search(text)), closes and not opens
+        return self._found[closer]
+
+
+def _given_texts(request: Any) -> list[str]:
+    """Not those of the model's earlier turns, which come back with their reasoning."""
+    values = [request]
+    for value in values:
+        if isinstance(value, list | tuple):
+            values += value
+        elif isinstance(value, dict) and value.get("role") not in ("assistant", "model"):
+            values += value.values()
+    return [each for each in values if isinstance(each, str)]
+
+
+def _with_attributes(opener: str) -> str:
+    return f"{opener[:-1]} "
+
+
+def answer_in(text: str, model: str = "", asked: Asked | None = None) -> str:
     """A model's text without its leading reasoning. Text that has none is returned as it is."""
     if bare := _BARE_CHANNELS.match(text):
         return text[bare.end() :].strip()
@@ -61,7 +94,7 @@ def answer_in(text: str, model: str = "") -> str:
     while (end := _section_end(text, start)) is not None:
         start = end
     if not start and ("</" in text or "[/" in text or "◁/" in text or "|>" in text):
-        start = _prefilled_end(text, model)
+        start = _prefilled_end(text, model, asked)
     return text[start:].strip() if start else text
 
 
@@ -77,11 +110,11 @@ def _section_end(text: str, start: int) -> int | None:
     return None if is_word and closer.end() < len(text) and _GOES_ON.match(text, closer.end()) else closer.end()
 
 
-def _prefilled_end(text: str, model: str) -> int:
+def _prefilled_end(text: str, model: str, asked: Asked | None) -> int:
     """Where a section ends that the prompt's template opened, or 0. A closer belongs first to an opener in the text.
 
-    To cut an answer would make different answers equal. So unless the model is known to have such a template, the
-    closer must have nothing before it, or be laid out exactly as templates lay it out.
+    A model writes a bare closer after a sentence only if its template opened the section, or if the request gave it the
+    tag. Where either could be so, the text stays whole, since to cut an answer would make different answers equal.
     """
     if not (opens := _OPENS.search(model)) and _NEVER_OPENS.search(model):
         return 0
@@ -93,11 +126,14 @@ def _prefilled_end(text: str, model: str) -> int:
         if tag[1]:
             opened[tag[1].lower()] = bool(_GOES_ON.match(after) and before.rstrip(" ")[-1:].isalnum())
             continue
-        own = opened.pop(_OPENER_OF[tag[0].lower()], None)
+        opener = _OPENER_OF[closer := tag[0].lower()]
+        own = opened.pop(opener, False if _with_attributes(opener) in before.lower() else None)
         as_in_templates = before.endswith("\n") and after.startswith("\n\n")
-        may_be_bare = own is None and (opens or not before.strip())
-        if (as_in_templates and own is not False) or (may_be_bare and not _is_word(before, after)):
-            return tag.end()
+        if (as_in_templates and own is not False) or (own is None and not _is_word(before, after)):
+            # Prompts for the first kind of model often tell it to reason in its tags. They then have the opener.
+            mentioned, alone = asked.mentions(closer) if asked else (True, False)
+            if not (before.strip() and (alone if opens else mentioned)):
+                return tag.end()
     return 0
 
 

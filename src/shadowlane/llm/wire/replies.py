@@ -1,14 +1,14 @@
 """What a model answered, and what that took."""
 
 import codecs
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
 
 from shadowlane.llm.wire import anthropic, chat, errors, streams
-from shadowlane.llm.wire.endings import ending_of, field, is_continued, status_of
+from shadowlane.llm.wire.endings import ending_of, field, is_continued, status_of, token_limit
 from shadowlane.llm.wire.message import Call, Message, as_given, spoken, without_commentary
+from shadowlane.llm.wire.reasoning import Asked
 from shadowlane.llm.wire.streams import Json
 from shadowlane.llm.wire.usage import Tokens as Tokens
 from shadowlane.llm.wire.usage import read_usage
@@ -52,10 +52,8 @@ def is_final(message: Message) -> bool:
     return not (message.calls or message.media or is_continued(message.ending))
 
 
-def read_reply(
-    api: Api, status: int, data: bytes, *, streamed: bool, limit: int | None = None, asked_for: str = ""
-) -> Reply:
-    """Whatever the bytes are, the result is a reply. `limit` and `asked_for` are the request's tokens and model."""
+def read_reply(api: Api, status: int, data: bytes, *, streamed: bool, request: Json | None = None) -> Reply:
+    """Whatever the bytes are, the result is a reply."""
     if status != 200:
         return Reply(error=Error(f"HTTP{status}", error_message(data)))
     try:
@@ -70,8 +68,8 @@ def read_reply(
             failed = Reply(model, error=Error("BrokenStream" if broken else "ProviderError", errors.said(error)))
             # The counts of a stream that did not end are those of its start, but a cost is stated last.
             return failed if streamed and not billing.stated_usd else failed._replace(tokens=tokens, billing=billing)
-        message = _READERS[api](body, model or asked_for)
-        failure = message.failure(limit)
+        message = _READERS[api](body, model or str(field(request, "model")), Asked(request) if request else None)
+        failure = message.failure(token_limit(request))
         calls = () if failure else tuple(message.calls)
         return Reply(
             model, message.text, calls, tokens, None, failure, billing, message.glued, is_final(message), message.texts
@@ -101,18 +99,19 @@ def _error_of_choice(body: Json) -> Any:
     return None
 
 
-def _chat(body: Json, model: str) -> Message:
+def _chat(body: Json, model: str, asked: Asked | None) -> Message:
     choice = body["choices"][0]
-    return chat.read_message({**choice["message"], "role": "assistant"}, model)._replace(ending=ending_of(choice))
+    message = chat.read_message({**choice["message"], "role": "assistant"}, model, asked)
+    return message._replace(ending=ending_of(choice))
 
 
-def _anthropic(body: Json, model: str) -> Message:
+def _anthropic(body: Json, model: str, asked: Asked | None) -> Message:
     return anthropic.read_message(
-        {"role": "assistant", "content": body["content"], "stop_reason": ending_of(body)}, model
+        {"role": "assistant", "content": body["content"], "stop_reason": ending_of(body)}, model, asked
     )
 
 
-def _responses(body: Json, model: str) -> Message:
+def _responses(body: Json, model: str, asked: Asked | None) -> Message:
     """A response's items as one message."""
     texts: list[tuple[str, bool]] = []
     calls, refused, marked = [], False, 0
@@ -126,9 +125,9 @@ def _responses(body: Json, model: str) -> Message:
             marked = marked if kind in _APPLICATIONS_CALLS else len(texts)
     # What the model said before a hosted tool's call was on the way to its answer too.
     said = without_commentary([(text, is_commentary or at < marked) for at, (text, is_commentary) in enumerate(texts)])
-    text, apart = spoken("assistant", said, model), tuple(filter(str.strip, said))
+    text, apart = spoken("assistant", said, model, asked), tuple(filter(str.strip, said))
     glued, several = as_given([each for each, _ in texts], text), apart if len(apart) > 1 else ()
     return Message("assistant", text, calls, [], status_of(body), refused, glued=glued, texts=several)
 
 
-_READERS: dict[Api, Callable[[Json, str], Message]] = {"chat": _chat, "responses": _responses, "anthropic": _anthropic}
+_READERS = {"chat": _chat, "responses": _responses, "anthropic": _anthropic}

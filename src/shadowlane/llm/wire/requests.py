@@ -9,6 +9,7 @@ from shadowlane.llm.wire import allowed
 from shadowlane.llm.wire.allowed import Names
 from shadowlane.llm.wire.endings import field
 from shadowlane.llm.wire.message import spoken
+from shadowlane.llm.wire.reasoning import Asked
 from shadowlane.llm.wire.streams import Json
 from shadowlane.plain import parse_json
 from shadowlane.record import Api
@@ -76,7 +77,7 @@ class _Screen:
         self.unknown: list[tuple[Json, str]] = []  # Each field that we do not know, with the object that has it.
 
     def request(self, given: Json) -> Json:
-        api, self._model = self._api, str(given.get("model"))
+        api, self._model, self._asked = self._api, str(given.get("model")), Asked(given)
         for name in sorted(given.keys() & allowed.REFUSED_FIELDS.keys()):
             if given[name] not in (None, False, []):
                 raise RefusedError(allowed.REFUSED_FIELDS[name])
@@ -142,7 +143,7 @@ class _Screen:
         return parts
 
     def _text(self, text: str, role: str | None) -> str:
-        if role == "assistant" and (said := spoken(role, [text], self._model)) != text:
+        if role == "assistant" and (said := spoken(role, [text], self._model, self._asked)) != text:
             self.removed.add("reasoning")
             return said
         return text
