@@ -136,7 +136,7 @@ class ModelClient:
             self._next_pause = FIRST_PAUSE_SECONDS
 
 
-def new_call(api: Api, url: httpx2.URL, headers: dict[str, str], request: Json) -> HttpCall:
+def new_call(api: Api, url: httpx2.URL | str, headers: dict[str, str], request: Json) -> HttpCall:
     """A call that is ready for `ModelClient.send`."""
     body = msgspec.json.encode(request)
     return HttpCall(api, str(url), headers.items(), body, room=len(body))

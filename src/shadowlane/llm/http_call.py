@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from time import perf_counter
 from typing import Any, Generic, TypeVar
 
@@ -62,6 +62,12 @@ class HttpCall:
     @property
     def size(self) -> int:
         return len(self.body) + len(self.received)
+
+    @property
+    def envelope(self) -> Hashable:
+        """All that says where the call went and on whose account. It is the same for most calls of one client."""
+        headers = tuple(self.headers.items()), tuple(self._plain[1].items())
+        return self.api, self.url, self.model, self.signed, self.lacks_headers, headers
 
     @property
     def cloud(self) -> CloudPath | None:

@@ -1,6 +1,7 @@
 """The proxy's process: listening, its own two routes, and stopping."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Callable
@@ -82,6 +83,7 @@ async def _serve(
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
         if not disabled():
             lifetime.start()
+        gc.freeze()  # The collector need not walk the modules again, while every request waits.
         ready(f"http://{f'[{host}]' if ':' in host else host}:{port}")
         await stop.wait()
         stop.clear()

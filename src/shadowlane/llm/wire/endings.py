@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -73,6 +74,8 @@ def token_limit(request: Any) -> int | None:
     """The most tokens that a request allows. A logger may have written the number as text, or with a point."""
     for key in LIMIT_KEYS:
         if (given := field(request, key)) is not None:
+            if type(given) is int and given >= 0:
+                return given
             with suppress(ValueError, msgspec.ValidationError):
                 limit: int = msgspec.convert(given, Count, strict=False)
                 return limit
@@ -81,11 +84,14 @@ def token_limit(request: Any) -> int | None:
 
 def field(owner: Any, name: str) -> Any:
     """A provider's data is a mapping on the wire, and an object of its SDK in a framework."""
+    if type(owner) is dict:
+        return owner.get(name)
     if owner is None:
         return None
-    return owner.get(name) if isinstance(owner, (dict, Mapping)) else getattr(owner, name, None)
+    return owner.get(name) if isinstance(owner, Mapping) else getattr(owner, name, None)
 
 
+@lru_cache(maxsize=64)
 def _word(ending: str | None) -> str:
     return _ENUM_NAME.sub("", (ending or "").strip().lower()[:200]).replace("-", "_")[:50]
 

@@ -31,7 +31,7 @@ _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, RecursionErro
 
 def unframed(output: Any) -> Any:
     """The reply in a provider's events: its text or, if it calls tools, its message. Other outputs stay as they are."""
-    if isinstance(output, list | tuple) or (isinstance(output, str) and may_be_stream(output)):
+    if may_be_stream(output) if isinstance(output, str) else isinstance(output, list | tuple):
         with suppress(*_UNREADABLE):
             if (reply := _reply(_events(output))) is not None:
                 return reply
@@ -40,6 +40,8 @@ def unframed(output: Any) -> Any:
 
 def is_framed(run: Run) -> bool:
     """Whether its output is a stream of events in which only the application can find the answer."""
+    if isinstance(run.output, str) and not may_be_stream(run.output):
+        return False
     output = unframed(run.output)
     if run.output_form == "mapped":  # The application has said that this is the answer.
         return isinstance(output, str) and is_sse(output)

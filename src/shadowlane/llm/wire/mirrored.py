@@ -16,6 +16,7 @@ from shadowlane.record import Api
 
 # Whether the candidate's server is the primary's. A stored record has no address, so for `rerun` that is unknown.
 Server = Literal["same", "other", "unknown"]
+_FALLBACKS = {"models", "fallbacks", "route", "providerOptions", "provider_options"}
 
 
 class Changes(NamedTuple):
@@ -62,12 +63,12 @@ def mirrored(original: Original, api: Api, server: Server, changes: Changes) -> 
     source, params, replaced = original.api, changes.params, None
     request, private = _for_its_server(original, api, server, changes)
     removed = set(original.screened.removed).difference(private)
-    if not changes.control and changes.model not in (None, request.get("model")):
+    if request.keys() & _FALLBACKS and not changes.control and changes.model not in (None, request.get("model")):
         request, fallbacks = _without_fallbacks(request)
         removed.update(fallbacks)
     unwanted = {name for name, value in params.items() if value is None and request.get(name) is not None}
-    settings = request.keys() & allowed.SETTINGS[source]
-    routing = {name: request[name] for name in request.keys() & allowed.ROUTING if server != "other"}
+    settings = set(request) & allowed.SETTINGS[source]
+    routing = {name: request[name] for name in allowed.ROUTING.intersection(request) if server != "other"}
     unwanted |= settings if server == "other" or api != source else set()
     removed |= {name for name in unwanted if request[name] not in ("auto", "default") or name != "service_tier"}
     request = {name: value for name, value in request.items() if name not in unwanted}
@@ -118,7 +119,7 @@ def _without_fallbacks(request: Json) -> tuple[Json, list[str]]:
 
 
 def _translated(request: Json, source: Api, target: Api) -> tuple[Json, list[str], Mapping[str, str]]:
-    if source != target and (constraints := request.keys() & allowed.CONSTRAINTS):
+    if source != target and (constraints := allowed.CONSTRAINTS.intersection(request)):
         raise RefusedError(_naming("untranslatable", min(constraints)))
     try:
         return translated(request, source, target)

@@ -41,7 +41,7 @@ def checked_params(given: Mapping[str, Any]) -> Json:
 
 def with_params(request: Json, params: Mapping[str, Any]) -> Json:
     """Objects are merged, so that an effort does not displace the schema beside it. One with a `type` is replaced."""
-    if any(params.get(name) not in (None, ...) for name in LIMIT_KEYS):  # A server refuses two limits.
+    if params and any(params.get(name) not in (None, ...) for name in LIMIT_KEYS):  # A server refuses two limits.
         request = {name: value for name, value in request.items() if name not in LIMIT_KEYS}
     merged = dict(request)
     for name, value in params.items():

@@ -15,6 +15,7 @@ _CLOUD_PATHS: dict[Cloud, tuple[str, str, str]] = {
     "bedrock": ("/model/", "/invoke", "/invoke-with-response-stream"),
     "vertex": ("/publishers/anthropic/models/", ":rawPredict", ":streamRawPredict"),
 }
+_CLOUD_ENDS = tuple(end for _, *ends in _CLOUD_PATHS.values() for end in ends)
 _DEPLOYMENT = re.compile(r"/deployments/[^/]+")
 
 
@@ -32,6 +33,8 @@ class CloudPath(NamedTuple):
 
 
 def cloud_path(path: str) -> CloudPath | None:
+    if not path.endswith(_CLOUD_ENDS):
+        return None
     for cloud, (before, whole, streamed) in _CLOUD_PATHS.items():
         if path.endswith((whole, streamed)):
             is_streamed = path.endswith(streamed)

@@ -35,6 +35,8 @@ _OUTSIDE = _IN_CLASS | {r"\w": f"[{_WORD}]", r"\W": f"[^{_WORD}]"}
 
 def schema_of(request: Mapping[str, Any]) -> str | None:
     """The schema that a request of any of the three APIs wants its reply to meet, as JSON. JSON mode allows any."""
+    if request.keys().isdisjoint(FORMAT_KEYS):
+        return None
     match request:
         case {"messages": [*_, {"role": "assistant"}]}:  # It may have begun the answer, so that the reply is the rest.
             return None

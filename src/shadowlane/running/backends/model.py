@@ -1,6 +1,6 @@
 """A model candidate: each of the primary's model calls, asked again over connections of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from functools import partial
 from time import perf_counter
@@ -34,6 +34,7 @@ from shadowlane.running.set_up import SetUp
 
 _CONNECT_SECONDS = 5.0  # As in the providers' SDKs.
 _MOST_ADAPTATIONS = 12  # In one call.
+_MOST_ROUTES = 64
 _ADVICE = {
     "unknown_field": "That field could be a data policy, or cause an effect. In params= or "
     "--candidate-param, set it to ... to pass it on, or to None (null) to remove it. A control needs it passed on.",
@@ -45,13 +46,22 @@ _ADVICE = {
 }
 
 
+class _Route(NamedTuple):
+    """Where the candidate is asked, and with which headers."""
+
+    api: Api
+    url: httpx2.URL
+    address: str  # The URL as text.
+    server: Server
+    headers: dict[str, str]
+    left_out: list[str]  # The names of the primary's unknown headers that it is not given.
+
+
 class _Turn(NamedTuple):
     """One of the primary's calls, and how the candidate is asked it."""
 
     primary: HttpCall
-    api: Api
-    url: httpx2.URL
-    headers: dict[str, str]
+    route: _Route
     mirrored: Mirrored
 
 
@@ -77,6 +87,7 @@ class ModelBackend(Backend):
 
     def start(self, resources: Resources) -> None:
         self._client, self._adaptations = ModelClient(pause_on_429=True), Adaptations()
+        self._routes: dict[Hashable, _Route] = {}
         self._set_up = SetUp(self.candidate.name, resources.log)
         super().start(resources)
 
@@ -118,13 +129,22 @@ class ModelBackend(Backend):
 
     def _turn(self, primary: HttpCall) -> _Turn:
         assert isinstance(primary.request, Screened)
+        variable = self._model.api_key_env
+        alike = primary.envelope, "provider" in primary.request.request, variable and addresses.read_key(variable)
+        if (route := self._routes.get(alike)) is None:
+            if len(self._routes) >= _MOST_ROUTES:
+                self._routes.clear()
+            route = self._routes[alike] = self._route(primary)
+        original = Original(primary.api, primary.request, primary.plain_body)
+        return _Turn(primary, route, mirrored(original, route.api, route.server, self._changes))
+
+    def _route(self, primary: HttpCall) -> _Route:
+        """It is kept for later calls, so it may depend only on what `_turn` compares."""
         api = self._model.api or addresses.candidate_api(primary.api, self._base)
         url = addresses.candidate_url(primary, self._base, self._changes.model, api)
-        original = Original(primary.api, primary.request, primary.plain_body)
-        asked = mirrored(original, api, _server(primary, url), self._changes)
         headers = addresses.candidate_headers(primary, url, self._model.api_key_env, api, self._changes.model)
         passed, left_out = addresses.unknown_headers(primary, url, self._changes.params)
-        return _Turn(primary, api, url, headers | passed, asked._replace(removed=[*asked.removed, *left_out]))
+        return _Route(api, url, str(url), _server(primary, url), headers | passed, left_out)
 
     def _ask_all(self, turns: list[_Turn], attempt: Attempt, deadline: float) -> Outcome:
         recorder, primary, seconds = attempt.recorder, attempt.primary, 0.0
@@ -146,6 +166,8 @@ class ModelBackend(Backend):
             if not last:
                 self._charge(call, attempt)
         recorder.retrievals += _retrievals(primary.retrievals, turns, attempt)
+        if primary.output == turn.primary.reply.text:  # The usual case, which has no shape to follow.
+            return Outcome(call.reply.text, seconds=seconds)
         output = unreasoned(primary.output, primary.http_calls)
         if not alike[-1] or (not all(alike) and holds_calls(output)):
             output = None  # Its shape would show the primary's tool calls as the candidate's.
@@ -163,7 +185,7 @@ class ModelBackend(Backend):
         """The call that counts, and the seconds of the tries before it. Raises RefusedError if none counts."""
         if self._resources.over_budget and self._resources.over_budget():
             raise RefusedError("over_budget")
-        asked, url = turn.mirrored, str(turn.url)
+        asked, url = turn.mirrored, turn.route.address
         fixed = {*self._changes.params, *(asked.request.keys() - {"store"} if self._changes.control else ())}
         lowered: Json = {}  # For this request alone, since the room for an answer depends on the prompt.
         for _ in range(_MOST_ADAPTATIONS):
@@ -183,13 +205,16 @@ class ModelBackend(Backend):
             raise RefusedError(excuse)
         call.reply = asked.in_primarys_terms(call.reply).held_to(turn.primary.schema)
         if attempt.recorder.open:
-            attempt.model_calls.append(model_call(call, removed=sorted({*asked.removed, *adapted})))
+            attempt.model_calls.append(
+                model_call(call, removed=sorted({*asked.removed, *turn.route.left_out, *adapted}))
+            )
         return call, before
 
     def _send(self, turn: _Turn, request: Json, attempt: Attempt, deadline: float) -> tuple[HttpCall, float]:
         """The last try, and the seconds before it. As for the primary, only that try is stored and charged."""
         charged, tries = attempt.recorder.attached(HttpCall), list[HttpCall]()
-        body = addresses.for_server(turn.url, request, turn.primary)
+        route = turn.route
+        body = addresses.for_server(route.url, request, turn.primary)
 
         def once() -> None:
             if not attempt.recorder.open or self._stopped.is_set():
@@ -198,12 +223,13 @@ class ModelBackend(Backend):
                 charged.remove(tries[-1])
             if self._client.paused:  # Another run has got a 429.
                 raise RefusedError("rate_limited")
-            tries.append(call := new_call(turn.api, turn.url, turn.headers, body))
+            tries.append(call := new_call(route.api, route.address, route.headers, body))
             call.request = Screened(request, turn.mirrored.private)
             charged.append(call)  # Now, so that a call that times out is charged.
             left = max(0.001, deadline - perf_counter())
+            timeout = httpx2.Timeout(connect=min(left, _CONNECT_SECONDS), read=left, write=left, pool=left)
             with suppress(httpx2.HTTPError):  # Its reply has the error.
-                self._client.send(call, httpx2.Timeout(left, connect=min(left, _CONNECT_SECONDS)), deadline)
+                self._client.send(call, timeout, deadline)
             # A 429 is not tried again, since the quota may be the primary's.
             if call.status != 429 and sdk_would_retry(call):
                 raise CallError("The provider failed.", call.status, call.retry_after, temporary=True)
