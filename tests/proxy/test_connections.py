@@ -5,6 +5,8 @@ import socket
 import ssl
 import subprocess
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 
 import httpx2
@@ -112,9 +114,40 @@ def test_a_silent_server_times_out_and_a_missing_one_cannot_be_connected_to(dire
     assert found == [("ReadTimeout",), ("ConnectError",)]
 
 
+def test_a_reply_that_never_ends_times_out_although_it_keeps_arriving(direct):
+    def trickle():
+        with suppress(OSError), listening.accept()[0] as connection:
+            while True:
+                connection.sendall(b"HTTP/1.1 100 Go\r\n\r\n")
+                time.sleep(0.005)
+
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        threading.Thread(target=trickle, daemon=True).start()
+        url = f"http://127.0.0.1:{listening.getsockname()[1]}/"
+        assert asked(direct, url, timeout=httpx2.Timeout(60, read=0.1)) == ("ReadTimeout",)
+
+
+def test_the_look_up_of_a_name_that_hangs_times_out(direct, monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: released.wait() and [])
+    assert asked(direct, "http://localhost/", timeout=httpx2.Timeout(0.01)) == ("TimeoutException",)
+    released.set()
+
+
+def test_stopping_breaks_off_a_call_that_waits(direct):
+    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor() as pool:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/"
+        call = pool.submit(asked, direct, url)
+        with silent.accept()[0] as connection:
+            assert connection.recv(1)
+            direct.stop()
+            assert call.result() == ("RemoteProtocolError",)
+
+
 def test_a_headers_value_cannot_add_a_header(direct):
     with server([OK + TWO + b"{}"]) as (port, requests, _):
         assert asked(direct, f"http://127.0.0.1:{port}/", {"a": "b\r\nc: d"}) == ("LocalProtocolError",)
+        assert [direct.keeps_time(f"http://127.0.0.1:{port}/", {"a": each}) for each in ("b", "é")] == [True, False]
     assert not any(requests)
 
 
@@ -142,5 +175,5 @@ def test_an_outbound_proxy_is_used(direct, monkeypatch, request):
             cached.cache_clear()
             request.addfinalizer(cached.cache_clear)
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
-        assert asked(direct, url)[0] == b"{}"
+        assert (asked(direct, url)[0], direct.keeps_time(url, {})) == (b"{}", False)
     assert requests[0].startswith(f"POST {url} ".encode())

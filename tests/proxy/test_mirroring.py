@@ -122,6 +122,15 @@ def test_the_control_is_not_asked_if_the_candidate_has_spent_the_budget(start_pr
     assert (len(provider.seen), len(record["candidates"]), ledger.lost_runs) == (1 + runs, runs, lost_runs)
 
 
+def test_a_candidate_that_never_answers_fails_at_its_timeout(start_proxy, provider):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        proxy = start_proxy(provider.url, "--candidate-url", url, "--timeout", 1)
+        proxy.http.post(CHAT, json=REQUEST)
+        [run] = proxy.stop()[1][0]["candidates"]
+    assert (run["error"]["type"], run["model_calls"]) == ("TimeoutError", [])
+
+
 def test_a_malformed_request_does_not_put_its_key_in_the_log(start_proxy, provider):
     proxy = start_proxy(provider.url)
     proxy.http.post(CHAT, json=REQUEST)

@@ -53,7 +53,7 @@ class ModelClient:
 
     def __init__(self, *, session: bool = False, pause_on_429: bool = False) -> None:
         self._connections = Session() if session else self.new_connections()
-        self._pause_on_429 = pause_on_429
+        self._pause_on_429, self.keeps_time = pause_on_429, self._connections.keeps_time
         self._stopped = threading.Event()
         self.not_before, self._next_pause = 0.0, FIRST_PAUSE_SECONDS
 
@@ -112,8 +112,9 @@ class ModelClient:
         return not self._stopped.is_set()
 
     def stop(self) -> None:
-        """End every wait. Calls in flight go on, since they are paid for."""
+        """End every wait. Calls in flight go on, since they are paid for, but for those that keep time."""
         self._stopped.set()
+        self._connections.stop()
 
     def close(self) -> None:
         self._connections.close()

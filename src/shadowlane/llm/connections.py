@@ -51,6 +51,13 @@ class Connections:
         """As `post`, for a caller that only gathers the reply."""
         return self.post(url, headers, body, timeout)
 
+    def keeps_time(self, url: str, headers: dict[str, str]) -> bool:
+        """Whether `fetch` and its reply are sure to end within the timeout, and at `stop`."""
+        return False
+
+    def stop(self) -> None:
+        """Break off the calls that keep time."""
+
     def close(self) -> None:
         for transport in list(self._transports.values()):
             transport.close()

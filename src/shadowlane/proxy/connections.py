@@ -1,14 +1,16 @@
 """The second process's connections to a candidate's server.
 
 httpx2 takes a third of that process's time, most of it in a parser that is written in Python. Here httpcore2 still
-connects and does TLS, and httpx2 still decompresses, but llhttp reads the reply.
+connects and does TLS, and httpx2 still decompresses, but llhttp reads the reply. A call ends within its timeout, so its
+caller needs no second thread to wait for it.
 """
 
 import re
+import socket
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from time import monotonic
 from typing import NamedTuple
 
@@ -18,9 +20,11 @@ import httpx2
 
 from shadowlane.llm.addresses import outbound_proxy
 from shadowlane.llm.connections import IDLE_SECONDS, Connections, Response, with_own_headers
+from shadowlane.threads import CallThreads, StuckError
 
 _READ_BYTES = 64 * 1024
 _MOST_HEAD_BYTES = 100 * 1024  # Of headers, trailers and anything else between two parts of a body.
+_SLACK_SECONDS = 0.01  # A timeout may be so much too long, since to set a socket's is a system call.
 _PLAIN_HEADERS = re.compile(r"(?:[\w-]+: [ -~]*\r\n)*", re.ASCII)
 _NETWORK = (httpcore2.NetworkError, httpcore2.TimeoutException)
 _Idle = deque[tuple[httpcore2.NetworkStream, float]]  # Connections, each with the time when it is too old to use.
@@ -40,27 +44,49 @@ class DirectConnections(Connections):
         self._idle: defaultdict[_Address, _Idle] = defaultdict(deque)
         self._tls = httpx2.create_ssl_context()
         self._tls.set_alpn_protocols(["http/1.1"])
+        self._connecting = CallThreads(0)  # The look-up of a name has no timeout.
+        self._busy: set[socket.socket] = set()
+        self._stopped = False
+
+    def keeps_time(self, url: str, headers: dict[str, str]) -> bool:
+        address, netloc, _ = _split(url)
+        return address is not None and _lines(with_own_headers(headers, netloc, b"")) is not None
 
     def fetch(self, url: str, headers: dict[str, str], body: bytes, timeout: httpx2.Timeout) -> Response:
+        """The timeout for reading is that of the whole call."""
         address, netloc, target = _split(url)
-        sent = with_own_headers(headers, netloc, body)
-        lines = "".join([f"{name}: {value}\r\n" for name, value in sent.items()])
-        if address is None or lines.count("\n") != len(sent) or not _PLAIN_HEADERS.fullmatch(lines):
+        if address is None or (lines := _lines(with_own_headers(headers, netloc, body))) is None:
             return self.post(url, headers, body, timeout)
+        assert timeout.read is not None
+        deadline = monotonic() + timeout.read
         try:
-            stream = self._reused(address) or self._connected(address, timeout.connect)
+            stream = self._reused(address) or self._connecting.call(
+                partial(self._connected, address, timeout.connect), max(timeout.connect or 0, timeout.read)
+            )
         except _NETWORK as error:
             raise _in_httpx2(error) from None
-        reply = _Reply(stream, self._idle[address], timeout)
+        except StuckError:
+            raise httpx2.TimeoutException("No connection was made in time.") from None
+        reply = _Reply(stream, self._idle[address], self._busy, deadline)
         try:
+            if self._stopped:
+                raise httpx2.WriteError("The connections are stopped.")
             reply.ask(f"POST {target} HTTP/1.1\r\n{lines}\r\n".encode() + body)
         except BaseException:
             reply.close()
             raise
         return reply
 
+    def stop(self) -> None:
+        self._stopped = True
+        self._connecting.stop()
+        for each in self._busy.copy():
+            with suppress(OSError):
+                socket.socket.shutdown(each, socket.SHUT_RDWR)  # Beneath TLS, which another thread is using.
+
     def close(self) -> None:
         super().close()
+        self._connecting.stop()
         for idle in list(self._idle.values()):
             with suppress(IndexError):
                 while True:
@@ -84,8 +110,10 @@ class DirectConnections(Connections):
 class _Reply:
     """One reply as it arrives. The parser calls the methods whose names begin with `on_`."""
 
-    def __init__(self, stream: httpcore2.NetworkStream, idle: _Idle, timeout: httpx2.Timeout) -> None:
-        self._stream, self._idle, self._timeout = stream, idle, timeout
+    def __init__(self, stream: httpcore2.NetworkStream, idle: _Idle, busy: set[socket.socket], deadline: float) -> None:
+        self._stream, self._idle, self._busy, self._deadline = stream, idle, busy, deadline
+        self._socket: socket.socket = stream.get_extra_info("socket")
+        busy.add(self._socket)
         self.status_code, self.headers = 0, dict[str, str]()
         self._parts, self._since_part = deque[bytes](), 0
         self._whole, self._reusable = False, True
@@ -98,11 +126,12 @@ class _Reply:
     def ask(self, request: bytes) -> None:
         """Send the request, and read as far as the end of the headers."""
         try:
-            self._stream.write(request, self._timeout.write)
-        except httpcore2.WriteError:  # A server that refuses an upload may answer and hang up before its end.
+            self._set_timeout()
+            self._socket.sendall(request)
+        except TimeoutError:
+            raise httpx2.WriteTimeout("The request was not sent in time.") from None
+        except OSError:  # A server that refuses an upload may answer and hang up before its end.
             self._reusable = False
-        except _NETWORK as error:
-            raise _in_httpx2(error) from None
         while not self.status_code:
             self._read()
 
@@ -115,6 +144,7 @@ class _Reply:
 
     def close(self) -> None:
         del self._parser  # The two refer to each other.
+        self._busy.discard(self._socket)
         if self._whole and self._reusable:
             self._idle.append((self._stream, monotonic() + IDLE_SECONDS))
         else:
@@ -127,15 +157,23 @@ class _Reply:
             else:
                 self._read()
 
+    def _set_timeout(self) -> None:
+        left = max(0.001, self._deadline - monotonic())
+        if not left <= (self._socket.gettimeout() or 0) <= left + _SLACK_SECONDS:
+            self._socket.settimeout(left + _SLACK_SECONDS / 2)
+
     def _read(self) -> None:
+        if monotonic() > self._deadline:
+            raise httpx2.ReadTimeout("The reply was not whole in time.")
         if self._since_part > _MOST_HEAD_BYTES:
             raise httpx2.RemoteProtocolError("The reply's headers are too long.")
         try:
-            data = self._stream.read(_READ_BYTES, self._timeout.read)
+            self._set_timeout()
+            data = self._socket.recv(_READ_BYTES)
             self._since_part += len(data)
             self._parser.feed_data(data)
-        except _NETWORK as error:
-            raise _in_httpx2(error) from None
+        except OSError as error:
+            raise (httpx2.ReadTimeout if isinstance(error, TimeoutError) else httpx2.ReadError)(str(error)) from None
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self._reusable = False
             if not self._whole:
@@ -166,6 +204,12 @@ class _Reply:
 
     def on_message_complete(self) -> None:
         self._whole = bool(self.status_code)
+
+
+def _lines(headers: dict[str, str]) -> str | None:
+    """The headers as they are sent, or None if one is unusual."""
+    lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+    return lines if lines.count("\n") == len(headers) and _PLAIN_HEADERS.fullmatch(lines) else None
 
 
 @lru_cache(maxsize=64)

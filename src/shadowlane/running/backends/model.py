@@ -55,6 +55,7 @@ class _Route(NamedTuple):
     server: Server
     headers: dict[str, str]
     left_out: list[str]  # The names of the primary's unknown headers that it is not given.
+    keeps_time: bool  # Its calls end by themselves at the timeout.
 
 
 class _Turn(NamedTuple):
@@ -109,14 +110,15 @@ class ModelBackend(Backend):
         self._client.close()
 
     def run(self, attempt: Attempt) -> Outcome:
-        started = perf_counter()
-        outcome = self._within_timeout(partial(self._outcome, attempt, started + self.candidate.timeout))
-        return outcome or self._late(started)
-
-    def _outcome(self, attempt: Attempt, deadline: float) -> Outcome:
         assert attempt.primary is not None
+        started = perf_counter()
+        deadline = started + self.candidate.timeout
         try:  # Nothing is paid for until every call is known to have its question.
-            return self._ask_all(list(map(self._turn, attempt.primary.http_calls)), attempt, deadline)
+            turns = list(map(self._turn, attempt.primary.http_calls))
+            if not all(each.route.keeps_time for each in turns):
+                return self._within_timeout(partial(self._ask_all, turns, attempt, deadline)) or self._late(started)
+            outcome = self._ask_all(turns, attempt, deadline)
+            return outcome if perf_counter() <= deadline else self._late(started)
         except RefusedError as refusal:
             if advice := _ADVICE.get(refusal.reason.partition(":")[0]):
                 name = self.candidate.name
@@ -144,7 +146,9 @@ class ModelBackend(Backend):
         url = addresses.candidate_url(primary, self._base, self._changes.model, api)
         headers = addresses.candidate_headers(primary, url, self._model.api_key_env, api, self._changes.model)
         passed, left_out = addresses.unknown_headers(primary, url, self._changes.params)
-        return _Route(api, url, str(url), _server(primary, url), headers | passed, left_out)
+        headers, address = headers | passed, str(url)
+        keeps_time = self._client.keeps_time(address, headers)
+        return _Route(api, url, address, _server(primary, url), headers, left_out, keeps_time)
 
     def _ask_all(self, turns: list[_Turn], attempt: Attempt, deadline: float) -> Outcome:
         recorder, primary, seconds = attempt.recorder, attempt.primary, 0.0
@@ -204,7 +208,7 @@ class ModelBackend(Backend):
             self.last_refusal = self._set_up.cause
             raise RefusedError(excuse)
         call.reply = asked.in_primarys_terms(call.reply).held_to(turn.primary.schema)
-        if attempt.recorder.open:
+        if attempt.recorder.open and perf_counter() <= deadline:
             attempt.model_calls.append(
                 model_call(call, removed=sorted({*asked.removed, *turn.route.left_out, *adapted}))
             )
