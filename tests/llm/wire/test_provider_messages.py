@@ -21,7 +21,7 @@ READERS = pytest.mark.parametrize("read", [chat.read_message, anthropic.read_mes
 def test_thinking_sections_are_dropped_and_other_text_is_untouched(read, text, said):
     assert read({"role": "assistant", "content": text}, "", Asked("Hi")).text == said
     parts = [{"type": "text", "text": text[:4]}, {"type": "text", "text": text[4:]}]
-    assert read({"role": "assistant", "content": parts}).text == said
+    assert read({"role": "assistant", "content": parts}, "", Asked("Hi")).text == said
     assert read({"role": "user", "content": text}).text == text
 
 
