@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 from datetime import timedelta
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import shadowlane as sl
 from shadowlane.analysis.findings.attributes import matching
 from shadowlane.analysis.findings.families import attributes
 from shadowlane.analysis.findings.listed import MOST_FINDINGS, findings
+from shadowlane.analysis.findings.proof import is_above
 from shadowlane.analysis.findings.screen import Condition, Target, screen
 from shadowlane.analysis.findings.search import Search
 from shadowlane.analysis.findings.since import share_of_start
@@ -16,6 +18,7 @@ from shadowlane.analysis.pairs import Coded
 from shadowlane.analysis.results import LabelCheck
 from shadowlane.config import Config, Metric
 from shadowlane.report.finding_blocks import sentence
+from shadowlane.stats.anytime import FOR_LARGE_SAMPLES, Sample
 from shadowlane.store.scores import NOT_DRAWN
 from tests.analysis.finding import MORNING, broken_for_long_german, measuring, numbered, scored, shadow, with_a_slice
 from tests.analysis.seeding import BOOM, primary, read, record, seed, steps, write
@@ -124,6 +127,22 @@ def test_a_candidate_that_lately_got_worse_is_one_finding_from_the_time_of_the_c
 def test_a_noisy_score_that_fell_in_the_last_tenth_is_usually_found():
     experiments = (slices.lately_worse(made_up_questions(), seed, 2000, 200) for seed in range(20))
     assert sum(map(slices.finds_a_time, experiments)) >= 16
+
+
+def test_a_noisy_score_that_fell_in_the_last_hundred_is_often_found():
+    experiments = (slices.lately_worse(made_up_questions(), seed) for seed in range(60))
+    assert sum(map(slices.finds_a_time, experiments)) >= 27
+
+
+def test_a_slice_is_above_the_rest_only_if_no_common_mean_fits_them():
+    random, means = np.random.default_rng(0), np.linspace(0.5, 0.999, 500)
+    for size, spread in product((10, 60, 400), (0.02, 0.5)):
+        own, rest = random.uniform(0, 1, 60), random.uniform(-spread, spread, size)
+        inside, outside = Sample(own, (-1, 1)), Sample(rest, (-1, 1), first_wealth=FOR_LARGE_SAMPLES)
+        wealths = [(inside.log_wealth(m, upward=True), outside.log_wealth(1 - m, upward=False)) for m in means]
+        least = min(above + np.logaddexp(0, below) - np.log(2) for above, below in wealths)
+        assert is_above(own, rest, (-1, 1), 0, least - 0.1)
+        assert not is_above(own, rest, (-1, 1), 0, least + 0.01)
 
 
 def test_a_change_in_one_slice_names_both_the_time_and_the_slice():

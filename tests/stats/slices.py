@@ -13,6 +13,11 @@ from shadowlane.analysis.input_traits import INPUT_TRAITS, input_traits
 from shadowlane.analysis.pairs import NO_CODE, Coded, Scores
 from shadowlane.analysis.words import CODE, Words
 from shadowlane.config import Config
+from shadowlane.gate.bounded import Query
+from shadowlane.gate.bounds import requirable
+from shadowlane.gate.requirements import parse
+from shadowlane.gate.slices import broken_slices
+from shadowlane.ledger import Ledger
 from shadowlane.record import Effects
 from shadowlane.store.sql import SqlStore
 from tests.analysis.seeding import primary, record, run
@@ -154,8 +159,18 @@ def unharmed(questions, null, seed):
     return with_the_usual(random, questions.traffic(random), *null(random, PAIRS))
 
 
+def at_looks(data, looks=LOOKS):
+    return (replace(data, pairs=data.pairs.take(np.arange(size))) for size in looks)
+
+
 def ever_shows_a_finding(data, looks=LOOKS):
-    return any(findings(replace(data, pairs=data.pairs.take(np.arange(size)))) for size in looks)
+    return any(map(findings, at_looks(data, looks)))
+
+
+def holds_back(data, limit=-0.02):
+    """Whether some slice breaks this limit on the score's delta."""
+    query = Query(data, parse(f"a.delta >= {limit}"), {"failure_rate"})
+    return bool(broken_slices(data, [query], requirable(Ledger(), data.config, [data])))
 
 
 def harmed(questions, where, score, seed):

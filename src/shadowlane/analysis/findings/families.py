@@ -9,7 +9,10 @@ from shadowlane.analysis.pairs import Coded, Pairs
 from shadowlane.stats.clusters import Ints
 
 MOST_SLICES = 1 << 20  # In one family.
-_FOR_TAGS, _FOR_WORDS, _FOR_TIME = 0.7, 0.2, 0.1
+# The parts of a measure's chance of a false finding. Time has its own, since very many starts share it.
+_FOR_TIME_ALONE, _FOR_OTHERS_ALONE, _FOR_TWO = 0.2, 0.4, 0.4
+# Within a part, a family weighs as its attribute does, or as the product of its two.
+_TAGS_WEIGHT, _WORDS_WEIGHT, _TIME_WEIGHT = 0.75, 0.2, 0.05
 
 
 class Family(NamedTuple):
@@ -20,14 +23,16 @@ class Family(NamedTuple):
 
 
 def families(pairs: Pairs, order: Ints) -> list[Family]:
-    """Single attributes have half of the chance, and pairs of them the other half. A word can pair with a word."""
+    """Each attribute alone, and each two together. A word can pair with a word. The shares add up to 1."""
     weighted = attributes(pairs, order)
-    singles = [Family((each,), weight) for each, weight in weighted]
+    time = [Family((each,), weight) for each, weight in weighted if isinstance(each, Since)]
+    others = [Family((each,), weight) for each, weight in weighted if not isinstance(each, Since)]
     doubles = [Family((one, other), a * b) for (one, a), (other, b) in combinations(weighted, 2)]
     doubles += [Family((each, each), weight**2 / 4) for each, weight in weighted if isinstance(each, Word)]
     doubles = [it for it in doubles if len(it.attributes[0].values) * len(it.attributes[1].values) <= MOST_SLICES]
-    halves = [(half, sum(each.share for each in half)) for half in (singles, doubles) if half]
-    return [each._replace(share=each.share / total / len(halves)) for half, total in halves for each in half]
+    return _scaled(
+        [*_scaled(time, _FOR_TIME_ALONE), *_scaled(others, _FOR_OTHERS_ALONE), *_scaled(doubles, _FOR_TWO)], 1
+    )
 
 
 def attributes(pairs: Pairs, order: Ints) -> list[tuple[Attribute, float]]:
@@ -37,8 +42,14 @@ def attributes(pairs: Pairs, order: Ints) -> list[tuple[Attribute, float]]:
     every_tag = (Tag(name, Coded(each.codes[first], each.names), order) for name, each in columns)
     tags = [each for each in every_tag if each.values]
     weighted = [
-        (Since(pairs.times[first], order), _FOR_TIME),
-        *((each, _FOR_TAGS / len(tags)) for each in tags),
-        (Word(pairs.words._replace(at=pairs.words.at[first]), order), _FOR_WORDS),
+        (Since(pairs.times[first], order), _TIME_WEIGHT),
+        *((each, _TAGS_WEIGHT / len(tags)) for each in tags),
+        (Word(pairs.words._replace(at=pairs.words.at[first]), order), _WORDS_WEIGHT),
     ]
     return [(each, weight) for each, weight in weighted if each.values]
+
+
+def _scaled(found: list[Family], total: float) -> list[Family]:
+    """In the same proportions, with shares that add up to `total`."""
+    before = sum(each.share for each in found)
+    return [each._replace(share=total * each.share / before) for each in found]

@@ -106,6 +106,14 @@ class Search:
             searched = list(dict.fromkeys([*ranked, *searched]))[:_FAMILIES_AGAIN]
         return found
 
+    def newest(self, target: Target, alpha: float) -> Suspect | None:
+        """The records since the time at which the target's values seem to have risen. Nothing is proven of them."""
+        for family in () if target.rounded.hopeless else self._families:
+            if isinstance(since := family.attributes[0], Since):
+                start = since.change(target.values, np.ones(self.records, bool))
+                return None if start is None else self._suspect((Condition(since, start),), alpha)
+        return None
+
     def examples(self, suspect: Suspect, values: Floats) -> list[str]:
         """The ids of the slice's records with the highest values. Of equal ones, the newest."""
         records = np.flatnonzero(suspect.members & ~np.isnan(values))

@@ -46,9 +46,11 @@ class Since(Attribute):
         if len(records) < 2 * FEWEST:
             return None
         times, own = self._times[records], values[records]
-        before = np.arange(1, len(own))
-        excess = -np.cumsum(own - own.mean())[:-1] / np.sqrt(before * (len(own) - before))
-        return float(times[1 + np.argmax(np.where(times[1:] > times[:-1], excess, -np.inf))])
+        starts = np.arange(1, len(own) - FEWEST + 1)
+        starts = starts[times[starts] > times[starts - 1]]  # No window can part records that have one time.
+        # For each start, how far the later values lie above the mean of all, in units of their standard error.
+        excess = -np.cumsum(own - own.mean())[starts - 1] / np.sqrt(starts * (len(own) - starts))
+        return float(times[starts[np.argmax(excess)]]) if len(starts) else None
 
     @cached_property
     def _oldest_first(self) -> Ints:
