@@ -18,11 +18,6 @@ import numpy as np
 from benchmarks._peers import SLICE_PEERS
 from shadowlane.analysis.findings.attributes import Word, matching
 from shadowlane.analysis.findings.listed import findings
-from shadowlane.gate.bounded import Query
-from shadowlane.gate.bounds import requirable
-from shadowlane.gate.requirements import parse
-from shadowlane.gate.slices import broken_slices
-from shadowlane.ledger import Ledger
 from tests.stats import slices
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "xquad"
@@ -31,8 +26,8 @@ HARMED = {
     "a tag's value": {"topic": "7"},
     "a word": {"@word": "year"},
 }
-NOT_WORSE = parse("a.delta >= -0.02")
 LATELY = [(1000, 100), (3000, 100), (2000, 200)]
+LIMITS = (-0.02, -0.1)  # Of the delta.
 PEERS_WORDS = 50
 PEERS = ["pysubgroup==0.9.0", "sliceline==0.3.0"]
 
@@ -51,17 +46,24 @@ def main():
     for name, null in slices.NULLS.items():
         shown = np.mean([slices.ever_shows_a_finding(slices.unharmed(questions, null, n)) for n in range(options.runs)])
         print(f"{name}: {shown:.1%} ever show a finding in {len(slices.LOOKS)} looks (target: at most 5%)", flush=True)
+    for name, null in slices.NULLS.items():
+        experiments = (slices.unharmed(questions, null, n) for n in range(options.runs))
+        limit = -0.2 if name == "worse by 0.2 everywhere" else 0  # The true delta, so no limit that holds is closer.
+        held = np.array([[slices.holds_back(look, limit) for look in slices.at_looks(each)] for each in experiments])
+        print(f"{name}: a slice breaks the gate at {held.mean():.2%} of looks, ever in {held.any(axis=1).mean():.1%}")
     for kind, score in slices.SCORES.items():
         for name, where in HARMED.items():
             experiments = (slices.harmed(questions, where, score, n) for n in range(options.runs))
-            first, held = np.mean([(slices.finds_it_first(each, where), holds_back(each)) for each in experiments], 0)
+            first, held = np.mean([(slices.finds_it_first(it, where), slices.holds_back(it)) for it in experiments], 0)
             print(f"{kind}; {name}: first in {first:.1%} (target: 80%), breaks the gate in {held:.1%}", flush=True)
     for size, last in LATELY:
-        experiments = (slices.lately_worse(questions, n, size, last) for n in range(options.runs))
-        found, held = np.mean([(slices.finds_a_time(each), holds_back(each)) for each in experiments], 0)
-        print(f"0.85 to 0.5 in the last {last} of {size:,}: found in {found:.1%}, breaks the gate in {held:.1%}")
+        experiments = [slices.lately_worse(questions, n, size, last) for n in range(options.runs)]
+        found = np.mean([slices.finds_a_time(each) for each in experiments])
+        print(f"0.85 to 0.5 in the last {last} of {size:,}: found in {found:.1%}")
+        for limit in LIMITS:
+            print(f"  breaks a limit of {limit} in {np.mean([slices.holds_back(it, limit) for it in experiments]):.1%}")
     for before, after, size in ((0.8, 0.5, slices.HARMED), (0.85, 0.5, 100)):
-        for alpha in (1e-4, 2e-5, 1e-5):
+        for alpha in (5e-3, 4e-4, 1e-4, 3e-5, 2e-5, 3e-6):
             anytime, once = oracle(before, after, size, alpha)
             print(
                 f"an oracle on {size} pairs from {before} to {after}, at {alpha:g}: "
@@ -98,11 +100,6 @@ def python_with_peers(folder):
             print(f"The peers are skipped. Set SLICE_PEERS to a Python that has them.\n{done.stderr[-500:]}")
             return None
     return python
-
-
-def holds_back(data):
-    known = requirable(Ledger(), data.config, [data])
-    return bool(broken_slices(data, [Query(data, NOT_WORSE, {"failure_rate"})], known))
 
 
 def beside_peers(questions, runs, python):

@@ -5,6 +5,7 @@ import pytest
 
 from tests.analysis.finding import broken_for_long_german, measuring, numbered, scored, shadow, with_a_slice
 from tests.analysis.seeding import BOOM, primary, record, seed, steps, write
+from tests.stats import slices
 
 SAME = scored(0.8, 0.8)
 
@@ -39,6 +40,34 @@ def test_a_slice_that_nobody_tagged_holds_the_pass_back_until_it_is_accepted(cli
         assert len(set(found["examples"]) & broken) == 3
     Path("shadowlane.toml").write_text('[gate]\naccept = ["slices"]')
     cli(*command)
+
+
+def test_the_newest_pairs_hold_the_pass_back_before_they_are_a_finding_and_until_they_recover(cli):
+    records = numbered((scored(0.8, 0.3) if 600 <= n < 621 else SAME)(n) for n in range(800))
+    command = ["gate", "--require", "faithfulness.delta >= -0.05", "--format", "json"]
+    seed(records[:621])
+    assert not json.loads(cli("report", "--format", "json").stdout)["comparisons"][0]["findings"]
+    [found] = json.loads(cli(*command, status=3).stdout)["comparisons"][0]["checks"][0]["broken_in"]
+    assert found["where"] == {"@since": records[600].time.isoformat()}
+    assert (found["pairs"], found["corrected"]) == (21, False)
+    cli(*command, "--accept", "slices")
+    seed(records[621:])
+    cli(*command)
+
+
+def test_newest_pairs_that_are_as_hard_for_the_primary_hold_nothing_back(gate):
+    seed(numbered((SAME if n < 600 else scored(0.2, 0.2))(n) for n in range(650)))
+    assert gate("faithfulness.candidate >= 0.65", status=0) == []
+
+
+@pytest.mark.parametrize("size", [1000, 3000])
+def test_a_noisy_score_that_fell_in_the_last_hundred_usually_holds_the_pass_back(size):
+    assert sum(slices.holds_back(slices.lately_worse(slices.made_up_questions(), n, size)) for n in range(20)) >= 16
+
+
+def test_a_steady_candidate_that_is_just_at_the_limit_is_seldom_held_back():
+    experiments = (slices.lately_worse(slices.made_up_questions(), n, 500, last=0) for n in range(100))
+    assert sum(slices.holds_back(each, limit=0) for each in experiments) <= 1
 
 
 def calling(unsafe, control=False):

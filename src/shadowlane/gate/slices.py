@@ -61,6 +61,9 @@ def broken_slices(
     for test, suspects in zip(every, found, strict=True):
         for suspect in suspects:
             broken.setdefault(test.query.requirement.text, []).append(test.described(suspect))
+    for each in tests:
+        if (text := each.query.requirement.text) not in broken and (newest := each.broken_in_newest()):
+            broken[text] = [newest]
     return broken
 
 
@@ -118,6 +121,17 @@ class _Test:
             corrected=corrected,
             examples=self._search.examples(suspect, self.target.values),
         )
+
+    def broken_in_newest(self) -> BrokenSlice | None:
+        """The newest records, if they break the requirement at the milder level. They show what would be promoted.
+
+        A gambler who starts at the newest record and goes back in time passes through every window that ends now.
+        So one look needs no correction for the choice of the start, though each further look has its own chance.
+        """
+        suspect = self._search.newest(self.target, _MILDER_ALPHA)
+        if suspect is None or not self.proves(suspect, self.target):
+            return None
+        return self.described(suspect).replace(corrected=False)
 
     def _evidence(self, suspect: Suspect) -> float:
         return evidence(self._search.means(self.target.values, suspect.members), self.target.bounds, self.target.floor)
