@@ -8,10 +8,12 @@ import json
 import os
 import random
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -31,6 +33,7 @@ from shadowlane.store.sql import SqlStore
 
 ROOT, RELEASE = Path(__file__).parents[1], "04394a3"
 METRICS = ("faithfulness", "answer_relevance")
+_DROP_TRAITS = "UPDATE shadowlane_records SET outline = CAST(json_set(CAST(outline AS TEXT), '$[8]', NULL) AS BLOB)"
 COMMAND = "from shadowlane.cli import main; main()"
 # From the child itself, since the peak that `wait4` gives starts at the parent's.
 PEAK = "import atexit, sys; atexit.register(lambda: sys.stderr.write(open('/proc/self/status').read())); "
@@ -123,6 +126,12 @@ class Bench:
         shutil.copy(self.folder / store, self.folder / f"main-{name}.db")
         return self.report("main", name)
 
+    def without_traits(self, name):
+        """A report on the summaries that a service stores today. Those of the release must also be made again."""
+        with closing(sqlite3.connect(self.folder / f"main-{name}.db")) as store, store:
+            store.execute(_DROP_TRAITS)
+        return self.report("main", name)
+
     def in_turns(self, name, rounds, *options):
         """The least time and memory of each. Their means must agree."""
         found, means = {which: [] for which in self.sources}, []
@@ -213,5 +222,6 @@ def main():
             if first:
                 say("the first, which stores the traits", first, release)
             if kind is records:
+                say("the first on today's summaries", bench.without_traits(name), release)
                 beside_duckdb(bench, name)
                 refreshes(bench.folder / f"main-{name}.db")

@@ -11,7 +11,7 @@ import pytest
 from shadowlane.analysis import language
 from shadowlane.analysis.input_traits import LENGTHS, MOST_FACTS, TURNS, input_traits, row_with_traits
 from shadowlane.analysis.slices import _natural
-from shadowlane.analysis.words import CODE, NO_WORDS, words_in, words_of
+from shadowlane.analysis.words import CODE, NO_WORDS, runs_of_letters, words_in, words_of
 from shadowlane.record import Record, Run
 from shadowlane.store.rows import to_row
 
@@ -184,3 +184,8 @@ def test_any_input_has_codes_of_one_width_whose_words_can_be_found_again():
         packed = input_traits(made).words
         assert len(packed) == len(NO_WORDS)
         assert [code for code in np.frombuffer(packed, CODE).tolist() if code] == list(words_in(made))
+
+
+def test_the_letters_of_ascii_are_those_that_any_other_text_gives():
+    text = "".join(f"a{chr(code)}B " for code in range(128))
+    assert [*runs_of_letters(text), "é"] == runs_of_letters(f"{text}é")

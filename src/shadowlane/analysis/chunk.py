@@ -128,7 +128,8 @@ class Chunk:
     def _places(self, records: NDArray[np.bool_]) -> dict[int, tuple[int, int, int]]:
         """By key: the record's own row, its primary's, and its number of runs. `rerun` may have added more since."""
         columns = (np.flatnonzero(records), self.primary_rows[records], self.sizes[records])
-        return dict(zip(self.keys[records].tolist(), map(tuple, np.column_stack(columns).tolist()), strict=True))
+        places = zip(*(each.tolist() for each in columns), strict=True)
+        return dict(zip(self.keys[records].tolist(), places, strict=True))
 
     def _read_calls(self, fetch: Fetch) -> Distinct[dict[str, str]]:
         """Adds the tool calls, and returns each record's traits. One that was erased meanwhile has none."""

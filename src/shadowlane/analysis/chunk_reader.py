@@ -17,7 +17,7 @@ from shadowlane.analysis.window import Selection, Window
 from shadowlane.store.changes import CHUNK, Stamps, read_stamps
 from shadowlane.store.chunks import Span, ids_in, next_key, summaries_in
 from shadowlane.store.sql import SqlStore, Stored
-from shadowlane.store.summary import RecordSummary
+from shadowlane.store.summary import decode_summary
 
 
 class _Held(NamedTuple):
@@ -104,7 +104,7 @@ class ChunkReader:
 
     def _with_traits(self, encoded: dict[int, bytes]) -> tuple[list[int], list[RawSummary]]:
         """Without the records that were erased meanwhile."""
-        summaries = {key: msgspec.json.decode(each, type=RecordSummary) for key, each in encoded.items()}
+        summaries = {key: decode_summary(each) for key, each in encoded.items()}
         lacking = {key: each for key, each in summaries.items() if each.traits is None}
         summaries |= completed(self._sql, lacking, self._notice)
         kept = {key: each for key, each in summaries.items() if each.traits}

@@ -20,7 +20,7 @@ from shadowlane.record import Record
 from shadowlane.store.renewal import renew_summaries
 from shadowlane.store.rows import Row, to_row
 from shadowlane.store.sql import SqlStore, pages
-from shadowlane.store.summary import InputTraits, RecordSummary, summarise
+from shadowlane.store.summary import InputTraits, RecordSummary, decode_summary, summarise
 
 INPUT_TRAITS = ("language", "length", "turns")
 MOST_FACTS, LONGEST_FACT = 12, 64
@@ -35,8 +35,7 @@ def _ranges(starts: Sequence[int], unit: str = "") -> list[str]:
 _LENGTH_STARTS, _TURN_STARTS = (1, 40, 80, 200, 1000, 5000), (1, 2, 3, 6, 11)
 LENGTHS, TURNS = _ranges(_LENGTH_STARTS, " characters"), _ranges(_TURN_STARTS)
 
-_PAGE = 200  # Records in one transaction, which a service's write may have to wait for.
-_decode_summary = msgspec.json.Decoder(RecordSummary).decode
+_PAGE = 500  # Records in one transaction, which a service's write may have to wait for.
 
 
 def input_traits(record: Record) -> InputTraits:
@@ -49,7 +48,7 @@ def input_traits(record: Record) -> InputTraits:
         values["length"] = LENGTHS[bisect_right(_LENGTH_STARTS, length_of(text[: _LENGTH_STARTS[-1]])) - 1]
     if turns:
         values["turns"] = TURNS[bisect_right(_TURN_STARTS, turns) - 1]
-    for path, value in islice(_facts(record.facts, ""), MOST_FACTS):
+    for path, value in islice(_facts(record.facts, ""), MOST_FACTS) if record.facts else ():
         values[f"facts.{path}" if path in TRAITS or path in INPUT_TRAITS else path] = value
     return InputTraits(values, packed(text))
 
@@ -58,7 +57,7 @@ def row_with_traits(record: Record) -> Row:
     row, traits = to_row(record), input_traits(record)
     if model_failed():
         return row
-    return row._replace(summary=msgspec.json.encode(replace(_decode_summary(row.summary), traits=traits)))
+    return row._replace(summary=msgspec.json.encode(replace(decode_summary(row.summary), traits=traits)))
 
 
 class SlowNotice:

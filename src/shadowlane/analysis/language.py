@@ -6,7 +6,8 @@ from functools import cache, lru_cache
 from typing import Any
 
 from shadowlane.analysis.function_words import ENGLISH, NOT_ENGLISH
-from shadowlane.analysis.prose import HAN, LETTERS, UNSPACED, length_of, prose
+from shadowlane.analysis.prose import HAN, UNSPACED, length_of, prose
+from shadowlane.analysis.words import runs_of_letters
 
 _READ, _CLASSIFIED = 600, 200  # Characters before, and after, all but prose is taken out.
 _FEWEST_WORDS, _FEWEST_LETTERS = 3, 10
@@ -31,7 +32,7 @@ def model_failed() -> bool:
 
 @lru_cache(maxsize=4096)
 def _language(text: str) -> str | None:
-    words = LETTERS.findall(text.lower())
+    words = runs_of_letters(text)
     if length_of("".join(words)) < _FEWEST_LETTERS or (len(words) < _FEWEST_WORDS and not _WITHOUT_SPACES.search(text)):
         return None
     if text.isascii() and _is_plainly_english(words):

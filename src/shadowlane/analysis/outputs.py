@@ -108,10 +108,11 @@ class OutputColumns:
         if differing:
             self.causes.add(row, field_changes(self._whole, primary, candidate, differing))
         confusions = self.confusions[comparison]
-        for field in [each for each in confusions if held & each.bit]:
-            before = _label(primary, field)
-            if not confusions[field].add(before, _label(candidate, field) if differing & field.bit else before):
-                del confusions[field]
+        for field, confusion in list(confusions.items()):
+            if held & field.bit:
+                before = _label(primary, field)
+                if not confusion.add(before, _label(candidate, field) if differing & field.bit else before):
+                    del confusions[field]
 
     @property
     def changed(self) -> Ints:

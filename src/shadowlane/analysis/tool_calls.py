@@ -4,6 +4,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from math import nan
+from operator import attrgetter
 from typing import Literal, get_args
 
 import numpy as np
@@ -38,6 +39,7 @@ IN_THE_CALLS = {reason for reason, (named, _) in REASONS.items() if _CLASS[named
 _MOST_PATHS = 10_000  # Keys can be data, such as ids.
 _MOST_PATHS_KEPT = 500  # Of each chunk of records.
 _MOST_UNCLASSIFIED = 100
+_SIDE_EFFECT, _TRIAL = attrgetter("side_effect"), attrgetter("trial")
 
 
 class ToolCallCounts:
@@ -81,7 +83,7 @@ class ToolCallColumns:
         self.counts: defaultdict[tuple[str, str | None, str, str | None], ToolCallCounts] = defaultdict(ToolCallCounts)
 
     def add(self, first_row: int, primary: Run, candidates: Sequence[Run]) -> None:
-        trials = any(run.trial for run in candidates)
+        trials = any(map(_TRIAL, candidates))
         for row, run in enumerate(candidates, first_row + 1):
             found = diff(primary, run)
             counts = self.counts[primary.name, primary.version, run.name, run.version]
@@ -103,7 +105,7 @@ class ToolCallColumns:
                     _CLASS[found.risk_class],
                     severity,
                     changed if known else nan,
-                    any(step.side_effect == "write" for step in (*primary_steps, *run.steps)),
+                    "write" in map(_SIDE_EFFECT, primary_steps + run.steps),
                     _signature(run.steps) if trials and not run.error and run.stopped != "unrecorded_read" else nan,
                     forbidden,
                     candidate_forbidden,

@@ -21,7 +21,7 @@ NO_WORDS = bytes(MOST_WORDS * CODE.itemsize)
 
 _END = 500  # The characters that are read at each end. A question comes before or after what is pasted.
 _SHORTEST, _LONG_ENOUGH, _LONGEST = 3, 6, 30
-_ASCII_WORD = re.compile("[a-z]+")
+_LOWER_OR_SPACE = bytes(byte if bytes([byte]).isalpha() else ord(" ") for byte in range(256)).lower()
 _OTHER_SCRIPT = re.compile(f"([{HAN}]+)|([{UNSPACED}]+)|([\u30a1-\u30fa\u30fc\uac00-\ud7af]+)|[\u3040-\u309f]+")
 _CHINESE_FUNCTION = re.compile(f"[{CHINESE}]")
 _CUT_WORD = re.compile(r"[^\s]{0,100}")
@@ -43,6 +43,13 @@ def words_of(text: str) -> dict[int, str]:
         counts = Counter(found)
         words.sort(key=lambda word: (-counts[word], -min(len(word.encode()), _LONG_ENOUGH)))
     return {code_of(word): word for word in words[:MOST_WORDS]}
+
+
+def runs_of_letters(text: str) -> list[str]:
+    """In lower case. For ASCII, a table of bytes does it several times faster than the pattern."""
+    return (
+        text.encode().translate(_LOWER_OR_SPACE).decode().split() if text.isascii() else LETTERS.findall(text.lower())
+    )
 
 
 def code_of(word: str) -> int:
@@ -68,7 +75,7 @@ def _words(text: str) -> list[str]:
     """A script without spaces gives every run of two Chinese characters, or of four others."""
     pieces: list[str] = []
     if text.isascii():
-        spaced = _ASCII_WORD.findall(text)
+        spaced = runs_of_letters(text)
     else:
         for han, unspaced, whole in _OTHER_SCRIPT.findall(text):
             pieces += [run[at : at + 2] for run in _CHINESE_FUNCTION.split(han) for at in range(len(run) - 1)]

@@ -2,7 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from operator import attrgetter
 from typing import Any, Literal
+
+from msgspec.json import encode
 
 from shadowlane.actions.arguments import identity
 from shadowlane.diffing.paths import Every, Path, written
@@ -12,10 +15,13 @@ Match = Literal["same", "cosmetic", "changed", "new", "left_out"]
 Aligned = tuple[Match, ToolStep | None, ToolStep | None]  # With the primary's call, then the candidate's.
 
 _MOST_RIVALS = 20  # Keeps the time linear for an agent that loops.
+_CALL = attrgetter("action", "args")
 
 
 def align(primary: Sequence[ToolStep], candidate: Sequence[ToolStep]) -> list[Aligned]:
     """Equal calls pair up first, as multisets. Those left over pair up by tool, with the closest arguments."""
+    if _all_same(primary, candidate):  # As most pairs are. The steps below would find the same, but more slowly.
+        return [("same", before, after) for before, after in zip(primary, candidate, strict=True)]
     aligned: list[Aligned] = []
     waiting: dict[str, list[ToolStep]] = {}
     for step in primary:
@@ -44,6 +50,13 @@ def align(primary: Sequence[ToolStep], candidate: Sequence[ToolStep]) -> list[Al
 def changed_paths(before: Any, after: Any, unordered: Collection[str] = ()) -> list[str]:
     """Such as `items[2].amount`, or `items[].amount` if `unordered` names `items`."""
     return [written(path) or "(all)" for path in differing_paths(before, after, _identical, (), unordered)]
+
+
+def _all_same(primary: Sequence[ToolStep], candidate: Sequence[ToolStep]) -> bool:
+    """Whether the two made the same calls in the same order."""
+    had, has = list(map(_CALL, primary)), list(map(_CALL, candidate))
+    # Python's own == takes True for 1, and the texts do not.
+    return had == has and encode(had) == encode(has) and all(map(_alike, primary, candidate))
 
 
 def _twins(

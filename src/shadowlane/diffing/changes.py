@@ -62,7 +62,7 @@ def field_changes(whole: Field, before: Any, after: Any, differing: int) -> list
 
     A record's summary says how two plain texts differ, but not their words.
     """
-    if isinstance(before, str | None) and isinstance(after, str | None):
+    if (before is None or isinstance(before, str)) and (after is None or isinstance(after, str)):
         old, new = short_json(before), short_json(after)
         return [Change("word", "", (old, new))] if old and new and text_change(before, after) == "word" else []
     return list(dict.fromkeys(_of_field(whole, before, after, differing)))
@@ -141,34 +141,34 @@ def _arguments(before: ToolStep, after: ToolStep) -> list[str]:
     return [shortened(name) for name in before.args | after.args if value(before, name) != value(after, name)]
 
 
-def _of_field(field: Field, before: Any, after: Any, differing: int) -> Iterator[Change]:
+def _of_field(field: Field, before: Any, after: Any, differing: int) -> list[Change]:
     """At the deepest fields that account for the difference."""
     name = shortened(field.name)
     if before is ABSENT or after is ABSENT:
-        yield Change("adds_field" if before is ABSENT else "drops_field", name)
-    elif (was_empty := _is_empty(before)) != _is_empty(after):
-        yield Change("filled" if was_empty else "empty", name)
-    elif isinstance(before, list) and isinstance(after, list) and len(before) != len(after):
-        yield Change("fewer_items" if len(after) < len(before) else "more_items", name)
-    elif isinstance(before, list) and isinstance(after, list) and _items(before) == _items(after):
-        yield Change("reorders_items", name)
-    elif isinstance(before, dict | list) and type(before) is type(after):
-        deeper: list[Change] = []
-        for inner, one, other in inner_values(field, before, after):
-            if inner.bit & differing and not equal(one, other):  # One field stands for all the items of a list.
-                deeper += _of_field(inner, one, other, differing)
-        yield from deeper or [Change("changes_value", name)]
-    elif isinstance(before, dict | list) or isinstance(after, dict | list):
-        yield Change("not_json" if isinstance(after, str) and not name else "changes_type", name)
-    elif (old := short_json(before)) and (new := short_json(after)):
-        yield Change("changes_value", name, () if Every.KEY in field.path else (old, new))
-    else:
+        return [Change("adds_field" if before is ABSENT else "drops_field", name)]
+    if (was_empty := _is_empty(before)) != _is_empty(after):
+        return [Change("filled" if was_empty else "empty", name)]
+    if not (isinstance(before, (dict, list)) or isinstance(after, (dict, list))):
+        if (old := short_json(before)) and (new := short_json(after)):
+            return [Change("changes_value", name, () if Every.KEY in field.path else (old, new))]
         kind = text_change(before, after)
-        yield Change(kind if kind and kind != "word" else "changes_value", name)
+        return [Change(kind if kind and kind != "word" else "changes_value", name)]
+    if type(before) is not type(after):
+        return [Change("not_json" if isinstance(after, str) and not name else "changes_type", name)]
+    if isinstance(before, list):
+        if len(before) != len(after):
+            return [Change("fewer_items" if len(after) < len(before) else "more_items", name)]
+        if _items(before) == _items(after):
+            return [Change("reorders_items", name)]
+    deeper: list[Change] = []
+    for inner, one, other in inner_values(field, before, after):
+        if inner.bit & differing and not equal(one, other):  # One field stands for all the items of a list.
+            deeper += _of_field(inner, one, other, differing)
+    return deeper or [Change("changes_value", name)]
 
 
 def _is_empty(value: Any) -> bool:
-    return not value.strip() if isinstance(value, str) else value is None or value in ([], {})
+    return not value.strip() if isinstance(value, str) else not value and value in (None, [], {})
 
 
 def _items(values: list[Any]) -> Counter[bytes]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -68,7 +68,9 @@ def field_at(found: list[Field], path: Path) -> Field:
 
 def compare_fields(field: Field, a: Any, b: Any) -> tuple[int, int]:
     """The bits of the fields at and below this one that either side has, and of those at which the two differ."""
-    held, differing = field.bit, 0
+    if equal(a, b):
+        return _held(field, a), 0
+    held = differing = field.bit
     for inner, one, other in inner_values(field, a, b):
         if inner.inner:
             more_held, more_differing = compare_fields(inner, one, other)
@@ -77,20 +79,33 @@ def compare_fields(field: Field, a: Any, b: Any) -> tuple[int, int]:
             held |= inner.bit
             if one is not other and not equal(one, other):
                 differing |= inner.bit
-    return held, differing | field.bit if differing or not equal(a, b) else 0
+    return held, differing
 
 
-def inner_values(field: Field, a: Any, b: Any) -> Iterator[tuple[Field, Any, Any]]:
+def inner_values(field: Field, a: Any, b: Any) -> list[tuple[Field, Any, Any]]:
     """Each item or key that either side has, with its field and the two sides' values."""
-    if (isinstance(a, list) or isinstance(b, list)) and (items := field.inner.get(Every.ITEM)):
-        for one, other in zip_longest(
-            a if isinstance(a, list) else (), b if isinstance(b, list) else (), fillvalue=ABSENT
-        ):
-            yield items, one, other
+    found = []
+    if items := field.inner.get(Every.ITEM):
+        lists = a if isinstance(a, list) else (), b if isinstance(b, list) else ()
+        found = [(items, one, other) for one, other in zip_longest(*lists, fillvalue=ABSENT)]
     a, b = a if isinstance(a, dict) else {}, b if isinstance(b, dict) else {}
     for key in a | b:
         if inner := field.inner.get(key) or field.inner.get(Every.KEY):
-            yield inner, a.get(key, ABSENT), b.get(key, ABSENT)
+            found.append((inner, a.get(key, ABSENT), b.get(key, ABSENT)))
+    return found
+
+
+def _held(field: Field, value: Any) -> int:
+    """The bits of the fields at and below this one that the value has."""
+    held = field.bit
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if inner := field.inner.get(key) or field.inner.get(Every.KEY):
+                held |= _held(inner, item) if inner.inner else inner.bit
+    elif isinstance(value, list) and (inner := field.inner.get(Every.ITEM)):
+        for item in value:
+            held |= _held(inner, item) if inner.inner else inner.bit
+    return held
 
 
 def _steps(values: Iterable[Seen], enough: int, room: int) -> list[tuple[Step, list[Seen]]]:
