@@ -71,6 +71,15 @@ def test_a_changed_rubric_is_another_judge_and_withdraws_the_old_ones_scores(sql
 
 
 @in_sqlite
+def test_the_withdrawal_of_an_old_rubrics_scores_is_said(sql, server, pairwise):
+    sql.save([record(0, "a", "b")])
+    configure("[judges.tone]\nrubric = 'It is kind.'")
+    assert "Withdrew" not in pairwise()
+    configure("[judges.tone]\nrubric = 'It is warm.'")
+    assert "Withdrew the scores of rubric/1:m@" in pairwise()
+
+
+@in_sqlite
 def test_a_judge_that_never_answers_withdraws_nothing(sql, server, pairwise):
     sql.save([record(0, "a", "b")])
     configure("[judges.tone]\nrubric = 'It is kind.'")

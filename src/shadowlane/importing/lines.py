@@ -143,7 +143,11 @@ def export_lines(sql: SqlStore, experiment: str, *, everything: bool) -> Iterato
     status = sql.status(experiment)
     for page in pages(sql.bodies(experiment, until=status.last_key), _PAGE):
         for _, unscored, scores_by_judge in page:
-            yield (record := join_scores(unscored, scores_by_judge))
+            record = join_scores(unscored, scores_by_judge)
+            if STREAMS_READ in scores_by_judge:  # Without the mark, the importing store would withdraw these scores.
+                judges = record.primary.judges | {STREAMS_READ: STREAMS_READ}
+                record = record.replace(primary=record.primary.replace(judges=judges))
+            yield record
             if everything and (rest := list(_left_out(record, scores_by_judge))):
                 yield ScoresLine(experiment=experiment, id=record.id, runs=rest)
         if everything:
@@ -188,5 +192,5 @@ def _left_out(record: Record, scores_by_judge: dict[str, JudgeScores]) -> Iterat
         for run, entry in zip(record.runs, judge_scores, strict=False):
             shown = {metric for metric in run.scores if run.judges.get(metric, NO_JUDGE) == judge}
             results = {metric: result for metric, result in entry.items() if metric not in shown}
-            if results or judge == STREAMS_READ:
+            if results:
                 yield RunScores(name=run.name, version=run.version, trial=run.trial, judge=judge, results=results)

@@ -16,10 +16,13 @@ from shadowlane.importing.lines import (
     LedgerLine,
     Line,
     OutcomesLine,
+    RunScores,
     ScoresLine,
 )
 from shadowlane.ledger import Ledger
+from shadowlane.llm.wire.endings import field
 from shadowlane.record import FORMAT, Record, fingerprint
+from shadowlane.scoring.stale import STREAMS_READ
 from shadowlane.store.annotations import Clearance, Label
 
 Timed = TypeVar("Timed", Record, Label, Clearance, LedgerLine)
@@ -42,9 +45,14 @@ _EMPTY_IF_NULL = ("tags", "facts", "scores", "judges", "models", "steps")
 
 def read_native(stream: BinaryIO) -> Iterator[tuple[int, Line]]:
     for number, data in read_objects(json_lines(read_lines(stream))):
+        is_marked = field(field(data.get("primary"), "judges"), STREAMS_READ) == STREAMS_READ
         with at_line(number):
             line = read_line(data)
         yield number, line
+        if is_marked and isinstance(line, Record):
+            run = line.primary
+            mark = RunScores(name=run.name, version=run.version, trial=run.trial, judge=STREAMS_READ, results={})
+            yield number, ScoresLine(experiment=line.experiment, id=line.id, runs=[mark])
 
 
 def read_line(data: dict[str, Any]) -> Line:

@@ -22,6 +22,7 @@ from shadowlane.scoring.replies import Replies
 from shadowlane.scoring.rubrics import Privacy, RubricJudge
 from shadowlane.scoring.score import Counts, Progress, score_store
 from shadowlane.scoring.spend import Budget, Spend
+from shadowlane.scoring.stale import CurrentStore
 from shadowlane.scoring.summary import on_calls, on_references, summary
 from shadowlane.store.judgements import drop_scores
 from shadowlane.store.redaction import is_redacted
@@ -48,6 +49,7 @@ class Scoring:
         say: Is given each line for the user.
         working: Is entered for each long step, and gives the function that is told its progress. If that
             raises, the run ends as it does on Ctrl-C.
+        warn: Is given the lines about withdrawn scores, in place of `say`.
     """
 
     def __init__(
@@ -55,8 +57,9 @@ class Scoring:
         config: Config,
         say: Callable[[str], object] = lambda line: None,
         working: Callable[[], AbstractContextManager[Progress]] = lambda: nullcontext(lambda done, total: None),
+        warn: Callable[[str], object] | None = None,
     ) -> None:
-        self._config, self._say, self._working = config, say, working
+        self._config, self._say, self._working, self._warn = config, say, working, warn or say
         self._address = _address(config.score)
         if config.score.scorers:
             search_working_folder()
@@ -95,6 +98,14 @@ class Scoring:
         return _built_in(self._config.score.judge)
 
     def _within(self, sql: SqlStore, experiment: str, budget: Budget | None) -> dict[str, Counts]:
+        current = CurrentStore(sql)
+        try:
+            return self._with_judges(current, experiment, budget)
+        finally:
+            for message in current.messages():
+                self._warn(message)
+
+    def _with_judges(self, sql: SqlStore, experiment: str, budget: Budget | None) -> dict[str, Counts]:
         # These come before the judge, so that a mistake in one shows in seconds.
         free = [_FreeJudge(own.name, None, own.score) for own in self._scorers]
         if self._address is None:
@@ -194,6 +205,8 @@ class Scoring:
                 self._told(each, draw.judged_before[name], f"{name}: " if len(counts) > 1 else "")
         finally:
             self._calling = False
+            for name in paid.replaced:
+                self._warn(f"Withdrew the scores of {name}, because its rubric or [output] ignore has changed.")
             for line in endpoint.spend.lines():
                 self._say(line)
         if budget and budget.spent == math.inf:

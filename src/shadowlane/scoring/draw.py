@@ -14,7 +14,6 @@ from shadowlane.record import Record
 from shadowlane.scoring.judge import ASKED_AGAIN, REFERENCE_METRICS, TRIED_AGAIN, has_reference
 from shadowlane.scoring.order import ranks, record_hash, subject_hash
 from shadowlane.scoring.score import metrics_due, scores_of
-from shadowlane.scoring.stale import without_stale_scores
 from shadowlane.stats.clusters import Ints
 from shadowlane.store.changes import CHUNK, read_stamps
 from shadowlane.store.chunks import Span, ids_in
@@ -129,7 +128,7 @@ class Draw:
             if chunk not in kept or kept[chunk].version != version:
                 part = _Part(version)
                 for stored in sql.stored_at(sorted(ids_in(sql, span))):
-                    self._read(without_stale_scores(sql, stored), part)
+                    self._read(stored, part)
                 kept[chunk] = part
             yield kept[chunk]
 

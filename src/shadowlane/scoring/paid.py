@@ -48,6 +48,7 @@ class PaidRun:
         self._concurrency, self._budget = concurrency, endpoint.spend.budget
         self.taken = 0  # How many of the records it got through.
         self.unpaid: list[Unpaid] = []
+        self.replaced: list[str] = []  # The judges whose scores it withdrew.
         self._begun: set[int] = set()
 
     def calls(self, records: Sequence[Waiting]) -> int:
@@ -78,6 +79,7 @@ class PaidRun:
                 for other in judges_of(self._sql, experiment):
                     if any(judge.replaces(other) for judge in standing):
                         drop_scores(self._sql, experiment, other)
+                        self.replaced.append(other)
         return {name: saver.counts for name, saver in savers.items()}
 
     def _filled(self, draw: Draw, records: Sequence[Waiting]) -> Generator[dict[str, Filled], None, None]:

@@ -13,7 +13,6 @@ from shadowlane.record import Record, Run
 from shadowlane.scoring.judge import ASKED_AGAIN, REFERENCE_METRICS, Judge, Postponed, Scorer, has_reference
 from shadowlane.scoring.lexical import LEXICAL
 from shadowlane.scoring.sample import sample_of
-from shadowlane.scoring.stale import without_stale_scores
 from shadowlane.store.scores import LONGER, SPLIT, JudgeScores, drawn
 from shadowlane.store.sql import SqlStore, Stored
 
@@ -106,7 +105,7 @@ def fill_scores(
     try:
         # Live traffic may arrive faster than it is scored, so the end is fixed at the start.
         records = sql.bodies(experiment, until=status.last_key)
-        for filled in filler(without_stale_scores(sql, each) for each in records):
+        for filled in filler(records):
             saver.add(filled)
             progress(saver.counts.records, status.records)
     finally:

@@ -1,42 +1,75 @@
-"""Withdraws the scores that were given to a stream's events as they stood, which say nothing of its answer.
+"""Withdraws the scores that release 0.1 gave to a stream's events as they stood, which say nothing of its answer.
 
 A provider's stream is now scored by its reply, under the same judges' names. So a record that holds one loses those
-scores once, and is then marked.
+scores once, and is then marked. An export carries the mark.
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 
 from shadowlane.llm.wire.framing import is_framed, unframed
 from shadowlane.record import Record
-from shadowlane.store.scores import NOT_DRAWN, PAIRWISE
+from shadowlane.scoring.judge import REFERENCE_METRICS
+from shadowlane.store.scores import LONGER, NOT_DRAWN, PAIRWISE, SPLIT
 from shadowlane.store.sql import SqlStore, Stored
 
 STREAMS_READ = "streams-read"  # The mark is a judge of this name that has no scores.
 
-_OUR_JUDGES = ("lexical/", "local/", "model/", "rubric/", PAIRWISE)
+_LATER_JUDGES = ("rubric/", PAIRWISE)  # These never read a provider's events as the answer.
+_OUR_JUDGES = ("lexical/", "local/", "model/", *_LATER_JUDGES)
 _NOT_JUDGED = {"framed", "failed", "stopped", NOT_DRAWN}
 
 
-def without_stale_scores(sql: SqlStore, stored: Stored[Record]) -> Stored[Record]:
-    """The record as it is stored afterwards. Every judge of ours loses them, and not only the one at work."""
-    runs, is_marked = stored.value.runs, STREAMS_READ in stored.scores_by_judge
-    streams = {
-        at for at, run in enumerate(runs) if is_framed(run) or not (is_marked or unframed(run.output) is run.output)
+class CurrentStore(SqlStore):
+    """A store whose records lose their stale scores as they are read: every judge's, and not only the one at work."""
+
+    def __init__(self, sql: SqlStore) -> None:
+        self.database = sql.database
+        self._withdrawn = Counter[str]()  # By judge.
+
+    def bodies(self, experiment: str, *, until: int | None = None) -> Iterator[Stored[Record]]:
+        return map(self._current, super().bodies(experiment, until=until))
+
+    def stored_at(self, keys: Iterable[int]) -> Iterator[Stored[Record]]:
+        return map(self._current, super().stored_at(keys))
+
+    def messages(self) -> Iterator[str]:
+        for judge, count in sorted(self._withdrawn.items()):
+            yield (
+                f"Withdrew the scores of {judge} for streamed outputs ({count:,}), because they may be scores of the "
+                "events and not of the answer. That judge scores those runs afresh, where it can find the answer."
+            )
+
+    def _current(self, stored: Stored[Record]) -> Stored[Record]:
+        runs, is_marked = stored.value.runs, STREAMS_READ in stored.scores_by_judge
+        framed = {at for at, run in enumerate(runs) if is_framed(run)}
+        unread = {at for at, run in enumerate(runs) if not (is_marked or unframed(run.output) is run.output)} - framed
+        if not (framed or unread):
+            return stored
+        changes = {}
+        for judge, entries in stored.scores_by_judge.items():
+            stale = framed if judge.startswith(_LATER_JUDGES) else framed | unread
+            both = judge.startswith(PAIRWISE) and 0 in stale
+            kept = [_not_of_the_answer(entry) if both or at in stale else entry for at, entry in enumerate(entries)]
+            if judge.startswith(_OUR_JUDGES) and kept != entries:
+                changes[judge] = kept
+        if unread:
+            changes[STREAMS_READ] = [{}]  # Last, so that an interrupted command leaves no mark beside a stale score.
+        for judge, entries in changes.items():
+            self.save_scores(judge, {stored.key: entries})
+            self._withdrawn += Counter({judge: _scores_in(stored.scores_by_judge.get(judge, [])) - _scores_in(entries)})
+        return stored._replace(scores_by_judge=stored.scores_by_judge | changes)
+
+
+def _not_of_the_answer(entry: Mapping[str, float | str]) -> dict[str, float | str]:
+    """The results that hold whatever the answer is. The contexts are judged against the reference alone."""
+    return {
+        metric: result
+        for metric, result in entry.items()
+        if (result in _NOT_JUDGED if isinstance(result, str) else metric in REFERENCE_METRICS)
     }
-    if not streams:
-        return stored
 
-    def is_stale(judge: str, position: int, entry: Mapping[str, float | str]) -> bool:
-        seen = {0, position} if judge.startswith(PAIRWISE) else {position}
-        return bool(seen & streams) and not _NOT_JUDGED.issuperset(entry.values())
 
-    changes = {}
-    for judge, entries in stored.scores_by_judge.items():
-        kept = [{} if is_stale(judge, at, entry) else entry for at, entry in enumerate(entries)]
-        if judge.startswith(_OUR_JUDGES) and kept != entries:
-            changes[judge] = kept
-    if not (is_marked or all(is_framed(runs[at]) for at in streams)):
-        changes[STREAMS_READ] = [{}]  # Last, so that an interrupted command leaves no mark beside a stale score.
-    for judge, entries in changes.items():
-        sql.save_scores(judge, {stored.key: entries})
-    return stored._replace(scores_by_judge=stored.scores_by_judge | changes)
+def _scores_in(entries: Iterable[Mapping[str, float | str]]) -> int:
+    results = (each for entry in entries for each in entry.items())
+    return sum(not (isinstance(result, str) or metric.endswith((SPLIT, LONGER))) for metric, result in results)

@@ -57,7 +57,7 @@ class Watcher:
         self, store: str, experiment: str | None, config: Config, receiver: str, say: Callable[[str], object]
     ) -> None:
         self._config, self._receiver, self._say = config, receiver, say
-        self._requirements, self.scoring = parse_all(config.gate.require), Scoring(config)
+        self._requirements, self.scoring = parse_all(config.gate.require), Scoring(config, warn=say)
         if config.watch.pause_failed and not self._requirements:
             raise ShadowlaneError("[watch] pause_failed needs a gate. List its requirements under [gate].")
         if model := self.scoring.unpriced():
