@@ -86,6 +86,25 @@ def test_a_value_that_is_split_between_streamed_events_is_not_stored(cli, stream
         assert "1 already there" in cli("import", "-", input=again).stderr
 
 
+@pytest.mark.parametrize(
+    ("table", "pieces"),
+    [("", ["Use ghp_", "zebra12345", "67890abcdefghij", " now"]), ("[redact]", ["To", " zebra", "@corp.test"])],
+)
+def test_a_value_that_is_split_in_a_list_of_text_chunks_is_not_stored(cli, table, pieces):
+    Path("shadowlane.toml").write_text(table)
+    harmless = [["It takes", " 30 days."], ["anna", "@corp.test"]]  # The second is a list of two whole texts.
+    runs = [{"name": f"run {at}", "output": each} for at, each in enumerate([pieces, *harmless])]
+    given = json.dumps({"experiment": "e", "id": "1", "input": {}, "primary": runs[0], "candidates": runs[1:]})
+    cli("import", "-", input=given)
+    exported = cli("export").stdout
+    assert "zebra" not in exported
+    assert [(run["output"], run["output_form"]) for run in json.loads(exported)["candidates"]] == [
+        (each, None) for each in harmless
+    ]
+    for again in given, exported:
+        assert "1 already there" in cli("import", "-", input=again).stderr
+
+
 def test_a_policy_that_first_sees_a_call_after_redaction_is_not_relied_on(cli):
     cli("import", "-", input=line())
     Path("rules.py").write_text(RULES.replace('"v1"', '"version 2"'))

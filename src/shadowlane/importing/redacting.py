@@ -36,9 +36,24 @@ def redacted_lines(lines: Iterable[tuple[int, Line]], config: Config) -> Iterato
 def _record(record: Record, redact: Redact | None, rules: Callable[[], Rules]) -> Record:
     record = with_runs(record, [_with_stream_read(run, record, redact) for run in record.runs])
     if not redact and masked(record) is record:
-        return without_split_values(record, redact)
+        return _without_split_values(record, redact, record)
     stored = redacted(with_runs(record, rules().ruled(record)), redact)  # The policy has to see the real values.
-    return without_split_values(stored, redact, record)
+    return _without_split_values(stored, redact, record)
+
+
+def _without_split_values(stored: Record, redact: Redact | None, original: Record) -> Record:
+    """A capture joins chunks of text. A file may list them, and then only their spacing shows that they are chunks."""
+    runs = stored.runs
+    if not any(map(_lists_tokens, runs)):
+        return without_split_values(stored, redact, original)
+    marked = with_runs(stored, [run.replace(output_form="chunks") if _lists_tokens(run) else run for run in runs])
+    checked = without_split_values(marked, redact, original).runs
+    return with_runs(stored, [run.replace(output=each.output) for run, each in zip(runs, checked, strict=True)])
+
+
+def _lists_tokens(run: Run) -> bool:
+    items = run.output if isinstance(run.output, list) and run.output_form is None else []
+    return any(isinstance(item, str) and item != item.strip(" ") for item in items)
 
 
 def _with_stream_read(run: Run, record: Record, redact: Redact | None) -> Run:
