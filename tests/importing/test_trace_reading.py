@@ -105,13 +105,24 @@ def test_only_a_passage_that_reached_the_prompt_is_a_context(written, place):
         ([chat(LEFT, says="no"), chat(KEPT, says="yes"), chat(f"Use no more than {KEPT}")], [KEPT]),
         ([chat(LEFT, says="Not relevant."), chat(f"Skip what is not relevant in {KEPT}")], [KEPT]),
         ([chat(LEFT, says="is 5"), chat(f"Refine 'is 5' with {KEPT}")], [LEFT, KEPT]),
-        ([chat(LEFT, says="It is five."), chat(f"Refine 'It is five.' with {KEPT}")], [LEFT, KEPT]),
+        ([chat(LEFT, says="Its fee is 5."), chat(f"Refine 'Its fee is 5.' with {KEPT}")], [LEFT, KEPT]),
+        ([chat(LEFT, says="It is five."), chat(f"Refine 'It is five.' with {KEPT}")], None),
         ([chat('Passage: It is <due> "today".')], ['It is <due> "today".']),
         ([chat("A translation of them.")], None),
         ([chat()], None),
         ([], [LEFT, KEPT]),
     ],
-    ids=["graded", "graded in two words", "a short extract", "refined", "shortened", "reworded", "hidden", "no model"],
+    ids=[
+        "graded",
+        "graded in two words",
+        "extract",
+        "refined",
+        "paraphrase",
+        "shortened",
+        "reworded",
+        "hidden",
+        "no model",
+    ],
 )
 def test_contexts_are_what_the_answer_could_rest_on(calls, contexts):
     assert in_turn(FOUND, *calls).run.contexts == contexts
@@ -132,6 +143,30 @@ def test_a_graders_stock_reply_does_not_carry_its_passage_into_the_answer(instru
     assert in_turn(FOUND, *calls).run.contexts == [KEPT]
 
 
+VERDICTS = ["Dieser Abschnitt hilft überhaupt nicht weiter.", "该文档与问题无关", "Off the mark, sadly."]
+
+
+@pytest.mark.parametrize("verdict", VERDICTS)
+def test_a_reply_that_two_passages_got_is_a_verdict_in_any_language(verdict):
+    other = "Ponies neigh all day"
+    found = retrieval(*({"content": each} for each in (LEFT, other, KEPT)))
+    calls = chat(LEFT, says=verdict), chat(other, says=verdict), chat(f"Notes: {verdict} {KEPT}")
+    assert in_turn(found, *calls).run.contexts == [KEPT]
+
+
+@pytest.mark.parametrize("verdict", VERDICTS)
+def test_contexts_are_unknown_only_if_they_depend_on_whether_a_reply_is_a_verdict(verdict):
+    answer = chat(f"Notes: {verdict} {KEPT}")
+    assert in_turn(FOUND, chat(LEFT, says=verdict), answer).run.contexts is None
+    assert in_turn(FOUND, chat(KEPT, says=verdict), answer).run.contexts == [KEPT]
+    assert in_turn(FOUND, chat(f"If useless, say: {verdict} Text: {LEFT}", says=verdict), answer).run.contexts == [KEPT]
+
+
+def test_a_passage_is_followed_through_several_replies():
+    calls = chat(LEFT, says="Its fee is 5."), chat("Sum up: Its fee is 5.", says="So the fee is 5.")
+    assert in_turn(FOUND, *calls, chat(f"So the fee is 5. {KEPT}")).run.contexts == [LEFT, KEPT]
+
+
 def test_an_extract_in_the_questions_own_words_carries_its_passage():
     calls = chat(f"Is the café's fee 5? {LEFT}", says="The fee is 5."), chat(f"Notes: The fee is 5. {KEPT}")
     assert in_turn(FOUND, *calls).run.contexts == [LEFT, KEPT]
@@ -148,6 +183,13 @@ def test_example_turns_are_history_unless_they_are_marked(marked):
         flat |= {f"llm.input_messages.{at}.message.{key}": value for key, value in parts.items()}
     for attributes in genai, flat:
         assert [each.text for each in in_turn(attributes).asked] == (["q"] if marked else ["Hi?", "Hello.", "q"])
+
+
+def test_an_earlier_message_is_not_taken_for_a_question_that_is_only_an_image():
+    attributes = with_prompt(chat(), ("user", "Hello?"), ("assistant", "Show me."), ("user", ""))
+    attributes["gen_ai.input.messages"][-1]["parts"] = [{"type": "blob", "modality": "image"}]
+    traced = in_turn(attributes)
+    assert (traced.asked, traced.has_content) == ([], False)
 
 
 def test_an_image_in_an_earlier_turn_is_missing_content_too():

@@ -7,7 +7,7 @@ from shadowlane.llm.wire.endings import failure_of
 from shadowlane.llm.wire.message import Call, Result
 from shadowlane.record import Amount, Error, Frozen, Usage
 
-Kind = Literal["agent", "model", "tool", "retrieval", "rerank", "other"]
+Kind = Literal["agent", "model", "tool", "retrieval", "rerank", "check", "other"]
 
 
 class Activity(Frozen, frozen=True, kw_only=True, omit_defaults=True):

@@ -23,6 +23,7 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("execute_tool", "tool"), "tool"),
     **dict.fromkeys(("retrieval", "retriever"), "retrieval"),
     "reranker": "rerank",
+    **dict.fromkeys(("guardrail", "evaluator"), "check"),
 }
 # What OpenInference and Logfire write in place of a value that they hide.
 _HIDDEN = re.compile(r"__REDACTED__|\[Scrubbed due to '[^']*'\]")
@@ -44,7 +45,7 @@ def activity(span: Span) -> Activity:
     elif kind in ("retrieval", "rerank"):
         query = text_of(attrs.get("gen_ai.retrieval.query.text")) or _value(attrs, "input", "query")
         found = {"documents": None if span.dropped else _documents(attrs, kind), "asked": _asking(query)}
-    elif kind != "other":
+    elif kind in ("agent", "model"):
         found = _conversation(attrs, kind) | amounts(attrs) | {"media": has_media(attrs, "input")}
     if kind == "model":
         reply = [value for key, value in (merged | attrs).items() if key.startswith(_REPLY) and value is not None]
@@ -108,6 +109,8 @@ def _conversation(attrs: dict[str, Any], kind: Kind) -> dict[str, Any]:
         replies = replies[: len(list(takewhile("commentary".__eq__, map(str, phases)))) + 1]
     replies = [each for each in replies if each.role == "assistant"]
     end = max((at + 1 for at, each in enumerate(given) if each.role == "user" and each.text.strip()), default=0)
+    if has_media(attrs, "input") and any(each.role == "user" and not each.results for each in given[end:]):
+        end = 0  # The question has no text, and an earlier message is not the one that was answered.
     asked = conversation(given[:end])
     text = next((each.text for each in reversed(replies) if each.text.strip()), None)
     calls = [call for each in replies for call in each.calls]

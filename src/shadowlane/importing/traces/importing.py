@@ -6,11 +6,12 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from shadowlane.errors import ShadowlaneError
+from shadowlane.importing.history import Said
 from shadowlane.importing.jsonl import MAX_LINE_BYTES, TooLongError, at_line, read_objects
 from shadowlane.importing.logs import Import, Log
 from shadowlane.importing.traces.activity import Activity
 from shadowlane.importing.traces.conventions import activity, is_truncated
-from shadowlane.importing.traces.history import input_of
+from shadowlane.importing.traces.history import example_turns, input_of
 from shadowlane.importing.traces.otlp import Span, spans_of
 from shadowlane.importing.traces.runs import Traced, read_trace
 from shadowlane.plain import normalised
@@ -36,6 +37,8 @@ _PAIRINGS = (
 class TraceImport(Import):
     """An import of OpenTelemetry traces, which pair by their trace id or else by their question."""
 
+    _examples: list[Said]  # Those of the primary's file.
+
     def _load(self, position: int, log: Log, lines: Iterator[tuple[int, str]]) -> None:
         execute = self._stage.execute
         execute("CREATE TABLE IF NOT EXISTS traces (log, trace, line, start, asked, subject, body, spans, pair)")
@@ -47,19 +50,16 @@ class TraceImport(Import):
                         self._keep_span(number, span)
         except TooLongError as error:
             raise TooLongError(error.number, _ONE_SPAN_A_LINE) from None
-        sizes = "SELECT trace, min(line), count(*), sum(length(body)) FROM spans GROUP BY trace"
-        for trace, number, count, size in execute(sizes):
-            with at_line(number, f"trace {trace}: "):
-                if count > MAX_SPANS or size > MAX_LINE_BYTES:
-                    raise ValueError(
-                        f"it is over the limit of {MAX_SPANS:,} spans or {MAX_LINE_BYTES // 2**20} MiB of content. "
-                        "Start a trace for each request"
-                    )
-                spans = [_decode(body) for [body] in execute("SELECT body FROM spans WHERE trace = ?", (trace,))]
-                traced = read_trace(spans, log.name)
+        # This first reading ends with the first trace that has no earlier turns.
+        whole = (traced for *_, traced in self._traces(log) if traced and traced.has_content)
+        known = self._examples if position else []
+        examples = example_turns((each.asked if each.from_prompt else [] for each in whole), known)
+        whole.close()  # Its query would lock the table.
+        self._examples = known if position else examples
+        for trace, number, spans, traced in self._traces(log):
             if traced:
                 digest = fingerprint(sorted(msgspec.json.encode(span).decode() for span in spans))
-                self._keep_trace(position, number, trace, traced, digest)
+                self._keep_trace(position, number, trace, traced, digest, examples)
             else:
                 self._note(f"Traces of {log.path} with no GenAI or OpenInference span, not imported", trace)
         execute("DROP TABLE spans")
@@ -72,6 +72,20 @@ class TraceImport(Import):
             self._pair(position)
         runs = "SELECT log, coalesce(pair, trace), line, body FROM traces WHERE log = ? AND (pair NOTNULL OR log = 0)"
         execute(f"INSERT INTO runs {runs} ORDER BY start, trace", (position,))
+
+    def _traces(self, log: Log) -> Iterator[tuple[str, int, list[Activity], Traced | None]]:
+        execute = self._stage.execute
+        sizes = "SELECT trace, min(line), count(*), sum(length(body)) FROM spans GROUP BY trace"
+        for trace, number, count, size in execute(sizes):
+            with at_line(number, f"trace {trace}: "):
+                if count > MAX_SPANS or size > MAX_LINE_BYTES:
+                    raise ValueError(
+                        f"it is over the limit of {MAX_SPANS:,} spans or {MAX_LINE_BYTES // 2**20} MiB of content. "
+                        "Start a trace for each request"
+                    )
+                spans = [_decode(body) for [body] in execute("SELECT body FROM spans WHERE trace = ?", (trace,))]
+                traced = read_trace(spans, log.name)
+            yield trace, number, spans, traced
 
     def _keep_span(self, number: int, span: Span) -> None:
         try:
@@ -89,11 +103,23 @@ class TraceImport(Import):
             if earlier != body:
                 raise ValueError(f"line {first} has the span {span.id} of trace {span.trace} too, with other content")
 
-    def _keep_trace(self, position: int, number: int, trace: str, traced: Traced, spans: str) -> None:
+    def _keep_trace(
+        self, position: int, number: int, trace: str, traced: Traced, spans: str, examples: list[Said]
+    ) -> None:
         log = self._logs[position]
+        if has_examples := bool(examples) and traced.asked[:-1][: len(examples)] == examples:
+            traced = traced._replace(asked=traced.asked[len(examples) :])
         findings = {
             "that lack message content, or in which the user sent more than text, which are neither paired nor rerun. "
-            "Turn on content capture in the instrumentation, and export whole traces": not traced.has_content,
+            "Turn on content capture in the instrumentation, and export whole traces": not (
+                traced.has_content or traced.unclear
+            ),
+            "that do not show which model call wrote the answer, which are neither paired nor rerun. Give the "
+            "request's span an output.value, and the openinference.span.kind CHAIN": traced.unclear,
+            "that begin with the same example turns, which are not stored": has_examples,
+            "whose history is known only from a prompt, and may hold example turns": (
+                traced.from_prompt and len(traced.asked) > 1
+            ),
             "that lack document text in a retrieval or a prompt, so faithfulness cannot be scored": traced.run.contexts
             is None,
             "with no span of a model, so calls of tools may be missing": not traced.has_model,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from shadowlane.importing.history import Said
 from shadowlane.importing.traces.activity import Activity
 from shadowlane.importing.traces.contexts import contexts_of
+from shadowlane.importing.traces.side_calls import from_the_opening, may_be_answer, may_be_verdict
 from shadowlane.importing.traces.steps import lacks_calls, tool_steps
 from shadowlane.importing.traces.tree import Node, in_order, tree
 from shadowlane.importing.traces.twins import without_twins
@@ -24,39 +25,49 @@ class Traced(NamedTuple):
     has_content: bool  # Enough to tell what was asked, and what was done.
     has_root: bool
     has_model: bool
+    from_prompt: bool  # Only a prompt shows the turns before the question, so they may be examples.
+    unclear: bool  # Nothing shows which of its replies is the answer.
 
 
 def read_trace(spans: Sequence[Activity], name: str) -> Traced | None:
     """Returns None if no span is an agent's, a model's, a tool's or a retrieval's. Raises ValueError."""
-    if all(span.kind == "other" for span in spans):
+    if all(span.kind in ("check", "other") for span in spans):
         return None
     nodes = tree(spans)
     tops = [node.span for node in nodes if node.above is None]
     has_root = len(tops) == 1 and (tops[0].parent is None or tops[0].remote)
-    root = tops[0] if has_root or (len(tops) == 1 and tops[0].kind in ("agent", "other")) else None
-    nodes = without_twins([node for node in nodes if node.span.kind != "other"])
+    root = tops[0] if has_root or (len(tops) == 1 and tops[0].kind in ("agent", "check", "other")) else None
+    nodes = without_twins([node for node in nodes if node.span.kind not in ("check", "other")])
     # What happens inside a tool is that tool's business: a sub-agent neither is asked by the user nor answers them.
     own = [node for node in nodes if not node.inside("tool")]
+    with_checks = [node.span for node in own if node.span.kind == "model"]
+    # The same holds for a guardrail, unless it is around every call, as a library that validates replies has it.
+    if any(node.span.kind == "model" and not node.inside("check") for node in own):
+        own = [node for node in own if not node.inside("check")]
     agents = [node.span for node in own if node.span.kind == "agent" and not node.inside("agent")]
     replies = [node.span for node in own if node.span.kind == "model"]
     calls = [node.span for node in nodes if node.span.kind == "model"]
 
-    asked = _asked(agents, replies, [node.span for node in own if node.span.kind == "retrieval"])
     ends = list(_last_spans(own))
     raised = next((span.error for span in (*ends[:1], root, *ends[1:], *replies[-1:]) if span and span.error), None)
     error: Error | None = raised or (replies[-1].failure if replies else None)
     # An earlier reply is no answer if the text of a later one was lost.
-    output = next((span.text for span in (*ends[:1], *reversed(replies)) if span.text or span.partial), None)
+    writer = next((span for span in (*ends[:1], *reversed(replies)) if span.text or span.partial), None)
+    output = writer.text if writer else None
     if output and agents and not ends[0].text:
         output = _REACT_THOUGHT.sub("", output)
+    retrievals = [node.span for node in own if node.span.kind == "retrieval"]
+    leading = from_the_opening(replies, retrievals, output)
+    asked = _asked(agents, leading, retrievals, with_checks[:1])
+    unclear = bool(writer and output and not error and _is_unclear(writer, own, with_checks))
     steps = tool_steps([node.span for node in nodes], has_arguments=bool(asked), answered=bool(agents and output))
     counted = [span for span in _counted(nodes) if span.usage or not span.error]
     usage = Usage(*(_total([getattr(span.usage, key, None) for span in counted]) for key in Usage.__struct_fields__))
     run = Run(
         name=name,
-        output=None if raised else output,
+        output=None if raised or unclear else output,
         error=error,
-        contexts=contexts_of(nodes, output),
+        contexts=contexts_of(nodes, replies, output),
         latency_ms=round((root.end - root.start) / 1e6, 3) if root and 0 < root.start <= root.end else None,
         models=list(dict.fromkeys(span.model for span in calls if span.model)),
         usage=None if usage == Usage() else usage,
@@ -68,10 +79,24 @@ def read_trace(spans: Sequence[Activity], name: str) -> Traced | None:
     hidden = (silent and not any(span.replied for span in replies)) or not (replies or output or error or steps)
     broken_off = bool(replies and replies[-1].calls and not (has_root or root or error or (agents and output)))
     gaps = broken_off or any(node.span.partial for node in nodes) or lacks_calls([node.span for node in nodes])
-    in_words = bool(asked) and not any(span.media for span in agents[:1] + replies[:1])
-    has_content = in_words and not (hidden or gaps) and all(step.args is not None for step in steps)
+    in_words = bool(asked) and not any(span.media for span in agents[:1] + replies[:1] + leading[:1])
+    has_content = in_words and not (hidden or gaps or unclear) and all(step.args is not None for step in steps)
     subject = next((span.subject for span in sorted(spans, key=in_order) if span.subject), None)
-    return Traced(asked, subject, min(span.start for span in spans), run, has_content, has_root, bool(calls))
+    start = min(span.start for span in spans)
+    from_prompt = len(asked) > 1 and not any(span.asked == asked for span in agents[:1])
+    return Traced(asked, subject, start, run, has_content, has_root, bool(calls), from_prompt, unclear)
+
+
+def _is_unclear(writer: Activity, own: list[Node], calls: list[Activity]) -> bool:
+    """Whether another call may have written the answer. Only an agent's or a chain's span can say which one did."""
+    if writer.kind != "model":
+        return False
+    replies = [node.span for node in own if node.span.kind == "model"]
+    ids = {span.id for span in replies}
+    if any(may_be_answer(span, writer) for span in calls if span.id not in ids):
+        return True
+    lookups = [node.span for node in own if node.span.kind in ("tool", "retrieval")]
+    return not any(node.span.kind == "agent" for node in own) and may_be_verdict(writer, replies, lookups)
 
 
 def _last_spans(nodes: list[Node]) -> Iterator[Activity]:
@@ -105,8 +130,13 @@ def _counted(nodes: list[Node]) -> list[Activity]:
     return [node.span for node in parts if totals.isdisjoint(node.within())]
 
 
-def _asked(agents: list[Activity], replies: list[Activity], retrievals: list[Activity]) -> list[Said]:
-    """The prompt is the last resort for the question, since it may hold the passages and the instructions as well."""
+def _asked(
+    agents: list[Activity], replies: list[Activity], retrievals: list[Activity], earliest: list[Activity]
+) -> list[Said]:
+    """The prompt is the last resort for the question, since it may hold the passages and the instructions as well.
+
+    The `earliest` call may be a check that is not among the `replies`. It is often given the bare question.
+    """
     first = replies[0] if replies else None
     prompt = first.asked if first else []
     if agents and (given := agents[0].asked) and (first is None or agents[0].start <= first.start):
@@ -116,11 +146,12 @@ def _asked(agents: list[Activity], replies: list[Activity], retrievals: list[Act
         if given == prompt[:1] and any(each.role == "assistant" for each in prompt):
             return prompt
         return _with_history(given[0], replies)
-    if retrievals and (query := retrievals[0].asked):
-        if first is None:
-            return query
-        if retrievals[0].start <= first.start and _ends_in(prompt, query[0]):
-            return [*prompt[:-1], *query]
+    if first is None:
+        return retrievals[0].asked if retrievals else []
+    checks = [span for span in earliest if not retrievals or span.start < retrievals[0].start]
+    for span in (*checks, *retrievals[:1]):
+        if span.asked and span.start <= first.start and _ends_in(prompt, span.asked[-1]):
+            return [*prompt[:-1], span.asked[-1]]
     return prompt
 
 
