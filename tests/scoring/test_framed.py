@@ -91,3 +91,15 @@ def test_no_side_is_preferred_without_the_question(sql, server, pairwise):
     sql.save([record(0, GOOD, BAD).replace(input={"question": None}, tags=dict([NO_CONTENT]))])
     assert "1 no_content" in pairwise()
     assert not server.calls
+
+
+@in_sqlite
+@pytest.mark.parametrize("earlier", ["people", "model/1:m@host+words"])
+def test_scores_from_a_copy_stay_current_unless_they_join_stale_ones(cli, sql, earlier):
+    sql.save([record(0, GOOD, b"".join(chat("m", GOOD, [])[1]).decode())])
+    sql.save_scores(earlier, {next(sql.bodies("faq")).key: [{}, {"faithfulness": 0.125}]})
+    copy = "--store", "copy.db"
+    cli("import", "-", *copy, input=cli("export", "--all").stdout)
+    cli("score", *copy)
+    cli("import", "-", input=cli("export", "--all", *copy).stdout)
+    assert ("Withdrew" in cli("score").stderr) == (earlier != "people")

@@ -9,10 +9,9 @@ import sqlalchemy as sa
 
 from shadowlane.ledger import Ledger
 from shadowlane.record import FORMAT, ApprovedRun, Count, Frozen, Record, Run, ToolStep
-from shadowlane.scoring.stale import STREAMS_READ
 from shadowlane.store.annotations import Clearance, Explanations, Label, Outcomes, Preference, find
 from shadowlane.store.process import Missed, Process, Ran, mark_of
-from shadowlane.store.scores import NO_JUDGE, JudgeScores, join_scores
+from shadowlane.store.scores import NO_JUDGE, STREAMS_READ, JudgeScores, join_scores
 from shadowlane.store.sql import SqlStore, pages
 
 

@@ -22,8 +22,8 @@ from shadowlane.importing.lines import (
 from shadowlane.ledger import Ledger
 from shadowlane.llm.wire.endings import field
 from shadowlane.record import FORMAT, Record, fingerprint
-from shadowlane.scoring.stale import STREAMS_READ
 from shadowlane.store.annotations import Clearance, Label
+from shadowlane.store.scores import STREAMS_READ
 
 Timed = TypeVar("Timed", Record, Label, Clearance, LedgerLine)
 

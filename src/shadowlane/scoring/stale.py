@@ -10,10 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from shadowlane.llm.wire.framing import is_framed, unframed
 from shadowlane.record import Record
 from shadowlane.scoring.judge import REFERENCE_METRICS
-from shadowlane.store.scores import LONGER, NOT_DRAWN, PAIRWISE, SPLIT
+from shadowlane.store.scores import LONGER, NOT_DRAWN, PAIRWISE, SPLIT, STREAMS_READ
 from shadowlane.store.sql import SqlStore, Stored
-
-STREAMS_READ = "streams-read"  # The mark is a judge of this name that has no scores.
 
 _LATER_JUDGES = ("rubric/", PAIRWISE)  # These never read a provider's events as the answer.
 _OUR_JUDGES = ("lexical/", "local/", "model/", *_LATER_JUDGES)

@@ -16,6 +16,8 @@ PAIRWISE = "pairwise/"
 # Beside such a judge's METRIC, an entry has these two, which are 0 or 1 and are no metrics.
 SPLIT = ".split"  # The two orders gave different choices. It is absent where no call was made.
 LONGER = ".longer"  # The candidate's answer is the longer. It is absent where the two are equally long.
+# A judge with no scores, which marks that a record's streams were scored by their replies.
+STREAMS_READ = "streams-read"
 _PROXIES = ("lexical", "local")  # The lower in rank first.
 
 
