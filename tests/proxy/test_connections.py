@@ -128,10 +128,10 @@ def test_a_reply_that_never_ends_times_out_although_it_keeps_arriving(direct):
 
 
 def test_the_look_up_of_a_name_that_hangs_times_out(direct, monkeypatch):
-    released = threading.Event()
-    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: released.wait() and [])
+    both = threading.Barrier(2, timeout=60)  # So that a late thread cannot find the real function back in its place.
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [] * both.wait())
     assert asked(direct, "http://localhost/", timeout=httpx2.Timeout(0.01)) == ("TimeoutException",)
-    released.set()
+    both.wait()
 
 
 def test_stopping_breaks_off_a_call_that_waits(direct):
