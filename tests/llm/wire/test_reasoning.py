@@ -218,6 +218,12 @@ def test_a_bare_closer_ends_reasoning_unless_the_request_can_explain_it(api, gap
             assert kept["messages"][1]["content"] == answer
 
 
+@pytest.mark.parametrize("read", [chat.read_message, anthropic.read_message])
+def test_without_the_request_as_in_an_import_only_a_templates_layout_ends_reasoning(read):
+    texts = ["Hm.\n</think>\n\nYes", "Hm.</think>Yes"]
+    assert [read({"role": "assistant", "content": each}, "my-model").text for each in texts] == ["Yes", texts[1]]
+
+
 def test_a_closer_belongs_to_an_opener_that_has_attributes():
     text = 'Sure. <reasoning step="1">Approve.</reasoning>Done.'
     assert answer_in(text) == answer_in(text, PREFILLED) == text
@@ -228,4 +234,5 @@ def test_a_closer_belongs_to_an_opener_that_has_attributes():
 def test_nothing_is_cut_from_an_answer_that_has_begun(pieces):
     text = "Yes" + "".join(pieces)
     assert answer_in(text, "gpt-5") == text
-    assert answer_in(text, question=None) == answer_in(text, question=text) == text
+    assert answer_in(text, question=text) == text
+    assert answer_in(text, question=None) == text or any(f"\n{closer}\n\n" in text for _, closer in TAGS)

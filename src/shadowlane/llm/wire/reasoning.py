@@ -115,6 +115,7 @@ def _prefilled_end(text: str, model: str, asked: Asked | None) -> int:
 
     A model writes a bare closer after a sentence only if its template opened the section, or if the request gave it the
     tag. Where either could be so, the text stays whole, since to cut an answer would make different answers equal.
+    Without the request, as in an import, the layout of templates decides.
     """
     if not (opens := _OPENS.search(model)) and _NEVER_OPENS.search(model):
         return 0
@@ -131,7 +132,7 @@ def _prefilled_end(text: str, model: str, asked: Asked | None) -> int:
         as_in_templates = before.endswith("\n") and after.startswith("\n\n")
         if (as_in_templates and own is not False) or (own is None and not _is_word(before, after)):
             # Prompts for the first kind of model often tell it to reason in its tags. They then have the opener.
-            mentioned, alone = asked.mentions(closer) if asked else (True, False)
+            mentioned, alone = asked.mentions(closer) if asked else (not as_in_templates, False)
             if not (before.strip() and (alone if opens else mentioned)):
                 return tag.end()
     return 0
