@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -174,6 +175,39 @@ def test_a_pass_must_hold_for_the_average_request_as_well_as_the_average_subject
     assert [each["pairs_needed"] for each in checks] == [None] * 4
     assert {"busiest subjects" in " ".join(each["notes"]) for each in checks} == {status == WAIT}
     assert ("the mean over requests is 0.0700 USD" in " ".join(checks[1]["notes"])) == (status == WAIT)
+
+
+def by_subjects(runs):
+    return [record(primary(score=0.8, judge="model"), proven(**its), subject=who) for who, its in runs]
+
+
+def checked(cli, requirement, status=WAIT):
+    result = json.loads(cli("gate", "--require", requirement, "--format", "json", status=status).stdout)
+    return result["comparisons"][0]["checks"][0]
+
+
+def test_no_number_of_pairs_is_promised_while_the_mean_over_requests_breaks_the_limit(cli):
+    # So few subjects give the wider interval, though their mean is within the limit.
+    seed(by_subjects([*((f"light {n}", {"score": 0.85}) for n in range(10)), *[("busy", {"score": 0.7})] * 300]))
+    check = checked(cli, NOT_WORSE)
+    assert check["value"] > 0
+    assert check["pairs_needed"] is None
+    assert "the mean over requests is -0.095" in " ".join(check["notes"])
+
+
+def test_the_pairs_needed_are_enough_for_both_subjects_and_requests(cli):
+    runs = [*((f"light {n}", {"score": 0.9}) for n in range(12)), *[("busy", {"score": 0.76})] * 88]
+    seed(by_subjects(runs))
+    times = -(-checked(cli, "faithfulness.delta >= -0.03")["pairs_needed"] // len(runs))
+    seed(by_subjects((f"{who} {n}", its) for n in range(times) for who, its in runs))
+    checked(cli, "faithfulness.delta >= -0.03", PASS)
+
+
+def test_the_limit_that_is_offered_for_a_gap_passes_although_a_busy_subject_has_the_gap(cli):
+    failing = [("busy", {"error": BOOM})] * 100
+    seed(by_subjects([*((f"light {n}", {"score": 0.8}) for n in range(200)), *failing]))
+    [offered] = re.findall("--require '(failure_rate .*?)'", " ".join(checked(cli, NOT_WORSE)["notes"]))
+    assert gate(offered, more=["--accept", "slices"]) == PASS
 
 
 def test_coverage_and_loss_come_from_the_ledger():

@@ -11,7 +11,8 @@ from shadowlane.analysis.estimates import SHARE
 from shadowlane.analysis.measure_results import paired_values
 from shadowlane.analysis.measures import of_kind
 from shadowlane.analysis.results import Gap
-from shadowlane.gate.bounded import Bounded, FindBounds, Query, with_unseen_requests
+from shadowlane.gate.bounded import Bounded, FindBounds, Query
+from shadowlane.gate.by_request import deciding_bounds, without_subjects
 from shadowlane.gate.requirements import Requirement, parse
 from shadowlane.report.format import count, listed
 from shadowlane.stats.clusters import mean
@@ -69,7 +70,7 @@ def _accept(name: str, query: Query, known: Mapping[str, FindBounds]) -> str:
     """With the tightest limit, in whole percent, that the data now prove. It is wider than the rate itself."""
     at_least = name.endswith("coverage")
     query = Query(query.data, parse(f"{name} {'>= 0' if at_least else '<= 100'}%"), query.limited | {name})
-    low, high = with_unseen_requests(known[name](query), query).interval or SHARE
+    low, high = deciding_bounds(known[name], query, without_subjects(query.data)).interval or SHARE
     limit = f">= {math.floor(100 * low)}" if at_least else f"<= {math.ceil(100 * high)}"
     return f"accept the gap with --require {shlex.quote(f'{name} {limit}%')}"
 

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
 from shadowlane.analysis.comparison_data import ComparisonData
-from shadowlane.analysis.estimates import pairs_to_decide
 from shadowlane.analysis.experiment import ExperimentData
 from shadowlane.analysis.judge_checks import JudgeChecks
 from shadowlane.analysis.pairs import Variant
@@ -17,7 +16,7 @@ from shadowlane.errors import ShadowlaneError
 from shadowlane.gate.advice import about_pairs, about_requests, not_required
 from shadowlane.gate.bounded import Bounded, FindBounds, Query
 from shadowlane.gate.bounds import listed_name, requirable
-from shadowlane.gate.by_request import deciding_bounds, without_subjects
+from shadowlane.gate.by_request import Deciding, deciding_bounds, without_subjects
 from shadowlane.gate.requirements import Requirement, limited_by
 from shadowlane.gate.slices import BrokenSlice, about_slice, broken_slices
 from shadowlane.ledger import Ledger
@@ -195,17 +194,17 @@ def _lacks(data: ComparisonData, requirements: Sequence[Requirement]) -> list[st
 
 
 def _check(
-    query: Query, bounded: Bounded, known: dict[str, FindBounds], judges: JudgeChecks, accept: Collection[Acceptance]
+    query: Query, bounds: Deciding, known: dict[str, FindBounds], judges: JudgeChecks, accept: Collection[Acceptance]
 ) -> Check:
-    data, requirement, scored = query.data, query.requirement, bounded.scored
-    lowest, highest, tested = bounded.lowest, bounded.highest, bounded.restated or requirement
+    data, requirement, bounded = query.data, query.requirement, bounds.by_subject
+    lowest, highest, scored, tested = bounded.lowest, bounded.highest, bounded.scored, bounds.tested
     _refuse_mistakes(requirement, bounded)
-    interval = bounded.interval
+    interval = bounds.interval
     settled = tested.settled_by(interval) if interval else None
     exact = lowest.mean == highest.mean
     seen = bounded.seen or lowest
     notes = [] if seen.n else [bounded.advice]
-    notes += filter(None, [bounded.note, None if exact else bounded.caveat])
+    notes += filter(None, [bounds.note, bounded.note, None if exact else bounded.caveat])
     if settled is None and seen.n:
         notes += about_pairs(query, bounded, known)
     if bounded.out_of_range:
@@ -230,11 +229,12 @@ def _check(
     if not_drawn := data.not_drawn(scored or bounded.metric):
         notes.append(f"It rests on a random sample, which leaves out {count(not_drawn, 'pair')}.")
     pairs, is_open = len(data.pairs.first_trials), settled is None and not contradiction
-    pairs_needed = pairs_to_decide(lowest, highest, tested.threshold, pairs) if is_open else None
-    if pairs_needed and bounded.gaps and bounded.seen and seen.interval and not withheld:
-        if tested.settled_by(seen.interval) is not None:
+    pairs_needed = bounds.pairs_needed(pairs) if is_open else None
+    if pairs_needed and bounded.gaps and bounded.seen and not withheld:
+        whole = bounds.with_nothing_missing()
+        if whole.interval and tested.settled_by(whole.interval) is not None:
             notes.insert(0, "With nothing missing, as many pairs as there are would do.")
-        elif fewer := seen.pairs_needed(tested.threshold, pairs):
+        elif fewer := whole.pairs_needed(pairs):
             notes.insert(0, f"With nothing missing, about {fewer:,} more would.")
     return Check(
         requirement=requirement.text,
