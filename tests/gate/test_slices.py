@@ -50,7 +50,8 @@ def test_the_newest_pairs_hold_the_pass_back_before_they_are_a_finding_and_until
     [found] = json.loads(cli(*command, status=3).stdout)["comparisons"][0]["checks"][0]["broken_in"]
     assert found["where"] == {"@since": records[600].time.isoformat()}
     assert (found["pairs"], found["corrected"]) == (21, False)
-    cli(*command, "--accept", "slices")
+    accepted = json.loads(cli(*command, "--accept", "slices").stdout)
+    assert "repeated looks, so more pairs may clear it" in accepted["comparisons"][0]["notes"][0]
     seed(records[621:])
     cli(*command)
 

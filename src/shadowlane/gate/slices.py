@@ -13,6 +13,7 @@ from shadowlane.analysis.findings.proof import evidence, is_finding
 from shadowlane.analysis.findings.screen import Target
 from shadowlane.analysis.findings.search import Search, Suspect
 from shadowlane.analysis.measures import Measure
+from shadowlane.analysis.results import SINCE
 from shadowlane.analysis.unknowns import extremes
 from shadowlane.gate.bounded import Bounded, FindBounds, Query
 from shadowlane.gate.bounds import listed_name, percentile_share
@@ -76,7 +77,10 @@ def about_slice(found: BrokenSlice, requirement: str, tested_as: str | None) -> 
             f"score.{examples}"
         )
     tested = f", tested as {tested_as}" if tested_as else ""
-    caveat = "" if found.corrected else " This 99% interval does not allow for the number of slices searched."
+    ignored = "the number of slices searched"
+    if list(found.where) == [SINCE]:  # See `broken_in_newest`.
+        ignored = "repeated looks, so more pairs may clear it"
+    caveat = "" if found.corrected else f" This 99% interval does not allow for {ignored}."
     figures = figures_of(requirement, found.value, found.anytime_interval)
     return f"{requirement} does not hold {where}: {figures} in {pairs}{tested}.{caveat}{examples}"
 
