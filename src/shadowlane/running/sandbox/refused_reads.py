@@ -32,6 +32,7 @@ _INSTALLED += tuple(each for each in sys.path if each.endswith("-packages"))
 _OURS, _HOOKS = "shadowlane.", "shadowlane.running."
 _SETTINGS = "pydantic_settings"
 _FINDERS = ("importlib._bootstrap", "importlib.metadata", "importlib_metadata", "zipimport")  # They try each folder.
+_OPENERS = (__name__, "pathlib", "zipfile")  # A finder that cannot list a folder tries it as an archive.
 # Libraries look for these as a matter of course, and do well without them.
 _SYSTEM_FILES = ("/proc/", "/sys/", "/etc/", "/dev/", "/usr/share/", "/usr/local/share/")
 _SYSTEM_VARIABLES = re.compile(
@@ -125,10 +126,11 @@ class Noticer:
                 os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
             except PermissionError:
                 frames, full = _stack(), str(Path(path).resolve())
-                caller = next(frame for frame, _ in frames if not _module(frame).startswith((__name__, "pathlib")))
+                caller = next(frame for frame, _ in frames if not _module(frame).startswith(_OPENERS))
                 searching = _module(caller).startswith(_FINDERS) or _is_boot(caller)
                 is_env = _module(caller).startswith("dotenv.")  # Whatever its name is.
-                if not (searching or is_env) and (self._is_direct(frames) or not full.startswith(_SYSTEM_FILES)):
+                is_system = full.startswith(_SYSTEM_FILES) or str(Path(path).absolute()).startswith(_SYSTEM_FILES)
+                if not (searching or is_env) and (self._is_direct(frames) or not is_system):
                     self.note_file(full, frames)
 
     def note_file(self, path: str, frames: Frames | None = None) -> None:
