@@ -159,3 +159,32 @@ def test_a_rerun_is_not_redacted_beside_a_primary_that_was_not(cli):
         "stored without"
         in cli("rerun", "--candidate", "rules:answer", "--allow-unverified", "--name", "other", status=2).stderr
     )
+
+
+@pytest.mark.parametrize("marked", [False, True])
+@pytest.mark.parametrize("stream", [provider_sse, own_events])
+def test_scores_of_a_streams_events_do_not_outlive_the_events(cli, stream, marked):
+    model, right = "model/1:m@host+words", {"context_recall": 0.5, "stars": 3}
+    scored = {
+        "scores": right | {"faithfulness": 0.125},
+        "judges": {"faithfulness": model, "context_recall": model, "stars": "people"},
+    }
+    runs = [
+        {"name": "old", "output": "Mail zebra@corp.test"},
+        {"name": "new", "output": stream(["zebra", "@corp.test"])},
+    ]
+    rest = [{"name": each["name"], "judge": "lexical/1", "results": {"answer_relevance": 0.25}} for each in runs]
+    rest += [{"name": "old", "judge": "streams-read", "results": {}}] * marked
+    key = {"experiment": "e", "id": "1"}
+    lines = [
+        key | {"input": {}, "primary": runs[0] | scored, "candidates": [runs[1] | scored]},
+        key | {"kind": "scores", "runs": rest},
+    ]
+    given = "\n".join(map(json.dumps, lines))
+    cli("import", "-", input=given)
+    exported = cli("export").stdout
+    record, everything = json.loads(exported), scored["scores"] | {"answer_relevance": 0.25}
+    assert record["primary"]["scores"] == everything
+    assert record["candidates"][0]["scores"] == (everything if marked and stream is provider_sse else right)
+    for again in given, exported:
+        assert "1 already there" in cli("import", "-", input=again).stderr

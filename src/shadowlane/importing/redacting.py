@@ -1,12 +1,13 @@
 """The lines of an import, masked and redacted as a capture would have been."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import groupby
 
 from shadowlane.actions.rules import Rules
 from shadowlane.config import Config
 from shadowlane.importing.jsonl import LineError
-from shadowlane.importing.lines import ClearanceLine, ExplanationsLine, LabelLine, LedgerLine, Line
+from shadowlane.importing.lines import ClearanceLine, ExplanationsLine, LabelLine, LedgerLine, Line, ScoresLine
 from shadowlane.llm.wire.framing import payloads, unframed
 from shadowlane.privacy.applying import (
     Redact,
@@ -19,18 +20,59 @@ from shadowlane.privacy.applying import (
 from shadowlane.privacy.masking import masked
 from shadowlane.record import Record, Run
 from shadowlane.running.split_values import without_split_values
+from shadowlane.scoring.stale import Streams
 from shadowlane.store.annotations import Explanations, Reviewer
-from shadowlane.store.scores import with_runs
+from shadowlane.store.merge import identity
+from shadowlane.store.scores import NO_JUDGE, STREAMS_READ, with_runs
 
 
 def redacted_lines(lines: Iterable[tuple[int, Line]], config: Config) -> Iterator[tuple[int, Line]]:
     redact, rules = config.redactor(), cache(lambda: Rules(config.tools))
-    for number, line in lines:
+
+    def stored(number: int, line: Line) -> Line:
         try:
-            yield number, _record(line, redact, rules) if isinstance(line, Record) else _other_line(line, redact)
+            return _record(line, redact, rules) if isinstance(line, Record) else _other_line(line, redact)
         except RedactionError as error:
             cause = f"redaction failed with {error.kind}. Check [redact] in the config file"
             raise LineError(number, cause) from None
+
+    for _, group in groupby(lines, _record_and_its_scores):
+        numbers, given = zip(*group, strict=True)
+        yield from zip(numbers, _without_stale_scores(given, list(map(stored, numbers, given))), strict=True)
+
+
+def _record_and_its_scores(numbered: tuple[int, Line]) -> object:
+    number, line = numbered
+    return (line.experiment, line.id) if isinstance(line, Record | ScoresLine) else number
+
+
+def _without_stale_scores(given: Sequence[Line], stored: list[Line]) -> Iterator[Line]:
+    """`score` knows the scores of a stream's events by those events, which redaction may have replaced."""
+    scores = (each for line in given if isinstance(line, ScoresLine) for each in line.runs)
+    is_marked = any(each.judge == STREAMS_READ for each in scores)
+    streams, positions = Streams(set(), set()), {}
+    for original, line in zip(given, stored, strict=True):
+        if isinstance(original, Record) and isinstance(line, Record):
+            runs = line.runs
+            changed = {at: run for at, run in enumerate(original.runs) if run.output != runs[at].output}
+            if any(streams := Streams.among(changed, is_marked=is_marked)):
+                positions = {identity(run): at for at, run in enumerate(runs)}
+                line = with_runs(line, [_with_scores_kept(run, at, streams) for at, run in enumerate(runs)])
+        elif isinstance(line, ScoresLine) and any(streams):
+            places = ((each, positions.get((each.name, each.version, each.trial), -1)) for each in line.runs)
+            line = line.replace(
+                runs=[each.replace(results=streams.kept(each.judge, at, each.results)) for each, at in places]
+            )
+        yield line
+
+
+def _with_scores_kept(run: Run, at: int, streams: Streams) -> Run:
+    scores = {
+        metric: score
+        for metric, score in run.scores.items()
+        if streams.kept(run.judges.get(metric, NO_JUDGE), at, {metric: score})
+    }
+    return run.replace(scores=scores, judges={metric: run.judges[metric] for metric in run.judges if metric in scores})
 
 
 def _record(record: Record, redact: Redact | None, rules: Callable[[], Rules]) -> Record:

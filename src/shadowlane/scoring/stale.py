@@ -6,9 +6,10 @@ scores once, and is then marked. An export carries the mark.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple, Self
 
 from shadowlane.llm.wire.framing import is_framed, unframed
-from shadowlane.record import Record
+from shadowlane.record import Record, Run
 from shadowlane.scoring.judge import REFERENCE_METRICS
 from shadowlane.store.scores import LONGER, NOT_DRAWN, PAIRWISE, SPLIT, STREAMS_READ
 from shadowlane.store.sql import SqlStore, Stored
@@ -16,6 +17,25 @@ from shadowlane.store.sql import SqlStore, Stored
 _LATER_JUDGES = ("rubric/", PAIRWISE)  # These never read a provider's events as the answer.
 _OUR_JUDGES = ("lexical/", "local/", "model/", *_LATER_JUDGES)
 _NOT_JUDGED = {"framed", "failed", "stopped", NOT_DRAWN}
+
+
+class Streams(NamedTuple):
+    """The positions of the runs whose scores may be of events."""
+
+    framed: set[int]
+    unread: set[int]  # A provider's events, in a record without the mark.
+
+    @classmethod
+    def among(cls, runs: Mapping[int, Run], *, is_marked: bool) -> Self:
+        framed = {at for at, run in runs.items() if is_framed(run)}
+        unread = {at for at, run in runs.items() if not (is_marked or unframed(run.output) is run.output)}
+        return cls(framed, unread - framed)
+
+    def kept(self, judge: str, at: int, entry: Mapping[str, float | str]) -> dict[str, float | str]:
+        """What stays of a judge's results for the run at a position."""
+        stale = self.framed if judge.startswith(_LATER_JUDGES) else self.framed | self.unread
+        is_stale = judge.startswith(_OUR_JUDGES) and (at in stale or (judge.startswith(PAIRWISE) and 0 in stale))
+        return _not_of_the_answer(entry) if is_stale else dict(entry)
 
 
 class CurrentStore(SqlStore):
@@ -39,19 +59,14 @@ class CurrentStore(SqlStore):
             )
 
     def _current(self, stored: Stored[Record]) -> Stored[Record]:
-        runs, is_marked = stored.value.runs, STREAMS_READ in stored.scores_by_judge
-        framed = {at for at, run in enumerate(runs) if is_framed(run)}
-        unread = {at for at, run in enumerate(runs) if not (is_marked or unframed(run.output) is run.output)} - framed
-        if not (framed or unread):
+        streams = Streams.among(dict(enumerate(stored.value.runs)), is_marked=STREAMS_READ in stored.scores_by_judge)
+        if not any(streams):
             return stored
         changes = {}
         for judge, entries in stored.scores_by_judge.items():
-            stale = framed if judge.startswith(_LATER_JUDGES) else framed | unread
-            both = judge.startswith(PAIRWISE) and 0 in stale
-            kept = [_not_of_the_answer(entry) if both or at in stale else entry for at, entry in enumerate(entries)]
-            if judge.startswith(_OUR_JUDGES) and kept != entries:
+            if (kept := [streams.kept(judge, at, entry) for at, entry in enumerate(entries)]) != entries:
                 changes[judge] = kept
-        if unread:
+        if streams.unread:
             changes[STREAMS_READ] = [{}]  # Last, so that an interrupted command leaves no mark beside a stale score.
         for judge, entries in changes.items():
             self.save_scores(judge, {stored.key: entries})
