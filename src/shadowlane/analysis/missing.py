@@ -10,9 +10,7 @@ import numpy as np
 from shadowlane.analysis.pairs import Pairs
 from shadowlane.analysis.window import Selection, reaches_outside, span
 from shadowlane.ledger import CANDIDATE_PAUSED, REASONS, Ledger, our_reason, total, unintended
-from shadowlane.store.process import Process, Ran
-
-_UNSAVED_SECONDS = 0.5  # How often a process saves a ledger that has changed.
+from shadowlane.store.process import REFRESH_SECONDS, Process, Ran
 
 
 class Missing(NamedTuple):
@@ -87,7 +85,7 @@ def _with_unsaved(process: Process) -> Process:
     if not process.ledger.unclean_stops:
         return process
     seconds = max(1, int(process.updated) - process.started)  # Exports hold seconds.
-    unsaved = max(1, math.ceil(process.ledger.enqueued / seconds * _UNSAVED_SECONDS))
+    unsaved = max(1, math.ceil(process.ledger.enqueued / seconds * REFRESH_SECONDS))
     taken = Ledger(seen=unsaved, enqueued=unsaved, abandoned=unsaved, losses={"unclean_stop": unsaved})
     return process.replace(ledger=total([process.ledger, taken]))
 

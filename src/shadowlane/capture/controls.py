@@ -10,8 +10,6 @@ from shadowlane.capture.sinks import SqlSink
 from shadowlane.record import new_id
 from shadowlane.recording.log import OnceLog
 
-REFRESH_SECONDS = 0.5
-
 
 class Controls:
     """This process's copy of the pause flag, its budget, and its share of the store's ledger."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from shadowlane.capture.controls import REFRESH_SECONDS, Controls
+from shadowlane.capture.controls import Controls
 from shadowlane.capture.queue import CaptureQueue, Job
 from shadowlane.capture.rate_follower import RateFollower
 from shadowlane.capture.settings import Settings
@@ -18,7 +18,16 @@ from shadowlane.errors import BusyError, InDoubtError, ShadowlaneError
 from shadowlane.ledger import lost, total
 from shadowlane.recording.log import OnceLog
 from shadowlane.store.ledger_files import LedgerFile
-from shadowlane.store.process import HEARTBEAT_SECONDS, Missed, MissedAt, Process, Ran, missed_at, this_machine
+from shadowlane.store.process import (
+    HEARTBEAT_SECONDS,
+    REFRESH_SECONDS,
+    Missed,
+    MissedAt,
+    Process,
+    Ran,
+    missed_at,
+    this_machine,
+)
 
 
 class _Write(NamedTuple):

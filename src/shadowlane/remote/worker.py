@@ -12,7 +12,7 @@ from queue import Empty, Queue, SimpleQueue
 import sqlalchemy as sa
 
 from shadowlane.actions.playback import Recording
-from shadowlane.capture.controls import REFRESH_SECONDS, Controls
+from shadowlane.capture.controls import Controls
 from shadowlane.capture.remote_job import stored_calls, unpack
 from shadowlane.capture.settings import Settings
 from shadowlane.errors import LockedOutError, ShadowlaneError
@@ -23,6 +23,7 @@ from shadowlane.running.pipeline import NoRunError, run_pipeline
 from shadowlane.running.runner import Request, Runner
 from shadowlane.store import jobs
 from shadowlane.store.ledgers import note_workers_pause
+from shadowlane.store.process import REFRESH_SECONDS
 from shadowlane.store.redaction import is_marked
 from shadowlane.store.rows import to_row
 from shadowlane.store.sql import SqlStore, insert_rows

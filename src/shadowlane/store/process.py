@@ -13,6 +13,7 @@ import msgspec
 from shadowlane.ledger import Ledger, after_unclean_stop
 from shadowlane.record import Count, Frozen
 
+REFRESH_SECONDS = 0.5  # How often a process reads its controls, and saves a ledger that has changed.
 HEARTBEAT_SECONDS = 5.0
 SILENCE_SECONDS = 30.0
 MARK = "redacted"  # The id of the state that marks an experiment as redacted. In that form, an export carries it too.
