@@ -253,3 +253,9 @@ def test_the_logged_model_shows_whether_a_bare_closing_tag_ends_reasoning(load):
     messages = ASKED, {"role": "assistant", "content": "Hm.</think>Yes"}
     load(log("a.jsonl", line("1", messages, model="glm-4.7"), line("2", messages, model="gpt-4o")))
     assert {each.id: each.primary.output for each in stored()} == {"1": "Yes", "2": "Hm.</think>Yes"}
+
+
+def test_the_conversation_shows_what_an_unknown_model_means_by_a_bare_closing_tag(load):
+    said, mention = {"role": "assistant", "content": "Hm.</think>Yes"}, {"role": "user", "content": "Write </think>."}
+    load(log("a.jsonl", line("1", (ASKED, said)), line("2", (mention, said))))
+    assert {each.id: each.primary.output for each in stored()} == {"1": "Yes", "2": "Hm.</think>Yes"}

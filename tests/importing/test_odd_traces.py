@@ -150,3 +150,15 @@ def test_a_trace_is_not_compared_with_itself():
 )
 def test_the_traced_model_shows_whether_a_bare_closing_tag_ends_reasoning(attributes, model, answer):
     assert record_of(span(1, attributes | {"gen_ai.request.model": model})).primary.output == answer
+
+
+@pytest.mark.parametrize(("question", "answer"), [("q", "Yes"), ("Write </think>.", "Hm.</think>Yes")])
+@pytest.mark.parametrize("form", range(3))
+def test_the_traced_request_shows_what_an_unknown_model_means_by_a_bare_closing_tag(form, question, answer):
+    flat = {"llm.input_messages.0.message.content": question, "llm.output_messages.0.message.content": "Hm.</think>Yes"}
+    attributes = (
+        chat(question, says="Hm.</think>Yes"),
+        {"openinference.span.kind": "LLM"} | flat,
+        agent() | {"input.value": question, "output.value": "Hm.</think>Yes"},
+    )[form]
+    assert record_of(span(1, attributes | {"gen_ai.request.model": "my-model"})).primary.output == answer

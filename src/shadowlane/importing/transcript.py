@@ -9,11 +9,12 @@ import msgspec
 from shadowlane.importing.history import history_of, is_media
 from shadowlane.llm.wire.endings import field
 from shadowlane.llm.wire.message import Message, Result
+from shadowlane.llm.wire.reasoning import Asked
 from shadowlane.llm.wire.replies import is_final
 from shadowlane.llm.wire.validity import invalidity
 from shadowlane.record import Error, ToolStep
 
-Reader = Callable[[Any, str], Message]  # From a message and its model's name.
+Reader = Callable[[Any, str, Asked], Message]  # From a message, its model's name and its conversation.
 
 
 class Transcript(NamedTuple):
@@ -30,13 +31,13 @@ def read_transcript(
     """`ending` is that of the last reply, if its message has none. The rest are the request's."""
     said: list[Message] = []
     failure: Error | None = Error("NoReply", "The log has no assistant message.")
-    last, turn = None, 0
+    last, turn, conversation = None, 0, Asked(messages)
     discarded: set[int] = set()  # The turns of replies that failed.
     steps: list[ToolStep] = []
     waiting: dict[str | int | None, list[int]] = {}  # By a call's id: the positions of steps without a result.
     for number, data in enumerate(messages, start=1):
         try:
-            said.append(message := read(data, model))
+            said.append(message := read(data, model, conversation))
             if message.role == "assistant":
                 last = message
             elif message.calls:

@@ -11,7 +11,7 @@ from shadowlane.importing.traces.attributes import decoded, first, indexed, list
 from shadowlane.importing.traces.content import prints_thoughts, tool_result, without_credentials
 from shadowlane.importing.traces.history import conversation
 from shadowlane.importing.traces.libraries import is_bookkeeping, translated, unwrapped
-from shadowlane.importing.traces.messages import call_of, has_media, messages
+from shadowlane.importing.traces.messages import asked_in, call_of, has_media, messages
 from shadowlane.importing.traces.otlp import Span
 from shadowlane.llm.wire.endings import field, token_limit
 from shadowlane.llm.wire.message import Result, spoken
@@ -118,8 +118,8 @@ def _conversation(attrs: dict[str, Any], kind: Kind) -> dict[str, Any]:
         question = _value(attrs, "input", "question", "query", "input")
         # "final_result" is Pydantic AI's, whose agent span has no other place for the answer.
         answer = text_of(attrs.get("final_result")) or _value(attrs, "output", "answer", "output", "result", "response")
-        model = model_of(attrs) or ""
-        text = text or (spoken("assistant", [answer], model) if answer and not prints_thoughts(answer) else None)
+        if not text and answer and not prints_thoughts(answer):
+            text = spoken("assistant", [answer], model_of(attrs) or "", asked_in(attrs))
         return {"asked": asked or _asking(question), "text": text, "calls": calls}
     others = [each.text for at, each in enumerate(given) if at >= end or each.role not in ("user", "assistant")]
     since = max((at for at, each in enumerate(given) if each.role == "assistant"), default=-1)

@@ -6,10 +6,11 @@ import msgspec
 
 from shadowlane.importing.history import is_media
 from shadowlane.importing.traces.amounts import model_of
-from shadowlane.importing.traces.attributes import indexed, listed, text_of
+from shadowlane.importing.traces.attributes import decoded, indexed, listed, text_of
 from shadowlane.importing.traces.content import tool_result
 from shadowlane.llm.wire.endings import ending_of
 from shadowlane.llm.wire.message import Call, Message, Result, refuse_if_call, spoken, without_commentary
+from shadowlane.llm.wire.reasoning import Asked
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 _EXAMPLE_NAMES = ("example_user", "example_assistant")  # How OpenAI advises to mark the example turns of a prompt.
@@ -18,9 +19,19 @@ _EXAMPLE_NAMES = ("example_user", "example_assistant")  # How OpenAI advises to 
 def messages(attrs: dict[str, Any], side: str) -> list[Message]:
     key, default = f"gen_ai.{side}.messages", "user" if side == "input" else "assistant"
     model = model_of(attrs) or ""
+    asked = asked_in(attrs)
     if key in attrs:
-        return [_genai_message(each, default, model) for each in listed(attrs, key)]
-    return [_flat_message(each, default, model) for each in indexed(attrs, f"llm.{side}_messages")]
+        return [_genai_message(each, default, model, asked) for each in listed(attrs, key)]
+    return [_flat_message(each, default, model, asked) for each in indexed(attrs, f"llm.{side}_messages")]
+
+
+def asked_in(attrs: dict[str, Any]) -> Asked | None:
+    """What the span's model was asked, if it shows any of that."""
+    given = [decoded(attrs.get("gen_ai.input.messages"))]
+    for each in indexed(attrs, "llm.input_messages"):
+        given.append(each | {"role": _role(each.get("message.role"), "user")})
+    given = list(filter(None, given)) or list(filter(None, [decoded(attrs.get("input.value"))]))
+    return Asked([*given, attrs.get("gen_ai.system_instructions")]) if given else None
 
 
 def has_media(attrs: dict[str, Any], side: str) -> bool:
@@ -56,7 +67,7 @@ class _Message(msgspec.Struct):
     name: Any = None
 
 
-def _genai_message(data: Any, default: str, model: str) -> Message:
+def _genai_message(data: Any, default: str, model: str, asked: Asked | None) -> Message:
     try:
         message = msgspec.convert(data, _Message)
     except msgspec.ValidationError as error:
@@ -74,10 +85,12 @@ def _genai_message(data: Any, default: str, model: str) -> Message:
         elif default == "assistant":
             refuse_if_call(part.type, "Write a call as a tool_call part")
     refused = any(part.type == "refusal" for part in message.parts)
-    return Message(role, spoken(role, without_commentary(texts), model), calls, results, ending_of(data), refused)
+    return Message(
+        role, spoken(role, without_commentary(texts), model, asked), calls, results, ending_of(data), refused
+    )
 
 
-def _flat_message(attrs: dict[str, Any], default: str, model: str) -> Message:
+def _flat_message(attrs: dict[str, Any], default: str, model: str, asked: Asked | None) -> Message:
     role = _role(attrs.get("message.role"), default, attrs.get("message.name"))
     parts = [each for each in indexed(attrs, "message.contents") if each.get("message_content.type", "text") == "text"]
     texts = [text_of(each.get("message_content.text")) or "" for each in parts]
@@ -91,7 +104,7 @@ def _flat_message(attrs: dict[str, Any], default: str, model: str) -> Message:
     ]
     if not calls and "message.function_call_name" in attrs:
         calls = [call_of(None, attrs["message.function_call_name"], attrs.get("message.function_call_arguments_json"))]
-    return Message(role, spoken(role, texts, model), calls, [])
+    return Message(role, spoken(role, texts, model, asked), calls, [])
 
 
 def call_of(call_id: Any, name: Any, arguments: Any) -> Call:
