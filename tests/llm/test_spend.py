@@ -131,3 +131,8 @@ def test_a_model_is_asked_nothing_once_the_budget_is_spent(
             answer()
             shadow.flush()
     assert (len(provider.asked("new")), shadow.counts().losses, shadow.counts().lost_runs) == (calls, losses, lost_runs)
+
+
+def test_no_trial_of_a_code_candidate_begins_once_the_budget_is_spent(serve):
+    candidate = sl.Candidate(lambda: sl.record_usage(model="m", input_tokens=1, output_tokens=1, cost_usd=1), trials=5)
+    assert serve(1, candidate, daily_budget_usd=2).lost_runs == {"over_budget": 3}

@@ -62,7 +62,7 @@ class Runner:
         store: Path | None = None,
         all_cores: bool = False,
     ) -> None:
-        self.spec, self._charge = spec, charge
+        self.spec, self._charge, self._over_budget = spec, charge, over_budget
         self.proposer = Proposer(Catalogue.of(spec.tools) if spec.tools else None, Rules(spec.rules))
         # Copies, so that a forked child never drops, and so closes, the pipes and sockets that it has inherited.
         self.backends = [] if spec.remote else list(map(copy, spec.backends))
@@ -134,6 +134,8 @@ class Runner:
 
     def _run_unless_paused(self, backend: Backend, trial: int, request: Request) -> Run | str:
         if not self._stopped:
+            if self._over_budget and self._over_budget():
+                return "over_budget"
             run = pause.reason if (pause := self._pause(backend)) else self._run(backend, trial, request)
             if not self._stopped:  # Otherwise the stop may be what ended it.
                 return run
