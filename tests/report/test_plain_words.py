@@ -93,7 +93,7 @@ def test_a_cost_that_rose_is_not_better_because_it_fell_for_most_subjects():
     Path("shadowlane.toml").write_text(
         "[gate]\nrequire = ['cost_usd.delta < 0']\n[metrics.cost_usd]\nrange = [0, 0.004]"
     )
-    assert "Gate passed" in (text := answer())
+    assert "Gate undecided" in (text := answer())
     assert "Better: nothing is proven" in text
     assert "cost per request from 0.0020 to 0.0024 USD" in text.partition("Observed:")[2]
 
