@@ -210,6 +210,13 @@ def test_the_limit_that_is_offered_for_a_gap_passes_although_a_busy_subject_has_
     assert gate(offered, more=["--accept", "slices"]) == PASS
 
 
+@pytest.mark.parametrize(("limit", "at_limit"), [("0", True), ("-0.001", False)])
+def test_a_value_at_its_limit_is_told_that_more_pairs_will_not_decide_it(cli, limit, at_limit):
+    seed(pairs(80))
+    text = " ".join(cli("gate", "--require", f"faithfulness.delta >= {limit}", status=WAIT).stdout.split())
+    assert ("is at the limit" in text, "would decide it" in text) == (at_limit, not at_limit)
+
+
 def test_coverage_and_loss_come_from_the_ledger():
     seed(pairs(1))
     assert gate("loss_rate <= 0.5") == WAIT

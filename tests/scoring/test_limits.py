@@ -273,7 +273,7 @@ def test_the_calls_for_the_four_metrics_are_bounded_beforehand_and_stored_replie
     assert "at most 12 calls for 2 records" in cli("score", "--judge", "m").stderr
     assert len(server.calls) == 9
     sql.save([record(2, "One.")])
-    assert "It will make no calls for 1 record, because" in cli("score", "--judge", "m").stderr
+    assert "It will make no calls to score 1 record, because" in cli("score", "--judge", "m").stderr
     assert len(server.calls) == 9
 
 

@@ -38,6 +38,7 @@ from shadowlane.report.warnings import (
 Result = Literal["pass", "fail", "undecided"]
 
 MEND_SLICES = "Fix the candidate for those requests. To pass it anyway, give --accept slices."
+AT_THE_LIMIT = "The value is at the limit, so more pairs like these will not decide it. Allow a margin, if you can."
 
 
 class Check(Frozen, frozen=True, kw_only=True):
@@ -230,6 +231,8 @@ def _check(
         notes.append(f"It rests on a random sample, which leaves out {count(not_drawn, 'pair')}.")
     pairs, is_open = len(data.pairs.first_trials), settled is None and not contradiction
     pairs_needed = bounds.pairs_needed(pairs) if is_open else None
+    if is_open and interval and seen.mean is not None and math.isclose(seen.mean, tested.threshold, abs_tol=1e-12):
+        notes.append(AT_THE_LIMIT)
     if pairs_needed and bounded.gaps and bounded.seen and not withheld:
         whole = bounds.with_nothing_missing()
         if whole.interval and tested.settled_by(whole.interval) is not None:

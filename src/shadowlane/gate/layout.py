@@ -60,6 +60,8 @@ def gate_blocks(gate: Gate) -> Iterator[Block]:
             yield Note(f"These differ between the sides, and no requirement names them: {listed}.", "plain")
     if gate.result == "fail":
         yield from (Gap(), Note("Next: `shadowlane report` says where and why.", "plain"))
+    elif gate.result == "pass":
+        yield from (Gap(), Note("Next: start a small rollout.", "plain"))
 
 
 def _row(check: Check) -> tuple[str, ...]:

@@ -46,7 +46,7 @@ def on_calls(calls: int, records: int, *, exact: bool, budget_usd: float | None)
         return "It will make no calls, because no record waits for a score."
     if not calls:
         why = "the answers are equal, cannot be judged, or have a stored reply from the judge"
-        return f"It will make no calls for {_count(records, 'record')}, because {why}."
+        return f"It will make no calls to score {_count(records, 'record')}, because {why}."
     bound = "" if exact and budget_usd is None else "at most "
     within = "" if budget_usd is None else f", and stop before it passes ${budget_usd:,g}"
     return f"It will make {bound}{_count(calls, 'call')} for {_count(records, 'record')}, apart from retries{within}."
