@@ -280,7 +280,7 @@ def test_a_429_makes_the_proxy_back_off(start_proxy, provider):
     provider.intercept = lambda to, seen: seen.json["model"] == "new" and to.whole(429, b"{}", [("Retry-After", 600)])
     proxy = start_proxy(provider.url)
     proxy.http.post(CHAT, json=REQUEST)
-    assert next(line for line in proxy.process.stderr if "429" in line)
+    assert next(line for line in proxy.process.stderr if "got a 429" in line)  # A port may hold 429 too.
     proxy.http.post(CHAT, json=REQUEST).raise_for_status()
     ledger, records = proxy.stop()
     assert (ledger.excluded, ledger.losses) == ({"rate_limited": 1}, {"rate_limited": 1})
