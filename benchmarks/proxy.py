@@ -1,6 +1,7 @@
 """The proxy under wrk, beside a bare aiohttp pass-through, nginx's mirror and LiteLLM's silent_model."""
 
 import json
+import logging
 import re
 import shutil
 import socket
@@ -19,7 +20,7 @@ import shadowlane as sl
 from benchmarks import _peers as peers
 
 ROUNDS, SECONDS, CONNECTIONS, TURNS = 3, 5, 32, 11
-WARM_UP_SECONDS, STEADY_SECONDS, HALVINGS, STORED = 2, 10, 5, 0.99
+WARM_UP_SECONDS, STEADY_SECONDS, HALVINGS, STORED = 2, 10, 6, 0.99
 GRACE_SECONDS = 0.15  # The proxy stores ten times a second, so the last requests are not yet stored at any rate.
 # wrk calls `delay` before each request, and this gives it the next free time on a schedule.
 PACED = """
@@ -136,6 +137,7 @@ def rate_after_pause(script, port):
 def main():
     if not (shutil.which("wrk") and peers.NGINX):
         return print("Not run: it needs wrk and nginx. On Debian: apt-get install wrk nginx")
+    logging.getLogger("shadowlane").setLevel(logging.ERROR)  # A report on a new store says that it may be slow.
     rates, times, shares, steady = {}, {}, {}, []
     with tempfile.TemporaryDirectory() as folder, running(peers.upstream(folder, to := free_port()), to):
         script = Path(folder, "post.lua")

@@ -38,7 +38,9 @@ from shadowlane.threads import start_daemon
 
 T = TypeVar("T")
 
-_ROUND_SECONDS = 0.01
+# Each exchange costs both processes time, so a busy proxy makes fewer. Longer rounds than these would have batches
+# that hold up the event loop.
+_SHORTEST_ROUND, _LONGEST_ROUND, _ROUND_PER_JOB = 0.01, 0.03, 0.001
 _DIED = (
     "The process that asks the candidate ended. Its work is counted as failed, and it is started again. "
     "If this repeats, check whether the machine is short of memory."
@@ -59,7 +61,7 @@ class _Answer(NamedTuple):
 
 
 class _Child:
-    """The second process. It answers each message on its pipe after `_ROUND_SECONDS`."""
+    """The second process. It answers each message on its pipe after a short time, which is called a round."""
 
     def __init__(self, settings: Settings) -> None:
         context = multiprocessing.get_context("spawn")
@@ -253,9 +255,10 @@ def _main(spec: RecordSpec, concurrency: int, capped: bool, pipe: Connection, st
                 if resets > resets_done:
                     resets_done = resets
                     builder.reset()
+                seconds = min(max(_SHORTEST_ROUND, _ROUND_PER_JOB * len(jobs)), _LONGEST_ROUND)
                 while jobs:
                     waiting.put(jobs.pop(0))
-                time.sleep(_ROUND_SECONDS)
+                time.sleep(seconds)
                 pipe.send(_Answer(_emptied(finished), charges.take(), builder.pauses(), _emptied(runs)))
         os._exit(0)  # Whatever broke the pipe, the first process would wait on it for ever.
 
