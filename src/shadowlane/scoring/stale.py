@@ -11,11 +11,11 @@ from typing import NamedTuple, Self
 from shadowlane.llm.wire.framing import is_framed, unframed
 from shadowlane.record import Record, Run
 from shadowlane.scoring.judge import REFERENCE_METRICS
-from shadowlane.store.scores import LONGER, NOT_DRAWN, PAIRWISE, SPLIT, STREAMS_READ
+from shadowlane.store.scores import FIRST_JUDGES, LONGER, NOT_DRAWN, PAIRWISE, SPLIT, STREAMS_READ
 from shadowlane.store.sql import SqlStore, Stored
 
 _LATER_JUDGES = ("rubric/", PAIRWISE)  # These never read a provider's events as the answer.
-_OUR_JUDGES = ("lexical/", "local/", "model/", *_LATER_JUDGES)
+_OUR_JUDGES = (*FIRST_JUDGES, *_LATER_JUDGES)
 _NOT_JUDGED = {"framed", "failed", "stopped", NOT_DRAWN}
 
 

@@ -9,7 +9,7 @@ from shadowlane.privacy.masking import masked
 from shadowlane.privacy.masks import counterparts, translated
 from shadowlane.record import Effects, Record, Run, fingerprint
 from shadowlane.store.rows import Scored
-from shadowlane.store.scores import NOT_DRAWN, STREAMS_READ, JudgeScores, with_runs
+from shadowlane.store.scores import FIRST_JUDGES, NOT_DRAWN, STREAMS_READ, JudgeScores, with_runs
 
 
 class ConflictError(ValueError):
@@ -45,7 +45,7 @@ def merged(stored: Scored, incoming: Scored) -> Scored:
     positions = {identity(run): position for position, run in enumerate(record.runs)}
     scores_by_judge = dict(stored.scores_by_judge)
     # The mark speaks only for the scores that come with it.
-    may_be_stale = any(judge.startswith(("lexical/", "local/", "model/")) for judge in scores_by_judge)
+    may_be_stale = any(judge.startswith(FIRST_JUDGES) for judge in scores_by_judge)
     if STREAMS_READ in incoming.scores_by_judge and not may_be_stale:
         scores_by_judge[STREAMS_READ] = [{}]
     for judge, judge_scores in incoming.scores_by_judge.items():

@@ -18,6 +18,7 @@ SPLIT = ".split"  # The two orders gave different choices. It is absent where no
 LONGER = ".longer"  # The candidate's answer is the longer. It is absent where the two are equally long.
 # A judge with no scores, which marks that a record's streams were scored by their replies.
 STREAMS_READ = "streams-read"
+FIRST_JUDGES = ("lexical/", "local/", "model/")  # Those of release 0.1, which scored a stream's events.
 _PROXIES = ("lexical", "local")  # The lower in rank first.
 
 

@@ -115,7 +115,7 @@ def _prefilled_end(text: str, model: str, asked: Asked | None) -> int:
 
     A model writes a bare closer after a sentence only if its template opened the section, or if the request gave it the
     tag. Where either could be so, the text stays whole, since to cut an answer would make different answers equal.
-    Without the request, as in an import, the layout of templates decides.
+    Where the request is unknown, the layout of templates decides.
     """
     if not (opens := _OPENS.search(model)) and _NEVER_OPENS.search(model):
         return 0
